@@ -1,0 +1,1 @@
+"""Nodes, their provenance, and their Nipype and Pydra forms."""

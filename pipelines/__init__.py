@@ -1,0 +1,1 @@
+"""The BIDS app and the command line."""

@@ -1,0 +1,92 @@
+"""The triangle mesh."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats, Integers, row_dot, row_norm, unit
+from morphosphere.core.errors import InputError
+
+MAX_VERTICES = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Vertices (n, 3) in mm, and faces (m, 3) wound counter-clockwise seen from outside."""
+
+    vertices: Floats
+    faces: Integers
+
+    def __post_init__(self) -> None:
+        vertices, faces = np.asarray(self.vertices), np.asarray(self.faces)
+        for name, array in (("vertices", vertices), ("faces", faces)):
+            if array.ndim != 2 or array.shape[1] != 3 or len(array) == 0:
+                raise InputError(f"{name} must have shape (n, 3), not {array.shape}.")
+        if len(vertices) > MAX_VERTICES:
+            raise InputError(
+                f"the mesh has {len(vertices):,} vertices; the limit is {MAX_VERTICES:,}."
+            )
+        if faces.dtype.kind not in "iu":
+            raise InputError(f"faces must hold vertex numbers, not {faces.dtype} values.")
+        if faces.min() < 0 or faces.max() >= len(vertices):
+            raise InputError(
+                f"faces name vertices {faces.min()} to {faces.max()}, but the mesh has "
+                f"vertices 0 to {len(vertices) - 1}."
+            )
+        if not np.isfinite(vertices).all():
+            broken = np.flatnonzero(~np.isfinite(vertices).all(axis=1))
+            raise InputError(
+                f"NaN or infinite coordinates at {len(broken)} of {len(vertices)} vertices, "
+                f"first at vertex {broken[0]}. Rebuild the surface."
+            )
+        # One memory layout, so that each kernel compiles once.
+        object.__setattr__(self, "vertices", np.require(vertices, np.float64, ["C", "W", "E"]))
+        object.__setattr__(self, "faces", np.require(faces, np.int32, ["C", "W", "E"]))
+
+    @property
+    def n_vertices(self) -> int:
+        return len(self.vertices)
+
+    def with_vertices(self, vertices: Floats) -> "Mesh":
+        """The same faces on other positions."""
+        return Mesh(vertices, self.faces)
+
+    def flipped(self) -> "Mesh":
+        """The same surface, wound the other way."""
+        return Mesh(self.vertices, self.faces[:, ::-1])
+
+    def corners(self) -> tuple[Floats, Floats, Floats]:
+        """Positions (m, 3) of every face's first, second and third vertex."""
+        first, second, third = (self.vertices.take(column, axis=0) for column in self.faces.T)
+        return first, second, third
+
+    @cached_property
+    def area_vectors(self) -> Floats:
+        """Each face's normal times its area, (m, 3)."""
+        first, second, third = self.corners()
+        return 0.5 * np.cross(second - first, third - first)
+
+    @cached_property
+    def face_areas(self) -> Floats:
+        return row_norm(self.area_vectors)
+
+    @cached_property
+    def vertex_areas(self) -> Floats:
+        """A third of each adjoining face's area. They sum to the area of the surface."""
+        return self._sum_over_faces(self.face_areas / 3)
+
+    @cached_property
+    def vertex_normals(self) -> Floats:
+        """Area-weighted unit normals, (n, 3)."""
+        return unit(np.column_stack([self._sum_over_faces(axis) for axis in self.area_vectors.T]))
+
+    @cached_property
+    def volume(self) -> float:
+        """The enclosed volume; negative if the faces wind inward."""
+        offsets = self.vertices.take(self.faces[:, 0], axis=0) - self.vertices[0]
+        return float(row_dot(offsets, self.area_vectors).sum() / 3)
+
+    def _sum_over_faces(self, per_face: Floats) -> Floats:
+        sums = np.bincount(self.faces.ravel(), np.repeat(per_face, 3), self.n_vertices)
+        return np.asarray(sums, np.float64)

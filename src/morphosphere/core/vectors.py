@@ -1,0 +1,53 @@
+"""3-vectors as tuples, for use inside kernels, where small arrays would be allocated."""
+
+import math
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.kernels import inlined
+
+Vector = tuple[float, float, float]
+
+
+@inlined
+def row(points: Floats, index: int) -> Vector:
+    return points[index, 0], points[index, 1], points[index, 2]
+
+
+@inlined
+def set_row(points: Floats, index: int, value: Vector) -> None:
+    points[index, 0], points[index, 1], points[index, 2] = value
+
+
+@inlined
+def plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def times(factor: float, a: Vector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@inlined
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inlined
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inlined
+def length(a: Vector) -> float:
+    return math.sqrt(dot(a, a))
+
+
+@inlined
+def direction(a: Vector) -> Vector:
+    return times(1.0 / length(a), a)

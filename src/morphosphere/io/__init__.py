@@ -1,0 +1,5 @@
+"""Outside formats, and their conventions of frame and sign."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,106 @@
+"""Opening and replacing files, with failures that name the file and the cause."""
+
+import os
+import secrets
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+from morphosphere.core.errors import InputError
+
+_LONGEST_STUB = 400
+_PARSER_FAILURES = (
+    AssertionError,
+    EOFError,
+    ExpatError,
+    LookupError,
+    OSError,
+    TypeError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+
+
+def link_text(path: Path) -> str | None:
+    """Where a symbolic link points, or what a text stub left in place of a link says."""
+    if path.is_symlink() and not path.exists():
+        return str(path.readlink())
+    if path.is_file() and 0 < path.stat().st_size <= _LONGEST_STUB:
+        text = path.read_text("utf-8", errors="replace").removeprefix("IntxLNK\x01")
+        lines = text.replace("\0", "").strip().splitlines()
+        if lines and all(line.isprintable() and "\ufffd" not in line for line in lines):
+            return " ".join(lines)
+    return None
+
+
+def require_content(path: Path, *, text: bool = False) -> None:
+    """Refuse a missing or empty file, a dangling link and, unless text is expected, a stub."""
+    target = link_text(path)
+    if target is not None and "annex/objects" in target:
+        raise InputError(
+            f"{path} is a git-annex link without its content. Run `datalad get` on it."
+        )
+    if path.is_symlink() and not path.exists():
+        raise InputError(f"{path} is a dangling link to {target}. Restore that file.")
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} is empty.")
+    if target is not None and not text:
+        raise InputError(
+            f"{path} is a text stub that reads {target!r}, as a link becomes when copied or "
+            "zipped. Replace it with the file that it stood for."
+        )
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its content."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from error
+
+
+@contextmanager
+def reading(path: Path, expected: str, *, text: bool = False) -> Iterator[None]:
+    """Turn a parser's failure into one line about the file."""
+    require_content(path, text=text)
+    with naming(path):
+        try:
+            yield
+        except InputError:
+            raise
+        except _PARSER_FAILURES as error:
+            raise InputError(
+                f"cannot be read as {expected}; it may be truncated or of another kind ({error})."
+            ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes ``path`` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield temporary
+        with temporary.open("rb") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> Path:
+    """Write atomically, and leave a file alone that already holds the text."""
+    content = text.encode("utf-8", errors="backslashreplace")
+    if not path.is_file() or path.read_bytes() != content:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    return path

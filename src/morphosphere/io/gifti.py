@@ -1,0 +1,178 @@
+"""GIFTI surfaces, maps and labels, written so that Connectome Workbench opens them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from nibabel import gifti
+from nibabel.affines import apply_affine
+from nibabel.openers import Opener
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels, Region
+from morphosphere.core.mesh import MAX_VERTICES, Mesh
+from morphosphere.core.sphere import STORED_RADIUS
+from morphosphere.io.freesurfer import tkr_to_scanner
+
+STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
+_SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
+_HEADER_BYTES = 1 << 16
+
+
+def is_gifti(path: Path) -> bool:
+    return path.name.lower().endswith((".gii", ".gii.gz"))
+
+
+def hemisphere(path: Path) -> str | None:
+    """The side that the file's own metadata names."""
+    found = re.search(
+        r"AnatomicalStructurePrimary(?:]]>)?</Name>\s*<Value>(?:<!\[CDATA\[)?Cortex([LR])",
+        _header(path),
+    )
+    return found[1] if found else None
+
+
+def vertex_count(path: Path) -> int | None:
+    """The length of the first array, if the header gives it and it is not the triangles."""
+    header = _header(path)
+    if "<GIFTI" not in header:
+        raise InputError("is not a GIFTI file.")
+    found = re.search(r'<DataArray[^>]*\sDim0="(\d+)"[^>]*>', header)
+    if not found or "TRIANGLE" in found[0]:
+        return None
+    if int(found[1]) > MAX_VERTICES:
+        raise InputError(f"declares {int(found[1]):,} vertices; the limit is {MAX_VERTICES:,}.")
+    return int(found[1])
+
+
+def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
+    image = _load(path)
+    points, faces = (image.get_arrays_from_intent(kind) for kind in ("pointset", "triangle"))
+    if not points or not faces:
+        raise InputError("holds no vertices and triangles, where a surface is needed.")
+    vertices = np.asarray(points[0].data, np.float64)
+    return Mesh(_in_scanner(vertices, points[0]) if to_scanner else vertices, faces[0].data)
+
+
+def read_values(path: Path) -> Floats:
+    """All data arrays; (n,) or (n, columns)."""
+    image = _load(path)
+    if image.get_arrays_from_intent("pointset") or not image.darrays:
+        raise InputError("is a surface or is empty, where a per-vertex map is needed.")
+    return np.column_stack([array.data for array in image.darrays]).astype(np.float64).squeeze()
+
+
+def read_labels(path: Path) -> Labels:
+    image = _load(path)
+    if not image.labeltable.labels or len(image.darrays) != 1:
+        raise InputError("needs one array and a label table to serve as a parcellation.")
+    regions = {
+        int(label.key): Region(
+            getattr(label, "label", None) or str(label.key),
+            (label.red or 0.0, label.green or 0.0, label.blue or 0.0, label.alpha or 0.0),
+        )
+        for label in image.labeltable.labels
+    }
+    return Labels(np.asarray(image.darrays[0].data, np.int32).ravel(), regions)
+
+
+def write_surface(
+    path: Path,
+    mesh: Mesh,
+    hemi: str | None = None,
+    kind: Literal["Anatomical", "Inflated", "Spherical"] = "Anatomical",
+) -> Path:
+    """Write a surface. Anatomical ones are marked as scanner RAS."""
+    space = _SCANNER if kind == "Anatomical" else 0
+    points = gifti.GiftiDataArray(
+        mesh.vertices.astype(np.float32),
+        intent="pointset",
+        coordsys=gifti.GiftiCoordSystem(space, space),
+        meta={**_structure(hemi), "GeometricType": kind},
+    )
+    faces = _array(mesh.faces, "triangle", {"TopologicalType": "Closed"})
+    return _save(path, [points, faces], hemi)
+
+
+def stored_sphere(sphere: Mesh) -> Mesh:
+    """A unit sphere exactly as ``write_sphere`` stores it: radius 100, in float32."""
+    return sphere.with_vertices((STORED_RADIUS * sphere.vertices).astype(np.float32))
+
+
+def write_sphere(path: Path, sphere: Mesh, hemi: str | None = None) -> Path:
+    """Write a unit sphere with radius 100."""
+    return write_surface(path, stored_sphere(sphere), hemi, "Spherical")
+
+
+def write_map(
+    path: Path, values: Floats, hemi: str | None = None, intent: str | None = None
+) -> Path:
+    """Write values (n,) or (n, columns), one array per column, named after the file."""
+    name = path.name.split(".")[0]
+    intent = intent or ("shape" if ".shape." in path.name else "none")
+    columns = np.asarray(values, np.float32).reshape(len(values), -1).T
+    names = [name] if len(columns) == 1 else [f"{name} {k + 1}" for k in range(len(columns))]
+    arrays = [_array(c, intent, {"Name": n}) for c, n in zip(columns, names, strict=True)]
+    return _save(path, arrays, hemi)
+
+
+def write_labels(path: Path, labels: Labels, hemi: str | None = None) -> Path:
+    table = gifti.GiftiLabelTable()
+    unnamed = {int(key): Region("???", (1.0, 1.0, 1.0, 0.0)) for key in np.unique(labels.keys)}
+    for key, region in sorted((unnamed | labels.regions).items()):
+        label: Any = gifti.GiftiLabel(key, *region.colour)
+        label.label = region.name
+        table.labels.append(label)
+    array = _array(labels.keys.astype(np.int32), "label", {"Name": path.name.split(".")[0]})
+    return _save(path, [array], hemi, table)
+
+
+def write_mask(path: Path, mask: Booleans, hemi: str | None = None) -> Path:
+    regions = {1: Region("included", (0.55, 0.7, 0.85, 1.0))}
+    return write_labels(path, Labels(mask.astype(np.int32), regions), hemi)
+
+
+def _in_scanner(vertices: Floats, array: Any) -> Floats:
+    frame, meta = array.coordsys, array.meta
+    if frame.dataspace == _SCANNER:
+        return vertices
+    if frame.xformspace == _SCANNER:
+        return np.asarray(apply_affine(np.reshape(frame.xform, (4, 4)), vertices))
+    keys = [f"VolGeom{vector}_{axis}" for vector in "XYZC" for axis in "RAS"]
+    if not all(key in meta for key in keys):
+        return vertices
+    geometry = np.array([float(meta[key]) for key in keys]).reshape(4, 3)
+    # HCP and fMRIPrep zero the centre once they have moved the coordinates.
+    if not geometry[3].any():
+        return vertices
+    return tkr_to_scanner(vertices, geometry[:3].T, geometry[3])
+
+
+def _header(path: Path) -> str:
+    with Opener(str(path)) as file:
+        return file.read(_HEADER_BYTES).decode(errors="replace")
+
+
+def _load(path: Path) -> Any:
+    vertex_count(path)
+    with Opener(str(path)) as file:
+        return gifti.GiftiImage.from_stream(file.fobj)  # type: ignore[arg-type]
+
+
+def _structure(hemi: str | None) -> dict[str, str]:
+    return {"AnatomicalStructurePrimary": STRUCTURES.get(hemi or "", "Other")}
+
+
+def _array(data: Any, intent: str, meta: Mapping[str, str]) -> Any:
+    array: Any = gifti.GiftiDataArray(np.ascontiguousarray(data), intent=intent, meta=meta)
+    array.coordsys = None  # The format allows a frame on point sets only.
+    return array
+
+
+def _save(path: Path, arrays: list[Any], hemi: str | None, table: Any = None) -> Path:
+    meta = gifti.GiftiMetaData(_structure(hemi))
+    path.write_bytes(gifti.GiftiImage(darrays=arrays, meta=meta, labeltable=table).to_bytes())
+    return path

@@ -1,0 +1,125 @@
+"""Read surface data in any supported format into this package's conventions."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.sphere import folded_faces, unit_sphere
+from morphosphere.core.topology import closed_surface, require_same_faces
+from morphosphere.io import freesurfer, gifti, hcp
+from morphosphere.io.files import reading
+
+_SIDE_IN_NAME = re.compile(r"^([lr])h\.|(?:^|_)hemi-([LR])[_.]|\.([LR])\.")
+_MOST_FOLDED = 0.05
+
+
+def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
+    """The side, L or R, that the files' metadata or names give. Refuses a mix of both."""
+    sides = {given: "the hemisphere asked for"} if given else {}
+    for path in filter(None, paths):
+        with reading(path, "surface data", text=path.suffix == ".label"):
+            side = gifti.hemisphere(path) if gifti.is_gifti(path) else None
+        named = _SIDE_IN_NAME.search(path.name)
+        if side := side or (named and "".join(named.groups("")).upper()):
+            sides.setdefault(side, str(path))
+    if len(sides) > 1:
+        raise InputError(f"hemispheres are mixed: {sides['L']} is left but {sides['R']} is right.")
+    return next(iter(sides), None)
+
+
+def vertex_count(path: Path) -> int | None:
+    """Check a surface's or map's header, without reading its data, and give its vertex count."""
+    with reading(path, "a surface or map"):
+        return (gifti if gifti.is_gifti(path) else freesurfer).vertex_count(path)
+
+
+def read_surface(
+    path: Path | str, *, topology: Literal["sphere", "closed", "any"] = "sphere"
+) -> Mesh:
+    """A FreeSurfer or GIFTI surface in scanner RAS.
+
+    It must be closed and of genus 0 ("sphere") or just "closed", and is then wound outward.
+    With "any", it is taken as it is.
+    """
+    path = Path(path)
+    with reading(path, "a surface"):
+        mesh = _mesh(path, to_scanner=True)
+        if topology == "any":
+            return mesh
+        return closed_surface(mesh, allow_handles=topology == "closed")
+
+
+def read_sphere(path: Path | str, of: Mesh | None = None) -> Mesh:
+    """A spherical map, with radius 1 about the origin; ``of`` is the surface that it must fit."""
+    path = Path(path)
+    with reading(path, "a sphere"):
+        sphere = closed_surface(unit_sphere(_mesh(path, to_scanner=False)))
+        if of is not None:
+            require_same_faces(of, sphere, "the surface", "this sphere")
+        if (folded := folded_faces(sphere)).mean() > _MOST_FOLDED:
+            raise InputError(
+                f"{folded.sum()} of its {len(folded)} triangles are folded, so it is not a "
+                "one-to-one map. Make one with `morphosphere sphere-map`."
+            )
+        return sphere
+
+
+def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None = None) -> Floats:
+    """Per-vertex values (n,) or (n, columns) from GIFTI, FreeSurfer, MGH or CIFTI.
+
+    Infinities become NaN. Curvature and sulcal depth from HCP or CIFTI get FreeSurfer's sign.
+    """
+    path = Path(path)
+    with reading(path, "a per-vertex map"):
+        if hcp.is_cifti(path):
+            values = hcp.read_values(path, hemi)
+        else:
+            values = (gifti if gifti.is_gifti(path) else freesurfer).read_values(path)
+        _require_length(len(values), n_vertices)
+    values[np.isinf(values)] = np.nan
+    return -values if hcp.has_reversed_sign(path) else values
+
+
+def read_single_map(path: Path, n_vertices: int | None = None, hemi: str | None = None) -> Floats:
+    """As ``read_map``, for a file that must hold one value per vertex."""
+    values = read_map(path, n_vertices, hemi)
+    if values.ndim != 1:
+        raise InputError(f"{path} holds {values.shape[1]} maps, where one is needed.")
+    return values
+
+
+def read_mask(path: Path | str, n_vertices: int, hemi: str | None = None) -> Booleans:
+    """The vertices that a FreeSurfer ``.label`` lists, or where a map is positive."""
+    path = Path(path)
+    if path.suffix == ".label":
+        with reading(path, "a FreeSurfer label", text=True):
+            mask = freesurfer.read_label(path, n_vertices)
+    else:
+        mask = read_single_map(path, n_vertices, hemi) > 0
+    if not mask.any():
+        raise InputError(f"{path} selects no vertex.")
+    return mask
+
+
+def read_labels(path: Path | str, n_vertices: int | None = None) -> Labels:
+    """A parcellation from a FreeSurfer ``.annot`` or a GIFTI label file."""
+    path = Path(path)
+    with reading(path, "a parcellation"):
+        labels = (gifti.read_labels if gifti.is_gifti(path) else freesurfer.read_annotation)(path)
+        _require_length(len(labels.keys), n_vertices)
+        return labels
+
+
+def _mesh(path: Path, *, to_scanner: bool) -> Mesh:
+    return (gifti if gifti.is_gifti(path) else freesurfer).read_mesh(path, to_scanner=to_scanner)
+
+
+def _require_length(length: int, n_vertices: int | None) -> None:
+    if n_vertices is not None and length != n_vertices:
+        raise InputError(f"has {length} values, but the surface has {n_vertices} vertices.")

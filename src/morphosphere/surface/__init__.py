@@ -1,0 +1,5 @@
+"""Methods on triangle meshes and their spherical maps. Arrays in, arrays out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,38 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def _missing(what):
+    """A missing resource skips the test, except in CI."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is required in CI")
+    pytest.skip(f"{what} is not available")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data."""
+    if not SHARED.is_dir():
+        _missing("../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def wb_command():
+    return shutil.which("wb_command") or _missing("wb_command")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return shutil.which("chromium") or _missing("chromium")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20240229)
