@@ -1,0 +1,91 @@
+"""Inflate a folded surface, and measure how deep each vertex lay."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from morphosphere.core.arrays import Floats, row_dot
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.topology import adjacency, closed_surface, halfedge_ends
+from morphosphere.surface.mapping.coarsening import Collapses, Level, coarsen, finest_level
+from morphosphere.surface.mapping.strain import rounded_cotangents
+
+DURATION = 2e-3
+_STEPS = 10
+_FLOW_VERTICES = 12_000
+_ROUNDING = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Inflation:
+    """The inflated surface, and sulcal depth (n,) in mm: positive in sulci, with mean zero."""
+
+    inflated: Mesh
+    depth: Floats
+
+
+def inflate(surface: Mesh) -> Inflation:
+    """Smooth away the folds of a closed surface of genus 0, keeping its area and centre.
+
+    The coordinates diffuse over the surface for a time proportional to its area, so the result
+    does not depend on its size or on its mesh. Depth is the outward distance that a vertex
+    travels, the integral of n . dx. The flow runs on a simplified copy of a large mesh.
+    """
+    surface = closed_surface(surface)
+    finest, numbers = finest_level(surface)
+    coarse, passes = coarsen(finest, _FLOW_VERTICES)
+    first, first_normals, last, later_depth = np.split(
+        _refined(_flow(coarse), passes)[numbers], [3, 6, 9], axis=1
+    )
+    # The first step is measured from the full surface, which restores the finest detail.
+    depth = row_dot(first - surface.vertices, first_normals) + later_depth[:, 0]
+    depth -= np.average(depth, weights=surface.vertex_areas)
+    return Inflation(_sized_like(surface, surface.with_vertices(last)), depth)
+
+
+def _flow(level: Level) -> Floats:
+    """Columns: position and normal after one step, the final position, and the depth between."""
+    mesh = level.mesh
+    masses = np.bincount(mesh.faces.ravel(), np.repeat(level.shares / 3, 3))
+    system = sparse.diags_array(masses) + DURATION / _STEPS * _stiffness(mesh)
+    solver = splu(
+        system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
+    first = mesh = mesh.with_vertices(solver.solve(masses[:, None] * mesh.vertices))
+    depth = np.zeros(mesh.n_vertices)
+    for _ in range(_STEPS - 1):
+        moved = mesh.with_vertices(solver.solve(masses[:, None] * mesh.vertices))
+        normals = (mesh.vertex_normals + moved.vertex_normals) / 2
+        depth += row_dot(moved.vertices - mesh.vertices, normals)
+        mesh = moved
+    return np.column_stack([first.vertices, first.vertex_normals, mesh.vertices, depth])
+
+
+def _stiffness(mesh: Mesh) -> sparse.csr_array:
+    weights = np.roll(rounded_cotangents(mesh, _ROUNDING), 1, axis=1).ravel() / 2
+    links = sparse.csr_array((weights, halfedge_ends(mesh.faces)))
+    return sparse.csgraph.laplacian(links + links.T)
+
+
+def _refined(values: Floats, passes: list[Collapses]) -> Floats:
+    """Carry smooth values (n, k) back through the collapses, averaging over neighbours."""
+    for collapses in reversed(passes):
+        mesh = collapses.fine.mesh
+        tails, heads = halfedge_ends(mesh.faces)
+        sources = np.cumsum(collapses.kept) - 1
+        sources[tails[collapses.edges]] = sources[heads[collapses.edges]]
+        links = adjacency(mesh)
+        values = values[sources]
+        for _ in range(2):
+            values = links @ values / links.sum(axis=1)[:, None]
+    return values
+
+
+def _sized_like(surface: Mesh, other: Mesh) -> Mesh:
+    def centre(mesh: Mesh) -> Floats:
+        return np.asarray(np.average(mesh.vertices, axis=0, weights=mesh.vertex_areas))
+
+    scale = np.sqrt(surface.face_areas.sum() / other.face_areas.sum())
+    return other.with_vertices(centre(surface) + scale * (other.vertices - centre(other)))

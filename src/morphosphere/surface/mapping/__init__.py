@@ -1,0 +1,1 @@
+"""One-to-one, nearly isometric maps of closed surfaces onto the sphere."""

@@ -1,0 +1,1 @@
+"""Matching folding patterns on the sphere."""

@@ -1,0 +1,65 @@
+"""Maps on icospheres, where patterns are compared and warps are solved."""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.icosphere import icosphere
+from morphosphere.core.locate import SphereLocator
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.topology import adjacency
+
+
+@cache
+def grid(level: int) -> Mesh:
+    """A shared icosphere, not to be changed."""
+    return icosphere(level)
+
+
+@cache
+def locator(level: int) -> SphereLocator:
+    return SphereLocator(grid(level))
+
+
+@cache
+def refinement(level: int) -> sparse.csr_array:
+    """The matrix that interpolates from the level below to this one."""
+    return locator(level - 1).interpolation(grid(level).vertices)
+
+
+def level_of(values: Floats) -> int:
+    """The level of the icosphere that has one vertex for each row."""
+    return round(np.log2((len(values) - 2) / 10) / 2)
+
+
+def coarsened(values: Floats, level: int) -> Floats:
+    """Average maps (n, k) down to a level."""
+    for finer in range(level_of(values), level, -1):
+        values = _averaged(refinement(finer).T, values)
+    return values
+
+
+def blurred(values: Floats, sweeps: int) -> Floats:
+    """Average maps (n, k) with their neighbours, a number of times."""
+    for _ in range(sweeps):
+        values = _averaged(_neighbourhoods(level_of(values)), values)
+    return values
+
+
+def standardised(values: Floats) -> Floats:
+    """Give each of the maps (n, k) mean 0 and variance 1. A constant map becomes 0."""
+    centred = values - values.mean(axis=0)
+    spread = centred.std(axis=0)
+    varies = spread > 1e-9 * np.abs(values).max(axis=0)
+    return np.asarray(centred / np.where(varies, spread, np.inf))
+
+
+@cache
+def _neighbourhoods(level: int) -> sparse.csr_array:
+    return adjacency(grid(level)) + 2 * sparse.eye_array(grid(level).n_vertices, format="csr")
+
+
+def _averaged(weights: sparse.sparray, values: Floats) -> Floats:
+    return np.asarray(weights @ values / weights.sum(axis=1)[:, None])

@@ -1,0 +1,157 @@
+"""A fold-free warp of the sphere that trades the match of two patterns against strain."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats, Integers, row_dot, unit
+from morphosphere.core.kernels import kernel
+from morphosphere.core.topology import opposite_halfedges
+from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, times
+from morphosphere.surface.mapping.descent import Descent, descend
+from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
+from morphosphere.surface.mapping.relaxation import compliances
+from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
+from morphosphere.surface.registration.grid import (
+    blurred,
+    coarsened,
+    grid,
+    level_of,
+    locator,
+    refinement,
+    standardised,
+)
+from morphosphere.surface.registration.rotation import rotated
+
+
+class Stage(NamedTuple):
+    """The icosphere, the sweeps of blur on it, and the weights of depth and curvature."""
+
+    level: int
+    blur: int
+    weights: tuple[float, float]
+
+
+STAGES = (
+    Stage(3, 1, (1.0, 0.0)),
+    Stage(4, 2, (1.0, 0.0)),
+    Stage(4, 0, (1.0, 0.0)),
+    Stage(5, 1, (1.0, 0.3)),
+)
+TOLERANCE = 2e-5
+_BULK = 1.0
+_STEPS_PER_CYCLE = 20
+_MOST_CYCLES = 10
+
+
+def warp(
+    moving: Floats, fixed: Floats, precisions: Floats, rotation: Floats, stiffness: float
+) -> Descent:
+    """Where the vertices x of the finest icosphere go, starting from a rotation.
+
+    The arguments are maps (n, 2) on that icosphere. Each stage lowers the integral of
+
+        stiffness * strain + sum over k of weight_k precision_k (moving_k(x) - fixed_k(warp(x)))^2
+    """
+    points, steps = rotated(grid(STAGES[0].level).vertices, rotation), 0
+    for stage in STAGES:
+        for level in range(level_of(points), stage.level):
+            points = unit(refinement(level + 1) @ points)
+        maps = [blurred(coarsened(m, stage.level), stage.blur) for m in (moving, fixed, precisions)]
+        weights = maps[2] * stage.weights / stiffness
+        points, rate, taken = _solve(points, standardised(maps[0]), standardised(maps[1]), weights)
+        steps += taken
+    return Descent(points, rate, steps)
+
+
+def _solve(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> Descent:
+    level, steps = level_of(points), 0
+    mesh, rest = grid(level), _rest(level)
+    volumes = 2 * mesh.vertex_areas[:, None]
+    pull = float((weights.mean(axis=0) * _mean_squared_slopes(fixed)).sum())
+
+    def energy(trial: Floats) -> tuple[float, Floats]:
+        value, gradient = strain(trial, mesh.faces, rest)
+        if np.isfinite(value):
+            located = locator(level).locate(trial)
+            value += _add_mismatch(gradient, moving, fixed, local_weights, mesh.vertices, *located)
+        return value, gradient
+
+    for _ in range(_MOST_CYCLES):
+        # Held still during a cycle, or vertices would gain by fleeing to where weights are low.
+        local_weights = volumes * (locator(level).interpolation(points) @ weights)
+        points, rate, taken = descend(energy, points, _stiffness(points, pull), _STEPS_PER_CYCLE)
+        steps += taken
+        if rate < TOLERANCE:
+            break
+    return Descent(points, rate, steps)
+
+
+@cache
+def _rest(level: int) -> Rest:
+    mesh = grid(level)
+    return rest_shapes(mesh, 2 * row_dot(mesh.corners()[0], mesh.area_vectors), _BULK)
+
+
+@cache
+def _connectivity(level: int) -> tuple[Integers, Integers]:
+    return grid(level).faces.ravel(), opposite_halfedges(grid(level))
+
+
+@cache
+def _parents(level: int) -> tuple[Integers, Floats]:
+    return locator(level - 1).locate(grid(level).vertices)
+
+
+def _mean_squared_slopes(maps: Floats) -> Floats:
+    mesh = grid(level_of(maps))
+    tails, heads = mesh.faces[:, 0], mesh.faces[:, 1]
+    edges = mesh.vertices[heads] - mesh.vertices[tails]
+    return np.asarray(2 * ((maps[heads] - maps[tails]) ** 2).sum(axis=0) / (edges**2).sum())
+
+
+def _stiffness(points: Floats, pull: float) -> Multilevel:
+    """The preconditioner, with the mismatch as a spring of strength ``pull`` per unit area."""
+    level, coarser = level_of(points), None
+    if level > 0:
+        coarser = Coarser(_stiffness(points[: grid(level - 1).n_vertices], pull), *_parents(level))
+    anchor = 8 * np.pi * pull / len(points)
+    # Coarse faces may fold where fine ones do not, so compliances are those at rest.
+    matrices = compliances(grid(level).vertices, *_connectivity(level), _rest(level), anchor)
+    scalars = np.einsum("nii->n", matrices) / 2
+    return Multilevel(
+        scalars[:, None, None] * (np.eye(3) - points[:, :, None] * points[:, None, :]), coarser
+    )
+
+
+@kernel
+def _add_mismatch(
+    gradient: Floats,
+    moving: Floats,
+    fixed: Floats,
+    weights: Floats,
+    vertices: Floats,
+    corners: Integers,
+    barycentric: Floats,
+) -> float:
+    """The weighted squared difference of the maps (n, k); its gradient is added in place."""
+    total = 0.0
+    for index in range(len(moving)):
+        i, j, k = corners[index, 0], corners[index, 1], corners[index, 2]
+        ab, ac = (
+            minus(row(vertices, j), row(vertices, i)),
+            minus(row(vertices, k), row(vertices, i)),
+        )
+        along_ab = along_ac = 0.0
+        for column in range(moving.shape[1]):
+            a, b, c = fixed[i, column], fixed[j, column], fixed[k, column]
+            difference = dot(row(barycentric, index), (a, b, c)) - moving[index, column]
+            force = 2 * weights[index, column] * difference
+            total += force * difference / 2
+            along_ab += force * (b - a)
+            along_ac += force * (c - a)
+        normal = cross(ab, ac)
+        slope = cross(minus(times(along_ab, ac), times(along_ac, ab)), normal)
+        set_row(gradient, index, plus(row(gradient, index), times(1 / dot(normal, normal), slope)))
+    return total
