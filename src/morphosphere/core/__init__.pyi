@@ -1,0 +1,10 @@
+from .errors import ConvergenceError as ConvergenceError
+from .errors import InputError as InputError
+from .errors import MorphosphereError as MorphosphereError
+from .harmonics import Spharm as Spharm
+from .harmonics import harmonic_basis as harmonic_basis
+from .labels import Labels as Labels
+from .labels import Region as Region
+from .mesh import Mesh as Mesh
+from .table import Table as Table
+from .topology import closed_surface as closed_surface

@@ -56,6 +56,10 @@ class Mesh:
         """The same surface, wound the other way."""
         return Mesh(self.vertices, self.faces[:, ::-1])
 
+    def wound_outward(self) -> "Mesh":
+        """For a closed, consistently wound mesh: flipped if it encloses a negative volume."""
+        return self if self.volume >= 0 else self.flipped()
+
     def corners(self) -> tuple[Floats, Floats, Floats]:
         """Positions (m, 3) of every face's first, second and third vertex."""
         first, second, third = (self.vertices.take(column, axis=0) for column in self.faces.T)

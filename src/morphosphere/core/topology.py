@@ -56,7 +56,7 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     if handles and not allow_handles:
         place = _place(wound, _vertex_on_handle(wound, opposite))
         _refuse([f"{_count(handles, 'handle')} (genus {handles}), one near {place}"])
-    return wound if wound.volume >= 0 else wound.flipped()
+    return wound.wound_outward()
 
 
 def require_same_faces(first: Mesh, second: Mesh, first_name: str, second_name: str) -> None:

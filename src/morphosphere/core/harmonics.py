@@ -1,0 +1,142 @@
+"""The one real spherical-harmonic basis.
+
+With N the orthonormal scaling and P the Legendre function including the Condon-Shortley phase::
+
+    Y_lm = N P_l^|m|(cos theta) * {sqrt2 sin(|m| phi) if m < 0, 1 if m = 0, sqrt2 cos(m phi)}
+
+theta is the angle from +z and phi the angle from +x towards +y. Y_lm has index l(l + 1) + m.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.errors import InputError
+
+MAX_DEGREE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Spharm:
+    """A weighted series on the unit sphere: the sum of exp(-l(l+1) bandwidth) c_lm Y_lm.
+
+    ``coefficients`` are the unweighted c_lm: ((degree + 1)**2,) for a measure, and
+    ((degree + 1)**2, 3) for a surface. ``bandwidth`` is a diffusion time in rad^2.
+    """
+
+    coefficients: Floats
+    bandwidth: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "coefficients", np.asarray(self.coefficients, np.float64))
+        shape = self.coefficients.shape
+        if len(shape) not in (1, 2) or shape[0] == 0 or (self.degree + 1) ** 2 != shape[0]:
+            raise InputError(f"a series has (degree + 1)^2 rows of coefficients, not {shape}.")
+        if not np.isfinite(self.coefficients).all():
+            raise InputError("the coefficients hold NaN or infinite values.")
+        check_degree(self.degree)
+        check_bandwidth(self.bandwidth)
+
+    @property
+    def degree(self) -> int:
+        return math.isqrt(len(self.coefficients)) - 1
+
+    @property
+    def weighted(self) -> Floats:
+        """The coefficients times their weights."""
+        weights = heat_weights(degrees_and_orders(self.degree)[0], self.bandwidth)
+        return (weights * self.coefficients.T).T
+
+
+def check_degree(degree: int) -> None:
+    if not 0 <= degree <= MAX_DEGREE:
+        raise InputError(f"degree must be 0 to {MAX_DEGREE}, not {degree}.")
+
+
+def check_bandwidth(bandwidth: float) -> None:
+    if not 0 <= bandwidth < math.inf:
+        raise InputError(f"bandwidth must be a finite number, 0 or more, not {bandwidth}.")
+
+
+def heat_weights(degrees: Integers, bandwidth: float) -> Floats:
+    """How much of each degree is left after diffusing on the unit sphere."""
+    return np.exp(-bandwidth * degrees * (degrees + 1.0))
+
+
+def degrees_and_orders(degree: int) -> tuple[Integers, Integers]:
+    """l and m of each coefficient up to a degree."""
+    degrees = np.repeat(np.arange(degree + 1), 2 * np.arange(degree + 1) + 1)
+    return degrees, np.arange(len(degrees)) - degrees * (degrees + 1)
+
+
+def angles(directions: Floats) -> tuple[Floats, Floats]:
+    """theta and phi of directions (n, 3) of any length."""
+    x, y, z = directions.T
+    return np.arctan2(np.sqrt(x * x + y * y), z), np.arctan2(y, x)
+
+
+def legendre_table(degree: int, theta: Floats) -> Floats:
+    """The factor of Y_lm that depends on theta, indexed [m, l, point]; zero where l < m."""
+    cos, sin = np.cos(theta), np.sin(theta)
+    table = np.zeros((degree + 1, degree + 1, len(theta)))
+    table[0, 0] = math.sqrt(1 / (4 * math.pi))
+    for n in range(1, degree + 1):
+        m = np.arange(n)[:, None]
+        table[:n, n] = np.sqrt((4 * n * n - 1) / (n * n - m * m)) * cos * table[:n, n - 1]
+        if n > 1:
+            ratio = (2 * n + 1) * ((n - 1) ** 2 - m * m) / ((2 * n - 3) * (n * n - m * m))
+            table[:n, n] -= np.sqrt(ratio) * table[:n, n - 2]
+        real_scaling = 2 if n == 1 else 1
+        table[n, n] = -math.sqrt(real_scaling * (2 * n + 1) / (2 * n)) * sin * table[n - 1, n - 1]
+    return table
+
+
+def harmonic_basis(directions: Floats, degree: int) -> Floats:
+    """The dense matrix (n, (degree + 1)**2) of every Y_lm at every direction."""
+    check_degree(degree)
+    theta, phi = angles(np.asarray(directions, np.float64))
+    degrees, orders = degrees_and_orders(degree)
+    turns = np.abs(orders)[:, None] * phi
+    around = np.where(orders[:, None] < 0, np.sin(turns), np.cos(turns))
+    return (legendre_table(degree, theta)[np.abs(orders), degrees] * around).T
+
+
+@lru_cache(maxsize=4)
+def rotation_generators(degree: int) -> tuple[sparse.csr_array, ...]:
+    """For each axis a, the matrix that takes the coefficients of f to those of (a x p).grad f.
+
+    A derivative along a rotation is a series of the same degree, smooth at the poles.
+    """
+    degrees, orders = degrees_and_orders(degree)
+    raising = sparse.diags_array(
+        np.sqrt((degrees - orders) * (degrees + orders + 1.0))[:-1],
+        offsets=-1,
+        shape=(len(orders), len(orders)),
+    )
+    momenta = (
+        (raising + raising.T) / 2,
+        (raising - raising.T) / 2j,
+        sparse.diags_array(1.0 * orders),
+    )
+    to_complex = _real_to_complex(orders)
+    return tuple(
+        sparse.csr_array((1j * to_complex.conj().T @ m @ to_complex).real) for m in momenta
+    )
+
+
+def _real_to_complex(orders: Integers) -> sparse.csr_array:
+    """Column i holds the real harmonic i in terms of the complex ones."""
+    index = np.arange(len(orders))
+    factor = np.select([orders < 0, orders > 0], [-1j / math.sqrt(2), 1 / math.sqrt(2)], 0.5)
+    on_plus = sparse.csr_array(
+        (factor, (index - orders + np.abs(orders), index)), (len(index),) * 2
+    )
+    on_minus = sparse.csr_array(
+        (factor.conj() * (-1.0) ** orders, (index - orders - np.abs(orders), index)),
+        (len(index),) * 2,
+    )
+    return on_plus + on_minus

@@ -1,0 +1,35 @@
+"""A table of text, whose rows remember where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from morphosphere.core.errors import InputError, some_of
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, or None where missing. ``places`` name each row, as in "a.tsv line 4"."""
+
+    columns: dict[str, list[str | None]]
+    places: list[str]
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def find(self, name: str) -> str | None:
+        """A column's name as the table spells it. Letter case matters only to break a tie."""
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if column.casefold() == name.casefold()]
+        return matches[0] if len(matches) == 1 else None
+
+    def __getitem__(self, name: str) -> list[str | None]:
+        if (found := self.find(name)) is None:
+            raise InputError(
+                f"there is no column {name!r}. There are: {some_of(self.columns, 30)}."
+            )
+        return self.columns[found]
+
+    def rows(self, indices: Sequence[int]) -> "Table":
+        columns = {name: [cells[i] for i in indices] for name, cells in self.columns.items()}
+        return Table(columns, [self.places[i] for i in indices])

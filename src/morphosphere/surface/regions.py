@@ -1,0 +1,52 @@
+"""Summaries of per-vertex maps over the regions of a parcellation."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.labels import Labels
+from morphosphere.core.mesh import Mesh
+from morphosphere.surface.masks import is_cortex, usable_vertices
+
+
+class RegionSummary(NamedTuple):
+    """One region's size, and each map's area-weighted mean and standard deviation."""
+
+    key: int
+    name: str
+    vertices: int
+    area: float
+    means: dict[str, float]
+    deviations: dict[str, float]
+
+
+def summarise_regions(
+    mesh: Mesh, labels: Labels, maps: Mapping[str, Floats], mask: Booleans | None = None
+) -> list[RegionSummary]:
+    """Summarise every cortical region of the label table. NaN and masked vertices never enter.
+
+    A region without vertices keeps its row, with NaN, so that all subjects' tables line up.
+    """
+    inside = usable_vertices(mesh, labels.keys.astype(float), mask)
+    usable = {name: usable_vertices(mesh, values) for name, values in maps.items()}
+    summaries = []
+    for key, region in sorted(labels.regions.items()):
+        if not is_cortex(region.name):
+            continue
+        members = np.flatnonzero(inside & (labels.keys == key))
+        means, deviations = {}, {}
+        for name, values in maps.items():
+            known = members[usable[name][members]]
+            means[name], deviations[name] = _moments(values[known], mesh.vertex_areas[known])
+        area = float(mesh.vertex_areas[members].sum())
+        summaries.append(RegionSummary(key, region.name, len(members), area, means, deviations))
+    return summaries
+
+
+def _moments(values: Floats, areas: Floats) -> tuple[float, float]:
+    if not areas.sum() > 0:
+        return np.nan, np.nan
+    mean = np.average(values, weights=areas)
+    return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=areas)))

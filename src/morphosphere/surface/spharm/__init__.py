@@ -1,0 +1,1 @@
+"""Weighted spherical-harmonic representation of surfaces and per-vertex measures."""

@@ -1,0 +1,125 @@
+"""Fast transforms between coefficients and a latitude-longitude grid.
+
+Inside the solvers, coefficients are *packed* as an array [parity, m, j, channel, part]: degree
+l = m + 2j + parity, and the two parts are the real and imaginary part of the e^(i m phi) term.
+Packing keeps dot products, and lets one batched matrix product serve every order and both halves
+of the sphere.
+"""
+
+import copy
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import fft
+from scipy.special import roots_legendre
+
+from morphosphere.core.arrays import Complexes, Floats, Integers
+from morphosphere.core.harmonics import degrees_and_orders, legendre_table
+
+_BLOCK = 28
+
+
+class Grid:
+    """Rings at angles ``theta``, symmetric about the equator, of equally spaced longitudes.
+
+    Values on the grid are arrays [longitude, ring, channel]; their Fourier transforms along
+    each ring are spectra [m, ring, channel].
+    """
+
+    def __init__(self, degree: int, theta: Floats, longitudes: int) -> None:
+        self.degree, self.theta, self.longitudes = degree, theta, longitudes
+        self._half = len(theta) // 2
+        parity, order, step = np.indices((2, degree + 1, degree // 2 + 1), sparse=True)
+        self.degrees: Integers = (order + 2 * step + parity)[..., None, None]
+        degrees = self.degrees[..., 0, 0]
+        table = legendre_table(degree, theta[: self._half])
+        self._table: Floats = table[order, np.minimum(degrees, degree)]
+        # Values near the poles that would be subnormal in float32 make products very slow.
+        self._table[(degrees > degree)[..., None] | (np.abs(self._table) < 1e-20)] = 0
+        # Higher orders have fewer degrees; working in blocks skips most of the zeros.
+        self._blocks = [
+            (slice(first, min(first + _BLOCK, degree + 1)), (degree - first) // 2 + 1)
+            for first in range(0, degree + 1, _BLOCK)
+        ]
+
+    @cached_property
+    def single(self) -> "Grid":
+        """The same grid in float32: twice as fast, and right to about 1e-7."""
+        grid = copy.copy(self)
+        grid._table = self._table.astype(np.float32)
+        return grid
+
+    def pack(self, coefficients: Floats) -> Floats:
+        """From rows of coefficients (k, channels), up to this grid's degree or a lower one."""
+        packed = np.zeros((*self._table.shape[:3], coefficients.shape[1], 2))
+        parity, order, step, part = (index[: len(coefficients)] for index in self._places)
+        packed[parity, order, step, :, part] = coefficients * (1 - 2 * part[:, None])
+        return packed
+
+    def unpack(self, packed: Floats, degree: int) -> Floats:
+        parity, order, step, part = (index[: (degree + 1) ** 2] for index in self._places)
+        return np.asarray(packed[parity, order, step, :, part] * (1 - 2 * part[:, None]))
+
+    def to_spectra(self, packed: Floats, orders: int) -> Complexes:
+        """The series' spectra, padded with zeros to a number of orders."""
+        dtype = self._table.dtype
+        flat = packed.reshape(*packed.shape[:3], -1).astype(dtype)
+        flat[:, 1:] *= 0.5  # The other half belongs to the order -m.
+        spectra = np.zeros((orders, len(self.theta), flat.shape[3]), dtype)
+        for block, steps in self._blocks:
+            table = self._table[:, block, :steps].swapaxes(2, 3)
+            even, odd = np.matmul(table, flat[:, block, :steps])
+            np.add(even, odd, out=spectra[block, : self._half])
+            np.subtract(even, odd, out=spectra[block, self._half :])
+        return spectra.view(np.result_type(dtype, 1j))
+
+    def from_spectra(self, spectra: Complexes) -> Floats:
+        """The sum over the rings of the spectra times each Legendre function, packed."""
+        parts = spectra.view(self._table.dtype)
+        packed = np.zeros((*self._table.shape[:3], parts.shape[2]))
+        for block, steps in self._blocks:
+            north, south = parts[block, : self._half], parts[block, self._half :]
+            packed[0, block, :steps] = self._table[0, block, :steps] @ (north + south)
+            packed[1, block, :steps] = self._table[1, block, :steps] @ (north - south)
+        return packed.reshape(*packed.shape[:3], -1, 2)
+
+    def synthesise(self, packed: Floats) -> Floats:
+        """The series' values on the grid."""
+        spectra = self.to_spectra(packed, self.longitudes // 2 + 1)
+        return np.asarray(fft.irfft(spectra, self.longitudes, axis=0, norm="forward"))
+
+    def adjoint(self, values: Floats) -> Floats:
+        """The sum over the grid of the values times each harmonic, packed."""
+        return self.from_spectra(fft.rfft(values, axis=0))
+
+    @cached_property
+    def _places(self) -> tuple[Integers, Integers, Integers, Integers]:
+        degrees, orders = degrees_and_orders(self.degree)
+        step, parity = np.divmod(degrees - np.abs(orders), 2)
+        return parity, np.abs(orders), step, (orders < 0).astype(int)
+
+
+def mirrored(north: Floats) -> Floats:
+    """Ring order of every grid: the north from the pole down, then the south from the pole up."""
+    return np.concatenate([north, np.pi - north])
+
+
+def _fast_even(least: int) -> int:
+    return 2 * int(fft.next_fast_len((least + 1) // 2, real=True))
+
+
+@lru_cache(maxsize=2)
+def product_grid(degree: int) -> Grid:
+    """Equal angles, close enough to determine the product of two series of this degree."""
+    rings = 2 * int(fft.next_fast_len(degree + 1))
+    north = (np.arange(rings // 2) + 0.5) * np.pi / rings
+    return Grid(degree, mirrored(north), _fast_even(4 * degree + 2))
+
+
+@lru_cache(maxsize=2)
+def gauss_grid(degree: int) -> tuple[Grid, Floats]:
+    """The least grid that integrates such a product, in float32, and its weights per ring."""
+    half = degree // 2 + 1
+    heights, weights = roots_legendre(2 * half)
+    grid = Grid(degree, mirrored(np.arccos(-heights[:half])), _fast_even(2 * degree + 2)).single
+    return grid, np.tile(weights[:half], 2) * 2 * np.pi / grid.longitudes

@@ -1,0 +1,122 @@
+"""Between scattered directions and a grid of equal angles, by non-uniform FFT.
+
+Let theta run on past the south pole and back to the north. A series of degree L is then a
+trigonometric polynomial of degree L in both angles.
+"""
+
+import finufft
+import numpy as np
+from scipy import fft
+
+from morphosphere.core.arrays import Complexes, Floats, Integers
+from morphosphere.core.errors import InputError
+from morphosphere.core.harmonics import Spharm, angles
+from morphosphere.core.threads import threaded_map
+from morphosphere.surface.spharm.grid import Grid, product_grid
+
+# One thread per transform: finufft's own threads would add in a varying order.
+_OPTIONS = {"nthreads": 1, "modeord": 1, "spread_sort": 0}
+_EVALUATION_ACCURACY = 1e-12
+
+
+def checked_directions(points: Floats) -> Floats:
+    points = np.asarray(points, np.float64)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"points must have shape (n, 3), not {points.shape}.")
+    if not (np.isfinite(points).all() and np.einsum("ij,ij->i", points, points).all()):
+        raise InputError("points on the sphere must be finite, and none may be the origin.")
+    return points
+
+
+def evaluate_spharm(series: Spharm, points: Floats) -> Floats:
+    """The weighted series in any directions (n, 3); (n,) or (n, channels) like the series."""
+    weighted = series.weighted
+    values = evaluate_columns(weighted.reshape(len(weighted), -1), series.degree, points)
+    return values.reshape(len(values), *weighted.shape[1:])
+
+
+def evaluate_columns(coefficients: Floats, degree: int, points: Floats) -> Floats:
+    """Values (n, columns) of unweighted series, one in each column of the coefficients."""
+    theta, phi = angles(checked_directions(points))
+    grid = product_grid(degree)
+    values = np.empty((coefficients.shape[1], len(theta)))
+
+    def evaluate_pair(first: int) -> None:
+        pair = coefficients[:, first : first + 2]
+        scales = _scales(pair)
+        modes = _modes(grid, grid.to_spectra(grid.pack(pair / scales), degree + 1))
+        found = finufft.nufft2d2(
+            phi, theta, modes, eps=_EVALUATION_ACCURACY, isign=1, upsampfac=2.0, **_OPTIONS
+        )
+        values[first : first + 2] = np.array([found.real, found.imag])[: len(scales)]
+        values[first : first + 2] *= scales[:, None]
+
+    threaded_map(evaluate_pair, range(0, len(values), 2))
+    return values.T
+
+
+def ring_spectra(
+    grid: Grid, theta: Floats, phi: Floats, pair: Floats, band: int, accuracy: float
+) -> Complexes:
+    """Move one or two columns of weights (n, c) from points onto the grid, as spectra.
+
+    Every series up to degree ``band`` has the same weighted sum on the grid as on the points.
+    """
+    # The smaller oversampled grid is faster, but cannot reach the highest accuracies.
+    options = {"eps": accuracy, "upsampfac": 1.5 if accuracy > 5e-11 else 2.0, **_OPTIONS}
+    joined = finufft.nufft2d1(phi, theta, _joined(pair), (2 * band + 1,) * 2, isign=-1, **options)
+    rings, frequencies = len(grid.theta), _frequencies(band)
+    forward, backward = joined[: band + 1], joined[-frequencies[: band + 1]][:, -frequencies].conj()
+    separated = [(forward + backward) / 2, (forward - backward) / 2j]
+    spectra = np.empty((band + 1, rings, pair.shape[1]), complex)
+    direct, past_pole = _ring_positions(rings)
+    for channel in range(pair.shape[1]):
+        doubled = np.zeros((band + 1, 2 * rings), complex)
+        doubled[:, frequencies] = separated[channel] * _half_step(grid, frequencies)
+        doubled = fft.ifft(doubled, overwrite_x=True)
+        spectra[..., channel] = doubled[:, direct] + _half_turn(band) * doubled[:, past_pole]
+    return spectra
+
+
+def _joined(pair: Floats | Complexes) -> Complexes:
+    """Two real channels on the last axis travel as one complex one."""
+    return np.ascontiguousarray(pair[..., 0] + 1j * (pair[..., 1] if pair.shape[-1] > 1 else 0))
+
+
+def _scales(columns: Floats) -> Floats:
+    """Channels that share a transform share its error, so they are brought to one size."""
+    largest = np.abs(columns).max(axis=0)
+    return np.where(largest > 0, largest, 1.0)
+
+
+def _modes(grid: Grid, spectra: Complexes) -> Complexes:
+    """Fourier coefficients [phi, theta] of one or two series, joined, from their spectra."""
+    rings, frequencies = len(grid.theta), _frequencies(grid.degree)
+    direct, past_pole = _ring_positions(rings)
+    doubled = np.empty((len(spectra), 2 * rings, spectra.shape[2]), complex)
+    doubled[:, direct] = spectra
+    doubled[:, past_pole] = spectra * _half_turn(grid.degree)[..., None]
+    all_orders = np.concatenate([_joined(doubled), _joined(doubled[:0:-1].conj())])
+    modes = fft.fft(all_orders, norm="forward")[:, frequencies] / _half_step(grid, frequencies)
+    return np.ascontiguousarray(modes)
+
+
+def _half_turn(band: int) -> Floats:
+    """Past the pole, phi is half a turn on: odd orders change sign."""
+    return ((-1.0) ** np.arange(band + 1))[:, None]
+
+
+def _frequencies(band: int) -> Integers:
+    return np.roll(np.arange(-band, band + 1), -band)
+
+
+def _half_step(grid: Grid, frequencies: Integers) -> Complexes:
+    """The phase that comes from the first ring lying half a step from the pole."""
+    return np.asarray(np.exp(1j * frequencies * grid.theta[0]))
+
+
+def _ring_positions(rings: int) -> tuple[Integers, Integers]:
+    """Where each ring lies along the doubled theta axis, before and after the south pole."""
+    north = np.arange(rings // 2)
+    direct = np.r_[north, rings - 1 - north]
+    return direct, 2 * rings - 1 - direct

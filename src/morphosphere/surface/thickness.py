@@ -1,0 +1,122 @@
+"""Cortical thickness between white and pial meshes that share their vertex order."""
+
+import numpy as np
+from scipy import sparse
+
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.threads import in_blocks
+from morphosphere.core.topology import adjacency, require_same_faces
+from morphosphere.core.vectors import Vector, cross, dot, length, minus, row, times
+
+_SEARCH_RADIUS = 1.5
+_MOST_SEARCHED = 2000
+
+
+def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
+    """The mean of the distances from white to pial surface and back, in mm, as FreeSurfer defines.
+
+    Each search spreads along the surface from the vertex's own partner, so it cannot jump across
+    a sulcus.
+    """
+    require_same_faces(white, pial, "the white surface", "the pial surface")
+    face_of_corner = np.repeat(np.arange(len(white.faces), dtype=np.int32), 3)
+    around = sparse.csr_array(
+        (np.ones(white.faces.size, bool), (white.faces.ravel(), face_of_corner)),
+        shape=(white.n_vertices, len(white.faces)),
+    )
+    links = adjacency(white)
+    distances = np.empty((2, white.n_vertices))
+    for found, (here, there) in zip(distances, ((white, pial), (pial, white)), strict=True):
+        points = (here.vertices, there.vertices)
+        nearest = np.empty(white.n_vertices, np.int32)
+        in_blocks(_nearest_vertices, len(found), *points, links.indptr, links.indices, nearest)
+        faces = (white.faces, around.indptr, around.indices)
+        in_blocks(_descend, len(found), *points, *faces, nearest, found)
+    return np.asarray(distances.mean(axis=0))
+
+
+@inlined
+def _to_segment(a: Vector, b: Vector) -> float:
+    """Squared distance from the origin."""
+    side = minus(b, a)
+    share = min(max(-dot(a, side) / (dot(side, side) + 1e-300), 0.0), 1.0)
+    nearest = minus(a, times(-share, side))
+    return dot(nearest, nearest)
+
+
+@inlined
+def _to_triangle(a: Vector, b: Vector, c: Vector) -> float:
+    """Squared distance from the origin."""
+    normal = cross(minus(b, a), minus(c, a))
+    if min(dot(normal, cross(a, b)), dot(normal, cross(b, c)), dot(normal, cross(c, a))) > 0:
+        return dot(a, normal) ** 2 / dot(normal, normal)
+    return min(_to_segment(a, b), _to_segment(b, c), _to_segment(c, a))
+
+
+@kernel
+def _nearest_vertices(
+    start: int,
+    stop: int,
+    points: Floats,
+    vertices: Floats,
+    offsets: Integers,
+    neighbours: Integers,
+    nearest: Integers,
+) -> None:
+    """Fill nearest (n,), by flooding through vertices not much farther than the best so far."""
+    visited_for = np.full(len(vertices), -1, np.int32)
+    queue = np.empty(_MOST_SEARCHED, np.int32)
+    for index in range(start, stop):
+        point = row(points, index)
+        least, nearest[index] = length(minus(row(vertices, index), point)), index
+        queue[0], visited_for[index], done, queued = index, index, 0, 1
+        while done < queued:
+            for entry in range(offsets[queue[done]], offsets[queue[done] + 1]):
+                vertex = neighbours[entry]
+                if visited_for[vertex] == index:
+                    continue
+                visited_for[vertex] = index
+                distance = length(minus(row(vertices, vertex), point))
+                if distance < least:
+                    least, nearest[index] = distance, vertex
+                if distance < _SEARCH_RADIUS * least and queued < _MOST_SEARCHED:
+                    queue[queued] = vertex
+                    queued += 1
+            done += 1
+
+
+@kernel
+def _descend(
+    start: int,
+    stop: int,
+    points: Floats,
+    vertices: Floats,
+    faces: Integers,
+    offsets: Integers,
+    around: Integers,
+    nearest: Integers,
+    distances: Floats,
+) -> None:
+    """Fill distances (n,): from the nearest vertex, move to nearer faces while there are any."""
+    for index in range(start, stop):
+        point, least, searched = row(points, index), np.inf, -1
+        if offsets[index] == offsets[index + 1]:
+            distances[index] = np.nan
+            continue
+        best = around[offsets[nearest[index]]]
+        while best != searched:
+            searched = best
+            for corner in range(3):
+                vertex = faces[searched, corner]
+                for entry in range(offsets[vertex], offsets[vertex + 1]):
+                    face = around[entry]
+                    squared = _to_triangle(
+                        minus(row(vertices, faces[face, 0]), point),
+                        minus(row(vertices, faces[face, 1]), point),
+                        minus(row(vertices, faces[face, 2]), point),
+                    )
+                    if squared < least:
+                        least, best = squared, face
+        distances[index] = np.sqrt(least)
