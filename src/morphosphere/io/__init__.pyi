@@ -1,0 +1,15 @@
+from .coefficients import read_coefficients as read_coefficients
+from .coefficients import write_coefficients as write_coefficients
+from .fsaverage import fsaverage_map as fsaverage_map
+from .fsaverage import fsaverage_sphere as fsaverage_sphere
+from .fsaverage import fsaverage_surface as fsaverage_surface
+from .gifti import write_labels as write_labels
+from .gifti import write_map as write_map
+from .gifti import write_sphere as write_sphere
+from .gifti import write_surface as write_surface
+from .surfaces import read_labels as read_labels
+from .surfaces import read_map as read_map
+from .surfaces import read_mask as read_mask
+from .surfaces import read_sphere as read_sphere
+from .surfaces import read_surface as read_surface
+from .tables import read_table as read_table

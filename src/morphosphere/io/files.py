@@ -1,12 +1,15 @@
 """Opening and replacing files, with failures that name the file and the cause."""
 
+import json
 import os
 import secrets
 import struct
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 from morphosphere.core.errors import InputError
@@ -21,6 +24,7 @@ _PARSER_FAILURES = (
     TypeError,
     ValueError,
     struct.error,
+    zipfile.BadZipFile,
     zlib.error,
 )
 
@@ -104,3 +108,21 @@ def write_text(path: Path, text: str) -> Path:
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     return path
+
+
+def write_json(path: Path, value: object) -> Path:
+    return write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
+    """A JSON object; with ``newest_version``, one of ours whose FormatVersion we can read."""
+    with reading(path, "JSON", text=True):
+        value = json.loads(path.read_text("utf-8-sig"))
+        if not isinstance(value, dict):
+            raise InputError("must hold a JSON object, in braces.")
+        if newest_version and value["FormatVersion"] > newest_version:
+            raise InputError(
+                f"has format version {value['FormatVersion']}; this release reads up to "
+                f"{newest_version}. Upgrade morphosphere."
+            )
+        return value

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from nibabel.freesurfer import io as formats
 from nibabel.freesurfer.mghformat import MGHImage
+from nibabel.openers import ImageOpener
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
@@ -23,7 +24,7 @@ def tkr_to_scanner(points: Floats, axes: Floats, centre: Floats) -> Floats:
     """Move points to scanner RAS, given the volume's direction cosines (as columns) and centre."""
     if not np.isclose(abs(np.linalg.det(axes)), 1, atol=0.05):
         raise InputError("its volume geometry is marked valid, but the axes are not orthonormal.")
-    return points @ (axes @ _TKR_AXES.T).T + centre
+    return np.asarray(points @ (axes @ _TKR_AXES.T).T + centre)
 
 
 def vertex_count(path: Path) -> int:
@@ -66,7 +67,11 @@ def read_values(path: Path) -> Floats:
         image = MGHImage.from_bytes(_decompressed(path))
         if sum(size > 1 for size in image.shape[:3]) > 1 and np.prod(image.shape[:3]) != 163842:
             raise InputError("is a volume, where a per-vertex map is needed.")
-        return image.get_fdata().reshape(np.prod(image.shape[:3]), -1, order="F").squeeze()
+        return (
+            np.asarray(image.dataobj, np.float64)
+            .reshape(np.prod(image.shape[:3]), -1, order="F")
+            .squeeze()
+        )
     _require_magic(path, _MAP_MAGIC, "is a surface, where a per-vertex map is needed.")
     return np.asarray(formats.read_morph_data(path), np.float64)
 
@@ -108,9 +113,7 @@ def read_annotation(path: Path) -> Labels:
 
 
 def _decompressed(path: Path) -> bytes:
-    from nibabel.openers import ImageOpener
-
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         return bytes(file.read())
 
 

@@ -25,6 +25,16 @@ def fsaverage_sphere(density: str = "10k") -> Mesh:
     return icosphere(LEVELS[density])
 
 
+def density_of(n_vertices: int) -> str:
+    """The grid that a map of this length lies on."""
+    densities = {10 * 4**level + 2: density for density, level in LEVELS.items()}
+    if n_vertices not in densities:
+        raise InputError(
+            f"a map on fsaverage has {' or '.join(map(str, densities))} values, not {n_vertices}."
+        )
+    return densities[n_vertices]
+
+
 def fsaverage_surface(
     name: Literal["white", "pial", "inflated"], hemi: str, density: str = "10k"
 ) -> Mesh:

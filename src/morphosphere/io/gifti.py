@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from nibabel import gifti
 from nibabel.affines import apply_affine
+from nibabel.gifti import gifti
 from nibabel.openers import Opener
 
 from morphosphere.core.arrays import Booleans, Floats
@@ -90,6 +90,7 @@ def write_surface(
     points = gifti.GiftiDataArray(
         mesh.vertices.astype(np.float32),
         intent="pointset",
+        encoding="B64BIN",
         coordsys=gifti.GiftiCoordSystem(space, space),
         meta={**_structure(hemi), "GeometricType": kind},
     )
@@ -167,7 +168,9 @@ def _structure(hemi: str | None) -> dict[str, str]:
 
 
 def _array(data: Any, intent: str, meta: Mapping[str, str]) -> Any:
-    array: Any = gifti.GiftiDataArray(np.ascontiguousarray(data), intent=intent, meta=meta)
+    # Compressing floats takes longer than most methods do, and saves about a tenth.
+    encoding = "B64BIN" if data.dtype.kind == "f" else "B64GZ"
+    array: Any = gifti.GiftiDataArray(np.ascontiguousarray(data), intent, None, encoding, meta=meta)
     array.coordsys = None  # The format allows a frame on point sets only.
     return array
 

@@ -12,7 +12,7 @@ from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import folded_faces, unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
-from morphosphere.io import freesurfer, gifti, hcp
+from morphosphere.io import archives, freesurfer, gifti, hcp
 from morphosphere.io.files import reading
 
 _SIDE_IN_NAME = re.compile(r"^([lr])h\.|(?:^|_)hemi-([LR])[_.]|\.([LR])\.")
@@ -25,6 +25,8 @@ def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
     for path in filter(None, paths):
         with reading(path, "surface data", text=path.suffix == ".label"):
             side = gifti.hemisphere(path) if gifti.is_gifti(path) else None
+        if path.suffix == ".npz":
+            side = archives.hemisphere(path)
         named = _SIDE_IN_NAME.search(path.name)
         if side := side or (named and "".join(named.groups("")).upper()):
             sides.setdefault(side, str(path))
@@ -33,10 +35,15 @@ def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
     return next(iter(sides), None)
 
 
+def measure_name(path: Path) -> str:
+    """What a map is called: thickness, for lh.thickness or sub-01_thickness.shape.gii."""
+    return re.sub(r"^[lr]h\.", "", path.name).split(".")[0].rpartition("_")[2]
+
+
 def vertex_count(path: Path) -> int | None:
     """Check a surface's or map's header, without reading its data, and give its vertex count."""
     with reading(path, "a surface or map"):
-        return (gifti if gifti.is_gifti(path) else freesurfer).vertex_count(path)
+        return gifti.vertex_count(path) if gifti.is_gifti(path) else freesurfer.vertex_count(path)
 
 
 def read_surface(
@@ -117,7 +124,8 @@ def read_labels(path: Path | str, n_vertices: int | None = None) -> Labels:
 
 
 def _mesh(path: Path, *, to_scanner: bool) -> Mesh:
-    return (gifti if gifti.is_gifti(path) else freesurfer).read_mesh(path, to_scanner=to_scanner)
+    read = gifti.read_mesh if gifti.is_gifti(path) else freesurfer.read_mesh
+    return read(path, to_scanner=to_scanner)
 
 
 def _require_length(length: int, n_vertices: int | None) -> None:

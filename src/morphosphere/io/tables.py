@@ -1,0 +1,86 @@
+"""Tables as people save them, and as BIDS wants them written."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.io.files import reading, write_text
+
+MAX_TABLE_BYTES = 200_000_000
+_MISSING = {"", "n/a", "na", "nan", "#n/a", "null"}
+_SEPARATORS = "\t;,"
+_TITLE_LINES = 20
+
+
+def read_table(path: Path | str, key: str) -> Table:
+    """Read a UTF-8 table split by tabs, semicolons or commas.
+
+    The header is the first line that names the ``key`` column. Empty rows and spaces around
+    cells are dropped; ``n/a`` and empty cells become None.
+    """
+    path = Path(path)
+    with reading(path, "a table in UTF-8", text=True):
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB.")
+        lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
+        try:
+            skipped, separator = _find_header(lines, key)
+            reader = csv.reader(lines[skipped:], delimiter=separator, strict=True)
+            rows = [(skipped + reader.line_num, [_tidy(cell) for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise InputError(f"has a quotation mark that is not closed ({error}).") from error
+        header = rows[0][1]
+        rows = [(line, row) for line, row in rows[1:] if any(row) and row != header]
+        _check_shape(header, rows)
+    columns = {
+        name: [_cell(row, index) for _, row in rows] for index, name in enumerate(header) if name
+    }
+    return Table(columns, [f"{path.name} line {line}" for line, _ in rows])
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+    """Write a TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([_formatted(cell) for cell in row] for row in (header, *rows))
+    return write_text(path, text.getvalue())
+
+
+def _tidy(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def _find_header(lines: list[str], key: str) -> tuple[int, str]:
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+            cells = next(csv.reader([line], delimiter=separator), [])
+            if key in (_tidy(cell).casefold() for cell in cells):
+                return index, separator
+    first = next((line.strip() for line in lines if line.strip()), "")
+    raise InputError(f"has no column named {key}. Its first line is {first[:80]!r}.")
+
+
+def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"has more than one column named {repeated[0]!r}.")
+    named = max(index for index, name in enumerate(header) if name) + 1
+    for line, row in rows:
+        if any(row[named:]):
+            raise InputError(f"line {line} has more cells than the header's {named}.")
+
+
+def _cell(row: list[str], index: int) -> str | None:
+    return row[index] if index < len(row) and row[index].casefold() not in _MISSING else None
+
+
+def _formatted(cell: object) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return "n/a"
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+    return f"{cell:.8g}" if isinstance(cell, float) else str(cell)

@@ -1,0 +1,82 @@
+"""Decide whether a column of text is a number or a factor, without guessing."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
+_SPELLINGS = (
+    {"f": "female", "m": "male"},
+    {"l": "left", "r": "right"},
+    {"n": "no", "y": "yes"},
+)
+
+
+class Factor(NamedTuple):
+    """Each row's level, and the levels with the reference first."""
+
+    values: list[str]
+    levels: list[str]
+
+
+def interpret(
+    name: str, cells: Sequence[str], places: Sequence[str], *, as_factor: bool
+) -> Floats | Factor:
+    """Numbers if every cell is one; a factor if the cells are words or the codes 0/1 or 1/2."""
+    plain = _with_decimal_points(cells)
+    is_number = [bool(_NUMBER.fullmatch(cell)) for cell in plain]
+    if all(is_number):
+        numbers = np.array(plain, float)
+        if as_factor or set(numbers) in ({0, 1}, {1, 2}):
+            levels = [f"{number:.15g}" for number in np.unique(numbers)]
+            return Factor([f"{number:.15g}" for number in numbers], levels)
+        return numbers
+    if not as_factor and any(_LOOKS_NUMERIC.match(cell) for cell in cells):
+        mostly_numeric = 2 * sum(bool(_LOOKS_NUMERIC.match(cell)) for cell in cells) >= len(cells)
+        row = is_number.index(False) if mostly_numeric else _first_numeric(cells)
+        raise InputError(
+            f"{places[row]}, column {name}: {cells[row]!r} is "
+            f"{'not a plain number' if mostly_numeric else 'a number among words'}. Correct it, "
+            f"write n/a to leave the person out, or write C({name}) to treat the values as groups."
+        )
+    return _factor(cells)
+
+
+def _first_numeric(cells: Sequence[str]) -> int:
+    return next(row for row, cell in enumerate(cells) if _LOOKS_NUMERIC.match(cell))
+
+
+def _with_decimal_points(cells: Sequence[str]) -> list[str]:
+    """Read commas as decimal marks, if at least one of them cannot be marking thousands."""
+    certain = any(_DECIMAL_COMMA.fullmatch(c) and not _THOUSANDS.fullmatch(c) for c in cells)
+    if certain and not any("." in cell for cell in cells):
+        return [cell.replace(",", ".") for cell in cells]
+    return list(cells)
+
+
+def level_key(text: str, levels: Sequence[str]) -> str:
+    """What stays the same across spellings of one level."""
+    present = {level.casefold() for level in levels}
+    key = " ".join(text.casefold().split())
+    for words in _SPELLINGS:
+        if present & set(words.values()):
+            key = words.get(key, key)
+    return key
+
+
+def _factor(cells: Sequence[str]) -> Factor:
+    """Spellings of one level merge under the commonest."""
+    counts = Counter(cells)
+    spellings = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
+    keys = {spelling: level_key(spelling, spellings) for spelling in spellings}
+    names = {keys[spelling]: spelling for spelling in reversed(spellings)}
+    return Factor([names[keys[cell]] for cell in cells], [names[key] for key in sorted(names)])
