@@ -1,0 +1,29 @@
+"""Inputs that several nodes share, so that each is described once."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+Surface = Annotated[Path, "Closed surface, in mm: FreeSurfer or GIFTI."]
+Sphere = Annotated[Path, "Its spherical map, in the same vertex order."]
+Values = Annotated[Path, "Per-vertex map: GIFTI, FreeSurfer, MGH or CIFTI."]
+Coefficients = Annotated[Path, "Coefficients of a surface, as written by spharm."]
+Points = Annotated[Path, "Sphere at whose vertices to evaluate."]
+Mask = Annotated[
+    Path | None,
+    "Vertices to use: a .label file or a map. If omitted, a medial wall of zeros is left out.",
+]
+Side = Literal["L", "R"]
+Hemi = Annotated[Side, "Hemisphere."]
+OptionalHemi = Annotated[Side | None, "Hemisphere, if the files do not say."]
+Density = Annotated[Literal["10k", "41k", "164k"], "Vertices of the fsaverage grid."]
+Target = Annotated[Path | None, "Sphere to resample to, in place of the fsaverage grid."]
+ToNative = Annotated[bool, "Go the other way: from an fsaverage grid onto the sphere."]
+TemplateFile = Annotated[Path | None, "Template from build-template, in place of fsaverage."]
+Degree = Annotated[int | None, "Highest degree; chosen by F test if omitted."]
+Bandwidth = Annotated[float, "Diffusion time on the unit sphere, in rad^2."]
+Method = Annotated[
+    Literal["least-squares", "irf"], "Joint least squares, or iterative residual fitting."
+]
+Passes = Annotated[int, "Most sweeps over the degrees, for irf."]
+Amount = Annotated[bool, "The map is an amount per vertex, such as area: conserve its total."]
+Rings = Annotated[int, "Radius of each local fit, in edges."]

@@ -1,0 +1,110 @@
+"""Read the maps of a study, and write the results of its test."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.topology import patches
+from morphosphere.interfaces.study import Study
+from morphosphere.io.files import write_json
+from morphosphere.io.gifti import write_map, write_mask
+from morphosphere.io.surfaces import hemisphere, read_mask, read_single_map, read_surface
+from morphosphere.io.tables import write_table
+from morphosphere.stats.permutation import PermutationTest
+from morphosphere.surface.masks import without_wall
+
+ALPHA = 0.05
+_PEAK_COLUMNS = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One of the meshes that a test covers; ``suffix`` ends the names of its outputs."""
+
+    mesh: Mesh
+    mask: Booleans | None
+    hemi: str | None
+    suffix: str
+
+    @classmethod
+    def read(cls, mesh: Path, mask: Path | None, suffix: str) -> Self:
+        surface, side = read_surface(mesh, topology="any"), hemisphere(mesh, mask)
+        inside = read_mask(mask, surface.n_vertices, side) if mask else None
+        return cls(surface, inside, side, suffix)
+
+
+def read_data(study: Study, sheets: list[Sheet]) -> Floats:
+    """One row per person, the mean of their scans, with the sheets side by side."""
+    data = np.zeros((len(study.people), sum(s.mesh.n_vertices for s in sheets)), np.float32)
+    for index, (sheet, part) in enumerate(zip(sheets, _split(data, sheets), strict=True)):
+        hemisphere(*(scan[index] for scans in study.scans for scan in scans), given=sheet.hemi)
+        for row, scans in zip(part, study.scans, strict=True):
+            maps = (read_single_map(scan[index], len(row), sheet.hemi) for scan in scans)
+            row[:] = np.mean([without_wall(sheet.mesh, one, sheet.mask) for one in maps], axis=0)
+    return data
+
+
+def write_results(
+    out_dir: Path, study: Study, sheets: list[Sheet], test: PermutationTest
+) -> dict[str, Any]:
+    """Maps per sheet, the design, the significant patches and a summary, by output name."""
+    paths: dict[str, Any] = {f"{n}_right": None for n in ("t", "p_fwe", "effect", "tested")}
+    peaks = []
+    results = _split(np.array([test.effect, test.t, test.p_fwe, test.tested]), sheets)
+    for sheet, (effect, t, p_fwe, tested) in zip(sheets, results, strict=True):
+        maps = {"t": (t, "t test"), "p_fwe": (p_fwe, "p value"), "effect": (effect, "estimate")}
+        for stem, (values, intent) in maps.items():
+            name = stem + sheet.suffix
+            paths[name] = write_map(out_dir / f"{name}.func.gii", values, sheet.hemi, intent)
+        name = f"tested{sheet.suffix}"
+        paths[name] = write_mask(out_dir / f"{name}.label.gii", tested > 0, sheet.hemi)
+        peaks += _peaks(sheet, effect, t, p_fwe)
+    design = study.design
+    rows = [
+        [p, len(s), *x] for p, s, x in zip(study.people, study.scans, design.matrix, strict=True)
+    ]
+    summary = {
+        "People": study.people,
+        "LeftOut": study.left_out,
+        "PeopleWithAveragedScans": sum(len(scans) > 1 for scans in study.scans),
+        "Columns": design.columns,
+        "TestedColumn": design.columns[design.tested],
+        "PositiveMeans": design.meaning,
+        "Levels": design.levels,
+        "DegreesOfFreedom": test.degrees_of_freedom,
+        "Null": "sign flips" if test.sign_flips else "Freedman-Lane permutations",
+        "CriticalT": float(np.quantile(test.null_maxima, 1 - ALPHA, method="higher")),
+        "TestedVertices": int(test.tested.sum()),
+        "SignificantVertices": int((test.p_fwe <= ALPHA).sum()),
+    }
+    return paths | {
+        "design": write_table(out_dir / "design.tsv", ["person", "scans", *design.columns], rows),
+        "peaks": write_table(
+            out_dir / "peaks.tsv", _PEAK_COLUMNS, sorted(peaks, key=lambda r: -abs(r[-2]))
+        ),
+        "model": write_json(out_dir / "model.json", summary),
+    }
+
+
+def _split(array: Floats, sheets: list[Sheet]) -> list[Floats]:
+    return np.split(
+        array, np.cumsum([sheet.mesh.n_vertices for sheet in sheets[:-1]], dtype=int), 1
+    )
+
+
+def _peaks(sheet: Sheet, effect: Floats, t: Floats, p_fwe: Floats) -> list[list[Any]]:
+    """A row for each connected patch of significant vertices of one sign."""
+    rows = []
+    for sign in (1, -1):
+        numbers = patches(sheet.mesh, (p_fwe <= ALPHA) & (sign * t > 0))
+        for number in range(numbers.max() + 1):
+            members = np.flatnonzero(numbers == number)
+            peak = members[np.abs(t[members]).argmax()]
+            size = [len(members), sheet.mesh.vertex_areas[members].sum()]
+            values = [effect[peak], t[peak], p_fwe[peak]]
+            rows.append([sheet.hemi, *size, peak, *sheet.mesh.vertices[peak], *values])
+    return rows

@@ -1,0 +1,116 @@
+"""Every node as a Nipype interface: ``Spharm``, ``SphereMap``, ``Glm`` and so on.
+
+Their hash covers file content, exact parameters and code, whatever Nipype's ``hash_method``.
+"""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+from nipype.interfaces import base, utility
+from nipype.pipeline import engine
+
+from morphosphere.interfaces.execution import RECORD_NAME, execute, outputs_intact
+from morphosphere.interfaces.fingerprint import fingerprint
+from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
+
+_TRAITS = {int: "Int", float: "Float", bool: "Bool", str: "Str"}
+
+
+class _InputFile(base.File):  # type: ignore[misc]
+    """Made absolute when set, since a Nipype node runs in a folder of its own."""
+
+    def validate(self, owner: Any, name: str, value: Any, return_pathlike: bool = False) -> Any:
+        checked = Path(super().validate(owner, name, value)).absolute()
+        return checked if return_pathlike else str(checked)
+
+
+class _Inputs(base.BaseInterfaceInputSpec):  # type: ignore[misc]
+    _signature: ClassVar[Signature]
+
+    def given(self) -> dict[str, Any]:
+        return dict(self.get_traitsfree())
+
+    def get_hashval(self, hash_method: str | None = None) -> tuple[list[tuple[str, str]], str]:
+        digest = fingerprint(self._signature, self.given())[:32]
+        return [("fingerprint", digest)], digest
+
+
+class _Interface(base.SimpleInterface):  # type: ignore[misc]
+    _signature: ClassVar[Signature]
+    failure: Exception | None = None
+
+    def _run_interface(self, runtime: Any) -> Any:
+        runtime.environ = {}  # Nipype would store the whole environment, secrets included.
+        try:
+            outputs = execute(self._signature.function, out_dir=runtime.cwd, **self.inputs.given())
+        except Exception as error:
+            self.failure = error  # Nipype passes on only the text of a traceback.
+            raise
+        results = outputs._asdict() | {"provenance": Path(runtime.cwd) / RECORD_NAME}
+        self._results.update({name: value for name, value in results.items() if value is not None})
+        return runtime
+
+
+class Gather(utility.Merge):  # type: ignore[misc]
+    """Nipype's Merge, which makes one list of several outputs, without storing the environment."""
+
+    _always_run = True
+
+    def _run_interface(self, runtime: Any) -> Any:
+        runtime.environ = {}
+        return runtime
+
+
+class CheckedNode(engine.Node):  # type: ignore[misc]
+    """A Nipype node that also runs again when a cached output was deleted or altered."""
+
+    def is_cached(self, rm_outdated: bool = False) -> tuple[bool, bool]:
+        cached, current = super().is_cached(rm_outdated)
+        return cached, current and outputs_intact(Path(self.output_dir()))
+
+
+@cache
+def nipype_interface(node: NodeFunction) -> Any:
+    """The interface class of a node function, with an added ``provenance`` output."""
+    signature = signature_of(node)
+    inputs = {field.name: _input_trait(field) for field in signature.inputs}
+    outputs = {field.name: _trait(field, base.File) for field in signature.outputs}
+    outputs["provenance"] = base.File(desc="The provenance record of this run.")
+    is_ours = node.__module__.startswith("morphosphere.")
+    module = sys.modules[__name__ if is_ours else node.__module__]
+
+    def bound(suffix: str, parent: type, members: dict[str, Any]) -> type:
+        """Pickle finds a class by its module and name."""
+        name = signature.class_name + ("" if is_ours else "Interface") + suffix
+        made = type(parent)(name, (parent,), {"__module__": module.__name__, **members})
+        made._signature = signature  # type: ignore[attr-defined]
+        setattr(module, name, made)
+        return made
+
+    specs = {
+        "input_spec": bound("InputSpec", _Inputs, inputs),
+        "output_spec": bound("OutputSpec", base.TraitedSpec, outputs),
+    }
+    return bound("", _Interface, {"__doc__": signature.description, **specs})
+
+
+def _input_trait(field: Field) -> Any:
+    return _trait(field, _InputFile, mandatory=field.default is REQUIRED)
+
+
+def _trait(field: Field, file: Any, **options: Any) -> Any:
+    def single(**options: Any) -> Any:
+        if field.choices:
+            return base.traits.Enum(*field.choices, **options)
+        return (file if field.kind is Path else getattr(base.traits, _TRAITS[field.kind]))(
+            **options
+        )
+
+    options["desc"] = field.help
+    return base.InputMultiObject(single(), **options) if field.many else single(**options)
+
+
+_ALL = [nipype_interface(node_named(name)) for name in node_names()]

@@ -1,0 +1,18 @@
+"""One node per module: a typed function of the same name that reads, calls a method and writes.
+
+Nodes import their methods when called, so that the command line can list them all at once.
+"""
+
+import importlib
+import pkgutil
+
+from morphosphere.interfaces.signature import NodeFunction
+
+
+def node_names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def node_named(name: str) -> NodeFunction:
+    function: NodeFunction = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    return function

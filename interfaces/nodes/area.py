@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+
+class Area(NamedTuple):
+    area: Path
+    total_mm2: float
+
+
+def area(surface: Annotated[Path, "Surface, in mm."], *, out_dir: Path) -> Area:
+    """Give each vertex a third of the area of its triangles, in mm^2."""
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_surface
+
+    areas = read_surface(surface, topology="any").vertex_areas
+    return Area(write_map(out_dir / "area.shape.gii", areas, hemisphere(surface)), areas.sum())

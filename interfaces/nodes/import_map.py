@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Mask, OptionalHemi, Surface, Values
+
+
+class ImportedMap(NamedTuple):
+    values: Path
+    sign_reversed: bool
+
+
+def import_map(
+    surface: Surface,
+    values: Values,
+    *,
+    out_dir: Path,
+    mask: Mask = None,
+    folding: Annotated[
+        bool, "The map is curv or sulc: make it positive in sulci, judging by the surface."
+    ] = False,
+    hemi: OptionalHemi = None,
+) -> ImportedMap:
+    """Write a per-vertex map as GIFTI, with NaN on the medial wall."""
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface.quadric import rises_with_convexity
+
+    side = hemisphere(surface, values, mask, given=hemi)
+    mesh = read_surface(surface, topology="closed" if folding else "any")
+    data = read_masked(values, mesh, mask, side)
+    if folding and data.ndim != 1:
+        raise InputError(f"{values} holds {data.shape[1]} maps, where one is needed.")
+    reverse = folding and rises_with_convexity(mesh, data)
+    return ImportedMap(
+        write_map(out_dir / "values.shape.gii", -data if reverse else data, side), reverse
+    )

@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Surface
+
+
+class Inflated(NamedTuple):
+    inflated: Path
+    depth: Path
+
+
+def inflate(surface: Surface, *, out_dir: Path) -> Inflated:
+    """Inflate a surface, and measure sulcal depth in mm, positive in sulci."""
+    from morphosphere.io.gifti import write_map, write_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface import inflation
+
+    found, side = inflation.inflate(read_surface(surface)), hemisphere(surface)
+    return Inflated(
+        write_surface(out_dir / "inflated.surf.gii", found.inflated, side, "Inflated"),
+        write_map(out_dir / "depth.shape.gii", found.depth, side),
+    )

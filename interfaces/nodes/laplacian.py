@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from morphosphere.interfaces.arguments import Mask, Rings, Values
+
+
+class Laplacian(NamedTuple):
+    laplacian: Path
+
+
+def laplacian(
+    surface: Annotated[Path, "Surface, in mm."],
+    values: Values,
+    *,
+    out_dir: Path,
+    method: Annotated[
+        Literal["cotangent", "local"], "Cotangent weights, or a local quadratic fit."
+    ] = "cotangent",
+    mask: Mask = None,
+    rings: Rings = 2,
+) -> Laplacian:
+    """Apply the Laplace-Beltrami operator to a map. Vertices that need masked values get NaN."""
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface.cotangent import cotangent_laplacian
+    from morphosphere.surface.quadric import local_laplacian
+
+    mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
+    operator = local_laplacian(mesh, rings) if method == "local" else cotangent_laplacian(mesh)
+    result = operator @ read_masked(values, mesh, mask, side)
+    return Laplacian(write_map(out_dir / "laplacian.shape.gii", result, side))

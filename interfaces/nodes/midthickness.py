@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+
+class Midthickness(NamedTuple):
+    surface: Path
+
+
+def midthickness(
+    white: Annotated[Path, "White surface."],
+    pial: Annotated[Path, "Pial surface, in the same vertex order."],
+    *,
+    out_dir: Path,
+) -> Midthickness:
+    """Make the surface halfway between white and pial."""
+    from morphosphere.core.topology import require_same_faces
+    from morphosphere.io.gifti import write_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface
+
+    inner, outer = read_surface(white, topology="closed"), read_surface(pial, topology="any")
+    require_same_faces(inner, outer, str(white), str(pial))
+    middle = inner.with_vertices((inner.vertices + outer.vertices) / 2)
+    return Midthickness(
+        write_surface(out_dir / "midthickness.surf.gii", middle, hemisphere(white, pial))
+    )

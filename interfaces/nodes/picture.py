@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Mask
+
+
+class Picture(NamedTuple):
+    picture: Path
+
+
+def picture(
+    surface: Annotated[Path, "Surface to draw."],
+    *,
+    out_dir: Path,
+    values: Annotated[Path | None, "Map to colour it by."] = None,
+    labels: Annotated[Path | None, "Parcellation to colour it by."] = None,
+    mask: Mask = None,
+    legend: Annotated[str, "Text under the colour bar."] = "",
+    signed: Annotated[bool, "Use blue and red about zero."] = False,
+    limit: Annotated[float | None, "Top of the colour scale; else taken from the map."] = None,
+    p_values: Annotated[Path | None, "Colour only where this map is at most alpha."] = None,
+    alpha: Annotated[float, "Threshold for p-values."] = 0.05,
+    shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
+) -> Picture:
+    """Draw a surface from the side and from the middle, as a PNG."""
+    import numpy as np
+
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces import pictures
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
+
+    mesh = read_surface(surface, topology="any")
+    size, side = mesh.n_vertices, hemisphere(surface, values, labels, mask, p_values, shading)
+    sulci = read_single_map(shading, size, side) > 0 if shading else np.zeros(size, bool)
+    colours, scale = pictures.greys(sulci), None
+    if labels:
+        colours = pictures.region_colours(read_labels(labels, size), colours)
+    if values:
+        data = read_masked(values, mesh, mask, side)
+        if data.ndim != 1:
+            raise InputError(f"{values} holds {data.shape[1]} maps, where one is needed.")
+        scale = pictures.colour_scale(data, legend, signed=signed, limit=limit)
+        if p_values:
+            data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan
+        colours = scale.colours(data, colours)
+    return Picture(pictures.write_views(out_dir / "picture.png", mesh, colours, side, scale))

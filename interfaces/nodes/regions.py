@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Mask
+
+
+class RegionalTable(NamedTuple):
+    table: Path
+    labels: Path
+
+
+def regions(
+    surface: Annotated[Path, "Surface whose areas weight the means."],
+    labels: Annotated[Path, "Parcellation: .annot or .label.gii."],
+    *,
+    out_dir: Path,
+    maps: Annotated[list[Path] | None, "Per-vertex maps to summarise."] = None,
+    names: Annotated[list[str] | None, "A column name for each map; else the file's."] = None,
+    mask: Mask = None,
+) -> RegionalTable:
+    """Tabulate each region's area, and each map's area-weighted mean and deviation."""
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io import surfaces
+    from morphosphere.io.gifti import write_labels
+    from morphosphere.io.tables import write_table
+    from morphosphere.surface.regions import summarise_regions
+
+    maps = maps or []
+    names = names or [surfaces.measure_name(path) for path in maps]
+    if not len(set(names)) == len(names) == len(maps):
+        raise InputError(f"{len(maps)} maps need as many different names, not {', '.join(names)}.")
+    mesh = surfaces.read_surface(surface, topology="any")
+    side = surfaces.hemisphere(surface, labels, mask, *maps)
+    parcels = surfaces.read_labels(labels, mesh.n_vertices)
+    data = {n: read_masked(path, mesh, mask, side) for n, path in zip(names, maps, strict=True)}
+    inside = surfaces.read_mask(mask, mesh.n_vertices, side) if mask else None
+    header = ["index", "name", "vertices", "area_mm2"]
+    header += [f"{name}_{moment}" for name in names for moment in ("mean", "sd")]
+    rows = [
+        [row.key, row.name, row.vertices, row.area]
+        + [moment[name] for name in names for moment in (row.means, row.deviations)]
+        for row in summarise_regions(mesh, parcels, data, inside)
+    ]
+    return RegionalTable(
+        write_table(out_dir / "regions.tsv", header, rows),
+        write_labels(out_dir / "dseg.label.gii", parcels, side),
+    )

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Amount, Density, Mask, Target, ToNative, Values
+
+
+class ResampledMap(NamedTuple):
+    resampled: Path
+
+
+def resample(
+    values: Values,
+    sphere: Annotated[Path, "The subject's registered sphere."],
+    *,
+    out_dir: Path,
+    density: Density = "41k",
+    target: Target = None,
+    to_native: ToNative = False,
+    areas: Annotated[Path | None, "Vertex areas from `area`, to weight the means."] = None,
+    mask: Mask = None,
+    amount: Amount = False,
+) -> ResampledMap:
+    """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.interfaces.resamplers import resampler_between
+    from morphosphere.io.fsaverage import density_of
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map
+
+    side = hemisphere(values, sphere, areas, mask, target)
+    grid = density_of(len(read_map(values, hemi=side))) if to_native and not target else density
+    resampler = resampler_between(sphere, target, grid, backwards=to_native)
+    data = read_masked(values, resampler.source, mask, side)
+    weights = read_single_map(areas, len(data), side) if areas else None
+    result = resampler.amounts(data) if amount else resampler.values(data, weights)
+    return ResampledMap(write_map(out_dir / "resampled.shape.gii", result, side))

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Density, Target, ToNative
+
+
+class ResampledLabels(NamedTuple):
+    resampled: Path
+
+
+def resample_labels(
+    labels: Annotated[Path, "Parcellation: .annot or .label.gii."],
+    sphere: Annotated[Path, "The subject's registered sphere."],
+    *,
+    out_dir: Path,
+    density: Density = "41k",
+    target: Target = None,
+    to_native: ToNative = False,
+) -> ResampledLabels:
+    """Carry a parcellation or mask to fsaverage, or back."""
+    from morphosphere.core.labels import Labels
+    from morphosphere.interfaces.resamplers import resampler_between
+    from morphosphere.io.fsaverage import density_of
+    from morphosphere.io.gifti import write_labels
+    from morphosphere.io.surfaces import hemisphere, read_labels
+
+    side = hemisphere(labels, sphere, target)
+    grid = density_of(len(read_labels(labels).keys)) if to_native and not target else density
+    resampler = resampler_between(sphere, target, grid, backwards=to_native)
+    given = read_labels(labels, resampler.source.n_vertices)
+    carried = Labels(resampler.labels(given.keys), given.regions)
+    return ResampledLabels(write_labels(out_dir / "resampled.label.gii", carried, side))

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Amount, Mask, Values
+
+
+class SmoothedMap(NamedTuple):
+    smoothed: Path
+    vertices_left_out: int
+
+
+def smooth(
+    surface: Annotated[Path, "Surface to smooth along, in mm."],
+    values: Values,
+    *,
+    out_dir: Path,
+    fwhm: Annotated[float, "Full width at half maximum, in mm."] = 10.0,
+    mask: Mask = None,
+    amount: Amount = False,
+) -> SmoothedMap:
+    """Smooth a map by heat diffusion. Masked vertices never enter, and come out as NaN."""
+    import numpy as np
+
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface.heat import heat_smooth
+
+    mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
+    result = heat_smooth(mesh, read_masked(values, mesh, mask, side), fwhm, amount=amount)
+    left_out = np.isnan(result).reshape(mesh.n_vertices, -1).any(axis=1).sum()
+    return SmoothedMap(write_map(out_dir / "smoothed.shape.gii", result, side), int(left_out))

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Bandwidth, Degree, Method, Passes, Sphere, Surface
+
+
+class SmoothedSurface(NamedTuple):
+    smoothed: Path
+    coefficients: Path
+    degree: int
+    degree_set_by: str
+    rmse_mm: float
+    fwhm_rad: float
+    fwhm_mm: float
+    converged: bool
+    residual: float
+    iterations: int
+
+
+def spharm(
+    surface: Surface,
+    sphere: Sphere,
+    *,
+    out_dir: Path,
+    degree: Degree = None,
+    bandwidth: Bandwidth = 1e-4,
+    method: Method = "least-squares",
+    passes: Passes = 20,
+) -> SmoothedSurface:
+    """Smooth a surface by weighted spherical harmonics."""
+    import math
+
+    from morphosphere.interfaces.fitting import checked_fit, fit_status
+    from morphosphere.io.coefficients import write_coefficients
+    from morphosphere.io.gifti import write_surface
+    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
+
+    mesh, side = read_surface(surface), hemisphere(surface, sphere)
+    fit = checked_fit(
+        mesh.vertices, read_sphere(sphere, of=mesh), degree, bandwidth, method, passes
+    )
+    status = fit_status(fit)
+    return SmoothedSurface(
+        smoothed=write_surface(
+            out_dir / "smoothed.surf.gii", mesh.with_vertices(fit.smoothed), side
+        ),
+        coefficients=write_coefficients(out_dir / "coefficients.npz", fit.series, side),
+        rmse_mm=fit.rmse,
+        fwhm_mm=status["fwhm_rad"] * math.sqrt(mesh.face_areas.sum() / (4 * math.pi)),
+        **status,
+    )

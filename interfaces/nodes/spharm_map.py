@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import (
+    Bandwidth,
+    Degree,
+    Mask,
+    Method,
+    Passes,
+    Sphere,
+    Values,
+)
+
+
+class SmoothedMeasure(NamedTuple):
+    smoothed: Path
+    coefficients: Path
+    degree: int
+    degree_set_by: str
+    rmse: float
+    fwhm_rad: float
+    converged: bool
+    residual: float
+    iterations: int
+
+
+def spharm_map(
+    values: Values,
+    sphere: Sphere,
+    *,
+    out_dir: Path,
+    degree: Degree = None,
+    bandwidth: Bandwidth = 1e-4,
+    mask: Mask = None,
+    method: Method = "least-squares",
+    passes: Passes = 20,
+) -> SmoothedMeasure:
+    """Smooth a per-vertex measure by weighted spherical harmonics.
+
+    Masked vertices are bridged from the values around them, and come out as NaN.
+    """
+    import numpy as np
+
+    from morphosphere.interfaces.fitting import checked_fit, fit_status
+    from morphosphere.interfaces.masked_maps import read_masked
+    from morphosphere.io.coefficients import write_coefficients
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.surface.masks import fill_outside
+
+    ball, side = read_sphere(sphere), hemisphere(values, sphere, mask)
+    data = read_masked(values, ball, mask, side)
+    fit = checked_fit(fill_outside(ball, data), ball, degree, bandwidth, method, passes)
+    smoothed = np.where(np.isnan(data), np.nan, fit.smoothed)
+    return SmoothedMeasure(
+        smoothed=write_map(out_dir / "smoothed.shape.gii", smoothed, side),
+        coefficients=write_coefficients(out_dir / "coefficients.npz", fit.series, side),
+        rmse=np.sqrt(np.nanmean((smoothed - data) ** 2)),
+        **fit_status(fit),
+    )

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import Points
+
+
+class SpharmThickness(NamedTuple):
+    thickness: Path
+
+
+def spharm_thickness(
+    white: Annotated[Path, "Coefficients of the white surface."],
+    pial: Annotated[Path, "Those of the pial surface, with the same sphere and smoothing."],
+    sphere: Points,
+    *,
+    out_dir: Path,
+) -> SpharmThickness:
+    """Measure thickness, in mm, between the white and pial representations."""
+    from morphosphere.io.coefficients import read_coefficients
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.surface.spharm import geometry
+
+    points = read_sphere(sphere).vertices
+    values = geometry.spharm_thickness(read_coefficients(white), read_coefficients(pial), points)
+    return SpharmThickness(
+        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial))
+    )

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Surface
+
+
+class MappedSphere(NamedTuple):
+    sphere: Path
+    area_distortion_map: Path
+    edge_distortion_map: Path
+    folds: int
+    area_distortion: float
+    edge_distortion: float
+    converged: bool
+    residual: float
+    iterations: int
+
+
+def sphere_map(surface: Surface, *, out_dir: Path) -> MappedSphere:
+    """Map a closed surface of genus 0 onto the sphere, one to one and nearly isometrically."""
+    from morphosphere.interfaces.spheres import write_measured_sphere
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface.mapping import sphere_map as mapping
+
+    mesh = read_surface(surface)
+    found = mapping.sphere_map(mesh)
+    return MappedSphere(
+        **write_measured_sphere(out_dir, mesh, found.sphere, hemisphere(surface)),
+        converged=found.converged,
+        residual=found.residual,
+        iterations=found.iterations,
+    )

@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Density, Hemi, TemplateFile
+
+
+class TemplateFiles(NamedTuple):
+    sphere: Path
+    white: Path
+    inflated: Path
+    depth: Path
+
+
+def template(
+    *, out_dir: Path, hemi: Hemi, density: Density = "41k", file: TemplateFile = None
+) -> TemplateFiles:
+    """Write a template's sphere, white and inflated surface and sulcal depth as GIFTI."""
+    from morphosphere.io.gifti import write_map, write_sphere, write_surface
+    from morphosphere.io.templates import template_at
+
+    found = template_at(hemi, density, file)
+    return TemplateFiles(
+        write_sphere(out_dir / "sphere.surf.gii", found.sphere, hemi),
+        write_surface(out_dir / "white.surf.gii", found.white, hemi),
+        write_surface(out_dir / "inflated.surf.gii", found.inflated, hemi, "Inflated"),
+        write_map(out_dir / "depth.shape.gii", found.depth, hemi),
+    )

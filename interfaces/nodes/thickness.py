@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+
+class MeshThickness(NamedTuple):
+    thickness: Path
+
+
+def thickness(
+    white: Annotated[Path, "White surface."],
+    pial: Annotated[Path, "Pial surface, in the same vertex order."],
+    *,
+    out_dir: Path,
+) -> MeshThickness:
+    """Measure cortical thickness, in mm, between white and pial meshes."""
+    from morphosphere.io.gifti import write_map
+    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.surface.thickness import mesh_thickness
+
+    values = mesh_thickness(read_surface(white, topology="any"), read_surface(pial, topology="any"))
+    return MeshThickness(
+        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial))
+    )

@@ -1,0 +1,97 @@
+"""Colour a surface, and lay its views out as a picture."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels
+from morphosphere.core.mesh import Mesh
+from morphosphere.surface.rendering import render
+
+_WIDTH, _HEIGHT, _BAR_HEIGHT, _FOOTER = 420, 300, 12, 62
+_FROM_LEFT, _FROM_RIGHT = (-1.0, 0.0, 0.0), (1.0, 0.0, 0.0)
+_VIEWS = {
+    "L": {"left, lateral": _FROM_LEFT, "left, medial": _FROM_RIGHT},
+    "R": {"right, lateral": _FROM_RIGHT, "right, medial": _FROM_LEFT},
+    None: {"from the left": _FROM_LEFT, "from the right": _FROM_RIGHT},
+}
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    low: float
+    high: float
+    palette: str
+    legend: str
+
+    def colours(self, values: Floats, background: Floats | float = 0.8) -> Floats:
+        """RGB (n, 3), with the background where values are NaN."""
+        shares = (np.nan_to_num(values) - self.low) / (self.high - self.low)
+        coloured = matplotlib.colormaps[self.palette](shares)[:, :3]
+        return np.where(np.isnan(values)[:, None], background, coloured)
+
+
+def colour_scale(
+    values: Floats, legend: str, *, signed: bool, limit: float | None = None
+) -> ColourScale:
+    """Blue to red about zero, or dark to bright; by default over the central 98% of the values."""
+    if limit is not None and not 0 <= limit < np.inf:
+        raise InputError(f"limit must be 0 or more, not {limit}.")
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [1, 99]) if len(known) else (0.0, 1.0)
+    if signed:
+        high = limit or max(-low, high) or 1.0
+        return ColourScale(-high, high, "RdBu_r", legend)
+    low, high = (0.0, limit) if limit else (low, high)
+    return ColourScale(low, high if high > low else low + 1, "viridis", legend)
+
+
+def greys(dark: Booleans) -> Floats:
+    return np.where(dark, 0.62, 0.85)[:, None] * np.ones(3)
+
+
+def region_colours(labels: Labels, background: Floats) -> Floats:
+    colours = background.copy()
+    for key, region in labels.regions.items():
+        if region.colour[3] > 0:
+            colours[labels.keys == key] = region.colour[:3]
+    return colours
+
+
+def write_views(
+    path: Path,
+    mesh: Mesh,
+    colours: Floats,
+    hemi: str | None,
+    scale: ColourScale | None,
+    outline: Floats | None = None,
+) -> Path:
+    """Two named views over a colour bar. ``outline`` is a map whose zero level is drawn."""
+    canvas = Image.new("RGB", (2 * _WIDTH, _HEIGHT + (_FOOTER if scale else 0)), "white")
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    for index, (name, eye) in enumerate(_VIEWS[hemi].items()):
+        canvas.paste(
+            _image(render(mesh, colours, eye, _WIDTH, _HEIGHT, outline)), (index * _WIDTH, 0)
+        )
+        pen.text((index * _WIDTH + 4, 2), name, "dimgray", font)
+    if scale:
+        left, top = _WIDTH // 2, _HEIGHT + 4
+        ramp = scale.colours(np.linspace(scale.low, scale.high, _WIDTH))
+        canvas.paste(_image(np.tile(ramp, (_BAR_HEIGHT, 1, 1))), (left, top))
+        for share in (0, 0.5, 1):
+            text = f"{scale.low + share * (scale.high - scale.low):.3g}"
+            pen.text((left + share * _WIDTH, top + _BAR_HEIGHT + 2), text, "black", font, "ma")
+        pen.text(
+            (_WIDTH, top + _BAR_HEIGHT + 22), " ".join(scale.legend.split()), "black", font, "ma"
+        )
+    canvas.save(path)
+    return path
+
+
+def _image(rgb: Floats) -> Image.Image:
+    return Image.fromarray(np.round(255 * rgb).astype(np.uint8))

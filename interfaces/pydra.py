@@ -1,0 +1,68 @@
+"""Every node as a Pydra 1.0 task: ``Spharm``, ``SphereMap``, ``Glm`` and so on.
+
+Their hash covers file content, exact parameters and code, and the files that a table lists.
+"""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+try:
+    from fileformats.generic import File
+    from pydra.compose import python
+    from pydra.utils.typing import is_lazy
+except ImportError as error:
+    raise ImportError("Pydra tasks need Pydra 1.0: install morphosphere[pydra].") from error
+
+from morphosphere.interfaces.execution import RECORD_NAME, execute
+from morphosphere.interfaces.fingerprint import digest_of, fingerprint
+from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
+
+
+class _Task(python.Task):  # type: ignore[misc]
+    _signature: ClassVar[Signature]
+
+    def _compute_hashes(self) -> tuple[str, dict[str, str]]:
+        digest, by_field = super()._compute_hashes()
+        values = {field.name: getattr(self, field.name) for field in self._signature.inputs}
+        if any(is_lazy(value) for value in values.values()) or self._splitter:
+            return digest, by_field
+        return digest_of([digest, fingerprint(self._signature, values)])[:32], by_field
+
+
+@cache
+def pydra_task(node: NodeFunction) -> Any:
+    """The task class of a node function, with an added ``provenance`` output."""
+    signature = signature_of(node)
+
+    def run(**arguments: Any) -> Any:
+        return (*execute(node, out_dir=Path.cwd(), **arguments), Path.cwd() / RECORD_NAME)
+
+    outputs = {field.name: python.out(type=_type(field)) for field in signature.outputs}
+    task = python.define(
+        run,
+        inputs={field.name: _argument(field) for field in signature.inputs},
+        outputs=outputs | {"provenance": python.out(type=File)},
+        bases=[_Task],
+        name=signature.class_name,
+    )
+    task._signature, task.__doc__ = signature, signature.description
+    return task
+
+
+def _type(field: Field) -> Any:
+    kind: Any = File if field.kind is Path else field.kind
+    kind = list[kind] if field.many else kind
+    return kind | None if field.optional else kind
+
+
+def _argument(field: Field) -> Any:
+    default = {} if field.default is REQUIRED else {"default": field.default}
+    return python.arg(type=_type(field), help=field.help, **default)
+
+
+for _name in node_names():
+    _task = pydra_task(node_named(_name))
+    setattr(sys.modules[__name__], _task.__name__, _task)

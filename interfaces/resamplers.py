@@ -1,0 +1,28 @@
+"""Resampling weights, shared by consecutive nodes that use the same two spheres."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from morphosphere.interfaces.fingerprint import file_digest
+from morphosphere.io.files import require_content
+from morphosphere.io.fsaverage import fsaverage_sphere
+from morphosphere.io.surfaces import read_sphere
+from morphosphere.surface.resampling import Resampler
+
+
+def resampler_between(
+    sphere: Path, target: Path | None, density: str, *, backwards: bool = False
+) -> Resampler:
+    """From a sphere to the target or, without one, to the fsaverage grid; or backwards."""
+    files = [path for path in (sphere, target) if path]
+    for path in files:
+        require_content(path)
+    return _resampler(sphere, target, density, backwards, tuple(map(file_digest, files)))
+
+
+@lru_cache(maxsize=2)
+def _resampler(
+    sphere: Path, target: Path | None, density: str, backwards: bool, _contents: tuple[str, ...]
+) -> Resampler:
+    own, other = read_sphere(sphere), read_sphere(target) if target else fsaverage_sphere(density)
+    return Resampler(other, own) if backwards else Resampler(own, other)

@@ -1,0 +1,40 @@
+"""What the nodes that make a sphere have in common."""
+
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.mesh import Mesh
+from morphosphere.io.gifti import stored_sphere, write_map, write_sphere
+from morphosphere.io.templates import template_at
+from morphosphere.surface.distortion import distortion
+from morphosphere.surface.registration.template import Template
+
+
+def write_measured_sphere(
+    out_dir: Path, surface: Mesh, sphere: Mesh, hemi: str | None
+) -> dict[str, Any]:
+    """Write a sphere and its distortion, measured on the coordinates as stored."""
+    measured = distortion(surface, stored_sphere(sphere))
+    return {
+        "sphere": write_sphere(out_dir / "sphere.surf.gii", sphere, hemi),
+        "area_distortion_map": write_map(
+            out_dir / "area_distortion.shape.gii", measured.area_map, hemi
+        ),
+        "edge_distortion_map": write_map(
+            out_dir / "edge_distortion.shape.gii", measured.edge_map, hemi
+        ),
+        "folds": measured.folds,
+        "area_distortion": measured.area,
+        "edge_distortion": measured.edge,
+    }
+
+
+def registration_target(hemi: str, file: Path | None) -> Template:
+    stored = template_at(hemi, "10k", file)
+    return Template(
+        stored.sphere,
+        stored.depth,
+        stored.curvature,
+        stored.depth_variance,
+        stored.curvature_variance,
+    )
