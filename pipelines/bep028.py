@@ -1,0 +1,142 @@
+"""Provenance in the form of the BIDS draft BEP028: activities, entities, software, environments."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.execution import input_files
+from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.interfaces.signature import signature_of
+from morphosphere.io.files import write_json
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.workflows.graph import Graph, Output, Step
+
+SECTIONS = {"act": "Activities", "ent": "Entities", "soft": "Software", "env": "Environments"}
+_BASE = {"@context": "https://purl.org/nidash/bidsprov/context.json", "BIDSProvVersion": "0.0.1"}
+_MEASURED = (
+    "Parameters",
+    "Results",
+    "StartedAtTime",
+    "EndedAtTime",
+    "CPUSeconds",
+    "PeakMemoryMB",
+    "Threads",
+)
+
+
+@dataclass(frozen=True)
+class SourceNames:
+    """BIDS URIs for files, from the datasets that hold them. "" names the output dataset."""
+
+    datasets: dict[str, Path]
+
+    def uri(self, path: Path) -> str:
+        path = Path(os.path.normpath(path))
+        for name, folder in self.datasets.items():
+            if path.is_relative_to(root := os.path.normpath(folder)):
+                return f"bids:{name}:{path.relative_to(root).as_posix()}"
+        return path.as_uri()
+
+
+def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+    """The activity, software and environment of one node's record; ``Used`` lacks its files."""
+    software = {"Label": "morphosphere", "Version": record["Software"]["Version"]}
+    environment = {
+        "Label": f"Python {record['Python']}",
+        "OperatingSystem": record["OperatingSystem"],
+        "Dependencies": record["Dependencies"],
+    }
+    software = {"Id": f"bids::prov#morphosphere-{digest_of(software)[:8]}", **software}
+    environment = {"Id": f"bids::prov#environment-{digest_of(environment)[:8]}", **environment}
+    activity = {
+        "Id": f"bids::prov#{record['Node']}-{record['Id']}",
+        "Label": record["Node"],
+        "Command": record["Command"],
+        "AssociatedWith": [software["Id"]],
+        "Used": [environment["Id"]],
+        "CodeDigest": record["Software"]["CodeDigest"],
+        **{key: record[key] for key in _MEASURED},
+    }
+    return activity, software, environment
+
+
+def entity(identifier: str, name: str, digest: str, **more: Any) -> dict[str, Any]:
+    return {"Id": identifier, "Label": name, "Digest": {"SHA-256": digest}, **more}
+
+
+class Provenance:
+    """The records of one graph's run, linked from each product back to the source files."""
+
+    def __init__(
+        self,
+        unit: Unit,
+        graph: Graph,
+        records: Mapping[str, dict[str, Any]],
+        places: Mapping[Output, Path],
+        sources: SourceNames,
+    ) -> None:
+        self._unit, self._records, self._places, self._sources = unit, records, places, sources
+        self._sections: dict[str, dict[str, Any]] = {suffix: {} for suffix in SECTIONS}
+        self._activities: dict[str, str] = {}
+        self._origins: dict[str, set[str]] = {}
+        for step in graph.steps.values():
+            self._add(step)
+
+    def write(self) -> list[Path]:
+        contents = {s: {key: list(self._sections[s].values())} for s, key in SECTIONS.items()}
+        files = contents | {"base": _BASE}
+        return [write_json(self._unit.prov_file(suffix), value) for suffix, value in files.items()]
+
+    def sidecar_fields(self, output: Output) -> dict[str, Any]:
+        origins = sorted(self._origins[output.step])
+        return {"Sources": origins, "GeneratedBy": [self._activities[output.step]]}
+
+    def _add(self, step: Step) -> None:
+        record = self._records[step.name]
+        activity, software, environment = describe_run(record)
+        self._activities[step.name] = activity["Id"]
+        self._origins[step.name] = set()
+        activity["Used"] += dict.fromkeys(self._inputs(step))
+        activity |= {"Step": step.name, "Command": self._command(step)}
+        for suffix, described in {"act": activity, "soft": software, "env": environment}.items():
+            self._sections[suffix][described["Id"]] = described
+        for name, file in record["Outputs"].items():
+            output = Output(step.name, name)
+            more: dict[str, Any] = {"GeneratedBy": [activity["Id"]]}
+            if place := self._places.get(output):
+                more["AtLocation"] = place.as_posix()
+            label = place.name if place else file["Name"]
+            self._add_entity(entity(self._id(output), label, file["SHA-256"], **more))
+
+    def _inputs(self, step: Step) -> Iterator[str]:
+        """Add the step's source files, and yield the Id of everything that it read."""
+        stored = input_files(self._records[step.name]["Inputs"])
+        for (_, item), file in zip(step.files(), stored, strict=True):
+            if isinstance(item, Output):
+                self._origins[step.name] |= self._origins[item.step]
+                yield self._id(item)
+                continue
+            listed = {item.parent / name: sha for name, sha in file.get("Lists", {}).items()}
+            for path, digest in ({item: file["SHA-256"]} | listed).items():
+                uri = self._sources.uri(path)
+                self._add_entity(entity(uri, path.name, digest))
+                self._origins[step.name].add(uri)
+                yield uri
+
+    def _add_entity(self, described: dict[str, Any]) -> None:
+        self._sections["ent"][described["Id"]] = described
+
+    def _id(self, output: Output) -> str:
+        if place := self._places.get(output):
+            return f"bids::{place.as_posix()}"
+        return f"bids::prov#{self._unit.label}.{output.step}.{output.name}"
+
+    def _command(self, step: Step) -> str:
+        """With Ids for paths, since the work folder does not last."""
+        files: dict[str, Any] = {}
+        for field, item in step.files():
+            name = self._id(item) if isinstance(item, Output) else self._sources.uri(item)
+            files[field.name] = [*files.get(field.name, []), name] if field.many else name
+        return signature_of(step.node).command_line(self._records[step.name]["Parameters"] | files)

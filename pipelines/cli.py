@@ -1,0 +1,80 @@
+"""The ``morphosphere`` command."""
+
+import difflib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from morphosphere.core.errors import InputError, MorphosphereError
+from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.pipelines.options import LEVELS, Parser, app_parser, parse_options
+from morphosphere.pipelines.subcommands import run_node, summary
+
+_TOOLS = {
+    "demo": "Simulate a small cohort, and run both levels on it.",
+    "export-prov": "Export provenance as a W3C PROV-JSON document.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status: 0 for success, 1 if some work failed, 2 if the input was refused."""
+    # Set before NumPy loads. The methods run their own threads, in a fixed order.
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except (MorphosphereError, OSError, MemoryError) as error:
+        print(f"morphosphere: error: {str(error) or 'out of memory.'}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("morphosphere: interrupted. Run the same command to go on.", file=sys.stderr)
+        return 130
+
+
+def _dispatch(words: list[str]) -> int:
+    nodes = {name.replace("_", "-"): name for name in node_names()}
+    if not words or words[0] in ("-h", "--help"):
+        commands = _TOOLS | {command: summary(node_named(name)) for command, name in nodes.items()}
+        listing = "\n".join(f"  {command:<20}{text}" for command, text in commands.items())
+        app_parser(f"commands (each has its own --help):\n{listing}").print_help()
+        return 0 if words else 2
+    command, rest = words[0], words[1:]
+    is_dataset = Path(command).is_dir() and len(words) > 2 and words[2] in LEVELS
+    if command in nodes and not is_dataset:
+        return run_node(node_named(nodes[command]), rest)
+    if command in _TOOLS and not is_dataset:
+        return _run_tool(command, rest)
+    if not (command.startswith("-") or Path(command).exists() or set(words) & set(LEVELS)):
+        close = difflib.get_close_matches(command, [*nodes, *_TOOLS], 1)
+        hint = f"Did you mean {close[0]}?" if close else "See `morphosphere --help`."
+        raise InputError(f"{command} is neither a command nor a dataset folder. {hint}")
+    return run_app(words)
+
+
+def run_app(words: Sequence[str]) -> int:
+    options = parse_options(words)
+    if options.level == "participant":
+        from morphosphere.pipelines.participant import run_participants
+
+        return run_participants(options)
+    from morphosphere.pipelines.group import run_group
+
+    run_group(options)
+    return 0
+
+
+def _run_tool(command: str, words: list[str]) -> int:
+    parser = Parser(prog=f"morphosphere {command}", description=_TOOLS[command])
+    if command == "demo":
+        parser.add_argument("out_dir", type=Path, metavar="OUT_DIR")
+        out_dir = parser.parse_args(words).out_dir
+        from morphosphere.pipelines.demo import run_demo
+
+        return run_demo(out_dir.absolute())
+    parser.add_argument("source", type=Path, help="The app's OUT_DIR, or a node's --out-dir.")
+    parser.add_argument("destination", type=Path, help="The JSON file to write.")
+    parsed = parser.parse_args(words)
+    from morphosphere.pipelines.w3c import export_prov
+
+    print(export_prov(parsed.source, parsed.destination))
+    return 0

@@ -1,0 +1,130 @@
+"""The output dataset: its description, and the status of each scan and model in it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from morphosphere import __version__
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.fingerprint import has_digest
+from morphosphere.io.files import read_json, write_json, write_text
+
+STATUS_VERSION = 1
+_BIDS_VERSION = "1.10.1"
+# Names from the drafts BEP011 and BEP028, and reports.
+_IGNORED = (
+    "*.html",
+    "figures",
+    "group",
+    "logs",
+    "prov",
+    *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
+    *(f"*_{suffix}.*" for suffix in ("midthickness", "pial", "sphere", "white")),
+    *(f"*_{suffix}.*" for suffix in ("mask", "morph", "spharm")),
+)
+_README = """Derivatives made by morphosphere.
+
+sub-*.html and group_model-*.html are the reports. Each data file has a JSON sidecar that gives its
+units, sign and sources. prov/ records every step, with checksums, parameters and versions.
+"""
+
+
+def is_ours(folder: Path) -> bool:
+    try:
+        makers = read_json(folder / "dataset_description.json")["GeneratedBy"]
+        return bool(makers[0]["Name"] == "morphosphere")
+    except (InputError, LookupError, TypeError):
+        return False
+
+
+def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
+    if bids_dir.resolve() in (out_dir.resolve(), work_dir.resolve()):
+        raise InputError(
+            "the output and work folders must differ from the dataset. "
+            f"Try {bids_dir / 'derivatives' / 'morphosphere'}."
+        )
+    if (out_dir / "dataset_description.json").exists() and not is_ours(out_dir):
+        raise InputError(f"{out_dir} holds another dataset. Choose a new folder for the outputs.")
+
+
+def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -> None:
+    """Write the top-level files, keeping what users and other runs have added to them."""
+    path, ignore = out_dir / "dataset_description.json", out_dir / ".bidsignore"
+    with locked(out_dir / "prov"):
+        stored = read_json(path) if path.exists() else {}
+        source = bids_dir / "dataset_description.json"
+        name = read_json(source).get("Name") if source.exists() else None
+        description = {"Name": f"morphosphere: {name or bids_dir.name}"} | stored
+        description |= {
+            "BIDSVersion": _BIDS_VERSION,
+            "DatasetType": "derivative",
+            "GeneratedBy": [{"Name": "morphosphere", "Version": __version__}],
+            "SourceDatasets": [{"URL": "bids:raw:"}],
+            "DatasetLinks": stored.get("DatasetLinks", {})
+            | {k: v.as_uri() for k, v in links.items()},
+        }
+        write_json(path, description)
+        lines = ignore.read_text("utf-8").splitlines() if ignore.exists() else []
+        write_text(ignore, "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n")
+        if not (out_dir / "README").exists():
+            write_text(out_dir / "README", _README)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other run is working in a folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        yield
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A scan or a model: what is published as one, with one provenance record and status."""
+
+    out_dir: Path
+    label: str
+
+    @property
+    def prov_dir(self) -> Path:
+        return self.out_dir / "prov" / self.label.split("_")[0]
+
+    @property
+    def status_file(self) -> Path:
+        return self.prov_dir / f"{self.label}_status.json"
+
+    def prov_file(self, suffix: str) -> Path:
+        return self.prov_dir / f"prov-{self.label.replace('-', '').replace('_', '')}_{suffix}.json"
+
+    def status(self) -> dict[str, Any]:
+        """Empty if there is none, or if it is damaged."""
+        try:
+            stored = read_json(self.status_file)
+        except InputError:
+            return {}
+        if stored.get("FormatVersion", 0) > STATUS_VERSION:
+            raise InputError(
+                f"{self.status_file} comes from a later release. Upgrade morphosphere."
+            )
+        return stored
+
+    def update_status(self, **fields: Any) -> None:
+        write_json(self.status_file, {"FormatVersion": STATUS_VERSION} | self.status() | fields)
+
+    def is_current(self, fingerprint: str) -> bool:
+        """Whether it was completed from the same inputs, and all its files are as written."""
+        status = self.status()
+        return (
+            status.get("Status") == "complete"
+            and status["Fingerprint"] == fingerprint
+            and all(has_digest(self.out_dir / name, sha) for name, sha in status["Files"].items())
+        )
+
+
+def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
+    files = sorted(out_dir.glob(f"prov/sub-{subject}/*_status.json"))
+    return [Unit(out_dir, path.name.removesuffix("_status.json")) for path in files]

@@ -1,0 +1,1 @@
+"""Find each scan's files in FreeSurfer folders and GIFTI derivatives."""

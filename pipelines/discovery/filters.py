@@ -1,0 +1,53 @@
+"""``--bids-filter-file``: the "t1w" query of a filter file as fMRIPrep reads it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import read_json
+
+_KEYS = {
+    "subject": "sub",
+    "session": "ses",
+    "acquisition": "acq",
+    "ceagent": "ce",
+    "reconstruction": "rec",
+}
+_SHORT = {*_KEYS.values(), "task", "run", "echo", "part", "chunk"}
+_ABOUT_THE_IMAGE = {"datatype", "suffix", "extension"}
+
+
+def read_filter(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    queries = {name.lower(): query for name, query in read_json(path).items()}
+    if not isinstance(query := queries.get("t1w"), dict):
+        raise InputError(f'{path} needs a "t1w" query, such as {{"t1w": {{"run": 1}}}}.')
+    wanted = {
+        _KEYS.get(key, str(key)): value
+        for key, value in query.items()
+        if key not in _ABOUT_THE_IMAGE
+    }
+    if unknown := sorted(set(wanted) - _SHORT):
+        raise InputError(f"{path}: cannot filter on {unknown[0]}. Use {', '.join(_KEYS)} or run.")
+    return wanted
+
+
+def passes(entities: Mapping[str, str], wanted: Mapping[str, Any]) -> bool:
+    """null asks for no such entity, "*" for any value, and a list for one of several."""
+    return all(
+        any(
+            _matches(key, entities.get(key), one)
+            for one in (value if isinstance(value, list) else [value])
+        )
+        for key, value in wanted.items()
+    )
+
+
+def _matches(key: str, actual: str | None, wanted: Any) -> bool:
+    if actual is None or wanted is None:
+        return actual is wanted
+    if key == "run" or isinstance(wanted, int):
+        return wanted == "*" or actual.lstrip("0") == str(wanted).lstrip("0")
+    return wanted in ("*", actual)

@@ -1,0 +1,74 @@
+"""Surfaces that sMRIPrep and fMRIPrep write as GIFTI."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
+from morphosphere.pipelines.names import Scan, as_label, parse_name
+from morphosphere.workflows.cortex import Hemisphere
+
+_DESCRIPTIVE = {"hemi", "space", "den", "desc", "seg", "atlas"}
+_WHITE = ("white.surf.gii", "smoothwm.surf.gii")
+
+
+def candidates(root: Path, subject: str) -> list[Candidate]:
+    """One candidate for each session, run and acquisition that has a white surface."""
+    folder, found = root / f"sub-{subject}", {}
+    for anat in (folder / "anat", *sorted(folder.glob("ses-*/anat"))):
+        for path in sorted(anat.glob("*_hemi-*.surf.gii")):
+            entities, ending = parse_name(path.name)
+            if ending in _WHITE and _is_native(entities) and "desc" not in entities:
+                own = _identity(entities)
+                candidate = Candidate(Scan(subject, own.get("ses")), root, anat, own)
+                found[anat, tuple(own.items())] = candidate
+    return list(found.values())
+
+
+def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
+    named = [(path, *parse_name(path.name)) for path in sorted(candidate.origin.glob("*.gii"))]
+    for hemi in SIDES:
+        files = [
+            (path, entities, ending)
+            for path, entities, ending in named
+            if entities.get("hemi") == hemi and _identity(entities) == candidate.entities
+        ]
+        native = {(ending, e.get("desc")): path for path, e, ending in files if _is_native(e)}
+        white = native.get((_WHITE[0], None))
+        if not white and (white := native.get((_WHITE[1], None))):
+            candidate.white_surface = "smoothwm"
+            candidate.notes.append(f"There is no {SIDES[hemi]} white surface; smoothwm is used.")
+        if not white:
+            continue
+        # desc-reg spheres in space-fsLR or space-dhcpAsym are registered to other templates.
+        spheres = [
+            path
+            for path, e, ending in files
+            if (ending, e.get("desc"), e.get("den")) == ("sphere.surf.gii", "reg", None)
+            and e.get("space") in (None, "fsaverage")
+        ]
+        parcellations = {
+            e.get("seg") or e.get("atlas") or e.get("desc") or "dseg": path
+            for path, e, ending in files
+            if ending == "dseg.label.gii" and _is_native(e)
+        }
+        wanted = [as_label(name) for name in atlases] or list(parcellations)
+        candidate.hemispheres.append(
+            Hemisphere(
+                hemi,
+                white,
+                pial=native.get(("pial.surf.gii", None)),
+                registered_sphere=spheres[-1] if spheres else None,
+                thickness=native.get(("thickness.shape.gii", None)),
+                sulc=native.get(("sulc.shape.gii", None)),
+                cortex=native.get(("mask.label.gii", "cortex")),
+                atlases={name: parcellations[name] for name in wanted if name in parcellations},
+            )
+        )
+
+
+def _is_native(entities: dict[str, str]) -> bool:
+    return "den" not in entities and entities.get("space") in (None, "fsnative", "T1w")
+
+
+def _identity(entities: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in entities.items() if key not in _DESCRIPTIVE}

@@ -1,0 +1,30 @@
+"""The folders that may hold surfaces."""
+
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.pipelines.derivatives import is_ours
+from morphosphere.pipelines.options import Options
+
+
+def source_roots(options: Options) -> list[Path]:
+    """The folders given, or else those where pipelines usually write, best first."""
+    given = [path for path in (options.fs_subjects_dir, *options.derivatives) if path]
+    for path in given:
+        if not path.is_dir():
+            raise InputError(f"{path} is not a folder.")
+    tops = given or [*_children(options.bids_dir / "derivatives"), options.bids_dir]
+    nested = [
+        (top, *_children(top / "sourcedata"), top / "freesurfer", top / "fmriprep") for top in tops
+    ]
+    roots = {root.resolve(): root for group in reversed(nested) for root in group if root.is_dir()}
+    ordered = [root for group in nested for root in group if roots.get(root.resolve()) == root]
+    return [root for root in dict.fromkeys(ordered) if root in given or not is_ours(root)]
+
+
+def _children(folder: Path) -> list[Path]:
+    """FreeSurfer's own folders first. Raw scans under sourcedata are no pipeline's output."""
+    found = [path for path in folder.glob("*/") if not path.name.startswith(("sub-", "."))]
+    return sorted(
+        found, key=lambda path: (not path.name.lower().startswith("freesurfer"), path.name)
+    )

@@ -1,0 +1,94 @@
+"""The per-vertex measures that the cortical analysis publishes."""
+
+from typing import NamedTuple
+
+_CONVEX = "Positive where the surface is convex; FreeSurfer's curv has the opposite sign."
+_SADDLE = "Positive on caps and cups, negative on saddles."
+_SPHARM = ("Degree", "Bandwidth")
+
+
+class Measure(NamedTuple):
+    """``depends_on`` lists the processing choices, beyond the common ones, that affect it."""
+
+    suffix: str
+    desc: str
+    units: str
+    description: str
+    sign: str = "Never negative."
+    depends_on: tuple[str, ...] = ()
+
+
+MEASURES = {
+    "thickness": Measure(
+        "thickness", "", "mm", "Cortical thickness.", depends_on=("ThicknessSource",)
+    ),
+    "area": Measure("area", "", "mm^2", "Area of the white surface at each vertex."),
+    "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature of the white mesh.", _CONVEX),
+    "gaussian-curvature": Measure(
+        "curv", "gaussian", "1/mm^2", "Gaussian curvature of the white mesh.", _SADDLE
+    ),
+    "sulc": Measure(
+        "sulc", "", "mm", "Sulcal depth.", "Positive in sulci, as in FreeSurfer.", ("DepthSource",)
+    ),
+    "spharm-thickness": Measure(
+        "thickness",
+        "spharm",
+        "mm",
+        "Distance between the white and pial SPHARM surfaces.",
+        depends_on=_SPHARM,
+    ),
+    "spharm-mean-curvature": Measure(
+        "curv",
+        "spharmMean",
+        "1/mm",
+        "Mean curvature of the white SPHARM surface.",
+        _CONVEX,
+        _SPHARM,
+    ),
+    "spharm-gaussian-curvature": Measure(
+        "curv",
+        "spharmGaussian",
+        "1/mm^2",
+        "Gaussian curvature of the white SPHARM surface.",
+        _SADDLE,
+        _SPHARM,
+    ),
+    "bending": Measure(
+        "bending",
+        "spharm",
+        "1/mm^2",
+        "Sum of the squared principal curvatures of the white SPHARM surface.",
+        depends_on=_SPHARM,
+    ),
+    "dilatation": Measure(
+        "dilatation",
+        "spharm",
+        "fraction",
+        "Local area of the white SPHARM surface over the template's, minus 1.",
+        "Positive where the subject has more area than the template.",
+        _SPHARM,
+    ),
+}
+
+
+class Choice(NamedTuple):
+    """A way of processing that must be the same for everyone in a model, and how to make it so."""
+
+    title: str
+    remedy: str
+
+
+COMMON_CHOICES = {
+    "Template": Choice("Template", "the same --template"),
+    "Registration": Choice("Registered by", "--remap"),
+    "FreeSurferStream": Choice("FreeSurfer stream", "--fs-stream"),
+    "WhiteSurface": Choice("Inner surface", "white surfaces of one kind"),
+    "Density": Choice("Density", "the same --density"),
+    "SmoothingFWHM": Choice("Smoothing FWHM (mm)", "the same --fwhm"),
+}
+CHOICES = COMMON_CHOICES | {
+    "ThicknessSource": Choice("Thickness from", "--derive-thickness"),
+    "DepthSource": Choice("Sulcal depth from", "--remap"),
+    "Degree": Choice("SPHARM degree", "the same --degree"),
+    "Bandwidth": Choice("SPHARM bandwidth", "the same --bandwidth"),
+}

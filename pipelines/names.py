@@ -1,0 +1,46 @@
+"""BIDS file names."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+ENTITY_ORDER = ("sub", "ses", "model", "hemi", "space", "seg", "den", "stat", "desc")
+
+
+class Scan(NamedTuple):
+    """A subject, and a session if the dataset has them; both without their prefix."""
+
+    subject: str
+    session: str | None = None
+
+    @property
+    def label(self) -> str:
+        return "_".join(self.folder.parts)
+
+    @property
+    def folder(self) -> Path:
+        return Path(f"sub-{self.subject}", f"ses-{self.session}" if self.session else "")
+
+
+def file_name(ending: str, **entities: str | None) -> str:
+    """Join entities in the standard's order, before an ending such as ``thickness.shape.gii``."""
+    keys = sorted((key for key, value in entities.items() if value), key=ENTITY_ORDER.index)
+    return "_".join([*(f"{key}-{entities[key]}" for key in keys), ending])
+
+
+def parse_name(name: str) -> tuple[dict[str, str], str]:
+    """A name's entities, and the rest of it."""
+    parts = name.split("_")
+    pairs = [found for part in parts if (found := re.fullmatch(r"([a-z]+)-([A-Za-z0-9+]+)", part))]
+    rest = "_".join(part for part in parts if part not in {pair[0] for pair in pairs})
+    return {pair[1]: pair[2] for pair in pairs}, rest
+
+
+def as_label(text: str) -> str:
+    """Letters and digits only, in camel case: aparc.a2009s gives aparcA2009s."""
+    words = re.findall(r"[A-Za-z0-9]+", text)
+    return "".join(words[:1] + [word[0].upper() + word[1:] for word in words[1:]])
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(path.name.split(".")[0] + ".json")

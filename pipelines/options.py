@@ -1,0 +1,210 @@
+"""The BIDS app's command line, and the TOML file that can stand in for it."""
+
+import argparse
+import math
+import tomllib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from morphosphere import __version__
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import reading
+from morphosphere.pipelines.measures import MEASURES
+
+LEVELS = ("participant", "group")
+DEFAULT_DEGREE = 78
+
+
+@dataclass(frozen=True)
+class Options:
+    """Everything that the app was asked to do. ``degree`` is a number, "auto" or None."""
+
+    bids_dir: Path
+    out_dir: Path
+    level: str
+    analyses: list[str]
+    participant_label: list[str]
+    session_label: list[str]
+    fs_subjects_dir: Path | None
+    derivatives: list[Path]
+    bids_filter_file: Path | None
+    fs_stream: str | None
+    remap: bool
+    template: list[Path]
+    derive_thickness: bool
+    atlas: list[str]
+    density: str
+    fwhm: float
+    degree: int | str | None
+    bandwidth: float
+    formula: str | None
+    contrast: str | None
+    measure: str
+    reference: list[str]
+    permutations: int
+    seed: int
+    model_name: str | None
+    work_dir: Path
+    nprocs: int | None
+    omp_nthreads: int | None
+    dry_run: bool
+
+
+class Parser(argparse.ArgumentParser):
+    """Complains in one line, and takes no abbreviation that a later option could make ambiguous."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def app_parser(epilog: str = "") -> Parser:
+    parser = Parser(
+        prog="morphosphere",
+        usage="%(prog)s BIDS_DIR OUT_DIR {participant,group} [options]\n"
+        "       %(prog)s COMMAND ...",
+        description="The shape of the brain: from cortical surfaces to corrected group maps.",
+        epilog=epilog,
+    )
+    many: dict[str, Any] = {"nargs": "+", "default": []}
+    parser.add_argument("bids_dir", type=_path, metavar="BIDS_DIR", help="The BIDS dataset.")
+    parser.add_argument("out_dir", type=_path, metavar="OUT_DIR", help="Folder for derivatives.")
+    parser.add_argument("level", choices=LEVELS, help="Process each subject, or test the group.")
+    parser.add_argument("--version", action="version", version=f"morphosphere {__version__}")
+
+    add = _adder(parser, "inputs")
+    add("--analyses", "Default: all whose inputs are present.", choices=["cortex"], **many)
+    add("--participant-label", "Only these subjects.", "ID", type=_without("sub-"), **many)
+    add("--session-label", "Only these sessions.", "ID", type=_without("ses-"), **many)
+    add("--fs-subjects-dir", "FreeSurfer or FastSurfer subjects.", "DIR", type=_path)
+    add("--derivatives", "sMRIPrep or fMRIPrep outputs.", "DIR", type=_derivatives, **many)
+    add("--bids-filter-file", "JSON that chooses among runs and acquisitions.", "FILE", type=_path)
+    add(
+        "--fs-stream",
+        "Default: longitudinal where present.",
+        choices=["longitudinal", "cross-sectional"],
+    )
+
+    add = _adder(parser, "participant level")
+    add("--remap", "Map and register the surfaces, even with a sphere.reg.", action="store_true")
+    add(
+        "--template",
+        "One per hemisphere, from build-template; implies --remap.",
+        "FILE",
+        type=_path,
+        **many,
+    )
+    add("--derive-thickness", "Measure thickness, even with a thickness file.", action="store_true")
+    add("--atlas", "Annotations to tabulate. Default: aparc.", "NAME", **many)
+    add("--density", "Template grid. Default: 41k.", choices=["10k", "41k", "164k"], default="41k")
+    add("--fwhm", "Smoothing in mm. Default: 10.", "MM", type=_number(float, 0, 1000), default=10.0)
+    add(
+        "--degree",
+        f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
+        "K",
+        type=_degree,
+    )
+    add("--bandwidth", "In rad^2. Default: 0.0001.", "S", type=_number(float, 0, 1), default=1e-4)
+
+    add = _adder(parser, "group level")
+    add("--formula", "Model over participants.tsv, such as 'group + age + sex'.", "F")
+    add("--contrast", "Term or column to test, such as group or group[patient].", "TERM")
+    add(
+        "--measure",
+        f"One of {', '.join(MEASURES)}. Default: thickness.",
+        "NAME",
+        choices=list(MEASURES),
+        default="thickness",
+    )
+    add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
+    add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
+    add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
+    add("--model-name", "Name of the results. Default: made from the model.", "NAME")
+
+    add = _adder(parser, "running")
+    add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=_path)
+    add("--nprocs", "Subjects at a time. Default: the CPUs available.", "N", type=_number(int, 1))
+    add(
+        "--omp-nthreads", "Threads per subject. Default: CPUs left over.", "N", type=_number(int, 1)
+    )
+    add("--config", "TOML file of these options; the command line wins.", "FILE", type=_path)
+    add("--dry-run", "Check the inputs and print the plan; write nothing.", action="store_true")
+    return parser
+
+
+def parse_options(arguments: Sequence[str]) -> Options:
+    parser = app_parser()
+    parsed = parser.parse_args(arguments)
+    if parsed.config:
+        with reading(parsed.config, "TOML", text=True):
+            stored = _as_arguments(parsed.config)
+            base = parser.parse_args([".", ".", parsed.level, *stored])
+        parsed = parser.parse_args(arguments, namespace=base)
+    values = vars(parsed)
+    del values["config"]
+    return Options(**values | {"work_dir": parsed.work_dir or parsed.out_dir / ".work"})
+
+
+def _as_arguments(config: Path) -> list[str]:
+    """Keys are option names. Paths are relative to the file."""
+    words = []
+    for key, value in tomllib.loads(config.read_text("utf-8-sig")).items():
+        flag = "--" + key.replace("_", "-")
+        if isinstance(value, dict):
+            raise InputError(f"[{key}] is a section; put the options at the top level.")
+        items = value if isinstance(value, list) else [value]
+        if flag.endswith(("-dir", "-file", "-derivatives", "-template")):
+            items = [config.parent / Path(str(item)).expanduser() for item in items]
+        if isinstance(value, bool):
+            words += [flag] * value
+        elif items:
+            words += [flag, *map(str, items)]
+    return words
+
+
+def _adder(parser: Parser, title: str) -> Callable[..., None]:
+    group = parser.add_argument_group(title)
+
+    def add(flag: str, help: str, metavar: str | None = None, **options: Any) -> None:
+        # Other BIDS apps are called with underscores.
+        spellings = [flag, "--" + flag[2:].replace("-", "_")] if flag.endswith("-label") else [flag]
+        options |= {"metavar": metavar} if metavar else {}
+        group.add_argument(*spellings, help=help, **options)
+
+    return add
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def _derivatives(text: str) -> Path:
+    """A folder, which fMRIPrep's users may write as NAME=FOLDER."""
+    return _path(text if Path(text).exists() else text.partition("=")[2] or text)
+
+
+def _without(prefix: str) -> Callable[[str], str]:
+    return lambda text: text.removeprefix(prefix)
+
+
+def _number(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not least <= (value := kind(text)) <= most:
+            limits = f"{least} or more" if most == math.inf else f"{least} to {most}"
+            raise argparse.ArgumentTypeError(f"must be {limits}, not {text}")
+        return value
+
+    number.__name__ = kind.__name__
+    return number
+
+
+def _degree(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 256):
+        raise argparse.ArgumentTypeError(f"must be 1 to 256 or auto, not {text}")
+    return text if text == "auto" else int(text)

@@ -1,0 +1,86 @@
+"""Copy a finished graph's results into the output dataset, with sidecars and provenance."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.execution import RECORD_NAME, read_record
+from morphosphere.interfaces.fingerprint import code_digest, digest_of, file_digest, has_digest
+from morphosphere.io.files import replacing, write_json
+from morphosphere.pipelines.bep028 import Provenance, SourceNames
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.names import sidecar_of
+from morphosphere.workflows.graph import Graph, Output
+
+Records = Mapping[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Product:
+    """An output, its path in the dataset, and its sidecar if it has one."""
+
+    output: Output
+    path: Path
+    sidecar: dict[str, Any] | None = None
+
+
+@dataclass
+class Job:
+    """One unit's graph and products. ``facts`` go into its status as they are."""
+
+    unit: Unit
+    graph: Graph
+    products: list[Product]
+    sources: SourceNames
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def fingerprint(self) -> str:
+        products = [[p.output, p.path.as_posix(), p.sidecar] for p in self.products]
+        files = (item for step in self.graph.steps.values() for _, item in step.files())
+        sources = [self.sources.uri(item) for item in files if isinstance(item, Path)]
+        return digest_of(
+            [self.graph.fingerprint(), code_digest(__name__), products, sources, self.facts]
+        )
+
+    def run(self, work_dir: Path, on_step: Callable[[str], None]) -> None:
+        """Compute what changed, and publish. The status turns to "complete" last."""
+        from morphosphere.workflows.nipype_form import run_graph
+
+        fingerprint, unit = self.fingerprint(), self.unit
+        unit.update_status(Status="unfinished", Error=None)
+        run_graph(self.graph, work_dir, on_step)
+        records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
+        earlier = unit.status().get("Files", {})
+        files = self._publish(work_dir, records)
+        for name, digest in earlier.items():
+            # What these settings no longer make would be left without provenance.
+            path = unit.out_dir / name
+            if (
+                name not in files
+                and ".." not in path.relative_to(unit.out_dir).parts
+                and has_digest(path, digest)
+            ):
+                path.unlink()
+        results = {step: record["Results"] for step, record in records.items()}
+        unit.update_status(
+            Status="complete", Fingerprint=fingerprint, Files=files, Results=results, **self.facts
+        )
+
+    def _publish(self, work_dir: Path, records: Records) -> dict[str, str]:
+        out_dir = self.unit.out_dir
+        places = {product.output: product.path for product in self.products}
+        provenance = Provenance(self.unit, self.graph, records, places, self.sources)
+        written = provenance.write()
+        for product in self.products:
+            stored = records[product.output.step]["Outputs"][product.output.name]
+            target = out_dir / product.path
+            if not has_digest(target, stored["SHA-256"]):
+                with replacing(target) as temporary:
+                    shutil.copyfile(work_dir / product.output.step / stored["Name"], temporary)
+            written.append(target)
+            if product.sidecar is not None:
+                fields = product.sidecar | provenance.sidecar_fields(product.output)
+                written.append(write_json(sidecar_of(target), fields))
+        return {path.relative_to(out_dir).as_posix(): file_digest(path) for path in written}

@@ -1,0 +1,91 @@
+"""Export provenance as W3C PROV."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from prov.model import ProvDocument
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.execution import input_files, read_record
+from morphosphere.io.files import read_json, write_text
+from morphosphere.pipelines.bep028 import SECTIONS, describe_run, entity
+
+_LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}
+_STANDARD = {"Label": "prov:label", "AtLocation": "prov:location"}
+
+
+def export_prov(source: Path, destination: Path) -> Path:
+    """Write PROV-JSON for an output dataset, a node's output folder or one ``provenance.json``."""
+    found = list(_published(source) if (source / "prov").is_dir() else _recorded(source))
+    if not found:
+        raise InputError(f"{source} holds no provenance: neither prov/ nor provenance.json.")
+    if destination.exists() and "prefix" not in read_json(destination):
+        raise InputError(f"{destination} exists, and is no earlier export. Choose another name.")
+    return write_text(destination, _document(found).serialize(format="json", indent=1) or "")
+
+
+def _published(out_dir: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for suffix, key in SECTIONS.items():
+        for path in sorted(out_dir.glob(f"prov/*/prov-*_{suffix}.json")):
+            yield from ((suffix, described) for described in read_json(path)[key])
+
+
+def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for path in [source] if source.is_file() else sorted(source.glob("provenance*.json")):
+        record = read_record(path)
+        activity, software, environment = describe_run(record)
+        for file in input_files(record["Inputs"]):
+            listed = {
+                Path(file["Path"]).parent / n: sha for n, sha in file.get("Lists", {}).items()
+            }
+            for used, digest in ({Path(file["Path"]): file["SHA-256"]} | listed).items():
+                activity["Used"].append(used.as_uri())
+                yield "ent", entity(used.as_uri(), used.name, digest)
+        for file in record["Outputs"].values():
+            uri = (path.absolute().parent / file["Name"]).as_uri()
+            yield "ent", entity(uri, file["Name"], file["SHA-256"], GeneratedBy=[activity["Id"]])
+        yield from (("act", activity), ("soft", software), ("env", environment))
+
+
+def _document(found: list[tuple[str, dict[str, Any]]]) -> ProvDocument:
+    document = ProvDocument()
+    for prefix, uri in {"bids": "bids:", "file": "file:", "ms": "urn:morphosphere:"}.items():
+        document.add_namespace(prefix, uri)
+    merged: dict[tuple[str, str], dict[str, Any]] = {}
+    for section, described in found:
+        merged.setdefault((section, _name(described["Id"])), {}).update(described)
+    for (section, name), described in merged.items():
+        attributes = _attributes(described)
+        if section == "act":
+            document.activity(
+                name, described["StartedAtTime"], described["EndedAtTime"], attributes
+            )
+        elif section == "soft":
+            document.agent(
+                name,
+                attributes | {"prov:type": document.valid_qualified_name("prov:SoftwareAgent")},
+            )
+        else:
+            document.entity(name, attributes)
+        for used in described.get("Used", ()):
+            document.used(name, _name(used))
+        for software in described.get("AssociatedWith", ()):
+            document.wasAssociatedWith(name, _name(software))
+        for activity in described.get("GeneratedBy", ()):
+            document.wasGeneratedBy(name, _name(activity))
+    return document
+
+
+def _name(identifier: str) -> str:
+    return quote(identifier, safe=":/#%+")
+
+
+def _attributes(described: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        _STANDARD.get(key, f"ms:{key}"): json.dumps(value) if isinstance(value, dict) else value
+        for key, value in described.items()
+        if key not in _LINKS
+    }

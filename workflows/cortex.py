@@ -1,0 +1,265 @@
+"""The cortical graph: from one hemisphere's surfaces to smoothed maps on the template."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.nodes.area import area
+from morphosphere.interfaces.nodes.area_dilatation import area_dilatation
+from morphosphere.interfaces.nodes.cortex_mask import cortex_mask
+from morphosphere.interfaces.nodes.curvature import curvature
+from morphosphere.interfaces.nodes.import_map import import_map
+from morphosphere.interfaces.nodes.import_sphere import import_sphere
+from morphosphere.interfaces.nodes.import_surface import import_surface
+from morphosphere.interfaces.nodes.inflate import inflate
+from morphosphere.interfaces.nodes.midthickness import midthickness
+from morphosphere.interfaces.nodes.picture import picture
+from morphosphere.interfaces.nodes.regions import regions
+from morphosphere.interfaces.nodes.registration_check import registration_check
+from morphosphere.interfaces.nodes.resample import resample
+from morphosphere.interfaces.nodes.resample_labels import resample_labels
+from morphosphere.interfaces.nodes.resample_surface import resample_surface
+from morphosphere.interfaces.nodes.smooth import smooth
+from morphosphere.interfaces.nodes.spharm import spharm
+from morphosphere.interfaces.nodes.spharm_geometry import spharm_geometry
+from morphosphere.interfaces.nodes.spharm_thickness import spharm_thickness
+from morphosphere.interfaces.nodes.sphere_map import sphere_map
+from morphosphere.interfaces.nodes.sphere_register import sphere_register
+from morphosphere.interfaces.nodes.template import template
+from morphosphere.interfaces.nodes.thickness import thickness
+from morphosphere.interfaces.signature import NodeFunction
+from morphosphere.workflows.graph import Graph, Output, Step
+
+_FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
+
+
+@dataclass(frozen=True)
+class Hemisphere:
+    """One hemisphere's files. Without a registered sphere, it is mapped and registered.
+
+    ``template_atlases`` are parcellations of fsaverage to carry over.
+    """
+
+    hemi: str
+    white: Path
+    pial: Path | None = None
+    registered_sphere: Path | None = None
+    thickness: Path | None = None
+    sulc: Path | None = None
+    cortex: Path | None = None
+    atlases: dict[str, Path] = field(default_factory=dict)
+    template_atlases: dict[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CortexSettings:
+    """``degree`` None chooses it by F test. ``template`` replaces fsaverage."""
+
+    density: str = "41k"
+    fwhm: float = 10.0
+    degree: int | None = 78
+    bandwidth: float = 1e-4
+    template: Path | None = None
+
+
+class CortexSteps:
+    """Adds one hemisphere to a graph, and holds its outputs by name.
+
+    ``native``, ``resampled`` and ``smoothed`` map each measure to its file.
+    """
+
+    def __init__(self, graph: Graph, inputs: Hemisphere, settings: CortexSettings) -> None:
+        self._graph, self.inputs, self.settings = graph, inputs, settings
+        self.surfaces: dict[str, Output] = {}
+        self.native: dict[str, Output] = {}
+        self.pictures: dict[str, Output] = {}
+        self._template = self._add_template("template", settings.density, settings.template)
+        self._add_surfaces()
+        self.registration = self._add_registration()
+        self.sphere = self.registration["sphere"]
+        self.mask_step = self._add_mask_and_thickness()
+        self.mask = self.mask_step["mask"]
+        self._add_mesh_measures()
+        self.fits = self._add_spharm()
+        self.resampled_surfaces = {
+            name: self._to_grid(f"grid_{name}", resample_surface, surface=surface)
+            for name, surface in self.surfaces.items()
+        }
+        self.resampled_mask = self._to_grid("grid_mask", resample_labels, labels=self.mask)
+        self.resampled = {name: self._add_resampling(name) for name in self.native}
+        self.smoothed = {name: self._add_smoothing(name) for name in self.native}
+        self.tables = self._add_tables()
+        self.check = self._add_pictures()
+
+    def _add(self, name: str, node: NodeFunction, /, **arguments: Any) -> Step:
+        return self._graph.add(f"{self.inputs.hemi}_{name.replace('-', '_')}", node, **arguments)
+
+    def _add_template(self, name: str, density: str, file: Path | None) -> Step:
+        return self._add(name, template, hemi=self.inputs.hemi, density=density, file=file)
+
+    def _add_surfaces(self) -> None:
+        node, hemi = import_surface, self.inputs.hemi
+        self.white_step = self._add("white", node, surface=self.inputs.white, hemi=hemi)
+        self._white = self.surfaces["white"] = self.white_step["surface"]
+        if self.inputs.pial:
+            pial = self._add("pial", node, surface=self.inputs.pial, like=self._white)["surface"]
+            middle = self._add("midthickness", midthickness, white=self._white, pial=pial)
+            self.surfaces |= {"pial": pial, "midthickness": middle["surface"]}
+
+    def _add_registration(self) -> Step:
+        if given := self.inputs.registered_sphere:
+            return self._add("sphere", import_sphere, surface=self._white, sphere=given)
+        mapped = self._add("sphere_map", sphere_map, surface=self._white)
+        return self._add(
+            "sphere_register",
+            sphere_register,
+            surface=self._white,
+            sphere=mapped["sphere"],
+            hemi=self.inputs.hemi,
+            template=self.settings.template,
+        )
+
+    def _add_mask_and_thickness(self) -> Step:
+        measured: Path | Output | None = self.inputs.thickness
+        if measured is None and (pial := self.surfaces.get("pial")):
+            derived = self._add("mesh_thickness", thickness, white=self._white, pial=pial)
+            measured = derived["thickness"]
+        mask = self._add(
+            "mask",
+            cortex_mask,
+            sphere=self.sphere,
+            hemi=self.inputs.hemi,
+            label=self.inputs.cortex,
+            annotation=next(iter(self.inputs.atlases.values()), None),
+            thickness=measured,
+            no_template=self.settings.template is not None,
+        )
+        if measured:
+            self._import_map("thickness", values=measured, mask=mask["mask"])
+        return mask
+
+    def _import_map(self, name: str, **arguments: Any) -> None:
+        step = self._add(name, import_map, surface=self._white, **arguments)
+        self.native[name] = step["values"]
+
+    def _add_mesh_measures(self) -> None:
+        self.native["area"] = self._add("area", area, surface=self._white)["area"]
+        curved = self._add("curvature", curvature, surface=self._white)
+        self.native["mean-curvature"] = curved["mean"]
+        self.native["gaussian-curvature"] = curved["gaussian"]
+        if not self.inputs.registered_sphere:
+            self.native["sulc"] = self.registration["depth"]
+        elif self.inputs.sulc:
+            self._import_map("sulc", values=self.inputs.sulc, mask=self.mask, folding=True)
+        else:
+            self.native["sulc"] = self._add("inflate", inflate, surface=self._white)["depth"]
+
+    def _add_spharm(self) -> dict[str, Step]:
+        def fit(name: str, surface: Output, sphere: Output, degree: Any) -> Step:
+            arguments = {"degree": degree, "bandwidth": self.settings.bandwidth}
+            return self._add(f"spharm_{name}", spharm, surface=surface, sphere=sphere, **arguments)
+
+        fits = {"white": fit("white", self._white, self.sphere, self.settings.degree)}
+        white, degree = fits["white"]["coefficients"], fits["white"]["degree"]
+        self.geometry = self._add(
+            "geometry", spharm_geometry, coefficients=white, sphere=self.sphere
+        )
+        self.native["spharm-mean-curvature"] = self.geometry["mean"]
+        self.native["spharm-gaussian-curvature"] = self.geometry["gaussian"]
+        self.native["bending"] = self.geometry["bending"]
+        # The template is fitted on a grid that the density asked for does not change.
+        density = next(d for most, d in _FITTING_GRIDS if (self.settings.degree or 128) <= most)
+        mean = self._template
+        if density != self.settings.density:
+            mean = self._add_template("reference", density, self.settings.template)
+        self.native["dilatation"] = self._add(
+            "dilatation",
+            area_dilatation,
+            coefficients=white,
+            reference=fit("template", mean["white"], mean["sphere"], degree)["coefficients"],
+            sphere=self.sphere,
+        )["dilatation"]
+        if pial := self.surfaces.get("pial"):
+            fits["pial"] = fit("pial", pial, self.sphere, degree)
+            self.native["spharm-thickness"] = self._add(
+                "spharm_thickness",
+                spharm_thickness,
+                white=white,
+                pial=fits["pial"]["coefficients"],
+                sphere=self.sphere,
+            )["thickness"]
+        return fits
+
+    def _to_grid(self, name: str, node: NodeFunction, **arguments: Any) -> Output:
+        step = self._add(name, node, sphere=self.sphere, density=self.settings.density, **arguments)
+        return step["resampled"]
+
+    def _add_resampling(self, name: str) -> Output:
+        weighting = (
+            {"amount": True}
+            if name == "area"
+            else {"areas": self.native["area"], "mask": self.mask}
+        )
+        return self._to_grid(f"grid_{name}", resample, values=self.native[name], **weighting)
+
+    def _add_smoothing(self, name: str) -> Output:
+        # Spread over the subject's own surface, area would come back unchanged.
+        own = self.resampled_surfaces.get("midthickness", self.resampled_surfaces["white"])
+        return self._add(
+            f"smooth_{name}",
+            smooth,
+            surface=self._template["white"] if name == "area" else own,
+            values=self.resampled[name],
+            fwhm=self.settings.fwhm,
+            mask=self.resampled_mask,
+            amount=name == "area",
+        )["smoothed"]
+
+    def _add_tables(self) -> dict[str, Step]:
+        atlases: dict[str, Path | Output] = dict(self.inputs.atlases)
+        for name, labels in self.inputs.template_atlases.items():
+            arguments = {"labels": labels, "sphere": self.sphere, "to_native": True}
+            atlases[name] = self._add(f"atlas_{name}", resample_labels, **arguments)["resampled"]
+        measures = [name for name in self.native if name != "area"]
+        return {
+            name: self._add(
+                f"regions_{name}",
+                regions,
+                surface=self._white,
+                labels=labels,
+                maps=[self.native[measure] for measure in measures],
+                names=[measure.replace("-", "_") for measure in measures],
+                mask=self.mask,
+            )
+            for name, labels in atlases.items()
+        }
+
+    def _add_pictures(self) -> Step:
+        def draw(name: str, surface: Output, **arguments: Any) -> None:
+            step = self._add(f"picture_{name}", picture, surface=surface, **arguments)
+            self.pictures[name] = step["picture"]
+
+        if values := self.native.get("thickness"):
+            surface = self.surfaces.get("pial", self._white)
+            draw("thickness", surface, values=values, legend="Thickness (mm)", limit=5.0)
+        draw(
+            "curvature",
+            self.fits["white"]["smoothed"],
+            values=self.geometry["mean"],
+            mask=self.mask,
+            legend="Mean curvature (1/mm); convex is positive",
+            signed=True,
+            limit=0.4,
+        )
+        if table := next(iter(self.tables.values()), None):
+            draw("regions", self._white, labels=table["labels"])
+        check = self._add(
+            "registration_check",
+            registration_check,
+            depth=self.resampled["sulc"],
+            template_depth=self._template["depth"],
+            inflated=self._template["inflated"],
+        )
+        self.pictures["registration"] = check["picture"]
+        return check

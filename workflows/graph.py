@@ -1,0 +1,74 @@
+"""A graph of nodes, as plain data that becomes a Nipype workflow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.fingerprint import code_digest, describe_input, digest_of
+from morphosphere.interfaces.signature import Field, NodeFunction, signature_of
+
+
+class Output(NamedTuple):
+    """One output of one step, to be passed to a later step."""
+
+    step: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    node: NodeFunction
+    arguments: dict[str, Any]
+
+    def __getitem__(self, output: str) -> Output:
+        names = [known.name for known in signature_of(self.node).outputs]
+        if output not in names:
+            raise InputError(f"{self.name} has no output {output!r}; it has {', '.join(names)}.")
+        return Output(self.name, output)
+
+    def files(self) -> Iterator[tuple[Field, Path | Output]]:
+        """Every file that the step reads."""
+        for known in signature_of(self.node).inputs:
+            if known.kind is Path and (value := self.arguments.get(known.name)):
+                for item in value if isinstance(value, list) else [value]:
+                    yield known, item if isinstance(item, Output) else Path(item).absolute()
+
+
+@dataclass
+class Graph:
+    """Steps in the order they were added, which is an order they can run in."""
+
+    steps: dict[str, Step] = field(default_factory=dict)
+
+    def add(self, name: str, node: NodeFunction, /, **arguments: Any) -> Step:
+        """An argument is a value, an earlier step's output, or a list of either."""
+        if name in self.steps:
+            raise InputError(f"the graph already has a step named {name}.")
+        given = {key: value for key, value in arguments.items() if value is not None}
+        self.steps[name] = Step(name, node, given)
+        return self.steps[name]
+
+    def fingerprint(self) -> str:
+        """Changes when the wiring, a parameter, the content of a source or any code changes."""
+        described: dict[Path, Any] = {}
+        state = []
+        for step in self.steps.values():
+            files = []
+            for known, item in step.files():
+                if isinstance(item, Path) and item not in described:
+                    described[item] = describe_input(known, item)
+                files.append([known.name, described[item] if isinstance(item, Path) else item])
+            file_names = {name for name, _ in files}
+            values = {k: v for k, v in step.arguments.items() if k not in file_names}
+            module = step.node.__module__
+            state.append([step.name, module, code_digest(module), values, files])
+        return digest_of(state)
+
+    def to_nipype(self, name: str, base_dir: Path | str) -> Any:
+        """A Nipype workflow that keeps each step in ``base_dir/name/step``."""
+        from morphosphere.workflows.nipype_form import build_workflow
+
+        return build_workflow(self, name, Path(base_dir).absolute())

@@ -1,0 +1,67 @@
+"""Build a graph's Nipype workflow, and run it."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from nipype.pipeline import engine
+
+from morphosphere.core.errors import MorphosphereError
+from morphosphere.interfaces.nipype import CheckedNode, Gather, nipype_interface
+from morphosphere.workflows.graph import Graph, Output
+
+_EXECUTION = {
+    "check_version": False,
+    "create_report": False,  # It would hold the whole environment.
+    "crashfile_format": "txt",
+    "remove_unnecessary_outputs": False,
+}
+
+
+def build_workflow(graph: Graph, name: str, base_dir: Path) -> Any:
+    workflow = engine.Workflow(name, base_dir=str(base_dir))
+    workflow.config["execution"] = _EXECUTION | {"crashdump_dir": str(base_dir / name)}
+    nodes = {step: CheckedNode(nipype_interface(s.node)(), step) for step, s in graph.steps.items()}
+    workflow.add_nodes(list(nodes.values()))
+    links = []
+
+    def feed(node: Any, key: str, value: Any) -> None:
+        if isinstance(value, Output):
+            links.append((nodes[value.step], node, [(value.name, key)]))
+        elif isinstance(value, list) and any(isinstance(item, Output) for item in value):
+            merge = engine.Node(Gather(len(value)), f"{node.name}_{key}")
+            links.append((merge, node, [("out", key)]))
+            for index, item in enumerate(value, 1):
+                feed(merge, f"in{index}", item)
+        else:
+            setattr(node.inputs, key, value)
+
+    for step in graph.steps.values():
+        for key, value in step.arguments.items():
+            feed(nodes[step.name], key, value)
+    workflow.connect(links)
+    return workflow
+
+
+def run_graph(graph: Graph, folder: Path, on_step: Callable[[str], None]) -> None:
+    """Run in this process, with each step in ``folder/step``. Raises the first failure."""
+    logging.getLogger("nipype").handlers = [logging.NullHandler()]
+    logging.getLogger("nipype").propagate = False
+    workflow = build_workflow(graph, folder.name, folder.parent)
+    workflow.config["execution"]["stop_on_first_crash"] = True
+    failed = []
+
+    def watch(node: Any, status: str) -> None:
+        if status == "start" and node.name in graph.steps:
+            on_step(node.name)
+        elif status == "exception":
+            failed.append(node)
+
+    try:
+        workflow.run("Linear", plugin_args={"status_callback": watch})
+    except Exception as error:
+        cause = (getattr(failed[0].interface, "failure", None) if failed else None) or error
+        if failed and isinstance(cause, MorphosphereError):
+            raise type(cause)(f"{failed[0].name}: {cause}") from None
+        raise cause from None
