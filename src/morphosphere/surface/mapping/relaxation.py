@@ -68,8 +68,8 @@ def _fan_model(
 
 
 @inlined
-def _inverse(matrix: Vector, shift: float) -> Vector:
-    xx, xy, yy = matrix[0] + shift, matrix[1], matrix[2] + shift
+def _inverse(matrix: Vector) -> Vector:
+    xx, xy, yy = matrix
     return times(1 / (xx * yy - xy * xy), (yy, -xy, xx))
 
 
@@ -77,7 +77,7 @@ def _inverse(matrix: Vector, shift: float) -> Vector:
 def relax_tail(points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int) -> None:
     """Move an edge's tail by one Newton step, halved until it lowers the energy."""
     energy, x, y, hessian = _fan_model(points, tails, opposite, rest, edge)
-    xx, xy, yy = _inverse(hessian, 0.0)
+    xx, xy, yy = _inverse(hessian)
     point = row(points, tails[edge])
     first, second = _tangents(point)
     step = plus(times(-xx * x - xy * y, first), times(-xy * x - yy * y, second))
@@ -100,17 +100,15 @@ def relax(points: Floats, tails: Integers, opposite: Integers, rest: Rest) -> No
 
 
 @kernel
-def compliances(
-    points: Floats, tails: Integers, opposite: Integers, rest: Rest, anchor: float
-) -> Floats:
-    """How far each vertex alone gives way to a force, (n, 3, 3), with a spring ``anchor`` added."""
+def compliances(points: Floats, tails: Integers, opposite: Integers, rest: Rest) -> Floats:
+    """How far each vertex alone gives way to a force, (n, 3, 3)."""
     matrices = np.zeros((len(points), 3, 3))
     visited = np.zeros(len(points), np.bool_)
     for edge in range(len(tails)):
         vertex = tails[edge]
         if not visited[vertex]:
             visited[vertex] = True
-            xx, xy, yy = _inverse(_fan_model(points, tails, opposite, rest, edge)[3], anchor)
+            xx, xy, yy = _inverse(_fan_model(points, tails, opposite, rest, edge)[3])
             first, second = _tangents(row(points, vertex))
             for axis in range(3):
                 x, y = xx * first[axis] + xy * second[axis], xy * first[axis] + yy * second[axis]

@@ -110,7 +110,7 @@ def _optimise(
     connectivity = (faces.ravel(), level.opposite, rest)
     for _ in range(_MOST_CYCLES):
         relax(points, *connectivity)
-        stiffness = Multilevel(compliances(points, *connectivity, 0.0), coarser)
+        stiffness = Multilevel(compliances(points, *connectivity), coarser)
         points, rate, taken = descend(
             lambda trial: strain(trial, faces, rest), points, stiffness, _STEPS_PER_CYCLE
         )

@@ -5,11 +5,14 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, unit
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency
+
+# The common grid: 10,242 vertices, about 3 mm apart on an adult hemisphere.
+LEVEL = 5
 
 
 @cache
@@ -54,6 +57,17 @@ def standardised(values: Floats) -> Floats:
     spread = centred.std(axis=0)
     varies = spread > 1e-9 * np.abs(values).max(axis=0)
     return np.asarray(centred / np.where(varies, spread, np.inf))
+
+
+def carried(points: Floats, moved_grid: Floats) -> Floats:
+    """Where unit points (n, 3) go when the vertices of an icosphere move to ``moved_grid``."""
+    return unit(locator(level_of(moved_grid)).interpolation(points) @ moved_grid)
+
+
+def depth_score(moving: Floats, fixed: Floats, moved_grid: Floats) -> float:
+    """The correlation of the first columns of two maps, once the first map's grid has moved."""
+    seen = locator(level_of(fixed)).interpolation(moved_grid) @ fixed[:, :1]
+    return float((standardised(moving[:, :1]) * standardised(seen)).mean())
 
 
 @cache

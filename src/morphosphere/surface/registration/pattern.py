@@ -10,45 +10,59 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
 from morphosphere.surface.inflation import inflate
-from morphosphere.surface.registration.grid import coarsened, grid, standardised
+from morphosphere.surface.registration.grid import (
+    LEVEL,
+    coarsened,
+    grid,
+    standardised,
+)
 from morphosphere.surface.registration.untangle import untangled
 
-LEVEL = 5
+# In standard deviations. The creases of a pial surface would outweigh everything else.
+_CURVATURE_LIMIT = 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """A fold-free unit sphere, the depth (n,) in mm at its vertices, and maps (10242, 2).
+    """A surface and its depth, resampled on an icosphere, and maps (n, 2) on the common grid.
 
-    The maps hold depth and curvature on the icosphere, standardised and positive in sulci.
+    The maps hold depth and curvature, standardised and positive in sulci.
     """
 
-    sphere: Mesh
+    surface: Mesh
     depth: Floats
     maps: Floats
 
 
-def folding_pattern(surface: Mesh, sphere: Mesh) -> Pattern:
-    """Measure a surface's folds and carry them through its spherical map."""
+def measure(surface: Mesh, sphere: Mesh) -> tuple[Mesh, Floats, Pattern]:
+    """Check a spherical map. Give it with radius 1 and no fold, the depth (n,), and the pattern."""
     require_same_faces(surface, sphere, "the surface", "the sphere")
     sphere = untangled(closed_surface(unit_sphere(sphere)))
     depth = inflate(surface).depth
+    return sphere, depth, pattern_through(sphere, surface.vertices, depth)
+
+
+def pattern_through(sphere: Mesh, positions: Floats, depth: Floats) -> Pattern:
+    """The pattern of a surface with positions (n, 3) and depth (n,) at a sphere's vertices.
+
+    Curvature is taken after resampling, so it does not depend on the surface's own triangles.
+    """
     samples = grid(LEVEL + 1)
     interpolation = SphereLocator(sphere).interpolation(samples.vertices)
-    # Resampling first makes curvature independent of the surface's own triangles.
-    resampled = samples.with_vertices(interpolation @ surface.vertices)
-    columns = [interpolation @ depth, _concavity(resampled), resampled.vertex_areas]
-    mean_depth, concavity, area = coarsened(np.column_stack(columns), LEVEL).T
-    curvature = concavity / (area + 0.01 * area.mean())
-    return Pattern(sphere, depth, standardised(np.column_stack([mean_depth, curvature])))
+    surface, depth = samples.with_vertices(interpolation @ positions), interpolation @ depth
+    columns = np.column_stack([depth, concavity(surface), surface.vertex_areas])
+    mean_depth, losses, areas = coarsened(columns, LEVEL).T
+    maps = standardised(np.column_stack([mean_depth, losses / (areas + 0.01 * areas.mean())]))
+    maps[:, 1] = np.clip(maps[:, 1], -_CURVATURE_LIMIT, _CURVATURE_LIMIT)
+    return Pattern(surface, depth, standardised(maps))
 
 
-def _concavity(mesh: Mesh) -> Floats:
+def concavity(mesh: Mesh) -> Floats:
     """The area lost as each vertex moves outward: -2 H times the vertex's area."""
     normals, corners = unit(mesh.area_vectors), mesh.corners()
     losses = np.zeros(mesh.n_vertices)
     for corner, vertices in enumerate(mesh.faces.T):
         away = np.cross(normals, corners[corner - 2] - corners[corner - 1]) / 2
         losses += np.bincount(vertices, row_dot(away, mesh.vertex_normals[vertices]), len(losses))
-    # A map of a mirror image may wind the other way.
+    # The map of a mirror image may wind the other way.
     return losses if mesh.volume >= 0 else -losses

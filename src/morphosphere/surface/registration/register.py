@@ -4,20 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, unit
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
-from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.surface.mapping.descent import Descent
-from morphosphere.surface.registration.grid import coarsened, grid, locator, standardised
-from morphosphere.surface.registration.pattern import LEVEL, folding_pattern
+from morphosphere.surface.registration.grid import LEVEL, carried, depth_score, grid
+from morphosphere.surface.registration.pattern import measure, pattern_through
+from morphosphere.surface.registration.remap import remapped
 from morphosphere.surface.registration.rotation import best_rotation, rotated
 from morphosphere.surface.registration.template import Template
 from morphosphere.surface.registration.untangle import untangled
 from morphosphere.surface.registration.warp import TOLERANCE, warp
 
-STIFFNESS = 1.0
-LEAST_SCORE = 0.75
+LEAST_SCORE = 0.85
 LEAST_RIGID_SCORE = 0.35
 
 
@@ -48,7 +47,7 @@ def register(
     template: Template,
     *,
     rigid_only: bool = False,
-    stiffness: float = STIFFNESS,
+    stiffness: float = 1.0,
 ) -> Registration:
     """Move a surface's spherical map so that its sulci lie on the template's.
 
@@ -57,41 +56,31 @@ def register(
     """
     if not 0 < stiffness < np.inf:
         raise InputError(f"stiffness must be a positive number, not {stiffness}.")
-    pattern = folding_pattern(surface, sphere)
-    fixed, precisions = _target(template)
+    sphere, depth, pattern = measure(surface, sphere)
+    fixed, precisions = template.on_grid()
     rotation = best_rotation(pattern.maps[:, 0], fixed[:, 0])
-    turned = rotated(grid(LEVEL).vertices, rotation)
+    result = Descent(rotated(grid(LEVEL).vertices, rotation), 0.0, 0)
+    score = rigid_score = depth_score(pattern.maps, fixed, result.points)
     if rigid_only:
-        result, points = Descent(turned, 0.0, 0), rotated(pattern.sphere.vertices, rotation)
+        points = rotated(sphere.vertices, rotation)
     else:
-        result = warp(pattern.maps, fixed, precisions, rotation, stiffness)
-        points = locator(LEVEL).interpolation(pattern.sphere.vertices) @ result.points
-    score, rigid_score = (depth_score(pattern.maps, fixed, at) for at in (result.points, turned))
+        points, start = sphere.vertices, rotation
+        if template.freesurfer_space:
+            redone = remapped(pattern.surface)
+            points = carried(points, redone.vertices)
+            pattern = pattern_through(redone, pattern.surface.vertices, pattern.depth)
+            start = best_rotation(pattern.maps[:, 0], fixed[:, 0])
+        result = warp(pattern.maps, fixed, precisions, start, stiffness)
+        points = carried(points, result.points)
+        score = depth_score(pattern.maps, fixed, result.points)
     return Registration(
-        sphere=untangled(pattern.sphere.with_vertices(unit(points))),
+        sphere=untangled(sphere.with_vertices(points)),
         rotation=rotation,
         score=score,
         rigid_score=rigid_score,
         failed=score < (LEAST_RIGID_SCORE if rigid_only else LEAST_SCORE),
-        depth=pattern.depth,
+        depth=depth,
         converged=result.rate < TOLERANCE,
         residual=result.rate,
         iterations=result.steps,
     )
-
-
-def depth_score(moving: Floats, fixed: Floats, points: Floats) -> float:
-    """The correlation of the first columns of two maps, with the grid moved to ``points``."""
-    seen = locator(LEVEL).interpolation(points) @ fixed[:, :1]
-    return float((standardised(moving[:, :1]) * standardised(seen)).mean())
-
-
-def _target(template: Template) -> tuple[Floats, Floats]:
-    """The template's means and relative precisions on the grid, each (10242, 2)."""
-    means = _on_grid(template.sphere, np.column_stack([template.depth, template.curvature]))
-    return means, np.ones_like(means)
-
-
-def _on_grid(sphere: Mesh, values: Floats) -> Floats:
-    level = LEVEL + (sphere.n_vertices > 2 * grid(LEVEL).n_vertices)
-    return coarsened(SphereLocator(sphere).interpolation(grid(level).vertices) @ values, LEVEL)

@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
 from morphosphere.core.topology import closed_surface
-from morphosphere.surface.registration.grid import grid, level_of
-from morphosphere.surface.registration.pattern import folding_pattern
+from morphosphere.surface.registration.grid import LEVEL, coarsened, grid
+from morphosphere.surface.registration.pattern import measure
 
 _MEANS = ("depth", "curvature")
 _VARIANCES = ("depth_variance", "curvature_variance")
+# Of the mean variance. A small cohort agrees by chance in places, which must not pin the warp.
+_VARIANCE_FLOOR = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,8 @@ class Template:
     """Mean maps (n,) on a unit sphere, positive in sulci, and optionally their variances (n,).
 
     Units do not matter, as long as a variance has the square of its mean's unit.
+    ``freesurfer_space`` says that the maps were averaged over FreeSurfer's spheres, so that a
+    subject's map is redone in their manner before it is warped.
     """
 
     sphere: Mesh
@@ -30,6 +36,7 @@ class Template:
     curvature: Floats
     depth_variance: Floats | None = None
     curvature_variance: Floats | None = None
+    freesurfer_space: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sphere", closed_surface(unit_sphere(self.sphere)))
@@ -53,27 +60,50 @@ class Template:
             raise InputError(f"the template's {name} is constant, so there is nothing to match.")
         return values
 
-    def to_arrays(self) -> dict[str, NDArray[np.generic]]:
+    def on_grid(self) -> tuple[Floats, Floats]:
+        """The means on the common grid, and how much each place counts; both (10242, 2).
+
+        A place counts as one over its variance, scaled to average 1.
+        """
+        level = LEVEL + (self.sphere.n_vertices > 2 * grid(LEVEL).n_vertices)
+        interpolation = SphereLocator(self.sphere).interpolation(grid(level).vertices)
+
+        def resampled(names: tuple[str, ...]) -> Floats:
+            columns = np.column_stack([getattr(self, name) for name in names])
+            return coarsened(interpolation @ columns, LEVEL)
+
+        means = resampled(_MEANS)
+        if self.depth_variance is None:
+            return means, np.ones_like(means)
+        variances = resampled(_VARIANCES)
+        floor = _VARIANCE_FLOOR * variances.mean(axis=0) + 1e-6 * means.var(axis=0)
+        precisions = 1 / (variances + floor)
+        return means, precisions / precisions.mean(axis=0)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Named arrays for ``numpy.savez``."""
-        maps = {name: getattr(self, name) for name in _MEANS + _VARIANCES}
-        present = {name: values for name, values in maps.items() if values is not None}
+        values = {name: getattr(self, name) for name in (*_MEANS, *_VARIANCES, "freesurfer_space")}
+        present = {name: np.asarray(value) for name, value in values.items() if value is not None}
         return {"vertices": self.sphere.vertices, "faces": self.sphere.faces, **present}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, ArrayLike]) -> "Template":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Template":
         """The inverse of ``to_arrays``. Other names are ignored."""
         if missing := [name for name in ("vertices", "faces", *_MEANS) if name not in arrays]:
             raise InputError(f"this is not a template: it lacks {some_of(missing)}.")
-        maps = {name: np.asarray(arrays[name]) for name in _MEANS + _VARIANCES if name in arrays}
-        return cls(Mesh(np.asarray(arrays["vertices"]), np.asarray(arrays["faces"])), **maps)
+        return cls(
+            Mesh(arrays["vertices"], arrays["faces"]),
+            **{name: arrays[name] for name in _MEANS + _VARIANCES if name in arrays},
+            freesurfer_space=bool(arrays.get("freesurfer_space", False)),
+        )
 
 
 def template_from_maps(sphere: Mesh, sulc: Floats, curv: Floats) -> Template:
     """A template from sulcal depth and curvature with FreeSurfer's signs, such as fsaverage's."""
-    return Template(sphere, sulc, curv)
+    return Template(sphere, sulc, curv, freesurfer_space=True)
 
 
 def template_from_surface(surface: Mesh, sphere: Mesh) -> Template:
     """One surface as the target, in the frame of its spherical map."""
-    maps = folding_pattern(surface, sphere).maps
-    return Template(grid(level_of(maps)), *maps.T)
+    _, _, pattern = measure(surface, sphere)
+    return Template(grid(LEVEL), pattern.maps[:, 0], pattern.maps[:, 1])

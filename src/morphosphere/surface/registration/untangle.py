@@ -1,36 +1,69 @@
-"""Remove a few folds from a spherical mesh, moving as few vertices as will do."""
+"""Remove a few folds from a spherical mesh, moving its vertices little."""
 
 import numpy as np
+from scipy import sparse
 
-from morphosphere.core.arrays import unit
+from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.core.errors import ConvergenceError
+from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency
+from morphosphere.core.vectors import cross, direction, dot, minus, plus, row, set_row, times
 from morphosphere.surface.distortion import stored_folds
 
-_MOST_ROUNDS = 30
+# Rounding to single precision cannot fold a face of this height.
+_SAFE_HEIGHT = 2e-7
+# A folded face is opened to this ratio of its determinant to its sum of squared edges.
+_OPENING = 0.005
+_MOST_SWEEPS = 100
+_MOST_RINGS = 12
 
 
 def untangled(sphere: Mesh) -> Mesh:
-    """Move the vertices of folded faces to the mean of their neighbours, until none is folded.
+    """A unit sphere with no fold as stored. One that has none is returned as it is.
 
-    The patch that moves grows by a ring wherever a fold persists. Folds are counted as stored,
-    in single precision, and a unit sphere without any is returned as it is.
+    Each folded face is pushed just open, and so are the neighbours that this folds. Knots that
+    remain are smoothed, over one more ring of vertices each time, and pushed again.
     """
-    folded = stored_folds(sphere)
-    if not folded.any():
+    if not stored_folds(sphere).any():
         return sphere
-    links, points = adjacency(sphere), sphere.vertices.copy()
-    for rings in range(_MOST_ROUNDS):
-        free = np.unique(sphere.faces[folded])
-        for _ in range(rings):
-            free = np.union1d(free, links[free].indices)
-        neighbours = links[free]
-        for _ in range(4 * (rings + 1) ** 2):
-            points[free] = unit(points[free] + neighbours @ points)
+    points = sphere.vertices.copy()
+    for rings in range(_MOST_RINGS):
+        _push_open(points, sphere.faces)
         if not (folded := stored_folds(sphere.with_vertices(points))).any():
             return sphere.with_vertices(points)
+        _smooth(points, adjacency(sphere), np.unique(sphere.faces[folded]), rings)
     raise ConvergenceError(
-        f"{folded.sum()} of the sphere's {len(folded)} triangles stay folded after smoothing. "
-        "Make a new map with `morphosphere sphere-map`."
+        f"{folded.sum()} of the sphere's {len(folded)} triangles are folded and cannot be "
+        "opened. Make a new map with `morphosphere sphere-map`, or register more stiffly."
     )
+
+
+def _smooth(points: Floats, links: sparse.csr_array, knots: Integers, rings: int) -> None:
+    for _ in range(rings):
+        knots = np.union1d(knots, links[knots].indices)
+    neighbours = links[knots]
+    for _ in range(2 * (rings + 1) ** 2):
+        points[knots] = unit(points[knots] + neighbours @ points)
+
+
+@kernel
+def _push_open(points: Floats, faces: Integers) -> None:
+    """Move the corners of each folded face the least distance that opens it, in sweeps."""
+    for _ in range(_MOST_SWEEPS):
+        pushed = False
+        for face in range(len(faces)):
+            corners = (faces[face, 0], faces[face, 1], faces[face, 2])
+            a, b, c = row(points, corners[0]), row(points, corners[1]), row(points, corners[2])
+            sides = (minus(c, b), minus(a, c), minus(b, a))
+            squares = dot(sides[0], sides[0]) + dot(sides[1], sides[1]) + dot(sides[2], sides[2])
+            margin = dot(a, cross(sides[1], sides[2])) - _SAFE_HEIGHT * np.sqrt(squares)
+            if margin < 0:
+                pushed = True
+                step = _OPENING - 1.2 * margin / squares
+                for corner in range(3):
+                    point = row(points, corners[corner])
+                    move = times(step, cross(point, sides[corner]))
+                    set_row(points, corners[corner], direction(plus(point, move)))
+        if not pushed:
+            return

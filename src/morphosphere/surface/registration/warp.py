@@ -7,13 +7,12 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers, row_dot, unit
 from morphosphere.core.kernels import kernel
-from morphosphere.core.topology import opposite_halfedges
 from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, times
 from morphosphere.surface.mapping.descent import Descent, descend
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
-from morphosphere.surface.mapping.relaxation import compliances
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
 from morphosphere.surface.registration.grid import (
+    LEVEL,
     blurred,
     coarsened,
     grid,
@@ -33,20 +32,15 @@ class Stage(NamedTuple):
     weights: tuple[float, float]
 
 
-STAGES = (
-    Stage(3, 1, (1.0, 0.0)),
-    Stage(4, 2, (1.0, 0.0)),
-    Stage(4, 0, (1.0, 0.0)),
-    Stage(5, 1, (1.0, 0.3)),
-)
+STAGES = (Stage(3, 1, (1.25, 0.0)), Stage(4, 1, (1.25, 0.4)), Stage(LEVEL, 2, (1.25, 0.4)))
 TOLERANCE = 2e-5
-_BULK = 1.0
+_BULK = 0.6
 _STEPS_PER_CYCLE = 20
 _MOST_CYCLES = 10
 
 
 def warp(
-    moving: Floats, fixed: Floats, precisions: Floats, rotation: Floats, stiffness: float
+    moving: Floats, fixed: Floats, precisions: Floats, rotation: Floats, stiffness: float = 1.0
 ) -> Descent:
     """Where the vertices x of the finest icosphere go, starting from a rotation.
 
@@ -95,11 +89,6 @@ def _rest(level: int) -> Rest:
 
 
 @cache
-def _connectivity(level: int) -> tuple[Integers, Integers]:
-    return grid(level).faces.ravel(), opposite_halfedges(grid(level))
-
-
-@cache
 def _parents(level: int) -> tuple[Integers, Floats]:
     return locator(level - 1).locate(grid(level).vertices)
 
@@ -112,17 +101,13 @@ def _mean_squared_slopes(maps: Floats) -> Floats:
 
 
 def _stiffness(points: Floats, pull: float) -> Multilevel:
-    """The preconditioner, with the mismatch as a spring of strength ``pull`` per unit area."""
+    """The preconditioner at rest, with the mismatch as a spring of ``pull`` per unit volume."""
     level, coarser = level_of(points), None
     if level > 0:
         coarser = Coarser(_stiffness(points[: grid(level - 1).n_vertices], pull), *_parents(level))
-    anchor = 8 * np.pi * pull / len(points)
-    # Coarse faces may fold where fine ones do not, so compliances are those at rest.
-    matrices = compliances(grid(level).vertices, *_connectivity(level), _rest(level), anchor)
-    scalars = np.einsum("nii->n", matrices) / 2
-    return Multilevel(
-        scalars[:, None, None] * (np.eye(3) - points[:, :, None] * points[:, None, :]), coarser
-    )
+    # Six equilateral faces hold a vertex with this stiffness, whatever their size.
+    spring = 4 * np.sqrt(3) * (2 + _BULK) + 8 * np.pi * pull / len(points)
+    return Multilevel((np.eye(3) - points[:, :, None] * points[:, None, :]) / spring, coarser)
 
 
 @kernel
