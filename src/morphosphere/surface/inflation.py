@@ -64,7 +64,8 @@ def _flow(level: Level) -> Floats:
 
 
 def _stiffness(mesh: Mesh) -> sparse.csr_array:
-    weights = np.roll(rounded_cotangents(mesh, _ROUNDING), 1, axis=1).ravel() / 2
+    cotangents = rounded_cotangents(mesh.vertices, mesh.faces, _ROUNDING)
+    weights = np.roll(cotangents, 1, axis=1).ravel() / 2
     links = sparse.csr_array((weights, halfedge_ends(mesh.faces)))
     return sparse.csgraph.laplacian(links + links.T)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import ConvergenceError
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import direction, dot, minus, plus, row, set_row, times
 
@@ -43,7 +44,11 @@ def descend(
     A step is halved until the energy falls, so it never ends where the energy is infinite.
     """
     value, gradient = energy(points)
-    initial = value
+    if not np.isfinite(initial := value):
+        raise ConvergenceError(
+            "triangles on the sphere became too thin for double precision. Remove long spikes "
+            "from the surface, or remesh it with more even triangles."
+        )
     response = _tangential(precondition(_tangential(gradient, points)), points)
     history: deque[_Secant] = deque(maxlen=_MEMORY)
     taken = 0

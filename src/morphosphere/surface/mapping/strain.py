@@ -30,19 +30,15 @@ class Rest(NamedTuple):
 
 def rest_shapes(mesh: Mesh, volumes: Floats, bulk: float, rounding: float = 0.0) -> Rest:
     """Take the angles from a mesh, and the sizes from ``volumes``."""
-    return Rest(rounded_cotangents(mesh, rounding).ravel(), volumes, bulk)
+    return Rest(rounded_cotangents(mesh.vertices, mesh.faces, rounding).ravel(), volumes, bulk)
 
 
-def rounded_cotangents(mesh: Mesh, rounding: float) -> Floats:
+@kernel
+def rounded_cotangents(vertices: Floats, faces: Integers, rounding: float) -> Floats:
     """Corner cotangents (m, 3), after adding ``rounding`` times their mean to the squared edges.
 
     That blends each face with an equilateral one, and so bounds the cotangents of a sliver.
     """
-    return _rounded_cotangents(mesh.vertices, mesh.faces, rounding)
-
-
-@kernel
-def _rounded_cotangents(vertices: Floats, faces: Integers, rounding: float) -> Floats:
     cotangents = np.empty(faces.shape)
     for face in range(len(faces)):
         a, b = row(vertices, faces[face, 0]), row(vertices, faces[face, 1])

@@ -12,8 +12,9 @@ _POLE_LEVEL = 3
 _RINGS, _SPINS = 16, 40
 _CANDIDATES = 4
 _APART = np.radians(25)
-_FIRST_STEP, _LAST_STEP = np.radians(4), np.radians(0.05)
-_MOST_STEPS = 60
+_ROUGH_TURNS = np.radians([4, 2])
+_FINE_TURNS = np.radians([1, 0.5, 0.25, 0.12, 0.06])
+_MOST_REPEATS = 10
 
 
 def best_rotation(moving: Floats, fixed: Floats) -> Floats:
@@ -26,13 +27,15 @@ def best_rotation(moving: Floats, fixed: Floats) -> Floats:
         standardised(blurred(coarsened(values[:, None], _LEVEL), _BLUR))[:, 0]
         for values in (moving, fixed)
     )
-    refined = [_refine(start, moving, fixed) for start in _distinct_best(*_scan(moving, fixed))]
-    return np.asarray(max(refined, key=lambda pair: pair[1])[0].as_matrix())
+    starts = _distinct_best(*_scan(moving, fixed))
+    rough = [_refine(start, moving, fixed, _ROUGH_TURNS) for start in starts]
+    best, _ = min(rough, key=lambda pair: pair[1])
+    return np.asarray(_refine(best, moving, fixed, _FINE_TURNS)[0].as_matrix())
 
 
 def rotated(points: Floats, rotation: Floats) -> Floats:
     """Apply one matrix (3, 3), or each of many (k, 3, 3), to points (n, 3)."""
-    return np.asarray(np.einsum("...ij,nj->...ni", rotation, points))
+    return np.asarray(points @ np.swapaxes(rotation, -1, -2))
 
 
 def _sample(values: Floats, points: Floats) -> Floats:
@@ -63,15 +66,21 @@ def _distinct_best(rotations: Rotation, scores: Floats) -> list[Rotation]:
     return chosen
 
 
-def _refine(rotation: Rotation, moving: Floats, fixed: Floats) -> tuple[Rotation, float]:
-    """Compass search: turn about each axis, and halve the angle when no turn helps."""
-    turns, step = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), _FIRST_STEP
-    for _ in range(_MOST_STEPS):
-        trials = Rotation.from_rotvec(step * turns) * rotation
+def _refine(
+    rotation: Rotation, moving: Floats, fixed: Floats, angles: Floats
+) -> tuple[Rotation, float]:
+    """Compass search: turn by each angle about the axes while that lowers the squared mismatch."""
+
+    def mismatches(trials: Rotation) -> Floats:
         seen = _sample(fixed, rotated(grid(_LEVEL).vertices, trials.as_matrix()))
-        mismatches = ((seen - moving) ** 2).mean(axis=1)
-        best = int(mismatches.argmin())
-        rotation, step = trials[best], step if best else step / 2
-        if step < _LAST_STEP:
-            break
-    return rotation, 1 - float(mismatches[best]) / 2
+        return np.asarray(((seen - moving) ** 2).mean(axis=-1))
+
+    least = float(mismatches(rotation))
+    for angle in angles:
+        turns = Rotation.from_rotvec(angle * np.vstack([np.eye(3), -np.eye(3)]))
+        for _ in range(_MOST_REPEATS):
+            found = mismatches(turns * rotation)
+            if found.min() >= least:
+                break
+            rotation, least = turns[int(found.argmin())] * rotation, float(found.min())
+    return rotation, least
