@@ -19,7 +19,7 @@ from morphosphere.core.threads import thread_count
 from morphosphere.interfaces import fingerprint
 from morphosphere.interfaces.memory import PeakMemory
 from morphosphere.interfaces.signature import Field, Signature, signature_of
-from morphosphere.io.files import read_json, write_json
+from morphosphere.io.files import file_digest, has_digest, read_json, write_json
 
 Outputs = TypeVar("Outputs")
 RECORD_NAME = "provenance.json"
@@ -47,7 +47,7 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
             **_identity(signature, bound),
             "Inputs": inputs,
             "Outputs": {
-                name: {"Name": path.name, "SHA-256": fingerprint.file_digest(path)}
+                name: {"Name": path.name, "SHA-256": file_digest(path)}
                 for name, path in written.items()
             },
             "Results": {
@@ -78,7 +78,7 @@ def outputs_intact(out_dir: Path) -> bool:
         outputs = read_record(out_dir / RECORD_NAME)["Outputs"].values()
     except InputError:
         return False
-    return all(fingerprint.has_digest(out_dir / file["Name"], file["SHA-256"]) for file in outputs)
+    return all(has_digest(out_dir / file["Name"], file["SHA-256"]) for file in outputs)
 
 
 def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:

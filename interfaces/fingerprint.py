@@ -12,20 +12,11 @@ from typing import Any
 
 import morphosphere
 from morphosphere.interfaces.signature import Field, Signature
-from morphosphere.io.files import require_content
+from morphosphere.io.files import file_digest, require_content
 
 _ROOT = Path(morphosphere.__file__).parent
 _OWN_IMPORT = re.compile(r"^\s*from (morphosphere[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _LIBRARY_USE = re.compile(r'^\s*(?:from|import) (\w+)|distribution\("(\w+)"\)', re.MULTILINE)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def has_digest(path: Path, digest: str) -> bool:
-    return path.is_file() and file_digest(path) == digest
 
 
 def digest_of(value: object) -> str:

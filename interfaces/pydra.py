@@ -16,7 +16,7 @@ except ImportError as error:
     raise ImportError("Pydra tasks need Pydra 1.0: install morphosphere[pydra].") from error
 
 from morphosphere.interfaces.execution import RECORD_NAME, execute
-from morphosphere.interfaces.fingerprint import digest_of, fingerprint
+from morphosphere.interfaces.fingerprint import code_digest, digest_of, fingerprint
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
 
@@ -25,11 +25,13 @@ class _Task(python.Task):  # type: ignore[misc]
     _signature: ClassVar[Signature]
 
     def _compute_hashes(self) -> tuple[str, dict[str, str]]:
-        digest, by_field = super()._compute_hashes()
+        by_field = super()._compute_hashes()[1]
+        # Pydra's hash of the wrapper function is the same for every node, and differs by process.
+        by_field["function"] = code_digest(self._signature.function.__module__)
         values = {field.name: getattr(self, field.name) for field in self._signature.inputs}
-        if any(is_lazy(value) for value in values.values()) or self._splitter:
-            return digest, by_field
-        return digest_of([digest, fingerprint(self._signature, values)])[:32], by_field
+        is_settled = not self._splitter and not any(is_lazy(value) for value in values.values())
+        content = fingerprint(self._signature, values) if is_settled else self._signature.command
+        return digest_of([by_field, content])[:32], by_field
 
 
 @cache

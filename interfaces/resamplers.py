@@ -3,8 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
-from morphosphere.interfaces.fingerprint import file_digest
-from morphosphere.io.files import require_content
+from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_sphere
 from morphosphere.surface.resampling import Resampler

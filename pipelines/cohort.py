@@ -5,7 +5,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.interfaces.fingerprint import has_digest
+from morphosphere.io.files import has_digest
 from morphosphere.pipelines.derivatives import scan_units
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.measures import CHOICES

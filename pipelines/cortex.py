@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.fingerprint import digest_of, file_digest
+from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.io.files import file_digest
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.derivatives import Unit

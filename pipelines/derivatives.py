@@ -10,8 +10,7 @@ from filelock import FileLock
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.fingerprint import has_digest
-from morphosphere.io.files import read_json, write_json, write_text
+from morphosphere.io.files import has_digest, read_json, write_json, write_text
 
 STATUS_VERSION = 1
 _BIDS_VERSION = "1.10.1"

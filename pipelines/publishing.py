@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.interfaces.execution import RECORD_NAME, read_record
-from morphosphere.interfaces.fingerprint import code_digest, digest_of, file_digest, has_digest
-from morphosphere.io.files import replacing, write_json
+from morphosphere.interfaces.fingerprint import code_digest, digest_of
+from morphosphere.io.files import file_digest, has_digest, replacing, write_json
 from morphosphere.pipelines.bep028 import Provenance, SourceNames
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.names import sidecar_of

@@ -59,3 +59,9 @@ def with_slivers(mesh, share=0.02, seed=0):
     a, b, c = mesh.faces[chosen[count:]].T
     vertices[a] = (vertices[b] + vertices[c]) / 2
     return mesh.with_vertices(vertices)
+
+
+def cube(level):
+    """The icosphere pushed out onto the cube with faces at +-1."""
+    sphere = icosphere(level)
+    return sphere.with_vertices(sphere.vertices / np.abs(sphere.vertices).max(axis=1)[:, None])

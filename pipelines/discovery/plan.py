@@ -56,7 +56,7 @@ def make_plan(options: Options) -> Plan:
                 if len(plan.absent) < _MOST_SUGGESTIONS
                 else None
             )
-            hint = f" There is a sub-{near}." if near and near not in listed else ""
+            hint = f" There is a sub-{near}." if near else ""
             plan.absent[f"sub-{subject}"] = f"no surfaces were found.{hint}"
             continue
         visits = [_visits(found, options.fs_stream, plan) for found in sources]

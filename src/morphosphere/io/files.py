@@ -1,5 +1,6 @@
 """Opening and replacing files, with failures that name the file and the cause."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -27,6 +28,15 @@ _PARSER_FAILURES = (
     zipfile.BadZipFile,
     zlib.error,
 )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def has_digest(path: Path, digest: str) -> bool:
+    return path.is_file() and file_digest(path) == digest
 
 
 def link_text(path: Path) -> str | None:

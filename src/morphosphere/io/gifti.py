@@ -122,7 +122,9 @@ def write_map(
 
 def write_labels(path: Path, labels: Labels, hemi: str | None = None) -> Path:
     table = gifti.GiftiLabelTable()
-    unnamed = {int(key): Region("???", (1.0, 1.0, 1.0, 0.0)) for key in np.unique(labels.keys)}
+    # Workbench keeps the name ??? for key 0.
+    names = {int(key): f"unlabelled {key}" if key else "???" for key in np.unique(labels.keys)}
+    unnamed = {key: Region(name, (1.0, 1.0, 1.0, 0.0)) for key, name in names.items()}
     for key, region in sorted((unnamed | labels.regions).items()):
         label: Any = gifti.GiftiLabel(key, *region.colour)
         label.label = region.name
@@ -160,7 +162,7 @@ def _header(path: Path) -> str:
 def _load(path: Path) -> Any:
     vertex_count(path)
     with Opener(str(path)) as file:
-        return gifti.GiftiImage.from_stream(file.fobj)  # type: ignore[arg-type]
+        return gifti.GiftiImage.from_stream(file.fobj)
 
 
 def _structure(hemi: str | None) -> dict[str, str]:

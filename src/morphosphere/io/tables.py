@@ -72,10 +72,16 @@ def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
     for line, row in rows:
         if any(row[named:]):
             raise InputError(f"line {line} has more cells than the header's {named}.")
+        # A cell may be lost anywhere in the row, which would shift the ones after it.
+        if len(row) < named:
+            raise InputError(
+                f"line {line} has fewer cells ({len(row)}) than the header's {named}. "
+                "Write n/a for each missing value."
+            )
 
 
 def _cell(row: list[str], index: int) -> str | None:
-    return row[index] if index < len(row) and row[index].casefold() not in _MISSING else None
+    return row[index] if row[index].casefold() not in _MISSING else None
 
 
 def _formatted(cell: object) -> str:

@@ -78,7 +78,7 @@ class _HeatFlow:
     def __call__(self, values: Floats) -> Floats:
         level = np.median(values[self._inside])
         previous: Floats = np.where(self._inside, values - level, 0.0)
-        current = self._step(previous) / 2
+        current: Floats = self._step(previous) / 2
         total = self._terms[0] * previous + self._terms[1] * current
         for term in self._terms[2:]:
             following = self._step(current)

@@ -11,7 +11,8 @@ from morphosphere.core.topology import adjacency, patches
 
 _WALL_SHARE = (0.005, 0.25)
 _THINNEST_CORTEX_MM = 1.0
-_NOT_CORTEX = {"", "???", "unknown", "corpuscallosum", "medialwall", "background", "none"}
+_NOT_CORTEX = {"", "???", "unknown", "corpuscallosum", "background", "none"}
+_NEVER_CORTEX = ("medialwall", "unlabelled")
 
 
 def usable_vertices(mesh: Mesh, values: Floats, mask: Booleans | None = None) -> Booleans:
@@ -48,7 +49,7 @@ def without_wall(mesh: Mesh, values: Floats, mask: Booleans | None = None) -> Fl
 def is_cortex(region_name: str) -> bool:
     name = region_name.lower().removeprefix("l_").removeprefix("r_")
     letters = "".join(letter for letter in name if letter not in " _-")
-    return letters not in _NOT_CORTEX and not letters.endswith("medialwall")
+    return letters not in _NOT_CORTEX and not any(word in letters for word in _NEVER_CORTEX)
 
 
 def cortex_from_labels(labels: Labels) -> Booleans:

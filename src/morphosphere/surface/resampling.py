@@ -40,7 +40,7 @@ class Resampler:
             weights = weights @ sparse.diags_array(np.maximum(sizes, 1e-9 * sizes.mean()))
         known = np.isfinite(values)
         covered = weights @ known.astype(float)
-        mostly = 2 * covered >= weights @ np.ones(values.shape)
+        mostly = self._gather @ known.astype(float) > 0.5
         sums = weights @ np.where(known, values, 0.0)
         return np.asarray(np.divide(sums, covered, out=np.full(sums.shape, np.nan), where=mostly))
 
@@ -70,7 +70,9 @@ class Resampler:
         """
         skips = ((self._collected > 0) > (self._gather > 0)).sum(axis=1) > 0
         collected = sparse.diags_array(1.0 * skips) @ self._collected
-        return (collected + sparse.diags_array(1.0 - skips) @ self._interpolated).tocsr()
+        return (
+            collected + sparse.diags_array(np.where(skips, 1e-9, 1.0)) @ self._interpolated
+        ).tocsr()
 
     @cached_property
     def _collected(self) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Fit a weighted spherical-harmonic series to values at scattered points."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -63,11 +63,26 @@ def fit_spharm(
     values, points = np.asarray(values, np.float64), checked_directions(points)
     _check(values, points, degree, method, passes, tolerance)
     check_bandwidth(bandwidth)
+    if degree is not None:
+        return _fit(values, points, degree, bandwidth, method, passes, tolerance)
+    choice = select_degree(values, points, bandwidth)
+    while True:
+        fit = _fit(values, points, choice.degree, bandwidth, method, passes, tolerance)
+        if fit.converged or method == "irf" or choice.degree == 0:
+            return replace(fit, choice=choice)
+        choice = DegreeChoice(3 * choice.degree // 4, "gaps in the sampling", choice.p_values)
+
+
+def _fit(
+    values: Floats,
+    points: Floats,
+    degree: int,
+    bandwidth: float,
+    method: str,
+    passes: int,
+    tolerance: float,
+) -> SpharmFit:
     columns, mean, scale = standardised(values)
-    choice = None
-    if degree is None:
-        choice = select_degree(values, points, bandwidth)
-        degree = choice.degree
     equations = NormalEquations(points, columns, degree, accuracy=max(tolerance, 1e-12))
     whole = equations.size(equations.right_side, degree)
     if method == "irf":
@@ -79,7 +94,7 @@ def fit_spharm(
     series = Spharm(coefficients.reshape(-1, *values.shape[1:]), bandwidth)
     residual = equations.size(solution.remainder, degree) / whole if whole else 0.0
     return SpharmFit(
-        series, solution.converged, residual, solution.iterations, choice, points, values
+        series, solution.converged, residual, solution.iterations, None, points, values
     )
 
 

@@ -1,0 +1,185 @@
+import json
+import tarfile
+
+import pytest
+
+from datasets import SPHERE, morphosphere, write_dataset, write_subject
+from morphosphere.core import InputError
+from morphosphere.io import write_sphere, write_surface
+from morphosphere.pipelines.discovery.plan import make_plan
+from morphosphere.pipelines.options import parse_options
+
+
+def plan_for(bids, *words):
+    return make_plan(parse_options([str(bids), str(bids / "out"), "participant", *map(str, words)]))
+
+
+def origins(plan):
+    return {candidate.scan.label: candidate.origin.name for candidate in plan.scans}
+
+
+@pytest.fixture
+def bids(tmp_path):
+    return write_dataset(tmp_path / "bids")
+
+
+@pytest.fixture
+def subjects(bids):
+    return bids / "derivatives/freesurfer"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "derivatives/freesurfer-7.4.1/sub-01",
+        "derivatives/fastsurfer/01",
+        "sourcedata/freesurfer/sub-01",
+        "derivatives/fmriprep/sourcedata/freesurfer/sub-01",
+    ],
+)
+def test_freesurfer_folders_are_found(place, bids):
+    write_subject(bids / place)
+    (scan,) = plan_for(bids).scans
+    assert (scan.origin, scan.problems, scan.notes) == (bids / place, [], [])
+
+
+@pytest.mark.parametrize(
+    "place", ["sub-01_ses-a", "sub-01/ses-a", "sub-01/ses-a/anat", "ses-a/sub-01"]
+)
+def test_sessions_are_found(place, bids, subjects):
+    write_subject(subjects / place, "L")
+    assert list(origins(plan_for(bids))) == ["sub-01_ses-a"]
+
+
+def test_longitudinal_stream_is_preferred_and_never_mixed(bids, subjects):
+    visits = ["sub-01_ses-1.long.sub-01", "sub-01_ses-2.long.sub-01"]
+    for name in ["sub-01", "sub-01_ses-1", "sub-01_ses-2", "sub-01_ses-3", *visits]:
+        write_subject(subjects / name, "L")
+    plan = plan_for(bids)
+    assert origins(plan) == {"sub-01_ses-1": visits[0], "sub-01_ses-2": visits[1]}
+    assert "streams are never mixed" in plan.skipped["sub-01_ses-3"]
+    assert list(origins(plan_for(bids, "--fs-stream", "cross-sectional")).values()) == [
+        f"sub-01_ses-{k}" for k in "123"
+    ]
+    assert list(origins(plan_for(bids, "--session-label", "ses-2"))) == ["sub-01_ses-2"]
+
+
+def test_a_base_is_never_a_visit(bids, subjects):
+    (write_subject(subjects / "sub-01", "L") / "base-tps").write_text("sub-01_ses-1\n")
+    with pytest.raises(InputError, match="nothing to process"):
+        plan_for(bids)
+    (subjects / "sub-01/base-tps").rename(subjects / "sub-01/base-tps.fastsurfer")
+    write_subject(subjects / "sub-01_ses-1", "L")
+    assert [(c.scan.label, c.stream) for c in plan_for(bids).scans] == [
+        ("sub-01_ses-1", "longitudinal")
+    ]
+
+
+@pytest.mark.parametrize("broken", ["dangling link", "text stub"])
+@pytest.mark.parametrize(
+    ("target", "present", "used"),
+    [
+        ("lh.pial.T1", [], None),
+        ("gone", ["lh.pial.T1"], "lh.pial.T1"),
+        ("gone", ["lh.pial.T1", "lh.pial.FLAIR"], "lh.pial.FLAIR"),
+        ("lh.pial.T2", ["lh.pial.T1"], None),
+        ("gone", ["lh.pial.T1", "lh.woT2.pial"], None),
+    ],
+)
+def test_a_broken_pial_is_named_and_t1_stands_in_only_without_refinement(
+    broken, target, present, used, bids, subjects
+):
+    pial = write_subject(subjects / "sub-01", "L") / "surf/lh.pial"
+    for name in present:
+        pial.with_name(name).write_bytes(pial.read_bytes())
+    pial.unlink()
+    pial.symlink_to(target) if broken == "dangling link" else pial.write_text(target)
+    (scan,) = plan_for(bids).scans
+    assert broken in " ".join(scan.notes if used else scan.problems)
+    assert bool(scan.problems) == (used is None)
+    assert used is None or scan.hemispheres[0].pial.name == used
+
+
+def test_annexed_content_that_is_absent_is_named(bids, subjects):
+    surf = write_subject(subjects / "sub-01", "L", without=["lh.thickness"]) / "surf"
+    (surf / "lh.thickness").symlink_to("../../.git/annex/objects/aa/bb/MD5E-s1--0")
+    (problem,) = plan_for(bids).scans[0].problems
+    assert "lh.thickness is a git-annex link without its content" in problem
+
+
+def test_the_unregistered_sphere_never_stands_in(bids, subjects):
+    surf = write_subject(subjects / "sub-01", "L") / "surf"
+    (surf / "lh.sphere.reg").rename(surf / "lh.sphere")
+    (scan,) = plan_for(bids).scans
+    assert scan.hemispheres[0].registered_sphere is None
+    assert "mapped and registered here" in scan.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("sphere", "is_registered"),
+    [
+        ("space-fsaverage_desc-reg_sphere", True),
+        ("desc-reg_sphere", True),
+        ("space-fsLR_desc-reg_sphere", False),
+        ("space-fsLR_desc-msmsulc_sphere", False),
+        ("sphere", False),
+    ],
+)
+def test_only_spheres_registered_to_fsaverage_are_taken_from_gifti(sphere, is_registered, bids):
+    anat = bids / "derivatives/smriprep/sub-01/ses-1/anat"
+    anat.mkdir(parents=True)
+    white = write_surface(anat / "sub-01_ses-1_acq-x_hemi-L_white.surf.gii", SPHERE)
+    write_surface(anat / "sub-01_ses-1_acq-x_hemi-L_space-fsLR_den-32k_white.surf.gii", SPHERE)
+    path = write_sphere(anat / f"sub-01_ses-1_acq-x_hemi-L_{sphere}.surf.gii", SPHERE)
+    (scan,) = plan_for(bids).scans
+    assert (scan.scan.label, scan.hemispheres[0].white) == ("sub-01_ses-1", white)
+    assert scan.hemispheres[0].registered_sphere == (path if is_registered else None)
+
+
+def test_two_runs_of_one_scan_need_a_filter(bids, subjects, tmp_path):
+    for run in ("01", "02"):
+        write_subject(subjects / f"sub-01_run-{run}", "L")
+    assert "--bids-filter-file" in plan_for(bids).scans[0].problems[0]
+    (tmp_path / "filter.json").write_text(
+        json.dumps({"t1w": {"suffix": "T1w", "run": 2}, "bold": {}})
+    )
+    assert origins(plan_for(bids, "--bids-filter-file", tmp_path / "filter.json")) == {
+        "sub-01": "sub-01_run-02"
+    }
+
+
+def test_a_shared_subjects_folder_brings_in_only_the_datasets_people(bids, tmp_path):
+    for name in ("sub-01", "sub-other", "fsaverage"):
+        write_subject(tmp_path / "lab" / name, "L")
+    plan = plan_for(bids, "--fs-subjects-dir", tmp_path / "lab")
+    assert (list(origins(plan)), list(plan.skipped)) == (["sub-01"], ["sub-other"])
+    with pytest.raises(InputError, match="There is a sub-01"):
+        plan_for(bids, "--fs-subjects-dir", tmp_path / "lab", "--participant-label", "1")
+
+
+def test_config_file_holds_options_and_the_command_line_wins(tmp_path):
+    config = tmp_path / "study.toml"
+    config.write_text(
+        'fwhm = 5\nremap = true\nfs_subjects_dir = "fs"\nparticipant-label = ["01"]\ndegree = 9'
+    )
+    options = parse_options(["a", "b", "participant", "--config", str(config), "--fwhm", "8"])
+    assert (options.fwhm, options.remap, options.degree) == (8, True, 9)
+    assert (options.fs_subjects_dir, options.participant_label) == (tmp_path / "fs", ["01"])
+    config.write_text("fwmh = 5")
+    with pytest.raises(InputError, match=r"study\.toml.*fwmh"):
+        parse_options(["a", "b", "participant", "--config", str(config)])
+
+
+def test_real_dataset_trees_give_a_plan_or_name_what_is_missing(data, tmp_path):
+    with tarfile.open(data / "bids-examples.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert "sub-01_ses-mri" in origins(plan_for(tmp_path / "ds000117"))
+    printed = morphosphere(
+        tmp_path / "ds000001-fmriprep", tmp_path / "out", "participant", "--dry-run", status=1
+    )
+    assert "sub-10_hemi-L_smoothwm.surf.gii is empty" in printed
+    printed = morphosphere(
+        tmp_path / "ds114", tmp_path / "out", "participant", "--dry-run", status=2
+    )
+    assert "no surfaces were found" in printed
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,162 @@
+"""Every node gives the same files and numbers as a subcommand, in Nipype and in Pydra."""
+
+import hashlib
+import json
+import pickle
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from nipype import Node, Workflow
+from pydra.compose import workflow
+
+from morphosphere.interfaces import nipype, pydra
+from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.interfaces.signature import signature_of
+from morphosphere.io import read_map, write_map
+from morphosphere.pipelines.cli import main
+
+# A value that starts with @ names one of the fixture's files.
+EXAMPLES = {
+    "area": {"surface": "@white"},
+    "area_dilatation": {
+        "coefficients": "@pial.npz",
+        "reference": "@white.npz",
+        "sphere": "@sphere.reg",
+        "years": 2.0,
+    },
+    "cortex_mask": {"sphere": "@sphere.reg", "hemi": "L", "thickness": "@thickness"},
+    "curvature": {"surface": "@white", "rings": 3},
+    "glm": {
+        "table": "@table",
+        "mesh": "@white",
+        "formula": "group",
+        "contrast": "group",
+        "permutations": 50,
+        "reference": ["group=b"],
+    },
+    "import_map": {"surface": "@white", "values": "@sulc", "folding": True},
+    "import_sphere": {"surface": "@white", "sphere": "@sphere.reg"},
+    "import_surface": {"surface": "@pial", "like": "@white"},
+    "inflate": {"surface": "@white"},
+    "laplacian": {"surface": "@white", "values": "@sulc", "method": "local"},
+    "midthickness": {"white": "@white", "pial": "@pial"},
+    "picture": {"surface": "@white", "values": "@sulc", "legend": "-$x^$; 'a'", "signed": True},
+    "regions": {"surface": "@white", "labels": "@aparc.annot", "maps": ["@thickness", "@sulc"]},
+    "registration_check": {"depth": "@depth", "template_depth": "@depth", "inflated": "@inflated"},
+    "resample": {"values": "@thickness", "sphere": "@sphere.reg", "density": "10k"},
+    "resample_labels": {"labels": "@aparc.annot", "sphere": "@sphere.reg", "density": "10k"},
+    "resample_surface": {"surface": "@white", "sphere": "@sphere.reg", "density": "10k"},
+    "smooth": {"surface": "@white", "values": "@thickness", "fwhm": 20.0},
+    "spharm": {"surface": "@white", "sphere": "@sphere.reg", "bandwidth": 0.01},
+    "spharm_evaluate": {"coefficients": "@white.npz", "sphere": "@sphere.reg", "bandwidth": 0.0},
+    "spharm_geometry": {"coefficients": "@white.npz", "sphere": "@sphere.reg"},
+    "spharm_map": {"values": "@thickness", "sphere": "@sphere.reg", "degree": 6, "method": "irf"},
+    "spharm_thickness": {"white": "@white.npz", "pial": "@pial.npz", "sphere": "@sphere.reg"},
+    "sphere_map": {"surface": "@white"},
+    "sphere_register": {"surface": "@white", "sphere": "@sphere.reg", "hemi": "L"},
+    "template": {"hemi": "R", "density": "10k"},
+    "thickness": {"white": "@white", "pial": "@pial"},
+}
+
+
+def _arguments(name, files):
+    def resolved(value):
+        if isinstance(value, list):
+            return [resolved(item) for item in value]
+        return files[value[1:]] if str(value).startswith("@") else value
+
+    return {key: resolved(value) for key, value in EXAMPLES[name].items()}
+
+
+def _run_subcommand(name, files, out_dir):
+    line = signature_of(node_named(name)).command_line(_arguments(name, files))
+    assert main([*shlex.split(line)[1:-1], "--out-dir", str(out_dir)]) == 0
+    return out_dir / "provenance.json"
+
+
+def _checked(record_path):
+    """The record without what differs between runs, once its checksums are confirmed."""
+    record = json.loads(Path(record_path).read_text())
+    for file in record["Outputs"].values():
+        content = Path(record_path).with_name(file["Name"]).read_bytes()
+        assert hashlib.sha256(content).hexdigest() == file["SHA-256"]
+    assert record["PeakMemoryMB"] > 10
+    assert record["StartedAtTime"] <= record["EndedAtTime"]
+    assert "numpy" in record["Dependencies"]
+    return {key: record[key] for key in ("Node", "Parameters", "Outputs", "Results", "Software")}
+
+
+@pytest.mark.parametrize("name", node_names())
+def test_three_fronts_agree(name, files, tmp_path):
+    arguments, class_name = _arguments(name, files), signature_of(node_named(name)).class_name
+    expected = _checked(_run_subcommand(name, files, tmp_path / "command"))
+    assert expected["Outputs"]
+
+    interface = pickle.loads(pickle.dumps(getattr(nipype, class_name)(**arguments)))
+    in_nipype = Node(interface, name, base_dir=tmp_path / "nipype").run().outputs
+    in_pydra = getattr(pydra, class_name)(**arguments)(cache_root=tmp_path / "pydra")
+    for outputs in (in_nipype, in_pydra):
+        assert _checked(outputs.provenance) == expected
+        assert {key: getattr(outputs, key) for key in expected["Results"]} == expected["Results"]
+        for key, file in expected["Outputs"].items():
+            assert Path(getattr(outputs, key)).name == file["Name"]
+
+
+def test_workbench_accepts_what_every_node_writes(files, wb_command, tmp_path):
+    for name in node_names():
+        _run_subcommand(name, files, tmp_path / name)
+    written = sorted(tmp_path.glob("*/*.gii"))
+    assert len(written) > 40
+    for path in written:
+        done = subprocess.run(
+            [wb_command, "-file-information", path], capture_output=True, text=True
+        )
+        assert (done.returncode, done.stderr) == (0, ""), path
+
+
+def test_nodes_join_a_users_nipype_graph(files, tmp_path):
+    fit = Node(nipype.Spharm(surface=files["white"], sphere=files["sphere.reg"], degree=8), "fit")
+    bend = Node(nipype.Curvature(), "bend")
+    graph = Workflow("mine", base_dir=tmp_path)
+    graph.connect(fit, "smoothed", bend, "surface")
+    graph.run("MultiProc", plugin_args={"n_procs": 2})
+    assert read_map(tmp_path / "mine/bend/mean.shape.gii").mean() > 0
+    assert (tmp_path / "mine/bend/provenance.json").exists()
+
+
+def test_nodes_join_a_users_pydra_graph(files, tmp_path):
+    @workflow.define(outputs=["mean"])
+    def mine(surface, sphere):
+        fit = workflow.add(pydra.Spharm(surface=surface, sphere=sphere).split(degree=[4, 8]))
+        return workflow.add(pydra.Curvature(surface=fit.smoothed).combine("Spharm.degree")).mean
+
+    task = mine(surface=files["white"], sphere=files["sphere.reg"])
+    low, high = task(cache_root=tmp_path, worker="cf", n_procs=2).mean
+    assert read_map(low).mean() > 0
+    assert (read_map(low) != read_map(high)).any()
+
+
+@pytest.mark.parametrize("engine", ["nipype", "pydra"])
+def test_engines_notice_what_their_own_hashes_miss(engine, files, tmp_path):
+    def run(name, **arguments):
+        if engine == "nipype":
+            outputs = (
+                Node(getattr(nipype, name)(**arguments), name, base_dir=tmp_path).run().outputs
+            )
+        else:
+            outputs = getattr(pydra, name)(**arguments)(cache_root=tmp_path / "cache")
+        return json.loads(Path(outputs.provenance).read_text())["Id"]
+
+    fit = {"surface": files["white"], "sphere": files["sphere.reg"], "degree": 3}
+    first = run("Spharm", bandwidth=1e-9, **fit)
+    assert run("Spharm", bandwidth=1e-9, **fit) == first
+    assert run("Spharm", bandwidth=1.04e-9, **fit) != first
+
+    copy = shutil.copytree(files["table"].parent, tmp_path / "study")
+    model = _arguments("glm", files) | {"table": copy / "table.tsv"}
+    first = run("Glm", **model)
+    write_map(copy / "3.func.gii", read_map(copy / "3.func.gii") + 1)
+    assert run("Glm", **model) != first
