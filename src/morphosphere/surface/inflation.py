@@ -9,9 +9,11 @@ from scipy.sparse.linalg import splu
 from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency, closed_surface, halfedge_ends
+from morphosphere.surface.cotangent import stiffness_matrix
 from morphosphere.surface.mapping.coarsening import Collapses, Level, coarsen, finest_level
 from morphosphere.surface.mapping.strain import rounded_cotangents
 
+# Diffusion time over surface area: about 150 mm^2 for an adult hemisphere.
 DURATION = 2e-3
 _STEPS = 10
 _FLOW_VERTICES = 12_000
@@ -49,7 +51,9 @@ def _flow(level: Level) -> Floats:
     """Columns: position and normal after one step, the final position, and the depth between."""
     mesh = level.mesh
     masses = np.bincount(mesh.faces.ravel(), np.repeat(level.shares / 3, 3))
-    system = sparse.diags_array(masses) + DURATION / _STEPS * _stiffness(mesh)
+    weights = np.roll(rounded_cotangents(mesh.vertices, mesh.faces, _ROUNDING), 1, axis=1) / 2
+    stiffness = stiffness_matrix(mesh.faces, weights, mesh.n_vertices)
+    system = sparse.diags_array(masses) + DURATION / _STEPS * stiffness
     solver = splu(
         system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
     )
@@ -61,13 +65,6 @@ def _flow(level: Level) -> Floats:
         depth += row_dot(moved.vertices - mesh.vertices, normals)
         mesh = moved
     return np.column_stack([first.vertices, first.vertex_normals, mesh.vertices, depth])
-
-
-def _stiffness(mesh: Mesh) -> sparse.csr_array:
-    cotangents = rounded_cotangents(mesh.vertices, mesh.faces, _ROUNDING)
-    weights = np.roll(cotangents, 1, axis=1).ravel() / 2
-    links = sparse.csr_array((weights, halfedge_ends(mesh.faces)))
-    return sparse.csgraph.laplacian(links + links.T)
 
 
 def _refined(values: Floats, passes: list[Collapses]) -> Floats:

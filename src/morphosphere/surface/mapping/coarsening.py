@@ -94,9 +94,9 @@ def _collapse_pass(fine: Level, most: int) -> tuple[Collapses, Level]:
 def _edges_by_length(level: Level) -> Integers:
     edges = np.flatnonzero(np.arange(len(level.opposite)) < level.opposite)
     tails, heads = (level.mesh.vertices.take(e[edges], 0) for e in halfedge_ends(level.mesh.faces))
-    # Rounding makes the order, and so the map, the same in every pose.
     lengths = row_norm(heads - tails).astype(np.float32).view(np.int32)
-    return edges[np.sort(lengths.astype(np.int64) << 32 | np.arange(len(edges))) & 0xFFFFFFFF]
+    # Positive floats sort as their bits do; packing in the edge is a fast stable sort.
+    return np.asarray(np.sort(lengths.astype(np.int64) << 32 | edges) & 0xFFFFFFFF)
 
 
 def _compacted(collapses: Collapses, shares: Floats) -> Level:

@@ -19,8 +19,10 @@ from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
 
 AREA_WEIGHT = 6.0
 TOLERANCE = 1e-4
+# Slivers would throttle every step. The shapes of simplified faces are only a guess anyway.
 _ROUNDING = 0.03
 _COARSE_ROUNDING = 0.1
+# The whole mesh is optimised each time that its vertices have multiplied by this.
 _STAGE_GROWTH = 3
 _SWEEPS = 2
 _STEPS_PER_CYCLE = 15

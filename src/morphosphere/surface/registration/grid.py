@@ -1,5 +1,6 @@
 """Maps on icospheres, where patterns are compared and warps are solved."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -34,7 +35,7 @@ def refinement(level: int) -> sparse.csr_array:
 
 def level_of(values: Floats) -> int:
     """The level of the icosphere that has one vertex for each row."""
-    return round(np.log2((len(values) - 2) / 10) / 2)
+    return round(math.log2((len(values) - 2) / 10) / 2)
 
 
 def coarsened(values: Floats, level: int) -> Floats:

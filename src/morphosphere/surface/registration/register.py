@@ -16,6 +16,7 @@ from morphosphere.surface.registration.template import Template
 from morphosphere.surface.registration.untangle import untangled
 from morphosphere.surface.registration.warp import TOLERANCE, warp
 
+# Between the scores of adult hemispheres and those of wrong sides and other shapes.
 LEAST_SCORE = 0.85
 LEAST_RIGID_SCORE = 0.35
 
@@ -25,6 +26,7 @@ class Registration:
     """A unit sphere in template space, and how well its pattern matches.
 
     ``rotation`` (3, 3) takes a point x of the given sphere to ``rotation @ x`` before the warp.
+    ``failed`` means that ``score`` is below ``LEAST_SCORE``, or ``LEAST_RIGID_SCORE`` with no warp.
     ``score`` and ``rigid_score`` are the correlations of sulcal depth with the template's, at the
     end and after the rotation. ``depth`` (n,) is the subject's, in mm. ``residual`` is the share
     of the energy that each of the last steps removed.
