@@ -7,7 +7,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.io.gifti import stored_sphere, write_map, write_sphere
 from morphosphere.io.templates import template_at
 from morphosphere.surface.distortion import distortion
-from morphosphere.surface.registration.template import Template
+from morphosphere.surface.registration.template import Template, template_from_maps
 
 
 def write_measured_sphere(
@@ -31,6 +31,8 @@ def write_measured_sphere(
 
 def registration_target(hemi: str, file: Path | None) -> Template:
     stored = template_at(hemi, "10k", file)
+    if file is None:
+        return template_from_maps(stored.sphere, stored.depth, stored.curvature)
     return Template(
         stored.sphere,
         stored.depth,

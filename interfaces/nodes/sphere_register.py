@@ -26,16 +26,27 @@ def sphere_register(
     out_dir: Path,
     hemi: Hemi,
     template: TemplateFile = None,
+    to_surface: Annotated[Path | None, "Register to this surface, such as another visit."] = None,
+    to_sphere: Annotated[Path | None, "The sphere of that surface, whose frame is taken."] = None,
     rigid: Annotated[bool, "Only rotate the sphere."] = False,
 ) -> RegisteredSphere:
-    """Register a spherical map to fsaverage, or another template, by its sulcal pattern."""
+    """Register a spherical map to fsaverage, a template or another scan, by its sulci."""
+    from morphosphere.core.errors import InputError
     from morphosphere.interfaces.spheres import registration_target, write_measured_sphere
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
     from morphosphere.surface.registration.register import register
+    from morphosphere.surface.registration.template import template_from_surface
 
-    hemisphere(surface, sphere, given=hemi)
-    mesh, target = read_surface(surface), registration_target(hemi, template)
+    hemisphere(surface, sphere, to_surface, to_sphere, given=hemi)
+    mesh = read_surface(surface)
+    if to_surface and to_sphere and not template:
+        other = read_surface(to_surface)
+        target = template_from_surface(other, read_sphere(to_sphere, of=other))
+    elif to_surface or to_sphere:
+        raise InputError("give both --to-surface and --to-sphere, and no --template with them.")
+    else:
+        target = registration_target(hemi, template)
     found = register(mesh, read_sphere(sphere, of=mesh), target, rigid_only=rigid)
     return RegisteredSphere(
         **write_measured_sphere(out_dir, mesh, found.sphere, hemi),

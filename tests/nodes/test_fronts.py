@@ -27,6 +27,7 @@ EXAMPLES = {
         "sphere": "@sphere.reg",
         "years": 2.0,
     },
+    "build_template": {"table": "@cohort", "hemi": "L", "rounds": 1},
     "cortex_mask": {"sphere": "@sphere.reg", "hemi": "L", "thickness": "@thickness"},
     "curvature": {"surface": "@white", "rings": 3},
     "glm": {

@@ -8,6 +8,7 @@ from .masks import without_wall as without_wall
 from .quadric import local_laplacian as local_laplacian
 from .quadric import mesh_curvature as mesh_curvature
 from .regions import summarise_regions as summarise_regions
+from .registration.cohort import build_template as build_template
 from .registration.register import register as register
 from .registration.template import Template as Template
 from .registration.template import template_from_maps as template_from_maps
