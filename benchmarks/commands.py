@@ -1,0 +1,82 @@
+"""Wall time and memory of the installed command, start-up included."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from nilearn.mass_univariate import permuted_ols
+
+from morphosphere.io import write_sphere, write_surface
+from morphosphere.stats import permutation_test
+from timing import COMMAND, SUBJECTS, brain, heading, row, timed, timed_command
+
+
+def subcommands(folder):
+    sizes, files = {"10k": 5, "113k": None, "655k": 8}, {}
+    for name, level in sizes.items():
+        white, sphere = brain(level)
+        files[name] = (
+            write_surface(folder / f"{name}.surf.gii", white),
+            write_sphere(folder / f"{name}.sphere.gii", sphere),
+        )
+    out = folder / "out"
+    commands = {
+        "curvature": lambda surface, sphere: [surface],
+        "smooth": lambda surface, sphere: [surface, out / "mean.shape.gii"],
+        "resample": lambda surface, sphere: [out / "mean.shape.gii", sphere],
+        "spharm": lambda surface, sphere: [surface, sphere],
+        "spharm-geometry": lambda surface, sphere: [out / "coefficients.npz", sphere],
+        "sphere-map": lambda surface, sphere: [surface],
+        "sphere-register": lambda surface, sphere: [surface, sphere, "--hemi", "L"],
+    }
+    cells = {command: [] for command in commands}
+    for name in sizes:
+        for command, arguments in commands.items():
+            words = (COMMAND, command, *arguments(*files[name]), "--out-dir", out)
+            seconds, megabytes = timed_command(*words, repeats=3 if name == "10k" else 1)
+            cells[command].append(f"{seconds:.1f} s, {megabytes:,.0f} MB")
+    heading("Subcommands with their defaults", "Vertices", *sizes)
+    for command, texts in cells.items():
+        row(command, *texts)
+
+
+def app(folder):
+    (folder / "bids").mkdir()
+    (folder / "bids/participants.tsv").write_text("participant_id\nsub-ecog\n")
+
+    def participant(out, *options):
+        words = (folder / "bids", folder / out, "participant", "--fs-subjects-dir", SUBJECTS)
+        return timed_command(COMMAND, *words, *options)
+
+    heading("The app", "Command", "s", "Peak MB")
+    row("--help", *timed_command(COMMAND, "--help", repeats=9))
+    cache = str(folder / "empty-cache")
+    row(
+        "demo, compiling its kernels",
+        *timed_command(COMMAND, "demo", folder / "demo", NUMBA_CACHE_DIR=cache),
+    )
+    participant("warm-up")
+    row("participant, one real subject", *participant("first"))
+    row("the same again, with nothing to do", *participant("first"))
+    row("participant --remap", *participant("remapped", "--remap"))
+
+
+def permutations(count=500):
+    rng = np.random.default_rng(0)
+    data, design = (
+        rng.normal(size=(100, 40_962)),
+        np.column_stack([np.ones(100), rng.normal(size=(100, 3))]),
+    )
+    ours = timed(lambda: permutation_test(data, design, 1, permutations=count), 3)[0]
+    peer = timed(
+        lambda: permuted_ols(design[:, 1:2], data, design[:, 2:], n_perm=count, n_jobs=-1), 1
+    )[0]
+    heading(f"{count} permutations of 100 people at 41k", "Ours s", "nilearn s", "Ratio")
+    row(ours, peer, f"{peer / ours:.1f}x")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        subcommands(Path(scratch))
+        app(Path(scratch))
+    permutations()

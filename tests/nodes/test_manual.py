@@ -1,0 +1,29 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import morphosphere.core
+import morphosphere.io
+import morphosphere.stats
+import morphosphere.surface
+
+PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
+
+
+def test_the_python_examples_run(tmp_path):
+    (tmp_path / "examples.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.S)))
+    done = subprocess.run(
+        [sys.executable, "examples.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip().endswith("mean.shape.gii")
+    assert (tmp_path / "work/cortex/L_smooth_dilatation/provenance.json").exists()
+
+
+def test_the_public_names_exist():
+    rows = re.findall(r"^\| `morphosphere\.(\w+)` \|(.*)", PAGE, re.M)
+    assert len(rows) == 4
+    for package, names in rows:
+        for name in re.findall(r"`(\w+)`", names):
+            assert callable(getattr(getattr(morphosphere, package), name))
