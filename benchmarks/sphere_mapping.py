@@ -44,7 +44,7 @@ def fsaverage(hemi, axes=1.0):
 def show(name, surface, sphere, *notes):
     found = distortion(surface, sphere)
     figures = f"folds {found.folds:3}  area {found.area:.3f}  edge {found.edge:.3f}"
-    print(f"  {name:36}{figures}", *notes, sep="  ", flush=True)
+    print(f"  {name:38}{figures}", *notes, sep="  ", flush=True)
 
 
 def own_labels(folder, side):

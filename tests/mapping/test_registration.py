@@ -139,7 +139,7 @@ def test_a_sphere_with_folds_registers_without_any(white, itself):
         assert distortion(white, result.sphere).folds == 0
 
 
-def test_a_hopeless_sphere_is_refused(rng):
+def test_a_hopeless_sphere_is_refused():
     sphere = icosphere(4)
     with pytest.raises(ConvergenceError, match="folded"):
         untangled(sphere.with_vertices(sphere.vertices * [1, 1, -1]))

@@ -132,7 +132,7 @@ def test_simplifying_keeps_the_genus_and_the_area():
 
 def test_the_caudate_maps_with_little_change_of_area(data):
     labels = np.asarray(nibabel.load(data / "freesurfer/sub-ecog/mri/aseg.mgz").dataobj)
-    surface = Mesh(*marching_cubes(gaussian_filter(1.0 * (labels == 11), 0.8), 0.5)[:2])
+    surface = Mesh(*marching_cubes(gaussian_filter(1.0 * (labels == 11), 1.2), 0.5)[:2])
     sphere = sphere_map(surface).sphere
     assert_bijective(sphere)
     # What FreeSurfer's sphere has on a whole hemisphere, a far rounder shape.

@@ -54,7 +54,7 @@ def register(
     """Move a surface's spherical map so that its sulci lie on the template's.
 
     A search over all rotations is followed, unless ``rigid_only``, by a warp without folds; a
-    larger ``stiffness`` makes it smoother. Folds in the given sphere are smoothed away first.
+    larger ``stiffness`` makes it smoother. Folds in the given sphere are pushed open first.
     """
     if not 0 < stiffness < np.inf:
         raise InputError(f"stiffness must be a positive number, not {stiffness}.")

@@ -10,6 +10,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency
 from morphosphere.core.vectors import cross, direction, dot, minus, plus, row, set_row, times
 from morphosphere.surface.distortion import stored_folds
+from morphosphere.surface.mapping.sphere_map import require_one_to_one
 
 # Rounding to single precision cannot fold a face of this height.
 _SAFE_HEIGHT = 2e-7
@@ -25,16 +26,18 @@ def untangled(sphere: Mesh) -> Mesh:
     Each folded face is pushed just open, and so are the neighbours that this folds. Knots that
     remain are smoothed, over one more ring of vertices each time, and pushed again.
     """
-    if not stored_folds(sphere).any():
+    if not (folds := stored_folds(sphere).sum()):
         return sphere
     points = sphere.vertices.copy()
     for rings in range(_MOST_RINGS):
         _push_open(points, sphere.faces)
-        if not (folded := stored_folds(sphere.with_vertices(points))).any():
-            return sphere.with_vertices(points)
+        opened = sphere.with_vertices(points)
+        if not (folded := stored_folds(opened)).any():
+            require_one_to_one(opened)
+            return opened
         _smooth(points, adjacency(sphere), np.unique(sphere.faces[folded]), rings)
     raise ConvergenceError(
-        f"{folded.sum()} of the sphere's {len(folded)} triangles are folded and cannot be "
+        f"{folds} of the sphere's {len(folded)} triangles are folded and cannot be "
         "opened. Make a new map with `morphosphere sphere-map`, or register more stiffly."
     )
 

@@ -75,7 +75,9 @@ def _solve(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> De
     for _ in range(_MOST_CYCLES):
         # Held still during a cycle, or vertices would gain by fleeing to where weights are low.
         local_weights = volumes * (locator(level).interpolation(points) @ weights)
-        points, rate, taken = descend(energy, points, _stiffness(points, pull), _STEPS_PER_CYCLE)
+        points, rate, taken = descend(
+            energy, points, _preconditioner(points, pull), _STEPS_PER_CYCLE
+        )
         steps += taken
         if rate < TOLERANCE:
             break
@@ -100,11 +102,13 @@ def _mean_squared_slopes(maps: Floats) -> Floats:
     return np.asarray(2 * ((maps[heads] - maps[tails]) ** 2).sum(axis=0) / (edges**2).sum())
 
 
-def _stiffness(points: Floats, pull: float) -> Multilevel:
-    """The preconditioner at rest, with the mismatch as a spring of ``pull`` per unit volume."""
+def _preconditioner(points: Floats, pull: float) -> Multilevel:
+    """The inverse stiffness at rest, with the mismatch as a spring of ``pull`` per unit volume."""
     level, coarser = level_of(points), None
     if level > 0:
-        coarser = Coarser(_stiffness(points[: grid(level - 1).n_vertices], pull), *_parents(level))
+        coarser = Coarser(
+            _preconditioner(points[: grid(level - 1).n_vertices], pull), *_parents(level)
+        )
     # Six equilateral faces hold a vertex with this stiffness, whatever their size.
     spring = 4 * np.sqrt(3) * (2 + _BULK) + 8 * np.pi * pull / len(points)
     return Multilevel((np.eye(3) - points[:, :, None] * points[:, None, :]) / spring, coarser)
@@ -124,10 +128,8 @@ def _add_mismatch(
     total = 0.0
     for index in range(len(moving)):
         i, j, k = corners[index, 0], corners[index, 1], corners[index, 2]
-        ab, ac = (
-            minus(row(vertices, j), row(vertices, i)),
-            minus(row(vertices, k), row(vertices, i)),
-        )
+        ab = minus(row(vertices, j), row(vertices, i))
+        ac = minus(row(vertices, k), row(vertices, i))
         along_ab = along_ac = 0.0
         for column in range(moving.shape[1]):
             a, b, c = fixed[i, column], fixed[j, column], fixed[k, column]
