@@ -14,5 +14,5 @@ RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
         --cert /etc/ssl/certs/ca-certificates.crt /opt/source \
     && rm -rf /opt/source
 
-ENV PATH=/opt/morphosphere/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib
+ENV PATH=/opt/morphosphere/bin:$PATH NUMBA_CACHE_DIR=/tmp/numba
 ENTRYPOINT ["morphosphere"]

@@ -1,6 +1,6 @@
 """Run a node and record its provenance. The subcommand, Nipype and Pydra all come through here."""
 
-import json
+import contextlib
 import math
 import platform
 import tempfile
@@ -60,7 +60,7 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
             "Threads": thread_count(),
         }
         _protect_inputs(inputs, [out_dir / path.name for path in written.values()])
-        _set_aside_other_record(out_dir, signature.command)
+        _clear_earlier_run(out_dir, signature.command, inputs)
         values |= {name: path.replace(out_dir / path.name) for name, path in written.items()}
     write_json(out_dir / RECORD_NAME, record)
     outputs: Outputs = type(staged)(**values)
@@ -123,14 +123,23 @@ def _protect_inputs(inputs: Mapping[str, Any], targets: list[Path]) -> None:
             raise InputError(f"the output would overwrite the input {target}. Use another out-dir.")
 
 
-def _set_aside_other_record(out_dir: Path, command: str) -> None:
-    """Keep the provenance of a different node that wrote to this folder before."""
-    path = out_dir / RECORD_NAME
-    if path.is_file():
+def _clear_earlier_run(out_dir: Path, command: str, inputs: Mapping[str, Any]) -> None:
+    """Keep the record of a different node that wrote here; remove this node's earlier outputs.
+
+    An optional output of an earlier run would otherwise pass for part of this one.
+    """
+    own, latest = out_dir / f"provenance.{command}.json", out_dir / RECORD_NAME
+    if latest.is_file():
         try:
-            earlier = str(json.loads(path.read_bytes())["Node"])
-        except (ValueError, LookupError, TypeError):
+            earlier = Path(read_record(latest)["Node"]).name
+        except (InputError, LookupError, TypeError):
             earlier = "other"
-        if earlier != command:
-            path.replace(out_dir / f"provenance.{Path(earlier).name}.json")
-    (out_dir / f"provenance.{command}.json").unlink(missing_ok=True)
+        latest.replace(out_dir / f"provenance.{earlier}.json")
+    if own.is_file():
+        with contextlib.suppress(InputError):
+            in_use = {file["SHA-256"] for file in input_files(inputs)}
+            for file in read_record(own)["Outputs"].values():
+                path = out_dir / Path(file["Name"]).name
+                if file["SHA-256"] not in in_use and has_digest(path, file["SHA-256"]):
+                    path.unlink()
+        own.unlink()

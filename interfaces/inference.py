@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import some_of
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import patches
 from morphosphere.interfaces.study import Study
@@ -18,6 +19,7 @@ from morphosphere.stats.permutation import PermutationTest
 from morphosphere.surface.masks import without_wall
 
 ALPHA = 0.05
+_COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
 _PEAK_COLUMNS = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")
 
 
@@ -49,14 +51,18 @@ def read_data(study: Study, sheets: list[Sheet]) -> Floats:
 
 
 def write_results(
-    out_dir: Path, study: Study, sheets: list[Sheet], test: PermutationTest
+    out_dir: Path, study: Study, sheets: list[Sheet], data: Floats, test: PermutationTest
 ) -> dict[str, Any]:
     """Maps per sheet, the design, the significant patches and a summary, by output name."""
-    paths: dict[str, Any] = {f"{n}_right": None for n in ("t", "p_fwe", "effect", "tested")}
+    paths: dict[str, Any] = {
+        f"{n}_right": None for n in ("t", "p_fwe", "effect", "tested", "coverage")
+    }
     peaks = []
-    results = _split(np.array([test.effect, test.t, test.p_fwe, test.tested]), sheets)
-    for sheet, (effect, t, p_fwe, tested) in zip(sheets, results, strict=True):
+    coverage = np.isfinite(data).mean(axis=0)
+    results = _split(np.array([test.effect, test.t, test.p_fwe, test.tested, coverage]), sheets)
+    for sheet, (effect, t, p_fwe, tested, covered) in zip(sheets, results, strict=True):
         maps = {"t": (t, "t test"), "p_fwe": (p_fwe, "p value"), "effect": (effect, "estimate")}
+        maps["coverage"] = covered, "none"
         for stem, (values, intent) in maps.items():
             name = stem + sheet.suffix
             paths[name] = write_map(out_dir / f"{name}.func.gii", values, sheet.hemi, intent)
@@ -75,6 +81,8 @@ def write_results(
         "TestedColumn": design.columns[design.tested],
         "PositiveMeans": design.meaning,
         "Levels": design.levels,
+        "Variables": design.variables,
+        "CoverageWarning": _coverage_warning(study, data, coverage),
         "DegreesOfFreedom": test.degrees_of_freedom,
         "Null": "sign flips" if test.sign_flips else "Freedman-Lane permutations",
         "CriticalT": float(np.quantile(test.null_maxima, 1 - ALPHA, method="higher")),
@@ -86,8 +94,24 @@ def write_results(
         "peaks": write_table(
             out_dir / "peaks.tsv", _PEAK_COLUMNS, sorted(peaks, key=lambda r: -abs(r[-2]))
         ),
+        "coverage_warning": summary["CoverageWarning"],
         "model": write_json(out_dir / "model.json", summary),
     }
+
+
+def _coverage_warning(study: Study, data: Floats, coverage: Floats) -> str | None:
+    """Name the people whose gaps keep vertices out of the test that nearly everyone else has."""
+    common = coverage >= min(_COMMON, 1 - 1.5 / len(data))
+    gaps = {p: int(np.isnan(row[common]).sum()) for p, row in zip(study.people, data, strict=True)}
+    large = [person for person in gaps if gaps[person] > _LARGE_GAP * common.sum()]
+    lost = int((coverage[common] < 1).sum())
+    if not large and lost <= _LARGE_LOSS * common.sum():
+        return None
+    worst = sorted(large or filter(gaps.get, gaps), key=lambda person: -gaps[person])
+    return (
+        f"{lost} vertices that nearly everyone has are not tested, because they are missing in "
+        f"{some_of(f'{person} ({gaps[person]})' for person in worst)}."
+    )
 
 
 def _split(array: Floats, sheets: list[Sheet]) -> list[Floats]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -14,6 +13,9 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.surface.rendering import render
 
 _WIDTH, _HEIGHT, _BAR_HEIGHT, _FOOTER = 420, 300, 12, 62
+# Evenly spaced stops of viridis (CC0) and of ColorBrewer's RdBu, reversed.
+_DARK_TO_BRIGHT = "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
+_BLUE_TO_RED = "053061 2065ab 4393c3 90c4dd d1e5f0 f7f6f6 fddbc7 f3a481 d6604d b1182b 67001f"
 _FROM_LEFT, _FROM_RIGHT = (-1.0, 0.0, 0.0), (1.0, 0.0, 0.0)
 _VIEWS = {
     "L": {"left, lateral": _FROM_LEFT, "left, medial": _FROM_RIGHT},
@@ -32,7 +34,9 @@ class ColourScale:
     def colours(self, values: Floats, background: Floats | float = 0.8) -> Floats:
         """RGB (n, 3), with the background where values are NaN."""
         shares = (np.nan_to_num(values) - self.low) / (self.high - self.low)
-        coloured = matplotlib.colormaps[self.palette](shares)[:, :3]
+        stops = np.array(list(bytes.fromhex(self.palette))).reshape(-1, 3) / 255
+        places = np.linspace(0, 1, len(stops))
+        coloured = np.column_stack([np.interp(shares, places, channel) for channel in stops.T])
         return np.where(np.isnan(values)[:, None], background, coloured)
 
 
@@ -46,9 +50,9 @@ def colour_scale(
     low, high = np.percentile(known, [1, 99]) if len(known) else (0.0, 1.0)
     if signed:
         high = limit or max(-low, high) or 1.0
-        return ColourScale(-high, high, "RdBu_r", legend)
+        return ColourScale(-high, high, _BLUE_TO_RED, legend)
     low, high = (0.0, limit) if limit else (low, high)
-    return ColourScale(low, high if high > low else low + 1, "viridis", legend)
+    return ColourScale(low, high if high > low else low + 1, _DARK_TO_BRIGHT, legend)
 
 
 def greys(dark: Booleans) -> Floats:

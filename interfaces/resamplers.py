@@ -3,9 +3,10 @@
 from functools import lru_cache
 from pathlib import Path
 
+from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.fsaverage import fsaverage_sphere
-from morphosphere.io.surfaces import read_sphere
+from morphosphere.io.surfaces import is_unregistered, read_sphere
 from morphosphere.surface.resampling import Resampler
 
 
@@ -16,6 +17,11 @@ def resampler_between(
     files = [path for path in (sphere, target) if path]
     for path in files:
         require_content(path)
+    if not target and is_unregistered(sphere):
+        raise InputError(
+            f"{sphere} is not registered to fsaverage. Give sphere.reg or the result of "
+            "sphere-register, or name another sphere with --target."
+        )
     return _resampler(sphere, target, density, backwards, tuple(map(file_digest, files)))
 
 

@@ -1,5 +1,6 @@
 """Turn a table of maps and a table of covariates into the people and design of one model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from morphosphere.io.tables import read_table
 from morphosphere.stats.design import Design, build_design, formula_variables
 from morphosphere.stats.people import bare_id, near_match, rows_by_person
 
-_ID_COLUMNS = ("participant_id", "person")
+_ID_COLUMNS = ("participant_id", "person", "participant", "subject_id", "subject", "subjid", "sub")
 _MOST_SUGGESTIONS = 50
 
 
@@ -33,6 +34,10 @@ def read_study(
     reference: Sequence[str],
 ) -> Study:
     maps = read_table(table, path_columns[0])
+    if maps.find("path_right") and "path_right" not in path_columns:
+        raise InputError(f"{table} has a column path_right, which needs --mesh-right.")
+    if not any(maps.find(name) for name in _ID_COLUMNS):
+        maps = _with_ids_from_paths(maps, path_columns[0])
     return assemble_study(
         maps, table.parent, path_columns, covariates, formula, contrast, reference
     )
@@ -77,6 +82,18 @@ def assemble_study(
     rows_used = known.rows([known_rows[person][0] for person in scans])
     design = build_design(rows_used, formula, contrast, _references(reference))
     return Study(list(scans), list(scans.values()), design, left_out)
+
+
+def _with_ids_from_paths(maps: Table, column: str) -> Table:
+    """Add participant_id if every path holds a BIDS label, so that sessions are seen as such."""
+    labels = [
+        re.findall(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9+]+)", cell or "") for cell in maps[column]
+    ]
+    people = [found[-1] if found else None for found in labels]
+    unnamed = any(cell and not person for cell, person in zip(maps[column], people, strict=True))
+    if unnamed or len(set(people) - {None}) < 2:
+        return maps
+    return Table(maps.columns | {_ID_COLUMNS[0]: people}, maps.places)
 
 
 def _require_distinct_files(scans: dict[str, list[tuple[Path, ...]]]) -> None:

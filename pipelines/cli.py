@@ -1,6 +1,7 @@
 """The ``morphosphere`` command."""
 
 import difflib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 for success, 1 if some work failed, 2 if the input was refused."""
     # Set before NumPy loads. The methods run their own threads, in a fixed order.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except (MorphosphereError, OSError, MemoryError) as error:

@@ -22,10 +22,10 @@ from morphosphere.workflows.graph import Graph, Output
 _SCANNER = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
 
 
-def dataset_links(options: Options, candidates: list[Candidate]) -> dict[str, Path]:
+def dataset_links(options: Options, roots: list[Path]) -> dict[str, Path]:
     """A name for the dataset, and for each source folder outside it."""
     links = {"raw": options.bids_dir}
-    for root in dict.fromkeys(candidate.root for candidate in candidates):
+    for root in roots:
         if not root.is_relative_to(options.bids_dir):
             links[f"{as_label(root.name)}-{digest_of(str(root))[:6]}"] = root
     return links
@@ -59,8 +59,12 @@ def cortex_job(candidate: Candidate, options: Options) -> Job:
         naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
         products += naming.products()
         maps[inputs.hemi] = naming.maps
-    sources = SourceNames(dataset_links(options, [candidate]))
-    facts = {"Source": sources.uri(candidate.origin), "Notes": candidate.notes, "Maps": maps}
+    sources = SourceNames(dataset_links(options, [candidate.root]))
+    facts: dict[str, Any] = {
+        "Source": sources.uri(candidate.origin),
+        "SourceRoot": sources.uri(candidate.root),
+    }
+    facts |= {"Notes": candidate.notes, "Maps": maps}
     return Job(Unit(options.out_dir, candidate.scan.label), graph, products, sources, facts)
 
 
@@ -82,10 +86,12 @@ class _Naming:
         self._choices: dict[str, Any] = {
             "Template": template_name(settings.template),
             "Registration": "FreeSurfer" if inputs.registered_sphere else "morphosphere",
+            "Reconstruction": candidate.program,
             "FreeSurferStream": candidate.stream,
             "WhiteSurface": candidate.white_surface,
             "Density": settings.density,
             "SmoothingFWHM": settings.fwhm,
+            "SmoothingSurface": "midthickness" if inputs.pial else "white",
             "ThicknessSource": "thickness file" if inputs.thickness else "white and pial surfaces",
             "DepthSource": "sulc file" if inputs.sulc else "white surface",
             "Degree": settings.degree or "F test",
@@ -117,6 +123,9 @@ class _Naming:
             **registration,
         }
         yield self._product(steps.sphere, "sphere.surf.gii", about, space=self._space, desc="reg")
+        if steps.mapping:
+            about = {"Description": "Nearly isometric sphere of radius 100; not registered."}
+            yield self._product(steps.mapping["sphere"], "sphere.surf.gii", about)
         smoothing = {key: self._choices[key] for key in ("Degree", "Bandwidth", "Registration")}
         for name, fit in steps.fits.items():
             about = {

@@ -32,12 +32,17 @@ units, sign and sources. prov/ records every step, with checksums, parameters an
 """
 
 
-def is_ours(folder: Path) -> bool:
+def generated_by(folder: Path) -> str | None:
+    """The name and version of the program that made a derivative dataset."""
     try:
-        makers = read_json(folder / "dataset_description.json")["GeneratedBy"]
-        return bool(makers[0]["Name"] == "morphosphere")
+        maker = read_json(folder / "dataset_description.json")["GeneratedBy"][0]
+        return f"{maker['Name']} {maker.get('Version', '')}".strip()
     except (InputError, LookupError, TypeError):
-        return False
+        return None
+
+
+def is_ours(folder: Path) -> bool:
+    return (generated_by(folder) or "").partition(" ")[0] == "morphosphere"
 
 
 def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
@@ -46,7 +51,10 @@ def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
             "the output and work folders must differ from the dataset. "
             f"Try {bids_dir / 'derivatives' / 'morphosphere'}."
         )
-    if (out_dir / "dataset_description.json").exists() and not is_ours(out_dir):
+    signs = ("dataset_description.json", "sub-*/anat/", "sub-*/ses-*/", "*/surf/")
+    # Our own outputs may have lost their description, but never their provenance too.
+    was_ours = not (out_dir / signs[0]).exists() and bool(scan_units(out_dir))
+    if any(any(out_dir.glob(sign)) for sign in signs) and not (is_ours(out_dir) or was_ours):
         raise InputError(f"{out_dir} holds another dataset. Choose a new folder for the outputs.")
 
 

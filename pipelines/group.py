@@ -4,14 +4,15 @@ import os
 from pathlib import Path
 from typing import Any
 
-from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.study import Study, assemble_study
 from morphosphere.io.files import read_json
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import SourceNames
-from morphosphere.pipelines.cohort import Cohort, gather_cohort, require_intact, shared_processing
+from morphosphere.pipelines.cohort import Cohort, gather_cohort
+from morphosphere.pipelines.comparability import require_current, shared_processing
 from morphosphere.pipelines.cortex import template_files, template_name
 from morphosphere.pipelines.derivatives import Unit, check_destination, describe_dataset, locked
 from morphosphere.pipelines.measures import MEASURES
@@ -58,12 +59,16 @@ def run_group(options: Options) -> Unit:
     )
     people = set(study.people)
     scans = [scan for scan in cohort.scans if scan.subject in people]
-    processing = shared_processing(cohort, scans)
-    require_intact(cohort, scans, options)
+    processing = shared_processing(cohort, scans, options)
+    require_current(cohort, scans, options)
     left_out = _left_out(cohort, study, options)
     job = _job(unit, listing, study, processing, options)
     job.facts |= {"LeftOut": left_out, "Warnings": cohort.warnings(), "Processing": processing}
     _print_model(study, scans, left_out, options)
+    made = next(iter(processing.values()))
+    print(f"  Maps: {made['Density']} vertices, smoothed by {made['SmoothingFWHM']:g} mm FWHM.")
+    for warning in cohort.warnings():
+        print(f"  Check {warning}")
     if options.dry_run:
         print("Dry run: nothing was written.")
         return unit
@@ -77,6 +82,8 @@ def run_group(options: Options) -> Unit:
                 job.run(options.work_dir / unit.label / "group", display.step)
         report = write_group_report(unit)
     model = read_json(listing.with_name(f"{unit.label}_summary.json"))
+    if warning := model["CoverageWarning"]:
+        print(f"Check the coverage: {warning}")
     print(
         f"{model['SignificantVertices']} of {model['TestedVertices']} vertices are significant at "
         f"p(FWE) <= 0.05, where |t| exceeds {model['CriticalT']:.2f}.\nReport: {report}"
@@ -160,6 +167,10 @@ def _job(
                 **about,
             }
             products.append(product(maps[key], "statmap.func.gii", sidecar, **grid, **entities))
+        coverage = {
+            "Description": "Share of the people who have a value here; tested where it is 1."
+        }
+        products.append(product(maps["coverage"], "coverage.func.gii", coverage, **grid))
         tested = {"Description": "The vertices that are cortex in everyone."}
         products.append(product(maps["tested"], "mask.label.gii", tested, **grid))
         products += [
@@ -176,8 +187,8 @@ def _print_model(
 ) -> None:
     design = study.design
     print(f"Model: {options.measure} ~ {options.formula}, for {len(study.people)} people.")
-    for name, (reference, *others) in design.levels.items():
-        print(f"  {name}: {reference} (reference), {some_of(others, 20)}")
+    for name, description in design.variables.items():
+        print(f"  {name}: {description}")
     print(f"  Testing {design.columns[design.tested]}: t is positive where {design.meaning}.")
     if len(scans) > len(study.people):
         print(

@@ -81,10 +81,15 @@ class Choice(NamedTuple):
 COMMON_CHOICES = {
     "Template": Choice("Template", "the same --template"),
     "Registration": Choice("Registered by", "--remap"),
+    "Reconstruction": Choice(
+        "Surfaces made by",
+        "one --fs-subjects-dir, or give --allow-mixed-reconstructions and model the source",
+    ),
     "FreeSurferStream": Choice("FreeSurfer stream", "--fs-stream"),
     "WhiteSurface": Choice("Inner surface", "white surfaces of one kind"),
     "Density": Choice("Density", "the same --density"),
     "SmoothingFWHM": Choice("Smoothing FWHM (mm)", "the same --fwhm"),
+    "SmoothingSurface": Choice("Smoothed on", "a pial surface, or leave out those without"),
 }
 CHOICES = COMMON_CHOICES | {
     "ThicknessSource": Choice("Thickness from", "--derive-thickness"),

@@ -3,7 +3,7 @@
 import argparse
 import math
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -19,7 +19,10 @@ DEFAULT_DEGREE = 78
 
 @dataclass(frozen=True)
 class Options:
-    """Everything that the app was asked to do. ``degree`` is a number, "auto" or None."""
+    """Everything that the app was asked to do. ``degree`` is a number, "auto" or None.
+
+    ``stated`` names the options that were given, and not left at their defaults.
+    """
 
     bids_dir: Path
     out_dir: Path
@@ -46,10 +49,12 @@ class Options:
     permutations: int
     seed: int
     model_name: str | None
+    allow_mixed_reconstructions: bool
     work_dir: Path
     nprocs: int | None
     omp_nthreads: int | None
     dry_run: bool
+    stated: frozenset[str]
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,6 +64,8 @@ class Parser(argparse.ArgumentParser):
         super().__init__(
             allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
         )
+        # Kept apart, so that parsing shows which options were given.
+        self.defaults: dict[str, Any] = {}
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -72,7 +79,7 @@ def app_parser(epilog: str = "") -> Parser:
         description="The shape of the brain: from cortical surfaces to corrected group maps.",
         epilog=epilog,
     )
-    many: dict[str, Any] = {"nargs": "+", "default": []}
+    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument("bids_dir", type=_path, metavar="BIDS_DIR", help="The BIDS dataset.")
     parser.add_argument("out_dir", type=_path, metavar="OUT_DIR", help="Folder for derivatives.")
     parser.add_argument("level", choices=LEVELS, help="Process each subject, or test the group.")
@@ -126,6 +133,11 @@ def app_parser(epilog: str = "") -> Parser:
     add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
     add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")
+    add(
+        "--allow-mixed-reconstructions",
+        "Pool scans from different programs or versions.",
+        action="store_true",
+    )
 
     add = _adder(parser, "running")
     add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=_path)
@@ -140,31 +152,31 @@ def app_parser(epilog: str = "") -> Parser:
 
 def parse_options(arguments: Sequence[str]) -> Options:
     parser = app_parser()
-    parsed = parser.parse_args(arguments)
-    if parsed.config:
-        with reading(parsed.config, "TOML", text=True):
-            stored = _as_arguments(parsed.config)
-            base = parser.parse_args([".", ".", parsed.level, *stored])
-        parsed = parser.parse_args(arguments, namespace=base)
-    values = vars(parsed)
+    stated = vars(parser.parse_args(arguments))
+    if config := stated.get("config"):
+        with reading(config, "TOML", text=True):
+            words = _as_arguments(config, parser.defaults)
+            stated = vars(parser.parse_args([".", ".", LEVELS[0], *words])) | stated
+    values = parser.defaults | {"work_dir": stated["out_dir"] / ".work"} | stated
     del values["config"]
-    return Options(**values | {"work_dir": parsed.work_dir or parsed.out_dir / ".work"})
+    return Options(**values, stated=frozenset(stated))
 
 
-def _as_arguments(config: Path) -> list[str]:
+def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
     """Keys are option names. Paths are relative to the file."""
     words = []
     for key, value in tomllib.loads(config.read_text("utf-8-sig")).items():
-        flag = "--" + key.replace("_", "-")
+        flag, name = "--" + key.replace("_", "-"), key.replace("-", "_")
         if isinstance(value, dict):
             raise InputError(f"[{key}] is a section; put the options at the top level.")
+        if name not in known:
+            raise InputError(f"{key} is not an option. See `morphosphere --help`.")
+        if isinstance(value, list) and not isinstance(known[name], list):
+            raise InputError(f"{key} takes one value, not a list.")
         items = value if isinstance(value, list) else [value]
         if flag.endswith(("-dir", "-file", "-derivatives", "-template")):
             items = [config.parent / Path(str(item)).expanduser() for item in items]
-        if isinstance(value, bool):
-            words += [flag] * value
-        elif items:
-            words += [flag, *map(str, items)]
+        words += [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
     return words
 
 
@@ -172,10 +184,13 @@ def _adder(parser: Parser, title: str) -> Callable[..., None]:
     group = parser.add_argument_group(title)
 
     def add(flag: str, help: str, metavar: str | None = None, **options: Any) -> None:
+        name = flag[2:].replace("-", "_")
+        is_switch = options.get("action") == "store_true"
+        parser.defaults[name] = options.pop("default", False if is_switch else None)
         # Other BIDS apps are called with underscores.
-        spellings = [flag, "--" + flag[2:].replace("-", "_")] if flag.endswith("-label") else [flag]
+        spellings = [flag, f"--{name}"] if flag.endswith("-label") else [flag]
         options |= {"metavar": metavar} if metavar else {}
-        group.add_argument(*spellings, help=help, **options)
+        group.add_argument(*spellings, help=help, default=argparse.SUPPRESS, **options)
 
     return add
 

@@ -18,10 +18,12 @@ from morphosphere.pipelines.derivatives import Unit, check_destination, describe
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.checks import deep_problems
 from morphosphere.pipelines.discovery.plan import Plan, make_plan
+from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.quality import registration_warnings
 from morphosphere.pipelines.reports import write_subject_report
+from morphosphere.pipelines.staleness import withdraw_vanished
 from morphosphere.pipelines.workers import Ended, run_tasks
 
 _SHARED_BY_WORKERS = (
@@ -59,10 +61,15 @@ def run_participants(options: Options) -> int:
         failures |= {c.scan.label: " ".join(c.problems) for c in plan.scans if c.problems}
         print(f"Dry run: {len(failures)} with problems. Nothing was written.")
         return int(bool(failures))
-    describe_dataset(options.out_dir, options.bids_dir, dataset_links(options, plan.scans))
+    used_roots = list(dict.fromkeys(candidate.root for candidate in plan.scans))
+    describe_dataset(options.out_dir, options.bids_dir, dataset_links(options, used_roots))
+    withdrawn = withdraw_vanished(plan, options)
+    if withdrawn:
+        print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
     failures |= _process(pending, options)
     subjects = list(dict.fromkeys(candidate.scan.subject for candidate in plan.scans))
-    for subject in set(subjects) - {candidate.scan.subject for candidate in pending}:
+    unreported = {*subjects, *(parse_name(label)[0]["sub"] for label in withdrawn)}
+    for subject in unreported - {candidate.scan.subject for candidate in pending}:
         write_subject_report(options.out_dir, subject)
     for candidate in plan.scans:
         for warning in registration_warnings(Unit(options.out_dir, candidate.scan.label).status()):
@@ -126,6 +133,7 @@ def _process(pending: list[Candidate], options: Options) -> dict[str, str]:
         importlib.import_module(module)
     tasks = {s: partial(_run_subject, scans, options, threads) for s, scans in by_subject.items()}
     outcomes: dict[str, str | None] = {}
+    begun: set[str] = set()
     with Display(len(pending)) as display:
 
         def finish(label: str, error: str | None, after: str = "") -> None:
@@ -136,6 +144,9 @@ def _process(pending: list[Candidate], options: Options) -> dict[str, str]:
 
         for subject, message in run_tasks(tasks, processes):
             if isinstance(message, Started):
+                if message.label not in begun:
+                    begun.add(message.label)
+                    display.log(f"{message.label} started")
                 display.step(f"{message.label} {message.step}", message.share)
             elif isinstance(message, Finished):
                 finish(message.label, message.error, f" in {message.seconds:.0f} s")
@@ -143,6 +154,8 @@ def _process(pending: list[Candidate], options: Options) -> dict[str, str]:
                 labels = [candidate.scan.label for candidate in by_subject[subject]]
                 for label in [label for label in labels if label not in outcomes] or labels:
                     finish(label, message.cause)
+                    Unit(options.out_dir, label).update_status(Status="failed", Error=message.cause)
+                write_subject_report(options.out_dir, subject)
     return {label: error for label, error in outcomes.items() if error}
 
 

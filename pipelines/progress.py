@@ -36,3 +36,8 @@ class Display:
 
     def say(self, text: str) -> None:
         self._console.print(text)
+
+    def log(self, text: str) -> None:
+        """Say what the bar shows, where there is no bar."""
+        if not self._console.is_terminal:
+            self.say(text)

@@ -38,8 +38,7 @@ class Job:
 
     def fingerprint(self) -> str:
         products = [[p.output, p.path.as_posix(), p.sidecar] for p in self.products]
-        files = (item for step in self.graph.steps.values() for _, item in step.files())
-        sources = [self.sources.uri(item) for item in files if isinstance(item, Path)]
+        sources = [self.sources.uri(path) for path in self.graph.sources()]
         return digest_of(
             [self.graph.fingerprint(), code_digest(__name__), products, sources, self.facts]
         )
@@ -48,7 +47,7 @@ class Job:
         """Compute what changed, and publish. The status turns to "complete" last."""
         from morphosphere.workflows.nipype_form import run_graph
 
-        fingerprint, unit = self.fingerprint(), self.unit
+        fingerprint, source_files, unit = self.fingerprint(), self._source_files(), self.unit
         unit.update_status(Status="unfinished", Error=None)
         run_graph(self.graph, work_dir, on_step)
         records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
@@ -65,8 +64,25 @@ class Job:
                 path.unlink()
         results = {step: record["Results"] for step, record in records.items()}
         unit.update_status(
-            Status="complete", Fingerprint=fingerprint, Files=files, Results=results, **self.facts
+            Status="complete",
+            Fingerprint=fingerprint,
+            Files=files,
+            SourceFiles=source_files,
+            Results=results,
+            **self.facts,
         )
+
+    def _source_files(self) -> dict[str, Any]:
+        """With size and time, so that a later check need not read the files that are untouched."""
+        return {
+            self.sources.uri(path): {
+                "Path": str(path),
+                "Size": path.stat().st_size,
+                "Modified": path.stat().st_mtime_ns,
+                "SHA-256": file_digest(path),
+            }
+            for path in self.graph.sources()
+        }
 
     def _publish(self, work_dir: Path, records: Records) -> dict[str, str]:
         out_dir = self.unit.out_dir

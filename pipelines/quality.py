@@ -1,15 +1,18 @@
 """Judge a scan's registration from its status."""
 
+import statistics
 from collections.abc import Mapping
 from typing import Any
 
 from morphosphere.pipelines.discovery.candidates import SIDES
+from morphosphere.pipelines.names import Scan
 
 # Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
 _DOUBTFUL_CORRELATION = 0.6
+_UNRELATED_CORRELATION = 0.3
 
 
-def failed_registrations(status: Mapping[str, Any]) -> list[str]:
+def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
     """The hemispheres whose registration by this package flagged itself as failed."""
     results = status.get("Results", {})
     return [hemi for hemi in SIDES if results.get(f"{hemi}_sphere_register", {}).get("failed")]
@@ -19,10 +22,9 @@ def registration_warnings(status: Mapping[str, Any]) -> list[str]:
     if status.get("Status") != "complete":
         return []
     warnings = []
-    for hemi in status["Maps"]:
-        correlation = status["Results"][f"{hemi}_registration_check"]["correlation"]
+    for hemi, correlation in _correlations(status).items():
         evidence = f"its sulcal depth correlates with the template's at {correlation:.2f}"
-        if hemi in failed_registrations(status):
+        if hemi in _failed_registrations(status):
             warnings.append(
                 f"the {SIDES[hemi]} hemisphere's registration failed ({evidence}), so the group "
                 "level leaves this scan out."
@@ -30,3 +32,27 @@ def registration_warnings(status: Mapping[str, Any]) -> list[str]:
         elif correlation < _DOUBTFUL_CORRELATION:
             warnings.append(f"the {SIDES[hemi]} hemisphere may be badly registered: {evidence}.")
     return warnings
+
+
+def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]:
+    """The scans that cannot enter a model, and why.
+
+    A supplied sphere is judged only if the cohort as a whole resembles the template.
+    """
+    correlations = {scan: _correlations(status) for scan, status in statuses.items()}
+    everyone = [value for by_hemi in correlations.values() for value in by_hemi.values()]
+    can_judge = bool(everyone) and statistics.median(everyone) >= _DOUBTFUL_CORRELATION
+    reasons = {}
+    for scan, status in statuses.items():
+        if failed := _failed_registrations(status):
+            reasons[scan] = f"has a failed registration ({' and '.join(SIDES[h] for h in failed)})"
+        elif can_judge and (least := min(correlations[scan].values())) < _UNRELATED_CORRELATION:
+            reasons[scan] = (
+                f"has sulci unrelated to the template's (r = {least:.2f}); its hemispheres may be "
+                "swapped, or its sphere not registered"
+            )
+    return reasons
+
+
+def _correlations(status: Mapping[str, Any]) -> dict[str, float]:
+    return {h: status["Results"][f"{h}_registration_check"]["correlation"] for h in status["Maps"]}

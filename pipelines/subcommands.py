@@ -39,7 +39,7 @@ def _options(field: Field) -> dict[str, Any]:
         text += f" Default: {field.default}."
     options: dict[str, Any] = {"type": field.kind, "help": text, "default": argparse.SUPPRESS}
     if field.many:
-        options["nargs"] = "+"
+        options |= {"nargs": "+", "action": "extend"}
     if field.choices:
         options["choices"] = field.choices
     if field.positional:

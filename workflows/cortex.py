@@ -74,6 +74,7 @@ class CortexSteps:
         self.surfaces: dict[str, Output] = {}
         self.native: dict[str, Output] = {}
         self.pictures: dict[str, Output] = {}
+        self.mapping: Step | None = None
         self._template = self._add_template("template", settings.density, settings.template)
         self._add_surfaces()
         self.registration = self._add_registration()
@@ -110,7 +111,7 @@ class CortexSteps:
     def _add_registration(self) -> Step:
         if given := self.inputs.registered_sphere:
             return self._add("sphere", import_sphere, surface=self._white, sphere=given)
-        mapped = self._add("sphere_map", sphere_map, surface=self._white)
+        mapped = self.mapping = self._add("sphere_map", sphere_map, surface=self._white)
         return self._add(
             "sphere_register",
             sphere_register,

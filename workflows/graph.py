@@ -51,6 +51,11 @@ class Graph:
         self.steps[name] = Step(name, node, given)
         return self.steps[name]
 
+    def sources(self) -> list[Path]:
+        """The files that come from outside the graph."""
+        files = (item for step in self.steps.values() for _, item in step.files())
+        return list(dict.fromkeys(item for item in files if isinstance(item, Path)))
+
     def fingerprint(self) -> str:
         """Changes when the wiring, a parameter, the content of a source or any code changes."""
         described: dict[Path, Any] = {}

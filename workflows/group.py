@@ -34,7 +34,10 @@ class GroupSteps:
         self.maps: dict[str, dict[str, Output]] = {}
         self.pictures: dict[str, dict[str, Output]] = {}
         for hemi, mesh in meshes.items():
-            maps = {name: test[name + endings[hemi]] for name in ("t", "p_fwe", "effect", "tested")}
+            maps = {
+                name: test[name + endings[hemi]]
+                for name in ("t", "p_fwe", "effect", "tested", "coverage")
+            }
             t_scale = {"values": maps["t"], "limit": test["largest_t"]}
             drawings: dict[str, dict[str, Any]] = {
                 "significant": {

@@ -27,7 +27,7 @@ def area_dilatation(
 
     if not 0 < years < float("inf"):
         raise InputError(f"years must be above 0, not {years}.")
-    side = hemisphere(coefficients, reference)
+    side = hemisphere(coefficients, reference, sphere)
     change = geometry.area_dilatation(
         read_coefficients(coefficients), read_coefficients(reference), read_sphere(sphere).vertices
     )

@@ -10,15 +10,19 @@ class Inference(NamedTuple):
     p_fwe: Path
     effect: Path
     tested: Path
+    coverage: Path
     t_right: Path | None
     p_fwe_right: Path | None
     effect_right: Path | None
     tested_right: Path | None
+    coverage_right: Path | None
     design: Path
     peaks: Path
     model: Path
     people: int
     left_out: str
+    variables: str
+    coverage_warning: str | None
     positive_means: str
     largest_t: float
     largest_effect: float
@@ -28,8 +32,8 @@ class Inference(NamedTuple):
 def glm(
     table: Annotated[
         Path,
-        "Table with a map in `path`, relative to it, and the covariates. Rows with the same "
-        "`participant_id` or `person` are averaged.",
+        "Table with a map in `path`, relative to it, and the covariates. Rows of one person, "
+        "by `participant_id` or by sub-ID in the path, are averaged.",
         ListsFiles(("path", "path_right")),
     ],
     *,
@@ -62,9 +66,10 @@ def glm(
         data, design.matrix, design.tested, permutations=permutations, seed=seed
     )
     return Inference(
-        **inference.write_results(out_dir, study, sheets, test),
+        **inference.write_results(out_dir, study, sheets, data, test),
         people=len(study.people),
         left_out="; ".join(f"{person} {why}" for person, why in study.left_out.items()) or "nobody",
+        variables="; ".join(f"{name}: {text}" for name, text in design.variables.items()),
         positive_means=design.meaning,
         largest_t=np.abs(test.t).max(),
         largest_effect=np.abs(test.effect).max(),

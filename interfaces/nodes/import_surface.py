@@ -15,17 +15,16 @@ def import_surface(
     surface: Surface,
     *,
     out_dir: Path,
-    like: Annotated[Path | None, "Surface whose vertex order it must share."] = None,
+    like: Annotated[Path | None, "Surface whose vertex order and frame it must share."] = None,
     hemi: OptionalHemi = None,
 ) -> ImportedSurface:
     """Check a surface's topology, and write it as GIFTI in scanner RAS, wound outward."""
-    from morphosphere.core.topology import require_same_faces
     from morphosphere.io.gifti import write_surface
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
 
     side = hemisphere(surface, like, given=hemi)
     mesh = read_surface(surface)
     if like:
-        require_same_faces(read_surface(like, topology="any"), mesh, "its partner", str(surface))
+        read_partner(surface, like, read_surface(like, topology="any"))
     path = write_surface(out_dir / "surface.surf.gii", mesh, side)
     return ImportedSurface(path, mesh.n_vertices, mesh.face_areas.sum(), mesh.volume)

@@ -13,12 +13,11 @@ def midthickness(
     out_dir: Path,
 ) -> Midthickness:
     """Make the surface halfway between white and pial."""
-    from morphosphere.core.topology import require_same_faces
     from morphosphere.io.gifti import write_surface
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
 
-    inner, outer = read_surface(white, topology="closed"), read_surface(pial, topology="any")
-    require_same_faces(inner, outer, str(white), str(pial))
+    inner = read_surface(white, topology="closed")
+    outer = read_partner(pial, white, inner)
     middle = inner.with_vertices((inner.vertices + outer.vertices) / 2)
     return Midthickness(
         write_surface(out_dir / "midthickness.surf.gii", middle, hemisphere(white, pial))

@@ -23,7 +23,7 @@ def spharm_evaluate(
     from morphosphere.surface.spharm.scattered import evaluate_spharm
 
     series, ball = read_coefficients(coefficients), read_sphere(sphere)
-    side = hemisphere(coefficients)
+    side = hemisphere(coefficients, sphere)
     if bandwidth is not None:
         series = Spharm(series.coefficients, bandwidth)
     values = evaluate_spharm(series, ball.vertices)

@@ -29,7 +29,7 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
     from morphosphere.io.surfaces import hemisphere, read_sphere
     from morphosphere.surface.spharm import geometry
 
-    ball, side = read_sphere(sphere), hemisphere(coefficients)
+    ball, side = read_sphere(sphere), hemisphere(coefficients, sphere)
     found = geometry.spharm_geometry(read_coefficients(coefficients), ball.vertices)
     maps = found.curvature.maps() | {
         "normals": found.normals,

@@ -24,5 +24,5 @@ def spharm_thickness(
     points = read_sphere(sphere).vertices
     values = geometry.spharm_thickness(read_coefficients(white), read_coefficients(pial), points)
     return SpharmThickness(
-        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial))
+        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial, sphere))
     )

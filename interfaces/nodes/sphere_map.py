@@ -25,7 +25,7 @@ def sphere_map(surface: Surface, *, out_dir: Path) -> MappedSphere:
     mesh = read_surface(surface)
     found = mapping.sphere_map(mesh)
     return MappedSphere(
-        **write_measured_sphere(out_dir, mesh, found.sphere, hemisphere(surface)),
+        **write_measured_sphere(out_dir, mesh, found.sphere, hemisphere(surface), registered=False),
         converged=found.converged,
         residual=found.residual,
         iterations=found.iterations,

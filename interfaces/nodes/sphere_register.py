@@ -49,7 +49,7 @@ def sphere_register(
         target = registration_target(hemi, template)
     found = register(mesh, read_sphere(sphere, of=mesh), target, rigid_only=rigid)
     return RegisteredSphere(
-        **write_measured_sphere(out_dir, mesh, found.sphere, hemi),
+        **write_measured_sphere(out_dir, mesh, found.sphere, hemi, registered=True),
         depth=write_map(out_dir / "depth.shape.gii", found.depth, hemi),
         score=found.score,
         failed=found.failed,

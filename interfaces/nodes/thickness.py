@@ -14,10 +14,11 @@ def thickness(
 ) -> MeshThickness:
     """Measure cortical thickness, in mm, between white and pial meshes."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
     from morphosphere.surface.thickness import mesh_thickness
 
-    values = mesh_thickness(read_surface(white, topology="any"), read_surface(pial, topology="any"))
+    inner = read_surface(white, topology="any")
+    values = mesh_thickness(inner, read_partner(pial, white, inner))
     return MeshThickness(
         write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial))
     )

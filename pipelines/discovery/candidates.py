@@ -18,6 +18,7 @@ class Candidate:
     origin: Path
     entities: dict[str, str]
     stream: str = "cross-sectional"
+    program: str = ""
     white_surface: str = "white"
     hemispheres: list[Hemisphere] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

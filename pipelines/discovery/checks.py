@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.core.topology import require_same_faces
 from morphosphere.io import surfaces
 from morphosphere.io.files import require_content
 from morphosphere.workflows.cortex import Hemisphere
@@ -42,13 +41,9 @@ def deep_problems(inputs: Hemisphere) -> list[str]:
     except InputError as error:
         return [str(error)]
 
-    def check_pial(path: Path) -> None:
-        pial = surfaces.read_surface(path, topology="any")
-        require_same_faces(white, pial, str(inputs.white), str(path))
-
     size = white.n_vertices
     readers: list[tuple[Path | None, Callable[[Path], object]]] = [
-        (inputs.pial, check_pial),
+        (inputs.pial, partial(surfaces.read_partner, first_path=inputs.white, first=white)),
         (inputs.registered_sphere, partial(surfaces.read_sphere, of=white)),
         (inputs.thickness, partial(surfaces.read_single_map, n_vertices=size)),
         (inputs.sulc, partial(surfaces.read_single_map, n_vertices=size)),

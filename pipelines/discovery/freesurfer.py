@@ -12,6 +12,8 @@ from morphosphere.workflows.cortex import Hemisphere
 
 _DEFAULT_ATLASES = ("aparc", "aparc.DKTatlas.mapped", "aparc.DKTatlas")
 _TEMPLATES = ("fsaverage", "fsaverage6", "fsaverage5")
+_FOLDER = re.compile(r"(sub-)?[A-Za-z0-9+]+(_[a-z]+-[A-Za-z0-9+]+)*(\.long\..+)?")
+_FASTSURFER_LOGS = ("recon-surf.log", "deep-seg.log")
 _REFINEMENTS = ("T2", "FLAIR")
 
 
@@ -21,10 +23,18 @@ def subject_folders(root: Path) -> dict[str, list[Path]]:
     # Some sites keep one subjects folder per session.
     for parent in (root, *sorted(root.glob("ses-*"))):
         for folder in sorted(parent.iterdir()):
-            named = re.match(r"(?:sub-)?([A-Za-z0-9+]+)(?:$|[_.])", folder.name)
+            named = re.match(r"(?:sub-)?([A-Za-z0-9+]+)", folder.name)
             if named and not folder.name.startswith("fsaverage"):
                 folders.setdefault(named[1], []).append(folder)
     return folders
+
+
+def misnamed(folders: Sequence[Path]) -> list[Path]:
+    """Reconstructions such as ``sub-01_old``, whose name does not say which scan they are."""
+    odd = (folder for folder in folders if not _FOLDER.fullmatch(folder.name))
+    return [
+        folder for folder in odd if (folder / "surf").is_dir() and not any(folder.glob("base-tps*"))
+    ]
 
 
 def candidates(root: Path, subject: str, folders: Sequence[Path]) -> list[Candidate]:
@@ -37,7 +47,7 @@ def candidates(root: Path, subject: str, folders: Sequence[Path]) -> list[Candid
         for name in listing.read_text("utf-8", errors="replace").split()
     }
     found = []
-    for folder in folders:
+    for folder in (folder for folder in folders if _FOLDER.fullmatch(folder.name)):
         for origin in (folder, folder / "anat", *folder.glob("ses-*"), *folder.glob("ses-*/anat")):
             if not any((origin / part).is_dir() for part in ("surf", "scripts", "mri")):
                 continue
@@ -55,6 +65,7 @@ def candidates(root: Path, subject: str, folders: Sequence[Path]) -> list[Candid
 
 
 def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
+    candidate.program = _program(candidate)
     for hemi in SIDES:
         prefix = f"{hemi.lower()}h."
         surf, label = candidate.origin / "surf", candidate.origin / "label"
@@ -82,6 +93,17 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
                 template_atlases=carried,
             )
         )
+
+
+def _program(candidate: Candidate) -> str:
+    """What made the surfaces, from the build stamp; without one, only the folder can tell."""
+    scripts = candidate.origin / "scripts"
+    stamp = scripts / "build-stamp.txt"
+    text = stamp.read_text("utf-8", errors="replace") if stamp.is_file() else ""
+    version = re.search(r"-v?(\d+\.\d+\.\d+)", text)
+    if any(_present(scripts / name) for name in _FASTSURFER_LOGS):
+        return f"FastSurfer with FreeSurfer {version[1]}" if version else "FastSurfer"
+    return f"FreeSurfer {version[1]}" if version else f"the folder {candidate.root.name}"
 
 
 def _present(path: Path) -> Path | None:

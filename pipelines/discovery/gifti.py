@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from morphosphere.pipelines.derivatives import generated_by
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.names import Scan, as_label, parse_name
 from morphosphere.workflows.cortex import Hemisphere
@@ -17,7 +18,11 @@ def candidates(root: Path, subject: str) -> list[Candidate]:
     for anat in (folder / "anat", *sorted(folder.glob("ses-*/anat"))):
         for path in sorted(anat.glob("*_hemi-*.surf.gii")):
             entities, ending = parse_name(path.name)
-            if ending in _WHITE and _is_native(entities) and "desc" not in entities:
+            if (
+                ending in _WHITE
+                and _is_native(entities)
+                and entities.get("desc") in (None, "preproc")
+            ):
                 own = _identity(entities)
                 candidate = Candidate(Scan(subject, own.get("ses")), root, anat, own)
                 found[anat, tuple(own.items())] = candidate
@@ -25,6 +30,7 @@ def candidates(root: Path, subject: str) -> list[Candidate]:
 
 
 def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
+    candidate.program = generated_by(candidate.root) or f"the folder {candidate.root.name}"
     named = [(path, *parse_name(path.name)) for path in sorted(candidate.origin.glob("*.gii"))]
     for hemi in SIDES:
         files = [
@@ -33,6 +39,10 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
             if entities.get("hemi") == hemi and _identity(entities) == candidate.entities
         ]
         native = {(ending, e.get("desc")): path for path, e, ending in files if _is_native(e)}
+        # Some releases of fMRIPrep add desc-preproc to files that have no other form.
+        native = {
+            (e, None): path for (e, desc), path in native.items() if desc == "preproc"
+        } | native
         white = native.get((_WHITE[0], None))
         if not white and (white := native.get((_WHITE[1], None))):
             candidate.white_surface = "smoothwm"

@@ -1,22 +1,22 @@
 """Decide which scans to process, and from which files."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.discovery import freesurfer, gifti
-from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
-from morphosphere.pipelines.discovery.checks import quick_problems
+from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import passes, read_filter
 from morphosphere.pipelines.discovery.roots import source_roots
-from morphosphere.pipelines.names import Scan, as_label
+from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options
 from morphosphere.stats.people import bare_id, near_match
-from morphosphere.workflows.cortex import Hemisphere
 
+_LABEL = r"[A-Za-z0-9+]+"
 _MOST_SUGGESTIONS = 50
 
 
@@ -24,6 +24,7 @@ _MOST_SUGGESTIONS = 50
 class Plan:
     """The scans to process, those with problems included, and what was passed over and why."""
 
+    roots: list[Path]
     scans: list[Candidate] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
@@ -45,35 +46,23 @@ def make_plan(options: Options) -> Plan:
     }
     # A subjects folder outside the dataset may hold other studies' people.
     own = {s for s, root in prefixed.items() if not listed or root.is_relative_to(options.bids_dir)}
-    plan = Plan()
+    plan = Plan(roots)
     for subject in sorted(set(options.participant_label) or listed | own):
-        by_root = [_in_root(root, subject, folders[root].get(subject, [])) for root in roots]
-        # FreeSurfer's folders hold more than the GIFTI files made from them.
-        sources = [found for kind in (0, 1) for pair in by_root if (found := pair[kind])]
-        if not sources:
-            near = (
-                near_match(subject, set(prefixed) - {subject})
-                if len(plan.absent) < _MOST_SUGGESTIONS
-                else None
-            )
+        if not re.fullmatch(_LABEL, subject):
+            plan.absent[f"sub-{subject}"] = "a BIDS label may hold only letters and digits."
+        elif sources := _sources(subject, folders, plan):
+            _add_scans(subject, sources, wanted, plan, options)
+        else:
+            suggest = len(plan.absent) < _MOST_SUGGESTIONS
+            near = near_match(subject, set(prefixed) - {subject}) if suggest else None
             hint = f" There is a sub-{near}." if near else ""
             plan.absent[f"sub-{subject}"] = f"no surfaces were found.{hint}"
-            continue
-        visits = [_visits(found, options.fs_stream, plan) for found in sources]
-        chosen = _choose(
-            [[c for c in found if passes(c.entities, wanted)] for found in visits], options
-        )
-        plan.scans += chosen
-        if not chosen:
-            plan.absent[f"sub-{subject}"] = (
-                "no surfaces match the sessions, filter and stream asked for."
-            )
     if not options.participant_label:
         plan.skipped |= {
             f"sub-{s}": "not listed in the dataset." for s in sorted(set(prefixed) - listed - own)
         }
     if not plan.scans:
-        reasons = some_of((f"{who}: {why}" for who, why in (plan.absent | plan.skipped).items()), 3)
+        reasons = some_of((f"{who}: {why}" for who, why in (plan.skipped | plan.absent).items()), 3)
         raise InputError(
             f"there is nothing to process. {reasons} Looked for FreeSurfer folders and "
             f"*_white.surf.gii files in {some_of(roots)}; name others with "
@@ -86,32 +75,62 @@ def _listed_subjects(bids_dir: Path) -> set[str]:
     subjects = {path.name[4:] for path in bids_dir.glob("sub-*/")}
     if (table := bids_dir / "participants.tsv").exists():
         subjects |= {bare_id(c) for c in read_table(table, "participant_id")["participant_id"] if c}
-    return {subject for subject in subjects if re.fullmatch(r"[A-Za-z0-9+]+", subject)}
+    return subjects
 
 
-def _in_root(root: Path, subject: str, folders: Sequence[Path]) -> tuple[list[Candidate], ...]:
-    if not folders:
-        return [], []
-    return freesurfer.candidates(root, subject, folders), gifti.candidates(root, subject)
+def _sources(
+    subject: str, folders: dict[Path, dict[str, list[Path]]], plan: Plan
+) -> list[list[Candidate]]:
+    """The subject's reconstructions in each root. FreeSurfer's folders hold most, so come first."""
+    own = {
+        root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
+    }
+    for paths in own.values():
+        for odd in freesurfer.misnamed(paths):
+            plan.skipped[odd.name] = "the folder is not named sub-ID[_ses-ID][.long.BASE]."
+    found = [freesurfer.candidates(root, subject, paths) for root, paths in own.items()]
+    return list(filter(None, found + [gifti.candidates(root, subject) for root in own]))
+
+
+def _add_scans(
+    subject: str,
+    sources: list[list[Candidate]],
+    wanted: dict[str, Any],
+    plan: Plan,
+    options: Options,
+) -> None:
+    visits = [_visits(found, options.fs_stream, plan) for found in sources]
+    chosen = _choose(
+        [[c for c in found if passes(c.entities, wanted)] for found in visits], options
+    )
+    plan.scans += chosen
+    if not chosen:
+        plan.absent[f"sub-{subject}"] = (
+            "no surfaces match the sessions, filter and stream asked for."
+        )
+    elif sessions := {c.scan.session for found in sources for c in found} - {None}:
+        for anat in sorted(options.bids_dir.glob(f"sub-{subject}/ses-*/anat")):
+            session = anat.parent.name.removeprefix("ses-")
+            if session not in sessions and passes(
+                {"ses": session}, {"ses": wanted.get("ses", "*")}
+            ):
+                plan.absent[Scan(subject, session).label] = "no surfaces were found."
 
 
 def _visits(found: list[Candidate], stream: str | None, plan: Plan) -> list[Candidate]:
     """One stream's reconstructions. A base, or the one folder without a session, is no visit."""
-    stream = stream or (
-        "longitudinal" if any(c.stream == "longitudinal" for c in found) else "cross-sectional"
-    )
-    kept = [c for c in found if c.stream == stream]
-    if any(c.scan.session for c in kept):
-        kept = [c for c in kept if c.scan.session]
-    covered = {c.scan for c in kept}
-    for other in found:
-        if other.scan not in covered and other.stream != "base":
-            why = f"has no {stream} result, and streams are never mixed."
-            plan.skipped[other.scan.label] = (
-                why
-                if other.stream != stream
-                else ("has no session, unlike the subject's other folders, so it is no visit.")
-            )
+    has_long = any(candidate.stream == "longitudinal" for candidate in found)
+    stream = stream or ("longitudinal" if has_long else "cross-sectional")
+    kept = [candidate for candidate in found if candidate.stream == stream]
+    if any(candidate.scan.session for candidate in kept):
+        kept = [candidate for candidate in kept if candidate.scan.session]
+    covered = {candidate.scan for candidate in kept}
+    for other in (c for c in found if c.scan not in covered and c.stream != "base"):
+        if other.stream == stream:
+            why = "it has no session, unlike the subject's other folders, so it is no visit."
+        else:
+            why = f"it has no {stream} result, and streams are never mixed."
+        plan.skipped[other.scan.label] = why
     return kept
 
 
@@ -122,7 +141,7 @@ def _choose(sources: list[list[Candidate]], options: Options) -> list[Candidate]
         by_scan: dict[Scan, list[Candidate]] = {}
         for candidate in found:
             by_scan.setdefault(candidate.scan, []).append(candidate)
-        tried.append([_completed(rivals, options) for rivals in by_scan.values()])
+        tried.append([completed(rivals, options) for rivals in by_scan.values()])
         if not all(candidate.problems for candidate in tried[-1]):
             if len(tried) > 1:
                 tried[-1][0].notes.append(
@@ -130,58 +149,3 @@ def _choose(sources: list[list[Candidate]], options: Options) -> list[Candidate]
                 )
             return tried[-1]
     return tried[0] if tried else []
-
-
-def _completed(rivals: list[Candidate], options: Options) -> Candidate:
-    candidate = rivals[0]
-    if len(rivals) > 1:
-        names = (
-            "_".join(f"{k}-{v}" for k, v in c.entities.items()) + f" in {c.origin}" for c in rivals
-        )
-        candidate.problems.append(
-            f"there are {len(rivals)} reconstructions of this scan: {some_of(names)}. "
-            "Choose one with --bids-filter-file."
-        )
-        return candidate
-    is_gifti = any(candidate.origin.glob("*.surf.gii"))
-    (gifti if is_gifti else freesurfer).add_files(candidate, options.atlas)
-    if not candidate.hemispheres:
-        candidate.problems.append(
-            f"{candidate.origin} has neither surf/lh.white nor surf/rh.white."
-        )
-        return candidate
-    for inputs in candidate.hemispheres:
-        candidate.notes += _notes(inputs, options)
-    candidate.hemispheres = [_as_asked(inputs, options) for inputs in candidate.hemispheres]
-    candidate.problems += [p for inputs in candidate.hemispheres for p in quick_problems(inputs)]
-    for hemi in sorted(set(SIDES) - {inputs.hemi for inputs in candidate.hemispheres}):
-        candidate.notes.append(f"The {SIDES[hemi]} hemisphere is missing.")
-    return candidate
-
-
-def _as_asked(inputs: Hemisphere, options: Options) -> Hemisphere:
-    if options.remap or options.template or not inputs.registered_sphere:
-        inputs = replace(inputs, registered_sphere=None, sulc=None)
-    if options.template:
-        inputs = replace(inputs, template_atlases={})
-    return replace(inputs, thickness=None) if options.derive_thickness else inputs
-
-
-def _notes(inputs: Hemisphere, options: Options) -> list[str]:
-    carried = {} if options.template else inputs.template_atlases
-    tables = {*inputs.atlases, *carried}
-    lacking = [name for name in options.atlas if as_label(name) not in tables]
-    notes = {
-        "no registered sphere (sphere.reg), so it is mapped and registered here": not (
-            inputs.registered_sphere or options.remap or options.template
-        ),
-        "no thickness file, so thickness is derived from white and pial": inputs.pial
-        and not inputs.thickness,
-        "no pial surface, so the measures that need it are missing": not inputs.pial,
-        f"no annotation, so fsaverage's {some_of(carried)} is carried over": carried,
-        f"no annotation {some_of(lacking)}".strip() + ", so that regional table is missing": lacking
-        or not tables,
-    }
-    return [
-        f"The {SIDES[inputs.hemi]} hemisphere has {text}." for text, holds in notes.items() if holds
-    ]

@@ -183,3 +183,38 @@ def test_real_dataset_trees_give_a_plan_or_name_what_is_missing(data, tmp_path):
     )
     assert "no surfaces were found" in printed
     assert not (tmp_path / "out").exists()
+
+
+def test_a_repeated_flag_adds_to_the_earlier_one():
+    words = ["--reference", "group=control", "--reference", "sex=M"]
+    assert parse_options(["a", "b", "group", *words]).reference == ["group=control", "sex=M"]
+
+
+def test_folders_and_people_that_cannot_be_taken_are_listed(bids, subjects):
+    (bids / "participants.tsv").write_text("participant_id\n01\n002_S_0295\n")
+    for name in ("sub-01_ses-1", "sub-01_old", "sub-002_S_0295"):
+        write_subject(subjects / name, "L")
+    for session in "12":
+        (bids / f"sub-01/ses-{session}/anat").mkdir(parents=True)
+    plan = plan_for(bids)
+    assert origins(plan) == {"sub-01_ses-1": "sub-01_ses-1"}
+    assert set(plan.skipped) == {"sub-01_old", "sub-002_S_0295"}
+    assert {"sub-002_S_0295", "sub-01_ses-2"} <= set(plan.absent)
+
+
+def test_fmripreps_desc_preproc_surfaces_are_found_but_not_its_plain_sphere(bids):
+    (anat := bids / "derivatives/fmriprep/sub-01/anat").mkdir(parents=True)
+    white = write_surface(anat / "sub-01_hemi-L_desc-preproc_white.surf.gii", SPHERE)
+    write_sphere(anat / "sub-01_hemi-L_desc-preproc_sphere.surf.gii", SPHERE)
+    (found,) = plan_for(bids).scans[0].hemispheres
+    assert (found.white, found.registered_sphere) == (white, None)
+
+
+def test_the_program_behind_the_surfaces_is_recognised(bids, subjects):
+    (scripts := write_subject(subjects / "sub-01", "L") / "scripts").mkdir()
+    (scripts / "build-stamp.txt").write_text(
+        "freesurfer-linux-centos7_x86_64-7.4.1-20230613-7eb8460"
+    )
+    assert plan_for(bids).scans[0].program == "FreeSurfer 7.4.1"
+    (scripts / "recon-surf.log").touch()
+    assert plan_for(bids).scans[0].program.startswith("FastSurfer")

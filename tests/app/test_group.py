@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from nibabel.freesurfer import io as freesurfer
 from pandas import read_csv
 
 from datasets import activities, morphosphere, write_dataset, write_subject
@@ -20,6 +21,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     printed = morphosphere("demo", folder)
     assert f"Report: {folder}/morphosphere/group_model-demo.html" in printed
+    assert "Check" not in printed
     return folder
 
 
@@ -166,3 +168,46 @@ def test_reports_open_in_chromium_with_text_as_text(study, one_subject, chromium
         assert text in shown
         assert "<script" not in shown
         assert shown.count('src="data:image/png') == shown.count("<img") == pictures
+
+
+def test_the_group_never_uses_maps_that_no_longer_stand_for_the_inputs(study):
+    bids, out = study
+    subjects, quick = bids / "derivatives/freesurfer", (*MODEL, "--permutations", 10)
+    assert "acts at the participant level" in morphosphere(
+        bids, out, *quick, "--fwhm", 25, status=2
+    )
+    shutil.copy(subjects / "sub-01/surf/lh.thickness", subjects / "sub-05/surf/lh.thickness")
+    assert "sub-05/surf/lh.thickness" in morphosphere(bids, out, *quick, status=2)
+    (subjects / "sub-05").rename(subjects / "sub-05_ses-1")
+    shutil.rmtree(subjects / "sub-06")
+    assert "sub-05, sub-06: no longer" in morphosphere(bids, out, "participant", "--density", "10k")
+    printed = morphosphere(bids, out, *quick, "--fwhm", 10)
+    assert "for 11 people" in printed
+    assert "sub-06 was withdrawn" in printed
+    assert "averaged" not in printed
+
+
+def test_surfaces_from_different_programs_are_pooled_only_on_request(study):
+    bids, out = study
+    (bids / "derivatives/fastsurfer").mkdir()
+    (bids / "derivatives/freesurfer/sub-02").rename(bids / "derivatives/fastsurfer/sub-02")
+    morphosphere(bids, out, "participant", "--density", "10k")
+    assert "fastsurfer for sub-02" in morphosphere(bids, out, *MODEL, status=2)
+    morphosphere(bids, out, *MODEL, "--allow-mixed-reconstructions", "--model-name", "pooled")
+    np.testing.assert_array_equal(statistic(out, "t", "pooled"), statistic(out, "t"))
+
+
+def test_swapped_hemispheres_and_a_hole_in_one_scan_are_named(study):
+    bids, out = study
+    surf = bids / "derivatives/freesurfer/sub-02/surf"
+    contents = {path.name: path.read_bytes() for path in surf.iterdir()}
+    for name, content in contents.items():
+        (surf / (("r" if name[0] == "l" else "l") + name[1:])).write_bytes(content)
+    holed = bids / "derivatives/freesurfer/sub-01/surf/lh.thickness"
+    freesurfer.write_morph_data(
+        holed, read_map(holed) * (planted_effect(fsaverage_sphere().vertices) == 0)
+    )
+    morphosphere(bids, out, "participant", "--density", "10k")
+    printed = morphosphere(bids, out, *MODEL, "--permutations", 10)
+    assert "Left out: sub-02 has sulci unrelated to the template's" in printed
+    assert "because they are missing in 01 (" in printed

@@ -255,4 +255,6 @@ def test_a_white_surface_alone_is_mapped_and_registered(tmp_path):
 def test_another_dataset_is_never_written_into(tmp_path):
     bids, other = write_dataset(tmp_path / "bids"), write_dataset(tmp_path / "other")
     assert "must differ" in morphosphere(bids, bids, "participant", status=2)
+    subjects = write_subject(tmp_path / "freesurfer/sub-01", "L").parent
+    assert "holds another dataset" in morphosphere(bids, subjects, "participant", status=2)
     assert "holds another dataset" in morphosphere(bids, other, "participant", status=2)

@@ -1,4 +1,3 @@
-import io
 import os
 import subprocess
 import sys
@@ -157,17 +156,7 @@ def test_the_order_of_subjects_changes_nothing(white):
     subjects = [(white, warped(0.05, phase)) for phase in range(3)]
     forward, backward = (build_template(order, rounds=1) for order in (subjects, subjects[::-1]))
     np.testing.assert_array_equal(forward.scores, backward.scores[:, ::-1])
-    for name, values in forward.template.to_arrays().items():
-        np.testing.assert_array_equal(values, backward.template.to_arrays()[name])
-
-
-def test_a_template_survives_npz(itself):
-    varied = Template(SPHERE, itself.depth, itself.curvature, itself.depth**2, itself.curvature**2)
-    for template in (fsaverage("L"), varied):
-        np.savez(file := io.BytesIO(), **template.to_arrays())
-        loaded = Template.from_arrays(np.load(io.BytesIO(file.getvalue())))
-        assert loaded.freesurfer_space is template.freesurfer_space
-        np.testing.assert_allclose(loaded.on_grid(), template.on_grid(), atol=1e-9)
+    np.testing.assert_array_equal(forward.template.on_grid(), backward.template.on_grid())
 
 
 def test_bad_arguments_are_refused(white, itself):
@@ -181,8 +170,6 @@ def test_bad_arguments_are_refused(white, itself):
     ]:
         with pytest.raises(InputError, match=message):
             Template(SPHERE, *maps)
-    with pytest.raises(InputError, match="lacks vertices"):
-        Template.from_arrays({})
     with pytest.raises(InputError, match="not a sphere"):
         register(white, white, itself)
     with pytest.raises(InputError, match="stiffness"):

@@ -101,7 +101,8 @@ def test_three_fronts_agree(name, files, tmp_path):
     in_pydra = getattr(pydra, class_name)(**arguments)(cache_root=tmp_path / "pydra")
     for outputs in (in_nipype, in_pydra):
         assert _checked(outputs.provenance) == expected
-        assert {key: getattr(outputs, key) for key in expected["Results"]} == expected["Results"]
+        results = {key: value for key, value in expected["Results"].items() if value is not None}
+        assert {key: getattr(outputs, key) for key in results} == results
         for key, file in expected["Outputs"].items():
             assert Path(getattr(outputs, key)).name == file["Name"]
 

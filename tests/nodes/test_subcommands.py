@@ -181,3 +181,42 @@ def test_an_input_is_never_overwritten_and_earlier_provenance_is_kept(files, tmp
     document = ProvDocument.deserialize(str(tmp_path / "w3c.json"))
     assert {record.label for record in document.get_records(ProvActivity)} == {"spharm", "area"}
     assert "lh.white" in {record.label for record in document.get_records(ProvEntity)}
+
+
+def test_glm_sees_sessions_in_bids_names(files, tmp_path):
+    names = [f"sub-{k // 2}_ses-{k % 2}_thickness.func.gii" for k in range(8)]
+    for k, name in enumerate(names):
+        shutil.copy(files["table"].with_name(f"{k}.func.gii"), tmp_path / name)
+    rows = [f"{name}\t{'ab'[k // 4]}" for k, name in enumerate(names)]
+    (tmp_path / "t.tsv").write_text("\n".join(["path\tgroup", *rows]))
+    model = {"mesh": files["white"], "formula": "group", "contrast": "group", "permutations": 10}
+    assert run("glm", tmp_path / "out", table=tmp_path / "t.tsv", **model).people == 4
+
+
+@pytest.mark.parametrize("centre", [(3, 18, -12), (0, 1.5, 0)])
+def test_a_pial_surface_that_lost_its_frame_is_refused(centre, files, tmp_path):
+    footer = {"head": [2, 0, 20], "valid": "1", "filename": "", "volume": [256] * 3, "cras": centre}
+    footer |= {"voxelsize": [1] * 3, "xras": [-1, 0, 0], "yras": [0, 0, -1], "zras": [0, 1, 0]}
+    freesurfer.write_geometry(
+        tmp_path / "lh.white", *freesurfer.read_geometry(files["white"]), "", footer
+    )
+    with pytest.raises(InputError, match="different frames"):
+        run("thickness", tmp_path, white=tmp_path / "lh.white", pial=files["pial"])
+
+
+def test_an_unregistered_sphere_does_not_lead_to_fsaverage(files, tmp_path):
+    mapped = run("sphere_map", tmp_path / "map", surface=files["white"]).sphere
+    for sphere in (mapped, shutil.copy(files["sphere.reg"], tmp_path / "lh.sphere")):
+        with pytest.raises(InputError, match="not registered to fsaverage"):
+            run("resample", tmp_path / "out", values=files["sulc"], sphere=sphere)
+
+
+def test_a_rerun_leaves_no_output_of_the_run_before(files, tmp_path):
+    sphere = files["sphere.reg"]
+    measure = run("spharm_map", tmp_path / "fit", values=files["sulc"], sphere=sphere, degree=3)
+    for coefficients in (files["white.npz"], measure.coefficients):
+        run("spharm_evaluate", tmp_path / "out", coefficients=coefficients, sphere=sphere)
+    assert {p.name for p in (tmp_path / "out").iterdir()} == {
+        "evaluated.shape.gii",
+        "provenance.json",
+    }

@@ -59,6 +59,15 @@ def test_a_numeric_column_never_turns_into_a_factor(ages, message):
         build_design(_table(age=ages), "age", "age")
 
 
+def test_how_each_column_was_read_is_spelled_out():
+    table = _table(site="1 2 3 1 2 3", town="Malm\u00f6 Malmo\u0308 Lund Lund Lund Malm\u00f6")
+    read = build_design(table, "site + town", "town").variables
+    assert (
+        read["site"] == "a slope over 3 values from 1 to 3; write C(site) if they stand for groups"
+    )
+    assert read["town"] == "Lund (n = 3) as the reference; Malm\u00f6 (n = 3)"
+
+
 def test_decimal_commas():
     design = build_design(_table(age="30,5 41 25,25 63"), "age", "age")
     np.testing.assert_array_equal(design.matrix[:, 1], [30.5, 41, 25.25, 63])
@@ -77,6 +86,8 @@ def test_collinear_columns_are_named():
         ("group", "age", "not in the model"),
         ("C(site)", "site", r"Choose from: site\[2\], site\[3\]"),
         ("thickness ~ group", "group", "right-hand side"),
+        ("age * age", "age", "no powers"),
+        (".", "age", "must name its columns"),
         ("group +", "group", "cannot be read"),
         ("group * age * sex", "group", "only 8 people"),
     ],

@@ -19,6 +19,7 @@ from morphosphere.io.freesurfer import tkr_to_scanner
 
 STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
 _SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
+_UNREGISTERED = "UnregisteredSphere"
 _HEADER_BYTES = 1 << 16
 
 
@@ -84,6 +85,7 @@ def write_surface(
     mesh: Mesh,
     hemi: str | None = None,
     kind: Literal["Anatomical", "Inflated", "Spherical"] = "Anatomical",
+    meta: Mapping[str, str] | None = None,
 ) -> Path:
     """Write a surface. Anatomical ones are marked as scanner RAS."""
     space = _SCANNER if kind == "Anatomical" else 0
@@ -92,7 +94,7 @@ def write_surface(
         intent="pointset",
         encoding="B64BIN",
         coordsys=gifti.GiftiCoordSystem(space, space),
-        meta={**_structure(hemi), "GeometricType": kind},
+        meta={**_structure(hemi), "GeometricType": kind, **(meta or {})},
     )
     faces = _array(mesh.faces, "triangle", {"TopologicalType": "Closed"})
     return _save(path, [points, faces], hemi)
@@ -103,9 +105,16 @@ def stored_sphere(sphere: Mesh) -> Mesh:
     return sphere.with_vertices((STORED_RADIUS * sphere.vertices).astype(np.float32))
 
 
-def write_sphere(path: Path, sphere: Mesh, hemi: str | None = None) -> Path:
+def write_sphere(
+    path: Path, sphere: Mesh, hemi: str | None = None, *, registered: bool = True
+) -> Path:
     """Write a unit sphere with radius 100."""
-    return write_surface(path, stored_sphere(sphere), hemi, "Spherical")
+    meta = None if registered else {_UNREGISTERED: "true"}
+    return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta)
+
+
+def is_marked_unregistered(path: Path) -> bool:
+    return _UNREGISTERED in _header(path)
 
 
 def write_map(

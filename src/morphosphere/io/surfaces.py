@@ -16,6 +16,8 @@ from morphosphere.io import archives, freesurfer, gifti, hcp
 from morphosphere.io.files import reading
 
 _SIDE_IN_NAME = re.compile(r"^([lr])h\.|(?:^|_)hemi-([LR])[_.]|\.([LR])\.")
+_UNREGISTERED = re.compile(r"^[lr]h\.sphere$|_hemi-[LR](_desc-preproc)?_sphere\.surf\.gii$")
+_LARGEST_SHIFT_MM = 2.0
 _MOST_FOLDED = 0.05
 
 
@@ -23,7 +25,7 @@ def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
     """The side, L or R, that the files' metadata or names give. Refuses a mix of both."""
     sides = {given: "the hemisphere asked for"} if given else {}
     for path in filter(None, paths):
-        with reading(path, "surface data", text=path.suffix == ".label"):
+        with reading(path, "surface data", text=path.suffix.lower() == ".label"):
             side = gifti.hemisphere(path) if gifti.is_gifti(path) else None
         if path.suffix == ".npz":
             side = archives.hemisphere(path)
@@ -60,6 +62,32 @@ def read_surface(
         if topology == "any":
             return mesh
         return closed_surface(mesh, allow_handles=topology == "closed")
+
+
+def read_partner(path: Path, first_path: Path, first: Mesh) -> Mesh:
+    """A pial surface that must share the vertex order and frame of ``first``, the white one."""
+    second = read_surface(path, topology="any")
+    require_same_faces(first, second, str(first_path), str(path))
+    gaps = second.vertices - first.vertices
+    shift, spread = np.linalg.norm(gaps.mean(axis=0)), np.sqrt((gaps**2).sum(axis=1).mean())
+    misplaced = shift > max(_LARGEST_SHIFT_MM, 0.7 * spread)
+    if not misplaced and not (gifti.is_gifti(path) or gifti.is_gifti(first_path)):
+        stored = [_mesh(one, to_scanner=False).vertices for one in (path, first_path)]
+        misplaced = spread > 1.02 * np.sqrt(((stored[0] - stored[1]) ** 2).sum(axis=1).mean())
+    if misplaced:
+        raise InputError(
+            f"{path} lies {shift:.1f} mm off {first_path}, so they are in different frames. "
+            "One of them may have lost its volume geometry when it was rewritten."
+        )
+    return Mesh(second.vertices, first.faces)
+
+
+def is_unregistered(path: Path) -> bool:
+    """Whether a sphere's name or metadata say that it has not been registered."""
+    if _UNREGISTERED.search(path.name):
+        return True
+    with reading(path, "a sphere"):
+        return gifti.is_gifti(path) and gifti.is_marked_unregistered(path)
 
 
 def read_sphere(path: Path | str, of: Mesh | None = None) -> Mesh:
@@ -104,7 +132,7 @@ def read_single_map(path: Path, n_vertices: int | None = None, hemi: str | None 
 def read_mask(path: Path | str, n_vertices: int, hemi: str | None = None) -> Booleans:
     """The vertices that a FreeSurfer ``.label`` lists, or where a map is positive."""
     path = Path(path)
-    if path.suffix == ".label":
+    if path.suffix.lower() == ".label":
         with reading(path, "a FreeSurfer label", text=True):
             mask = freesurfer.read_label(path, n_vertices)
     else:

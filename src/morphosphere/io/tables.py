@@ -11,7 +11,7 @@ from morphosphere.core.table import Table
 from morphosphere.io.files import reading, write_text
 
 MAX_TABLE_BYTES = 200_000_000
-_MISSING = {"", "n/a", "na", "nan", "#n/a", "null"}
+_MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
 _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
 

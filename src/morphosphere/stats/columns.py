@@ -1,6 +1,7 @@
 """Decide whether a column of text is a number or a factor, without guessing."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -66,7 +67,7 @@ def _with_decimal_points(cells: Sequence[str]) -> list[str]:
 def level_key(text: str, levels: Sequence[str]) -> str:
     """What stays the same across spellings of one level."""
     present = {level.casefold() for level in levels}
-    key = " ".join(text.casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     for words in _SPELLINGS:
         if present & set(words.values()):
             key = words.get(key, key)

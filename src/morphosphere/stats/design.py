@@ -17,17 +17,22 @@ from morphosphere.stats.columns import Factor, interpret, level_key
 
 _AS_FACTOR = re.compile(r"\bC\(\s*([\w.]+|`[^`]+`)\s*\)")
 _MOST_TERMS = 200
+_MOST_CODES = 8
+_POWER = re.compile(r"\*\*|\^|(?<![\w.])([\w.]+)\s*[*:]\s*\1(?![\w.])")
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The matrix (rows, columns), the tested column, and what a positive effect means."""
+    """The matrix (rows, columns), the tested column, what a positive effect means, and how
+    each variable was read.
+    """
 
     matrix: Floats
     columns: list[str]
     tested: int
     meaning: str
     levels: dict[str, list[str]]
+    variables: dict[str, str]
 
 
 def formula_variables(formula: str) -> list[str]:
@@ -57,7 +62,21 @@ def build_design(
     matrix = coded.to_numpy(float)
     check_rank(matrix, columns)
     term, tested = _tested(coded.model_spec.term_indices, columns, contrast)
-    return Design(matrix, columns, tested, _meaning(parsed, term, columns[tested], levels), levels)
+    meaning = _meaning(parsed, term, columns[tested], levels)
+    described = {name: _described(name, value, levels) for name, value in variables.items()}
+    return Design(matrix, columns, tested, meaning, levels, described)
+
+
+def _described(name: str, variable: Floats | Factor, levels: dict[str, list[str]]) -> str:
+    if isinstance(variable, Factor):
+        reference, *others = (
+            f"{level} (n = {variable.values.count(level)})" for level in levels[name]
+        )
+        return f"{reference} as the reference; {some_of(others, 20)}"
+    distinct = np.unique(variable)
+    looks_coded = len(distinct) <= _MOST_CODES and (distinct == distinct.round()).all()
+    hint = f"; write C({name}) if they stand for groups" if looks_coded else ""
+    return f"a slope over {len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}{hint}"
 
 
 def check_rank(matrix: Floats, columns: list[str]) -> None:
@@ -79,10 +98,12 @@ def check_rank(matrix: Floats, columns: list[str]) -> None:
 
 def _parse(formula: str) -> Any:
     text = _AS_FACTOR.sub(r"\1", formula).strip().removeprefix("~")
-    if re.search(r"\*\*|\^", text) or text.count("*") > 7:
+    if _POWER.search(text) or text.count("*") > 7:
         raise InputError(
             "a formula may hold no powers and at most seven `*`. Add a column instead."
         )
+    if re.search(r"(?<![\w.])\.(?![\w.])", re.sub("`[^`]*`", "", text)):
+        raise InputError("a formula must name its columns; `.` does not stand for all of them.")
     try:
         parsed = Formula(text)
     except (FormulaicError, SyntaxError, ValueError) as error:

@@ -1,14 +1,11 @@
 """The folding pattern that surfaces are registered to."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from morphosphere.core.arrays import Floats
-from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.errors import InputError
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
@@ -79,23 +76,6 @@ class Template:
         floor = _VARIANCE_FLOOR * variances.mean(axis=0) + 1e-6 * means.var(axis=0)
         precisions = 1 / (variances + floor)
         return means, precisions / precisions.mean(axis=0)
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Named arrays for ``numpy.savez``."""
-        values = {name: getattr(self, name) for name in (*_MEANS, *_VARIANCES, "freesurfer_space")}
-        present = {name: np.asarray(value) for name, value in values.items() if value is not None}
-        return {"vertices": self.sphere.vertices, "faces": self.sphere.faces, **present}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Template":
-        """The inverse of ``to_arrays``. Other names are ignored."""
-        if missing := [name for name in ("vertices", "faces", *_MEANS) if name not in arrays]:
-            raise InputError(f"this is not a template: it lacks {some_of(missing)}.")
-        return cls(
-            Mesh(arrays["vertices"], arrays["faces"]),
-            **{name: arrays[name] for name in _MEANS + _VARIANCES if name in arrays},
-            freesurfer_space=bool(arrays.get("freesurfer_space", False)),
-        )
 
 
 def template_from_maps(sphere: Mesh, sulc: Floats, curv: Floats) -> Template:

@@ -1,0 +1,85 @@
+"""Refuse a model whose maps differ for reasons other than the people."""
+
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.io.files import has_digest
+from morphosphere.pipelines.cohort import Cohort
+from morphosphere.pipelines.measures import CHOICES
+from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.staleness import changed_source
+
+_MOST_NAMED = 30
+
+
+def shared_processing(
+    cohort: Cohort, scans: list[Scan], options: Options
+) -> dict[str, dict[str, Any]]:
+    """Each hemisphere's processing choices, which must be the same for every scan."""
+    shared: dict[str, dict[str, Any]] = {hemi: {} for hemi in cohort.hemispheres}
+    for hemi, choices in shared.items():
+        for choice in cohort.entry(scans[0], hemi)["Processing"]:
+            groups: dict[Any, list[str]] = {}
+            for scan in scans:
+                value = cohort.entry(scan, hemi)["Processing"][choice]
+                groups.setdefault(value, []).append(scan.label)
+            may_differ = choice == "Reconstruction" and options.allow_mixed_reconstructions
+            if len(groups) > 1 and not may_differ:
+                _refuse_mix(choice, groups)
+            choices[choice] = " and ".join(groups) if len(groups) > 1 else value
+        _require_as_stated(choices, options)
+    return shared
+
+
+def require_current(cohort: Cohort, scans: list[Scan], options: Options) -> None:
+    """The maps must be as they were written, and so must the files that they were made from."""
+
+    def is_intact(scan: Scan) -> bool:
+        names = [cohort.entry(scan, hemi)["File"] for hemi in cohort.hemispheres]
+        return all(has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in names)
+
+    intact = threaded_map(is_intact, scans)
+    if damaged := [scan.label for scan, ok in zip(scans, intact, strict=True) if not ok]:
+        raise InputError(
+            f"the {cohort.measure} maps of {some_of(damaged, _MOST_NAMED)} are missing or were "
+            "altered. Run the participant level again to restore them."
+        )
+    sources = threaded_map(lambda scan: changed_source(cohort.scans[scan], options.bids_dir), scans)
+    if changed := list(filter(None, sources)):
+        raise InputError(
+            f"these files have changed since they were processed: {some_of(changed)}. "
+            "Run the participant level again."
+        )
+
+
+def _refuse_mix(choice: str, groups: dict[Any, list[str]]) -> None:
+    listing = "; ".join(
+        f"{value} for {some_of(labels, _MOST_NAMED)}"
+        for value, labels in sorted(groups.items(), key=lambda item: len(item[1]))
+    )
+    raise InputError(
+        "the scans were not processed alike, which would pass for a difference between people. "
+        f"{CHOICES[choice].title}: {listing}. Run the participant level again for everyone with "
+        f"{CHOICES[choice].remedy}."
+    )
+
+
+def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
+    """The group level cannot smooth or register, so it must not seem to."""
+    asked = {
+        "fwhm": ("SmoothingFWHM", options.fwhm),
+        "density": ("Density", options.density),
+        "degree": ("Degree", "F test" if options.degree == "auto" else options.degree),
+        "bandwidth": ("Bandwidth", options.bandwidth),
+        "remap": ("Registration", "morphosphere"),
+        "derive_thickness": ("ThicknessSource", "white and pial surfaces"),
+        "fs_stream": ("FreeSurferStream", options.fs_stream),
+    }
+    for option, (choice, value) in asked.items():
+        if option in options.stated and choices.get(choice, value) != value:
+            raise InputError(
+                f"--{option.replace('_', '-')} acts at the participant level, whose maps have "
+                f"{CHOICES[choice].title}: {choices[choice]}. Run that level with it first."
+            )

@@ -1,0 +1,66 @@
+"""Give a chosen reconstruction its files, and say what is missing or wrong."""
+
+from dataclasses import replace
+
+from morphosphere.core.errors import some_of
+from morphosphere.pipelines.discovery import freesurfer, gifti
+from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
+from morphosphere.pipelines.discovery.checks import quick_problems
+from morphosphere.pipelines.names import as_label
+from morphosphere.pipelines.options import Options
+from morphosphere.workflows.cortex import Hemisphere
+
+
+def completed(rivals: list[Candidate], options: Options) -> Candidate:
+    candidate = rivals[0]
+    if len(rivals) > 1:
+        names = (
+            "_".join(f"{k}-{v}" for k, v in c.entities.items()) + f" in {c.origin}" for c in rivals
+        )
+        candidate.problems.append(
+            f"there are {len(rivals)} reconstructions of this scan: {some_of(names)}. "
+            "Choose one with --bids-filter-file."
+        )
+        return candidate
+    is_gifti = any(candidate.origin.glob("*.surf.gii"))
+    (gifti if is_gifti else freesurfer).add_files(candidate, options.atlas)
+    if not candidate.hemispheres:
+        candidate.problems.append(
+            f"{candidate.origin} has neither surf/lh.white nor surf/rh.white."
+        )
+        return candidate
+    for inputs in candidate.hemispheres:
+        candidate.notes += _notes(inputs, options)
+    candidate.hemispheres = [_as_asked(inputs, options) for inputs in candidate.hemispheres]
+    candidate.problems += [p for inputs in candidate.hemispheres for p in quick_problems(inputs)]
+    for hemi in sorted(set(SIDES) - {inputs.hemi for inputs in candidate.hemispheres}):
+        candidate.notes.append(f"The {SIDES[hemi]} hemisphere is missing.")
+    return candidate
+
+
+def _as_asked(inputs: Hemisphere, options: Options) -> Hemisphere:
+    if options.remap or options.template or not inputs.registered_sphere:
+        inputs = replace(inputs, registered_sphere=None, sulc=None)
+    if options.template:
+        inputs = replace(inputs, template_atlases={})
+    return replace(inputs, thickness=None) if options.derive_thickness else inputs
+
+
+def _notes(inputs: Hemisphere, options: Options) -> list[str]:
+    carried = {} if options.template else inputs.template_atlases
+    tables = {*inputs.atlases, *carried}
+    lacking = [name for name in options.atlas if as_label(name) not in tables]
+    notes = {
+        "no registered sphere (sphere.reg), so it is mapped and registered here": not (
+            inputs.registered_sphere or options.remap or options.template
+        ),
+        "no thickness file, so thickness is derived from white and pial": inputs.pial
+        and not inputs.thickness,
+        "no pial surface, so the measures that need it are missing": not inputs.pial,
+        f"no annotation, so fsaverage's {some_of(carried)} is carried over": carried,
+        f"no annotation {some_of(lacking)}".strip() + ", so that regional table is missing": lacking
+        or not tables,
+    }
+    return [
+        f"The {SIDES[inputs.hemi]} hemisphere has {text}." for text, holds in notes.items() if holds
+    ]

@@ -1,0 +1,53 @@
+"""Notice published scans that no longer stand for what is in the dataset."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.io.files import file_digest
+from morphosphere.pipelines.bep028 import SourceNames
+from morphosphere.pipelines.cortex import dataset_links
+from morphosphere.pipelines.derivatives import locked, scan_units
+from morphosphere.pipelines.discovery.plan import Plan
+from morphosphere.pipelines.names import parse_name
+from morphosphere.pipelines.options import Options
+
+
+def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
+    """Keep out of the group level those scans that the folders searched no longer offer.
+
+    Their files stay. A scan from a folder that this run did not search is left alone.
+    """
+    if options.bids_filter_file:
+        return []
+    names = SourceNames(dataset_links(options, plan.roots))
+    searched = {names.uri(root) for root in plan.roots}
+    planned = {candidate.scan.label for candidate in plan.scans}
+    withdrawn = []
+    for subject in options.participant_label or ["*"]:
+        for unit in scan_units(options.out_dir, subject):
+            session = parse_name(unit.label)[0].get("ses")
+            if unit.label in planned or (
+                options.session_label and session not in options.session_label
+            ):
+                continue
+            status = unit.status()
+            if status.get("Status") == "complete" and status["SourceRoot"] in searched:
+                why = plan.skipped.get(unit.label, "its surfaces are no longer where they were.")
+                with locked(unit.prov_dir):
+                    unit.update_status(Status="withdrawn", Error=why)
+                withdrawn.append(unit.label)
+    return withdrawn
+
+
+def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
+    """A source file whose content is not what was processed. Files out of reach pass."""
+    for uri, seen in status["SourceFiles"].items():
+        inside = uri.startswith("bids:raw:")
+        path = bids_dir / uri.removeprefix("bids:raw:") if inside else Path(seen["Path"])
+        if path.is_file():
+            now = path.stat()
+            untouched = (now.st_size, now.st_mtime_ns) == (seen["Size"], seen["Modified"])
+            if not untouched and file_digest(path) != seen["SHA-256"]:
+                return path
+    return None
