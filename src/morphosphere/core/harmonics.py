@@ -80,18 +80,22 @@ def angles(directions: Floats) -> tuple[Floats, Floats]:
 
 
 def legendre_table(degree: int, theta: Floats) -> Floats:
-    """The factor of Y_lm that depends on theta, indexed [m, l, point]; zero where l < m."""
+    """The factor of Y_lm that depends on theta, indexed [m, l - m, point]; 0 beyond the degree.
+
+    The second axis has even length, so that it splits by parity.
+    """
     cos, sin = np.cos(theta), np.sin(theta)
-    table = np.zeros((degree + 1, degree + 1, len(theta)))
-    table[0, 0] = math.sqrt(1 / (4 * math.pi))
-    for n in range(1, degree + 1):
-        m = np.arange(n)[:, None]
-        table[:n, n] = np.sqrt((4 * n * n - 1) / (n * n - m * m)) * cos * table[:n, n - 1]
-        if n > 1:
-            ratio = (2 * n + 1) * ((n - 1) ** 2 - m * m) / ((2 * n - 3) * (n * n - m * m))
-            table[:n, n] -= np.sqrt(ratio) * table[:n, n - 2]
-        real_scaling = 2 if n == 1 else 1
-        table[n, n] = -math.sqrt(real_scaling * (2 * n + 1) / (2 * n)) * sin * table[n - 1, n - 1]
+    table = np.zeros((degree + 1, 2 * (degree // 2 + 1), len(theta)))
+    m = np.arange(degree + 1)[:, None]
+    growth = -np.sqrt(np.where(m[1:] == 1, 2, 1) * (2 * m[1:] + 1) / (2 * m[1:])) * sin
+    table[:, 0] = np.cumprod(np.vstack([np.full_like(sin, (4 * math.pi) ** -0.5), growth]), axis=0)
+    n = m + np.arange(1, degree + 1)
+    factors = np.sqrt((4 * n * n - 1) / (n * n - m * m)).T[..., None]
+    last, before = table[:, 0], np.zeros_like(table[:, 0])
+    for step, factor in enumerate(factors, 1):
+        count = degree + 1 - step
+        table[:count, step] = current = factor[:count] * (cos * last[:count] - before[:count])
+        last, before = current, last[:count] / factor[:count]
     return table
 
 
@@ -102,7 +106,7 @@ def harmonic_basis(directions: Floats, degree: int) -> Floats:
     degrees, orders = degrees_and_orders(degree)
     turns = np.abs(orders)[:, None] * phi
     around = np.where(orders[:, None] < 0, np.sin(turns), np.cos(turns))
-    return (legendre_table(degree, theta)[np.abs(orders), degrees] * around).T
+    return (legendre_table(degree, theta)[np.abs(orders), degrees - np.abs(orders)] * around).T
 
 
 @lru_cache(maxsize=4)

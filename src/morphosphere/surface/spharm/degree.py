@@ -20,7 +20,8 @@ _LOOK_AHEAD = 6
 _DECISIVE = 1e-12
 _GRID_DEGREES = (23, 47, 63, 79, 95, 111, HIGHEST_CHOSEN)
 _ACCURACY = 1e-10
-_STEP_TOLERANCE = 3e-3
+# A degree is solved closely only once F has come down towards its threshold.
+_CLOSE_TOLERANCE, _ROUGH_TOLERANCE, _FAR_FROM_THRESHOLD = 3e-3, 3e-2, 6.0
 _MOST_ITERATIONS = 60
 
 
@@ -70,7 +71,7 @@ def _squared_errors(
     Each fit starts from the one before. Low degrees run on small grids.
     """
     total = inner(columns.T, columns.T)
-    degree = 0
+    degree, tolerance = 0, _CLOSE_TOLERANCE
     coefficients: Floats = np.zeros((1, columns.shape[1]))
     for grid_degree in sorted({min(step, top) for step in _GRID_DEGREES}):
         equations = NormalEquations(points, columns, grid_degree, _ACCURACY)
@@ -81,7 +82,7 @@ def _squared_errors(
         error = total - inner(series, equations.right_side + left)
         while degree < grid_degree:
             degree += 1
-            goal = max(_STEP_TOLERANCE * equations.size(solution.remainder, degree), 1e-9)
+            goal = max(tolerance * equations.size(solution.remainder, degree), 1e-9)
             solution = equations.solve(degree, solution, goal, _MOST_ITERATIONS)
             if not solution.converged:
                 return
@@ -90,5 +91,9 @@ def _squared_errors(
             pushed = equations.apply_to_step(step)
             fall = inner(step, 2 * left - pushed)
             yield degree, error, fall
+            is_far = fall * len(points) > _FAR_FROM_THRESHOLD * (2 * degree + 1) * error
+            tolerance = (
+                _ROUGH_TOLERANCE if is_far and degree > _GRID_DEGREES[1] else _CLOSE_TOLERANCE
+            )
             series, left, error = series + step, left - pushed, error - fall
         coefficients = equations.grid.unpack(solution.packed, degree)

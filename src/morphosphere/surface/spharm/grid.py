@@ -31,11 +31,8 @@ class Grid:
         self._half = len(theta) // 2
         parity, order, step = np.indices((2, degree + 1, degree // 2 + 1), sparse=True)
         self.degrees: Integers = (order + 2 * step + parity)[..., None, None]
-        degrees = self.degrees[..., 0, 0]
         table = legendre_table(degree, theta[: self._half])
-        self._table: Floats = table[order, np.minimum(degrees, degree)]
-        # Values near the poles that would be subnormal in float32 make products very slow.
-        self._table[(degrees > degree)[..., None] | (np.abs(self._table) < 1e-20)] = 0
+        self._table: Floats = table.reshape(degree + 1, -1, 2, self._half).transpose(2, 0, 1, 3)
         # Higher orders have fewer degrees; working in blocks skips most of the zeros.
         self._blocks = [
             (slice(first, min(first + _BLOCK, degree + 1)), (degree - first) // 2 + 1)
@@ -46,7 +43,9 @@ class Grid:
     def single(self) -> "Grid":
         """The same grid in float32: twice as fast, and right to about 1e-7."""
         grid = copy.copy(self)
-        grid._table = self._table.astype(np.float32)
+        grid._table = self._table.astype(np.float32, order="C")
+        # Values near the poles that are subnormal in float32 make products very slow.
+        grid._table[np.abs(grid._table) < 1e-20] = 0
         return grid
 
     def pack(self, coefficients: Floats) -> Floats:
