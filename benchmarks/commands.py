@@ -68,9 +68,10 @@ def permutations(count=500):
         np.column_stack([np.ones(100), rng.normal(size=(100, 3))]),
     )
     ours = timed(lambda: permutation_test(data, design, 1, permutations=count), 3)[0]
-    peer = timed(
-        lambda: permuted_ols(design[:, 1:2], data, design[:, 2:], n_perm=count, n_jobs=-1), 1
-    )[0]
+    model = {"tested_vars": design[:, 1:2], "target_vars": data, "confounding_vars": design[:, 2:]}
+    peer = min(
+        timed(lambda j=j: permuted_ols(**model, n_perm=count, n_jobs=j), 1)[0] for j in (1, 2)
+    )
     heading(f"{count} permutations of 100 people at 41k", "Ours s", "nilearn s", "Ratio")
     row(ours, peer, f"{peer / ours:.1f}x")
 
