@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+Lookup = Annotated[
+    Path | None, "Table of label names: a BIDS dseg.tsv or a FreeSurfer LUT. An aseg needs none."
+]
+MaxChange = Annotated[float, "Refuse if repair changes more than this share of the volume."]
+
+
+class LabelSurface(NamedTuple):
+    surface: Path
+    changes: Path
+    label_volume_mm3: float
+    volume_mm3: float
+    added_mm3: float
+    removed_mm3: float
+    handles: int
+    cavities: int
+    islands: int
+    touches_border: bool
+    mean_distance_mm: float
+
+
+def label_mesh(
+    image: Annotated[Path, "Label map, in NIfTI or MGH format."],
+    *,
+    out_dir: Path,
+    labels: Annotated[list[str], "Numbers or names of the labels whose union is meshed."],
+    lookup: Lookup = None,
+    max_change: MaxChange = 0.1,
+) -> LabelSurface:
+    """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
+    from morphosphere.interfaces.label_images import structure
+    from morphosphere.io.files import naming
+    from morphosphere.io.gifti import write_surface
+    from morphosphere.io.volumes import LabelVolume, write_label_map
+    from morphosphere.surface.meshing.mask_surface import mask_surface
+
+    voxels = structure(image, labels, lookup)
+    with naming(image):
+        found = mask_surface(voxels.mask, voxels.affine, max_change=max_change)
+    changes = LabelVolume(found.changes, found.voxels.affine)
+    return LabelSurface(
+        surface=write_surface(out_dir / "surface.surf.gii", found.mesh),
+        changes=write_label_map(out_dir / "changes.nii.gz", changes),
+        label_volume_mm3=found.voxels.volume,
+        volume_mm3=found.mesh.volume,
+        added_mm3=found.added,
+        removed_mm3=found.removed,
+        handles=found.repair.handles,
+        cavities=found.repair.cavities,
+        islands=found.repair.islands,
+        touches_border=voxels.touches_border,
+        mean_distance_mm=found.mean_distance,
+    )

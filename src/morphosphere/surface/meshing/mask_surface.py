@@ -1,0 +1,60 @@
+"""Mesh a mask: repair its topology, then smooth its boundary."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats, Integers
+from morphosphere.core.errors import InputError
+from morphosphere.core.mesh import Mesh
+from morphosphere.surface.meshing.boundary import distance_to_boundary
+from morphosphere.surface.meshing.repair import MARGIN, Repair, repair_topology
+from morphosphere.surface.meshing.smoothing import smooth_boundary
+from morphosphere.surface.meshing.voxels import Voxels
+
+MAX_CHANGE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class MaskSurface:
+    """A mesh, the cropped mask that it was made from, and the repair on that same grid."""
+
+    mesh: Mesh
+    voxels: Voxels
+    repair: Repair
+    added: float
+    removed: float
+
+    @property
+    def changes(self) -> Integers:
+        """1 where repair added a voxel, 2 where it removed one, and 0 elsewhere."""
+        before, after = self.voxels.mask, self.repair.ball.mask
+        return np.select([after & ~before, before & ~after], [1, 2]).astype(np.uint8)
+
+    @property
+    def mean_distance(self) -> float:
+        """From the surface to the faces of the unrepaired mask, in mm, weighted by area."""
+        distances = distance_to_boundary(self.mesh.vertices, self.voxels)
+        return float(np.average(distances, weights=self.mesh.vertex_areas))
+
+
+def mask_surface(mask: Booleans, affine: Floats, *, max_change: float = MAX_CHANGE) -> MaskSurface:
+    """A smooth outward surface of genus 0, in mm, that encloses the repaired mask's volume.
+
+    Refuses if repair adds and removes more than the share ``max_change`` of the mask's volume.
+    """
+    if not max_change >= 0:
+        raise InputError(f"max_change must be a share of the volume, 0 or more, not {max_change}.")
+    voxels = Voxels(np.asarray(mask, bool), np.asarray(affine, float)).standardised(MARGIN)
+    repair = repair_topology(voxels)
+    added = voxels.with_mask(repair.ball.mask & ~voxels.mask).volume
+    removed = voxels.with_mask(voxels.mask & ~repair.ball.mask).volume
+    if (change := (added + removed) / voxels.volume) > max_change:
+        raise InputError(
+            f"repairing the topology (handles: {repair.handles}, cavities: {repair.cavities}, "
+            f"islands: {repair.islands}) would add {added:,.1f} and remove {removed:,.1f} mm^3, "
+            f"which is {change:.1%} of the structure's {voxels.volume:,.1f} mm^3; the limit is "
+            f"{max_change:.1%}. Check that this is one solid structure, or raise max_change."
+        )
+    mesh = smooth_boundary(repair.ball, repair.ball.volume)
+    return MaskSurface(mesh, voxels, repair, added, removed)

@@ -1,0 +1,56 @@
+"""Cut the faces of voxels into triangles."""
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Integers, row_norm
+from morphosphere.core.mesh import Mesh
+from morphosphere.surface.meshing.boundary import Boundary
+
+# The half-edge of a quad's two triangles that each of its sides becomes.
+_HALFEDGE_OF_SIDE = np.array([0, 1, 4, 5])
+
+
+def triangulated(boundary: Boundary) -> Mesh:
+    """A manifold mesh in voxel indices, with two triangles for each quad."""
+    quads, turned = boundary.quads, _second_diagonal_is_shorter(boundary)
+    faces = np.where(turned[:, None], np.roll(quads, -1, axis=1), quads)[:, [0, 1, 2, 0, 2, 3]]
+    mesh = Mesh(boundary.corners, faces.reshape(-1, 3))
+    sides = _doubled_sides(boundary)
+    halfedges = 6 * (sides // 4) + _HALFEDGE_OF_SIDE[(sides - turned[sides // 4]) % 4]
+    return _split(mesh, halfedges)
+
+
+def _second_diagonal_is_shorter(boundary: Boundary) -> Booleans:
+    """As they will be once smoothed: on a slope, squares turn into rhombi."""
+    quads, rounded = boundary.quads, boundary.corners
+    uses = np.bincount(quads.ravel())
+    for _ in range(2):
+        centres = np.repeat(rounded[quads].mean(axis=1), 4, axis=0)
+        rounded = np.column_stack([np.bincount(quads.ravel(), c) / uses for c in centres.T])
+    first, second = (row_norm(rounded[quads[:, k]] - rounded[quads[:, k + 2]]) for k in (0, 1))
+    return second < first - 1e-9
+
+
+def _doubled_sides(boundary: Boundary) -> Integers:
+    """The two sides (2, k) of each edge that joins the same vertices as another edge.
+
+    Such a pair is the mouth of a pocket that opens only between two diagonal voxels.
+    """
+    tails = boundary.quads.ravel().astype(np.int64)
+    heads = tails[boundary.opposite]
+    rising = np.flatnonzero(tails < heads)
+    firsts = np.unique(tails[rising] * len(tails) + heads[rising], return_index=True)[1]
+    doubled = np.delete(rising, firsts)
+    return np.array([doubled, boundary.opposite[doubled]])
+
+
+def _split(mesh: Mesh, halfedges: Integers) -> Mesh:
+    """Put a vertex in the middle of edges, given as half-edges (2, k) that share no face."""
+    face, corner = np.divmod(halfedges, 3)
+    tail, head, apex = (mesh.faces[face, (corner + k) % 3] for k in range(3))
+    middle = np.broadcast_to(mesh.n_vertices + np.arange(face.shape[1]), face.shape)
+    halves = np.stack([tail, middle, apex, middle, head, apex], axis=-1).reshape(-1, 3)
+    return Mesh(
+        np.vstack([mesh.vertices, mesh.vertices[tail].mean(axis=0)]),
+        np.vstack([np.delete(mesh.faces, face.ravel(), axis=0), halves]),
+    )
