@@ -1,11 +1,15 @@
-"""Structures chosen from a label map, which consecutive nodes decode only once."""
+"""Structures and their boundaries, read from files. Consecutive nodes decode an image once."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import Table
 from morphosphere.io.files import file_digest, naming
 from morphosphere.io.lookup import (
     ASEG,
@@ -15,11 +19,21 @@ from morphosphere.io.lookup import (
     lookup_beside,
     read_lookup,
 )
-from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map
+from morphosphere.io.tables import read_table
+from morphosphere.io.volumes import LabelVolume, check_label_header, is_volume, read_label_map
+from morphosphere.surface.meshing.tracings import traced_boundary
 from morphosphere.surface.meshing.voxels import Voxels
 
 _TISSUE_CLASSES = {1, 2, 3}
 _MOST_LISTED = 60
+_NORMAL = ("nx", "ny", "nz")
+
+
+class Structure(NamedTuple):
+    """The union of some labels on the image's grid, and those of them that have no voxel."""
+
+    voxels: Voxels
+    absent: list[int]
 
 
 def label_map(image: Path) -> LabelVolume:
@@ -28,20 +42,49 @@ def label_map(image: Path) -> LabelVolume:
     return _decoded(image, file_digest(image))
 
 
-def structure(image: Path, labels: list[str], lookup: Path | None) -> Voxels:
-    """The union of the labels, on the image's grid. At least one of them must be present."""
+def structure(image: Path, labels: list[str], lookup: Path | None) -> Structure:
+    """Labels chosen by number or name. At least one of them must be present."""
     if not labels:
-        raise InputError("labels must give at least one number or name.")
+        raise InputError(f"say which labels of {image} to use, by number or name, with --labels.")
     names = _names(image, labels, lookup)
     with naming(lookup or image):
         numbers = label_numbers(labels, names)
     volume = label_map(image)
-    mask = np.zeros_like(volume.labels, bool)
+    mask, absent = np.zeros_like(volume.labels, bool), []
     for number in numbers:
-        mask |= volume.labels == number
-    if not mask.any():
+        if (found := volume.labels == number).any():
+            mask |= found
+        else:
+            absent.append(number)
+    if absent == numbers:
         raise InputError(_absence(image, numbers, volume, names))
-    return Voxels(mask, volume.affine)
+    return Structure(Voxels(mask, volume.affine), absent)
+
+
+def boundary_points(
+    path: Path, labels: list[str] | None, lookup: Path | None
+) -> tuple[Floats, Floats | None]:
+    """Points and any normals, from the tracings in a label map or from a table."""
+    if is_volume(path):
+        return traced_boundary(structure(path, labels or [], lookup).voxels)
+    if labels or lookup:
+        raise InputError("labels and lookup apply to a label map, not to a table of points.")
+    table = read_table(path, "x")
+    has_normals = any(map(table.find, _NORMAL))
+    return _vectors(table, "xyz"), _vectors(table, _NORMAL) if has_normals else None
+
+
+def _vectors(table: Table, columns: Sequence[str]) -> Floats:
+    values = np.empty((len(table), len(columns)))
+    for column, name in enumerate(columns):
+        for row, cell in enumerate(table[name]):
+            try:
+                values[row, column] = float(cell or "")
+            except ValueError:
+                raise InputError(
+                    f"{table.places[row]} has {cell or 'n/a'!r} for {name}, which is no number."
+                ) from None
+    return values
 
 
 @lru_cache(maxsize=1)

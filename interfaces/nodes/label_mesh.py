@@ -19,6 +19,7 @@ class LabelSurface(NamedTuple):
     islands: int
     touches_border: bool
     mean_distance_mm: float
+    absent_labels: str
 
 
 def label_mesh(
@@ -36,7 +37,7 @@ def label_mesh(
     from morphosphere.io.volumes import LabelVolume, write_label_map
     from morphosphere.surface.meshing.mask_surface import mask_surface
 
-    voxels = structure(image, labels, lookup)
+    voxels, absent = structure(image, labels, lookup)
     with naming(image):
         found = mask_surface(voxels.mask, voxels.affine, max_change=max_change)
     changes = LabelVolume(found.changes, found.voxels.affine)
@@ -52,4 +53,5 @@ def label_mesh(
         islands=found.repair.islands,
         touches_border=voxels.touches_border,
         mean_distance_mm=found.mean_distance,
+        absent_labels=" ".join(map(str, absent)) or "none",
     )

@@ -31,6 +31,10 @@ class LabelVolume:
     affine: Floats
 
 
+def is_volume(path: Path) -> bool:
+    return path.name.lower().endswith(_SUFFIXES)
+
+
 def check_label_header(path: Path) -> None:
     """Refuse what the header alone shows to be no usable label map."""
     with reading(path, "a label map"):
@@ -58,7 +62,7 @@ def write_label_map(path: Path, volume: LabelVolume) -> Path:
 
 
 def _opened(path: Path) -> tuple[Any, Floats]:
-    if not path.name.lower().endswith(_SUFFIXES):
+    if not is_volume(path):
         raise InputError(f"is not a label map, whose name ends in {', '.join(_SUFFIXES)}.")
     try:
         image: Any = nibabel.load(path, mmap=False)

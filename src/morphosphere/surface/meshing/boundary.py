@@ -37,7 +37,7 @@ def boundary_of(mask: Booleans) -> Boundary:
     sheet is a manifold, with the topology that ``simple_points`` keeps.
     """
     owners, lattice = _faces(mask)
-    points = np.ravel_multi_index(tuple(lattice.reshape(-1, 3).T), mask.shape)
+    points = np.asarray(np.ravel_multi_index(tuple(lattice.reshape(-1, 3).T), mask.shape))
     sides = np.arange(len(points))
     following = sides - sides % 4 + (sides + 1) % 4
     ends = np.sort([points, points[following]], axis=0)

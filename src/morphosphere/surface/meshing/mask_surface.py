@@ -8,8 +8,10 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.surface.meshing.boundary import distance_to_boundary
+from morphosphere.surface.meshing.cubic_voxels import nearly_cubic
 from morphosphere.surface.meshing.repair import MARGIN, Repair, repair_topology
-from morphosphere.surface.meshing.smoothing import smooth_boundary
+from morphosphere.surface.meshing.smoothing import with_volume, without_stairs
+from morphosphere.surface.meshing.triangles import voxel_faces
 from morphosphere.surface.meshing.voxels import Voxels
 
 MAX_CHANGE = 0.1
@@ -56,5 +58,5 @@ def mask_surface(mask: Booleans, affine: Floats, *, max_change: float = MAX_CHAN
             f"which is {change:.1%} of the structure's {voxels.volume:,.1f} mm^3; the limit is "
             f"{max_change:.1%}. Check that this is one solid structure, or raise max_change."
         )
-    mesh = smooth_boundary(repair.ball, repair.ball.volume)
+    mesh = with_volume(without_stairs(voxel_faces(nearly_cubic(repair.ball))), repair.ball.volume)
     return MaskSurface(mesh, voxels, repair, added, removed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from morphosphere.core.arrays import Booleans, Floats, Integers
+from morphosphere.core.arrays import Booleans, Integers
 from morphosphere.surface.meshing.boundary import boundary_of
 from morphosphere.surface.meshing.simple_points import Flipper
 from morphosphere.surface.meshing.voxels import Voxels
@@ -43,15 +43,6 @@ def repair_topology(voxels: Voxels) -> Repair:
     return Repair(voxels.with_mask(solid), handles, spaces - 1, pieces - 1)
 
 
-def signed_depth(voxels: Voxels) -> Floats:
-    """The distance in mm to the nearest voxel of the other kind; negative outside."""
-    inside, outside = (
-        ndimage.distance_transform_edt(side, voxels.spacing.round(4))
-        for side in (voxels.mask, ~voxels.mask)
-    )
-    return np.asarray(inside - outside)
-
-
 def _without_far_islands(mask: Booleans) -> Booleans:
     groups = ndimage.label(ndimage.maximum_filter(mask, 2), _TOUCHING)[0]
     return np.asarray(mask & (groups == np.bincount(groups[mask]).argmax()))
@@ -66,7 +57,7 @@ def _nearest_ball(voxels: Voxels) -> Booleans:
     mask = voxels.mask
     # The blur ranks voxels of equal depth by how much of their own kind surrounds them.
     blurred = ndimage.gaussian_filter(mask - 0.5, 1.0)
-    depth = signed_depth(voxels) / voxels.spacing.min().round(4) + blurred
+    depth = voxels.signed_depth() + blurred
     flipper = Flipper(np.abs(depth))
     pieces = ndimage.label(mask)[0]
     main = pieces == np.bincount(pieces[mask]).argmax()

@@ -20,7 +20,7 @@ def _bits(chosen: Booleans) -> int:
 
 
 _CENTRE = 1 << 13
-_AROUND = _bits(_OFFSETS.any(axis=1))
+_AROUND = (1 << 27) - 1 - _CENTRE
 _NOT_FIRST = tuple(_bits(along > -1) for along in _OFFSETS.T)
 _NOT_LAST = tuple(_bits(along < 1) for along in _OFFSETS.T)
 

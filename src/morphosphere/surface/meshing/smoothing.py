@@ -1,38 +1,74 @@
-"""From the staircase boundary of a ball of voxels to a smooth mesh of the same volume."""
+"""Smooth a mesh without shrinking it."""
 
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import Polynomial
 from scipy import sparse
+from scipy.spatial import KDTree
 
-from morphosphere.core.arrays import Floats, row_dot
+from morphosphere.core.arrays import Floats, row_dot, row_norm, unit
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency
-from morphosphere.surface.meshing.boundary import boundary_of
-from morphosphere.surface.meshing.triangles import triangulated
-from morphosphere.surface.meshing.voxels import Voxels
+from morphosphere.core.topology import adjacency, halfedge_ends
 
 _ROUNDS = 10
-_BLUR_STEPS = 10
-_VOLUME_STEPS = 3
+_STAIR_BLUR_STEPS = 16
+# As a share of a voxel's edge.
+_CONTACT_GAP = 0.4
 
 
-def smooth_boundary(ball: Voxels, volume: float) -> Mesh:
-    """A smooth outward mesh along the boundary of a ball, which encloses ``volume`` mm^3.
+def without_stairs(mesh: Mesh) -> Mesh:
+    """Smooth the faces of voxels. Stair steps average out of the way back to them."""
+    tails, heads = halfedge_ends(mesh.faces)
+    edge = float(np.quantile(row_norm(mesh.vertices[heads] - mesh.vertices[tails]), 0.25))
+    first, second = KDTree(mesh.vertices).query_pairs(1e-3 * edge, output_type="ndarray").T
+    rounded = _averaging(mesh) @ mesh.vertices
+    apart = unit(rounded[second] - rounded[first])
 
-    Each round moves the vertices towards their neighbours, which evens the triangles and shrinks
-    what is thin. It then moves them along the normal by the local mean of the way back to the
-    voxels. Stair steps average out of that mean and shrinkage does not, so volume is kept locally.
+    def way_back(moved: Mesh) -> Floats:
+        return row_dot(mesh.vertices - moved.vertices, moved.vertex_normals)
+
+    def parted(moved: Mesh) -> Mesh:
+        """Keep sheets that touched at an edge or a corner from passing through each other."""
+        vertices = moved.vertices.copy()
+        gaps = row_dot(vertices[second] - vertices[first], apart)
+        pushes = np.maximum(_CONTACT_GAP * edge - gaps, 0)[:, None] * apart / 2
+        np.add.at(vertices, second, pushes)
+        np.subtract.at(vertices, first, pushes)
+        return moved.with_vertices(vertices)
+
+    return relaxed(mesh, way_back, _STAIR_BLUR_STEPS, parted)
+
+
+def relaxed(
+    mesh: Mesh,
+    way_back: Callable[[Mesh], Floats],
+    blur_steps: int,
+    constrained: Callable[[Mesh], Mesh] = lambda mesh: mesh,
+) -> Mesh:
+    """Even out a mesh while it stays on a target, whose distance along the normals is ``way_back``.
+
+    Each round moves the vertices towards their neighbours, which shrinks what is thin. It then
+    moves them by the local mean of the way back, so that volume is kept in each place.
     """
-    in_grid = triangulated(boundary_of(ball.mask))
-    mesh = in_grid.with_vertices(ball.in_world(in_grid.vertices)).wound_outward()
-    corners, average = mesh.vertices, _averaging(mesh)
+    average = _averaging(mesh)
     for _ in range(_ROUNDS):
         mesh = mesh.with_vertices(average @ mesh.vertices)
-        way_back = row_dot(corners - mesh.vertices, mesh.vertex_normals)
-        for _ in range(_BLUR_STEPS):
-            way_back = average @ way_back
-        mesh = _offset(mesh, way_back[:, None])
-    for _ in range(_VOLUME_STEPS):
-        mesh = _offset(mesh, (volume - mesh.volume) / mesh.face_areas.sum())
+        distances = way_back(mesh)
+        for _ in range(blur_steps):
+            distances = average @ distances
+        mesh = constrained(_offset(mesh, distances[:, None]))
     return mesh
+
+
+def with_volume(mesh: Mesh, volume: float) -> Mesh:
+    """Move all vertices equally far along their normals, so as to enclose ``volume``."""
+    guess = (volume - mesh.volume) / mesh.face_areas.sum()
+    # The enclosed volume is a cubic in the distance.
+    trials = guess + np.linspace(-0.01, 0.01, 4) * np.cbrt(volume)
+    excess = Polynomial.fit(trials, [_offset(mesh, trial).volume - volume for trial in trials], 3)
+    roots = excess.roots()
+    return _offset(mesh, roots[np.abs(roots - guess).argmin()].real)
 
 
 def _offset(mesh: Mesh, distance: Floats | float) -> Mesh:

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
 from morphosphere.core.errors import InputError
@@ -43,6 +44,14 @@ class Voxels:
     def with_mask(self, mask: Booleans) -> "Voxels":
         return Voxels(mask, self.affine)
 
+    def signed_depth(self) -> Floats:
+        """The distance to the nearest voxel of the other kind, in shortest edges; inside is > 0."""
+        edges = (self.spacing / self.spacing.min()).round(3)
+        inside, outside = (
+            ndimage.distance_transform_edt(side, edges) for side in (self.mask, ~self.mask)
+        )
+        return np.asarray(inside - outside)
+
     def standardised(self, margin: int) -> "Voxels":
         """Cropped, with an empty margin, and stored in the order that is nearest to RAS.
 
@@ -50,7 +59,7 @@ class Voxels:
         """
         if not self.mask.any():
             raise InputError("the mask is empty, so it has no boundary.")
-        plane = self.mask.any(axis=2)
+        plane = np.asarray(self.mask.any(axis=2))
         used = (plane.any(axis=1), plane.any(axis=0), self.mask.any(axis=(0, 1)))
         first, last = np.array([np.flatnonzero(along)[[0, -1]] for along in used]).T
         require_small_box(last - first + 1)
