@@ -1,5 +1,6 @@
 """Label maps in NIfTI and MGH files."""
 
+import io
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,15 +8,20 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
+from nibabel.freesurfer import mghformat
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
 
 MAX_VOXELS = 200_000_000
-_SUFFIXES = (".nii", ".nii.gz", ".mgh", ".mgz")
+_MGH_SUFFIXES = (".mgh", ".mgz")
+_SUFFIXES = (".nii", ".nii.gz", *_MGH_SUFFIXES)
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 _ROUNDING = 1e-3
 _SAMPLE_VOXELS = 200_000
@@ -65,8 +71,8 @@ def _opened(path: Path) -> tuple[Any, Floats]:
     if not is_volume(path):
         raise InputError(f"is not a label map, whose name ends in {', '.join(_SUFFIXES)}.")
     try:
-        image: Any = nibabel.load(path, mmap=False)
-    except (ImageFileError, HeaderDataError) as error:
+        image = _unread_image(path)
+    except (ImageFileError, HeaderDataError, WrapStructError, mghformat.MGHError) as error:
         raise ValueError(error) from error
     shape = tuple(map(int, image.shape))
     size = " x ".join(map(str, shape))
@@ -77,6 +83,15 @@ def _opened(path: Path) -> tuple[Any, Floats]:
     if image.get_data_dtype().kind not in "iuf":
         raise InputError(f"holds {image.get_data_dtype()} values, where labels are needed.")
     return image, _affine_in_mm(image)
+
+
+def _unread_image(path: Path) -> Any:
+    if not path.name.lower().endswith(_MGH_SUFFIXES):
+        return nibabel.load(path, mmap=False)
+    # nibabel would decompress the whole file to reach a footer, which labels do not need.
+    with ImageOpener(path) as file:
+        header = mghformat.MGHHeader.from_fileobj(io.BytesIO(file.read(mghformat.DATA_OFFSET)))
+    return nibabel.MGHImage(ArrayProxy(str(path), header, mmap=False), header.get_affine())
 
 
 def _affine_in_mm(image: Any) -> Floats:

@@ -14,7 +14,7 @@ from morphosphere.core.topology import adjacency, halfedge_ends
 _ROUNDS = 10
 _STAIR_BLUR_STEPS = 16
 # As a share of a voxel's edge.
-_CONTACT_GAP = 0.4
+_CONTACT_GAP = 0.8
 
 
 def without_stairs(mesh: Mesh) -> Mesh:
