@@ -1,11 +1,12 @@
 """The triangle mesh."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers, row_dot, row_norm, unit
+from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
 
 MAX_VERTICES = 5_000_000
@@ -94,3 +95,16 @@ class Mesh:
     def _sum_over_faces(self, per_face: Floats) -> Floats:
         sums = np.bincount(self.faces.ravel(), np.repeat(per_face, 3), self.n_vertices)
         return np.asarray(sums, np.float64)
+
+
+def joined(meshes: Sequence[Mesh]) -> Mesh:
+    """Several meshes as one, with their vertices one after the other."""
+    offsets = np.cumsum([0, *(mesh.n_vertices for mesh in meshes)])
+    faces = [mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=False)]
+    return Mesh(np.vstack([mesh.vertices for mesh in meshes]), np.vstack(faces))
+
+
+def part_of(mesh: Mesh, selected: Booleans) -> Mesh:
+    """The selected vertices, and the faces among them."""
+    faces = mesh.faces[selected[mesh.faces].all(axis=1)]
+    return Mesh(mesh.vertices[selected], (np.cumsum(selected) - 1)[faces])

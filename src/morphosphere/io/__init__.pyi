@@ -13,3 +13,4 @@ from .surfaces import read_mask as read_mask
 from .surfaces import read_sphere as read_sphere
 from .surfaces import read_surface as read_surface
 from .tables import read_table as read_table
+from .volumes import read_label_map as read_label_map

@@ -5,6 +5,7 @@ from .inflation import inflate as inflate
 from .mapping.sphere_map import sphere_map as sphere_map
 from .masks import fill_outside as fill_outside
 from .masks import without_wall as without_wall
+from .meshing.mask_surface import mask_surface as mask_surface
 from .quadric import local_laplacian as local_laplacian
 from .quadric import mesh_curvature as mesh_curvature
 from .regions import summarise_regions as summarise_regions
@@ -14,6 +15,9 @@ from .registration.template import Template as Template
 from .registration.template import template_from_maps as template_from_maps
 from .registration.template import template_from_surface as template_from_surface
 from .resampling import Resampler as Resampler
+from .shapes.cohort import align_shapes as align_shapes
+from .shapes.series import fit_shape as fit_shape
+from .shapes.series import power_spectrum as power_spectrum
 from .spharm.degree import select_degree as select_degree
 from .spharm.fit import fit_spharm as fit_spharm
 from .spharm.geometry import area_dilatation as area_dilatation

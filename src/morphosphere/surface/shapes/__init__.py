@@ -1,0 +1,1 @@
+"""Bring closed shapes into correspondence, and compare them with their mean."""

@@ -1,0 +1,132 @@
+"""Correspondence over a group of shapes, and generalised Procrustes alignment."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.harmonics import Spharm
+from morphosphere.surface.shapes.matching import Match, best_rotations, match
+from morphosphere.surface.shapes.rotation import reparametrised
+from morphosphere.surface.shapes.series import mirrored, on_ellipsoid_axes, power_spectrum
+from morphosphere.surface.shapes.sliding import slid
+
+_ROUNDS = 3
+_PROCRUSTES_ROUNDS = 5
+_OUTLIER_Z = 3.5
+_LEAST_FOR_OUTLIERS = 6
+_UNUSUAL_POSE_DEGREES = 60
+_MIRROR_FITS_BETTER = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class AlignedShape:
+    """One shape with the template's sphere: where it was scanned, and laid on the mean.
+
+    ``distance`` is the root mean square distance to the mean in mm, ``degrees`` the rotation that
+    took it there, and ``margin`` that of ``Match``. ``flags`` are reasons to look at it.
+    """
+
+    in_place: Spharm
+    aligned: Spharm
+    distance: float
+    degrees: float
+    margin: float
+    flags: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeCohort:
+    """The mean, in the members' mean place and pose, and the members in the order given."""
+
+    mean: Spharm
+    members: list[AlignedShape]
+
+
+def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -> ShapeCohort:
+    """Give surfaces corresponding spheres, and lay them on their mean.
+
+    Each is put on the axes of its first-order ellipsoid and matched to a template, which starts as
+    the most typical member and is then the mean. A smooth slide of each sphere follows. With size
+    "remove", all are scaled to the mean centroid size.
+
+    The result does not depend on the order of the shapes.
+    """
+    _check(shapes, size)
+    order = sorted(range(len(shapes)), key=lambda index: shapes[index].coefficients.tobytes())
+    members = [on_ellipsoid_axes(shapes[index]) for index in order]
+    bandwidth = members[0].bandwidth
+    mean = _most_typical(members)
+    for _ in range(_ROUNDS):
+        matches = [match(member.weighted, mean.weighted) for member in members]
+        in_place = [
+            Spharm(reparametrised(member.coefficients, found.turn), bandwidth)
+            for member, found in zip(members, matches, strict=True)
+        ]
+        aligned, rotations = _procrustes(in_place, matches, size)
+        mean = Spharm(aligned.mean(axis=0), bandwidth)
+    in_place = [slid(shape, mean) for shape in in_place]
+    aligned, rotations = _procrustes(in_place, matches, size)
+    mean = Spharm(aligned.mean(axis=0), bandwidth)
+    results = [Spharm(coefficients, bandwidth) for coefficients in aligned]
+    gaps = [np.linalg.norm(result.weighted - mean.weighted) for result in results]
+    distances, degrees = np.array(gaps) / math.sqrt(4 * math.pi), np.degrees(rotations.magnitude())
+    outliers, described = _outliers(distances), []
+    for k, found in enumerate(matches):
+        mirror = match(on_ellipsoid_axes(mirrored(members[k])).weighted, mean.weighted, 0.0)
+        checks = {
+            "unlike the others": outliers[k],
+            "unusual pose": degrees[k] > _UNUSUAL_POSE_DEGREES,
+            "its mirror image fits better": mirror.misfit < _MIRROR_FITS_BETTER * found.misfit,
+        }
+        flags = tuple(text for text, holds in checks.items() if holds)
+        described.append(
+            AlignedShape(in_place[k], results[k], distances[k], degrees[k], found.margin, flags)
+        )
+    return ShapeCohort(mean, [described[rank] for rank in np.argsort(order)])
+
+
+def _check(shapes: Sequence[Spharm], size: str) -> None:
+    if size not in ("keep", "remove"):
+        raise InputError(f"size must be keep or remove, not {size!r}.")
+    if len(shapes) < 2:
+        raise InputError(f"a group needs 2 shapes or more, not {len(shapes)}.")
+    if len(kinds := {(shape.degree, shape.bandwidth) for shape in shapes}) > 1:
+        listed = " and ".join(f"{degree} with {bandwidth:g}" for degree, bandwidth in sorted(kinds))
+        raise InputError(f"the shapes differ in degree and bandwidth ({listed}). Fit them alike.")
+
+
+def _most_typical(members: list[Spharm]) -> Spharm:
+    amplitudes = np.sqrt([power_spectrum(member) for member in members])
+    amplitudes /= np.linalg.norm(amplitudes, axis=1, keepdims=True)
+    return members[int(np.linalg.norm(amplitudes - np.median(amplitudes, axis=0), axis=1).argmin())]
+
+
+def _procrustes(shapes: list[Spharm], matches: list[Match], size: str) -> tuple[Floats, Rotation]:
+    """Aligned coefficients (shapes, k, 3), and the rotation that each was given."""
+    coefficients = np.array([shape.coefficients for shape in shapes])
+    centred = np.array([shape.weighted[1:] for shape in shapes])
+    sizes = np.linalg.norm(centred, axis=(1, 2), keepdims=True)
+    scales = sizes.mean() / sizes if size == "remove" else np.ones_like(sizes)
+    matrices = np.array([found.rotation.as_matrix() for found in matches])
+    for _ in range(_PROCRUSTES_ROUNDS):
+        matrices = best_rotations(
+            centred, (scales * centred @ matrices.swapaxes(1, 2)).mean(axis=0)
+        )
+    rotations = Rotation.from_matrix(matrices)
+    rotations = rotations.mean().inv() * rotations
+    aligned = scales * coefficients @ rotations.as_matrix().swapaxes(1, 2)
+    aligned[:, 0] = coefficients[:, 0].mean(axis=0)
+    return aligned, rotations
+
+
+def _outliers(distances: Floats) -> list[bool]:
+    logs = np.log(distances + 1e-9)
+    spread = 1.4826 * np.median(np.abs(logs - np.median(logs)))
+    enough = len(logs) >= _LEAST_FOR_OUTLIERS
+    return [enough and value - np.median(logs) > _OUTLIER_Z * max(spread, 0.1) for value in logs]
