@@ -11,6 +11,8 @@ RUNS = [
     ("mesh_methods", 1),
     ("mesh_methods", 2),
     ("sphere_mapping", 2),
+    ("label_meshing", 1),
+    ("shape_analysis", 1),
     ("commands", 2),
 ]
 

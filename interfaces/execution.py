@@ -19,7 +19,7 @@ from morphosphere.core.threads import thread_count
 from morphosphere.interfaces import fingerprint
 from morphosphere.interfaces.memory import PeakMemory
 from morphosphere.interfaces.signature import Field, Signature, signature_of
-from morphosphere.io.files import file_digest, has_digest, read_json, write_json
+from morphosphere.io.files import has_digest, read_json, write_json
 
 Outputs = TypeVar("Outputs")
 RECORD_NAME = "provenance.json"
@@ -42,14 +42,12 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
         with PeakMemory() as memory, threadpool_limits(1, "blas"):
             staged: Any = node(out_dir=Path(staging), **bound)
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
-        written = {name: path for name, path in values.items() if isinstance(path, Path)}
+        made = [f for f in signature.outputs if isinstance(values[f.name], Path)]
+        written = {f.name: fingerprint.describe_file(f, values[f.name]) for f in made}
         record = {
             **_identity(signature, bound),
             "Inputs": inputs,
-            "Outputs": {
-                name: {"Name": path.name, "SHA-256": file_digest(path)}
-                for name, path in written.items()
-            },
+            "Outputs": written,
             "Results": {
                 f.name: _plain(values[f.name]) for f in signature.outputs if f.kind is not Path
             },
@@ -59,9 +57,12 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
             "PeakMemoryMB": round(memory.peak / 1e6, 1),
             "Threads": thread_count(),
         }
-        _protect_inputs(inputs, [out_dir / path.name for path in written.values()])
+        names = output_files(record)
+        _protect_inputs(inputs, [out_dir / name for name in names])
         _clear_earlier_run(out_dir, signature.command, inputs)
-        values |= {name: path.replace(out_dir / path.name) for name, path in written.items()}
+        for name in names:
+            Path(staging, name).replace(out_dir / name)
+        values |= {key: out_dir / file["Name"] for key, file in written.items()}
     write_json(out_dir / RECORD_NAME, record)
     outputs: Outputs = type(staged)(**values)
     return outputs
@@ -75,10 +76,18 @@ def read_record(path: Path) -> dict[str, Any]:
 def outputs_intact(out_dir: Path) -> bool:
     """Whether a folder still holds exactly what its record says that the node wrote."""
     try:
-        outputs = read_record(out_dir / RECORD_NAME)["Outputs"].values()
+        files = output_files(read_record(out_dir / RECORD_NAME))
     except InputError:
         return False
-    return all(has_digest(out_dir / file["Name"], file["SHA-256"]) for file in outputs)
+    return all(has_digest(out_dir / name, digest) for name, digest in files.items())
+
+
+def output_files(record: Mapping[str, Any]) -> dict[str, str]:
+    """The checksum of every file that a node wrote, by name, with those that its tables list."""
+    files: dict[str, str] = {}
+    for file in record["Outputs"].values():
+        files |= {file["Name"]: file["SHA-256"], **file.get("Lists", {})}
+    return files
 
 
 def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,7 +110,7 @@ def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
 def _described(field: Field, value: Path | list[Path]) -> Any:
     if isinstance(value, list):
         return [_described(field, path) for path in value]
-    return {"Path": str(value), **fingerprint.describe_input(field, value)}
+    return {"Path": str(value), **fingerprint.describe_file(field, value)}
 
 
 def _plain(value: Any) -> Any:
@@ -118,8 +127,9 @@ def input_files(inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
 def _protect_inputs(inputs: Mapping[str, Any], targets: list[Path]) -> None:
     sources = [Path(file["Path"]) for file in input_files(inputs)]
     sources += [Path(f["Path"]).parent / n for f in input_files(inputs) for n in f.get("Lists", ())]
-    for target in targets:
-        if target.exists() and any(target.samefile(source) for source in sources):
+    identities = {(stat.st_dev, stat.st_ino) for stat in (source.stat() for source in sources)}
+    for target in filter(Path.exists, targets):
+        if (target.stat().st_dev, target.stat().st_ino) in identities:
             raise InputError(f"the output would overwrite the input {target}. Use another out-dir.")
 
 
@@ -137,9 +147,9 @@ def _clear_earlier_run(out_dir: Path, command: str, inputs: Mapping[str, Any]) -
         latest.replace(out_dir / f"provenance.{earlier}.json")
     if own.is_file():
         with contextlib.suppress(InputError):
-            in_use = {file["SHA-256"] for file in input_files(inputs)}
-            for file in read_record(own)["Outputs"].values():
-                path = out_dir / Path(file["Name"]).name
-                if file["SHA-256"] not in in_use and has_digest(path, file["SHA-256"]):
+            files = input_files(inputs)
+            in_use = {sha for f in files for sha in (f["SHA-256"], *f.get("Lists", {}).values())}
+            for name, digest in output_files(read_record(own)).items():
+                if digest not in in_use and has_digest(path := out_dir / Path(name).name, digest):
                     path.unlink()
         own.unlink()

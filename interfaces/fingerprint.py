@@ -24,7 +24,7 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def describe_input(field: Field, path: Path) -> dict[str, Any]:
+def describe_file(field: Field, path: Path) -> dict[str, Any]:
     """A file's name and checksum, and for a table, those of the files that it lists."""
     require_content(path, text=True)
     described: dict[str, Any] = {"Name": path.name, "SHA-256": file_digest(path)}
@@ -44,7 +44,7 @@ def fingerprint(signature: Signature, arguments: Mapping[str, Any]) -> str:
     for field in signature.inputs:
         if field.kind is Path and (value := state[field.name]) is not None:
             paths = value if field.many else [value]
-            state[field.name] = [describe_input(field, path) for path in paths]
+            state[field.name] = [describe_file(field, path) for path in paths]
     return digest_of([signature.command, code_digest(signature.function.__module__), state])
 
 

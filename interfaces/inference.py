@@ -8,18 +8,26 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import some_of
+from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import patches
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
 from morphosphere.io.gifti import write_map, write_mask
-from morphosphere.io.surfaces import hemisphere, read_mask, read_single_map, read_surface
+from morphosphere.io.surfaces import (
+    hemisphere,
+    read_labels,
+    read_mask,
+    read_single_map,
+    read_surface,
+)
 from morphosphere.io.tables import write_table
 from morphosphere.stats.permutation import PermutationTest
 from morphosphere.surface.masks import without_wall
 
 ALPHA = 0.05
 _COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
+_REGION_COLUMNS = ("name", "area_mm2", "share_positive", "share_negative", "effect", "t", "p_fwe")
 _PEAK_COLUMNS = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")
 
 
@@ -31,12 +39,19 @@ class Sheet:
     mask: Booleans | None
     hemi: str | None
     suffix: str
+    labels: Labels | None
 
     @classmethod
-    def read(cls, mesh: Path, mask: Path | None, suffix: str) -> Self:
-        surface, side = read_surface(mesh, topology="any"), hemisphere(mesh, mask)
+    def read(cls, mesh: Path, mask: Path | None, suffix: str, labels: Path | None = None) -> Self:
+        surface, side = read_surface(mesh, topology="any"), hemisphere(mesh, mask, labels)
         inside = read_mask(mask, surface.n_vertices, side) if mask else None
-        return cls(surface, inside, side, suffix)
+        return cls(
+            surface,
+            inside,
+            side,
+            suffix,
+            read_labels(labels, surface.n_vertices) if labels else None,
+        )
 
 
 def read_data(study: Study, sheets: list[Sheet]) -> Floats:
@@ -57,7 +72,7 @@ def write_results(
     paths: dict[str, Any] = {
         f"{n}_right": None for n in ("t", "p_fwe", "effect", "tested", "coverage")
     }
-    peaks = []
+    paths["regions"], peaks = None, []
     coverage = np.isfinite(data).mean(axis=0)
     results = _split(np.array([test.effect, test.t, test.p_fwe, test.tested, coverage]), sheets)
     for sheet, (effect, t, p_fwe, tested, covered) in zip(sheets, results, strict=True):
@@ -69,6 +84,9 @@ def write_results(
         name = f"tested{sheet.suffix}"
         paths[name] = write_mask(out_dir / f"{name}.label.gii", tested > 0, sheet.hemi)
         peaks += _peaks(sheet, effect, t, p_fwe)
+        if sheet.labels:
+            table = _regions(sheet.mesh, sheet.labels, effect, t, p_fwe)
+            paths["regions"] = write_table(out_dir / "regions.tsv", _REGION_COLUMNS, table)
     design = study.design
     rows = [
         [p, len(s), *x] for p, s, x in zip(study.people, study.scans, design.matrix, strict=True)
@@ -131,4 +149,19 @@ def _peaks(sheet: Sheet, effect: Floats, t: Floats, p_fwe: Floats) -> list[list[
             size = [len(members), sheet.mesh.vertex_areas[members].sum()]
             values = [effect[peak], t[peak], p_fwe[peak]]
             rows.append([sheet.hemi, *size, peak, *sheet.mesh.vertices[peak], *values])
+    return rows
+
+
+def _regions(
+    mesh: Mesh, labels: Labels, effect: Floats, t: Floats, p_fwe: Floats
+) -> list[list[Any]]:
+    """For each region, the shares of its area that are significant, and its peak."""
+    rows = []
+    for key, region in sorted(labels.regions.items()):
+        members = np.flatnonzero(labels.keys == key)
+        if (areas := mesh.vertex_areas[members]).sum() > 0:
+            signs = np.sign(t[members]) * (p_fwe[members] <= ALPHA)
+            shares = [areas[signs == sign].sum() / areas.sum() for sign in (1, -1)]
+            peak = members[np.abs(t[members]).argmax()]
+            rows.append([region.name, areas.sum(), *shares, effect[peak], t[peak], p_fwe[peak]])
     return rows

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -9,10 +10,10 @@ from PIL import Image, ImageDraw, ImageFont
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
-from morphosphere.core.mesh import Mesh
+from morphosphere.core.mesh import Mesh, part_of
 from morphosphere.surface.rendering import render
 
-_WIDTH, _HEIGHT, _BAR_HEIGHT, _FOOTER = 420, 300, 12, 62
+_WIDTH, _HEIGHT, _BAR_HEIGHT, _FOOTER, _TITLE_HEIGHT = 420, 300, 12, 62, 18
 # Evenly spaced stops of viridis (CC0) and of ColorBrewer's RdBu, reversed.
 _DARK_TO_BRIGHT = "440154 482475 414487 355f8d 2a788e 21918c 22a884 44bf70 7ad151 bddf26 fde725"
 _BLUE_TO_RED = "053061 2065ab 4393c3 90c4dd d1e5f0 f7f6f6 fddbc7 f3a481 d6604d b1182b 67001f"
@@ -40,6 +41,16 @@ class ColourScale:
         return np.where(np.isnan(values)[:, None], background, coloured)
 
 
+class Panel(NamedTuple):
+    """One small view on a sheet; from above, with the front at the top, unless told."""
+
+    title: str
+    mesh: Mesh
+    colours: Floats
+    eye: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    flagged: bool = False
+
+
 def colour_scale(
     values: Floats, legend: str, *, signed: bool, limit: float | None = None
 ) -> ColourScale:
@@ -49,10 +60,13 @@ def colour_scale(
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, [1, 99]) if len(known) else (0.0, 1.0)
     if signed:
-        high = limit or max(-low, high) or 1.0
-        return ColourScale(-high, high, _BLUE_TO_RED, legend)
+        return signed_scale(limit or max(-low, high) or 1.0, legend)
     low, high = (0.0, limit) if limit else (low, high)
     return ColourScale(low, high if high > low else low + 1, _DARK_TO_BRIGHT, legend)
+
+
+def signed_scale(limit: float, legend: str) -> ColourScale:
+    return ColourScale(-limit, limit, _BLUE_TO_RED, legend)
 
 
 def greys(dark: Booleans) -> Floats:
@@ -83,16 +97,56 @@ def write_views(
             _image(render(mesh, colours, eye, _WIDTH, _HEIGHT, outline)), (index * _WIDTH, 0)
         )
         pen.text((index * _WIDTH + 4, 2), name, "dimgray", font)
+    return _saved(path, canvas, scale)
+
+
+def write_sheet(
+    path: Path, panels: list[Panel], columns: int, size: int, scale: ColourScale | None = None
+) -> Path:
+    """Panels in rows. Flagged ones are framed in red."""
+    columns, step = min(columns, len(panels)), size + _TITLE_HEIGHT
+    width = max(columns * size, _WIDTH + 80 if scale else 0)
+    canvas = Image.new(
+        "RGB", (width, -(-len(panels) // columns) * step + (_FOOTER if scale else 0)), "white"
+    )
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(13 if size > 120 else 11)
+    for index, panel in enumerate(panels):
+        left, top = (width - columns * size) // 2 + index % columns * size, index // columns * step
+        view = render(panel.mesh, panel.colours, panel.eye, size - 8, size - 8)
+        canvas.paste(_image(view), (left + 4, top + _TITLE_HEIGHT))
+        pen.text((left + size / 2, top + 3), " ".join(panel.title.split()), "black", font, "ma")
+        if panel.flagged:
+            pen.rectangle(
+                (left + 1, top + 1, left + size - 2, top + step - 2), outline="red", width=2
+            )
+    return _saved(path, canvas, scale)
+
+
+def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
+    """Each region on its own, from above and from below."""
+    views = {"above": (0.0, 0.0, 1.0), "below": (0.0, 0.0, -1.0)}
+    parts = {region.name: pieces.keys == key for key, region in pieces.regions.items()}
+    # A structure's two sides come together.
+    names = sorted(parts, key=lambda name: (name.removeprefix("left").removeprefix("right"), name))
+    return [
+        Panel(f"{name}, {view}", part_of(mesh, parts[name]), colours[parts[name]], eye)
+        for name in names
+        for view, eye in views.items()
+        if parts[name][mesh.faces].all(axis=1).any()
+    ]
+
+
+def _saved(path: Path, canvas: Image.Image, scale: ColourScale | None) -> Path:
     if scale:
-        left, top = _WIDTH // 2, _HEIGHT + 4
+        pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+        left, top = (canvas.width - _WIDTH) // 2, canvas.height - _FOOTER + 4
         ramp = scale.colours(np.linspace(scale.low, scale.high, _WIDTH))
         canvas.paste(_image(np.tile(ramp, (_BAR_HEIGHT, 1, 1))), (left, top))
         for share in (0, 0.5, 1):
             text = f"{scale.low + share * (scale.high - scale.low):.3g}"
             pen.text((left + share * _WIDTH, top + _BAR_HEIGHT + 2), text, "black", font, "ma")
-        pen.text(
-            (_WIDTH, top + _BAR_HEIGHT + 22), " ".join(scale.legend.split()), "black", font, "ma"
-        )
+        legend = " ".join(scale.legend.split())
+        pen.text((canvas.width / 2, top + _BAR_HEIGHT + 22), legend, "black", font, "ma")
     canvas.save(path)
     return path
 

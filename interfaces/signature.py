@@ -18,7 +18,7 @@ REQUIRED: Any = inspect.Parameter.empty
 
 @dataclass(frozen=True)
 class ListsFiles:
-    """Marks a table whose columns name further input files, relative to the table."""
+    """Marks a table whose columns name further files, relative to it. An output's lie beside it."""
 
     columns: tuple[str, ...]
 

@@ -109,6 +109,11 @@ class Provenance:
                 more["AtLocation"] = place.as_posix()
             label = place.name if place else file["Name"]
             self._add_entity(entity(self._id(output), label, file["SHA-256"], **more))
+            for listed, digest in file.get("Lists", {}).items():
+                made = entity(
+                    self._id(output, listed), listed, digest, GeneratedBy=[activity["Id"]]
+                )
+                self._add_entity(made)
 
     def _inputs(self, step: Step) -> Iterator[str]:
         """Add the step's source files, and yield the Id of everything that it read."""
@@ -116,7 +121,7 @@ class Provenance:
         for (_, item), file in zip(step.files(), stored, strict=True):
             if isinstance(item, Output):
                 self._origins[step.name] |= self._origins[item.step]
-                yield self._id(item)
+                yield from (self._id(item, name) for name in ("", *file.get("Lists", ())))
                 continue
             listed = {item.parent / name: sha for name, sha in file.get("Lists", {}).items()}
             for path, digest in ({item: file["SHA-256"]} | listed).items():
@@ -128,10 +133,11 @@ class Provenance:
     def _add_entity(self, described: dict[str, Any]) -> None:
         self._sections["ent"][described["Id"]] = described
 
-    def _id(self, output: Output) -> str:
+    def _id(self, output: Output, listed: str = "") -> str:
+        """Of an output, or of a file that it lists."""
         if place := self._places.get(output):
-            return f"bids::{place.as_posix()}"
-        return f"bids::prov#{self._unit.label}.{output.step}.{output.name}"
+            return f"bids::{place.with_name(listed or place.name).as_posix()}"
+        return f"bids::prov#{self._unit.label}.{output.step}.{listed or output.name}"
 
     def _command(self, step: Step) -> str:
         """With Ids for paths, since the work folder does not last."""

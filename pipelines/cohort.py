@@ -1,5 +1,6 @@
-"""Gather the participant level's maps for one model, and refuse to mix unlike ones."""
+"""Gather the participant level's maps for one model."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,37 +8,42 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.derivatives import scan_units
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.discovery.filters import passes, read_filter
+from morphosphere.pipelines.discovery.label_maps import structure_label
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
-from morphosphere.pipelines.quality import misregistered, registration_warnings
+from morphosphere.pipelines.quality import misregistered, scan_warnings
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """The statuses of usable scans, and why the others are left out."""
+    """The statuses of usable scans, and why the others are left out.
+
+    ``parts`` are the hemispheres or structures that all of them have.
+    """
 
     measure: str
-    hemispheres: list[str]
+    parts: list[str]
     scans: dict[Scan, dict[str, Any]]
     left_out: dict[str, str]
+    rare_parts: list[str]
 
-    def entry(self, scan: Scan, hemi: str) -> dict[str, Any]:
-        found: dict[str, Any] = self.scans[scan]["Maps"][hemi][self.measure]
+    def entry(self, scan: Scan, part: str) -> dict[str, Any]:
+        found: dict[str, Any] = self.scans[scan]["Maps"][part][self.measure]
         return found
 
     def warnings(self) -> list[str]:
-        return [
-            f"{s.label}: {w}"
-            for s, status in self.scans.items()
-            for w in registration_warnings(status)
+        rare = [f"{some_of(self.rare_parts)}: most scans lack it, so it is not tested."]
+        return rare * bool(self.rare_parts) + [
+            f"{s.label}: {w}" for s, status in self.scans.items() for w in scan_warnings(status)
         ]
 
 
-def gather_cohort(options: Options) -> Cohort:
-    statuses = _selected(options)
-    measure, left_out, usable = options.measure, {}, {}
+def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
+    statuses = _selected(options, analysis)
+    # The subcortical measures are all made at the group level, from the same coefficients.
+    measure, left_out, usable = measure if analysis == "cortex" else "shape", {}, {}
     complete = {scan: s for scan, s in statuses.items() if s.get("Status") == "complete"}
-    misfits = misregistered(complete)
+    misfits = misregistered(complete) if analysis == "cortex" else {}
     for scan, status in statuses.items():
         if scan not in complete:
             verb = "was withdrawn" if status.get("Status") == "withdrawn" else "failed"
@@ -51,24 +57,42 @@ def gather_cohort(options: Options) -> Cohort:
         s: {h for h, maps in status["Maps"].items() if measure in maps}
         for s, status in usable.items()
     }
-    hemispheres = sorted(set().union(*present.values()))
-    for scan, sides in present.items():
-        if lacking := [SIDES[hemi] for hemi in hemispheres or SIDES if hemi not in sides]:
+    counts = Counter(part for parts in present.values() for part in parts)
+    parts = sorted(counts) if analysis == "cortex" else _structures(counts, len(present), options)
+    for scan, own in present.items():
+        if lacking := [SIDES.get(part, part) for part in parts or SIDES if part not in own]:
             left_out[scan.label] = f"has no {' or '.join(lacking)} {measure} map"
             del usable[scan]
     if not usable:
         reasons = some_of((f"{label} {why}" for label, why in left_out.items()), 3)
         raise InputError(f"no scan can enter the model: {reasons}")
-    return Cohort(measure, hemispheres, usable, left_out)
+    rare = [] if options.structures else sorted(set(counts) - set(parts))
+    return Cohort(measure, parts, usable, left_out, rare)
 
 
-def _selected(options: Options) -> dict[Scan, dict[str, Any]]:
+def _structures(counts: Counter[str], scans: int, options: Options) -> list[str]:
+    """Those that most scans have, or those that --structures names, with or without a side."""
+    names = [item.partition("=")[0] for item in options.structures]
+    if not names or not all(name[:1].isalpha() and "+" not in name for name in names):
+        return sorted(part for part, count in counts.items() if 2 * count > scans)
+    chosen = set()
+    for name in names:
+        spellings = {structure_label(f"{side} {name}") for side in ("", "left", "right")}
+        if counts and not spellings & set(counts):
+            raise InputError(f"no scan has the structure {name}. They have {some_of(counts, 20)}.")
+        chosen |= spellings & set(counts)
+    return sorted(chosen)
+
+
+def _selected(options: Options, analysis: str) -> dict[Scan, dict[str, Any]]:
     units = {}
-    for unit in scan_units(options.out_dir):
+    for unit in (unit for unit in scan_units(options.out_dir) if unit.analysis == analysis):
         entities = parse_name(unit.label)[0]
         units[Scan(entities["sub"], entities.get("ses"))] = unit
     if not units:
-        raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
+        raise InputError(
+            f"{options.out_dir} holds no {analysis} results. Run the participant level first."
+        )
     subjects, sessions = set(options.participant_label), set(options.session_label)
     unknown = [f"sub-{s}" for s in sorted(subjects - {scan.subject for scan in units})]
     unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in units})]

@@ -17,13 +17,13 @@ _MOST_NAMED = 30
 def shared_processing(
     cohort: Cohort, scans: list[Scan], options: Options
 ) -> dict[str, dict[str, Any]]:
-    """Each hemisphere's processing choices, which must be the same for every scan."""
-    shared: dict[str, dict[str, Any]] = {hemi: {} for hemi in cohort.hemispheres}
-    for hemi, choices in shared.items():
-        for choice in cohort.entry(scans[0], hemi)["Processing"]:
+    """Each part's processing choices, which must be the same for every scan."""
+    shared: dict[str, dict[str, Any]] = {part: {} for part in cohort.parts}
+    for part, choices in shared.items():
+        for choice in cohort.entry(scans[0], part)["Processing"]:
             groups: dict[Any, list[str]] = {}
             for scan in scans:
-                value = cohort.entry(scan, hemi)["Processing"][choice]
+                value = cohort.entry(scan, part)["Processing"][choice]
                 groups.setdefault(value, []).append(scan.label)
             may_differ = choice == "Reconstruction" and options.allow_mixed_reconstructions
             if len(groups) > 1 and not may_differ:
@@ -37,7 +37,7 @@ def require_current(cohort: Cohort, scans: list[Scan], options: Options) -> None
     """The maps must be as they were written, and so must the files that they were made from."""
 
     def is_intact(scan: Scan) -> bool:
-        names = [cohort.entry(scan, hemi)["File"] for hemi in cohort.hemispheres]
+        names = [cohort.entry(scan, part)["File"] for part in cohort.parts]
         return all(has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in names)
 
     intact = threaded_map(is_intact, scans)
@@ -73,6 +73,8 @@ def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
         "density": ("Density", options.density),
         "degree": ("Degree", "F test" if options.degree == "auto" else options.degree),
         "bandwidth": ("Bandwidth", options.bandwidth),
+        "shape_degree": ("ShapeDegree", options.shape_degree),
+        "shape_bandwidth": ("ShapeBandwidth", options.shape_bandwidth),
         "remap": ("Registration", "morphosphere"),
         "derive_thickness": ("ThicknessSource", "white and pial surfaces"),
         "fs_stream": ("FreeSurferStream", options.fs_stream),

@@ -19,7 +19,9 @@ def run_demo(out_dir: Path) -> int:
     folders = [str(bids_dir), str(derivatives)]
     if run_participants(parse_options([*folders, "participant", "--density", "10k"])):
         return 1
-    results = derivatives / "group" / run_group(parse_options([*folders, "group", *_MODEL])).label
+    results = (
+        derivatives / "group" / run_group(parse_options([*folders, "group", *_MODEL]))[0].label
+    )
     left, right = (read_map(path) <= 0.05 for path in sorted(results.glob("*_desc-fwe_*.gii")))
     t = read_map(next(results.glob("*_hemi-L_*_stat-t_*.gii")))
     planted = planted_effect(fsaverage_sphere().vertices) > 0

@@ -22,7 +22,7 @@ _IGNORED = (
     "logs",
     "prov",
     *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
-    *(f"*_{suffix}.*" for suffix in ("midthickness", "pial", "sphere", "white")),
+    *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
     *(f"*_{suffix}.*" for suffix in ("mask", "morph", "spharm")),
 )
 _README = """Derivatives made by morphosphere.
@@ -82,10 +82,10 @@ def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, purpose: str = "") -> Iterator[None]:
     """Wait until no other run is working in a folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
+    with FileLock(folder / f".{purpose}lock"):
         yield
 
 
@@ -95,6 +95,11 @@ class Unit:
 
     out_dir: Path
     label: str
+
+    @property
+    def analysis(self) -> str:
+        """Of a scan. Every label but the cortex's ends in ``_desc-ANALYSIS``."""
+        return self.label.partition("_desc-")[2] or "cortex"
 
     @property
     def prov_dir(self) -> Path:

@@ -1,8 +1,7 @@
-"""The group level: one model over participants.tsv, corrected over both hemispheres."""
+"""The group level: for each analysis, one model over participants.tsv with one joint correction."""
 
 import os
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
@@ -13,108 +12,132 @@ from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.cohort import Cohort, gather_cohort
 from morphosphere.pipelines.comparability import require_current, shared_processing
-from morphosphere.pipelines.cortex import template_files, template_name
-from morphosphere.pipelines.derivatives import Unit, check_destination, describe_dataset, locked
-from morphosphere.pipelines.measures import MEASURES
-from morphosphere.pipelines.names import Scan, as_label, file_name
+from morphosphere.pipelines.derivatives import (
+    Unit,
+    check_destination,
+    describe_dataset,
+    locked,
+    scan_units,
+)
+from morphosphere.pipelines.models import MODELS, Model
+from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
-from morphosphere.pipelines.publishing import Job, Product
+from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.reports import write_group_report
-from morphosphere.workflows.graph import Graph
-from morphosphere.workflows.group import GroupSteps
-
-_PATH_COLUMNS = ("path", "path_right")
-_STATISTICS = {
-    "t": ({"stat": "t"}, "t statistic; 0 where not tested."),
-    "effect": ({"stat": "effect"}, "Coefficient of the tested column; 0 where not tested."),
-    "p_fwe": (
-        {"stat": "p", "desc": "fwe"},
-        "Two-sided p, corrected over all hemispheres; 1 where not tested.",
-    ),
-}
 
 
-def run_group(options: Options) -> Unit:
-    """Returns where the model is published."""
+def run_group(options: Options) -> list[Unit]:
+    """Returns where each analysis's model is published. All are checked before the first runs."""
     if not (options.formula and options.contrast):
         raise InputError(
             'the group level needs a model, such as --formula "group + age" --contrast group.'
         )
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
-    cohort = gather_cohort(options)
-    unit = Unit(options.out_dir, f"model-{_model_name(options)}")
-    listing = options.out_dir / "group" / unit.label / f"{unit.label}_maps.tsv"
-    maps = _maps_table(cohort)
-    columns = _PATH_COLUMNS[: len(cohort.hemispheres)]
-    participants = options.bids_dir / "participants.tsv"
-    study = assemble_study(
-        maps,
-        listing.parent,
-        columns,
-        participants,
-        options.formula,
-        options.contrast,
-        options.reference,
-    )
+    analyses = _analyses(options)
+    prepared = [_prepare(name, options, is_first=name == analyses[0]) for name in analyses]
+    if options.dry_run:
+        print("Dry run: nothing was written.")
+        return []
+    if threads := options.omp_nthreads or options.nprocs:
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+    describe_dataset(options.out_dir, options.bids_dir, {"raw": options.bids_dir})
+    for job, listing, table in prepared:
+        _run(job, listing, table, options)
+    return [job.unit for job, _, _ in prepared]
+
+
+def _analyses(options: Options) -> list[str]:
+    present = {unit.analysis for unit in scan_units(options.out_dir)}
+    if not present:
+        raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
+    candidates = [name for name in MODELS if name in (options.analyses or present)]
+    chosen = [name for name in candidates if options.measure in (None, *MODELS[name].measures)]
+    if not chosen or (options.analyses and chosen != candidates):
+        lacking = next(name for name in candidates if name not in chosen)
+        raise InputError(
+            f"the {lacking} analysis has no measure {options.measure}. It has "
+            f"{', '.join(MODELS[lacking].measures)}."
+        )
+    return chosen
+
+
+def _prepare(analysis: str, options: Options, *, is_first: bool) -> tuple[Job, Path, Table]:
+    measure = options.measure or next(iter(MODELS[analysis].measures))
+    cohort = gather_cohort(options, analysis, measure)
+    unit = Unit(options.out_dir, f"model-{_model_name(analysis, measure, options, is_first)}")
+    model = MODELS[analysis](unit, cohort, measure, options)
+    study = _study(model, options)
     people = set(study.people)
     scans = [scan for scan in cohort.scans if scan.subject in people]
     processing = shared_processing(cohort, scans, options)
     require_current(cohort, scans, options)
-    left_out = _left_out(cohort, study, options)
-    job = _job(unit, listing, study, processing, options)
-    job.facts |= {"LeftOut": left_out, "Warnings": cohort.warnings(), "Processing": processing}
-    _print_model(study, scans, left_out, options)
-    made = next(iter(processing.values()))
-    print(f"  Maps: {made['Density']} vertices, smoothed by {made['SmoothingFWHM']:g} mm FWHM.")
-    for warning in cohort.warnings():
-        print(f"  Check {warning}")
-    if options.dry_run:
-        print("Dry run: nothing was written.")
-        return unit
-    if threads := options.omp_nthreads or options.nprocs:
-        os.environ["OMP_NUM_THREADS"] = str(threads)
-    describe_dataset(options.out_dir, options.bids_dir, {"raw": options.bids_dir})
+    asked = {key: getattr(options, key) for key in ("formula", "contrast", "permutations", "seed")}
+    facts = {key.title(): value for key, value in asked.items()} | {"Measure": measure}
+    glm = asked | {
+        "covariates": options.bids_dir / "participants.tsv",
+        "reference": options.reference or None,
+    }
+    subject = model.build(
+        processing, glm, facts | {"Sign": f"Positive where {study.design.meaning}."}
+    )
+    left_out, warnings = _left_out(cohort, study, options), cohort.warnings()
+    facts |= {"Analysis": analysis, "Size": options.size, "Scans": len(scans)}
+    facts |= {"LeftOut": left_out, "Warnings": warnings, "Processing": processing}
+    print(f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(people)} people.")
+    lines = [*_design_lines(study, scans), subject, *(f"Check {text}" for text in warnings)]
+    print(
+        *(
+            f"  {line}"
+            for line in [*lines, *(f"Left out: {k} {why}" for k, why in left_out.items())]
+        ),
+        sep="\n",
+    )
+    sources = SourceNames({"": unit.out_dir, "raw": options.bids_dir})
+    return Job(unit, model.graph, model.products, sources, facts), model.listing, model.table(scans)
+
+
+def _study(model: Model, options: Options) -> Study:
+    maps, participants = (
+        model.table(list(model.cohort.scans)),
+        options.bids_dir / "participants.tsv",
+    )
+    formula, contrast = options.formula or "", options.contrast or ""
+    return assemble_study(
+        maps, model.listing.parent, ["path"], participants, formula, contrast, options.reference
+    )
+
+
+def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
+    unit = job.unit
     with locked(unit.prov_dir), locked(options.work_dir / unit.label):
-        write_table(listing, list(maps.columns), zip(*maps.columns.values(), strict=True))
+        write_table(listing, list(table.columns), zip(*table.columns.values(), strict=True))
         if not unit.is_current(job.fingerprint()):
             with Display(len(job.graph.steps)) as display:
                 job.run(options.work_dir / unit.label / "group", display.step)
         report = write_group_report(unit)
-    model = read_json(listing.with_name(f"{unit.label}_summary.json"))
-    if warning := model["CoverageWarning"]:
+    summary = read_json(listing.with_name(f"{unit.label}_summary.json"))
+    if warning := summary["CoverageWarning"]:
         print(f"Check the coverage: {warning}")
+    if flagged := unit.status()["Results"].get("align", {}).get("flagged"):
+        print(f"Check the {flagged} flagged shape(s) on the report's contact sheets.")
     print(
-        f"{model['SignificantVertices']} of {model['TestedVertices']} vertices are significant at "
-        f"p(FWE) <= 0.05, where |t| exceeds {model['CriticalT']:.2f}.\nReport: {report}"
+        f"{summary['SignificantVertices']} of {summary['TestedVertices']} vertices are significant "
+        f"at p(FWE) <= 0.05, where |t| exceeds {summary['CriticalT']:.2f}.\nReport: {report}"
     )
-    return unit
 
 
-def _model_name(options: Options) -> str:
+def _model_name(analysis: str, measure: str, options: Options, is_first: bool) -> str:
     """Different models get different names, so that one never replaces another."""
-    if options.model_name is not None:
-        if not options.model_name or as_label(options.model_name) != options.model_name:
-            raise InputError(
-                f"--model-name takes letters and digits only, not {options.model_name!r}."
-            )
-        return options.model_name
-    selection = [
-        sorted(x) for x in (options.reference, options.participant_label, options.session_label)
-    ]
+    if (name := options.model_name) is not None:
+        if not name or as_label(name) != name:
+            raise InputError(f"--model-name takes letters and digits only, not {name!r}.")
+        return name if is_first else name + analysis.title()
+    lists = [options.reference, options.participant_label, options.session_label]
+    extras = [options.size, options.structures] if analysis == "subcortex" else []
     model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
-    return (
-        as_label(f"{options.measure} {options.contrast}")[:48] + digest_of([model, selection])[:6]
-    )
-
-
-def _maps_table(cohort: Cohort) -> Table:
-    columns: dict[str, list[str | None]] = {
-        "participant_id": [f"sub-{s.subject}" for s in cohort.scans]
-    }
-    for column, hemi in zip(_PATH_COLUMNS, cohort.hemispheres, strict=False):
-        columns[column] = [f"../../{cohort.entry(scan, hemi)['File']}" for scan in cohort.scans]
-    return Table(columns, [scan.label for scan in cohort.scans])
+    digest = digest_of([model, list(map(sorted, lists)), extras])
+    return as_label(f"{measure} {options.contrast}")[:48] + digest[:6]
 
 
 def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
@@ -129,71 +152,13 @@ def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
     return dict(sorted((cohort.left_out | by_model).items()))
 
 
-def _job(
-    unit: Unit, listing: Path, study: Study, processing: dict[str, dict[str, Any]], options: Options
-) -> Job:
-    given = template_files(options)
-    templates = {hemi: given.get(hemi) for hemi in processing}
-    for hemi, choices in processing.items():
-        if choices["Template"] != template_name(templates[hemi]):
-            raise InputError(
-                f"the subjects were registered to {choices['Template']}. Give the group level the "
-                "same --template as the participant level."
-            )
-    model = {key: getattr(options, key) for key in ("formula", "contrast", "permutations", "seed")}
-    files = {"table": listing, "covariates": options.bids_dir / "participants.tsv"}
-    measure, density = MEASURES[options.measure], next(iter(processing.values()))["Density"]
-    graph = Graph()
-    arguments = model | files | {"reference": options.reference or None}
-    steps = GroupSteps(graph, templates, density, arguments, f"Effect ({measure.units})")
-    facts = {key.title(): value for key, value in model.items()} | {"Measure": options.measure}
-    about = facts | {"Sign": f"Positive where {study.design.meaning}."}
-    folder, name = listing.parent.relative_to(unit.out_dir), unit.label.removeprefix("model-")
-
-    def product(output: Any, ending: str, sidecar: Any = None, **entities: str) -> Product:
-        return Product(output, folder / file_name(ending, model=name, **entities), sidecar)
-
-    products = [
-        product(steps.test["design"], "design.tsv"),
-        product(steps.test["peaks"], "peaks.tsv", about),
-        product(steps.test["model"], "summary.json"),
-    ]
-    for hemi, maps in steps.maps.items():
-        grid = {"hemi": hemi, "space": "study" if given else "fsaverage", "den": density}
-        for key, (entities, text) in _STATISTICS.items():
-            sidecar = {
-                "Description": text,
-                **({"Units": measure.units} if key == "effect" else {}),
-                **about,
-            }
-            products.append(product(maps[key], "statmap.func.gii", sidecar, **grid, **entities))
-        coverage = {
-            "Description": "Share of the people who have a value here; tested where it is 1."
-        }
-        products.append(product(maps["coverage"], "coverage.func.gii", coverage, **grid))
-        tested = {"Description": "The vertices that are cortex in everyone."}
-        products.append(product(maps["tested"], "mask.label.gii", tested, **grid))
-        products += [
-            product(out, "figure.png", hemi=hemi, desc=key)
-            for key, out in steps.pictures[hemi].items()
-        ]
-    return Job(
-        unit, graph, products, SourceNames({"": unit.out_dir, "raw": options.bids_dir}), facts
-    )
-
-
-def _print_model(
-    study: Study, scans: list[Scan], left_out: dict[str, str], options: Options
-) -> None:
+def _design_lines(study: Study, scans: list[Scan]) -> list[str]:
     design = study.design
-    print(f"Model: {options.measure} ~ {options.formula}, for {len(study.people)} people.")
-    for name, description in design.variables.items():
-        print(f"  {name}: {description}")
-    print(f"  Testing {design.columns[design.tested]}: t is positive where {design.meaning}.")
+    lines = [f"{name}: {description}" for name, description in design.variables.items()]
+    lines.append(f"Testing {design.columns[design.tested]}: t is positive where {design.meaning}.")
     if len(scans) > len(study.people):
-        print(
-            f"  Each person's sessions are averaged, so {len(scans)} scans count as "
+        lines.append(
+            f"Each person's sessions are averaged, so {len(scans)} scans count as "
             f"{len(study.people)} people. --session-label chooses among them."
         )
-    for label, why in left_out.items():
-        print(f"  Left out: {label} {why}")
+    return lines

@@ -1,4 +1,4 @@
-"""The per-vertex measures that the cortical analysis publishes."""
+"""The per-vertex measures of each analysis; the first is its default. And what affects them."""
 
 from typing import NamedTuple
 
@@ -70,6 +70,32 @@ MEASURES = {
     ),
 }
 
+SHAPE_MEASURES = {
+    "displacement": Measure(
+        "displacement",
+        "",
+        "mm",
+        "Distance from the mean shape along its normal.",
+        "Positive outward.",
+    ),
+    "dilatation": Measure(
+        "dilatation",
+        "",
+        "fraction",
+        "Local area over the mean shape's, minus 1.",
+        "Positive where there is more area.",
+    ),
+    "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature.", _CONVEX),
+    "volume": Measure("volume", "", "mm^3", "Volume of the whole structure."),
+    "asymmetry": Measure(
+        "asymmetry",
+        "",
+        "mm",
+        "Displacement of the left structure minus that of the mirrored right one.",
+        "Positive where the left one lies further out.",
+    ),
+}
+
 
 class Choice(NamedTuple):
     """A way of processing that must be the same for everyone in a model, and how to make it so."""
@@ -82,7 +108,7 @@ COMMON_CHOICES = {
     "Template": Choice("Template", "the same --template"),
     "Registration": Choice("Registered by", "--remap"),
     "Reconstruction": Choice(
-        "Surfaces made by",
+        "Made by",
         "one --fs-subjects-dir, or give --allow-mixed-reconstructions and model the source",
     ),
     "FreeSurferStream": Choice("FreeSurfer stream", "--fs-stream"),
@@ -96,4 +122,6 @@ CHOICES = COMMON_CHOICES | {
     "DepthSource": Choice("Sulcal depth from", "--remap"),
     "Degree": Choice("SPHARM degree", "the same --degree"),
     "Bandwidth": Choice("SPHARM bandwidth", "the same --bandwidth"),
+    "ShapeDegree": Choice("SPHARM degree", "the same --shape-degree"),
+    "ShapeBandwidth": Choice("SPHARM bandwidth", "the same --shape-bandwidth"),
 }

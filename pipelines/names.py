@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-ENTITY_ORDER = ("sub", "ses", "model", "hemi", "space", "seg", "den", "stat", "desc")
+ENTITY_ORDER = ("sub", "ses", "model", "hemi", "space", "seg", "den", "label", "stat", "desc")
 
 
 class Scan(NamedTuple):

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
-from morphosphere.pipelines.measures import MEASURES
+from morphosphere.pipelines.measures import MEASURES, SHAPE_MEASURES
 
 LEVELS = ("participant", "group")
+ANALYSES = ("cortex", "subcortex")
 DEFAULT_DEGREE = 78
 
 
@@ -42,9 +43,15 @@ class Options:
     fwhm: float
     degree: int | str | None
     bandwidth: float
+    structures: list[str]
+    label_lookup: Path | None
+    max_change: float | None
+    shape_degree: int
+    shape_bandwidth: float
     formula: str | None
     contrast: str | None
-    measure: str
+    measure: str | None
+    size: str
     reference: list[str]
     permutations: int
     seed: int
@@ -76,7 +83,7 @@ def app_parser(epilog: str = "") -> Parser:
         prog="morphosphere",
         usage="%(prog)s BIDS_DIR OUT_DIR {participant,group} [options]\n"
         "       %(prog)s COMMAND ...",
-        description="The shape of the brain: from cortical surfaces to corrected group maps.",
+        description="The shape of the brain: from surfaces and label maps to corrected group maps.",
         epilog=epilog,
     )
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -86,7 +93,7 @@ def app_parser(epilog: str = "") -> Parser:
     parser.add_argument("--version", action="version", version=f"morphosphere {__version__}")
 
     add = _adder(parser, "inputs")
-    add("--analyses", "Default: all whose inputs are present.", choices=["cortex"], **many)
+    add("--analyses", "Default: all whose inputs are present.", choices=ANALYSES, **many)
     add("--participant-label", "Only these subjects.", "ID", type=_without("sub-"), **many)
     add("--session-label", "Only these sessions.", "ID", type=_without("ses-"), **many)
     add("--fs-subjects-dir", "FreeSurfer or FastSurfer subjects.", "DIR", type=_path)
@@ -98,7 +105,7 @@ def app_parser(epilog: str = "") -> Parser:
         choices=["longitudinal", "cross-sectional"],
     )
 
-    add = _adder(parser, "participant level")
+    add = _adder(parser, "participant level, cortex")
     add("--remap", "Map and register the surfaces, even with a sphere.reg.", action="store_true")
     add(
         "--template",
@@ -119,15 +126,33 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add("--bandwidth", "In rad^2. Default: 0.0001.", "S", type=_number(float, 0, 1), default=1e-4)
 
+    add = _adder(parser, "participant level, subcortex")
+    add("--structures", "Names, numbers or NAME=1+2. Default: six pairs.", "LABEL", **many)
+    add("--label-lookup", "Table of label names. Default: the dseg.tsv.", "FILE", type=_path)
+    add(
+        "--max-change",
+        "Most volume that repair may change, as a share.",
+        "X",
+        type=_number(float, 0, 1),
+    )
+    add("--shape-degree", "Default: 24.", "K", type=_number(int, 2, 48), default=24)
+    add("--shape-bandwidth", "Default: 0.001.", "S", type=_number(float, 0, 1), default=1e-3)
+
     add = _adder(parser, "group level")
     add("--formula", "Model over participants.tsv, such as 'group + age + sex'.", "F")
     add("--contrast", "Term or column to test, such as group or group[patient].", "TERM")
     add(
         "--measure",
-        f"One of {', '.join(MEASURES)}. Default: thickness.",
+        f"Cortex: {', '.join(MEASURES)}. Subcortex: {', '.join(SHAPE_MEASURES)}. "
+        "Default: the first.",
         "NAME",
-        choices=list(MEASURES),
-        default="thickness",
+        choices=list(MEASURES | SHAPE_MEASURES),
+    )
+    add(
+        "--size",
+        "Whether a structure's size counts as shape. Default: keep.",
+        choices=["keep", "remove"],
+        default="keep",
     )
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
     add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
@@ -141,9 +166,9 @@ def app_parser(epilog: str = "") -> Parser:
 
     add = _adder(parser, "running")
     add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=_path)
-    add("--nprocs", "Subjects at a time. Default: the CPUs available.", "N", type=_number(int, 1))
+    add("--nprocs", "Processes at a time. Default: the CPUs available.", "N", type=_number(int, 1))
     add(
-        "--omp-nthreads", "Threads per subject. Default: CPUs left over.", "N", type=_number(int, 1)
+        "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=_number(int, 1)
     )
     add("--config", "TOML file of these options; the command line wins.", "FILE", type=_path)
     add("--dry-run", "Check the inputs and print the plan; write nothing.", action="store_true")
@@ -174,7 +199,7 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
         if isinstance(value, list) and not isinstance(known[name], list):
             raise InputError(f"{key} takes one value, not a list.")
         items = value if isinstance(value, list) else [value]
-        if flag.endswith(("-dir", "-file", "-derivatives", "-template")):
+        if flag.endswith(("-dir", "-file", "-derivatives", "-template", "-lookup")):
             items = [config.parent / Path(str(item)).expanduser() for item in items]
         words += [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
     return words

@@ -92,10 +92,13 @@ class Job:
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
             target = out_dir / product.path
-            if not has_digest(target, stored["SHA-256"]):
-                with replacing(target) as temporary:
-                    shutil.copyfile(work_dir / product.output.step / stored["Name"], temporary)
-            written.append(target)
+            copies = {target: (stored["Name"], stored["SHA-256"])}
+            copies |= {target.with_name(n): (n, sha) for n, sha in stored.get("Lists", {}).items()}
+            for destination, (name, digest) in copies.items():
+                if not has_digest(destination, digest):
+                    with replacing(destination) as temporary:
+                        shutil.copyfile(work_dir / product.output.step / name, temporary)
+            written += copies
             if product.sidecar is not None:
                 fields = product.sidecar | provenance.sidecar_fields(product.output)
                 written.append(write_json(sidecar_of(target), fields))

@@ -1,9 +1,10 @@
-"""Judge a scan's registration from its status."""
+"""Judge a scan's registration and structures from its status."""
 
 import statistics
 from collections.abc import Mapping
 from typing import Any
 
+from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.names import Scan
 
@@ -18,10 +19,15 @@ def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
     return [hemi for hemi in SIDES if results.get(f"{hemi}_sphere_register", {}).get("failed")]
 
 
-def registration_warnings(status: Mapping[str, Any]) -> list[str]:
+def scan_warnings(status: Mapping[str, Any]) -> list[str]:
     if status.get("Status") != "complete":
         return []
-    warnings = []
+    cut = [
+        name
+        for name in status["Maps"]
+        if status["Results"].get(f"{name}_mesh", {}).get("touches_border")
+    ]
+    warnings = [f"{some_of(cut)} touches the image border, and may be cut off."] if cut else []
     for hemi, correlation in _correlations(status).items():
         evidence = f"its sulcal depth correlates with the template's at {correlation:.2f}"
         if hemi in _failed_registrations(status):
@@ -55,4 +61,5 @@ def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]
 
 
 def _correlations(status: Mapping[str, Any]) -> dict[str, float]:
-    return {h: status["Results"][f"{h}_registration_check"]["correlation"] for h in status["Maps"]}
+    checks = {hemi: status["Results"].get(f"{hemi}_registration_check") for hemi in SIDES}
+    return {hemi: check["correlation"] for hemi, check in checks.items() if check}

@@ -22,10 +22,12 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
         return []
     names = SourceNames(dataset_links(options, plan.roots))
     searched = {names.uri(root) for root in plan.roots}
-    planned = {candidate.scan.label for candidate in plan.scans}
+    planned = {candidate.label for candidate in plan.scans}
     withdrawn = []
     for subject in options.participant_label or ["*"]:
-        for unit in scan_units(options.out_dir, subject):
+        for unit in (
+            u for u in scan_units(options.out_dir, subject) if u.analysis == plan.analysis
+        ):
             session = parse_name(unit.label)[0].get("ses")
             if unit.label in planned or (
                 options.session_label and session not in options.session_label
@@ -33,8 +35,10 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
                 continue
             status = unit.status()
             if status.get("Status") == "complete" and status["SourceRoot"] in searched:
-                why = plan.skipped.get(unit.label, "its surfaces are no longer where they were.")
-                with locked(unit.prov_dir):
+                why = plan.skipped.get(
+                    unit.label.partition("_desc-")[0], "its inputs are no longer where they were."
+                )
+                with locked(unit.prov_dir, plan.analysis):
                     unit.update_status(Status="withdrawn", Error=why)
                 withdrawn.append(unit.label)
     return withdrawn

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from prov.model import ProvDocument
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.execution import input_files, read_record
+from morphosphere.interfaces.execution import input_files, output_files, read_record
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.bep028 import SECTIONS, describe_run, entity
 
@@ -44,9 +44,9 @@ def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             for used, digest in ({Path(file["Path"]): file["SHA-256"]} | listed).items():
                 activity["Used"].append(used.as_uri())
                 yield "ent", entity(used.as_uri(), used.name, digest)
-        for file in record["Outputs"].values():
-            uri = (path.absolute().parent / file["Name"]).as_uri()
-            yield "ent", entity(uri, file["Name"], file["SHA-256"], GeneratedBy=[activity["Id"]])
+        for name, digest in output_files(record).items():
+            uri = (path.absolute().parent / name).as_uri()
+            yield "ent", entity(uri, name, digest, GeneratedBy=[activity["Id"]])
         yield from (("act", activity), ("soft", software), ("env", environment))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.fingerprint import code_digest, describe_input, digest_of
+from morphosphere.interfaces.fingerprint import code_digest, describe_file, digest_of
 from morphosphere.interfaces.signature import Field, NodeFunction, signature_of
 
 
@@ -64,7 +64,7 @@ class Graph:
             files = []
             for known, item in step.files():
                 if isinstance(item, Path) and item not in described:
-                    described[item] = describe_input(known, item)
+                    described[item] = describe_file(known, item)
                 files.append([known.name, described[item] if isinstance(item, Path) else item])
             file_names = {name for name, _ in files}
             values = {k: v for k, v in step.arguments.items() if k not in file_names}

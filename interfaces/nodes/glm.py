@@ -18,6 +18,7 @@ class Inference(NamedTuple):
     coverage_right: Path | None
     design: Path
     peaks: Path
+    regions: Path | None
     model: Path
     people: int
     left_out: str
@@ -46,6 +47,7 @@ def glm(
     reference: Annotated[list[str] | None, "Reference levels, such as group=control."] = None,
     covariates: Annotated[Path | None, "Take covariates from here, by participant_id."] = None,
     mask: Mask = None,
+    labels: Annotated[Path | None, "Regions of the mesh, to summarise the result by."] = None,
     mesh_right: Annotated[Path | None, "Surface for `path_right`; corrects over both."] = None,
     mask_right: Annotated[Path | None, "Mask for `path_right`."] = None,
 ) -> Inference:
@@ -58,7 +60,7 @@ def glm(
 
     columns = ["path", "path_right"] if mesh_right else ["path"]
     study = read_study(table, columns, covariates, formula, contrast, reference or [])
-    sheets = [inference.Sheet.read(mesh, mask, "")]
+    sheets = [inference.Sheet.read(mesh, mask, "", labels)]
     if mesh_right:
         sheets.append(inference.Sheet.read(mesh_right, mask_right, "_right"))
     data, design = inference.read_data(study, sheets), study.design

@@ -21,6 +21,7 @@ def picture(
     p_values: Annotated[Path | None, "Colour only where this map is at most alpha."] = None,
     alpha: Annotated[float, "Threshold for p-values."] = 0.05,
     shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
+    pieces: Annotated[Path | None, "Labels of separate structures, to draw one by one."] = None,
 ) -> Picture:
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
@@ -44,4 +45,7 @@ def picture(
         if p_values:
             data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan
         colours = scale.colours(data, colours)
+    if pieces:
+        panels = pictures.piece_panels(mesh, colours, read_labels(pieces, size))
+        return Picture(pictures.write_sheet(out_dir / "picture.png", panels, 8, 160, scale))
     return Picture(pictures.write_views(out_dir / "picture.png", mesh, colours, side, scale))

@@ -21,5 +21,21 @@ class Candidate:
     program: str = ""
     white_surface: str = "white"
     hemispheres: list[Hemisphere] = field(default_factory=list)
+    label_map: Path | None = None
+    lookup: Path | None = None
+    structures: dict[str, list[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def analysis(self) -> str:
+        return "subcortex" if self.label_map else "cortex"
+
+    @property
+    def label(self) -> str:
+        return unit_label(self.scan, self.analysis)
+
+
+def unit_label(scan: Scan, analysis: str) -> str:
+    """What one analysis of one scan is published and reported as."""
+    return scan.label if analysis == "cortex" else f"{scan.label}_desc-{analysis}"

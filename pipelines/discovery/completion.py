@@ -6,6 +6,7 @@ from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery import freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
+from morphosphere.pipelines.discovery.label_maps import add_structures
 from morphosphere.pipelines.names import as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.workflows.cortex import Hemisphere
@@ -21,6 +22,9 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
             f"there are {len(rivals)} reconstructions of this scan: {some_of(names)}. "
             "Choose one with --bids-filter-file."
         )
+        return candidate
+    if candidate.label_map:
+        add_structures(candidate, options)
         return candidate
     is_gifti = any(candidate.origin.glob("*.surf.gii"))
     (gifti if is_gifti else freesurfer).add_files(candidate, options.atlas)

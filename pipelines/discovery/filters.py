@@ -14,7 +14,7 @@ _KEYS = {
     "ceagent": "ce",
     "reconstruction": "rec",
 }
-_SHORT = {*_KEYS.values(), "task", "run", "echo", "part", "chunk"}
+_SHORT = {*_KEYS.values(), "desc", "seg", "task", "run", "echo", "part", "chunk"}
 _ABOUT_THE_IMAGE = {"datatype", "suffix", "extension"}
 
 

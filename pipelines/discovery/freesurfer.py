@@ -65,7 +65,7 @@ def candidates(root: Path, subject: str, folders: Sequence[Path]) -> list[Candid
 
 
 def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
-    candidate.program = _program(candidate)
+    candidate.program = program(candidate)
     for hemi in SIDES:
         prefix = f"{hemi.lower()}h."
         surf, label = candidate.origin / "surf", candidate.origin / "label"
@@ -95,7 +95,7 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
         )
 
 
-def _program(candidate: Candidate) -> str:
+def program(candidate: Candidate) -> str:
     """What made the surfaces, from the build stamp; without one, only the folder can tell."""
     scripts = candidate.origin / "scripts"
     stamp = scripts / "build-stamp.txt"

@@ -7,68 +7,84 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.discovery import freesurfer, gifti
+from morphosphere.pipelines.discovery import freesurfer, gifti, label_maps
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import passes, read_filter
 from morphosphere.pipelines.discovery.roots import source_roots
 from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.options import ANALYSES, Options
 from morphosphere.stats.people import bare_id, near_match
 
+Folders = dict[Path, dict[str, list[Path]]]
 _LABEL = r"[A-Za-z0-9+]+"
 _MOST_SUGGESTIONS = 50
+_INPUTS = {"cortex": "surfaces", "subcortex": "label maps"}
 
 
 @dataclass
 class Plan:
-    """The scans to process, those with problems included, and what was passed over and why."""
+    """One analysis's scans, those with problems included, and what was passed over and why."""
 
+    analysis: str
     roots: list[Path]
     scans: list[Candidate] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def none_found(self) -> str:
+        return f"no {_INPUTS[self.analysis]} were found."
 
-def make_plan(options: Options) -> Plan:
+
+def make_plans(options: Options) -> list[Plan]:
+    """A plan for each analysis asked for, or else for every one; some may have no scans."""
     if not options.bids_dir.is_dir():
         raise InputError(f"the dataset folder {options.bids_dir} does not exist.")
-    roots, wanted = source_roots(options), read_filter(options.bids_filter_file)
+    roots, listed = source_roots(options), _listed_subjects(options.bids_dir)
     folders = {root: freesurfer.subject_folders(root) for root in roots}
+    plans = [Plan(name, roots) for name in ANALYSES if name in (options.analyses or ANALYSES)]
+    for plan in plans:
+        _fill(plan, folders, listed, options)
+    if not any(plan.scans for plan in plans):
+        passed_over = (item for plan in plans for item in (plan.skipped | plan.absent).items())
+        reasons = some_of((f"{who}: {why}" for who, why in passed_over), 3)
+        raise InputError(
+            f"there is nothing to process. {reasons} Looked for FreeSurfer folders, "
+            f"*_white.surf.gii and *_dseg.nii.gz with a lookup table in {some_of(roots)}; name "
+            "others with --fs-subjects-dir or --derivatives."
+        )
+    return plans
+
+
+def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> None:
+    wanted = read_filter(options.bids_filter_file)
     if options.session_label:
         wanted["ses"] = options.session_label
-    listed = _listed_subjects(options.bids_dir)
+    if plan.analysis == "cortex":
+        wanted = {key: value for key, value in wanted.items() if key not in ("desc", "seg")}
     prefixed = {
         subject: root
-        for root in reversed(roots)
+        for root in reversed(plan.roots)
         for subject, paths in folders[root].items()
         if paths[0].name.startswith("sub-")
     }
     # A subjects folder outside the dataset may hold other studies' people.
     own = {s for s, root in prefixed.items() if not listed or root.is_relative_to(options.bids_dir)}
-    plan = Plan(roots)
     for subject in sorted(set(options.participant_label) or listed | own):
         if not re.fullmatch(_LABEL, subject):
             plan.absent[f"sub-{subject}"] = "a BIDS label may hold only letters and digits."
-        elif sources := _sources(subject, folders, plan):
+        elif sources := _sources(subject, folders, plan, options):
             _add_scans(subject, sources, wanted, plan, options)
         else:
-            suggest = len(plan.absent) < _MOST_SUGGESTIONS
-            near = near_match(subject, set(prefixed) - {subject}) if suggest else None
-            hint = f" There is a sub-{near}." if near else ""
-            plan.absent[f"sub-{subject}"] = f"no surfaces were found.{hint}"
+            suggest = len(plan.absent) < _MOST_SUGGESTIONS and subject not in prefixed
+            near = near_match(subject, prefixed) if suggest else None
+            plan.absent[f"sub-{subject}"] = plan.none_found + (
+                f" There is a sub-{near}." if near else ""
+            )
     if not options.participant_label:
-        plan.skipped |= {
-            f"sub-{s}": "not listed in the dataset." for s in sorted(set(prefixed) - listed - own)
-        }
-    if not plan.scans:
-        reasons = some_of((f"{who}: {why}" for who, why in (plan.skipped | plan.absent).items()), 3)
-        raise InputError(
-            f"there is nothing to process. {reasons} Looked for FreeSurfer folders and "
-            f"*_white.surf.gii files in {some_of(roots)}; name others with "
-            "--fs-subjects-dir or --derivatives."
-        )
-    return plan
+        strangers = sorted(set(prefixed) - listed - own)
+        plan.skipped |= {f"sub-{subject}": "not listed in the dataset." for subject in strangers}
 
 
 def _listed_subjects(bids_dir: Path) -> set[str]:
@@ -78,9 +94,7 @@ def _listed_subjects(bids_dir: Path) -> set[str]:
     return subjects
 
 
-def _sources(
-    subject: str, folders: dict[Path, dict[str, list[Path]]], plan: Plan
-) -> list[list[Candidate]]:
+def _sources(subject: str, folders: Folders, plan: Plan, options: Options) -> list[list[Candidate]]:
     """The subject's reconstructions in each root. FreeSurfer's folders hold most, so come first."""
     own = {
         root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
@@ -89,7 +103,18 @@ def _sources(
         for odd in freesurfer.misnamed(paths):
             plan.skipped[odd.name] = "the folder is not named sub-ID[_ses-ID][.long.BASE]."
     found = [freesurfer.candidates(root, subject, paths) for root, paths in own.items()]
+    if plan.analysis == "subcortex":
+        found = [label_maps.in_freesurfer(candidates) for candidates in found]
+        return list(
+            filter(None, found + [label_maps.in_bids(root, subject, options) for root in own])
+        )
+    found = [[c for c in candidates if not _is_segmentation_only(c)] for candidates in found]
     return list(filter(None, found + [gifti.candidates(root, subject) for root in own]))
+
+
+def _is_segmentation_only(candidate: Candidate) -> bool:
+    """FastSurfer can stop after its label map, which is no failed reconstruction."""
+    return not (candidate.origin / "surf").is_dir() and any(candidate.origin.glob("mri/*aseg*.mgz"))
 
 
 def _add_scans(
@@ -105,16 +130,14 @@ def _add_scans(
     )
     plan.scans += chosen
     if not chosen:
-        plan.absent[f"sub-{subject}"] = (
-            "no surfaces match the sessions, filter and stream asked for."
-        )
+        plan.absent[f"sub-{subject}"] = "nothing matches the sessions, filter and stream asked for."
     elif sessions := {c.scan.session for found in sources for c in found} - {None}:
         for anat in sorted(options.bids_dir.glob(f"sub-{subject}/ses-*/anat")):
             session = anat.parent.name.removeprefix("ses-")
             if session not in sessions and passes(
                 {"ses": session}, {"ses": wanted.get("ses", "*")}
             ):
-                plan.absent[Scan(subject, session).label] = "no surfaces were found."
+                plan.absent[Scan(subject, session).label] = plan.none_found
 
 
 def _visits(found: list[Candidate], stream: str | None, plan: Plan) -> list[Candidate]:

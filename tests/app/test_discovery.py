@@ -6,12 +6,13 @@ import pytest
 from datasets import SPHERE, morphosphere, write_dataset, write_subject
 from morphosphere.core import InputError
 from morphosphere.io import write_sphere, write_surface
-from morphosphere.pipelines.discovery.plan import make_plan
+from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.options import parse_options
 
 
 def plan_for(bids, *words):
-    return make_plan(parse_options([str(bids), str(bids / "out"), "participant", *map(str, words)]))
+    options = parse_options([str(bids), str(bids / "out"), "participant", *map(str, words)])
+    return make_plans(options)[0]
 
 
 def origins(plan):

@@ -21,7 +21,7 @@ def out(request, data, tmp_path_factory):
 
 
 def test_workbench_accepts_every_file_and_knows_its_side(out, wb_command):
-    files = sorted(out.glob("sub-ecog/anat/*.gii"))
+    files = sorted(out.glob("sub-ecog/anat/*_hemi-*.gii"))
     assert len(files) > 60
     for path in files:
         done = subprocess.run(
@@ -60,6 +60,19 @@ def test_carried_regions_match_the_subjects_own_volume(out, data):
     keys = read_labels(anat / "sub-ecog_hemi-L_seg-aparc_dseg.label.gii").keys
     assert (keys == own)[(own > 0) & (own < 36)].mean() > 0.88
     assert len(read_table(anat / "sub-ecog_hemi-L_seg-aparc_morph.tsv", "name")) == 34
+
+
+def test_structures_have_the_asegs_volumes_and_sides(out, data):
+    aseg = nib.load(data / "freesurfer/sub-ecog/mri/aseg.mgz").get_fdata()
+    table = read_table(out / "sub-ecog/anat/sub-ecog_desc-subcortex_morph.tsv", "name")
+    volumes = dict(zip(table["name"], map(float, table["volume_mm3"]), strict=True))
+    assert len(volumes) == 12
+    for name, number in {"leftHippocampus": 17, "rightPutamen": 51, "leftThalamus": 10}.items():
+        assert volumes[name] == pytest.approx((aseg == number).sum(), rel=0.02)
+        surface = read_surface(
+            out / f"sub-ecog/anat/sub-ecog_label-{name}_desc-spharm_boundary.surf.gii"
+        )
+        assert (surface.vertices[:, 0].mean() < 0) == name.startswith("left")
 
 
 def test_sidecars_say_who_registered_and_memory_is_small(out):

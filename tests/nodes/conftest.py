@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from datasets import SPHERE, write_subject
+from datasets import SPHERE, bean, write_label_image, write_subject
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.spharm import spharm
 from morphosphere.io import fsaverage_map, fsaverage_surface, write_map, write_surface
+from morphosphere.io.tables import write_table
 
 
 @pytest.fixture(scope="session")
@@ -29,4 +30,10 @@ def files(tmp_path_factory):
         folder / "inflated.surf.gii", fsaverage_surface("inflated", "L")
     )
     found["depth"] = write_map(folder / "depth.shape.gii", fsaverage_map("sulc", "L"))
+    found["shapes"] = folder / "shapes.tsv"
+    rows = [f"{name}\t{name}/coefficients.npz" for name in ("white", "pial")]
+    found["shapes"].write_text("\n".join(["participant_id\tpath", *rows]))
+    found["aseg"] = write_label_image(folder / "aseg.mgz", {17: bean()})
+    points = (SPHERE.vertices * [10, 14, 8]).tolist()
+    found["points"] = write_table(folder / "points.tsv", "xyz", points)
     return found

@@ -30,6 +30,7 @@ EXAMPLES = {
     "build_template": {"table": "@cohort", "hemi": "L", "rounds": 1},
     "cortex_mask": {"sphere": "@sphere.reg", "hemi": "L", "thickness": "@thickness"},
     "curvature": {"surface": "@white", "rings": 3},
+    "export_vtk": {"surface": "@white", "maps": ["@sulc"]},
     "glm": {
         "table": "@table",
         "mesh": "@white",
@@ -42,6 +43,7 @@ EXAMPLES = {
     "import_sphere": {"surface": "@white", "sphere": "@sphere.reg"},
     "import_surface": {"surface": "@pial", "like": "@white"},
     "inflate": {"surface": "@white"},
+    "label_mesh": {"image": "@aseg", "labels": ["Left-Hippocampus"]},
     "laplacian": {"surface": "@white", "values": "@sulc", "method": "local"},
     "midthickness": {"white": "@white", "pial": "@pial"},
     "picture": {"surface": "@white", "values": "@sulc", "legend": "-$x^$; 'a'", "signed": True},
@@ -50,6 +52,9 @@ EXAMPLES = {
     "resample": {"values": "@thickness", "sphere": "@sphere.reg", "density": "10k"},
     "resample_labels": {"labels": "@aparc.annot", "sphere": "@sphere.reg", "density": "10k"},
     "resample_surface": {"surface": "@white", "sphere": "@sphere.reg", "density": "10k"},
+    "shape_align": {"table": "@shapes", "size": "remove"},
+    "shape_fit": {"surface": "@white", "sphere": "@sphere.reg", "degree": 10},
+    "shape_summary": {"coefficients": ["@white.npz", "@pial.npz"], "names": ["white", "pial"]},
     "smooth": {"surface": "@white", "values": "@thickness", "fwhm": 20.0},
     "spharm": {"surface": "@white", "sphere": "@sphere.reg", "bandwidth": 0.01},
     "spharm_evaluate": {"coefficients": "@white.npz", "sphere": "@sphere.reg", "bandwidth": 0.0},
@@ -59,6 +64,7 @@ EXAMPLES = {
     "sphere_map": {"surface": "@white"},
     "sphere_register": {"surface": "@white", "sphere": "@sphere.reg", "hemi": "L"},
     "template": {"hemi": "R", "density": "10k"},
+    "tps_mesh": {"boundary": "@points", "spacing": 2.0},
     "thickness": {"white": "@white", "pial": "@pial"},
 }
 

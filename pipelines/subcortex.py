@@ -1,0 +1,91 @@
+"""One scan's subcortical job: its graph, and the name and sidecar of each product."""
+
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.interfaces.label_images import label_map
+from morphosphere.pipelines.bep028 import SourceNames
+from morphosphere.pipelines.cortex import dataset_links
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.names import file_name
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.publishing import Job, Product
+from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.subcortex import SubcortexSteps
+
+_SCANNER = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
+_TABLE = {
+    "Description": "Size and spectrum of each structure's SPHARM surface.",
+    "volume_mm3": {"Description": "Enclosed volume.", "Units": "mm^3"},
+    "area_mm2": {"Description": "Surface area.", "Units": "mm^2"},
+    "power_1": {
+        "Description": "Mean square of degree 1, and so on; free of pose.",
+        "Units": "mm^2",
+    },
+}
+
+
+def subcortex_job(candidate: Candidate, options: Options) -> Job:
+    image, scan = candidate.label_map or candidate.origin, candidate.scan
+    structures, notes = _present(candidate, image, options)
+    graph = Graph()
+    fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
+    steps = SubcortexSteps(
+        graph, image, structures, lookup=candidate.lookup, max_change=options.max_change, **fitting
+    )
+    choices = {
+        "Reconstruction": candidate.program,
+        "FreeSurferStream": candidate.stream,
+        "ShapeDegree": options.shape_degree,
+        "ShapeBandwidth": options.shape_bandwidth,
+    }
+
+    def product(output: Output, ending: str, sidecar: dict[str, Any], **entities: str) -> Product:
+        name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
+        return Product(output, scan.folder / "anat" / name, sidecar)
+
+    figure = file_name("figure.png", sub=scan.subject, ses=scan.session, desc="structures")
+    products = [
+        product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
+        Product(steps.summary["picture"], Path(f"sub-{scan.subject}", "figures", figure)),
+    ]
+    maps = {}
+    for name, numbers in structures.items():
+        about = {"Description": f"Boundary of {name}.", "Labels": numbers, **_SCANNER}
+        fit, fitted = (
+            steps.fits[name],
+            about | choices | {"Description": f"Weighted SPHARM of {name}."},
+        )
+        products += [
+            product(steps.meshes[name]["surface"], "boundary.surf.gii", about, label=name),
+            product(fit["smoothed"], "boundary.surf.gii", fitted, label=name, desc="spharm"),
+            coefficients := product(fit["coefficients"], "spharm.npz", fitted, label=name),
+        ]
+        maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
+    sources = SourceNames(dataset_links(options, [candidate.root]))
+    facts: dict[str, Any] = {
+        "Source": sources.uri(image),
+        "SourceRoot": sources.uri(candidate.root),
+    }
+    facts |= {"Notes": candidate.notes + notes, "Maps": maps}
+    return Job(Unit(options.out_dir, candidate.label), graph, products, sources, facts)
+
+
+def _present(
+    candidate: Candidate, image: Path, options: Options
+) -> tuple[dict[str, list[int]], list[str]]:
+    """A default structure that the image lacks is noted; one that was asked for is an error."""
+    if options.structures:
+        return candidate.structures, []
+    values = label_map(image).labels
+    present = {
+        n: keys
+        for n, keys in candidate.structures.items()
+        if any((values == k).any() for k in keys)
+    }
+    if not present:
+        raise InputError(f"{image} holds none of {some_of(candidate.structures)}.")
+    absent = [name for name in candidate.structures if name not in present]
+    return present, [f"The label map has no {some_of(absent)}."] if absent else []

@@ -1,0 +1,175 @@
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from prov.model import ProvDocument, ProvGeneration
+from scipy import stats
+
+from datasets import COMMAND, bean, morphosphere, write_dataset, write_label_image, write_subject
+from morphosphere.io import read_labels, read_map, read_surface, read_table
+from morphosphere.pipelines.discovery.plan import make_plans
+from morphosphere.pipelines.options import parse_options
+
+MODEL = ("group", "--formula", "group", "--contrast", "group", "--permutations", 1000)
+LOOKUP = "index\tname\n7\tLeft Hippocampus\n9\tRight Hippocampus\n"
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Fourteen people; patients have a bump on top of the left hippocampus, at (-15, 0, 5)."""
+    folder, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
+    people = {f"sub-{k:02}": k % 2 for k in range(14)}
+    rows = "".join(f"{who}\t{['control', 'patient'][ill]}\n" for who, ill in people.items())
+    labels = write_dataset(folder / "bids", f"participant_id\tgroup\n{rows}") / "derivatives/manual"
+    for who, ill in people.items():
+        bodies = {7: bean(rng.normal(1, 0.03), 2.6 * ill), 9: bean(rng.normal(1, 0.03), side=-1)}
+        write_label_image(labels / f"{who}/anat/{who}_dseg.nii.gz", bodies)
+    (labels / "dseg.tsv").write_text(LOOKUP)
+    assert "Analysis: subcortex" in morphosphere(folder / "bids", folder / "out", "participant")
+    morphosphere(folder / "bids", folder / "out", *MODEL, "--model-name", "bump")
+    return folder / "bids", folder / "out"
+
+
+def results(out, name):
+    folder = out / f"group/model-{name}"
+    t, p, effect = (
+        read_map(next(folder.glob(f"*_stat-{kind}_*.gii"))) for kind in ("t", "p", "effect")
+    )
+    mean = read_surface(next(folder.glob("*_desc-mean_boundary.surf.gii")), topology="any")
+    return t, p, mean.vertices[effect.argmax()], p[effect.argmax()]
+
+
+def test_a_bump_is_found_where_it_is_and_points_outward(study):
+    _, p, peak, p_at_peak = results(study[1], "bump")
+    assert p_at_peak < 0.01
+    assert np.linalg.norm(peak - [-15, 0, 5]) < 2
+    labels = read_labels(study[1] / "group/model-bump/model-bump_dseg.label.gii")
+    assert {labels.regions[key].name for key in labels.keys[p <= 0.05]} == {"leftHippocampus"}
+    report = (study[1] / "group_model-bump.html").read_text()
+    assert "1 of 2 structures" in report
+    assert "strongest in the left hippocampus" in report
+
+
+def test_asymmetry_compares_the_left_with_the_mirrored_right(study):
+    morphosphere(*study, *MODEL, "--measure", "asymmetry", "--model-name", "sides")
+    t, _, peak, p_at_peak = results(study[1], "sides")
+    assert (len(t), p_at_peak < 0.01) == (2562, True)
+    assert np.linalg.norm(peak - [-15, 0, 5]) < 2
+    members = read_table(study[1] / "group/model-sides/shapes/members.tsv", "scan")
+    assert max(map(float, members["rotation_degrees"])) < 10
+
+
+def test_volume_of_one_structure_is_the_plain_t_test(study):
+    options = ("--measure", "volume", "--structures", "left hippocampus", "--model-name", "size")
+    morphosphere(*study, *MODEL, *options)
+    tables = sorted(study[1].glob("sub-*/anat/*_desc-subcortex_morph.tsv"))
+    volumes = np.array([float(read_table(path, "name")["volume_mm3"][0]) for path in tables])
+    expected = stats.ttest_ind(volumes[1::2], volumes[::2]).statistic
+    np.testing.assert_allclose(results(study[1], "size")[0], np.full(2562, expected), atol=0.02)
+
+
+def test_every_listed_file_has_provenance_and_is_restored(study, tmp_path):
+    bids, out = study
+    shapes = out / "group/model-bump/shapes"
+    morphosphere("export-prov", out, tmp_path / "w3c.json")
+    made = {
+        str(r.args[0])
+        for r in ProvDocument.deserialize(str(tmp_path / "w3c.json")).get_records(ProvGeneration)
+    }
+    assert {f"bids::{path.relative_to(out)}" for path in shapes.iterdir()} <= made
+    lost = shapes / read_table(shapes / "surfaces.tsv", "vtk")["vtk"][3]
+    content = lost.read_bytes()
+    lost.unlink()
+    (out / ".work/model-bump/group/align" / lost.name).unlink()
+    morphosphere(bids, out, *MODEL, "--model-name", "bump")
+    assert lost.read_bytes() == content
+
+
+def test_outputs_are_valid_bids_and_open_in_workbench(study, wb_command):
+    validator = COMMAND.with_name("bids-validator-deno")
+    done = subprocess.run([validator, study[1], "--format", "json"], capture_output=True, text=True)
+    assert [
+        i for i in json.loads(done.stdout)["issues"]["issues"] if i["severity"] == "error"
+    ] == []
+    for path in [*study[1].glob("sub-00/anat/*.gii"), *study[1].glob("group/model-bump/*.gii")]:
+        done = subprocess.run(
+            [wb_command, "-file-information", path], capture_output=True, text=True
+        )
+        assert (done.returncode, done.stderr) == (0, ""), path
+
+
+def test_a_scan_that_lacks_a_structure_is_noted_and_left_out(study, tmp_path):
+    folder = shutil.copytree(study[0].parent, tmp_path / "copy")
+    bids, out = folder / "bids", folder / "out"
+    write_label_image(bids / "derivatives/manual/sub-03/anat/sub-03_dseg.nii.gz", {7: bean()})
+    assert "1 processed, 13 up to date" in morphosphere(bids, out, "participant")
+    assert "has no rightHippocampus" in (out / "sub-03.html").read_text()
+    assert "Left out: sub-03 has no rightHippocampus" in morphosphere(
+        bids, out, *MODEL, "--dry-run"
+    )
+    asked = ("participant", "--participant-label", "03", "--structures", "hippocampus")
+    assert "It has: 7 (Left Hippocampus)" in morphosphere(bids, out, *asked, status=1)
+
+
+def structures_in(bids, *words):
+    (scan,) = make_plans(parse_options([str(bids), str(bids / "out"), "participant", *words]))[
+        -1
+    ].scans
+    assert scan.problems == []
+    return scan.label_map.name, scan.structures
+
+
+def test_smripreps_tissue_classes_are_never_taken_for_structures(tmp_path):
+    root = write_dataset(tmp_path) / "derivatives/smriprep"
+    for name in ("dseg", "desc-aseg_dseg", "desc-aparcaseg_dseg", "space-MNI152Lin_desc-aseg_dseg"):
+        write_label_image(root / f"sub-01/anat/sub-01_{name}.nii.gz", {1: bean()})
+    (root / "dseg.tsv").write_text("index\tname\n1\tGM\n2\tWM\n3\tCSF\n")
+    name, structures = structures_in(tmp_path)
+    assert (name, structures["leftHippocampus"], len(structures)) == (
+        "sub-01_desc-aseg_dseg.nii.gz",
+        [17],
+        12,
+    )
+    (root / "desc-aseg_dseg.tsv").write_text(LOOKUP)
+    assert structures_in(tmp_path)[1] == {"leftHippocampus": [7], "rightHippocampus": [9]}
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        (["Left-Thalamus-Proper", "53"], {"leftThalamus": [10], "rightHippocampus": [53]}),
+        (["accumbens area"], {"leftAccumbensArea": [26], "rightAccumbensArea": [58]}),
+        (["striatum=11+Left-Putamen"], {"striatum": [11, 12]}),
+    ],
+)
+def test_structures_are_chosen_by_name_number_or_union(asked, expected, tmp_path):
+    write_label_image(
+        write_dataset(tmp_path) / "derivatives/fastsurfer/sub-01/mri/aseg.mgz", {17: bean()}
+    )
+    assert structures_in(tmp_path, "--structures", *asked)[1] == expected
+
+
+def test_both_analyses_run_where_both_have_inputs(tmp_path):
+    bids = write_dataset(tmp_path / "bids", "participant_id\tage\na\t20\nb\t30\nc\t50\n")
+    for name, scale in {"a": 1.05, "b": 1.0, "c": 0.9}.items():
+        subject = write_subject(bids / f"derivatives/freesurfer/sub-{name}", "L", 2.5 * scale)
+        write_label_image(subject / "mri/aseg.mgz", {17: bean(scale)})
+    assert "6 processed" in morphosphere(bids, tmp_path / "out", "participant", "--density", "10k")
+    assert {"Cortex of sub-a", "Subcortex of sub-a"} <= set(
+        (tmp_path / "out/sub-a.html").read_text().replace("</h2>", "<h2>").split("<h2>")
+    )
+    printed = morphosphere(
+        bids,
+        tmp_path / "out",
+        "group",
+        "--formula",
+        "age",
+        "--contrast",
+        "age",
+        "--permutations",
+        10,
+    )
+    assert ("cortex: thickness" in printed, "subcortex: displacement" in printed) == (True, True)
+    assert len(list(tmp_path.glob("out/group_*.html"))) == 2

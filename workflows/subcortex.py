@@ -1,0 +1,75 @@
+"""The subcortical graphs: from a label map to fitted shapes, and from those to a test."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.nodes.glm import glm
+from morphosphere.interfaces.nodes.label_mesh import label_mesh
+from morphosphere.interfaces.nodes.shape_align import shape_align
+from morphosphere.interfaces.nodes.shape_fit import shape_fit
+from morphosphere.interfaces.nodes.shape_summary import shape_summary
+from morphosphere.interfaces.nodes.sphere_map import sphere_map
+from morphosphere.workflows.graph import Graph, Step
+from morphosphere.workflows.group import ResultSteps
+
+
+class SubcortexSteps:
+    """Adds a label map's structures, each given by its label numbers, to a graph."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        image: Path,
+        structures: Mapping[str, Sequence[int]],
+        *,
+        lookup: Path | None = None,
+        degree: int = 24,
+        bandwidth: float = 1e-3,
+        max_change: float | None = None,
+    ) -> None:
+        self.meshes: dict[str, Step] = {}
+        self.fits: dict[str, Step] = {}
+        for name, numbers in structures.items():
+            meshing = {
+                "labels": list(map(str, numbers)),
+                "lookup": lookup,
+                "max_change": max_change,
+            }
+            self.meshes[name] = graph.add(f"{name}_mesh", label_mesh, image=image, **meshing)
+            surface = self.meshes[name]["surface"]
+            sphere = graph.add(f"{name}_sphere", sphere_map, surface=surface)["sphere"]
+            fitting = {
+                "surface": surface,
+                "sphere": sphere,
+                "degree": degree,
+                "bandwidth": bandwidth,
+            }
+            self.fits[name] = graph.add(f"{name}_fit", shape_fit, **fitting)
+        fitted = [fit["coefficients"] for fit in self.fits.values()]
+        self.summary = graph.add(
+            "summary", shape_summary, coefficients=fitted, names=list(self.fits)
+        )
+
+
+class ShapeGroupSteps:
+    """Aligns the shapes that a table lists, and tests one measure over all structures at once."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        table: Path,
+        size: str,
+        measure: str,
+        model: Mapping[str, Any],
+        units: str,
+    ) -> None:
+        self.aligned = aligned = graph.add("align", shape_align, table=table, size=size)
+        surface, pieces = aligned["mean"], aligned["structures"]
+        maps = aligned[measure.replace("-", "_")]
+        self.test = graph.add(
+            "glm", glm, table=maps, mesh=surface, labels=pieces, mask=pieces, **model
+        )
+        self.results = ResultSteps(
+            graph, self.test, "all", "", units, surface=surface, pieces=pieces
+        )
