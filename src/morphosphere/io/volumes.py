@@ -89,7 +89,7 @@ def _unread_image(path: Path) -> Any:
     if not path.name.lower().endswith(_MGH_SUFFIXES):
         return nibabel.load(path, mmap=False)
     # nibabel would decompress the whole file to reach a footer, which labels do not need.
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         header = mghformat.MGHHeader.from_fileobj(io.BytesIO(file.read(mghformat.DATA_OFFSET)))
     return nibabel.MGHImage(ArrayProxy(str(path), header, mmap=False), header.get_affine())
 
