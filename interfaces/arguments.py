@@ -27,3 +27,7 @@ Method = Annotated[
 Passes = Annotated[int, "Most sweeps over the degrees, for irf."]
 Amount = Annotated[bool, "The map is an amount per vertex, such as area: conserve its total."]
 Rings = Annotated[int, "Radius of each local fit, in edges."]
+Lookup = Annotated[
+    Path | None, "Table of label names: a BIDS dseg.tsv or a FreeSurfer LUT. An aseg needs none."
+]
+MaxChange = Annotated[float, "Refuse if repair changes more than this share of the volume."]

@@ -1,10 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-Lookup = Annotated[
-    Path | None, "Table of label names: a BIDS dseg.tsv or a FreeSurfer LUT. An aseg needs none."
-]
-MaxChange = Annotated[float, "Refuse if repair changes more than this share of the volume."]
+from morphosphere.interfaces.arguments import Lookup, MaxChange
 
 
 class LabelSurface(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.nodes.label_mesh import Lookup, MaxChange
+from morphosphere.interfaces.arguments import Lookup, MaxChange
 
 
 class SplineBoundary(NamedTuple):

@@ -112,3 +112,11 @@ def test_tables_that_say_too_little(tmp_path, text, message):
 def test_unusable_options(rng, option):
     with pytest.raises(InputError, match=next(iter(option))):
         spline_surface(*on_ellipsoid(rng, 50), **option)
+
+
+def test_a_part_that_the_surface_misses_is_refused(rng):
+    directions = rng.normal(size=(600, 3))
+    ball = 10 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    far_away = 0.1 * ball[:30] + [25, 0, 0]
+    with pytest.raises(InputError, match="misses 30 of the 630 points"):
+        spline_surface(np.vstack([ball, far_away]), np.vstack([ball, ball[:30]]), spacing=0.7)

@@ -23,6 +23,7 @@ _COARSENING = 3
 _BISECTIONS = 7
 _BLUR_STEPS = 6
 _ANCHORS_ACROSS = 5
+_LOST_SPACINGS, _LOST_MEDIANS, _MOST_LOST = 3, 8, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,16 @@ def spline_surface(
         )
     sampled = mask_surface(inside.mask, grid.affine, max_change=max_change)
     mesh = _projected(sampled.mesh, field, grid)
-    return SplineSurface(mesh, sampled, len(knots), _distances(points, mesh))
+    distances = _distances(points, mesh)
+    lost = distances > max(_LOST_SPACINGS * grid.spacing[0], _LOST_MEDIANS * np.median(distances))
+    if lost.mean() > _MOST_LOST:
+        x, y, z = points[distances.argmax()]
+        raise InputError(
+            f"the surface misses {lost.sum()} of the {len(points)} points, by up to "
+            f"{distances.max():.1f} mm at ({x:.1f}, {y:.1f}, {z:.1f}). If that is a thin part, "
+            "give normals or more points there; if they are stray points, remove them."
+        )
+    return SplineSurface(mesh, sampled, len(knots), distances)
 
 
 def _checked_normals(normals: Floats, points: Floats) -> Floats:
