@@ -34,8 +34,11 @@ class Specimen:
 def read_specimens(path: Path) -> list[Specimen]:
     """In order of name, each with every structure. Right sides are mirrored."""
     table = read_table(path, "path")
+    if not table.find("participant_id"):
+        raise InputError(f"{path} needs a column participant_id.")
     others = [name for name in table.columns if name.casefold() not in _OWN_COLUMNS]
     specimens: dict[tuple[str, str], Specimen] = {}
+    listed: dict[Path, str] = {}
     for row, place in enumerate(table.places):
         ids = [_cell(table, "participant_id", row), _optional(table, "session_id", row)]
         scan = "_".join(file_label(one) for one in ids if one)
@@ -50,7 +53,10 @@ def read_specimens(path: Path) -> list[Specimen]:
                 f"{place} repeats {specimen.name}. Tell scans apart by session_id, and a scan's "
                 "rows by structure or side; their other columns must agree."
             )
-        with naming(file := path.parent / _cell(table, "path", row)):
+        file = path.parent / _cell(table, "path", row)
+        if (earlier := listed.setdefault(file.resolve(), place)) != place:
+            raise InputError(f"{earlier} and {place} name the same file, {file}.")
+        with naming(file):
             require_surface(shape := read_coefficients(file))
         specimen.shapes[structure] = mirrored(shape) if side == "R" else shape
     structures = {name for specimen in specimens.values() for name in specimen.shapes}

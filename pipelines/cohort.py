@@ -1,6 +1,7 @@
 """Gather the participant level's maps for one model."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.derivatives import scan_units
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.discovery.filters import passes, read_filter
-from morphosphere.pipelines.discovery.label_maps import structure_label
+from morphosphere.pipelines.discovery.structures import spellings
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.quality import misregistered, scan_warnings
@@ -58,7 +59,9 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
         for s, status in usable.items()
     }
     counts = Counter(part for parts in present.values() for part in parts)
-    parts = sorted(counts) if analysis == "cortex" else _structures(counts, len(present), options)
+    parts = (
+        sorted(counts) if analysis == "cortex" else _structures(counts, usable.values(), options)
+    )
     for scan, own in present.items():
         if lacking := [SIDES.get(part, part) for part in parts or SIDES if part not in own]:
             left_out[scan.label] = f"has no {' or '.join(lacking)} {measure} map"
@@ -70,17 +73,27 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
     return Cohort(measure, parts, usable, left_out, rare)
 
 
-def _structures(counts: Counter[str], scans: int, options: Options) -> list[str]:
-    """Those that most scans have, or those that --structures names, with or without a side."""
-    names = [item.partition("=")[0] for item in options.structures]
-    if not names or not all(name[:1].isalpha() and "+" not in name for name in names):
-        return sorted(part for part, count in counts.items() if 2 * count > scans)
+def _structures(
+    counts: Counter[str], statuses: Collection[dict[str, Any]], options: Options
+) -> list[str]:
+    """Those that most scans have, or those that --structures gives by name or by numbers."""
+    if not options.structures or not counts:
+        return sorted(part for part, count in counts.items() if 2 * count > len(statuses))
+    made_from = {
+        (part, frozenset(maps["shape"]["Processing"]["Labels"].split("+")))
+        for status in statuses
+        for part, maps in status["Maps"].items()
+    }
     chosen = set()
-    for name in names:
-        spellings = {structure_label(f"{side} {name}") for side in ("", "left", "right")}
-        if counts and not spellings & set(counts):
-            raise InputError(f"no scan has the structure {name}. They have {some_of(counts, 20)}.")
-        chosen |= spellings & set(counts)
+    for item in options.structures:
+        name, _, union = item.rpartition("=")
+        numbers = frozenset(union.split("+")) if all(map(str.isdecimal, union.split("+"))) else None
+        names = spellings(name or union) if name or not numbers else list(counts)
+        if not (
+            found := {p for p, labels in made_from if p in names and numbers in (None, labels)}
+        ):
+            raise InputError(f"no scan has the structure {item}. They have {some_of(counts, 20)}.")
+        chosen |= found
     return sorted(chosen)
 
 

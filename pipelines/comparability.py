@@ -12,6 +12,7 @@ from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.staleness import changed_source
 
 _MOST_NAMED = 30
+_OF_THE_SOURCE = ("Reconstruction", "LabelMap", "Labels")
 
 
 def shared_processing(
@@ -25,7 +26,7 @@ def shared_processing(
             for scan in scans:
                 value = cohort.entry(scan, part)["Processing"][choice]
                 groups.setdefault(value, []).append(scan.label)
-            may_differ = choice == "Reconstruction" and options.allow_mixed_reconstructions
+            may_differ = choice in _OF_THE_SOURCE and options.allow_mixed_reconstructions
             if len(groups) > 1 and not may_differ:
                 _refuse_mix(choice, groups)
             choices[choice] = " and ".join(groups) if len(groups) > 1 else value

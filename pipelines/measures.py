@@ -122,6 +122,8 @@ CHOICES = COMMON_CHOICES | {
     "DepthSource": Choice("Sulcal depth from", "--remap"),
     "Degree": Choice("SPHARM degree", "the same --degree"),
     "Bandwidth": Choice("SPHARM bandwidth", "the same --bandwidth"),
+    "LabelMap": Choice("Label map", "one kind of file, chosen by --bids-filter-file"),
+    "Labels": Choice("Labels", "the same --structures and lookup table"),
     "ShapeDegree": Choice("SPHARM degree", "the same --shape-degree"),
     "ShapeBandwidth": Choice("SPHARM bandwidth", "the same --shape-bandwidth"),
 }

@@ -121,6 +121,14 @@ class ShapeModel(Model):
         return Table({name: [row[name] for row in rows] for name in names}, [""] * len(rows))
 
     def build(self, processing: Processing, glm: dict[str, Any], about: dict[str, Any]) -> str:
+        if self.measure in ("displacement", "dilatation") and glm["contrast"].lower() in (
+            "1",
+            "intercept",
+        ):
+            raise InputError(
+                f"{self.measure} is measured from the group's mean, so its own mean says nothing. "
+                "To compare left with right, add --measure asymmetry."
+            )
         size, units = self.options.size, self.measures[self.measure].units
         steps = ShapeGroupSteps(self.graph, self.listing, size, self.measure, glm, units)
         about = about | {"Size": size}

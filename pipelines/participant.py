@@ -27,7 +27,7 @@ def run_participants(options: Options) -> int:
     pending = [candidate for candidate, done in zip(scans, current, strict=True) if not done]
     failures = _missing(plans, options)
     for plan in plans:
-        if plan.scans or options.analyses:
+        if plan.scans or plan.unusable or options.analyses:
             _print_plan(plan, {candidate.label for candidate in pending}, options)
     if options.dry_run:
         failures |= {c.label: " ".join(c.problems) for c in scans if c.problems}
@@ -86,13 +86,13 @@ def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
     noted: dict[str, list[str]] = {}
     for candidate in plan.scans:
         numbers = (
-            f"{name} ({'+'.join(map(str, keys))})" for name, keys in candidate.structures.items()
+            f"{name} ({'+'.join(map(str, s.numbers))})" for name, s in candidate.structures.items()
         )
         for note in candidate.notes + [f"Structures: {some_of(numbers, 20)}."] * bool(
             candidate.structures
         ):
             noted.setdefault(note, []).append(candidate.scan.label)
-    for label, why in (plan.skipped | plan.absent).items():
+    for label, why in (plan.skipped | plan.absent | plan.unusable).items():
         noted.setdefault(f"Not processed: {why}", []).append(label)
     for note, labels in noted.items():
         print(f"  {some_of(labels)}: {note}")
@@ -102,6 +102,6 @@ def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
         if options.dry_run and not candidate.problems:
             state = "to process" if candidate.label in pending else "up to date"
             sides = "".join(f", {inputs.hemi}" for inputs in candidate.hemispheres)
-            source = candidate.label_map or candidate.origin
+            source = some_of(candidate.label_maps or [candidate.origin])
             print(f"  {candidate.scan.label}: {state}{sides}, from {source}")
     sys.stdout.flush()

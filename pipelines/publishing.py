@@ -43,8 +43,11 @@ class Job:
             [self.graph.fingerprint(), code_digest(__name__), products, sources, self.facts]
         )
 
-    def run(self, work_dir: Path, on_step: Callable[[str], None]) -> None:
-        """Compute what changed, and publish. The status turns to "complete" last."""
+    def run(self, work_dir: Path, on_step: Callable[[str], None]) -> int:
+        """Compute what changed, and publish. The status turns to "complete" last.
+
+        Returns how many files of earlier settings were removed.
+        """
         from morphosphere.workflows.nipype_form import run_graph
 
         fingerprint, source_files, unit = self.fingerprint(), self._source_files(), self.unit
@@ -53,15 +56,11 @@ class Job:
         records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
         earlier = unit.status().get("Files", {})
         files = self._publish(work_dir, records)
-        for name, digest in earlier.items():
-            # What these settings no longer make would be left without provenance.
-            path = unit.out_dir / name
-            if (
-                name not in files
-                and ".." not in path.relative_to(unit.out_dir).parts
-                and has_digest(path, digest)
-            ):
-                path.unlink()
+        # What these settings no longer make would be left without provenance.
+        outdated = [name for name in earlier if name not in files and ".." not in Path(name).parts]
+        removed = [name for name in outdated if has_digest(unit.out_dir / name, earlier[name])]
+        for name in removed:
+            (unit.out_dir / name).unlink()
         results = {step: record["Results"] for step, record in records.items()}
         unit.update_status(
             Status="complete",
@@ -71,6 +70,7 @@ class Job:
             Results=results,
             **self.facts,
         )
+        return len(removed)
 
     def _source_files(self) -> dict[str, Any]:
         """With size and time, so that a later check need not read the files that are untouched."""

@@ -1,7 +1,7 @@
 """Judge a scan's registration and structures from its status."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from morphosphere.core.errors import some_of
@@ -22,12 +22,7 @@ def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
 def scan_warnings(status: Mapping[str, Any]) -> list[str]:
     if status.get("Status") != "complete":
         return []
-    cut = [
-        name
-        for name in status["Maps"]
-        if status["Results"].get(f"{name}_mesh", {}).get("touches_border")
-    ]
-    warnings = [f"{some_of(cut)} touches the image border, and may be cut off."] if cut else []
+    warnings = list(_structure_warnings(status))
     for hemi, correlation in _correlations(status).items():
         evidence = f"its sulcal depth correlates with the template's at {correlation:.2f}"
         if hemi in _failed_registrations(status):
@@ -63,3 +58,20 @@ def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]
 def _correlations(status: Mapping[str, Any]) -> dict[str, float]:
     checks = {hemi: status["Results"].get(f"{hemi}_registration_check") for hemi in SIDES}
     return {hemi: check["correlation"] for hemi, check in checks.items() if check}
+
+
+def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+    results = status["Results"]
+    names = [name for name in status["Maps"] if f"{name}_mesh" in results]
+    if cut := [name for name in names if results[f"{name}_mesh"]["touches_border"]]:
+        yield f"{some_of(cut)} touches the image border, and may be cut off."
+    for name in names:
+        if (absent := results[f"{name}_mesh"]["absent_labels"]) != "none":
+            yield f"{name} lacks its label {absent}."
+    x = {name: results[f"{name}_fit"]["centre_x_mm"] for name in names}
+    lefts = [name for name in names if name.startswith("left")]
+    if swapped := [name for name in lefts if x[name] > x.get(f"right{name[4:]}", x[name])]:
+        yield (
+            f"{some_of(swapped)} lies to the right of its partner. The lookup table's sides may be "
+            "swapped, or the image mirrored."
+        )

@@ -42,6 +42,7 @@ class Finished(NamedTuple):
     label: str
     error: str | None
     seconds: float
+    removed: int
 
 
 def process_scans(pending: list[Candidate], options: Options) -> dict[str, str]:
@@ -75,7 +76,12 @@ def process_scans(pending: list[Candidate], options: Options) -> dict[str, str]:
                     display.log(f"{message.label} started")
                 display.step(f"{message.label} {message.step}", message.share)
             elif isinstance(message, Finished):
-                finish(message.label, message.error, f" in {message.seconds:.0f} s")
+                removed = f"; {message.removed} files of earlier settings were removed"
+                finish(
+                    message.label,
+                    message.error,
+                    f" in {message.seconds:.0f} s" + removed * bool(message.removed),
+                )
             elif isinstance(message, Ended):
                 for label in (c.label for c in batches[name] if c.label not in outcomes):
                     finish(label, cause := message.cause or "its process ended early.")
@@ -94,24 +100,26 @@ def _run_batch(
         locked(options.work_dir / subject, analysis),
     ):
         for candidate in scans:
-            started, error = time.monotonic(), None
+            started, error, removed = time.monotonic(), None, 0
             unit = Unit(options.out_dir, candidate.label)
             try:
-                _run_scan(candidate, options, send)
+                removed = _run_scan(candidate, options, send)
             except Exception as failure:
                 error = _explained(failure, unit)
                 unit.update_status(Status="failed", Error=error)
-            send(Finished(unit.label, error, time.monotonic() - started))
+            send(Finished(unit.label, error, time.monotonic() - started, removed))
 
 
-def _run_scan(candidate: Candidate, options: Options, send: Callable[[Any], None]) -> None:
+def _run_scan(candidate: Candidate, options: Options, send: Callable[[Any], None]) -> int:
     problems = candidate.problems or [p for h in candidate.hemispheres for p in deep_problems(h)]
     if problems:
         raise InputError(" ".join(problems))
     job, scan = JOBS[candidate.analysis](candidate, options), candidate.scan
     name = f"{candidate.analysis}_{(scan.session or '').replace('+', '-')}".rstrip("_")
     folder = options.work_dir / f"sub-{scan.subject}" / name
-    job.run(folder, lambda step: send(Started(candidate.label, step, 1 / len(job.graph.steps))))
+    return job.run(
+        folder, lambda step: send(Started(candidate.label, step, 1 / len(job.graph.steps)))
+    )
 
 
 def _explained(failure: Exception, unit: Unit) -> str:

@@ -1,6 +1,7 @@
 """Notice published scans that no longer stand for what is in the dataset."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
     names = SourceNames(dataset_links(options, plan.roots))
     searched = {names.uri(root) for root in plan.roots}
     planned = {candidate.label for candidate in plan.scans}
+    offered = {label.split("_")[0] for label in (*planned, *plan.skipped)}
     withdrawn = []
     for subject in options.participant_label or ["*"]:
         for unit in (
@@ -34,7 +36,12 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
             ):
                 continue
             status = unit.status()
-            if status.get("Status") == "complete" and status["SourceRoot"] in searched:
+            if status.get("Status") != "complete" or status["SourceRoot"] not in searched:
+                continue
+            is_gone = not all(
+                os.path.lexists(path) for path, _ in _sources(status, options.bids_dir)
+            )
+            if is_gone or unit.label.split("_")[0] in offered:
                 why = plan.skipped.get(
                     unit.label.partition("_desc-")[0], "its inputs are no longer where they were."
                 )
@@ -46,12 +53,17 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
 
 def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
     """A source file whose content is not what was processed. Files out of reach pass."""
-    for uri, seen in status["SourceFiles"].items():
-        inside = uri.startswith("bids:raw:")
-        path = bids_dir / uri.removeprefix("bids:raw:") if inside else Path(seen["Path"])
+    for path, seen in _sources(status, bids_dir):
         if path.is_file():
             now = path.stat()
             untouched = (now.st_size, now.st_mtime_ns) == (seen["Size"], seen["Modified"])
             if not untouched and file_digest(path) != seen["SHA-256"]:
                 return path
     return None
+
+
+def _sources(status: Mapping[str, Any], bids_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Where each source is now, since the dataset may have moved, and what was seen of it."""
+    for uri, seen in status["SourceFiles"].items():
+        inside = uri.startswith("bids:raw:")
+        yield bids_dir / uri.removeprefix("bids:raw:") if inside else Path(seen["Path"]), seen

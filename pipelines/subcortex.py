@@ -1,5 +1,6 @@
 """One scan's subcortical job: its graph, and the name and sidecar of each product."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from morphosphere.pipelines.names import file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.workflows.graph import Graph, Output
-from morphosphere.workflows.subcortex import SubcortexSteps
+from morphosphere.workflows.subcortex import Structure, SubcortexSteps
 
 _SCANNER = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
 _TABLE = {
@@ -28,19 +29,10 @@ _TABLE = {
 
 
 def subcortex_job(candidate: Candidate, options: Options) -> Job:
-    image, scan = candidate.label_map or candidate.origin, candidate.scan
-    structures, notes = _present(candidate, image, options)
+    scan, (structures, notes) = candidate.scan, _present(candidate, options)
     graph = Graph()
     fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
-    steps = SubcortexSteps(
-        graph, image, structures, lookup=candidate.lookup, max_change=options.max_change, **fitting
-    )
-    choices = {
-        "Reconstruction": candidate.program,
-        "FreeSurferStream": candidate.stream,
-        "ShapeDegree": options.shape_degree,
-        "ShapeBandwidth": options.shape_bandwidth,
-    }
+    steps = SubcortexSteps(graph, structures, max_change=options.max_change, **fitting)
 
     def product(output: Output, ending: str, sidecar: dict[str, Any], **entities: str) -> Product:
         name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
@@ -52,8 +44,18 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
         Product(steps.summary["picture"], Path(f"sub-{scan.subject}", "figures", figure)),
     ]
     maps = {}
-    for name, numbers in structures.items():
-        about = {"Description": f"Boundary of {name}.", "Labels": numbers, **_SCANNER}
+    for name, (image, numbers, _) in structures.items():
+        choices = {
+            "Reconstruction": candidate.program,
+            "FreeSurferStream": candidate.stream,
+            "LabelMap": re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", image.name).partition(
+                ".nii"
+            )[0],
+            "Labels": "+".join(map(str, numbers)),
+            "ShapeDegree": options.shape_degree,
+            "ShapeBandwidth": options.shape_bandwidth,
+        }
+        about = {"Description": f"Boundary of {name}.", "Labels": choices["Labels"], **_SCANNER}
         fit, fitted = (
             steps.fits[name],
             about | choices | {"Description": f"Weighted SPHARM of {name}."},
@@ -66,26 +68,25 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
         maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
     sources = SourceNames(dataset_links(options, [candidate.root]))
     facts: dict[str, Any] = {
-        "Source": sources.uri(image),
+        "Source": sources.uri(candidate.label_maps[0]),
         "SourceRoot": sources.uri(candidate.root),
     }
     facts |= {"Notes": candidate.notes + notes, "Maps": maps}
     return Job(Unit(options.out_dir, candidate.label), graph, products, sources, facts)
 
 
-def _present(
-    candidate: Candidate, image: Path, options: Options
-) -> tuple[dict[str, list[int]], list[str]]:
+def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:
     """A default structure that the image lacks is noted; one that was asked for is an error."""
     if options.structures:
         return candidate.structures, []
-    values = label_map(image).labels
     present = {
-        n: keys
-        for n, keys in candidate.structures.items()
-        if any((values == k).any() for k in keys)
+        name: structure
+        for name, structure in candidate.structures.items()
+        if any((label_map(structure.image).labels == number).any() for number in structure.numbers)
     }
     if not present:
-        raise InputError(f"{image} holds none of {some_of(candidate.structures)}.")
+        raise InputError(
+            f"{some_of(candidate.label_maps)} holds none of {some_of(candidate.structures)}."
+        )
     absent = [name for name in candidate.structures if name not in present]
     return present, [f"The label map has no {some_of(absent)}."] if absent else []

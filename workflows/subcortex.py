@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.label_mesh import label_mesh
@@ -14,23 +14,29 @@ from morphosphere.workflows.graph import Graph, Step
 from morphosphere.workflows.group import ResultSteps
 
 
+class Structure(NamedTuple):
+    """The union of some labels of an image."""
+
+    image: Path
+    numbers: Sequence[int]
+    lookup: Path | None = None
+
+
 class SubcortexSteps:
-    """Adds a label map's structures, each given by its label numbers, to a graph."""
+    """Adds one scan's structures to a graph."""
 
     def __init__(
         self,
         graph: Graph,
-        image: Path,
-        structures: Mapping[str, Sequence[int]],
+        structures: Mapping[str, Structure],
         *,
-        lookup: Path | None = None,
         degree: int = 24,
         bandwidth: float = 1e-3,
         max_change: float | None = None,
     ) -> None:
         self.meshes: dict[str, Step] = {}
         self.fits: dict[str, Step] = {}
-        for name, numbers in structures.items():
+        for name, (image, numbers, lookup) in structures.items():
             meshing = {
                 "labels": list(map(str, numbers)),
                 "lookup": lookup,

@@ -8,6 +8,7 @@ class FittedShape(NamedTuple):
     smoothed: Path
     coefficients: Path
     volume_mm3: float
+    centre_x_mm: float
     rmse_mm: float
     converged: bool
     residual: float
@@ -38,6 +39,7 @@ def shape_fit(
         write_surface(out_dir / "smoothed.surf.gii", smoothed),
         write_coefficients(out_dir / "coefficients.npz", shape),
         enclosed_volume(shape),
+        smoothed.vertices[:, 0].mean(),
         fit.rmse,
         fit.converged,
         fit.residual,

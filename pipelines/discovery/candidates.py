@@ -5,6 +5,7 @@ from pathlib import Path
 
 from morphosphere.pipelines.names import Scan
 from morphosphere.workflows.cortex import Hemisphere
+from morphosphere.workflows.subcortex import Structure
 
 SIDES = {"L": "left", "R": "right"}
 
@@ -21,15 +22,14 @@ class Candidate:
     program: str = ""
     white_surface: str = "white"
     hemispheres: list[Hemisphere] = field(default_factory=list)
-    label_map: Path | None = None
-    lookup: Path | None = None
-    structures: dict[str, list[int]] = field(default_factory=dict)
+    label_maps: list[Path] = field(default_factory=list)
+    structures: dict[str, Structure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
     def analysis(self) -> str:
-        return "subcortex" if self.label_map else "cortex"
+        return "subcortex" if self.label_maps else "cortex"
 
     @property
     def label(self) -> str:

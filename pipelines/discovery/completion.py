@@ -7,7 +7,7 @@ from morphosphere.pipelines.discovery import freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
 from morphosphere.pipelines.discovery.label_maps import add_structures
-from morphosphere.pipelines.names import as_label
+from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.workflows.cortex import Hemisphere
 
@@ -23,7 +23,16 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
             "Choose one with --bids-filter-file."
         )
         return candidate
-    if candidate.label_map:
+    place = candidate.origin.relative_to(candidate.root).parts
+    named = Scan(candidate.entities.get("sub", ""), candidate.scan.session).folder.parts
+    if (
+        "anat" in place
+        and not (candidate.origin / "surf").is_dir()
+        and place[: place.index("anat")] != named
+    ):
+        candidate.problems.append(f"{candidate.origin} holds files named for {'_'.join(named)}.")
+        return candidate
+    if candidate.label_maps:
         add_structures(candidate, options)
         return candidate
     is_gifti = any(candidate.origin.glob("*.surf.gii"))

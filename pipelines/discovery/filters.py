@@ -14,7 +14,8 @@ _KEYS = {
     "ceagent": "ce",
     "reconstruction": "rec",
 }
-_SHORT = {*_KEYS.values(), "desc", "seg", "task", "run", "echo", "part", "chunk"}
+LABEL_MAP_KEYS = ("atlas", "desc", "label", "res", "seg", "space")
+_SHORT = {*_KEYS.values(), *LABEL_MAP_KEYS, "task", "run", "echo", "part", "chunk"}
 _ABOUT_THE_IMAGE = {"datatype", "suffix", "extension"}
 
 
@@ -30,7 +31,7 @@ def read_filter(path: Path | None) -> dict[str, Any]:
         if key not in _ABOUT_THE_IMAGE
     }
     if unknown := sorted(set(wanted) - _SHORT):
-        raise InputError(f"{path}: cannot filter on {unknown[0]}. Use {', '.join(_KEYS)} or run.")
+        raise InputError(f"{path}: cannot filter on {unknown[0]}. Use {', '.join(sorted(_SHORT))}.")
     return wanted
 
 

@@ -10,7 +10,7 @@ from morphosphere.io.tables import read_table
 from morphosphere.pipelines.discovery import freesurfer, gifti, label_maps
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.completion import completed
-from morphosphere.pipelines.discovery.filters import passes, read_filter
+from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, passes, read_filter
 from morphosphere.pipelines.discovery.roots import source_roots
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import ANALYSES, Options
@@ -31,6 +31,7 @@ class Plan:
     scans: list[Candidate] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
 
     @property
     def none_found(self) -> str:
@@ -47,7 +48,8 @@ def make_plans(options: Options) -> list[Plan]:
     for plan in plans:
         _fill(plan, folders, listed, options)
     if not any(plan.scans for plan in plans):
-        passed_over = (item for plan in plans for item in (plan.skipped | plan.absent).items())
+        passed_over = [item for plan in plans for item in plan.unusable.items()]
+        passed_over += [item for plan in plans for item in (plan.skipped | plan.absent).items()]
         reasons = some_of((f"{who}: {why}" for who, why in passed_over), 3)
         raise InputError(
             f"there is nothing to process. {reasons} Looked for FreeSurfer folders, "
@@ -62,7 +64,7 @@ def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> N
     if options.session_label:
         wanted["ses"] = options.session_label
     if plan.analysis == "cortex":
-        wanted = {key: value for key, value in wanted.items() if key not in ("desc", "seg")}
+        wanted = {key: value for key, value in wanted.items() if key not in LABEL_MAP_KEYS}
     prefixed = {
         subject: root
         for root in reversed(plan.roots)
@@ -74,7 +76,7 @@ def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> N
     for subject in sorted(set(options.participant_label) or listed | own):
         if not re.fullmatch(_LABEL, subject):
             plan.absent[f"sub-{subject}"] = "a BIDS label may hold only letters and digits."
-        elif sources := _sources(subject, folders, plan, options):
+        elif sources := _sources(subject, folders, wanted, plan, options):
             _add_scans(subject, sources, wanted, plan, options)
         else:
             suggest = len(plan.absent) < _MOST_SUGGESTIONS and subject not in prefixed
@@ -94,7 +96,9 @@ def _listed_subjects(bids_dir: Path) -> set[str]:
     return subjects
 
 
-def _sources(subject: str, folders: Folders, plan: Plan, options: Options) -> list[list[Candidate]]:
+def _sources(
+    subject: str, folders: Folders, wanted: dict[str, Any], plan: Plan, options: Options
+) -> list[list[Candidate]]:
     """The subject's reconstructions in each root. FreeSurfer's folders hold most, so come first."""
     own = {
         root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
@@ -105,9 +109,14 @@ def _sources(subject: str, folders: Folders, plan: Plan, options: Options) -> li
     found = [freesurfer.candidates(root, subject, paths) for root, paths in own.items()]
     if plan.analysis == "subcortex":
         found = [label_maps.in_freesurfer(candidates) for candidates in found]
-        return list(
-            filter(None, found + [label_maps.in_bids(root, subject, options) for root in own])
-        )
+        for root in own:
+            found.append([])
+            for candidate in label_maps.in_bids(root, subject, wanted):
+                if why := label_maps.unusable(candidate, options):
+                    plan.unusable[candidate.scan.label] = why
+                else:
+                    found[-1].append(candidate)
+        return list(filter(None, found))
     found = [[c for c in candidates if not _is_segmentation_only(c)] for candidates in found]
     return list(filter(None, found + [gifti.candidates(root, subject) for root in own]))
 
@@ -129,6 +138,8 @@ def _add_scans(
         [[c for c in found if passes(c.entities, wanted)] for found in visits], options
     )
     plan.scans += chosen
+    if plan.analysis == "subcortex":
+        label_maps.compare_sources(chosen, sources, options)
     if not chosen:
         plan.absent[f"sub-{subject}"] = "nothing matches the sessions, filter and stream asked for."
     elif sessions := {c.scan.session for found in sources for c in found} - {None}:

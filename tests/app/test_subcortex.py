@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 
+import nibabel as nib
 import numpy as np
 import pytest
 from prov.model import ProvDocument, ProvGeneration
@@ -118,7 +119,7 @@ def structures_in(bids, *words):
         -1
     ].scans
     assert scan.problems == []
-    return scan.label_map.name, scan.structures
+    return scan.label_maps[0].name, {name: s.numbers for name, s in scan.structures.items()}
 
 
 def test_smripreps_tissue_classes_are_never_taken_for_structures(tmp_path):
@@ -132,7 +133,8 @@ def test_smripreps_tissue_classes_are_never_taken_for_structures(tmp_path):
         [17],
         12,
     )
-    (root / "desc-aseg_dseg.tsv").write_text(LOOKUP)
+    root = root.rename(root.with_name("manual"))
+    (root / "desc-aseg_dseg.tsv").write_text("index\tname\n7\tHippocampus_L\n9\tR hippocampus\n")
     assert structures_in(tmp_path)[1] == {"leftHippocampus": [7], "rightHippocampus": [9]}
 
 
@@ -173,3 +175,58 @@ def test_both_analyses_run_where_both_have_inputs(tmp_path):
     )
     assert ("cortex: thickness" in printed, "subcortex: displacement" in printed) == (True, True)
     assert len(list(tmp_path.glob("out/group_*.html"))) == 2
+
+
+def test_numbers_for_a_tracing_never_fall_on_an_aseg(tmp_path):
+    bids = write_dataset(tmp_path / "bids")
+    write_label_image(bids / "derivatives/freesurfer/sub-01/mri/aseg.mgz", {2: bean()})
+    (lookup := tmp_path / "lookup.tsv").write_text(LOOKUP)
+    dry = (bids, tmp_path / "out", "participant", "--dry-run")
+    assert "does not apply" in morphosphere(*dry, "--label-lookup", lookup, status=1)
+    write_label_image(bids / "derivatives/manual/sub-01/anat/sub-01_dseg.nii.gz", {2: bean()})
+    assert "no lookup table names" in morphosphere(*dry)
+    assert "Choose one with --derivatives" in morphosphere(*dry, "--structures", "x=1+2", status=1)
+    only_manual = (*dry, "--derivatives", bids / "derivatives/manual", "--structures")
+    assert "a name of its own" in morphosphere(*only_manual, "x=1", "x=2", status=1)
+    write_label_image(
+        bids / "derivatives/manual/sub-01/ses-2/anat/sub-01_ses-1_dseg.nii.gz", {2: bean()}
+    )
+    assert "files named for sub-01_ses-1" in morphosphere(*only_manual, "2", status=1)
+
+
+def test_one_tracing_per_hemisphere_gives_sides_and_a_swap_is_noticed(tmp_path):
+    bids, out = write_dataset(tmp_path / "bids"), tmp_path / "out"
+    for hemi, side in {"L": -1, "R": 1}.items():
+        name = f"derivatives/manual/sub-01/anat/sub-01_hemi-{hemi}_dseg.nii.gz"
+        write_label_image(bids / name, {1: bean(side=side)})
+    printed = morphosphere(bids, out, "participant", "--structures", "hippocampus=1+2")
+    assert "leftHippocampus (1+2), rightHippocampus (1+2)" in printed
+    assert "leftHippocampus lies to the right of its partner" in printed
+    assert "rightHippocampus lacks its label 2" in printed
+    write_subject(bids / "derivatives/freesurfer/sub-01", "L")
+    assert "withdrawn" not in morphosphere(bids, out, "participant", "--density", "10k")
+
+
+def test_structures_of_different_labels_are_not_pooled(study, tmp_path):
+    folder = shutil.copytree(study[0].parent, tmp_path / "copy")
+    bids, out, dry = folder / "bids", folder / "out", (*MODEL, "--dry-run")
+    assert "1 structure(s)" in morphosphere(bids, out, *dry, "--structures", 9)
+    assert "no scan has the structure" in morphosphere(
+        bids, out, *dry, "--structures", "leftHippocampus=9", status=2
+    )
+    mean = ("group", "--formula", "1", "--contrast", "Intercept")
+    assert "--measure asymmetry" in morphosphere(bids, out, *mean, status=2)
+    other = ("--participant-label", "05", "--structures", "leftHippocampus=9")
+    assert "files of earlier settings were removed" in morphosphere(
+        bids, out, "participant", *other
+    )
+    printed = morphosphere(bids, out, *dry, "--structures", "leftHippocampus", status=2)
+    assert "Labels: 9 for sub-05; 7 for sub-00" in printed
+
+
+def test_a_header_that_disagrees_about_left_is_refused(tmp_path):
+    image = nib.load(write_label_image(tmp_path / "a.nii", {1: bean()}))
+    image.set_qform(image.affine * [-1, 1, 1, 1], 1, update_affine=False)
+    image.to_filename(tmp_path / "b.nii")
+    words = ("label-mesh", tmp_path / "b.nii", "--labels", 1, "--out-dir", tmp_path)
+    assert "mirror images" in morphosphere(*words, status=2)

@@ -102,6 +102,12 @@ def _affine_in_mm(image: Any) -> Floats:
                 "has neither an sform nor a qform, so left cannot be told from right. "
                 "Copy the orientation from the image that was labelled."
             )
+        both = header["sform_code"] and header["qform_code"]
+        if both and np.linalg.det(header.get_sform()) * np.linalg.det(header.get_qform()) < 0:
+            raise InputError(
+                "has an sform and a qform that are mirror images, so left and right are in doubt. "
+                "Set both to the right one."
+            )
         affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
     if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
         raise InputError("has a singular or undefined affine, so its voxels have no place in mm.")
