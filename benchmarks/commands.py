@@ -46,7 +46,7 @@ def app(folder):
 
     def participant(out, *options):
         words = (folder / "bids", folder / out, "participant", "--fs-subjects-dir", SUBJECTS)
-        return timed_command(COMMAND, *words, *options)
+        return timed_command(COMMAND, *words, "--analyses", "cortex", *options)
 
     heading("The app", "Command", "s", "Peak MB")
     row("--help", *timed_command(COMMAND, "--help", repeats=9))
@@ -58,6 +58,7 @@ def app(folder):
     participant("warm-up")
     row("participant, one real subject", *participant("first"))
     row("the same again, with nothing to do", *participant("first"))
+    row("with the subcortex too", *participant("both", "--analyses", "subcortex"))
     row("participant --remap", *participant("remapped", "--remap"))
 
 

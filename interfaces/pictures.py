@@ -109,7 +109,7 @@ def write_sheet(
     canvas = Image.new(
         "RGB", (width, -(-len(panels) // columns) * step + (_FOOTER if scale else 0)), "white"
     )
-    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(13 if size > 120 else 11)
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(13 if size > 160 else 11)
     for index, panel in enumerate(panels):
         left, top = (width - columns * size) // 2 + index % columns * size, index // columns * step
         view = render(panel.mesh, panel.colours, panel.eye, size - 8, size - 8)

@@ -47,5 +47,6 @@ def picture(
         colours = scale.colours(data, colours)
     if pieces:
         panels = pictures.piece_panels(mesh, colours, read_labels(pieces, size))
-        return Picture(pictures.write_sheet(out_dir / "picture.png", panels, 8, 160, scale))
+        width = 160 if len(panels) > 4 else 300
+        return Picture(pictures.write_sheet(out_dir / "picture.png", panels, 8, width, scale))
     return Picture(pictures.write_views(out_dir / "picture.png", mesh, colours, side, scale))
