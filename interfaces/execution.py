@@ -82,6 +82,12 @@ def outputs_intact(out_dir: Path) -> bool:
     return all(has_digest(out_dir / name, digest) for name, digest in files.items())
 
 
+def with_listed(path: Path, file: Mapping[str, Any]) -> dict[Path, str]:
+    """The checksums of a record's file, were it at ``path``, and of the files that it lists."""
+    listed = {path.parent / name: digest for name, digest in file.get("Lists", {}).items()}
+    return {path: file["SHA-256"], **listed}
+
+
 def output_files(record: Mapping[str, Any]) -> dict[str, str]:
     """The checksum of every file that a node wrote, by name, with those that its tables list."""
     files: dict[str, str] = {}
@@ -125,8 +131,9 @@ def input_files(inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _protect_inputs(inputs: Mapping[str, Any], targets: list[Path]) -> None:
-    sources = [Path(file["Path"]) for file in input_files(inputs)]
-    sources += [Path(f["Path"]).parent / n for f in input_files(inputs) for n in f.get("Lists", ())]
+    sources = [
+        path for file in input_files(inputs) for path in with_listed(Path(file["Path"]), file)
+    ]
     identities = {(stat.st_dev, stat.st_ino) for stat in (source.stat() for source in sources)}
     for target in filter(Path.exists, targets):
         if (target.stat().st_dev, target.stat().st_ino) in identities:

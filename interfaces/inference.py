@@ -11,6 +11,7 @@ from morphosphere.core.errors import some_of
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import patches
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
 from morphosphere.io.gifti import write_map, write_mask
@@ -25,7 +26,6 @@ from morphosphere.io.tables import write_table
 from morphosphere.stats.permutation import PermutationTest
 from morphosphere.surface.masks import without_wall
 
-ALPHA = 0.05
 _COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
 _REGION_COLUMNS = ("name", "area_mm2", "share_positive", "share_negative", "effect", "t", "p_fwe")
 _PEAK_COLUMNS = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")

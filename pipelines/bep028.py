@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.execution import input_files
+from morphosphere.interfaces.execution import input_files, with_listed
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.signature import signature_of
 from morphosphere.io.files import write_json
@@ -123,8 +123,7 @@ class Provenance:
                 self._origins[step.name] |= self._origins[item.step]
                 yield from (self._id(item, name) for name in ("", *file.get("Lists", ())))
                 continue
-            listed = {item.parent / name: sha for name, sha in file.get("Lists", {}).items()}
-            for path, digest in ({item: file["SHA-256"]} | listed).items():
+            for path, digest in with_listed(item, file).items():
                 uri = self._sources.uri(path)
                 self._add_entity(entity(uri, path.name, digest))
                 self._origins[step.name].add(uri)

@@ -34,9 +34,8 @@ class Cohort:
 
     def warnings(self) -> list[str]:
         rare = [f"{some_of(self.rare_parts)}: most scans lack it, so it is not tested."]
-        return rare * bool(self.rare_parts) + [
-            f"{s.label}: {w}" for s, status in self.scans.items() for w in scan_warnings(status)
-        ]
+        own = [f"{s.label}: {w}" for s, status in self.scans.items() for w in scan_warnings(status)]
+        return rare + own if self.rare_parts else own
 
 
 def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
@@ -98,10 +97,7 @@ def _structures(
 
 
 def _selected(options: Options, analysis: str) -> dict[Scan, dict[str, Any]]:
-    units = {}
-    for unit in (unit for unit in scan_units(options.out_dir) if unit.analysis == analysis):
-        entities = parse_name(unit.label)[0]
-        units[Scan(entities["sub"], entities.get("ses"))] = unit
+    units = {unit.scan: unit for unit in scan_units(options.out_dir) if unit.analysis == analysis}
     if not units:
         raise InputError(
             f"{options.out_dir} holds no {analysis} results. Run the participant level first."

@@ -5,30 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.io.files import file_digest
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
-from morphosphere.pipelines.bep028 import SourceNames
-from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.measures import COMMON_CHOICES, MEASURES
 from morphosphere.pipelines.names import Scan, as_label, file_name
 from morphosphere.pipelines.options import DEFAULT_DEGREE, Options
 from morphosphere.pipelines.publishing import Job, Product
+from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import CortexSettings, CortexSteps, Hemisphere
 from morphosphere.workflows.graph import Graph, Output
-
-_SCANNER = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
-
-
-def dataset_links(options: Options, roots: list[Path]) -> dict[str, Path]:
-    """A name for the dataset, and for each source folder outside it."""
-    links = {"raw": options.bids_dir}
-    for root in roots:
-        if not root.is_relative_to(options.bids_dir):
-            links[f"{as_label(root.name)}-{digest_of(str(root))[:6]}"] = root
-    return links
 
 
 def template_files(options: Options) -> dict[str, Path]:
@@ -59,13 +46,15 @@ def cortex_job(candidate: Candidate, options: Options) -> Job:
         naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
         products += naming.products()
         maps[inputs.hemi] = naming.maps
-    sources = SourceNames(dataset_links(options, [candidate.root]))
-    facts: dict[str, Any] = {
-        "Source": sources.uri(candidate.origin),
-        "SourceRoot": sources.uri(candidate.root),
-    }
-    facts |= {"Notes": candidate.notes, "Maps": maps}
-    return Job(Unit(options.out_dir, candidate.scan.label), graph, products, sources, facts)
+    return scan_job(
+        candidate,
+        options,
+        graph,
+        products,
+        source=candidate.origin,
+        notes=candidate.notes,
+        maps=maps,
+    )
 
 
 def _degree(inputs: Hemisphere, options: Options) -> int | None:
@@ -114,7 +103,7 @@ class _Naming:
     def _surfaces(self) -> Iterator[Product]:
         steps, registration = self._steps, {"Registration": self._choices["Registration"]}
         for name, output in steps.surfaces.items():
-            about = {"Description": f"The {name} surface.", **_SCANNER}
+            about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
             yield self._product(output, f"{name}.surf.gii", about)
             resampled = steps.resampled_surfaces[name]
             yield self._product(resampled, f"{name}.surf.gii", about | registration, **self._grid)
@@ -130,7 +119,7 @@ class _Naming:
         for name, fit in steps.fits.items():
             about = {
                 "Description": f"Weighted SPHARM of the {name} surface.",
-                **_SCANNER,
+                **SCANNER_FRAME,
                 **smoothing,
             }
             yield self._product(fit["smoothed"], f"{name}.surf.gii", about, desc="spharm")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_map
 from morphosphere.pipelines.group import run_group
@@ -22,7 +23,7 @@ def run_demo(out_dir: Path) -> int:
     results = (
         derivatives / "group" / run_group(parse_options([*folders, "group", *_MODEL]))[0].label
     )
-    left, right = (read_map(path) <= 0.05 for path in sorted(results.glob("*_desc-fwe_*.gii")))
+    left, right = (read_map(path) <= ALPHA for path in sorted(results.glob("*_desc-fwe_*.gii")))
     t = read_map(next(results.glob("*_hemi-L_*_stat-t_*.gii")))
     planted = planted_effect(fsaverage_sphere().vertices) > 0
     inside, outside = (left & planted & (t < 0)).sum(), (left & ~planted).sum() + right.sum()

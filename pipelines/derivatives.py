@@ -11,9 +11,10 @@ from filelock import FileLock
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import has_digest, read_json, write_json, write_text
+from morphosphere.pipelines.names import Scan, parse_name
 
 STATUS_VERSION = 1
-_BIDS_VERSION = "1.10.1"
+BIDS_VERSION = "1.10.1"
 # Names from the drafts BEP011 and BEP028, and reports.
 _IGNORED = (
     "*.html",
@@ -67,7 +68,7 @@ def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -
         name = read_json(source).get("Name") if source.exists() else None
         description = {"Name": f"morphosphere: {name or bids_dir.name}"} | stored
         description |= {
-            "BIDSVersion": _BIDS_VERSION,
+            "BIDSVersion": BIDS_VERSION,
             "DatasetType": "derivative",
             "GeneratedBy": [{"Name": "morphosphere", "Version": __version__}],
             "SourceDatasets": [{"URL": "bids:raw:"}],
@@ -95,6 +96,12 @@ class Unit:
 
     out_dir: Path
     label: str
+
+    @property
+    def scan(self) -> Scan:
+        """Of a scan's unit; a model has none."""
+        entities = parse_name(self.label)[0]
+        return Scan(entities["sub"], entities.get("ses"))
 
     @property
     def analysis(self) -> str:

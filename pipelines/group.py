@@ -5,6 +5,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.study import Study, assemble_study
 from morphosphere.io.files import read_json
@@ -123,7 +124,7 @@ def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
         print(f"Check the {flagged} flagged shape(s) on the report's contact sheets.")
     print(
         f"{summary['SignificantVertices']} of {summary['TestedVertices']} vertices are significant "
-        f"at p(FWE) <= 0.05, where |t| exceeds {summary['CriticalT']:.2f}.\nReport: {report}"
+        f"at p(FWE) <= {ALPHA}, where |t| exceeds {summary['CriticalT']:.2f}.\nReport: {report}"
     )
 
 

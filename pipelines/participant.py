@@ -6,7 +6,7 @@ from functools import partial
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.pipelines.cortex import dataset_links, template_files
+from morphosphere.pipelines.cortex import template_files
 from morphosphere.pipelines.derivatives import Unit, check_destination, describe_dataset
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.plan import Plan, make_plans
@@ -14,6 +14,7 @@ from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.quality import scan_warnings
 from morphosphere.pipelines.reports import write_subject_report
+from morphosphere.pipelines.scan_jobs import dataset_links
 from morphosphere.pipelines.scan_runs import JOBS, process_scans
 from morphosphere.pipelines.staleness import withdraw_vanished
 
@@ -88,9 +89,8 @@ def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
         numbers = (
             f"{name} ({'+'.join(map(str, s.numbers))})" for name, s in candidate.structures.items()
         )
-        for note in candidate.notes + [f"Structures: {some_of(numbers, 20)}."] * bool(
-            candidate.structures
-        ):
+        structures = [f"Structures: {some_of(numbers, 20)}."] if candidate.structures else []
+        for note in candidate.notes + structures:
             noted.setdefault(note, []).append(candidate.scan.label)
     for label, why in (plan.skipped | plan.absent | plan.unusable).items():
         noted.setdefault(f"Not processed: {why}", []).append(label)

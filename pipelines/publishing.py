@@ -88,7 +88,7 @@ class Job:
         out_dir = self.unit.out_dir
         places = {product.output: product.path for product in self.products}
         provenance = Provenance(self.unit, self.graph, records, places, self.sources)
-        written = provenance.write()
+        written = {path: file_digest(path) for path in provenance.write()}
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
             target = out_dir / product.path
@@ -98,8 +98,9 @@ class Job:
                 if not has_digest(destination, digest):
                     with replacing(destination) as temporary:
                         shutil.copyfile(work_dir / product.output.step / name, temporary)
-            written += copies
+                written[destination] = digest
             if product.sidecar is not None:
                 fields = product.sidecar | provenance.sidecar_fields(product.output)
-                written.append(write_json(sidecar_of(target), fields))
-        return {path.relative_to(out_dir).as_posix(): file_digest(path) for path in written}
+                sidecar = write_json(sidecar_of(target), fields)
+                written[sidecar] = file_digest(sidecar)
+        return {path.relative_to(out_dir).as_posix(): digest for path, digest in written.items()}

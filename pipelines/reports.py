@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from morphosphere import __version__
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.io.files import read_json, write_text
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.derivatives import Unit, scan_units
@@ -26,7 +27,7 @@ def write_subject_report(out_dir: Path, subject: str) -> Path:
     for unit in scan_units(out_dir, subject):
         status = unit.status()
         scan: dict[str, Any] = {
-            "label": unit.label.partition("_desc-")[0],
+            "label": unit.scan.label,
             "analysis": unit.analysis,
             "status": status,
             "warnings": scan_warnings(status),
@@ -71,7 +72,7 @@ def _shapes(stem: Path) -> dict[str, Any]:
         volumes.setdefault(member["structure"], []).append(float(member["volume_mm3"] or "nan"))
     sheets = _rows(folder / "sheets.tsv", "path")
     structures = _rows(Path(f"{stem}_structures.tsv"), "name")
-    found = [row for row in structures if float(row["p_fwe"] or 1) <= 0.05]
+    found = [row for row in structures if float(row["p_fwe"] or 1) <= ALPHA]
     return {
         "structures": structures,
         "found": sorted(found, key=lambda row: -abs(float(row["t"] or 0))),
@@ -116,7 +117,12 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters["number"] = _number
     environment.filters["words"] = lambda name: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    environment.globals |= {"version": __version__, "sides": SIDES, "choices": CHOICES}
+    environment.globals |= {
+        "version": __version__,
+        "sides": SIDES,
+        "choices": CHOICES,
+        "alpha": ALPHA,
+    }
     return environment
 
 

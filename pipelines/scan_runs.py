@@ -80,7 +80,7 @@ def process_scans(pending: list[Candidate], options: Options) -> dict[str, str]:
                 finish(
                     message.label,
                     message.error,
-                    f" in {message.seconds:.0f} s" + removed * bool(message.removed),
+                    f" in {message.seconds:.0f} s" + (removed if message.removed else ""),
                 )
             elif isinstance(message, Ended):
                 for label in (c.label for c in batches[name] if c.label not in outcomes):

@@ -12,6 +12,7 @@ from morphosphere.core.locate import SphereLocator
 from morphosphere.io.files import read_json, replacing, write_json
 from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere, fsaverage_surface
 from morphosphere.io.tables import write_table
+from morphosphere.pipelines.derivatives import BIDS_VERSION
 from morphosphere.surface.masks import cortex_from_thickness
 from morphosphere.surface.spharm.scattered import evaluate_spharm
 
@@ -37,7 +38,7 @@ def simulate_cohort(bids_dir: Path, people: int = 12, seed: int = 0) -> None:
         description.exists() and read_json(description).get("Name") == NAME
     ):
         raise InputError(f"{bids_dir} holds other data. Choose a new folder for the demo.")
-    write_json(description, {"Name": NAME, "BIDSVersion": "1.10.1", "DatasetType": "raw"})
+    write_json(description, {"Name": NAME, "BIDSVersion": BIDS_VERSION, "DatasetType": "raw"})
     generator, rows = np.random.default_rng(seed), []
     for index in range(people):
         person, is_patient = f"sub-{index + 1:02}", index % 2 == 1

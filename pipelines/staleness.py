@@ -7,11 +7,10 @@ from typing import Any
 
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bep028 import SourceNames
-from morphosphere.pipelines.cortex import dataset_links
 from morphosphere.pipelines.derivatives import locked, scan_units
 from morphosphere.pipelines.discovery.plan import Plan
-from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.scan_jobs import dataset_links
 
 
 def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
@@ -27,13 +26,9 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
     offered = {label.split("_")[0] for label in (*planned, *plan.skipped)}
     withdrawn = []
     for subject in options.participant_label or ["*"]:
-        for unit in (
-            u for u in scan_units(options.out_dir, subject) if u.analysis == plan.analysis
-        ):
-            session = parse_name(unit.label)[0].get("ses")
-            if unit.label in planned or (
-                options.session_label and session not in options.session_label
-            ):
+        for unit in scan_units(options.out_dir, subject):
+            is_asked = not options.session_label or unit.scan.session in options.session_label
+            if unit.analysis != plan.analysis or unit.label in planned or not is_asked:
                 continue
             status = unit.status()
             if status.get("Status") != "complete" or status["SourceRoot"] not in searched:
@@ -42,9 +37,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
                 os.path.lexists(path) for path, _ in _sources(status, options.bids_dir)
             )
             if is_gone or unit.label.split("_")[0] in offered:
-                why = plan.skipped.get(
-                    unit.label.partition("_desc-")[0], "its inputs are no longer where they were."
-                )
+                why = plan.skipped.get(unit.scan.label, "its inputs are no longer where they were.")
                 with locked(unit.prov_dir, plan.analysis):
                     unit.update_status(Status="withdrawn", Error=why)
                 withdrawn.append(unit.label)

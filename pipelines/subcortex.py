@@ -6,17 +6,14 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.label_images import label_map
-from morphosphere.pipelines.bep028 import SourceNames
-from morphosphere.pipelines.cortex import dataset_links
-from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.names import file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
+from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.workflows.graph import Graph, Output
 from morphosphere.workflows.subcortex import Structure, SubcortexSteps
 
-_SCANNER = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
 _TABLE = {
     "Description": "Size and spectrum of each structure's SPHARM surface.",
     "volume_mm3": {"Description": "Enclosed volume.", "Units": "mm^3"},
@@ -55,7 +52,11 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
             "ShapeDegree": options.shape_degree,
             "ShapeBandwidth": options.shape_bandwidth,
         }
-        about = {"Description": f"Boundary of {name}.", "Labels": choices["Labels"], **_SCANNER}
+        about = {
+            "Description": f"Boundary of {name}.",
+            "Labels": choices["Labels"],
+            **SCANNER_FRAME,
+        }
         fit, fitted = (
             steps.fits[name],
             about | choices | {"Description": f"Weighted SPHARM of {name}."},
@@ -66,23 +67,20 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
             coefficients := product(fit["coefficients"], "spharm.npz", fitted, label=name),
         ]
         maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
-    sources = SourceNames(dataset_links(options, [candidate.root]))
-    facts: dict[str, Any] = {
-        "Source": sources.uri(candidate.label_maps[0]),
-        "SourceRoot": sources.uri(candidate.root),
-    }
-    facts |= {"Notes": candidate.notes + notes, "Maps": maps}
-    return Job(Unit(options.out_dir, candidate.label), graph, products, sources, facts)
+    source, notes = candidate.label_maps[0], candidate.notes + notes
+    return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
 
 
 def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:
     """A default structure that the image lacks is noted; one that was asked for is an error."""
     if options.structures:
         return candidate.structures, []
+    images = dict.fromkeys(structure.image for structure in candidate.structures.values())
+    labels = {image: label_map(image).labels for image in images}
     present = {
         name: structure
         for name, structure in candidate.structures.items()
-        if any((label_map(structure.image).labels == number).any() for number in structure.numbers)
+        if any((labels[structure.image] == number).any() for number in structure.numbers)
     }
     if not present:
         raise InputError(

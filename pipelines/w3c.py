@@ -9,7 +9,7 @@ from urllib.parse import quote
 from prov.model import ProvDocument
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.execution import input_files, output_files, read_record
+from morphosphere.interfaces.execution import input_files, output_files, read_record, with_listed
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.bep028 import SECTIONS, describe_run, entity
 
@@ -38,10 +38,7 @@ def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         record = read_record(path)
         activity, software, environment = describe_run(record)
         for file in input_files(record["Inputs"]):
-            listed = {
-                Path(file["Path"]).parent / n: sha for n, sha in file.get("Lists", {}).items()
-            }
-            for used, digest in ({Path(file["Path"]): file["SHA-256"]} | listed).items():
+            for used, digest in with_listed(Path(file["Path"]), file).items():
                 activity["Used"].append(used.as_uri())
                 yield "ent", entity(used.as_uri(), used.name, digest)
         for name, digest in output_files(record).items():

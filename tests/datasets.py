@@ -98,3 +98,16 @@ def write_label_image(path, bodies):
     path.parent.mkdir(parents=True, exist_ok=True)
     nib.save(nib.Nifti1Image(labels, affine), path)
     return path
+
+
+def workbench_information(wb_command, path):
+    """What Workbench says of a file, which it must open without a complaint."""
+    done = subprocess.run([wb_command, "-file-information", path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), path
+    return done.stdout
+
+
+def bids_errors(folder):
+    validator = COMMAND.with_name("bids-validator-deno")
+    done = subprocess.run([validator, folder, "--format", "json"], capture_output=True, text=True)
+    return [i for i in json.loads(done.stdout)["issues"]["issues"] if i["severity"] == "error"]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.template import template
@@ -24,7 +25,7 @@ class ResultSteps:
             "significant": {
                 **t_scale,
                 "p_values": maps["p_fwe"],
-                "legend": "t, where p(FWE) <= 0.05",
+                "legend": f"t, where p(FWE) <= {ALPHA}",
             },
             "t": {**t_scale, "legend": "t"},
             "effect": {

@@ -21,7 +21,6 @@ def import_map(
     hemi: OptionalHemi = None,
 ) -> ImportedMap:
     """Write a per-vertex map as GIFTI, with NaN on the medial wall."""
-    from morphosphere.core.errors import InputError
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
@@ -29,9 +28,7 @@ def import_map(
 
     side = hemisphere(surface, values, mask, given=hemi)
     mesh = read_surface(surface, topology="closed" if folding else "any")
-    data = read_masked(values, mesh, mask, side)
-    if folding and data.ndim != 1:
-        raise InputError(f"{values} holds {data.shape[1]} maps, where one is needed.")
+    data = read_masked(values, mesh, mask, side, single=folding)
     reverse = folding and rises_with_convexity(mesh, data)
     return ImportedMap(
         write_map(out_dir / "values.shape.gii", -data if reverse else data, side), reverse

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Mask
+from morphosphere.interfaces.arguments import ALPHA, Mask
 
 
 class Picture(NamedTuple):
@@ -19,14 +19,13 @@ def picture(
     signed: Annotated[bool, "Use blue and red about zero."] = False,
     limit: Annotated[float | None, "Top of the colour scale; else taken from the map."] = None,
     p_values: Annotated[Path | None, "Colour only where this map is at most alpha."] = None,
-    alpha: Annotated[float, "Threshold for p-values."] = 0.05,
+    alpha: Annotated[float, "Threshold for p-values."] = ALPHA,
     shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
     pieces: Annotated[Path | None, "Labels of separate structures, to draw one by one."] = None,
 ) -> Picture:
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
 
-    from morphosphere.core.errors import InputError
     from morphosphere.interfaces import pictures
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
@@ -38,9 +37,7 @@ def picture(
     if labels:
         colours = pictures.region_colours(read_labels(labels, size), colours)
     if values:
-        data = read_masked(values, mesh, mask, side)
-        if data.ndim != 1:
-            raise InputError(f"{values} holds {data.shape[1]} maps, where one is needed.")
+        data = read_masked(values, mesh, mask, side, single=True)
         scale = pictures.colour_scale(data, legend, signed=signed, limit=limit)
         if p_values:
             data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan

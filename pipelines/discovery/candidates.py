@@ -33,9 +33,6 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        return unit_label(self.scan, self.analysis)
-
-
-def unit_label(scan: Scan, analysis: str) -> str:
-    """What one analysis of one scan is published and reported as."""
-    return scan.label if analysis == "cortex" else f"{scan.label}_desc-{analysis}"
+        """What this analysis of the scan is published and reported as."""
+        label = self.scan.label
+        return label if self.analysis == "cortex" else f"{label}_desc-{self.analysis}"

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import networkx as nx
@@ -17,9 +16,9 @@ from prov.model import ProvDocument
 
 import morphosphere as package
 from datasets import (
-    COMMAND,
     SPHERE,
     activities,
+    bids_errors,
     copy_study,
     morphosphere,
     write_dataset,
@@ -73,13 +72,7 @@ def test_a_constant_thickness_stays_constant_and_area_is_conserved(one_subject):
 
 
 def test_outputs_are_valid_bids(one_subject):
-    validator = COMMAND.with_name("bids-validator-deno")
-    done = subprocess.run(
-        [validator, one_subject / "out", "--format", "json"], capture_output=True, text=True
-    )
-    assert [
-        i for i in json.loads(done.stdout)["issues"]["issues"] if i["severity"] == "error"
-    ] == []
+    assert bids_errors(one_subject / "out") == []
     schema = load_schema()
     standard = [schema.objects.entities[name].name for name in schema.rules.entities]
     assert [key for key in standard if key in ENTITY_ORDER] == [

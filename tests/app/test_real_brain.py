@@ -1,11 +1,10 @@
 import json
-import subprocess
 
 import nibabel as nib
 import numpy as np
 import pytest
 
-from datasets import activities, morphosphere, write_dataset
+from datasets import activities, morphosphere, workbench_information, write_dataset
 from morphosphere.io import read_labels, read_map, read_surface, read_table
 
 
@@ -24,11 +23,8 @@ def test_workbench_accepts_every_file_and_knows_its_side(out, wb_command):
     files = sorted(out.glob("sub-ecog/anat/*_hemi-*.gii"))
     assert len(files) > 60
     for path in files:
-        done = subprocess.run(
-            [wb_command, "-file-information", path], capture_output=True, text=True
-        )
-        assert (done.returncode, done.stderr) == (0, ""), path
-        assert ("CortexLeft" if "hemi-L" in path.name else "CortexRight") in done.stdout
+        information = workbench_information(wb_command, path)
+        assert ("CortexLeft" if "hemi-L" in path.name else "CortexRight") in information
 
 
 @pytest.mark.parametrize("hemi", "LR")

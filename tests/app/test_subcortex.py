@@ -1,6 +1,4 @@
-import json
 import shutil
-import subprocess
 
 import nibabel as nib
 import numpy as np
@@ -8,7 +6,15 @@ import pytest
 from prov.model import ProvDocument, ProvGeneration
 from scipy import stats
 
-from datasets import COMMAND, bean, morphosphere, write_dataset, write_label_image, write_subject
+from datasets import (
+    bean,
+    bids_errors,
+    morphosphere,
+    workbench_information,
+    write_dataset,
+    write_label_image,
+    write_subject,
+)
 from morphosphere.io import read_labels, read_map, read_surface, read_table
 from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.options import parse_options
@@ -89,16 +95,9 @@ def test_every_listed_file_has_provenance_and_is_restored(study, tmp_path):
 
 
 def test_outputs_are_valid_bids_and_open_in_workbench(study, wb_command):
-    validator = COMMAND.with_name("bids-validator-deno")
-    done = subprocess.run([validator, study[1], "--format", "json"], capture_output=True, text=True)
-    assert [
-        i for i in json.loads(done.stdout)["issues"]["issues"] if i["severity"] == "error"
-    ] == []
+    assert bids_errors(study[1]) == []
     for path in [*study[1].glob("sub-00/anat/*.gii"), *study[1].glob("group/model-bump/*.gii")]:
-        done = subprocess.run(
-            [wb_command, "-file-information", path], capture_output=True, text=True
-        )
-        assert (done.returncode, done.stderr) == (0, ""), path
+        workbench_information(wb_command, path)
 
 
 def test_a_scan_that_lacks_a_structure_is_noted_and_left_out(study, tmp_path):

@@ -5,13 +5,13 @@ import json
 import pickle
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from nipype import Node, Workflow
 from pydra.compose import workflow
 
+from datasets import workbench_information
 from morphosphere.interfaces import nipype, pydra
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import signature_of
@@ -119,10 +119,7 @@ def test_workbench_accepts_what_every_node_writes(files, wb_command, tmp_path):
     written = sorted(tmp_path.glob("*/*.gii"))
     assert len(written) > 40
     for path in written:
-        done = subprocess.run(
-            [wb_command, "-file-information", path], capture_output=True, text=True
-        )
-        assert (done.returncode, done.stderr) == (0, ""), path
+        workbench_information(wb_command, path)
 
 
 def test_nodes_join_a_users_nipype_graph(files, tmp_path):

@@ -33,3 +33,10 @@ def tangent_frames(normals: Floats) -> tuple[Floats, Floats]:
     least_aligned_axis = np.eye(3)[np.abs(normals).argmin(axis=-1)]
     first = unit(np.cross(least_aligned_axis, normals))
     return first, np.cross(normals, first)
+
+
+def nearest_rotations(matrices: Floats) -> Floats:
+    """The proper rotation closest to each matrix (..., 3, 3); never a reflection."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return np.asarray(left @ right)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_dot, unit
+from morphosphere.core.arrays import Floats, nearest_rotations, row_dot, unit
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
@@ -126,6 +126,5 @@ def _turned_like(surface: Mesh, points: Floats) -> Floats:
     """Rotate to the least area-weighted squared distance from the centred surface."""
     areas = surface.vertex_areas
     centred = surface.vertices - np.average(surface.vertices, axis=0, weights=areas)
-    left, _, right = np.linalg.svd(np.einsum("n,ni,nj->ij", areas, points, centred))
-    left[:, 2] *= np.sign(np.linalg.det(left @ right))
-    return unit(np.einsum("ni,ij->nj", points, left @ right))
+    rotation = nearest_rotations(np.einsum("n,ni,nj->ij", areas, points, centred))
+    return unit(np.einsum("ni,ij->nj", points, rotation))

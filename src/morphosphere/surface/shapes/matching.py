@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, nearest_rotations
 from morphosphere.core.harmonics import rotation_generators
 from morphosphere.surface.shapes.rotation import reparametrised
 
@@ -51,9 +51,7 @@ def match(shape: Floats, template: Floats, pose_penalty: float = POSE_PENALTY) -
 
 def best_rotations(shapes: Floats, template: Floats) -> Floats:
     """Proper rotations R (..., 3, 3) that minimise |shape R' - template|, for centred shapes."""
-    left, _, right = np.linalg.svd(template.T @ shapes)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return np.asarray(left @ right)
+    return nearest_rotations(template.T @ shapes)
 
 
 def _normalised(coefficients: Floats) -> Floats:
