@@ -55,6 +55,7 @@ def test_a_bump_is_found_where_it_is_and_points_outward(study):
     labels = read_labels(study[1] / "group/model-bump/model-bump_dseg.label.gii")
     assert {labels.regions[key].name for key in labels.keys[p <= 0.05]} == {"leftHippocampus"}
     report = (study[1] / "group_model-bump.html").read_text()
+    assert "non-rigid deformation of each sphere" in report
     assert "1 of 2 structures" in report
     assert "strongest in the left hippocampus" in report
 
