@@ -11,6 +11,7 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.io.files import file_digest, naming
+from morphosphere.io.images import is_volume
 from morphosphere.io.lookup import (
     ASEG,
     is_aseg,
@@ -20,7 +21,7 @@ from morphosphere.io.lookup import (
     read_lookup,
 )
 from morphosphere.io.tables import read_table
-from morphosphere.io.volumes import LabelVolume, check_label_header, is_volume, read_label_map
+from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map
 from morphosphere.surface.meshing.tracings import traced_boundary
 from morphosphere.surface.meshing.voxels import Voxels
 

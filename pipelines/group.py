@@ -20,12 +20,12 @@ from morphosphere.pipelines.derivatives import (
     locked,
     scan_units,
 )
+from morphosphere.pipelines.group_report import write_group_report
 from morphosphere.pipelines.models import MODELS, Model
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
-from morphosphere.pipelines.reports import write_group_report
 
 
 def run_group(options: Options) -> list[Unit]:

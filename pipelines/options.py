@@ -48,6 +48,12 @@ class Options:
     max_change: float | None
     shape_degree: int
     shape_bandwidth: float
+    segmentation_model: Path | None
+    shell: float | None
+    odf_model: str
+    odf_degree: int | None
+    odf_regularisation: float | None
+    response: Path | None
     formula: str | None
     contrast: str | None
     measure: str | None
@@ -137,6 +143,14 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add("--shape-degree", "Default: 24.", "K", type=_number(int, 2, 48), default=24)
     add("--shape-bandwidth", "Default: 0.001.", "S", type=_number(float, 0, 1), default=1e-3)
+    add("--segmentation-model", "Label T1w images with this trained model.", "DIR", type=_path)
+
+    add = _adder(parser, "participant level, odf")
+    add("--shell", "b-value to use. Default: the fullest shell.", "B", type=_number(float, 1))
+    add("--odf-model", "Default: csa.", choices=["csa", "csd"], default="csa")
+    add("--odf-degree", "Default: 8, if the directions allow.", "L", type=_number(int, 4, 12))
+    add("--odf-regularisation", "Default: 0.006 for csa.", "X", type=_number(float, 0, 1))
+    add("--response", "MRtrix response for csd. Default: each scan's own.", "FILE", type=_path)
 
     add = _adder(parser, "group level")
     add("--formula", "Model over participants.tsv, such as 'group + age + sex'.", "F")
@@ -199,7 +213,17 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
         if isinstance(value, list) and not isinstance(known[name], list):
             raise InputError(f"{key} takes one value, not a list.")
         items = value if isinstance(value, list) else [value]
-        if flag.endswith(("-dir", "-file", "-derivatives", "-template", "-lookup")):
+        if flag.endswith(
+            (
+                "-dir",
+                "-file",
+                "-derivatives",
+                "-template",
+                "-lookup",
+                "-response",
+                "-segmentation-model",
+            )
+        ):
             items = [config.parent / Path(str(item)).expanduser() for item in items]
         words += [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
     return words

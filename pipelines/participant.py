@@ -13,10 +13,10 @@ from morphosphere.pipelines.discovery.plan import Plan, make_plans
 from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.quality import scan_warnings
-from morphosphere.pipelines.reports import write_subject_report
 from morphosphere.pipelines.scan_jobs import dataset_links
 from morphosphere.pipelines.scan_runs import JOBS, process_scans
 from morphosphere.pipelines.staleness import withdraw_vanished
+from morphosphere.pipelines.subject_report import write_subject_report
 
 
 def run_participants(options: Options) -> int:

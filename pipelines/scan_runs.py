@@ -17,8 +17,8 @@ from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.checks import deep_problems
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
-from morphosphere.pipelines.reports import write_subject_report
 from morphosphere.pipelines.subcortex import subcortex_job
+from morphosphere.pipelines.subject_report import write_subject_report
 from morphosphere.pipelines.workers import Ended, run_tasks
 
 JOBS = {"cortex": cortex_job, "subcortex": subcortex_job}

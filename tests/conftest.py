@@ -33,6 +33,12 @@ def chromium():
     return shutil.which("chromium") or _missing("chromium")
 
 
+@pytest.fixture(scope="session")
+def mrtrix():
+    """The folder of MRtrix's programs."""
+    return Path(shutil.which("dwi2fod") or _missing("mrtrix3")).parent
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(20240229)

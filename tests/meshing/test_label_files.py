@@ -117,7 +117,7 @@ def test_which_names_show_an_aseg(tmp_path):
         (np.where(LABELS, np.inf, 0), AFFINE, "whole numbers"),
         (np.random.default_rng(0).integers(0, 900, (9, 9, 9), "i2"), AFFINE, "looks like a scan"),
         (np.stack([LABELS] * 2, -1), AFFINE, "16 x 14 x 10 x 2"),
-        (LABELS[0], AFFINE, "one 3D volume"),
+        (LABELS[0, 0], AFFINE, "one 3D volume"),
         (LABELS.astype(np.complex64), AFFINE, "complex64"),
         (LABELS, None, "left cannot be told from right"),
     ],

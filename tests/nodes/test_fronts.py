@@ -17,56 +17,7 @@ from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import signature_of
 from morphosphere.io import read_map, write_map
 from morphosphere.pipelines.cli import main
-
-# A value that starts with @ names one of the fixture's files.
-EXAMPLES = {
-    "area": {"surface": "@white"},
-    "area_dilatation": {
-        "coefficients": "@pial.npz",
-        "reference": "@white.npz",
-        "sphere": "@sphere.reg",
-        "years": 2.0,
-    },
-    "build_template": {"table": "@cohort", "hemi": "L", "rounds": 1},
-    "cortex_mask": {"sphere": "@sphere.reg", "hemi": "L", "thickness": "@thickness"},
-    "curvature": {"surface": "@white", "rings": 3},
-    "export_vtk": {"surface": "@white", "maps": ["@sulc"]},
-    "glm": {
-        "table": "@table",
-        "mesh": "@white",
-        "formula": "group",
-        "contrast": "group",
-        "permutations": 50,
-        "reference": ["group=b"],
-    },
-    "import_map": {"surface": "@white", "values": "@sulc", "folding": True},
-    "import_sphere": {"surface": "@white", "sphere": "@sphere.reg"},
-    "import_surface": {"surface": "@pial", "like": "@white"},
-    "inflate": {"surface": "@white"},
-    "label_mesh": {"image": "@aseg", "labels": ["Left-Hippocampus"]},
-    "laplacian": {"surface": "@white", "values": "@sulc", "method": "local"},
-    "midthickness": {"white": "@white", "pial": "@pial"},
-    "picture": {"surface": "@white", "values": "@sulc", "legend": "-$x^$; 'a'", "signed": True},
-    "regions": {"surface": "@white", "labels": "@aparc.annot", "maps": ["@thickness", "@sulc"]},
-    "registration_check": {"depth": "@depth", "template_depth": "@depth", "inflated": "@inflated"},
-    "resample": {"values": "@thickness", "sphere": "@sphere.reg", "density": "10k"},
-    "resample_labels": {"labels": "@aparc.annot", "sphere": "@sphere.reg", "density": "10k"},
-    "resample_surface": {"surface": "@white", "sphere": "@sphere.reg", "density": "10k"},
-    "shape_align": {"table": "@shapes", "size": "remove"},
-    "shape_fit": {"surface": "@white", "sphere": "@sphere.reg", "degree": 10},
-    "shape_summary": {"coefficients": ["@white.npz", "@pial.npz"], "names": ["white", "pial"]},
-    "smooth": {"surface": "@white", "values": "@thickness", "fwhm": 20.0},
-    "spharm": {"surface": "@white", "sphere": "@sphere.reg", "bandwidth": 0.01},
-    "spharm_evaluate": {"coefficients": "@white.npz", "sphere": "@sphere.reg", "bandwidth": 0.0},
-    "spharm_geometry": {"coefficients": "@white.npz", "sphere": "@sphere.reg"},
-    "spharm_map": {"values": "@thickness", "sphere": "@sphere.reg", "degree": 6, "method": "irf"},
-    "spharm_thickness": {"white": "@white.npz", "pial": "@pial.npz", "sphere": "@sphere.reg"},
-    "sphere_map": {"surface": "@white"},
-    "sphere_register": {"surface": "@white", "sphere": "@sphere.reg", "hemi": "L"},
-    "template": {"hemi": "R", "density": "10k"},
-    "tps_mesh": {"boundary": "@points", "spacing": 2.0},
-    "thickness": {"white": "@white", "pial": "@pial"},
-}
+from node_examples import EXAMPLES
 
 
 def _arguments(name, files):

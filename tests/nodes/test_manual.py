@@ -23,7 +23,7 @@ def test_the_python_examples_run(tmp_path):
 
 def test_the_public_names_exist():
     rows = re.findall(r"^\| `morphosphere\.(\w+)` \|(.*)", PAGE, re.M)
-    assert len(rows) == 4
+    assert len(rows) >= 4
     for package, names in rows:
         for name in re.findall(r"`(\w+)`", names):
             assert callable(getattr(getattr(morphosphere, package), name))

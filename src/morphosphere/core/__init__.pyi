@@ -8,3 +8,4 @@ from .labels import Region as Region
 from .mesh import Mesh as Mesh
 from .table import Table as Table
 from .topology import closed_surface as closed_surface
+from .volume import Volume as Volume

@@ -7,6 +7,8 @@ from .gifti import write_labels as write_labels
 from .gifti import write_map as write_map
 from .gifti import write_sphere as write_sphere
 from .gifti import write_surface as write_surface
+from .images import read_image as read_image
+from .images import write_image as write_image
 from .surfaces import read_labels as read_labels
 from .surfaces import read_map as read_map
 from .surfaces import read_mask as read_mask
