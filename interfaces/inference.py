@@ -23,7 +23,7 @@ from morphosphere.io.surfaces import (
     read_surface,
 )
 from morphosphere.io.tables import write_table
-from morphosphere.stats.permutation import PermutationTest
+from morphosphere.stats.result import PermutationTest
 from morphosphere.surface.masks import without_wall
 
 _COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03

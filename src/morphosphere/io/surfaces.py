@@ -12,7 +12,7 @@ from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import folded_faces, unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
-from morphosphere.io import archives, freesurfer, gifti, hcp
+from morphosphere.io import archives, freesurfer, gifti, hcp, vtk
 from morphosphere.io.files import reading
 
 _SIDE_IN_NAME = re.compile(r"^([lr])h\.|(?:^|_)hemi-([LR])[_.]|\.([LR])\.")
@@ -51,7 +51,7 @@ def vertex_count(path: Path) -> int | None:
 def read_surface(
     path: Path | str, *, topology: Literal["sphere", "closed", "any"] = "sphere"
 ) -> Mesh:
-    """A FreeSurfer or GIFTI surface in scanner RAS.
+    """A FreeSurfer, GIFTI or legacy VTK surface in scanner RAS.
 
     It must be closed and of genus 0 ("sphere") or just "closed", and is then wound outward.
     With "any", it is taken as it is.
@@ -152,6 +152,8 @@ def read_labels(path: Path | str, n_vertices: int | None = None) -> Labels:
 
 
 def _mesh(path: Path, *, to_scanner: bool) -> Mesh:
+    if vtk.is_vtk(path):
+        return vtk.read_mesh(path, to_scanner=to_scanner)
     read = gifti.read_mesh if gifti.is_gifti(path) else freesurfer.read_mesh
     return read(path, to_scanner=to_scanner)
 

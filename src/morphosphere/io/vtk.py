@@ -1,11 +1,14 @@
 """Legacy VTK polydata, for 3D Slicer and ParaView."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+from numpy.typing import NDArray
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
@@ -14,6 +17,38 @@ from morphosphere.core.mesh import Mesh
 # Slicer takes a mesh for LPS unless its title line says otherwise.
 _HEADER = "# vtk DataFile Version 3.0\nmorphosphere SPACE=RAS\nBINARY\nDATASET POLYDATA\n"
 _LONGEST_NAME = 255
+_BINARY_TYPES = {"float": ">f4", "double": ">f8", "vtktypeint32": ">i4", "vtktypeint64": ">i8"}
+
+
+def is_vtk(path: Path) -> bool:
+    return path.suffix.lower() == ".vtk"
+
+
+def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
+    """Triangles, in text or binary. Points are taken as RAS unless the title says SPACE=LPS."""
+    _, title, encoding, content = path.read_bytes().split(b"\n", 3)
+    binary = encoding.strip().upper() == b"BINARY"
+    points = re.search(rb"^POINTS (\d+) (\w+) *\r?\n", content, re.MULTILINE)
+    cells = re.search(rb"^POLYGONS (\d+) (\d+) *\r?\n", content, re.MULTILINE)
+    if not points or not cells:
+        raise InputError("holds no POINTS and POLYGONS, where a triangle mesh is needed.")
+
+    def numbers(after: re.Match[bytes], count: int, kind: bytes) -> NDArray[Any]:
+        if binary:
+            return np.frombuffer(content, _BINARY_TYPES[kind.decode()], count, after.end())
+        return np.array(content[after.end() :].split(None, count)[:count], float).reshape(count)
+
+    vertices = numbers(points, 3 * int(points[1]), points[2]).reshape(-1, 3)
+    count, size = int(cells[1]), int(cells[2])
+    # From version 5, corners are listed apart from where each polygon starts.
+    if corners := re.search(rb"^CONNECTIVITY (\w+) *\r?\n", content, re.MULTILINE):
+        listed, width, count = numbers(corners, size, corners[1]), 3, count - 1
+    else:
+        listed, width = numbers(cells, size, b"vtktypeint32"), 4
+    if size != width * count:
+        raise InputError("has polygons that are not triangles. Triangulate it.")
+    flip = [-1, -1, 1] if to_scanner and b"SPACE=LPS" in title else 1
+    return Mesh(vertices * flip, listed.reshape(count, width)[:, -3:].astype(np.int64))
 
 
 def write_vtk(

@@ -1,4 +1,4 @@
-"""Vertex-wise group statistics."""
+"""Group statistics at vertices, voxels and regions."""
 
 import lazy_loader
 

@@ -1,2 +1,6 @@
+from .clusters import find_clusters as find_clusters
 from .design import build_design as build_design
+from .domain import Domain as Domain
+from .enhancement import tfce as tfce
+from .multivariate import multivariate_test as multivariate_test
 from .permutation import permutation_test as permutation_test

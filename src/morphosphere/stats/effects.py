@@ -1,0 +1,70 @@
+"""Effect sizes with confidence limits. The limits hold at each element, not over the map."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+from morphosphere.stats.reference import Reference
+
+_KNOTS = 400
+# Beyond this root of a statistic, the limits grow in proportion to it.
+_LARGEST_ROOT = 100.0
+
+
+class Interval(NamedTuple):
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+def coefficient_interval(effect: Floats, error: Floats, freedom: float, level: float) -> Interval:
+    margin = special.stdtrit(freedom, _tails(level)[0]) * error
+    return Interval(effect, effect - margin, effect + margin)
+
+
+def cohens_d(t: Floats, errors: Floats, freedom: float, level: float) -> Interval:
+    """From t and the standard errors in residual deviations, by inverting the noncentral t."""
+    near, far = (
+        _tabulated(lambda roots, tail=tail: special.nctdtrinc(freedom, tail, roots), np.abs(t))  # type: ignore[misc]
+        for tail in _tails(level)
+    )
+    return Interval(
+        t * errors, np.where(t < 0, -far, near) * errors, np.where(t < 0, -near, far) * errors
+    )
+
+
+def partial_eta_squared(f: Floats, reference: Reference, level: float) -> Interval:
+    """The tested share of the variance that the other columns leave, by the noncentral F."""
+    first, second = reference.numerator, reference.denominator
+
+    def limit(tail: float) -> Floats:
+        def root_of_shift(roots: Floats) -> Floats:
+            reachable = special.fdtr(first, second, roots**2) > tail
+            shifts = special.ncfdtrinc(first, second, tail, roots**2)
+            return np.sqrt(np.where(reachable, shifts, 0))
+
+        shift = _tabulated(root_of_shift, np.sqrt(f)) ** 2
+        return shift / (shift + first + second + 1)
+
+    return Interval(f * first / (f * first + second), *map(limit, _tails(level)))
+
+
+def _tails(level: float) -> tuple[float, float]:
+    if not 0 < level < 1:
+        raise InputError(f"the confidence level must lie between 0 and 1, not {level}.")
+    return (1 + level) / 2, (1 - level) / 2
+
+
+def _tabulated(function: Callable[[Floats], Floats], roots: Floats) -> Floats:
+    """A slow, smooth function of values from 0 up; interpolated if there are many."""
+    capped = np.minimum(roots, _LARGEST_ROOT)
+    knots = np.unique(capped)
+    if len(knots) > _KNOTS:
+        knots = np.expm1(np.linspace(0, np.log1p(knots[-1]), _KNOTS))
+    return np.asarray(
+        np.interp(capped, knots, function(knots)) * np.maximum(roots / _LARGEST_ROOT, 1)
+    )
