@@ -1,6 +1,7 @@
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import MorphosphereError as MorphosphereError
+from .gradients import Gradients as Gradients
 from .harmonics import Spharm as Spharm
 from .harmonics import harmonic_basis as harmonic_basis
 from .labels import Labels as Labels

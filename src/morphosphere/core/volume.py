@@ -1,6 +1,7 @@
 """Values on a grid of voxels that has a place in the world."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,26 @@ class Volume:
     def voxel_volume(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
+    @property
+    def axes(self) -> Floats:
+        """The orthogonal (3, 3) whose columns are the world directions of the grid's axes."""
+        left, _, right = np.linalg.svd(self.affine[:3, :3] / self.voxel_size)
+        return np.asarray(left @ right)
+
+    def filled(self, values: NDArray[Any]) -> "Volume":
+        """Of a mask: zeros, but for values (voxels, ...) with the first index running fastest."""
+        result = np.zeros((*self.grid, *values.shape[1:]), np.float32, order="F")
+        result.T[..., self.values.T] = values.T
+        return Volume(result, self.affine)
+
+    def upright(self) -> "Volume":
+        """The same voxels, stored with their axes as near as may be to right, front and up."""
+        axes = self.axes
+        order = max(permutations(range(3)), key=lambda own: np.abs(axes[range(3), own]).sum())
+        grid = tuple(self.grid[axis] for axis in order)
+        affine = self.affine @ _reindexing(order, axes[range(3), order] < 0, grid)
+        return self.stored_as(grid, affine) or self
+
     def stored_as(self, grid: tuple[int, ...], affine: Floats) -> "Volume | None":
         """The same voxels in another grid's axis order; None if that grid has other voxels."""
         to_own = np.linalg.solve(self.affine, affine)
@@ -40,10 +61,16 @@ class Volume:
         if sorted(own_axes) != [0, 1, 2] or tuple(self.grid[a] for a in own_axes) != grid[:3]:
             return None
         flipped = to_own[own_axes, range(3)] < 0
-        exact, last = np.diag([0.0, 0, 0, 1]), np.array(grid[:3]) - 1
-        exact[own_axes, range(3)] = np.where(flipped, -1, 1)
-        exact[own_axes, 3] = flipped * last
-        if (np.abs(to_own - exact) @ [*np.maximum(last, 1), 1]).max() > _SAME_PLACE_VOXELS:
+        error = np.abs(to_own - _reindexing(own_axes, flipped, grid))
+        if (error @ [*np.maximum(np.array(grid[:3]) - 1, 1), 1]).max() > _SAME_PLACE_VOXELS:
             return None
         turned = np.moveaxis(self.values, tuple(own_axes), (0, 1, 2))
         return Volume(np.flip(turned, tuple(np.flatnonzero(flipped))), affine)
+
+
+def _reindexing(own_axes: Any, flipped: Any, grid: tuple[int, ...]) -> Floats:
+    """The affine from a grid's indices to those of a volume whose axes it reorders and flips."""
+    affine = np.diag([0.0, 0, 0, 1])
+    affine[own_axes, range(3)] = np.where(flipped, -1, 1)
+    affine[own_axes, 3] = flipped * (np.array(grid[:3]) - 1)
+    return affine

@@ -1,0 +1,15 @@
+from .eigenvalues import least_eigenvalues as least_eigenvalues
+from .eigenvalues import multiplication_matrix as multiplication_matrix
+from .even_harmonics import evaluate_odf as evaluate_odf
+from .even_harmonics import turn_odf as turn_odf
+from .fit import fit_odf as fit_odf
+from .masking import brain_mask as brain_mask
+from .measures import generalised_fa as generalised_fa
+from .measures import odf_entropy as odf_entropy
+from .minimum import certified_minimum as certified_minimum
+from .models import csa_model as csa_model
+from .models import csd_model as csd_model
+from .peaks import odf_peaks as odf_peaks
+from .response import estimate_response as estimate_response
+from .shells import find_shells as find_shells
+from .tensor import fit_tensor as fit_tensor

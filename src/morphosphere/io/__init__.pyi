@@ -1,5 +1,6 @@
 from .coefficients import read_coefficients as read_coefficients
 from .coefficients import write_coefficients as write_coefficients
+from .dipy_bases import to_dipy_basis as to_dipy_basis
 from .fsaverage import fsaverage_map as fsaverage_map
 from .fsaverage import fsaverage_sphere as fsaverage_sphere
 from .fsaverage import fsaverage_surface as fsaverage_surface
@@ -7,6 +8,8 @@ from .gifti import write_labels as write_labels
 from .gifti import write_map as write_map
 from .gifti import write_sphere as write_sphere
 from .gifti import write_surface as write_surface
+from .gradients import read_bids_gradients as read_bids_gradients
+from .gradients import read_mrtrix_gradients as read_mrtrix_gradients
 from .images import read_image as read_image
 from .images import write_image as write_image
 from .surfaces import read_labels as read_labels

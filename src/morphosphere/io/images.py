@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,6 +70,15 @@ def read_image(path: Path | str, *, channels: bool = False) -> Volume:
     with reading(path, "an image"):
         values = np.asarray(header.stored, np.float32).reshape(shape, order="F")
     return Volume(values, header.affine)
+
+
+def each_channel(path: Path, header: Header, channels: Iterable[int]) -> Iterator[Floats]:
+    """Volumes of a 4D image, one at a time. Rising order reads a compressed file only once."""
+    stored = header.stored.reshape((*header.grid, header.channels))
+    for channel in channels:
+        with reading(path, "an image"):
+            values = np.asarray(stored[..., channel], np.float32)
+        yield values
 
 
 def on_grid(volume: Volume, grid: tuple[int, ...], affine: Floats, other: str) -> Volume:

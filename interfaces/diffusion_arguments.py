@@ -1,0 +1,12 @@
+"""Inputs that the diffusion nodes share."""
+
+from pathlib import Path
+from typing import Annotated
+
+Dwi = Annotated[Path, "Diffusion scan, 4D, corrected for motion and distortion."]
+Bval = Annotated[Path | None, "Its b-values, in s/mm^2."]
+Bvec = Annotated[Path | None, "Its vectors, as BIDS and FSL store them."]
+Grad = Annotated[Path | None, "MRtrix table (QSIPrep's .b), in place of bval and bvec."]
+BrainMask = Annotated[Path | None, "Voxels to fit, on the scan's grid; made if omitted."]
+B0Threshold = Annotated[float, "Volumes with a lower b count as unweighted."]
+OdfImage = Annotated[Path, "ODFs in the MRtrix3 basis and world axes, as odf writes them."]

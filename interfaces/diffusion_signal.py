@@ -1,0 +1,160 @@
+"""Read a scan's signal inside a mask, one volume at a time, and put results back on its grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.coherence import better_axes
+from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
+from morphosphere.diffusion.tensor import TensorFit, fit_tensor
+from morphosphere.interfaces.acquisitions import Acquisition
+from morphosphere.io.files import naming
+from morphosphere.io.images import each_channel, on_grid, read_image, write_image
+
+_CLEAR_DECAY_B, _UNDECAYED, _DARK_B0 = 500.0, 0.95, 0.7
+_UNEVEN_LENGTHS, _LENGTH_CORRELATION = 0.1, -0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """S/S0 (volumes, voxels) and S0 of a mask's voxels, with the first index running fastest.
+
+    ``empty`` counts the voxels taken out of the mask for having no signal.
+    """
+
+    scan: Acquisition
+    mask: Volume
+    volumes: Integers
+    rows: Floats
+    b0: Floats
+    empty: int
+    warnings: list[str]
+
+    def attenuation(self, volumes: Integers) -> Floats:
+        """(voxels, volumes)."""
+        everything = len(volumes) == len(self.volumes)
+        return (self.rows if everything else self.rows[np.searchsorted(self.volumes, volumes)]).T
+
+    @cached_property
+    def tensors(self) -> TensorFit:
+        scheme = self.scan.scheme
+        volumes, gradients = scheme.tensor_volumes(), scheme.gradients
+        arguments = (gradients.b[volumes], gradients.vectors[volumes], len(scheme.unweighted))
+        return fit_tensor(self.attenuation(volumes), *arguments)
+
+    def tensor_maps(self) -> dict[str, Floats]:
+        fit = self.tensors
+        return {"tensor": fit.components, "fa": fit.fa, "md": fit.md, "direction": fit.direction}
+
+    def counts(self) -> dict[str, Any]:
+        """The results that every diffusion node reports."""
+        warnings = list(self.warnings)
+        if axes := better_axes(self.tensors, self.mask):
+            warnings.append(
+                f"Fibres are more continuous with the vectors changed to ({axes}) along the "
+                "image's axes, so the gradient table is probably wrong."
+            )
+        return {
+            "shells": self.scan.listing,
+            "voxels": len(self.b0),
+            "empty_voxels": self.empty,
+            "samples_above_b0": sum(int((row > MOST_ATTENUATION).sum()) for row in self.rows),
+            "samples_near_zero": sum(int((row < LEAST_ATTENUATION).sum()) for row in self.rows),
+            "raised_tensors": int(self.tensors.raised.sum()),
+            "warnings": " ".join(warnings) or None,
+        }
+
+    def write(self, out_dir: Path, maps: Mapping[str, Floats]) -> dict[str, Any]:
+        """Each map (voxels, ...) and the mask as NAME.nii.gz, with zeros outside the mask."""
+
+        def write_map(name: str) -> Path:
+            volume = self.mask.filled(maps[name]) if name in maps else self.mask
+            return write_image(out_dir / f"{name}.nii.gz", volume)
+
+        names = [*maps, "mask"]
+        return dict(zip(names, threaded_map(write_map, names), strict=True))
+
+
+def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = None) -> Signal:
+    """The volumes that the tensor needs, and any others that are asked for."""
+    with naming(scan.dwi):
+        volumes = np.union1d(scan.scheme.tensor_volumes(), [] if also is None else also).astype(int)
+    inside = _given_mask(scan, mask) if mask else _made_mask(scan)
+    places, unweighted = np.flatnonzero(inside.ravel("F")), scan.scheme.unweighted
+    wanted, rows = np.union1d(volumes, unweighted), np.empty((len(volumes), len(places)), "f4")
+    b0, means = np.zeros(len(places)), np.zeros(scan.header.channels)
+    is_finite = np.ones(len(places), bool)
+    for volume, image in zip(wanted, each_channel(scan.dwi, scan.header, wanted), strict=True):
+        values = image.ravel("F")[places]
+        is_finite &= np.isfinite(values)
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+        means[volume] = values.sum(dtype=float) / max(len(values), 1)
+        if volume in unweighted:
+            b0 += values / len(unweighted)
+        else:
+            rows[np.searchsorted(volumes, volume)] = values
+    usable = is_finite & (b0 > np.finfo(np.float32).eps * b0.max(initial=0))
+    if not usable.any():
+        raise InputError(f"{scan.dwi} has no signal inside {mask or 'the head'}.")
+    if not usable.all():
+        inside.T[inside.T] = usable
+        rows, b0 = rows[:, usable], b0[usable]
+    rows /= b0
+    warnings = _check_brightness(scan, volumes, means / means[unweighted].mean())
+    region = Volume(inside, scan.header.affine)
+    return Signal(scan, region, volumes, rows, b0, int((~usable).sum()), warnings)
+
+
+def _given_mask(scan: Acquisition, path: Path) -> Booleans:
+    with naming(path):
+        mask = on_grid(read_image(path), scan.header.grid, scan.header.affine, scan.dwi.name)
+        values = np.nan_to_num(mask.values)
+        # Interpolation leaves a mask with fractions at its edge.
+        inside: Booleans = values > (0.5 * values.max() if values.max() <= 1 else 0.5)
+        if not inside.any():
+            raise InputError("marks no voxel.")
+    return inside
+
+
+def _made_mask(scan: Acquisition) -> Booleans:
+    from morphosphere.diffusion.masking import brain_mask
+
+    unweighted, weighted = scan.scheme.unweighted, scan.scheme.tensor_volumes()
+    wanted, means = np.union1d(unweighted, weighted), np.zeros((*scan.header.grid, 2), "f4", "F")
+    for volume, image in zip(wanted, each_channel(scan.dwi, scan.header, wanted), strict=True):
+        kind, count = (0, len(unweighted)) if volume in unweighted else (1, len(weighted))
+        means[..., kind] += np.nan_to_num(image, posinf=0, neginf=0) / count
+    return brain_mask(Volume(means[..., 0], scan.header.affine), means[..., 1])
+
+
+def _check_brightness(scan: Acquisition, volumes: Integers, means: Floats) -> list[str]:
+    """Refuse a table that does not describe these volumes, and name single odd ones."""
+    scheme, b = scan.scheme, scan.scheme.gradients.b
+    decayed = volumes[b[volumes] >= _CLEAR_DECAY_B]
+    brightest = means[scheme.unweighted].max()
+    bright = decayed[means[decayed] > _UNDECAYED * min(brightest, 1)]
+    dark = scheme.unweighted[means[scheme.unweighted] < _DARK_B0 * brightest]
+    if 2 * len(bright) > len(decayed) or (len(bright) and len(dark)):
+        raise InputError(
+            f"the b-values do not describe {scan.dwi}: volume {some_of(bright + 1)} should be "
+            "diffusion-weighted, but is as bright as the unweighted ones. Check their order."
+        )
+    for shell in scheme.shells:
+        lengths = row_norm(scheme.gradients.vectors[shell.volumes])
+        own = means[shell.volumes]
+        varies = np.ptp(lengths) > _UNEVEN_LENGTHS * lengths.max() and np.ptp(own) > 0.05
+        if varies and len(own) >= 12 and np.corrcoef(lengths, own)[0, 1] < _LENGTH_CORRELATION:
+            raise InputError(
+                f"in {scan.dwi}, volumes with shorter vectors are brighter, so the lengths stand "
+                "for b-values. Multiply each b-value by its vector's squared length."
+            )
+    odd = {"is weighted, but not darker than b = 0": bright, "is a dark b = 0": dark}
+    return [f"Volume {some_of(found + 1)} {why}." for why, found in odd.items() if len(found)]

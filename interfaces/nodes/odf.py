@@ -1,0 +1,114 @@
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from morphosphere.interfaces.diffusion_arguments import (
+    B0Threshold,
+    BrainMask,
+    Bval,
+    Bvec,
+    Dwi,
+    Grad,
+)
+
+
+class Odfs(NamedTuple):
+    odf: Path
+    sidecar: Path
+    mask: Path
+    minimum: Path
+    misfit: Path
+    gfa: Path
+    entropy: Path
+    peaks: Path
+    density: Path | None
+    response: Path | None
+    tensor: Path
+    fa: Path
+    md: Path
+    direction: Path
+    shells: str
+    shell: float
+    degree: int
+    voxels: int
+    empty_voxels: int
+    samples_above_b0: int
+    samples_near_zero: int
+    constrained_voxels: int
+    least_minimum: float
+    largest_gap: float
+    converged: bool
+    raised_tensors: int
+    notes: str | None
+    warnings: str | None
+
+
+def odf(
+    dwi: Dwi,
+    *,
+    out_dir: Path,
+    bval: Bval = None,
+    bvec: Bvec = None,
+    grad: Grad = None,
+    mask: BrainMask = None,
+    shell: Annotated[float | None, "b-value to use; the fullest shell if omitted."] = None,
+    degree: Annotated[int | None, "Even, up to 12; 8 or the most possible if omitted."] = None,
+    model: Annotated[Literal["csa", "csd"], "Diffusion ODF, or fibre ODF."] = "csa",
+    regularisation: Annotated[
+        float | None, "Laplace-Beltrami weight; 0.006 for csa and 0 for csd if omitted."
+    ] = None,
+    response: Annotated[Path | None, "MRtrix response for csd; estimated if omitted."] = None,
+    method: Annotated[
+        Literal["exact", "least-squares", "grid", "eigenvalue"],
+        "Only exact is non-negative in every direction; the others are for comparison.",
+    ] = "exact",
+    b0_threshold: B0Threshold = 100.0,
+) -> Odfs:
+    """Fit ODFs that are non-negative in every direction, with their maps and the tensor."""
+    from morphosphere.diffusion.fit import fit_odf
+    from morphosphere.diffusion.measures import generalised_fa, odf_entropy
+    from morphosphere.diffusion.models import csa_model, csd_model
+    from morphosphere.diffusion.peaks import odf_peaks
+    from morphosphere.diffusion.response import estimate_response
+    from morphosphere.interfaces.acquisitions import Acquisition, OdfPlan, preprocessing_notes
+    from morphosphere.interfaces.diffusion_signal import read_signal
+    from morphosphere.io.files import write_json
+    from morphosphere.io.responses import write_response
+
+    scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
+    plan = OdfPlan.settle(scan, model, shell, degree, regularisation, response)
+    signal, directions = read_signal(scan, mask, plan.shell.volumes), plan.shell.directions
+    attenuation, fibre = signal.attenuation(plan.shell.volumes), plan.response
+    if model == "csa":
+        fit = fit_odf(attenuation, csa_model(directions, plan.degree, plan.regularisation), method)
+    else:
+        if fibre is None:
+            arguments = (attenuation, signal.b0, directions, signal.tensors)
+            fibre = estimate_response(*arguments, plan.degree)
+        deconvolution = csd_model(directions, fibre, plan.degree, plan.regularisation)
+        fit = fit_odf(attenuation, deconvolution, method)
+    maps = {
+        "odf": fit.coefficients,
+        "peaks": odf_peaks(fit.coefficients).reshape(-1, 9),
+        "minimum": fit.minimum,
+        "misfit": fit.misfit,
+        "gfa": generalised_fa(fit.coefficients),
+        "entropy": odf_entropy(fit.coefficients),
+        **({} if fibre is None else {"density": fit.mass * signal.b0}),
+    }
+    files = signal.write(out_dir, maps | signal.tensor_maps())
+    files.setdefault("density", None)
+    return Odfs(
+        **files,
+        **signal.counts(),
+        sidecar=write_json(out_dir / "odf.json", plan.sidecar(method)),
+        response=None
+        if fibre is None
+        else write_response(out_dir / "response.txt", fibre, plan.shell.b),
+        shell=plan.shell.b,
+        degree=plan.degree,
+        constrained_voxels=int(fit.constrained.sum()),
+        least_minimum=fit.minimum.min(),
+        largest_gap=fit.gap.max(),
+        converged=fit.converged,
+        notes=" ".join(preprocessing_notes(dwi) + scan.notes() + plan.notes) or None,
+    )

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from morphosphere.interfaces.diffusion_arguments import OdfImage
+
+
+class Converted(NamedTuple):
+    odf: Path
+    sidecar: Path
+
+
+def odf_convert(
+    odf: OdfImage,
+    *,
+    out_dir: Path,
+    basis: Annotated[
+        Literal["descoteaux07-legacy", "descoteaux07", "tournier07", "tournier07-legacy"],
+        "DIPY's name for it; its functions default to the first.",
+    ] = "descoteaux07-legacy",
+    axes: Annotated[
+        Literal["image", "world"], "DIPY tracks and draws along the image's axes."
+    ] = "image",
+) -> Converted:
+    """Write ODFs in one of DIPY's bases."""
+    import numpy as np
+
+    from morphosphere.core.volume import Volume
+    from morphosphere.diffusion.even_harmonics import degree_of, turn_odf
+    from morphosphere.interfaces.acquisitions import harmonic_encoding
+    from morphosphere.interfaces.odf_images import read_odfs
+    from morphosphere.io.dipy_bases import to_dipy_basis
+    from morphosphere.io.files import write_json
+    from morphosphere.io.images import write_image
+
+    image, about = read_odfs(odf)
+    values = image.values
+    if axes == "image":
+        values = turn_odf(values, np.transpose(image.axes))
+    about |= harmonic_encoding(degree_of(values), basis, "ijk" if axes == "image" else "xyz")
+    converted = Volume(to_dipy_basis(values, basis), image.affine)
+    return Converted(
+        odf=write_image(out_dir / "dipy_odf.nii.gz", converted),
+        sidecar=write_json(out_dir / "dipy_odf.json", about),
+    )

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.diffusion_arguments import (
+    B0Threshold,
+    BrainMask,
+    Bval,
+    Bvec,
+    Dwi,
+    Grad,
+)
+
+
+class Tensors(NamedTuple):
+    tensor: Path
+    fa: Path
+    md: Path
+    direction: Path
+    mask: Path
+    shells: str
+    voxels: int
+    empty_voxels: int
+    samples_above_b0: int
+    samples_near_zero: int
+    raised_tensors: int
+    notes: str | None
+    warnings: str | None
+
+
+def tensor(
+    dwi: Dwi,
+    *,
+    out_dir: Path,
+    bval: Bval = None,
+    bvec: Bvec = None,
+    grad: Grad = None,
+    mask: BrainMask = None,
+    b0_threshold: B0Threshold = 100.0,
+) -> Tensors:
+    """Fit positive definite diffusion tensors in world axes, with FA and MD."""
+    from morphosphere.interfaces.acquisitions import Acquisition, preprocessing_notes
+    from morphosphere.interfaces.diffusion_signal import read_signal
+
+    scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
+    signal = read_signal(scan, mask)
+    return Tensors(
+        **signal.write(out_dir, signal.tensor_maps()),
+        **signal.counts(),
+        notes=" ".join(preprocessing_notes(dwi) + scan.notes()) or None,
+    )

@@ -1,0 +1,52 @@
+"""Read images of ODFs and of tensors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.even_harmonics import degree_of
+from morphosphere.io.files import naming, read_json
+from morphosphere.io.images import read_image
+
+_ABOUT_THE_ODF = ("Description", "ODFType", "Model", "NonNegativeEverywhere")
+
+
+def read_odfs(path: Path) -> tuple[Volume, dict[str, Any]]:
+    """The image, and what a sidecar says of its kind. Refuses one that names another basis."""
+    sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
+    about = read_json(sidecar) if sidecar.is_file() else {}
+    encoding = about.get("OrientationEncoding", {})
+    basis, axes = (
+        encoding.get("SphericalHarmonicBasis", "MRtrix3"),
+        encoding.get("Reference", "xyz"),
+    )
+    with naming(path):
+        if basis.lower() not in ("mrtrix3", "tournier07") or axes != "xyz":
+            raise InputError(
+                f"is in the basis {basis} and axes {axes}, by its sidecar, where MRtrix3 and world "
+                "axes (xyz) are needed."
+            )
+        image = _finite(read_image(path, channels=True))
+        degree_of(image.values)
+    return image, {key: about[key] for key in _ABOUT_THE_ODF if key in about}
+
+
+def read_tensors(path: Path) -> Volume:
+    image = _finite(read_image(path, channels=True))
+    if (count := image.values.shape[3]) != 6:
+        raise InputError(f"{path} has {count} volume(s); a tensor has xx, yy, zz, xy, xz and yz.")
+    if (image.values[..., :3] < 0).any(axis=3).sum() > 0.2 * image.values.any(axis=3).sum():
+        raise InputError(
+            f"{path} is not in MRtrix's order xx, yy, zz, xy, xz, yz: its first three volumes are "
+            "often negative. FSL and ANTs use other orders."
+        )
+    return image
+
+
+def _finite(image: Volume) -> Volume:
+    """Other programs mark the background with NaN."""
+    image.values[~np.isfinite(image.values).all(axis=3)] = 0
+    return image

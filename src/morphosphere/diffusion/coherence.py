@@ -1,0 +1,56 @@
+"""Notice gradient vectors whose axes are flipped or swapped.
+
+Fibres continue along their own direction. With a wrong table, the tensors' axes point away from
+them, and the right flip or swap of the axes restores that (Schilling et al. 2019).
+"""
+
+import itertools
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats, row_dot, unit
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.tensor import TensorFit
+
+_FIBRE_FA = 0.3
+_FEWEST, _MOST = 500, 20_000
+_STEP_VOXELS = 2.0
+_CLEAR_Z, _CLEAR_RATIO = 6.0, 1.05
+
+
+def better_axes(tensors: TensorFit, mask: Volume) -> str | None:
+    """A change of the image's axes, such as "-x, y, z", that makes fibres clearly more continuous.
+
+    The tensors are those of the mask's voxels, with the first index running fastest.
+    """
+    is_fibre: Booleans = (tensors.fa > _FIBRE_FA) & ~tensors.raised
+    if is_fibre.sum() < _FEWEST:
+        return None
+    places = np.argwhere(mask.values.T)[is_fibre, ::-1]
+    axes = np.vstack([tensors.direction[is_fibre] @ mask.axes, np.zeros(3)])
+    numbers = np.full(mask.grid, -1, np.int32)
+    numbers[tuple(places.T)] = np.arange(len(places))
+    step = _STEP_VOXELS * mask.voxel_size.min() / mask.voxel_size
+    # In a few slices, a step across them says nothing.
+    step *= np.array(mask.grid) > 4 * _STEP_VOXELS
+    chosen = np.arange(0, len(places), -(-len(places) // _MOST))
+
+    def continuity(order: tuple[int, ...], signs: tuple[int, ...]) -> Floats:
+        along = unit(axes[chosen][:, order] * signs * (step > 0)) * step
+        total = np.zeros(len(chosen))
+        for ends in (places[chosen] + along, places[chosen] - along):
+            cells = np.rint(ends).astype(int)
+            inside = ((cells >= 0) & (cells < mask.grid)).all(axis=1)
+            other = np.where(inside, numbers[tuple((cells * inside[:, None]).T)], -1)
+            total += row_dot(axes[chosen], axes[other]) ** 4
+        return total
+
+    flips = [(1, 1, 1), (-1, 1, 1), (1, -1, 1), (1, 1, -1)]
+    changes = list(itertools.product(itertools.permutations(range(3)), flips))
+    scores = [continuity(*change) for change in changes]
+    best = int(np.argmax([score.mean() for score in scores]))
+    gain = scores[best] - scores[0]
+    least = max(_CLEAR_Z * gain.std() / len(gain) ** 0.5, (_CLEAR_RATIO - 1) * scores[0].mean())
+    if gain.mean() <= least:
+        return None
+    return ", ".join("-" * (sign < 0) + "xyz"[a] for a, sign in zip(*changes[best], strict=True))

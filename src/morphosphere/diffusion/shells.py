@@ -1,0 +1,120 @@
+"""Sort a scan's volumes into shells, and choose what each fit uses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats, Integers, row_norm, unit
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.gradients import Gradients
+from morphosphere.diffusion.even_harmonics import DEGREES, coefficient_count, parity_basis
+
+B0_THRESHOLD = 100.0
+USUAL_DEGREE = 8
+_SHELL_GAP = 80.0
+_WIDEST_SHELL = 0.25
+_HIGHEST_B = 100_000.0
+_GAUSSIAN_B = 1600.0
+_SAME_DIRECTION = math.cos(math.radians(2))
+_WORST_CONDITION = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Shell:
+    """Volumes of about one b-value, by their index in the scan, and their unit directions."""
+
+    b: float
+    volumes: Integers
+    directions: Floats
+
+    def __str__(self) -> str:
+        return f"{len(self.volumes)} at b = {self.b:.0f}"
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    """Shells by rising b. ``undirected`` volumes are weighted but have no direction: traces."""
+
+    gradients: Gradients
+    unweighted: Integers
+    shells: list[Shell]
+    undirected: Integers
+
+    def shell(self, b: float | None = None) -> Shell:
+        """The one at b; or else the one with most volumes, and of several such the highest."""
+        if b is None:
+            chosen = max(self.shells, key=lambda shell: (len(shell.volumes), shell.b))
+        else:
+            chosen = min(self.shells, key=lambda shell: abs(shell.b - b))
+            if not abs(chosen.b - b) <= max(_SHELL_GAP, 0.05 * chosen.b):
+                raise InputError(
+                    f"there is no shell at b = {b:g}; the volumes are {some_of(self.shells)}."
+                )
+        if (
+            np.ptp(values := self.gradients.b[chosen.volumes])
+            > _SHELL_GAP + _WIDEST_SHELL * chosen.b
+        ):
+            raise InputError(
+                f"the b-values from {values.min():.0f} to {values.max():.0f} form no shell, and an "
+                "ODF needs one. Grid and random schemes cannot be used."
+            )
+        return chosen
+
+    def tensor_volumes(self) -> Integers:
+        """The shells up to b = 1600, where decay is near Gaussian; more if those fix no tensor."""
+        for count in range(1, len(self.shells) + 1):
+            volumes = np.concatenate([shell.volumes for shell in self.shells[:count]])
+            is_last = count == len(self.shells) or self.shells[count].b > _GAUSSIAN_B
+            if is_last and highest_degree(self.gradients.vectors[volumes]):
+                return np.sort(volumes)
+        raise InputError("a tensor needs six well-spread directions, which this scan lacks.")
+
+
+def find_shells(gradients: Gradients, b0_threshold: float = B0_THRESHOLD) -> Scheme:
+    """b below the threshold is unweighted. A new shell starts wherever b jumps by more than 80."""
+    b, has_direction = gradients.b, row_norm(gradients.vectors) > 0
+    span = f"The b-values run from {b.min():g} to {b.max():g}"
+    if b.max() < b0_threshold or b.max() > _HIGHEST_B:
+        raise InputError(f"{span}, where a diffusion scan has about 1000. Give them in s/mm^2.")
+    if b.min() >= b0_threshold:
+        raise InputError(
+            f"{span}, so no volume is unweighted (b below {b0_threshold:g}). If the lowest stands "
+            "for 0, raise --b0-threshold."
+        )
+    weighted = np.flatnonzero((b >= b0_threshold) & has_direction)
+    if not len(weighted):
+        raise InputError("no diffusion-weighted volume has a direction: all the vectors are zero.")
+    weighted = weighted[np.argsort(b[weighted], kind="stable")]
+    groups = map(np.sort, np.split(weighted, np.flatnonzero(np.diff(b[weighted]) > _SHELL_GAP) + 1))
+    shells = [Shell(float(b[g].mean()), g, unit(gradients.vectors[g])) for g in groups]
+    undirected = np.flatnonzero((b >= b0_threshold) & ~has_direction)
+    return Scheme(gradients, np.flatnonzero(b < b0_threshold), shells, undirected)
+
+
+def highest_degree(directions: Floats) -> int:
+    """The highest degree that the directions determine; 0 if not even a tensor."""
+    count = distinct_directions(directions)
+    possible = (degree for degree in DEGREES[::-1] if coefficient_count(degree) <= count)
+    return next(
+        (d for d in possible if np.linalg.cond(parity_basis(directions, d)) <= _WORST_CONDITION), 0
+    )
+
+
+def distinct_directions(directions: Floats) -> int:
+    """Repeats and opposites, to within 2 degrees, count once."""
+    units = unit(directions)
+    return int((~np.triu(np.abs(units @ units.T) > _SAME_DIRECTION, 1).any(axis=0)).sum())
+
+
+def check_degree(directions: Floats, degree: int) -> None:
+    if degree not in DEGREES:
+        raise InputError(f"an ODF's degree is one of {some_of(DEGREES)}, not {degree}.")
+    if degree > (highest := highest_degree(directions)):
+        count, needed = distinct_directions(directions), coefficient_count(degree)
+        lack = f"only {count}" if count < needed else f"{count} unevenly spread"
+        advice = f"Lower the degree to {highest}" if highest else "No ODF can be fitted to it"
+        raise InputError(
+            f"degree {degree} has {needed} coefficients, but the shell has {lack} distinct "
+            f"directions. {advice}."
+        )

@@ -1,0 +1,95 @@
+"""The diffusion tensor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats, row_norm, unit
+from morphosphere.core.errors import InputError
+from morphosphere.core.kernels import kernel
+from morphosphere.core.threads import in_blocks
+from morphosphere.diffusion import small_matrices as small
+from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
+
+# MRtrix's order: xx, yy, zz, xy, xz, yz.
+_ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
+_REWEIGHTINGS = 2
+_BLOCK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class TensorFit:
+    """Tensors (voxels, 6) in mm^2/s, their eigenvalues (voxels, 3), largest first, and the axis
+    (voxels, 3) of the largest. ``raised`` marks those whose eigenvalues were lifted above zero.
+    """
+
+    components: Floats
+    eigenvalues: Floats
+    direction: Floats
+    raised: Booleans
+
+    @property
+    def md(self) -> Floats:
+        return np.asarray(self.eigenvalues.mean(axis=1))
+
+    @property
+    def fa(self) -> Floats:
+        return anisotropy(self.eigenvalues)
+
+
+def anisotropy(eigenvalues: Floats) -> Floats:
+    """FA from eigenvalues (..., 3); 0 for a zero tensor."""
+    scaled = unit(eigenvalues)
+    return row_norm(1.5**0.5 * (scaled - scaled.mean(axis=-1, keepdims=True)))
+
+
+def tensor_matrices(components: Floats) -> Floats:
+    """(..., 3, 3) from (..., 6) in the order xx, yy, zz, xy, xz, yz."""
+    return components[..., [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]
+
+
+def tensor_components(matrices: Floats) -> Floats:
+    return matrices[..., _ROWS, _COLUMNS]
+
+
+def fit_tensor(
+    attenuation: Floats, b: Floats, directions: Floats, unweighted: int = 1
+) -> TensorFit:
+    """Fit ln(S/S0) = const - b g'Dg to S/S0 (voxels, n), where S0 is the mean of some volumes.
+
+    Residuals are weighted by the signal, and then twice by its prediction. Eigenvalues below
+    0.001 / b, the least decay that is kept, are raised to it, so every tensor is positive definite.
+    """
+    if attenuation.shape[1:] != b.shape or not np.isfinite(attenuation).all():
+        raise InputError(f"the signal must be finite, with a column for each of {len(b)} b-values.")
+    g, highest = unit(directions), b.max()
+    decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
+    design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])
+    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
+    counts, floor = np.r_[unweighted, np.ones(len(b))], (1 - MOST_ATTENUATION) / highest
+
+    def fit(start: int, stop: int) -> tuple[Floats, ...]:
+        clipped = np.clip(attenuation[start:stop], LEAST_ATTENUATION, MOST_ATTENUATION)
+        logs = np.column_stack([np.zeros(stop - start), np.log(clipped, dtype=np.float64)])
+        expected = logs
+        for _ in range(1 + _REWEIGHTINGS):
+            weights = counts * np.exp(2 * expected)
+            solution = (weights * logs) @ design
+            _solve_each((weights @ products).reshape(-1, 7, 7), solution)
+            expected = np.clip(solution @ design.T, math.log(LEAST_ATTENUATION), 1)
+        values, vectors = np.linalg.eigh(tensor_matrices(solution[:, :6] / highest))
+        raised, values = values[:, 0] < floor, np.maximum(values, floor)
+        components = tensor_components(vectors * values[:, None] @ vectors.transpose(0, 2, 1))
+        upward = vectors[..., 2] * np.where(vectors[:, 2:, 2] < 0, -1, 1)
+        return components, values[:, ::-1], upward, raised
+
+    parts = zip(*in_blocks(fit, len(attenuation), block=_BLOCK), strict=True)
+    return TensorFit(*map(np.concatenate, parts))
+
+
+@kernel
+def _solve_each(matrices: Floats, vectors: Floats) -> None:
+    for index in range(len(vectors)):
+        small.factorise(matrices[index])
+        small.solve(matrices[index], vectors[index])
