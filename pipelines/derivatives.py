@@ -15,7 +15,7 @@ from morphosphere.pipelines.names import Scan, parse_name
 
 STATUS_VERSION = 1
 BIDS_VERSION = "1.10.1"
-# Names from the drafts BEP011 and BEP028, and reports.
+# Names from the drafts BEP011, BEP016 and BEP028, and reports.
 _IGNORED = (
     "*.html",
     "figures",
@@ -24,7 +24,7 @@ _IGNORED = (
     "prov",
     *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
     *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
-    *(f"*_{suffix}.*" for suffix in ("mask", "morph", "spharm")),
+    *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
 )
 _README = """Derivatives made by morphosphere.
 
@@ -52,7 +52,7 @@ def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
             "the output and work folders must differ from the dataset. "
             f"Try {bids_dir / 'derivatives' / 'morphosphere'}."
         )
-    signs = ("dataset_description.json", "sub-*/anat/", "sub-*/ses-*/", "*/surf/")
+    signs = ("dataset_description.json", "sub-*/anat/", "sub-*/dwi/", "sub-*/ses-*/", "*/surf/")
     # Our own outputs may have lost their description, but never their provenance too.
     was_ours = not (out_dir / signs[0]).exists() and bool(scan_units(out_dir))
     if any(any(out_dir.glob(sign)) for sign in signs) and not (is_ours(out_dir) or was_ours):

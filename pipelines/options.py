@@ -14,7 +14,7 @@ from morphosphere.io.files import reading
 from morphosphere.pipelines.measures import MEASURES, SHAPE_MEASURES
 
 LEVELS = ("participant", "group")
-ANALYSES = ("cortex", "subcortex")
+ANALYSES = ("cortex", "subcortex", "odf")
 DEFAULT_DEGREE = 78
 
 

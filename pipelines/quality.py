@@ -1,4 +1,4 @@
-"""Judge a scan's registration and structures from its status."""
+"""Judge a scan's registration, structures and ODFs from its status."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
 def scan_warnings(status: Mapping[str, Any]) -> list[str]:
     if status.get("Status") != "complete":
         return []
-    warnings = list(_structure_warnings(status))
+    warnings = [*_structure_warnings(status), *_diffusion_warnings(status)]
     for hemi, correlation in _correlations(status).items():
         evidence = f"its sulcal depth correlates with the template's at {correlation:.2f}"
         if hemi in _failed_registrations(status):
@@ -75,3 +75,14 @@ def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:
             f"{some_of(swapped)} lies to the right of its partner. The lookup table's sides may be "
             "swapped, or the image mirrored."
         )
+
+
+def _diffusion_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+    fits = [maps["odf"] for maps in status["Maps"].values() if "odf" in maps]
+    if any(fit["Processing"]["Preprocessing"] == "nothing" for fit in fits):
+        yield "its diffusion scan is raw: motion, eddy currents and distortion are not corrected."
+    for result in (status["Results"][fit["Step"]] for fit in fits):
+        if result["warnings"]:
+            yield result["warnings"]
+        if not result["converged"]:
+            yield "some of its ODFs, though non-negative, are not proven to be the best fit."

@@ -13,6 +13,7 @@ from morphosphere.core.threads import available_cpus
 from morphosphere.io.files import write_text
 from morphosphere.pipelines.cortex import cortex_job
 from morphosphere.pipelines.derivatives import Unit, locked
+from morphosphere.pipelines.diffusion import diffusion_job
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.checks import deep_problems
 from morphosphere.pipelines.options import Options
@@ -21,7 +22,7 @@ from morphosphere.pipelines.subcortex import subcortex_job
 from morphosphere.pipelines.subject_report import write_subject_report
 from morphosphere.pipelines.workers import Ended, run_tasks
 
-JOBS = {"cortex": cortex_job, "subcortex": subcortex_job}
+JOBS = {"cortex": cortex_job, "subcortex": subcortex_job, "odf": diffusion_job}
 _SHARED_BY_WORKERS = (
     "morphosphere.workflows.nipype_form",
     "morphosphere.interfaces.pictures",

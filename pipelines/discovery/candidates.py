@@ -5,6 +5,7 @@ from pathlib import Path
 
 from morphosphere.pipelines.names import Scan
 from morphosphere.workflows.cortex import Hemisphere
+from morphosphere.workflows.diffusion import Series
 from morphosphere.workflows.subcortex import Structure
 
 SIDES = {"L": "left", "R": "right"}
@@ -24,12 +25,13 @@ class Candidate:
     hemispheres: list[Hemisphere] = field(default_factory=list)
     label_maps: list[Path] = field(default_factory=list)
     structures: dict[str, Structure] = field(default_factory=dict)
+    series: list[Series] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
     def analysis(self) -> str:
-        return "subcortex" if self.label_maps else "cortex"
+        return "odf" if self.series else "subcortex" if self.label_maps else "cortex"
 
     @property
     def label(self) -> str:

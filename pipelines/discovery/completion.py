@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.discovery import freesurfer, gifti
+from morphosphere.pipelines.discovery import diffusion, freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
 from morphosphere.pipelines.discovery.label_maps import add_structures
@@ -31,6 +31,9 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
         and place[: place.index("anat")] != named
     ):
         candidate.problems.append(f"{candidate.origin} holds files named for {'_'.join(named)}.")
+        return candidate
+    if candidate.series:
+        diffusion.add_gradients(candidate, options)
         return candidate
     if candidate.label_maps:
         add_structures(candidate, options)

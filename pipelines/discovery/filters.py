@@ -1,4 +1,4 @@
-"""``--bids-filter-file``: the "t1w" query of a filter file as fMRIPrep reads it."""
+"""``--bids-filter-file``: the "t1w" and "dwi" queries of a filter file as fMRIPrep reads it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +11,7 @@ _KEYS = {
     "subject": "sub",
     "session": "ses",
     "acquisition": "acq",
+    "direction": "dir",
     "ceagent": "ce",
     "reconstruction": "rec",
 }
@@ -19,12 +20,13 @@ _SHORT = {*_KEYS.values(), *LABEL_MAP_KEYS, "task", "run", "echo", "part", "chun
 _ABOUT_THE_IMAGE = {"datatype", "suffix", "extension"}
 
 
-def read_filter(path: Path | None) -> dict[str, Any]:
+def read_filter(path: Path | None, name: str = "t1w") -> dict[str, Any]:
     if path is None:
         return {}
-    queries = {name.lower(): query for name, query in read_json(path).items()}
-    if not isinstance(query := queries.get("t1w"), dict):
-        raise InputError(f'{path} needs a "t1w" query, such as {{"t1w": {{"run": 1}}}}.')
+    queries = {key.lower(): query for key, query in read_json(path).items()}
+    query = queries.get(name, {})
+    if not isinstance(query, dict) or not {"t1w", "dwi"} & set(queries):
+        raise InputError(f'{path} needs a "t1w" query, such as {{"t1w": {{"run": 1}}}}, or "dwi".')
     wanted = {
         _KEYS.get(key, str(key)): value
         for key, value in query.items()

@@ -12,6 +12,7 @@ from morphosphere.pipelines.derivatives import generated_by
 from morphosphere.pipelines.discovery import freesurfer
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.filters import passes
+from morphosphere.pipelines.discovery.roots import OWN_SPACES
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
     has_numbers,
@@ -26,7 +27,6 @@ from morphosphere.workflows.subcortex import Structure
 _FREESURFER_FILES = ("aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz")
 _ENDINGS = ("dseg.nii.gz", "dseg.nii", "dseg.mgz")
 _ASEG_KINDS = ("aseg", "aparcaseg")
-_OWN_SPACES = (None, "T1w", "T2w", "orig", "anat", "ACPC", "fsnative", "individual", "scanner")
 _DESCRIPTIVE = {"space", "res", "desc", "seg", "atlas", "label", "hemi"}
 _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
@@ -47,7 +47,7 @@ def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candida
     by_scan: dict[object, list[tuple[Path, dict[str, str]]]] = {}
     for path in sorted([*folder.glob("anat/*_dseg.*"), *folder.glob("ses-*/anat/*_dseg.*")]):
         entities, ending = parse_name(path.name)
-        if ending in _ENDINGS and entities.get("space") in _OWN_SPACES and passes(entities, chosen):
+        if ending in _ENDINGS and entities.get("space") in OWN_SPACES and passes(entities, chosen):
             identity = tuple(item for item in entities.items() if item[0] not in _DESCRIPTIVE)
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
     program = (generated_by(root) if by_scan else None) or f"the folder {root.name}"

@@ -7,11 +7,11 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.discovery import freesurfer, gifti, label_maps
+from morphosphere.pipelines.discovery import diffusion, freesurfer, gifti, label_maps
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, passes, read_filter
-from morphosphere.pipelines.discovery.roots import source_roots
+from morphosphere.pipelines.discovery.roots import diffusion_roots, source_roots
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import ANALYSES, Options
 from morphosphere.stats.people import bare_id, near_match
@@ -19,7 +19,7 @@ from morphosphere.stats.people import bare_id, near_match
 Folders = dict[Path, dict[str, list[Path]]]
 _LABEL = r"[A-Za-z0-9+]+"
 _MOST_SUGGESTIONS = 50
-_INPUTS = {"cortex": "surfaces", "subcortex": "label maps"}
+_INPUTS = {"cortex": "surfaces", "subcortex": "label maps", "odf": "diffusion scans"}
 
 
 @dataclass
@@ -43,24 +43,29 @@ def make_plans(options: Options) -> list[Plan]:
     if not options.bids_dir.is_dir():
         raise InputError(f"the dataset folder {options.bids_dir} does not exist.")
     roots, listed = source_roots(options), _listed_subjects(options.bids_dir)
-    folders = {root: freesurfer.subject_folders(root) for root in roots}
-    plans = [Plan(name, roots) for name in ANALYSES if name in (options.analyses or ANALYSES)]
+    plans = [
+        Plan(name, diffusion_roots(options) if name == "odf" else roots)
+        for name in ANALYSES
+        if name in (options.analyses or ANALYSES)
+    ]
+    searched = dict.fromkeys(root for plan in plans for root in plan.roots)
+    folders = {root: freesurfer.subject_folders(root) for root in searched}
     for plan in plans:
-        _fill(plan, folders, listed, options)
+        _fill(plan, {root: folders[root] for root in plan.roots}, listed, options)
     if not any(plan.scans for plan in plans):
         passed_over = [item for plan in plans for item in plan.unusable.items()]
         passed_over += [item for plan in plans for item in (plan.skipped | plan.absent).items()]
         reasons = some_of((f"{who}: {why}" for who, why in passed_over), 3)
         raise InputError(
             f"there is nothing to process. {reasons} Looked for FreeSurfer folders, "
-            f"*_white.surf.gii and *_dseg.nii.gz with a lookup table in {some_of(roots)}; name "
-            "others with --fs-subjects-dir or --derivatives."
+            "*_white.surf.gii, *_dseg.nii.gz with a lookup table and *_dwi.nii.gz in "
+            f"{some_of(searched)}; name others with --fs-subjects-dir or --derivatives."
         )
     return plans
 
 
 def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> None:
-    wanted = read_filter(options.bids_filter_file)
+    wanted = read_filter(options.bids_filter_file, "dwi" if plan.analysis == "odf" else "t1w")
     if options.session_label:
         wanted["ses"] = options.session_label
     if plan.analysis == "cortex":
@@ -103,6 +108,8 @@ def _sources(
     own = {
         root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
     }
+    if plan.analysis == "odf":
+        return list(filter(None, [diffusion.sources(list(own), subject, wanted, options)]))
     for paths in own.values():
         for odd in freesurfer.misnamed(paths):
             plan.skipped[odd.name] = "the folder is not named sub-ID[_ses-ID][.long.BASE]."
@@ -133,7 +140,8 @@ def _add_scans(
     plan: Plan,
     options: Options,
 ) -> None:
-    visits = [_visits(found, options.fs_stream, plan) for found in sources]
+    datatype = "dwi" if plan.analysis == "odf" else "anat"
+    visits = [f if datatype == "dwi" else _visits(f, options.fs_stream, plan) for f in sources]
     chosen = _choose(
         [[c for c in found if passes(c.entities, wanted)] for found in visits], options
     )
@@ -143,8 +151,8 @@ def _add_scans(
     if not chosen:
         plan.absent[f"sub-{subject}"] = "nothing matches the sessions, filter and stream asked for."
     elif sessions := {c.scan.session for found in sources for c in found} - {None}:
-        for anat in sorted(options.bids_dir.glob(f"sub-{subject}/ses-*/anat")):
-            session = anat.parent.name.removeprefix("ses-")
+        for folder in sorted(options.bids_dir.glob(f"sub-{subject}/ses-*/{datatype}")):
+            session = folder.parent.name.removeprefix("ses-")
             if session not in sessions and passes(
                 {"ses": session}, {"ses": wanted.get("ses", "*")}
             ):

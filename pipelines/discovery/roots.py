@@ -1,4 +1,4 @@
-"""The folders that may hold surfaces."""
+"""The folders that may hold inputs."""
 
 from pathlib import Path
 
@@ -6,10 +6,23 @@ from morphosphere.core.errors import InputError
 from morphosphere.pipelines.derivatives import is_ours
 from morphosphere.pipelines.options import Options
 
+# A subject's own spaces, as against a template's.
+OWN_SPACES = (None, "T1w", "T2w", "orig", "anat", "ACPC", "fsnative", "individual", "scanner")
+
 
 def source_roots(options: Options) -> list[Path]:
     """The folders given, or else those where pipelines usually write, best first."""
-    given = [path for path in (options.fs_subjects_dir, *options.derivatives) if path]
+    return _roots(
+        [path for path in (options.fs_subjects_dir, *options.derivatives) if path], options
+    )
+
+
+def diffusion_roots(options: Options) -> list[Path]:
+    """Naming a folder of surfaces does not hide the dataset's own diffusion scans."""
+    return list(dict.fromkeys([*_roots(options.derivatives, options), *_roots([], options)]))
+
+
+def _roots(given: list[Path], options: Options) -> list[Path]:
     for path in given:
         if not path.is_dir():
             raise InputError(f"{path} is not a folder.")
