@@ -13,6 +13,8 @@ RUNS = [
     ("sphere_mapping", 2),
     ("label_meshing", 1),
     ("shape_analysis", 1),
+    ("odf_speed", 2),
+    ("odf_methods", 1),
     ("commands", 2),
 ]
 

@@ -12,7 +12,8 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.io import read_sphere, read_surface
 from morphosphere.surface import Resampler
 
-SUBJECTS = Path(__file__).resolve().parents[2] / "shared/data/freesurfer"
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+SUBJECTS = DATA / "freesurfer"
 SURF = SUBJECTS / "sub-ecog/surf"
 COMMAND = Path(sys.executable).with_name("morphosphere")
 

@@ -180,7 +180,7 @@ def test_real_dataset_trees_give_a_plan_or_name_what_is_missing(data, tmp_path):
     )
     assert "sub-10_hemi-L_smoothwm.surf.gii is empty" in printed
     printed = morphosphere(
-        tmp_path / "ds114", tmp_path / "out", "participant", "--dry-run", status=2
+        tmp_path / "7t_trt", tmp_path / "out", "participant", "--dry-run", status=2
     )
     assert "no surfaces were found" in printed
     assert not (tmp_path / "out").exists()

@@ -1,0 +1,1 @@
+../tests/odf_references.py

@@ -1,0 +1,1 @@
+../tests/scans.py
