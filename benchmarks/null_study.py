@@ -1,6 +1,6 @@
 """How often each correction reports an effect where there is none, on real subcortical maps.
 
-Usage: null_study.py [ANALYSES [SCENARIO ...]]. The whole study takes about 15 CPU minutes.
+Usage: null_study.py [ANALYSES [SCENARIO ...]]. The whole study takes about 8 CPU minutes.
 """
 
 import sys
@@ -11,7 +11,7 @@ from scipy import stats
 
 from morphosphere.core.mesh import joined
 from morphosphere.io import read_surface
-from morphosphere.stats import Domain, permutation_test
+from morphosphere.stats import Domain, permutation_test, random_field_p
 
 SUDMEX = Path(__file__).resolve().parents[2] / "shared/data/sudmex"
 CORRECTIONS = ("cluster-extent", "cluster-mass", "tfce")
@@ -20,10 +20,10 @@ PERMUTATIONS = 39
 
 
 def caudates():
-    """Thickness of both caudates in 138 people, and the meshes that it lies on."""
+    """Thickness of both caudates in 138 people, and the mesh that it lies on."""
     maps = np.load(SUDMEX / "caudate_thickness.npz")["data"]
     sides = [SUDMEX / f"{side}-caudate.vtk" for side in ("left", "right")]
-    return maps, Domain.of_mesh(joined([read_surface(path, topology="any") for path in sides]))
+    return maps, joined([read_surface(path, topology="any") for path in sides])
 
 
 def columns(*values):
@@ -135,7 +135,7 @@ SCENARIOS += [paired, averaged, between, within, interaction, mixed]
 
 
 def false_alarms(scenario, maps, domain, analyses):
-    """The share of analyses with any p <= 0.05: for the maximum, the others, and last FDR."""
+    """The share of analyses with any p <= 0.05: for the maximum, and then the others."""
     alarms = []
     for seed in range(analyses):
         rng = np.random.default_rng([SCENARIOS.index(scenario), seed])
@@ -150,8 +150,21 @@ def false_alarms(scenario, maps, domain, analyses):
     return np.mean(alarms, axis=0)
 
 
+def bounded_alarms(scenario, maps, mesh, analyses):
+    """The same for FDR and random field theory, which promise 5% or less."""
+    alarms = []
+    for seed in range(analyses):
+        rng = np.random.default_rng([SCENARIOS.index(scenario), seed])
+        model = scenario(rng.permutation(maps), rng)
+        test = permutation_test(**model, permutations=999, seed=seed)
+        by_theory = random_field_p(test, model["data"], model["design"], mesh)
+        alarms.append([test.p_fdr.min() <= 0.05, by_theory.min() <= 0.05])
+    return np.mean(alarms, axis=0)
+
+
 def main(analyses=1000, *names):
-    maps, domain = caudates()
+    maps, mesh = caudates()
+    domain = Domain.of_mesh(mesh)
     low, high = np.array(stats.binom.interval(0.99, int(analyses), 0.05)) / int(analyses)
     print(f"Family-wise error in {analyses} null analyses; 99% interval {low:.1%} to {high:.1%}\n")
     print("| Design | Maximum | Cluster extent | Cluster mass | TFCE |\n|---|---|---|---|---|")
@@ -160,6 +173,11 @@ def main(analyses=1000, *names):
             rates = false_alarms(scenario, maps, domain, int(analyses))
             cells = [f"{r:.1%}" if low <= r <= high else f"**{r:.1%}**" for r in rates]
             print(f"| {scenario.__doc__} | {' | '.join(cells)} |", flush=True)
+    print("\n| Design | FDR | Random field theory |\n|---|---|---|")
+    for scenario in SCENARIOS[:2]:
+        if not names or scenario.__name__ in names:
+            rates = bounded_alarms(scenario, maps, mesh, int(analyses))
+            print(f"| {scenario.__doc__} | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

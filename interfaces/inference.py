@@ -1,167 +1,197 @@
-"""Read the maps of a study, and write the results of its test."""
+"""Read the values of a study, test them, and write the results."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats
-from morphosphere.core.errors import some_of
-from morphosphere.core.labels import Labels
-from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import patches
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.findings import Findings
+from morphosphere.interfaces.model_arguments import Inference, Settings
+from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
-from morphosphere.io.gifti import write_map, write_mask
-from morphosphere.io.surfaces import (
-    hemisphere,
-    read_labels,
-    read_mask,
-    read_single_map,
-    read_surface,
-)
 from morphosphere.io.tables import write_table
+from morphosphere.stats.corrections import SPATIAL
+from morphosphere.stats.permutation import permutation_test
+from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
-from morphosphere.surface.masks import without_wall
 
+SUMMARY_VERSION = 1
 _COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
-_REGION_COLUMNS = ("name", "area_mm2", "share_positive", "share_negative", "effect", "t", "p_fwe")
-_PEAK_COLUMNS = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")
+_INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
 
 
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """One of the meshes that a test covers; ``suffix`` ends the names of its outputs."""
+def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Inference:
+    correction, design = settings.correction, study.design
+    if correction in (*SPATIAL, "rft") and space.geometry is None:
+        raise InputError(f"regions have no neighbours, so use max or fdr in place of {correction}.")
+    data = read_data(study, space)
+    test = run_test(study, data, settings, space)
+    maps: dict[str, Any] = _maps(test) | {
+        "coverage": sum(np.isfinite(row).all(axis=1) for row in data) / len(data)
+    }
+    chosen = "p_fwe" if correction == "max" else f"p_{correction.replace('-', '_')}"
+    if correction == "rft":
+        maps[chosen] = random_field_p(test, data[..., 0], design.matrix, space.geometry)  # type: ignore[arg-type]
+    elif correction in SPATIAL:
+        maps[chosen] = test.corrected[correction].p
+    statistic = "t" if test.is_signed else "f"
+    fields = {"statistic": statistic, "p_corrected": chosen}
+    fields |= {name: name for name in maps if name in Inference._fields}
+    files = {name: _write(out_dir, space, name, values) for name, values in maps.items()}
+    outputs: dict[str, Any] = {
+        field + ending: path
+        for field, name in fields.items()
+        for ending, path in files[name].items()
+    }
+    findings = Findings(study, space, data, maps | {"p_corrected": maps[chosen]})
+    warning = _coverage_warning(study, space, data, maps["coverage"])
+    summary = _summary(study, space, test, settings, maps[chosen]) | {"CoverageWarning": warning}
+    return Inference(
+        **outputs | findings.write(out_dir),
+        design=_write_design(out_dir / "design.tsv", study),
+        model=write_json(out_dir / "model.json", summary),
+        people=len(study.people),
+        left_out="; ".join(f"{who} {why}" for who, why in study.left_out.items()) or "nobody",
+        variables="; ".join(f"{name}: {text}" for name, text in design.variables.items()),
+        positive_means=design.meaning if test.is_signed else "nothing; F has no sign",
+        largest_t=np.abs(maps[statistic]).max(),
+        largest_effect=np.abs(test.effect).max(),
+        largest_effect_size=np.abs(maps["effect_size"]).max(),
+        least_p_fwe=test.p_fwe.min(),
+        least_p_corrected=maps[chosen].min(),
+        coverage_warning=warning,
+    )
 
-    mesh: Mesh
-    mask: Booleans | None
-    hemi: str | None
-    suffix: str
-    labels: Labels | None
 
-    @classmethod
-    def read(cls, mesh: Path, mask: Path | None, suffix: str, labels: Path | None = None) -> Self:
-        surface, side = read_surface(mesh, topology="any"), hemisphere(mesh, mask, labels)
-        inside = read_mask(mask, surface.n_vertices, side) if mask else None
-        return cls(
-            surface,
-            inside,
-            side,
-            suffix,
-            read_labels(labels, surface.n_vertices) if labels else None,
-        )
+def read_data(study: Study, space: Space) -> Floats:
+    """(rows, elements, components); maps are kept in the 32 bits that they were stored in."""
+    first = space.read(study.scans[0])
+    shape = first.reshape(len(first), -1).shape
 
+    def read(scan: Any) -> Floats:
+        if (values := space.read(scan)).size != first.size:
+            raise InputError(
+                f"{scan.data[0]} holds {values.size // len(values)} values at each place, but "
+                f"{study.scans[0].data[0]} holds {shape[1]}."
+            )
+        return values.reshape(shape)
 
-def read_data(study: Study, sheets: list[Sheet]) -> Floats:
-    """One row per person, the mean of their scans, with the sheets side by side."""
-    data = np.zeros((len(study.people), sum(s.mesh.n_vertices for s in sheets)), np.float32)
-    for index, (sheet, part) in enumerate(zip(sheets, _split(data, sheets), strict=True)):
-        hemisphere(*(scan[index] for scans in study.scans for scan in scans), given=sheet.hemi)
-        for row, scans in zip(part, study.scans, strict=True):
-            maps = (read_single_map(scan[index], len(row), sheet.hemi) for scan in scans)
-            row[:] = np.mean([without_wall(sheet.mesh, one, sheet.mask) for one in maps], axis=0)
+    data = np.empty((len(study.rows), *shape), float if space.geometry is None else np.float32)
+    for index, values in enumerate(study.values(read)):
+        data[index] = values
     return data
 
 
-def write_results(
-    out_dir: Path, study: Study, sheets: list[Sheet], data: Floats, test: PermutationTest
-) -> dict[str, Any]:
-    """Maps per sheet, the design, the significant patches and a summary, by output name."""
-    paths: dict[str, Any] = {
-        f"{n}_right": None for n in ("t", "p_fwe", "effect", "tested", "coverage")
+def run_test(
+    study: Study, data: Floats, settings: Settings, space: Space | None = None
+) -> PermutationTest:
+    uneven = settings.variance == "auto" and study.has_uneven_follow_up
+    spatial = settings.correction in SPATIAL
+    return permutation_test(
+        data,
+        study.design.matrix,
+        study.design.tested,
+        permutations=settings.permutations,
+        seed=settings.seed,
+        people=study.units,
+        blocks=None if study.question.whole_blocks else study.blocks,
+        variance="unequal" if uneven else settings.variance,
+        shuffle=settings.shuffle,
+        components=settings.components,
+        domain=space.domain if space and spatial else None,
+        corrections=[settings.correction] if spatial else [],
+        cluster_p=settings.cluster_p,
+    )
+
+
+def _maps(test: PermutationTest) -> dict[str, Any]:
+    maps: dict[str, Any] = {"t": test.t} if test.is_signed else {"f": test.f}
+    if test.deviation.ndim > 1:
+        maps["t_squared"] = test.wald
+    if "tfce" in test.corrected:
+        maps["tfce"] = test.corrected["tfce"].score
+    for name, limits in {"effect": test.interval(), "effect_size": test.effect_size()}.items():
+        maps |= dict(zip((name, f"{name}_low", f"{name}_high"), limits, strict=True))
+    for name in ("effect_size_low", "effect_size_high"):
+        maps[name] = maps[name] * test.tested
+    return maps | {
+        name: getattr(test, name) for name in ("p_uncorrected", "p_fdr", "p_fwe", "tested")
     }
-    paths["regions"], peaks = None, []
-    coverage = np.isfinite(data).mean(axis=0)
-    results = _split(np.array([test.effect, test.t, test.p_fwe, test.tested, coverage]), sheets)
-    for sheet, (effect, t, p_fwe, tested, covered) in zip(sheets, results, strict=True):
-        maps = {"t": (t, "t test"), "p_fwe": (p_fwe, "p value"), "effect": (effect, "estimate")}
-        maps["coverage"] = covered, "none"
-        for stem, (values, intent) in maps.items():
-            name = stem + sheet.suffix
-            paths[name] = write_map(out_dir / f"{name}.func.gii", values, sheet.hemi, intent)
-        name = f"tested{sheet.suffix}"
-        paths[name] = write_mask(out_dir / f"{name}.label.gii", tested > 0, sheet.hemi)
-        peaks += _peaks(sheet, effect, t, p_fwe)
-        if sheet.labels:
-            table = _regions(sheet.mesh, sheet.labels, effect, t, p_fwe)
-            paths["regions"] = write_table(out_dir / "regions.tsv", _REGION_COLUMNS, table)
-    design = study.design
-    rows = [
-        [p, len(s), *x] for p, s, x in zip(study.people, study.scans, design.matrix, strict=True)
-    ]
-    summary = {
+
+
+def _write(out_dir: Path, space: Space, name: str, values: Any) -> dict[str, Path]:
+    if name.startswith("p_"):
+        # In 32 bits, 0.05 would round up and no longer be significant.
+        stored = values.astype(np.float32)
+        values = np.where(stored > values, np.nextafter(stored, np.float32(0)), stored)
+    intent = _INTENTS.get("p" if name.startswith("p_") else name, "none")
+    return space.write(out_dir, name, values, intent)
+
+
+def _write_design(path: Path, study: Study) -> Path:
+    """A row for each person or, if the design varies within people, for each scan."""
+    columns, rows = study.design.columns, zip(study.rows, study.design.matrix, strict=True)
+    if study.varies_within:
+        cells = [[scan.visit.person, scan.visit.session or None, *x] for (scan,), x in rows]
+        return write_table(path, ["person", "session", *columns], cells)
+    own = {row[0].visit.person: x for row, x in rows}
+    cells = [[person, study.scan_counts[person], *x] for person, x in own.items()]
+    return write_table(path, ["person", "scans", *columns], cells)
+
+
+def _summary(
+    study: Study, space: Space, test: PermutationTest, settings: Settings, p: Floats
+) -> dict[str, Any]:
+    design, reference = study.design, test.reference
+    critical = np.quantile(test.null_maxima, 1 - ALPHA, method="higher")
+    averaged = not (study.varies_within or study.question.change)
+    return {
+        "FormatVersion": SUMMARY_VERSION,
         "People": study.people,
+        "Scans": len(study.scans),
         "LeftOut": study.left_out,
-        "PeopleWithAveragedScans": sum(len(scans) > 1 for scans in study.scans),
+        "PeopleWithAveragedScans": averaged * sum(n > 1 for n in study.scan_counts.values()),
+        "Change": study.question.change,
+        "Time": study.question.time,
         "Columns": design.columns,
-        "TestedColumn": design.columns[design.tested],
+        "TestedColumn": design.label,
+        "ContrastName": design.name,
+        "TestedVariables": design.involved,
         "PositiveMeans": design.meaning,
         "Levels": design.levels,
         "Variables": design.variables,
-        "CoverageWarning": _coverage_warning(study, data, coverage),
-        "DegreesOfFreedom": test.degrees_of_freedom,
+        "Statistic": "t" if test.is_signed else "F",
+        "Components": test.components,
+        "NumeratorDegreesOfFreedom": reference.numerator,
+        "DegreesOfFreedom": round(reference.denominator, 2),
+        "Variance": "unequal" if test.robust else "equal",
+        "CorrelationWithinPeople": test.correlation,
         "Null": "sign flips" if test.sign_flips else "Freedman-Lane permutations",
-        "CriticalT": float(np.quantile(test.null_maxima, 1 - ALPHA, method="higher")),
+        "Correction": settings.correction,
+        "CriticalT": float(critical) if test.is_signed else None,
+        "CriticalF": float(reference.f(np.asarray(critical))),
+        "Elements": space.elements,
         "TestedVertices": int(test.tested.sum()),
-        "SignificantVertices": int((test.p_fwe <= ALPHA).sum()),
-    }
-    return paths | {
-        "design": write_table(out_dir / "design.tsv", ["person", "scans", *design.columns], rows),
-        "peaks": write_table(
-            out_dir / "peaks.tsv", _PEAK_COLUMNS, sorted(peaks, key=lambda r: -abs(r[-2]))
-        ),
-        "coverage_warning": summary["CoverageWarning"],
-        "model": write_json(out_dir / "model.json", summary),
+        "SignificantVertices": int((p <= ALPHA).sum()),
     }
 
 
-def _coverage_warning(study: Study, data: Floats, coverage: Floats) -> str | None:
-    """Name the people whose gaps keep vertices out of the test that nearly everyone else has."""
+def _coverage_warning(study: Study, space: Space, data: Floats, coverage: Floats) -> str | None:
+    """Name the people whose gaps keep elements out of the test that nearly everyone else has."""
     common = coverage >= min(_COMMON, 1 - 1.5 / len(data))
-    gaps = {p: int(np.isnan(row[common]).sum()) for p, row in zip(study.people, data, strict=True)}
+    gaps = dict.fromkeys(study.people, 0)
+    for person, row in zip(study.owners, data, strict=True):
+        gaps[person] = max(gaps[person], int((np.isnan(row).any(axis=1) & common).sum()))
     large = [person for person in gaps if gaps[person] > _LARGE_GAP * common.sum()]
     lost = int((coverage[common] < 1).sum())
     if not large and lost <= _LARGE_LOSS * common.sum():
         return None
     worst = sorted(large or filter(gaps.get, gaps), key=lambda person: -gaps[person])
     return (
-        f"{lost} vertices that nearly everyone has are not tested, because they are missing in "
-        f"{some_of(f'{person} ({gaps[person]})' for person in worst)}."
+        f"{lost} {space.elements} that nearly everyone has are not tested, because they are "
+        f"missing in {some_of(f'{person} ({gaps[person]})' for person in worst)}."
     )
-
-
-def _split(array: Floats, sheets: list[Sheet]) -> list[Floats]:
-    return np.split(
-        array, np.cumsum([sheet.mesh.n_vertices for sheet in sheets[:-1]], dtype=int), 1
-    )
-
-
-def _peaks(sheet: Sheet, effect: Floats, t: Floats, p_fwe: Floats) -> list[list[Any]]:
-    """A row for each connected patch of significant vertices of one sign."""
-    rows = []
-    for sign in (1, -1):
-        numbers = patches(sheet.mesh, (p_fwe <= ALPHA) & (sign * t > 0))
-        for number in range(numbers.max() + 1):
-            members = np.flatnonzero(numbers == number)
-            peak = members[np.abs(t[members]).argmax()]
-            size = [len(members), sheet.mesh.vertex_areas[members].sum()]
-            values = [effect[peak], t[peak], p_fwe[peak]]
-            rows.append([sheet.hemi, *size, peak, *sheet.mesh.vertices[peak], *values])
-    return rows
-
-
-def _regions(
-    mesh: Mesh, labels: Labels, effect: Floats, t: Floats, p_fwe: Floats
-) -> list[list[Any]]:
-    """For each region, the shares of its area that are significant, and its peak."""
-    rows = []
-    for key, region in sorted(labels.regions.items()):
-        members = np.flatnonzero(labels.keys == key)
-        if (areas := mesh.vertex_areas[members]).sum() > 0:
-            signs = np.sign(t[members]) * (p_fwe[members] <= ALPHA)
-            shares = [areas[signs == sign].sum() / areas.sum() for sign in (1, -1)]
-            peak = members[np.abs(t[members]).argmax()]
-            rows.append([region.name, areas.sum(), *shares, effect[peak], t[peak], p_fwe[peak]])
-    return rows

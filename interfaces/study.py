@@ -1,110 +1,149 @@
-"""Turn a table of maps and a table of covariates into the people and design of one model."""
+"""Turn a table of scans and tables of covariates into the rows and design of one model."""
 
-import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.io.tables import read_table
-from morphosphere.stats.design import Design, build_design, formula_variables
-from morphosphere.stats.people import bare_id, near_match, rows_by_person
+from morphosphere.interfaces.enrolment import Enrolment, Scan, enrol
+from morphosphere.interfaces.listing import Listing, read_source
+from morphosphere.stats.change import Change, change_of, change_weights
+from morphosphere.stats.columns import factor_of
+from morphosphere.stats.covariates import Source, agreed
+from morphosphere.stats.design import Design, build_design, check_rank
+from morphosphere.stats.formula import formula_variables
 
-_ID_COLUMNS = ("participant_id", "person", "participant", "subject_id", "subject", "subjid", "sub")
-_MOST_SUGGESTIONS = 50
+
+class Question(NamedTuple):
+    """The model as the user gave it. ``blocks`` and ``time`` name columns."""
+
+    formula: str
+    contrast: str
+    reference: Sequence[str] = ()
+    blocks: str | None = None
+    time: str | None = None
+    change: Change | None = None
+    whole_blocks: bool = False
+
+    @property
+    def variables(self) -> list[str]:
+        return list(
+            dict.fromkeys(
+                [*formula_variables(self.formula), *filter(None, [self.blocks, self.time])]
+            )
+        )
 
 
 @dataclass(frozen=True)
 class Study:
-    """People in order of ID, each with its scans' files (one per path column) and a design row."""
+    """Each row of the design has one scan or, to measure change, a person's scans in order."""
 
-    people: list[str]
-    scans: list[list[tuple[Path, ...]]]
+    question: Question
+    rows: list[list[Scan]]
     design: Design
+    blocks: list[str] | None
     left_out: dict[str, str]
+
+    @property
+    def owners(self) -> list[str]:
+        return [row[0].visit.person for row in self.rows]
+
+    @property
+    def people(self) -> list[str]:
+        return list(dict.fromkeys(self.owners))
+
+    @property
+    def units(self) -> list[str]:
+        """Labels that are equal for rows that are not independent."""
+        return self.blocks if self.blocks and self.question.whole_blocks else self.owners
+
+    @cached_property
+    def scan_counts(self) -> Counter[str]:
+        return Counter(scan.visit.person for scan in self.scans)
+
+    @cached_property
+    def scans(self) -> list[Scan]:
+        return [scan for row in self.rows for scan in row]
+
+    @property
+    def varies_within(self) -> bool:
+        return len(set(zip(self.owners, map(bytes, self.design.matrix), strict=True))) > len(
+            self.people
+        )
+
+    @property
+    def has_uneven_follow_up(self) -> bool:
+        """Whether change is measured more precisely in some people than in others."""
+        if not (kind := self.question.change):
+            return False
+        noise = [np.linalg.norm(change_weights(_times(row), kind)) for row in self.rows]
+        return bool(np.ptp(noise) > 1e-9 * max(noise))
+
+    def values(self, read: Callable[[Scan], Floats]) -> Iterator[Floats]:
+        """What each row holds, given a way to read one scan."""
+        for row in self.rows:
+            scans, kind = [read(scan) for scan in row], self.question.change
+            yield change_of(np.array(scans), _times(row), kind) if kind else scans[0]
 
 
 def read_study(
-    table: Path,
-    path_columns: Sequence[str],
-    covariates: Path | None,
-    formula: str,
-    contrast: str,
-    reference: Sequence[str],
+    listing: Listing, covariates: Path | None, phenotypes: Sequence[Path] | None, question: Question
 ) -> Study:
-    maps = read_table(table, path_columns[0])
-    if maps.find("path_right") and "path_right" not in path_columns:
-        raise InputError(f"{table} has a column path_right, which needs --mesh-right.")
-    if not any(maps.find(name) for name in _ID_COLUMNS):
-        maps = _with_ids_from_paths(maps, path_columns[0])
-    return assemble_study(
-        maps, table.parent, path_columns, covariates, formula, contrast, reference
+    tables = [*filter(None, [covariates]), *(phenotypes or [])]
+    return assemble_study(listing, [read_source(path) for path in tables], question)
+
+
+def assemble_study(listing: Listing, covariates: Sequence[Source], question: Question) -> Study:
+    """Join by ID, and leave out whoever lacks a value. For change, the first visit's count."""
+    if question.change not in (None, "difference") and not question.time:
+        raise InputError("a rate needs --time, the column with each visit's age, time or date.")
+    if question.whole_blocks and not question.blocks:
+        raise InputError(
+            "--whole-blocks needs --blocks, the column that says who belongs together."
+        )
+    enrolment = enrol(listing, covariates, question.variables, question.time, bool(question.change))
+    rows = list(enrolment.people.values()) if question.change else [[s] for s in enrolment.scans]
+    table, owners = _first_visits(rows, enrolment), [row[0].visit.person for row in rows]
+    design = build_design(
+        table,
+        question.formula,
+        question.contrast,
+        _references(question.reference),
+        people=owners,
+        factors=enrolment.labels,
     )
+    blocks = None
+    if question.blocks:
+        blocks = factor_of([str(cell) for cell in table[question.blocks]]).values
+        for person, own in enrolment.people.items():
+            agreed(person, question.blocks, [scan.cells[question.blocks] for scan in own])
+    study = Study(question, rows, design, blocks, enrolment.left_out)
+    if not study.varies_within:
+        check_rank(design.matrix[np.unique(owners, return_index=True)[1]], design.columns)
+    return study
 
 
-def assemble_study(
-    maps: Table,
-    folder: Path,
-    path_columns: Sequence[str],
-    covariates: Path | None,
-    formula: str,
-    contrast: str,
-    reference: Sequence[str],
-) -> Study:
-    """Join by ID, and leave out whoever lacks a value. With no ID column, each file is a person."""
-    variables = formula_variables(formula)
-    id_column = next((name for name in _ID_COLUMNS if maps.find(name)), path_columns[0])
-    if covariates and id_column not in _ID_COLUMNS:
-        raise InputError("the table of maps needs a participant_id column, to join the covariates.")
-    known = read_table(covariates, _ID_COLUMNS[0]) if covariates else maps
-    known_rows = rows_by_person(known, _ID_COLUMNS[0] if covariates else id_column, variables)
-    map_rows = rows_by_person(maps, id_column, [])
-    unmatched = [person for person in known_rows if person not in map_rows]
-    left_out = dict.fromkeys(unmatched, "has no map")
-    scans = {}
-    for person, rows in sorted(map_rows.items()):
-        names = {tuple(maps[column][row] or "" for column in path_columns) for row in rows}
-        if person not in known_rows:
-            near = near_match(person, unmatched) if len(left_out) < _MOST_SUGGESTIONS else None
-            hint = f"; is it the one listed as {near}?" if near else ""
-            left_out[person] = f"is not in {covariates.name if covariates else 'the table'}{hint}"
-        elif missing := [name for name in variables if known[name][known_rows[person][0]] is None]:
-            left_out[person] = f"has no value for {', '.join(missing)}"
-        elif not (complete := sorted(scan for scan in names if all(scan))):
-            left_out[person] = "lacks the map of a hemisphere" if path_columns[1:] else "has no map"
-        else:
-            scans[person] = [tuple(folder / name for name in scan) for scan in complete]
-    if not scans:
-        reasons = some_of((f"{person} {why}" for person, why in reversed(left_out.items())), 4)
-        raise InputError(f"nobody is left to analyse: {reasons or 'the table has no rows'}.")
-    _require_distinct_files(scans)
-    rows_used = known.rows([known_rows[person][0] for person in scans])
-    design = build_design(rows_used, formula, contrast, _references(reference))
-    return Study(list(scans), list(scans.values()), design, left_out)
+def _times(row: list[Scan]) -> Floats:
+    return np.array([scan.time for scan in row], float)
 
 
-def _with_ids_from_paths(maps: Table, column: str) -> Table:
-    """Add participant_id if every path holds a BIDS label, so that sessions are seen as such."""
-    labels = [
-        re.findall(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9+]+)", cell or "") for cell in maps[column]
-    ]
-    people = [found[-1] if found else None for found in labels]
-    unnamed = any(cell and not person for cell, person in zip(maps[column], people, strict=True))
-    if unnamed or len(set(people) - {None}) < 2:
-        return maps
-    return Table(maps.columns | {_ID_COLUMNS[0]: people}, maps.places)
-
-
-def _require_distinct_files(scans: dict[str, list[tuple[Path, ...]]]) -> None:
-    owners: dict[Path, str] = {}
-    for person, files in scans.items():
-        for file in (file for scan in files for file in scan):
-            if (owner := owners.setdefault(file, person)) != person:
-                raise InputError(f"{file} is listed for both {bare_id(owner)} and {person}.")
+def _first_visits(rows: list[list[Scan]], enrolment: Enrolment) -> Table:
+    cells = {name: [row[0].cells[name] for row in rows] for name in enrolment.scans[0].cells}
+    return Table(
+        {name: [cell.text for cell in own] for name, own in cells.items()},
+        [str(row[0].visit) for row in rows],
+        {name: [cell.place for cell in own] for name, own in cells.items()},
+    )
 
 
 def _references(pairs: Sequence[str]) -> dict[str, str]:
     if malformed := [pair for pair in pairs if "=" not in pair]:
-        raise InputError(f"write a reference as COLUMN=LEVEL, not {malformed[0]!r}.")
+        raise InputError(f"write a reference as COLUMN=LEVEL, not {some_of(map(repr, malformed))}.")
     return {name.strip(): level.strip() for name, _, level in (p.partition("=") for p in pairs)}

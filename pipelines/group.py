@@ -7,7 +7,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.fingerprint import digest_of
-from morphosphere.interfaces.study import Study, assemble_study
+from morphosphere.interfaces.listing import listing_of
+from morphosphere.interfaces.study import Question, Study, read_study
 from morphosphere.io.files import read_json
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import SourceNames
@@ -99,14 +100,9 @@ def _prepare(analysis: str, options: Options, *, is_first: bool) -> tuple[Job, P
 
 
 def _study(model: Model, options: Options) -> Study:
-    maps, participants = (
-        model.table(list(model.cohort.scans)),
-        options.bids_dir / "participants.tsv",
-    )
-    formula, contrast = options.formula or "", options.contrast or ""
-    return assemble_study(
-        maps, model.listing.parent, ["path"], participants, formula, contrast, options.reference
-    )
+    question = Question(options.formula or "", options.contrast or "", options.reference)
+    listing = listing_of(model.table(list(model.cohort.scans)), ["path"])
+    return read_study(listing, options.bids_dir / "participants.tsv", [], question)
 
 
 def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
@@ -156,7 +152,7 @@ def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
 def _design_lines(study: Study, scans: list[Scan]) -> list[str]:
     design = study.design
     lines = [f"{name}: {description}" for name, description in design.variables.items()]
-    lines.append(f"Testing {design.columns[design.tested]}: t is positive where {design.meaning}.")
+    lines.append(f"Testing {design.label}: t is positive where {design.meaning}.")
     if len(scans) > len(study.people):
         lines.append(
             f"Each person's sessions are averaged, so {len(scans)} scans count as "

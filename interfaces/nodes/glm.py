@@ -1,79 +1,79 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from morphosphere.interfaces.arguments import Mask
+from morphosphere.interfaces import model_arguments as model
 from morphosphere.interfaces.signature import ListsFiles
-
-
-class Inference(NamedTuple):
-    t: Path
-    p_fwe: Path
-    effect: Path
-    tested: Path
-    coverage: Path
-    t_right: Path | None
-    p_fwe_right: Path | None
-    effect_right: Path | None
-    tested_right: Path | None
-    coverage_right: Path | None
-    design: Path
-    peaks: Path
-    regions: Path | None
-    model: Path
-    people: int
-    left_out: str
-    variables: str
-    coverage_warning: str | None
-    positive_means: str
-    largest_t: float
-    largest_effect: float
-    least_p_fwe: float
 
 
 def glm(
     table: Annotated[
         Path,
-        "Table with a map in `path`, relative to it, and the covariates. Rows of one person, "
-        "by `participant_id` or by sub-ID in the path, are averaged.",
+        "Table with a map, image or table of regions in `path`, relative to it, and the "
+        "covariates. Rows of one person are told by `participant_id` or by sub-ID in the path.",
         ListsFiles(("path", "path_right")),
     ],
     *,
     out_dir: Path,
-    mesh: Annotated[Path, "Surface that the maps lie on."],
-    formula: Annotated[str, "The model, such as 'group + age + sex'."],
-    contrast: Annotated[str, "The term or column to test, such as group or group[patient]."],
-    permutations: Annotated[int, "Permutations for the family-wise correction."] = 5000,
-    seed: Annotated[int, "Seed of the permutations."] = 0,
-    reference: Annotated[list[str] | None, "Reference levels, such as group=control."] = None,
-    covariates: Annotated[Path | None, "Take covariates from here, by participant_id."] = None,
-    mask: Mask = None,
-    labels: Annotated[Path | None, "Regions of the mesh, to summarise the result by."] = None,
+    formula: model.Formula,
+    contrast: model.Contrast,
+    mesh: Annotated[Path | None, "Surface that the maps lie on. Omit it for images."] = None,
+    columns: Annotated[list[str] | None, "For tables of regions, the column(s) to test."] = None,
+    permutations: model.Permutations = 5000,
+    seed: model.Seed = 0,
+    correction: Annotated[model.CorrectionName, "What decides significance."] = "max",
+    cluster_p: Annotated[float, "Uncorrected p at which clusters are formed."] = 0.001,
+    reference: model.References = None,
+    covariates: model.CovariateFile = None,
+    phenotypes: model.Phenotypes = None,
+    variance: model.Variance = "auto",
+    shuffle: model.Shuffle = "auto",
+    blocks: model.Blocks = None,
+    whole_blocks: model.WholeBlocks = False,
+    time: model.Time = None,
+    change: model.Change = None,
+    components: model.Components = None,
+    mask: Annotated[
+        Path | None, "Vertices or voxels to use. If omitted, a medial wall of zeros is left out."
+    ] = None,
+    labels: Annotated[Path | None, "Regions of the mesh or image, to name the results by."] = None,
+    lookup: Annotated[Path | None, "Names of an image's labels: a dseg.tsv or a LUT."] = None,
     mesh_right: Annotated[Path | None, "Surface for `path_right`; corrects over both."] = None,
     mask_right: Annotated[Path | None, "Mask for `path_right`."] = None,
-) -> Inference:
-    """Fit a linear model at every vertex, with two-sided family-wise p-values by permutation."""
-    import numpy as np
+    labels_right: Annotated[Path | None, "Regions for `path_right`."] = None,
+) -> model.Inference:
+    """Fit a linear model at every vertex, voxel or region, with corrected p-values by permutation.
 
-    from morphosphere.interfaces import inference
-    from morphosphere.interfaces.study import read_study
-    from morphosphere.stats.permutation import permutation_test
+    Maps with several columns, and images with a fourth axis, hold a vector at each place.
+    """
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.inference import infer
+    from morphosphere.interfaces.listing import read_listing
+    from morphosphere.interfaces.spaces.regions import RegionFiles
+    from morphosphere.interfaces.spaces.space import Space
+    from morphosphere.interfaces.spaces.vertices import Sheet, Vertices
+    from morphosphere.interfaces.spaces.voxels import Voxels
+    from morphosphere.interfaces.study import Question, read_study
+    from morphosphere.io.images import is_volume
 
-    columns = ["path", "path_right"] if mesh_right else ["path"]
-    study = read_study(table, columns, covariates, formula, contrast, reference or [])
-    sheets = [inference.Sheet.read(mesh, mask, "", labels)]
-    if mesh_right:
-        sheets.append(inference.Sheet.read(mesh_right, mask_right, "_right"))
-    data, design = inference.read_data(study, sheets), study.design
-    test = permutation_test(
-        data, design.matrix, design.tested, permutations=permutations, seed=seed
+    question = Question(formula, contrast, reference or [], blocks, time, change, whole_blocks)
+    study = read_study(read_listing(table), covariates, phenotypes, question)
+    first, *right = study.scans[0].data
+    if columns and (mesh or mask or labels):
+        raise InputError("--columns is for tables of regions, which take no mesh, mask or labels.")
+    if not (columns or mesh or (is_volume(Path(str(first))) and not mesh_right)):
+        raise InputError(f"{first} is no image. Give --mesh for maps, or --columns for tables.")
+    if not columns and bool(right) != bool(mesh_right):
+        raise InputError(f"a column path_right in {table} and --mesh-right need each other.")
+    space: Space
+    if columns:
+        space = RegionFiles(table.parent, study.scans, columns)
+    elif mesh:
+        sheets = [Sheet.read(mesh, mask, labels)]
+        sheets += [Sheet.read(mesh_right, mask_right, labels_right)] if mesh_right else []
+        space = Vertices(sheets, table.parent, study.scans)
+    else:
+        space = Voxels(table.parent, study.scans, mask, labels, lookup)
+    settings = model.Settings(
+        permutations, seed, correction, variance, shuffle, cluster_p, components
     )
-    return Inference(
-        **inference.write_results(out_dir, study, sheets, data, test),
-        people=len(study.people),
-        left_out="; ".join(f"{person} {why}" for person, why in study.left_out.items()) or "nobody",
-        variables="; ".join(f"{name}: {text}" for name, text in design.variables.items()),
-        positive_means=design.meaning,
-        largest_t=np.abs(test.t).max(),
-        largest_effect=np.abs(test.effect).max(),
-        least_p_fwe=test.p_fwe.min(),
-    )
+    return infer(out_dir, study, space, settings)

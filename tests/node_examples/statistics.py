@@ -12,6 +12,13 @@ EXAMPLES = {
         "permutations": 50,
         "reference": ["group=b"],
     },
+    "glm_regions": {
+        "table": "@regional",
+        "columns": ["lh_*"],
+        "formula": "group",
+        "contrast": "group",
+        "permutations": 50,
+    },
 }
 
 
@@ -23,4 +30,7 @@ def write_inputs(folder):
         rows.append(f"{person}.func.gii\t{'ab'[person % 2]}")
     found["table"] = folder / "table.tsv"
     found["table"].write_text("\n".join(rows))
+    rows = [f"{k}\t{'ab'[k % 2]}\t{rng.normal()}\t{rng.normal()}" for k in range(8)]
+    found["regional"] = folder / "regional.tsv"
+    found["regional"].write_text("\n".join(["participant_id\tgroup\tlh_front\tlh_back", *rows]))
     return found

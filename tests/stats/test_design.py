@@ -45,6 +45,29 @@ def test_what_a_positive_effect_means(formula, contrast, reference, meaning):
 
 
 @pytest.mark.parametrize(
+    ("contrast", "tested"),
+    [
+        ("site", [1, 2]),
+        ("site[3]; age", [2, 3]),
+        ("lateVsMid = site[3] - site[2]", [[0, -1, 1, 0]]),
+        ("site[1] - site[2]", [[0, -1, 0, 0]]),
+        ("0.5*site[2] + .5 * site[3] - site[1], 10*age", [[0, 0.5, 0.5, 0], [0, 0, 0, 10]]),
+    ],
+)
+def test_a_contrast_is_a_term_columns_or_weights(contrast, tested):
+    design = build_design(PEOPLE, "C(site) + age", contrast)
+    np.testing.assert_array_equal(design.tested, tested)
+    assert design.name == ("lateVsMid" if "=" in contrast else None)
+
+
+def test_levels_may_hold_the_signs_of_a_contrast():
+    table = _table(kind="a+ b-,c d a+ b-,c d")
+    np.testing.assert_array_equal(
+        build_design(table, "kind", "kind[b-,c] - kind[d]").tested, [[0, 1, -1]]
+    )
+
+
+@pytest.mark.parametrize(
     ("ages", "message"),
     [
         ("30 41 89+ 63", r"line 4, column age: '89\+' is not a plain number"),
@@ -84,7 +107,11 @@ def test_collinear_columns_are_named():
     [
         ("group + weight", "group", "no column 'weight'"),
         ("group", "age", "not in the model"),
-        ("C(site)", "site", r"Choose from: site\[2\], site\[3\]"),
+        ("C(site)", "site[4] - site[2]", "not in the model"),
+        ("C(site)", "site[1]", "names a reference level"),
+        ("C(site)", "site[2] - site[2]", "contrast is zero"),
+        ("C(site)", "site[2], site[3], site[2] - site[3]", "repeats the others"),
+        ("code", "code = 1", r"write code\[1\]"),
         ("thickness ~ group", "group", "right-hand side"),
         ("age * age", "age", "no powers"),
         (".", "age", "must name its columns"),

@@ -1,17 +1,21 @@
 """A table of text, whose rows remember where they came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from morphosphere.core.errors import InputError, some_of
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are text, or None where missing. ``places`` name each row, as in "a.tsv line 4"."""
+    """Cells are text, or None where missing. ``places`` name each row, as in "a.tsv line 4".
+
+    A column that was joined from another table has its own places in ``origins``.
+    """
 
     columns: dict[str, list[str | None]]
     places: list[str]
+    origins: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -30,6 +34,10 @@ class Table:
             )
         return self.columns[found]
 
+    def places_of(self, name: str) -> list[str]:
+        return self.origins.get(name, self.places)
+
     def rows(self, indices: Sequence[int]) -> "Table":
         columns = {name: [cells[i] for i in indices] for name, cells in self.columns.items()}
-        return Table(columns, [self.places[i] for i in indices])
+        origins = {name: [places[i] for i in indices] for name, places in self.origins.items()}
+        return Table(columns, [self.places[i] for i in indices], origins)

@@ -16,11 +16,11 @@ _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
 
 
-def read_table(path: Path | str, key: str) -> Table:
+def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
     """Read a UTF-8 table split by tabs, semicolons or commas.
 
-    The header is the first line that names the ``key`` column. Empty rows and spaces around
-    cells are dropped; ``n/a`` and empty cells become None.
+    The header is the first line that names the ``key`` column, or one of several. Empty rows and
+    spaces around cells are dropped; ``n/a`` and empty cells become None.
     """
     path = Path(path)
     with reading(path, "a table in UTF-8", text=True):
@@ -28,7 +28,7 @@ def read_table(path: Path | str, key: str) -> Table:
             raise InputError(f"is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB.")
         lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
         try:
-            skipped, separator = _find_header(lines, key)
+            skipped, separator = _find_header(lines, [key] if isinstance(key, str) else key)
             reader = csv.reader(lines[skipped:], delimiter=separator, strict=True)
             rows = [(skipped + reader.line_num, [_tidy(cell) for cell in row]) for row in reader]
         except csv.Error as error:
@@ -55,14 +55,14 @@ def _tidy(cell: str) -> str:
     return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
-def _find_header(lines: list[str], key: str) -> tuple[int, str]:
+def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[int, str]:
     for index, line in enumerate(lines[:_TITLE_LINES]):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator), [])
-            if key in (_tidy(cell).casefold() for cell in cells):
+            if any(_tidy(cell).casefold() in keys for cell in cells):
                 return index, separator
     first = next((line.strip() for line in lines if line.strip()), "")
-    raise InputError(f"has no column named {key}. Its first line is {first[:80]!r}.")
+    raise InputError(f"has no column named {keys[0]}. Its first line is {first[:80]!r}.")
 
 
 def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:

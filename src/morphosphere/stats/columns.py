@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DAYS_A_YEAR = 365.25
 _SPELLINGS = (
     {"f": "female", "m": "male"},
     {"l": "left", "r": "right"},
@@ -36,11 +39,8 @@ def interpret(
     plain = _with_decimal_points(cells)
     is_number = [bool(_NUMBER.fullmatch(cell)) for cell in plain]
     if all(is_number):
-        numbers = np.array(plain, float)
-        if as_factor or set(numbers) in ({0, 1}, {1, 2}):
-            levels = [f"{number:.15g}" for number in np.unique(numbers)]
-            return Factor([f"{number:.15g}" for number in numbers], levels)
-        return numbers
+        values = np.array(plain, float)
+        return factor_of(cells) if as_factor or set(values) in ({0, 1}, {1, 2}) else values
     if not as_factor and any(_LOOKS_NUMERIC.match(cell) for cell in cells):
         mostly_numeric = 2 * sum(bool(_LOOKS_NUMERIC.match(cell)) for cell in cells) >= len(cells)
         row = is_number.index(False) if mostly_numeric else _first_numeric(cells)
@@ -49,7 +49,7 @@ def interpret(
             f"{'not a plain number' if mostly_numeric else 'a number among words'}. Correct it, "
             f"write n/a to leave the person out, or write C({name}) to treat the values as groups."
         )
-    return _factor(cells)
+    return factor_of(cells)
 
 
 def _first_numeric(cells: Sequence[str]) -> int:
@@ -74,8 +74,42 @@ def level_key(text: str, levels: Sequence[str]) -> str:
     return key
 
 
-def _factor(cells: Sequence[str]) -> Factor:
-    """Spellings of one level merge under the commonest."""
+def same_value(first: str, second: str) -> bool:
+    """Whether two cells are one number, or spellings of one level."""
+    if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second):
+        return float(first) == float(second)
+    return level_key(first, [first, second]) == level_key(second, [first, second])
+
+
+def numbers(name: str, cells: Sequence[str | None], places: Sequence[str]) -> Floats:
+    """A column that must hold numbers; NaN where it holds nothing."""
+    plain = _with_decimal_points([cell or "" for cell in cells])
+    for cell, text, place in zip(cells, plain, places, strict=True):
+        if text and not _NUMBER.fullmatch(text):
+            raise InputError(f"{place}, column {name}: {cell!r} is not a plain number.")
+    return np.array([text or "nan" for text in plain], float)
+
+
+def times(name: str, cells: Sequence[str], places: Sequence[str]) -> Floats:
+    """Numbers as they are, or dates such as 2021-03-15T10:30 in years."""
+    if not any(_DATE.match(cell) for cell in cells):
+        return numbers(name, cells, places)
+    years = []
+    for cell, place in zip(cells, places, strict=True):
+        try:
+            years.append(datetime.fromisoformat(cell).toordinal() / _DAYS_A_YEAR)
+        except ValueError as error:
+            raise InputError(
+                f"{place}, column {name}: {cell!r} is no date like 2021-03-15."
+            ) from error
+    return np.array(years)
+
+
+def factor_of(cells: Sequence[str]) -> Factor:
+    """Spellings of one level merge under the commonest. Numbers are ordered by their value."""
+    if all(map(_NUMBER.fullmatch, plain := _with_decimal_points(cells))):
+        values = np.array(plain, float)
+        return Factor([f"{v:.15g}" for v in values], [f"{v:.15g}" for v in np.unique(values)])
     counts = Counter(cells)
     spellings = sorted(counts, key=lambda spelling: (-counts[spelling], spelling))
     keys = {spelling: level_key(spelling, spellings) for spelling in spellings}

@@ -1,82 +1,100 @@
-"""From a formula and a table to a design matrix with one tested column."""
+"""From a formula and a table to a design matrix and what is tested in it."""
 
-import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, SimpleFormula
-from formulaic.errors import FormulaicError
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.stats.columns import Factor, interpret, level_key
+from morphosphere.stats.contrasts import Columns, read_contrast
+from morphosphere.stats.formula import AS_FACTOR, formula_variables, parse_formula, term_variables
+from morphosphere.stats.hypothesis import Contrast
 
-_AS_FACTOR = re.compile(r"\bC\(\s*([\w.]+|`[^`]+`)\s*\)")
-_MOST_TERMS = 200
 _MOST_CODES = 8
-_POWER = re.compile(r"\*\*|\^|(?<![\w.])([\w.]+)\s*[*:]\s*\1(?![\w.])")
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The matrix (rows, columns), the tested column, what a positive effect means, and how
-    each variable was read.
+    """The matrix (rows, columns), and ``tested``: a column, a list of them, or rows of weights.
+
+    ``label`` spells out the contrast, ``name`` is the one it was given, and ``meaning`` says what a
+    positive effect is. ``involved`` are its variables; the ``unrelated`` columns hold none of them.
+    ``variables`` says how each variable was read, and ``values`` what it then was in each row.
     """
 
     matrix: Floats
     columns: list[str]
-    tested: int
+    tested: Contrast
+    label: str
+    name: str | None
     meaning: str
+    involved: list[str]
+    unrelated: list[int]
     levels: dict[str, list[str]]
     variables: dict[str, str]
-
-
-def formula_variables(formula: str) -> list[str]:
-    """The columns that a formula names."""
-    return _variables(_parse(formula))
+    values: dict[str, list[str] | list[float]]
 
 
 def build_design(
-    table: Table, formula: str, contrast: str, reference: Mapping[str, str] | None = None
+    table: Table,
+    formula: str,
+    contrast: str,
+    reference: Mapping[str, str] | None = None,
+    *,
+    people: Sequence[str] | None = None,
+    factors: Collection[str] = (),
 ) -> Design:
     """Code factors against a reference level: the first alphabetically, unless one is given.
 
     A formula is data. It may hold column names, ``C(name)`` to force a factor, and the operators
     ``+ - : * ( )``; nothing in it is run. The table must have no missing cell in those columns.
+    ``people`` says whose each row is, for the counts; ``factors`` acts as ``C`` does.
     """
-    parsed = _parse(formula)
-    forced = {name.strip("`") for name in _AS_FACTOR.findall(formula)}
-    variables = {name: _variable(table, name, name in forced) for name in _variables(parsed)}
-    factors = {name: value for name, value in variables.items() if isinstance(value, Factor)}
-    levels = _with_references({name: f.levels for name, f in factors.items()}, reference or {})
+    forced = {name.strip("`") for name in AS_FACTOR.findall(formula)} | set(factors)
+    variables = {
+        name: read_variable(table, name, name in forced) for name in formula_variables(formula)
+    }
+    coded = {name: value for name, value in variables.items() if isinstance(value, Factor)}
+    levels = _with_references({name: f.levels for name, f in coded.items()}, reference or {})
     frame = pd.DataFrame(
-        variables | {name: pd.Categorical(f.values, levels[name]) for name, f in factors.items()},
+        variables | {name: pd.Categorical(f.values, levels[name]) for name, f in coded.items()},
         index=range(len(table)),
     )
-    coded = parsed.get_model_matrix(frame, context={})
-    columns = [name.replace("[T.", "[") for name in coded.columns]
-    matrix = coded.to_numpy(float)
-    check_rank(matrix, columns)
-    term, tested = _tested(coded.model_spec.term_indices, columns, contrast)
-    meaning = _meaning(parsed, term, columns[tested], levels)
-    described = {name: _described(name, value, levels) for name, value in variables.items()}
-    return Design(matrix, columns, tested, meaning, levels, described)
+    model = parse_formula(formula).get_model_matrix(frame, context={})
+    terms = {tuple(term_variables(t)): own for t, own in model.model_spec.term_indices.items()}
+    columns = Columns([name.replace("[T.", "[") for name in model.columns], terms, levels)
+    matrix = model.to_numpy(float)
+    check_rank(matrix, columns.names)
+    asked = read_contrast(contrast, columns)
+    unrelated = [
+        i for term, own in terms.items() if not set(term) & set(asked.involved) for i in own
+    ]
+    values = {name: frame[name].tolist() for name in variables}
+    owners = people or [str(row) for row in range(len(table))]
+    described = {name: _described(name, values[name], levels, owners) for name in variables}
+    return Design(matrix, columns.names, *asked, unrelated, levels, described, values)
 
 
-def _described(name: str, variable: Floats | Factor, levels: dict[str, list[str]]) -> str:
-    if isinstance(variable, Factor):
-        reference, *others = (
-            f"{level} (n = {variable.values.count(level)})" for level in levels[name]
-        )
-        return f"{reference} as the reference; {some_of(others, 20)}"
-    distinct = np.unique(variable)
+def _described(
+    name: str, values: list[str] | list[float], levels: dict[str, list[str]], people: Sequence[str]
+) -> str:
+    pairs = set(zip(people, values, strict=True))
+    changing = sum(count > 1 for count in Counter(person for person, _ in pairs).values())
+    within = f"; it changes within {changing} people" if changing else ""
+    if name in levels:
+        counts = Counter(value for _, value in pairs)
+        reference, *others = (f"{level} (n = {counts[level]})" for level in levels[name])
+        return f"{reference} as the reference; {some_of(others, 20)}{within}"
+    distinct = np.unique(values)
     looks_coded = len(distinct) <= _MOST_CODES and (distinct == distinct.round()).all()
     hint = f"; write C({name}) if they stand for groups" if looks_coded else ""
-    return f"a slope over {len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}{hint}"
+    span = f"{len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}"
+    return f"a slope over {span}{hint}{within}"
 
 
 def check_rank(matrix: Floats, columns: list[str]) -> None:
@@ -96,46 +114,11 @@ def check_rank(matrix: Floats, columns: list[str]) -> None:
         )
 
 
-def _parse(formula: str) -> Any:
-    text = _AS_FACTOR.sub(r"\1", formula).strip().removeprefix("~")
-    if _POWER.search(text) or text.count("*") > 7:
-        raise InputError(
-            "a formula may hold no powers and at most seven `*`. Add a column instead."
-        )
-    if re.search(r"(?<![\w.])\.(?![\w.])", re.sub("`[^`]*`", "", text)):
-        raise InputError("a formula must name its columns; `.` does not stand for all of them.")
-    try:
-        parsed = Formula(text)
-    except (FormulaicError, SyntaxError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"the formula {formula!r} cannot be read: {cause}") from error
-    if not isinstance(parsed, SimpleFormula) or not 0 < len(parsed) <= _MOST_TERMS:
-        raise InputError(
-            f"the formula {formula!r} must be only a right-hand side of 1 to {_MOST_TERMS} terms, "
-            "such as 'group + age'."
-        )
-    for factor in (factor for term in parsed for factor in term.factors):
-        if factor.eval_method.value != "lookup" and factor.expr != "1":
-            raise InputError(
-                f"the formula may name columns and C(column), but cannot compute {factor.expr!r}. "
-                "Add it to the table as a column; put names with spaces in `backticks`."
-            )
-    return parsed
-
-
-def _names(term: Any) -> list[str]:
-    return [factor.expr for factor in term.factors if factor.eval_method.value == "lookup"]
-
-
-def _variables(parsed: Any) -> list[str]:
-    return list(dict.fromkeys(name for term in parsed for name in _names(term)))
-
-
-def _variable(table: Table, name: str, as_factor: bool) -> Floats | Factor:
-    cells = table[name]
+def read_variable(table: Table, name: str, as_factor: bool) -> Floats | Factor:
+    cells, places = table[name], table.places_of(name)
     if None in cells:
-        raise InputError(f"{table.places[cells.index(None)]}, column {name}: the value is missing.")
-    variable = interpret(name, [cell or "" for cell in cells], table.places, as_factor=as_factor)
+        raise InputError(f"{places[cells.index(None)]}, column {name}: the value is missing.")
+    variable = interpret(name, [cell or "" for cell in cells], places, as_factor=as_factor)
     if len(set(variable.values if isinstance(variable, Factor) else variable)) == 1:
         raise InputError(f"column {name} is constant ({cells[0]}). Drop it from the formula.")
     return variable
@@ -154,43 +137,3 @@ def _with_references(
             raise InputError(f"{name} has no level {level!r}; it has {some_of(levels[name])}.")
         levels[name] = chosen + [one for one in levels[name] if one not in chosen]
     return levels
-
-
-def _tested(terms: Mapping[Any, list[int]], columns: list[str], contrast: str) -> tuple[Any, int]:
-    def spelling(text: str) -> list[str]:
-        text = _AS_FACTOR.sub(r"\1", text).replace("[T.", "[").replace("`", "").casefold()
-        return sorted(part.strip() for part in text.split(":"))
-
-    wanted = spelling(contrast)
-    for term, indices in terms.items():
-        if wanted == spelling(":".join(_names(term)) or "1") and indices:
-            if len(indices) == 1:
-                return term, indices[0]
-            raise InputError(
-                f"{contrast} has {len(indices)} columns, and a t test takes one. Choose from: "
-                f"{some_of((columns[index] for index in indices), 30)}."
-            )
-        for index in indices:
-            if wanted == spelling(columns[index]):
-                return term, index
-    raise InputError(f"the contrast {contrast!r} is not in the model: {some_of(columns, 30)}.")
-
-
-def _meaning(parsed: Any, term: Any, column: str, levels: dict[str, list[str]]) -> str:
-    """A sentence that fixes the sign of the effect."""
-    names = _names(term)
-    modifiers = {n for other in parsed if set(names) < set(_names(other)) for n in _names(other)}
-    held = [f"{n} = {levels[n][0] if n in levels else 0}" for n in sorted(modifiers - set(names))]
-    where = f", where {' and '.join(held)}" if held else ""
-    if not names:
-        return f"the mean is above zero{where}"
-    if len(names) > 1:
-        return f"the coefficient of {column} is positive{where}"
-    if names[0] not in levels:
-        return f"values rise with {names[0]}{where}"
-    level = column[len(names[0]) + 1 : -1]
-    if all(_names(other) for other in parsed) and names[0] == next(
-        n[0] for n in map(_names, parsed) if len(n) == 1 and n[0] in levels
-    ):
-        return f"the mean of {names[0]} {level} is above zero{where}"
-    return f"{names[0]} {level} is higher than {levels[names[0]][0]}{where}"

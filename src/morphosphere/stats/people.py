@@ -1,36 +1,49 @@
-"""Match people across tables by ID, never by row order."""
+"""Match people and sessions across tables by ID, never by row order."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 
+ID_COLUMNS = ("participant_id", "person", "participant", "subject_id", "subject", "subjid", "sub")
+SESSION_COLUMNS = ("session_id", "session", "ses", "visit", "timepoint")
+_WITH_SESSION = re.compile(r"(.+?)_ses-([A-Za-z0-9+]+)(?:[._].*)?")
 
-def bare_id(text: str) -> str:
-    """An ID without its ``sub-`` prefix. IDs are text: 1 and 01 are different people."""
-    return text[4:] if text.casefold().startswith("sub-") else text
+
+class Visit(NamedTuple):
+    """Both without their prefix. The session is empty if it is not known."""
+
+    person: str
+    session: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.person}_ses-{self.session}" if self.session else self.person
 
 
-def rows_by_person(table: Table, id_column: str, variables: Sequence[str]) -> dict[str, list[int]]:
-    """Each person's rows. Refuses rows of one person that disagree on a variable."""
-    rows: dict[str, list[int]] = {}
-    for index, cell in enumerate(table[id_column]):
-        if cell is None:
-            raise InputError(f"{table.places[index]}, column {id_column}: the value is missing.")
-        rows.setdefault(bare_id(cell), []).append(index)
-    for name in variables:
-        cells = table[name]
-        for person, (first, *others) in rows.items():
-            for other in others:
-                if (cells[first] or "").casefold() != (cells[other] or "").casefold():
-                    raise InputError(
-                        f"{person} has more than one row, and they disagree on {name}: "
-                        f"{cells[first] or 'n/a'} on {table.places[first]}, "
-                        f"{cells[other] or 'n/a'} on {table.places[other]}. One person's rows are "
-                        "not independent; keep one of them."
-                    )
-    return rows
+def bare_id(text: str, prefix: str = "sub-") -> str:
+    """An ID without its prefix. IDs are text: 1 and 01 are different people."""
+    return text[len(prefix) :] if text.casefold().startswith(prefix) else text
+
+
+def first_column(table: Table, names: Iterable[str]) -> str | None:
+    return next(filter(None, map(table.find, names)), None)
+
+
+def visits_of(table: Table, ids: Sequence[str | None]) -> list[Visit]:
+    """Whose each row is. A session comes from its column, or from an ID like sub-01_ses-2."""
+    if None in ids:
+        raise InputError(f"{table.places[ids.index(None)]}: the person's ID is missing.")
+    column = first_column(table, SESSION_COLUMNS)
+    visits = []
+    for row, text in enumerate(map(str, ids)):
+        person, session = found.groups() if (found := _WITH_SESSION.fullmatch(text)) else (text, "")
+        visits.append(
+            Visit(bare_id(person), bare_id((column and table[column][row]) or session, "ses-"))
+        )
+    return visits
 
 
 def near_match(person: str, candidates: Iterable[str]) -> str | None:

@@ -17,7 +17,7 @@ from morphosphere.stats.domain import Domain
 from morphosphere.stats.fit import Fit, complete_elements, fit_model
 from morphosphere.stats.hypothesis import Contrast, Hypothesis, Sandwich, contrast_matrix
 from morphosphere.stats.result import PermutationTest
-from morphosphere.stats.shuffles import Shuffler, blocks_of, row_spreads
+from morphosphere.stats.shuffles import Shuffler, blocks_of, expected_spreads
 from morphosphere.stats.visits import arrange_visits, numbered
 from morphosphere.stats.wald import ShuffledModel
 
@@ -90,7 +90,9 @@ def permutation_test(
         sandwich = Sandwich.of(hypothesis, visits.starts) if robust else None
         fit = fit_model(values, complete, visits, hypothesis, sandwich, components)
         flip = tests_a_mean or shuffle == "flip"
-        spreads = row_spreads(fit.residuals) if robust else np.ones(len(visits.owners))
+        spreads: Floats = np.ones(len(visits.counts))
+        if robust:
+            spreads = expected_spreads(fit.residuals, visits, hypothesis.basis)
         groups = [] if flip else blocks_of(blocks, person, design @ contrast.T)
         shuffler = Shuffler(visits, groups, flip, spreads, seed)
         spatial = None

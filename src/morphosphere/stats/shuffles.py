@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import linalg
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.stats.visits import Visits, numbered, varies_within
+
+_LEAST_SQUARE = 1e-3
+_SCORING_STEPS = 20
 
 
 class Shuffles(NamedTuple):
@@ -27,7 +31,7 @@ class Shuffler:
     """People's means change places within ``blocks`` or, with ``flip``, change sign.
 
     A person's changes between visits stay in place, and change sign together. A mean that moves
-    takes on the ``spreads`` of its new place.
+    is scaled by the ratio of ``spreads`` to fit its new place.
     """
 
     visits: Visits
@@ -45,7 +49,7 @@ class Shuffler:
                 places[:, means[block]] = generator.permuted(places[:, means[block]], axis=1)
         factors = generator.choice([-1.0, 1.0], (count, len(means)))[:, owners]
         if not self.flip:
-            factors[:, means] = self.spreads[places[:, means]] / self.spreads[means]
+            factors[:, means] = self.spreads[owners[places[:, means]]] / self.spreads
         return Shuffles(places, factors)
 
 
@@ -67,7 +71,18 @@ def blocks_of(blocks: ArrayLike | None, person: Integers, tested: Floats) -> lis
     return np.split(np.argsort(own, kind="stable"), np.cumsum(np.bincount(own))[:-1])
 
 
-def row_spreads(residuals: list[Floats]) -> Floats:
-    """Each row's root mean square over all elements, up to a common factor."""
+def expected_spreads(residuals: list[Floats], visits: Visits, basis: Floats) -> Floats:
+    """How widely each person's mean scatters, given their design and number of visits.
+
+    A gamma regression of the squared residuals, summed over all elements. People's own spreads
+    would not do: those who stand out by chance would then never change places.
+    """
+    means = visits.starts[:-1]
     squares = np.sum([np.einsum("rce,rce->r", block, block) for block in residuals], 0, float)
-    return np.asarray(np.sqrt(squares + 1e-6 * squares.mean()))
+    squares = squares[means] / (squares[means].mean() + 1e-300) + _LEAST_SQUARE
+    predictors = np.column_stack([np.ones(len(means)), 1 / visits.counts, basis[means]])
+    span, logs = linalg.orth(predictors, 1e-9), np.zeros(len(means))
+    for _ in range(_SCORING_STEPS):
+        step = span @ (span.T @ (squares * np.exp(-logs) - 1))
+        logs += step / max(1, np.abs(step).max())
+    return np.exp(logs / 2)

@@ -1,0 +1,100 @@
+"""Read the tables of a study: whose each scan is, and what is known about them."""
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import Table
+from morphosphere.io.tables import read_table
+from morphosphere.stats.columns import numbers
+from morphosphere.stats.covariates import Source
+from morphosphere.stats.people import ID_COLUMNS, Visit, first_column, visits_of
+
+# These may also number scans, so a label in the path comes first.
+_LOOSE_ID_COLUMNS = ("subjectid", "subj", "patient_id", "ptid", "rid", "eid", "id")
+_SESSIONS_FILE = re.compile(r"(sub-[A-Za-z0-9+]+)_sessions\.tsv")
+
+
+class Listing(NamedTuple):
+    """A table of scans. Each row's ``scans`` are its cells in the columns that hold the data."""
+
+    source: Source
+    scans: list[tuple[str | None, ...]]
+    has_ids: bool
+    holds_paths: bool = True
+
+
+def read_listing(path: Path) -> Listing:
+    table = read_table(path, "path")
+    return listing_of(table, ["path", "path_right"] if table.find("path_right") else ["path"])
+
+
+def listing_of(table: Table, columns: Sequence[str]) -> Listing:
+    """People are told by an ID column or by sub- labels in the paths; else each file is one."""
+    paths = table[columns[0]]
+    labels = [_label("sub", path) for path in paths]
+    all_named = all(label for path, label in zip(paths, labels, strict=True) if path)
+    named = all_named and len(set(labels) - {None}) > 1
+    column = first_column(table, ID_COLUMNS if named else ID_COLUMNS + _LOOSE_ID_COLUMNS)
+    given = labels if named else paths
+    ids = table[column] if column else [i or p for i, p in zip(given, table.places, strict=True)]
+    visits = visits_of(table, ids) if column or named else [Visit(str(one)) for one in ids]
+    visits = [
+        Visit(person, session or _label("ses", path) or "")
+        for (person, session), path in zip(visits, paths, strict=True)
+    ]
+    scans = list(zip(*(table[name] for name in columns), strict=True))
+    return Listing(Source("the table", table, visits), scans, bool(column or named))
+
+
+def read_regional_listing(
+    path: Path, patterns: Sequence[str], id_column: str | None, variables: Sequence[str]
+) -> tuple[Listing, list[str]]:
+    """A table that holds its values, and the columns that match a pattern and are no variable."""
+    table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + _LOOSE_ID_COLUMNS)
+    chosen: set[str] = set()
+    for pattern in patterns:
+        exact = table.find(pattern)
+        if not (found := [exact] if exact else fnmatch.filter(table.columns, pattern)):
+            raise InputError(
+                f"no column matches {pattern!r}. There are: {some_of(table.columns, 30)}."
+            )
+        chosen |= set(found)
+    ids = (
+        table.find(id_column) if id_column else first_column(table, ID_COLUMNS + _LOOSE_ID_COLUMNS)
+    )
+    columns = [
+        name for name in table.columns if name in chosen - {ids, *map(table.find, variables)}
+    ]
+    if not columns:
+        raise InputError(
+            "those columns are the IDs or in the model. Name the columns of the regions."
+        )
+    values = zip(
+        *(numbers(name, table[name], table.places).tolist() for name in columns), strict=True
+    )
+    scans: list[tuple[str | None, ...]] = [tuple(map(repr, row)) for row in values]
+    source = Source("the table", table, visits_of(table, table[str(ids)]))
+    return Listing(source, scans, has_ids=True, holds_paths=False), columns
+
+
+def read_source(path: Path) -> Source:
+    """A table by participant_id, or a subject's own sessions.tsv."""
+    if subject := _SESSIONS_FILE.fullmatch(path.name):
+        table = read_table(path, "session_id")
+        return Source(path.name, table, visits_of(table, [subject[1]] * len(table)))
+    table = read_table(path, ID_COLUMNS[0])
+    visits = visits_of(table, table[ID_COLUMNS[0]])
+    # In a table with one row a person, a column such as `visit` is only another variable.
+    if not table.find("session_id") and len({visit.person for visit in visits}) == len(visits):
+        visits = [Visit(visit.person) for visit in visits]
+    return Source(path.name, table, visits)
+
+
+def _label(entity: str, path: str | None) -> str | None:
+    """The last such label. Of FreeSurfer's sub-01_ses-1.long.sub-01, both parts agree."""
+    found = re.findall(rf"(?<![A-Za-z0-9]){entity}-([A-Za-z0-9+]+)", path or "")
+    return found[-1] if found else None

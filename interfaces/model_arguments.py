@@ -1,0 +1,104 @@
+"""The inputs and outputs that the nodes for linear models share."""
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+CorrectionName = Literal["max", "tfce", "cluster-extent", "cluster-mass", "fdr", "rft"]
+
+Formula = Annotated[str, "The model, such as 'group + age + sex'."]
+Contrast = Annotated[
+    str,
+    "What to test: a term, a column such as group[patient], or a sum such as "
+    "'site[b] - site[c]'. Several, split by commas, get an F test. 'NAME = ...' names it.",
+]
+Permutations = Annotated[int, "Permutations for the p-values."]
+Seed = Annotated[int, "Seed of the permutations."]
+References = Annotated[list[str] | None, "Reference levels, such as group=control."]
+CovariateFile = Annotated[Path | None, "Take covariates from here, by participant_id."]
+Phenotypes = Annotated[
+    list[Path] | None, "More such tables, which may have a session_id; or sub-ID_sessions.tsv."
+]
+Variance = Annotated[
+    Literal["auto", "equal", "unequal"],
+    "Unequal is robust to variances that differ; auto takes it for uneven or modelled visits.",
+]
+Shuffle = Annotated[
+    Literal["auto", "permute", "flip"], "Reorder people or flip signs; auto flips to test a mean."
+]
+Blocks = Annotated[str | None, "Column, such as site, within whose values people are shuffled."]
+WholeBlocks = Annotated[bool, "Keep each block together instead, as for families."]
+Time = Annotated[str | None, "Column with each visit's age, time or date."]
+Change = Annotated[
+    Literal["difference", "rate", "relative-rate", "dilatation-rate"] | None,
+    "Model each person's change: last minus first, slope, slope of the logarithm, or that of "
+    "1 + the values.",
+]
+Components = Annotated[int | None, "For vectors, test only this many principal components."]
+Units = Annotated[str, "Of the values, for the axes."]
+
+
+class Settings(NamedTuple):
+    """How a model is tested."""
+
+    permutations: int
+    seed: int
+    correction: CorrectionName
+    variance: Variance
+    shuffle: Shuffle
+    cluster_p: float = 0.001
+    components: int | None = None
+
+
+class Inference(NamedTuple):
+    """``statistic`` is the map of t or else F, and ``p_corrected`` the chosen correction's."""
+
+    design: Path
+    peaks: Path
+    values: Path
+    model: Path
+    people: int
+    left_out: str
+    variables: str
+    positive_means: str
+    largest_t: float
+    largest_effect: float
+    largest_effect_size: float
+    least_p_fwe: float
+    least_p_corrected: float
+    coverage_warning: str | None = None
+    visits: Path | None = None
+    regions: Path | None = None
+    statistic: Path | None = None
+    t: Path | None = None
+    f: Path | None = None
+    t_squared: Path | None = None
+    tfce: Path | None = None
+    p_corrected: Path | None = None
+    p_fwe: Path | None = None
+    p_fdr: Path | None = None
+    p_uncorrected: Path | None = None
+    effect: Path | None = None
+    effect_low: Path | None = None
+    effect_high: Path | None = None
+    effect_size: Path | None = None
+    effect_size_low: Path | None = None
+    effect_size_high: Path | None = None
+    tested: Path | None = None
+    coverage: Path | None = None
+    statistic_right: Path | None = None
+    t_right: Path | None = None
+    f_right: Path | None = None
+    t_squared_right: Path | None = None
+    tfce_right: Path | None = None
+    p_corrected_right: Path | None = None
+    p_fwe_right: Path | None = None
+    p_fdr_right: Path | None = None
+    p_uncorrected_right: Path | None = None
+    effect_right: Path | None = None
+    effect_low_right: Path | None = None
+    effect_high_right: Path | None = None
+    effect_size_right: Path | None = None
+    effect_size_low_right: Path | None = None
+    effect_size_high_right: Path | None = None
+    tested_right: Path | None = None
+    coverage_right: Path | None = None

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from morphosphere.interfaces import model_arguments as model
+
+
+def glm_regions(
+    table: Annotated[Path, "Table with a row for each scan and a column for each region."],
+    *,
+    out_dir: Path,
+    columns: Annotated[list[str], "The regions' columns, by name or by pattern such as 'lh_*'."],
+    formula: model.Formula,
+    contrast: model.Contrast,
+    id_column: Annotated[str | None, "Column of IDs, if it is not participant_id."] = None,
+    permutations: model.Permutations = 5000,
+    seed: model.Seed = 0,
+    correction: Annotated[Literal["max", "fdr"], "What decides significance."] = "max",
+    reference: model.References = None,
+    covariates: model.CovariateFile = None,
+    phenotypes: model.Phenotypes = None,
+    variance: model.Variance = "auto",
+    shuffle: model.Shuffle = "auto",
+    blocks: model.Blocks = None,
+    whole_blocks: model.WholeBlocks = False,
+    time: model.Time = None,
+    change: model.Change = None,
+) -> model.Inference:
+    """Fit a linear model to columns of a table, such as aparcstats2table's, corrected over all."""
+    from morphosphere.interfaces.inference import infer
+    from morphosphere.interfaces.listing import read_regional_listing
+    from morphosphere.interfaces.spaces.regions import Regions
+    from morphosphere.interfaces.study import Question, read_study
+
+    question = Question(formula, contrast, reference or [], blocks, time, change, whole_blocks)
+    listing, names = read_regional_listing(table, columns, id_column, question.variables)
+    study = read_study(listing, covariates, phenotypes, question)
+    settings = model.Settings(permutations, seed, correction, variance, shuffle)
+    return infer(out_dir, study, Regions([(None, name) for name in names]), settings)

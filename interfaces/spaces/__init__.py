@@ -1,0 +1,1 @@
+"""Where a study's values lie: on meshes, in voxels, or in named regions."""

@@ -1,0 +1,83 @@
+"""Images on one grid, whose fourth axis holds a vector's components."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.volume import Volume
+from morphosphere.interfaces.enrolment import Scan
+from morphosphere.interfaces.spaces.space import Space
+from morphosphere.io import images
+from morphosphere.io.files import naming
+from morphosphere.io.lookup import read_lookup
+from morphosphere.io.volumes import read_label_map
+from morphosphere.stats.domain import Domain
+
+
+class Voxels(Space):
+    """Those of the mask or, with none, those where any scan holds a number other than zero."""
+
+    elements, measure = "voxels", "volume_mm3"
+
+    def __init__(
+        self,
+        folder: Path,
+        scans: Sequence[Scan],
+        mask: Path | None,
+        labels: Path | None,
+        lookup: Path | None,
+    ) -> None:
+        self._folder, self._first = folder, folder / str(scans[0].data[0])
+        self._header = images.read_header(self._first, channels=True)
+        if sorted(self._header.grid)[1] == 1:
+            raise InputError(f"{self._first} holds a list of vertices, which needs --mesh.")
+        self._mask = self._on_grid(mask)[..., 0] > 0 if mask else np.zeros(self._header.grid, bool)
+        for scan in () if mask else scans:
+            self._mask |= (np.abs(self._on_grid(folder / str(scan.data[0]))) > 0).any(axis=-1)
+        if not self._mask.any():
+            raise InputError(f"{mask or 'each image'} holds nothing but zeros and NaN.")
+        self._indices = np.argwhere(self._mask)
+        if labels:
+            atlas, names = read_label_map(labels), read_lookup(lookup) if lookup else {}
+            keys = self._on_grid(labels, Volume(atlas.labels, atlas.affine))[self._mask]
+            present = np.unique(keys[keys != 0]).tolist()
+            self.regions = [
+                (None, names.get(k, str(k)), np.flatnonzero(keys == k)) for k in present
+            ]
+
+    @property
+    def geometry(self) -> Booleans:
+        return self._mask
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain.of_voxels(self._mask, Volume(self._mask, self._header.affine).voxel_volume)
+
+    def read(self, scan: Scan) -> Floats:
+        values = self._on_grid(self._folder / str(scan.data[0]))[self._mask]
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def where(self, element: int) -> dict[str, Any]:
+        voxel = self._indices[element]
+        return dict(zip("ijkxyz", [*voxel, *apply_affine(self._header.affine, voxel)], strict=True))
+
+    def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        values = values.reshape(len(values), -1) if values.ndim > 1 else values
+        whole = np.full(self._mask.shape + values.shape[1:], intent == "p value", values.dtype)
+        whole[self._mask] = values
+        return {
+            "": images.write_image(out_dir / f"{name}.nii.gz", Volume(whole, self._header.affine))
+        }
+
+    def _on_grid(self, path: Path, volume: Volume | None = None) -> Any:
+        volume = volume or images.read_image(path, channels=True)
+        with naming(path):
+            return images.on_grid(
+                volume, self._header.grid, self._header.affine, self._first.name
+            ).values

@@ -1,0 +1,150 @@
+"""Read a contrast: a term, a column, or weighted sums of columns; and say what it means."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.stats.formula import AS_FACTOR
+from morphosphere.stats.hypothesis import Contrast, contrast_matrix
+
+_NAMED = re.compile(r"\s*([A-Za-z]\w*)\s*=(.*)", re.DOTALL)
+_PART = r"(?:\[[^\]]*\]|`[^`]*`|[^{}\[`])+"
+_ROW = re.compile(_PART.format(";,"))
+_ADDEND = re.compile(r"\s*([+-]?)\s*(?:(\d*\.?\d+)\s*\*)?(" + _PART.format(r"+\-") + ")")
+
+Term = tuple[str, ...]
+
+
+class Columns(NamedTuple):
+    """A design's column names, the columns of each term, and each factor's levels."""
+
+    names: list[str]
+    terms: dict[Term, list[int]]
+    levels: dict[str, list[str]]
+
+
+class Asked(NamedTuple):
+    tested: Contrast
+    label: str
+    name: str | None
+    meaning: str
+    involved: list[str]
+
+
+def split_name(contrast: str) -> tuple[str | None, str]:
+    """``NAME = contrast`` as its two parts."""
+    named = _NAMED.fullmatch(contrast)
+    return (named[1], named[2].strip()) if named else (None, contrast.strip())
+
+
+def read_contrast(contrast: str, columns: Columns) -> Asked:
+    """Several rows, split by commas or semicolons, are tested together by F."""
+    name, text = split_name(contrast.replace("\N{MINUS SIGN}", "-"))
+    if name and name.casefold() in (one.casefold() for term in columns.terms for one in term):
+        raise InputError(f"to test one level write {name}[{text}]; `=` gives a contrast a name.")
+    rows = [text] if _matching(text, columns) else _ROW.findall(text) or [text]
+    weights = np.vstack([_weights(row, columns) for row in rows])
+    used = np.flatnonzero(contrast_matrix(weights, len(columns.names)).any(axis=0)).tolist()
+    terms = [term for term, own in columns.terms.items() if set(own) & set(used)]
+    involved = list(dict.fromkeys(variable for term in terms for variable in term))
+    plain = len(used) == len(weights) and set(weights.ravel()) <= {0, 1}
+    held = _held(terms, columns)
+    if len(weights) > 1:
+        meaning = f"any of {some_of(_tests(weights, columns))} differs from zero{held}"
+        return Asked(
+            weights.argmax(axis=1).tolist() if plain else weights, text, name, meaning, involved
+        )
+    if not plain:
+        return Asked(weights, text, name, f"{text} is above zero{held}", involved)
+    label = columns.names[used[0]]
+    return Asked(used[0], label, name, _meaning(terms[0], label, columns) + held, involved)
+
+
+def _spelling(text: str) -> list[str]:
+    text = AS_FACTOR.sub(r"\1", text).replace("[T.", "[").replace("`", "").casefold()
+    return sorted(part.strip() for part in text.split(":"))
+
+
+def _matching(text: str, columns: Columns) -> list[int]:
+    """The columns of the term, or the one column, that a text names."""
+    wanted = _spelling(text)
+    for term, own in columns.terms.items():
+        if own and wanted == _spelling(":".join(term) or "1"):
+            return own
+    return [index for index, name in enumerate(columns.names) if wanted == _spelling(name)]
+
+
+def _weights(row: str, columns: Columns) -> Floats:
+    identity = np.eye(len(columns.names))
+    if found := _matching(row, columns):
+        return identity[found]
+    unknown = InputError(
+        f"the contrast {row.strip()!r} is not in the model: {some_of(columns.names, 30)}."
+    )
+    addends = list(_ADDEND.finditer(row))
+    if not addends or "".join(addend[0] for addend in addends) != row:
+        raise unknown
+    weights, on_references = np.zeros(len(identity)), []
+    for sign, factor, text in (addend.groups("") for addend in addends):
+        weight = float(sign + (factor or "1"))
+        if len(found := _matching(text, columns)) == 1:
+            weights[found] += weight
+        elif not found and _is_reference(text, columns):
+            on_references.append(weight)
+        else:
+            raise unknown
+    # A reference level has no column, since the others are measured from it.
+    if on_references and abs(weights.sum() + sum(on_references)) > 1e-9:
+        raise InputError(
+            f"{row.strip()!r} names a reference level, so its weights must sum to zero, as in "
+            "group[b] - group[a]."
+        )
+    return weights[None]
+
+
+def _is_reference(text: str, columns: Columns) -> bool:
+    """Whether it would name a column, had a factor another reference level."""
+    for name, (reference, other, *_) in columns.levels.items():
+        own = _spelling(f"{name}[{reference}]")[0]
+        swapped = [f"{name}[{other}]" if part == own else part for part in _spelling(text)]
+        if _matching(":".join(swapped), columns):
+            return True
+    return False
+
+
+def _tests(weights: Floats, columns: Columns) -> list[str]:
+    def spelled(row: Floats) -> str:
+        addends = (f"{row[i]:+g}*{columns.names[i]}" for i in np.flatnonzero(row))
+        return re.sub(r"(?<=[+-])1\*", "", " ".join(addends)).removeprefix("+")
+
+    return [spelled(row) for row in weights]
+
+
+def _held(tested: list[Term], columns: Columns) -> str:
+    """Where the effect is measured, if an interaction that is not tested modifies it."""
+    others = (other for other in columns.terms if other not in tested)
+    modifiers = {
+        n for other in others for t in tested if set(t) < set(other) for n in set(other) - set(t)
+    }
+    held = [
+        f"{n} = {columns.levels[n][0] if n in columns.levels else 0}" for n in sorted(modifiers)
+    ]
+    return f", where {' and '.join(held)}" if held else ""
+
+
+def _meaning(term: Term, column: str, columns: Columns) -> str:
+    """A sentence that fixes the sign of one column's effect."""
+    if not term:
+        return "the mean is above zero"
+    if len(term) > 1:
+        return f"the coefficient of {column} is positive"
+    (name,) = term
+    if name not in columns.levels:
+        return f"values rise with {name}"
+    level = column[len(name) + 1 : -1]
+    if len(columns.terms[term]) == len(columns.levels[name]):
+        return f"the mean of {name} {level} is above zero"
+    return f"{name} {level} is higher than {columns.levels[name][0]}"
