@@ -5,6 +5,7 @@ import re
 
 import nibabel as nib
 import numpy as np
+import psutil
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -17,6 +18,7 @@ from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.tensor import tensor
 from morphosphere.io import read_image
 from morphosphere.io.gradients import read_bids_gradients
+from morphosphere.io.images import each_channel, read_header
 from morphosphere.io.responses import read_response
 from scans import LAS, angles, crossings, real_scan, values_of, write_scan
 
@@ -231,3 +233,11 @@ def test_response_files(text, message, tmp_path):
             read_response(path, 2000, [1000, 2000])
     else:
         assert read_response(path, 2000, [1000, 2000]).tolist() == [9, -4, 1]
+
+
+def test_a_compressed_scan_is_read_once_and_not_once_a_volume(hardi):
+    process, path = psutil.Process(), hardi["dwi"]
+    before = process.io_counters().read_chars
+    volumes = list(each_channel(path, read_header(path, channels=True), range(103)))
+    assert process.io_counters().read_chars - before < 2 * path.stat().st_size
+    np.testing.assert_array_equal(np.stack(volumes, -1), values_of(path))

@@ -74,11 +74,11 @@ def read_image(path: Path | str, *, channels: bool = False) -> Volume:
 
 def each_channel(path: Path, header: Header, channels: Iterable[int]) -> Iterator[Floats]:
     """Volumes of a 4D image, one at a time. Rising order reads a compressed file only once."""
-    stored = header.stored.reshape((*header.grid, header.channels))
     for channel in channels:
         with reading(path, "an image"):
-            values = np.asarray(stored[..., channel], np.float32)
-        yield values
+            place = np.unravel_index(channel, header.stored.shape[3:], order="F")
+            values = np.asarray(header.stored[(..., *map(int, place))], np.float32)
+        yield values.reshape(header.grid)
 
 
 def on_grid(volume: Volume, grid: tuple[int, ...], affine: Floats, other: str) -> Volume:
