@@ -87,8 +87,8 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
     negative = np.flatnonzero(constrained)
     if method == "eigenvalue" and len(negative) > MOST_EIGENVALUE_VOXELS:
         raise InputError(
-            f"{len(negative):,} voxels need the constraint, and the eigenvalue method, at up to a second "
-            f"each, is limited to {MOST_EIGENVALUE_VOXELS:,}. Use a smaller mask, or method exact."
+            f"{len(negative):,} voxels need the constraint, and the slow eigenvalue method is "
+            f"limited to {MOST_EIGENVALUE_VOXELS:,}. Use a smaller mask, or the method exact."
         )
     in_blocks(constrain, len(negative), block=_SOLVER_BLOCK)
     return OdfFit(coefficients, minimum, misfit, mass, constrained, gap)
