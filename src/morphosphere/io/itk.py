@@ -1,0 +1,101 @@
+"""Transforms in the files of ITK and ANTs, which QSIPrep and fMRIPrep write.
+
+ITK's points are LPS; ours are RAS. A file maps points of the fixed image to the moving image, so
+``from-T1w_to-MNI_mode-image_xfm.h5``, which moves *images* to MNI, takes MNI *points* to T1w.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk  # noqa: N813
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import reading
+from morphosphere.io.images import read_header
+
+_FLIP = np.array([-1.0, -1.0, 1.0])
+_KIND = "an ITK transform"
+
+
+def read_transform(*paths: Path | str) -> Callable[[Floats], Floats]:
+    """A function from RAS points (..., 3) of the fixed space to those of the moving space.
+
+    It reads affine files (.mat, .txt, .tfm), NIfTI displacement fields and composite .h5 files.
+    Points pass through several files in the order given, which is the order of ``-t`` options in
+    antsApplyTransforms: the warp, then the affine. Outside its grid, a field moves nothing.
+    """
+    transforms = [_read(Path(path)) for path in paths]
+
+    def mapped(points: Floats) -> Floats:
+        places = np.reshape(points, (-1, 3)) * _FLIP
+        for transform in transforms if len(places) else []:
+            places = _applied(transform, places)
+        return np.reshape(places * _FLIP, np.shape(points))
+
+    return mapped
+
+
+def read_affine(path: Path | str) -> Floats:
+    """The matrix (4, 4) of a linear transform, from fixed to moving RAS points."""
+    if not (transform := _read(Path(path))).IsLinear():
+        raise InputError(
+            f"{path} holds a deformation, where a rigid or affine transform is needed."
+        )
+    origin, *axes = _applied(transform, np.vstack([np.zeros(3), np.diag(_FLIP)])) * _FLIP
+    return np.vstack([np.column_stack([*(axes - origin), origin]), [0, 0, 0, 1]])
+
+
+def write_affine(path: Path, matrix: Floats) -> Path:
+    """Write a matrix from fixed to moving RAS points. The suffix picks .txt, .mat or .h5."""
+    linear, shift = matrix[:3, :3] * np.outer(_FLIP, _FLIP), matrix[:3, 3] * _FLIP
+    sitk.WriteTransform(sitk.AffineTransform(linear.ravel().tolist(), shift.tolist()), str(path))
+    return path
+
+
+def _read(path: Path) -> Any:
+    with reading(path, _KIND, text=True):
+        try:
+            transform = _field(path) if ".nii" in path.suffixes[-2:] else _stored(path)
+        except RuntimeError as error:
+            raise ValueError(str(error).strip().splitlines()[-1][-160:]) from error
+        if transform.GetDimension() != 3:
+            raise InputError(f"is a {transform.GetDimension()}D transform, where 3D is needed.")
+        return transform
+
+
+def _stored(path: Path) -> Any:
+    with path.open("rb") as file:
+        words = file.read(1000).split()
+    if len(words) in (12, 16) and not b"".join(words).strip(b"0123456789+-.eE"):
+        raise InputError(
+            "is a bare matrix, as FSL writes, whose frame and direction are not known. "
+            "Convert it to an ITK transform."
+        )
+    transform = sitk.ReadTransform(str(path))
+    if transform.IsLinear() and not np.isfinite(transform.GetParameters()).all():
+        raise InputError("holds NaN or infinity.")
+    return transform
+
+
+def _field(path: Path) -> Any:
+    shape = read_header(path, "a displacement field", channels=True).stored.shape
+    if shape[3:] != (1, 3):
+        raise InputError(
+            f"has shape {' x '.join(map(str, shape))}, but a displacement field from ITK or ANTs "
+            "ends in 1 x 3. Warps from FSL, SPM and MRtrix follow other conventions."
+        )
+    field = sitk.ReadImage(str(path), sitk.sitkVectorFloat64)
+    return sitk.DisplacementFieldTransform(field)
+
+
+def _applied(transform: Any, points: Floats) -> Floats:
+    """SimpleITK maps many points at once only on a grid, so a field first leads a row to them."""
+    row = np.zeros_like(points)
+    row[:, 0] = np.arange(len(points))
+    lead = sitk.GetImageFromArray((points - row)[None, None], isVector=True)
+    chain = sitk.CompositeTransform([transform, sitk.DisplacementFieldTransform(lead)])
+    moved = sitk.TransformToDisplacementField(chain, sitk.sitkVectorFloat64, (len(points), 1, 1))
+    return np.asarray(sitk.GetArrayFromImage(moved)[0, 0] + row)

@@ -1,0 +1,167 @@
+"""Rigid and affine registration of two images."""
+
+import itertools
+import math
+from typing import get_args
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from morphosphere.core.arrays import Floats, row_norm, unit
+from morphosphere.core.errors import ConvergenceError, InputError
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.manifolds.product import RigidMotions
+from morphosphere.manifolds.rotations import Rotations
+from morphosphere.registration.pyramid import prepared, pyramid
+from morphosphere.registration.refinement import Level, Model, Registration
+from morphosphere.registration.similarity import Metric
+
+_COARSEST_VOXELS = 16
+_SAMPLES = (2_000, 8_000, 20_000)
+_FINEST_SAMPLES = 80_000
+_TRIED, _KEPT = 12, 4
+_ROUGH, _FINE = 0.02, 0.002
+
+
+def register_images(
+    fixed: Volume,
+    moving: Volume,
+    *,
+    model: Model = "rigid",
+    metric: Metric = "mi",
+    start: Floats | None = None,
+) -> Registration:
+    """Find the matrix that takes points of ``fixed`` to the same anatomy in ``moving``.
+
+    ``metric`` is mutual information, the correlation ratio of moving given fixed, or its bivariate
+    form, which also uses the fixed image's gradient. Without a ``start``, the headers' own
+    alignment competes with a search over all rotations. Two slices are registered in their plane.
+    The result never mirrors, and does not depend on storage order or threads.
+    """
+    for value, kind in ((model, Model), (metric, Metric)):
+        if value not in get_args(kind):
+            raise InputError(f"{value!r} is not one of {', '.join(get_args(kind))}.")
+    fixed, moving = prepared(fixed, "fixed"), prepared(moving, "moving")
+    if (1 in fixed.grid) != (1 in moving.grid):
+        raise InputError("one image is a slice and the other a volume; both must be the same kind.")
+    from_fixed: Floats = np.eye(4)
+    from_moving = from_fixed
+    if 1 in fixed.grid:
+        (fixed, from_fixed), (moving, from_moving) = laid_flat(fixed), laid_flat(moving)
+    given = np.linalg.solve(from_moving, (np.eye(4) if start is None else start) @ from_fixed)
+    stages = levels(fixed, moving, metric)
+    rivals = [_within_model(given, stages[0].size, model)]
+    if start is None:
+        rivals += _searched(stages[0], fixed, moving)
+    best = climb(stages, rivals, model)
+    if not best.overlap:
+        raise ConvergenceError(
+            "the images have almost nothing in common at any pose that was tried."
+        )
+    matrix = from_moving @ best.matrix @ np.linalg.inv(from_fixed)
+    return best._replace(matrix=np.vstack([matrix[:3], [0, 0, 0, 1]]))
+
+
+def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[Level]:
+    """Prepared images from coarse to fine. The finest is the resolution of the coarser image."""
+    spanned = [(np.array(v.grid) > 1, v) for v in (fixed, moving)]
+    finest = max(v.voxel_size[axes].min() for axes, v in spanned)
+    width = min(np.exp(np.log((v.voxel_size * v.grid)[axes]).mean()) for axes, v in spanned)
+    halvings = max(1, round(math.log2(width / _COARSEST_VOXELS / finest)))
+    spacings = [float(finest * 2**level) for level in range(halvings + 1)]
+    samples = [*(_SAMPLES[min(level, 2)] for level in range(halvings)), _FINEST_SAMPLES][::-1]
+    stages = zip(
+        pyramid(fixed, spacings), pyramid(moving, spacings), spacings, samples, strict=True
+    )
+    return [Level(f, m, spacing, metric, count) for f, m, spacing, count in stages][::-1]
+
+
+def climb(stages: list[Level], rivals: list[Floats], model: Model) -> Registration:
+    """Refine all starts coarsely, a few distinct ones at the next level, then only the best.
+
+    A head upside down can win while it is a blur, so the first two starts always get a second look.
+    Rivals are compared as rigid motions: an affine map could shrink its way into a larger overlap.
+    """
+    coarse, second = stages[:2]
+    results = threaded_map(lambda start: coarse.refined(start, "rigid", _ROUGH), rivals)
+    ranked = _distinct(sorted(results, key=lambda result: -result.evidence), coarse)
+    finalists = _distinct([*ranked[:_KEPT], *results[:2]], coarse)
+    results = threaded_map(lambda each: second.refined(each.matrix, "rigid", _ROUGH), finalists)
+    best = max(results, key=lambda result: result.evidence)
+    for stage in stages[1:]:
+        best = stage.refined(best.matrix, model, _FINE if stage is stages[-1] else _ROUGH)
+    return best
+
+
+def laid_flat(image: Volume) -> tuple[Volume, Floats]:
+    """A prepared slice moved into the plane z = 0, and the rigid matrix that takes it back."""
+    order = np.argsort(np.array(image.grid) == 1, kind="stable")
+    first, second = image.affine[:3, order[:2]].T
+    normal, back = unit(np.cross(first, second)), np.eye(4)
+    back[:3, :3] = np.column_stack([unit(first), np.cross(normal, unit(first)), normal])
+    back[:3, 3] = normal * (normal @ image.affine[:3, 3])
+    affine = np.linalg.solve(back, image.affine[:, [*order, 3]])
+    affine[2], affine[:, 2] = np.eye(4)[2], np.eye(4)[2]
+    return Volume(np.ascontiguousarray(image.values.transpose(order)), affine), back
+
+
+def _within_model(matrix: Floats, size: int, model: Model) -> Floats:
+    linear, result = matrix[:size, :size], np.eye(4)
+    if model == "rigid" or np.linalg.det(linear) <= 1e-6:
+        linear = Rotations(size).nearest(linear)
+    result[:size, :size], result[:size, 3] = linear, matrix[:size, 3]
+    return result
+
+
+def _searched(stage: Level, fixed: Volume, moving: Volume) -> list[Floats]:
+    """Starts with the centres of mass together: unturned, and the best of many turns and shifts."""
+    (source, _), (target, spread) = _moments(fixed), _moments(moving)
+    steps = np.array(list(itertools.product((0, -1, 1), repeat=stage.size)))
+    shifts = np.pad(steps, ((0, 0), (0, 3 - stage.size))) * spread
+    if stage.size == 2:
+        turns = Rotation.from_rotvec(np.outer(np.radians(range(0, 360, 15)), [0, 0, 1])).as_matrix()
+        poses = list(itertools.product(turns, shifts / 2))
+    else:
+        poses = [(np.eye(3), shift) for shift in (*shifts, *shifts[1:] / 2)]
+        poses += [(turn, shifts[0]) for turn in _spread_rotations(400)]
+    motions = RigidMotions(3)
+    starts = [motions.join([turn, target + shift - turn @ source]) for turn, shift in poses]
+    ranked = sorted(starts[1:], key=lambda start: -stage.scored(start).evidence)
+    return [starts[0], *ranked[:_TRIED]]
+
+
+def _spread_rotations(count: int) -> Floats:
+    """A spiral that covers the unit quaternions evenly (super-Fibonacci)."""
+    places = np.arange(count) + 0.5
+    inner, outer = np.sqrt(places / count), np.sqrt(1 - places / count)
+    first, second = 2 * np.pi * places / math.sqrt(2), 2 * np.pi * places / 1.533751168755204
+    parts = (
+        inner * np.sin(first),
+        inner * np.cos(first),
+        outer * np.sin(second),
+        outer * np.cos(second),
+    )
+    return np.asarray(Rotation.from_quat(np.column_stack(parts)).as_matrix())
+
+
+def _moments(image: Volume) -> tuple[Floats, Floats]:
+    """The centre of mass, and the standard deviation along each world axis."""
+    profiles = [image.values.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
+    means = [np.average(range(len(p)), weights=p) for p in profiles]
+    variances = [
+        np.average((np.arange(len(p)) - m) ** 2, weights=p)
+        for p, m in zip(profiles, means, strict=True)
+    ]
+    return (image.affine @ [*means, 1])[:3], np.sqrt(image.affine[:3, :3] ** 2 @ variances)
+
+
+def _distinct(results: list[Registration], stage: Level) -> list[Registration]:
+    """Those that differ from all earlier ones by more than a voxel."""
+    probes = np.column_stack([stage.points[::50], np.ones(len(stage.points[::50]))])
+    kept: list[Registration] = []
+    for result in results:
+        gaps = (row_norm(probes @ (result.matrix - other.matrix).T).mean() for other in kept)
+        if all(gap > stage.spacing for gap in gaps):
+            kept.append(result)
+    return kept

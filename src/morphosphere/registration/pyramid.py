@@ -1,0 +1,173 @@
+"""Images at several resolutions, and their values between voxels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from morphosphere.core import vectors as vec
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.volume import Volume
+
+_MARGIN = 0.1
+_CLIPPED_PERCENT = 0.2
+_PERCENTILE_SAMPLE = 200_000
+_LEAST_VOXELS = 4
+
+
+class Sampled(NamedTuple):
+    """Values (n,), their gradients (n, 3) in mm, and which points lie inside the image."""
+
+    values: Floats
+    gradients: Floats
+    inside: Booleans
+
+
+def prepared(volume: Volume, name: str) -> Volume:
+    """Values from 0 to 1, without the empty border, in an axis order that storage cannot change.
+
+    The extremes are clipped, and NaN counts as background.
+    """
+    if volume.values.ndim != 3 or sum(size >= _LEAST_VOXELS for size in volume.grid) < 2:
+        raise InputError(
+            f"the {name} image has shape {volume.values.shape}; a slice or a volume is needed."
+        )
+    volume = upright(volume)
+    values = np.nan_to_num(
+        volume.values.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0
+    )
+    least = values.min()
+    if not (filled := values > least).any():
+        raise InputError(f"the {name} image is constant, so nothing in it can be matched.")
+    box = []
+    for axis in range(3):
+        used = np.flatnonzero(filled.any(axis=tuple({0, 1, 2} - {axis})))
+        margin = 2 + round(_MARGIN * (used[-1] - used[0]))
+        box.append(slice(max(0, used[0] - margin), used[-1] + margin + 1))
+    values = values[tuple(box)]
+    sample = values[filled[tuple(box)]]
+    sample = sample[:: 1 + len(sample) // _PERCENTILE_SAMPLE]
+    low, high = np.percentile(sample, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT]).tolist()
+    # A background keeps its contrast with the darkest tissue, but no more than the tissue's range.
+    low = max(float(least), 2 * low - high) if high > low else float(least)
+    scaled = (values.clip(low, high) - np.float32(low)) / np.float32(high - low)
+    return Volume(scaled, volume.affine @ _index_map([1, 1, 1], [part.start for part in box]))
+
+
+def pyramid(volume: Volume, spacings: list[float]) -> list[Volume]:
+    """The image with voxels near each rising spacing, blurred by 0.7 voxels."""
+    levels = []
+    for spacing in spacings:
+        for axis in range(3):
+            while (
+                volume.voxel_size[axis] < 0.7 * spacing and volume.grid[axis] >= 2 * _LEAST_VOXELS
+            ):
+                volume = _halved(volume, axis)
+        levels.append(Volume(_blurred(np.ascontiguousarray(volume.values)), volume.affine))
+    return levels
+
+
+def sample(volume: Volume, points: Floats, matrix: Floats) -> Sampled:
+    """Interpolate linearly at ``matrix`` times points (n, 3). Gradients are by the points."""
+    return Sampled(*_sample(volume.values, points, np.linalg.solve(volume.affine, matrix)))
+
+
+def resample_image(moving: Volume, grid: tuple[int, ...], affine: Floats, matrix: Floats) -> Volume:
+    """``moving`` on a fixed grid, given the matrix from fixed to moving points; 0 outside it."""
+    source = Volume(np.ascontiguousarray(moving.values, np.float32), moving.affine)
+    plane, values = (
+        np.indices((1, *grid[1:]), float).reshape(3, -1).T.copy(),
+        np.empty(grid, np.float32),
+    )
+    for index in range(grid[0]):
+        found = sample(source, plane, matrix @ affine @ _index_map([1, 1, 1], [index, 0, 0]))
+        values[index] = np.where(found.inside, found.values, 0).reshape(grid[1:])
+    return Volume(values, affine)
+
+
+def _index_map(steps: Floats | list[int], starts: Floats | list[int]) -> Floats:
+    matrix = np.diag([*steps, 1.0])
+    matrix[:3, 3] = starts
+    return matrix
+
+
+def upright(volume: Volume) -> Volume:
+    """The same voxels, with the axes nearest to right, anterior and superior."""
+    order = linear_sum_assignment(-np.abs(volume.affine[:3, :3]) / volume.voxel_size)[1]
+    values, affine = volume.values.transpose(order), volume.affine[:, [*order, 3]]
+    flipped = np.diagonal(affine)[:3] < 0
+    flip = _index_map(np.where(flipped, -1, 1), flipped * (np.array(values.shape) - 1.0))
+    return Volume(np.flip(values, tuple(np.flatnonzero(flipped))), affine @ flip)
+
+
+def _halved(volume: Volume, axis: int) -> Volume:
+    values, chosen = np.moveaxis(volume.values, axis, 0), np.eye(3)[axis]
+    means = np.moveaxis((values[:-1:2] + values[1::2]) / 2, 0, axis)
+    return Volume(means, volume.affine @ _index_map(1 + chosen, chosen / 2))
+
+
+@kernel
+def _blurred(values: Floats) -> Floats:
+    """Weights 1, 2, 1 along each axis."""
+    first, second, third = values.shape
+    result, plane, line = (
+        np.empty_like(values),
+        np.empty_like(values[0]),
+        np.empty_like(values[0, 0]),
+    )
+    for i in range(first):
+        before, after = max(i - 1, 0), min(i + 1, first - 1)
+        for j in range(second):
+            for k in range(third):
+                plane[j, k] = values[before, j, k] + 2 * values[i, j, k] + values[after, j, k]
+        for j in range(second):
+            before, after = max(j - 1, 0), min(j + 1, second - 1)
+            for k in range(third):
+                line[k] = plane[before, k] + 2 * plane[j, k] + plane[after, k]
+            for k in range(third):
+                result[i, j, k] = (
+                    line[max(k - 1, 0)] + 2 * line[k] + line[min(k + 1, third - 1)]
+                ) / 64
+    return result
+
+
+@inlined
+def _cell(index: float, size: int) -> tuple[int, int, float, bool]:
+    """The voxels on either side, the share of the second, and whether the image reaches here."""
+    clamped = min(max(index, 0.0), size - 1.0)
+    low = int(clamped)
+    high = low if clamped != index else min(low + 1, size - 1)
+    return low, high, clamped - low, abs(clamped - index) <= (0.5 if size == 1 else 1e-6)
+
+
+@inlined
+def _between(low: float, high: float, share: float) -> float:
+    return low + share * (high - low)
+
+
+@kernel
+def _sample(image: Floats, points: Floats, to_index: Floats) -> tuple[Floats, Floats, Booleans]:
+    """Past its edge, an image keeps the value at the edge."""
+    values, gradients, inside = (
+        np.empty(len(points)),
+        np.empty(points.shape),
+        np.empty(len(points), np.bool_),
+    )
+    first, second, third = vec.row(to_index, 0), vec.row(to_index, 1), vec.row(to_index, 2)
+    for n in range(len(points)):
+        point = vec.row(points, n)
+        i, i1, u, in_i = _cell(vec.dot(first, point) + to_index[0, 3], image.shape[0])
+        j, j1, v, in_j = _cell(vec.dot(second, point) + to_index[1, 3], image.shape[1])
+        k, k1, w, in_k = _cell(vec.dot(third, point) + to_index[2, 3], image.shape[2])
+        a, b, c, d = image[i, j, k], image[i, j1, k], image[i1, j, k], image[i1, j1, k]
+        da, db = image[i, j, k1] - a, image[i, j1, k1] - b
+        dc, dd = image[i1, j, k1] - c, image[i1, j1, k1] - d
+        near, far = _between(a + w * da, b + w * db, v), _between(c + w * dc, d + w * dd, v)
+        by_j = _between(b - a + w * (db - da), d - c + w * (dd - dc), u)
+        by_k = _between(_between(da, db, v), _between(dc, dd, v), u)
+        values[n], inside[n] = _between(near, far, u), in_i and in_j and in_k
+        in_plane = vec.plus(vec.times(far - near, first), vec.times(by_j, second))
+        vec.set_row(gradients, n, vec.plus(in_plane, vec.times(by_k, third)))
+    return values, gradients, inside

@@ -1,0 +1,166 @@
+"""Improve a transform between two images at one resolution."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.linalg import expm
+
+from morphosphere.core.arrays import Floats, row_norm
+from morphosphere.core.volume import Volume
+from morphosphere.manifolds.rotations import Rotations
+from morphosphere.registration.pyramid import sample
+from morphosphere.registration.similarity import Metric, Similarity, similarity
+
+Model = Literal["rigid", "affine"]
+_LEAST_SAMPLES = 60
+_ROUNDS = 4
+_STEPS = 40
+_LONGEST_STEP = 2.0
+_SAME_OVERLAP = 0.01
+
+
+class Registration(NamedTuple):
+    """``matrix`` (4, 4) takes points of the fixed image to those of the moving one, in RAS mm.
+
+    That is the direction which resamples the moving image onto the fixed grid. ``information``
+    is the similarity in nats, ``overlap`` the share of the fixed image that the moving one
+    covers, and ``residual`` the last step, in mm.
+    """
+
+    matrix: Floats
+    information: float
+    overlap: float
+    residual: float
+    converged: bool
+
+    @property
+    def evidence(self) -> float:
+        """Ranks rival transforms. A small overlap can look well matched by chance."""
+        return self.information * self.overlap
+
+
+class Level:
+    """Two images of like resolution, and points scattered over the fixed one.
+
+    Slices must lie in the plane z = 0, and stay in it.
+    """
+
+    def __init__(
+        self, fixed: Volume, moving: Volume, spacing: float, metric: Metric, samples: int
+    ) -> None:
+        self.moving, self.spacing, self.metric = moving, spacing, metric
+        self.points = _scattered(fixed, samples)
+        self.values, gradients, _ = sample(fixed, self.points, np.eye(4))
+        edges = row_norm(gradients)
+        self.edges = np.sqrt(edges / max(edges.max(), 1e-12))
+        self.size = 2 if fixed.grid[2] == 1 else 3
+
+    def scored(self, matrix: Floats) -> Registration:
+        values, _, inside = sample(self.moving, self.points, matrix)
+        if inside.sum() < _LEAST_SAMPLES:
+            return Registration(matrix, 0.0, 0.0, np.inf, False)
+        measure = similarity(self.metric, self.values[inside], self.edges[inside])
+        return Registration(matrix, measure(values[inside])[0], float(inside.mean()), np.inf, False)
+
+    def refined(self, matrix: Floats, model: Model, tolerance: float) -> Registration:
+        """Climb until steps are below ``tolerance`` spacings.
+
+        The overlap is held still during each round, so that nothing is gained by changing it.
+        """
+        result, used = Registration(matrix, 0.0, 0.0, np.inf, False), None
+        for _ in range(_ROUNDS):
+            inside = sample(self.moving, self.points, result.matrix).inside
+            if inside.sum() < _LEAST_SAMPLES:
+                return Registration(result.matrix, 0.0, 0.0, np.inf, False)
+            if (
+                used is not None
+                and result.converged
+                and (inside != used).sum() < _SAME_OVERLAP * used.sum()
+            ):
+                break
+            measure, used = similarity(self.metric, self.values[inside], self.edges[inside]), inside
+            matrix, information, step = self._climb(
+                result.matrix, self.points[used], measure, model, tolerance
+            )
+            result = Registration(
+                matrix, information, float(used.mean()), step * self.spacing, step < tolerance
+            )
+        return result
+
+    def _climb(
+        self, matrix: Floats, points: Floats, measure: Similarity, model: Model, tolerance: float
+    ) -> tuple[Floats, float, float]:
+        """BFGS, from the Hessian that the samples' scores give. Returns the last step's length."""
+        motions = _motions(points, model, self.size) * self.spacing
+        flat, homogeneous = (
+            motions[:, :3].reshape(len(motions), 12),
+            np.column_stack([points, np.ones(len(points))]),
+        )
+
+        def survey(trial: Floats) -> tuple[float, Floats, Floats]:
+            values, gradients, _ = sample(self.moving, points, trial)
+            information, slopes = measure(values)
+            gradients *= slopes[:, None]
+            return information, flat @ (gradients.T @ homogeneous).ravel(), gradients
+
+        information, gradient, forces = survey(matrix)
+        some = slice(None, None, 1 + len(points) // 4000)
+        scores = (forces[some, :, None] * homogeneous[some, None]).reshape(-1, 12) @ flat.T
+        hessian = scores.T @ scores * len(points) ** 2 / len(scores)
+        hessian += (1e-4 * np.trace(hessian) + 1e-12) * np.eye(len(hessian))
+        length = np.inf
+        for count in range(_STEPS):
+            step = np.linalg.solve(hessian, gradient)
+            step /= max(1, np.linalg.norm(step) / _LONGEST_STEP)
+            while True:
+                length = float(np.linalg.norm(step))
+                trial = matrix @ expm(np.tensordot(step, motions, 1))
+                gained, new_gradient, _ = survey(trial)
+                if gained > information:
+                    break
+                if length < tolerance:
+                    return matrix, information, length
+                step /= 3
+            change, expected = gradient - new_gradient, hessian @ step
+            matrix, information, gradient = trial, gained, new_gradient
+            if (bend := change @ step) <= 0:
+                hessian /= 3
+                continue
+            if count == 0:
+                hessian, expected = (
+                    each * bend / (expected @ step) for each in (hessian, expected)
+                )
+            hessian += np.outer(change, change) / bend - np.outer(expected, expected) / (
+                expected @ step
+            )
+            if length < tolerance and count:
+                break
+        return matrix, information, length
+
+
+def _motions(points: Floats, model: Model, size: int) -> Floats:
+    """Generators (k, 4, 4) of the model, each of which moves the points by 1 mm, in the RMS."""
+    linear = (
+        Rotations(size).generators
+        if model == "rigid"
+        else np.eye(size * size).reshape(-1, size, size)
+    )
+    centre = points.mean(axis=0)[:size]
+    offsets = points[:, :size] - centre
+    spread = offsets.T @ offsets / len(points) + 1e-6 * np.eye(size)
+    linear = linear / np.sqrt(np.einsum("kij,jl,kil->k", linear, spread, linear))[:, None, None]
+    motions = np.zeros((len(linear) + size, 4, 4))
+    motions[size:, :size, :size], motions[size:, :size, 3] = linear, -linear @ centre
+    motions[:size, :size, 3] = np.eye(size)
+    return motions
+
+
+def _scattered(volume: Volume, most: int) -> Floats:
+    """A random point in each cell of a lattice. Voxel centres would favour whole-voxel shifts."""
+    extent = np.array(volume.grid) - 1
+    spanned = extent[extent > 0]
+    cell = max(0.75, (spanned.prod() / most) ** (1 / len(spanned)))
+    cells = np.maximum(np.round(extent / cell), 1).astype(int)
+    corners = np.indices(tuple(cells)).reshape(3, -1).T
+    indices = (corners + np.random.default_rng(0).random(corners.shape)) * extent / cells
+    return np.asarray(indices @ volume.affine[:3, :3].T + volume.affine[:3, 3])
