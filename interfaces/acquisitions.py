@@ -119,6 +119,11 @@ class OdfPlan:
             regularisation = CSA_REGULARISATION if model == "csa" else 0.0
         return cls(model, shell, degree, regularisation, given, notes)
 
+    def header_notes(self) -> dict[str, Any]:
+        """What a group study needs to know of the fit."""
+        directions = self.shell.directions.round(6).tolist()
+        return {"Model": self.model, "Regularisation": self.regularisation, "Vectors": directions}
+
     def sidecar(self, method: str = "exact") -> dict[str, Any]:
         kind, description = _KINDS[self.model]
         return {

@@ -1,7 +1,7 @@
 """Inputs that the diffusion nodes share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 Dwi = Annotated[Path, "Diffusion scan, 4D, corrected for motion and distortion."]
 Bval = Annotated[Path | None, "Its b-values, in s/mm^2."]
@@ -10,3 +10,5 @@ Grad = Annotated[Path | None, "MRtrix table (QSIPrep's .b), in place of bval and
 BrainMask = Annotated[Path | None, "Voxels to fit, on the scan's grid; made if omitted."]
 B0Threshold = Annotated[float, "Volumes with a lower b count as unweighted."]
 OdfImage = Annotated[Path, "ODFs in the MRtrix3 basis and world axes, as odf writes them."]
+ImageKind = Annotated[Literal["odf", "tensor", "scalar"], "What the images hold."]
+Blur = Annotated[float, "Smoothing in mm; never less than 1.18 voxels."]

@@ -72,12 +72,12 @@ class Signal:
             "warnings": " ".join(warnings) or None,
         }
 
-    def write(self, out_dir: Path, maps: Mapping[str, Floats]) -> dict[str, Any]:
-        """Each map (voxels, ...) and the mask as NAME.nii.gz, with zeros outside the mask."""
+    def write(self, out_dir: Path, maps: Mapping[str, Floats], **notes: Any) -> dict[str, Any]:
+        """Each map (voxels, ...) and the mask as NAME.nii.gz, with any notes of that name."""
 
         def write_map(name: str) -> Path:
             volume = self.mask.filled(maps[name]) if name in maps else self.mask
-            return write_image(out_dir / f"{name}.nii.gz", volume)
+            return write_image(out_dir / f"{name}.nii.gz", volume, notes.get(name))
 
         names = [*maps, "mask"]
         return dict(zip(names, threaded_map(write_map, names), strict=True))

@@ -1,4 +1,4 @@
-"""Read images of ODFs and of tensors."""
+"""Read images of ODFs, tensors and their maps."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,9 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.even_harmonics import degree_of
+from morphosphere.diffusion.models import csa_model
 from morphosphere.io.files import naming, read_json
-from morphosphere.io.images import read_image
+from morphosphere.io.images import read_header, read_image
 
 _ABOUT_THE_ODF = ("Description", "ODFType", "Model", "NonNegativeEverywhere")
 
@@ -34,6 +35,16 @@ def read_odfs(path: Path) -> tuple[Volume, dict[str, Any]]:
     return image, {key: about[key] for key in _ABOUT_THE_ODF if key in about}
 
 
+def read_evened_odfs(path: Path) -> Volume:
+    """Our own diffusion ODFs lose the imprint of their gradient directions; others are kept."""
+    image, notes = read_odfs(path)[0], read_header(path, channels=True).notes
+    if notes.get("Model") != "csa":
+        return image
+    model = csa_model(np.array(notes["Vectors"]), degree_of(image.values), notes["Regularisation"])
+    mask = image.support()
+    return mask.filled(image.within(mask) @ model.evening().astype(np.float32))
+
+
 def read_tensors(path: Path) -> Volume:
     image = _finite(read_image(path, channels=True))
     if (count := image.values.shape[3]) != 6:
@@ -44,6 +55,12 @@ def read_tensors(path: Path) -> Volume:
             "often negative. FSL and ANTs use other orders."
         )
     return image
+
+
+def read_scalars(path: Path) -> Volume:
+    """With an axis for its one channel."""
+    image = read_image(path)
+    return _finite(Volume(image.values[..., None], image.affine))
 
 
 def _finite(image: Volume) -> Volume:

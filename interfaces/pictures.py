@@ -136,6 +136,13 @@ def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
     ]
 
 
+def write_with_scale(path: Path, image: Image.Image, scale: ColourScale | None = None) -> Path:
+    """A finished picture, over a colour bar if it has one."""
+    canvas = Image.new("RGB", (image.width, image.height + (_FOOTER if scale else 0)), "white")
+    canvas.paste(image)
+    return _saved(path, canvas, scale)
+
+
 def _saved(path: Path, canvas: Image.Image, scale: ColourScale | None) -> Path:
     if scale:
         pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)

@@ -95,7 +95,7 @@ def odf(
         "entropy": odf_entropy(fit.coefficients),
         **({} if fibre is None else {"density": fit.mass * signal.b0}),
     }
-    files = signal.write(out_dir, maps | signal.tensor_maps())
+    files = signal.write(out_dir, maps | signal.tensor_maps(), odf=plan.header_notes())
     files.setdefault("density", None)
     return Odfs(
         **files,

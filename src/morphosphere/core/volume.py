@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
 
 _SAME_PLACE_VOXELS = 0.02
 
@@ -40,11 +40,43 @@ class Volume:
         left, _, right = np.linalg.svd(self.affine[:3, :3] / self.voxel_size)
         return np.asarray(left @ right)
 
-    def filled(self, values: NDArray[Any]) -> "Volume":
-        """Of a mask: zeros, but for values (voxels, ...) with the first index running fastest."""
-        result = np.zeros((*self.grid, *values.shape[1:]), np.float32, order="F")
+    def support(self) -> "Volume":
+        """The mask of voxels where any channel is not zero."""
+        return Volume(
+            np.asarray(self.values.any(axis=tuple(range(3, self.values.ndim)))), self.affine
+        )
+
+    def within(self, mask: "Volume") -> NDArray[Any]:
+        """Values (voxels, ...) in a mask on the same grid, in the order of its ``places``."""
+        return np.asarray(self.values.T[..., mask.values.T].T)
+
+    def indices_of(self, points: Floats) -> Floats:
+        """Fractional indices of points (n, 3) in mm."""
+        inverse = np.linalg.inv(self.affine)
+        return np.asarray(points @ inverse[:3, :3].T + inverse[:3, 3])
+
+    def cropped(self, box: tuple[slice, ...]) -> "Volume":
+        affine = self.affine.copy()
+        affine[:, 3] = self.affine @ [*(part.start for part in box), 1]
+        return Volume(self.values[box], affine)
+
+    def places(self) -> Floats:
+        """Of a mask: where its voxels (n, 3) lie in mm, with the first index running fastest."""
+        indices = np.argwhere(self.values.T)[:, ::-1]
+        return np.asarray(indices @ self.affine[:3, :3].T + self.affine[:3, 3])
+
+    def filled(self, values: NDArray[Any], outside: float = 0.0) -> "Volume":
+        """Of a mask: an image of values (voxels, ...), given in the order of ``places``."""
+        result = np.full((*self.grid, *values.shape[1:]), outside, np.float32, order="F")
         result.T[..., self.values.T] = values.T
         return Volume(result, self.affine)
+
+    def covers(self, points: Floats) -> Booleans:
+        """Of a mask: which points (n, 3) in mm fall in one of its voxels."""
+        nearest = np.rint(self.indices_of(points))
+        inside: Booleans = np.asarray(((nearest >= 0) & (nearest < self.grid)).all(axis=1))
+        inside[inside] = self.values[tuple(nearest[inside].astype(int).T)]
+        return inside
 
     def upright(self) -> "Volume":
         """The same voxels, stored with their axes as near as may be to right, front and up."""

@@ -10,6 +10,10 @@ from .minimum import certified_minimum as certified_minimum
 from .models import csa_model as csa_model
 from .models import csd_model as csd_model
 from .peaks import odf_peaks as odf_peaks
+from .reorientation import reorient_odfs as reorient_odfs
+from .reorientation import reorient_tensors as reorient_tensors
 from .response import estimate_response as estimate_response
 from .shells import find_shells as find_shells
+from .square_roots import square_roots as square_roots
+from .tangents import tangent_field as tangent_field
 from .tensor import fit_tensor as fit_tensor

@@ -12,13 +12,11 @@ from morphosphere.core.threads import in_blocks
 from morphosphere.diffusion.even_harmonics import UNIT_MASS, hemisphere
 from morphosphere.diffusion.minimum import certified_minimum
 from morphosphere.diffusion.models import OdfModel
-from morphosphere.diffusion.squares import nearest_sum_of_squares
+from morphosphere.diffusion.squares import FLOOR, nearest_sum_of_squares
 
 Method = Literal["exact", "least-squares", "grid", "eigenvalue"]
 MOST_EIGENVALUE_VOXELS = 2000
 GRID_LEVEL = 3
-# Rounding a non-negative ODF of degree 12 to float32 moves no value by more than this.
-_FLOOR = 5e-7
 _LARGEST_GAP = 1e-3
 _BLOCK, _SOLVER_BLOCK = 4096, 256
 
@@ -75,8 +73,7 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
         free = model.free_odf(target := model.target(attenuation[rows]))
         if method == "exact":
             fitted, gap[rows] = nearest_sum_of_squares(free, model.covariance)
-            fitted[:, 1:] *= 1 - 4 * math.pi * _FLOOR
-            minimum[rows] = _FLOOR - store(rows, target, free, fitted)
+            minimum[rows] = FLOOR - store(rows, target, free, fitted)
         else:
             store(rows, target, free, _by_older_method(free, model.covariance, method))
             minimum[rows] = certified_minimum(coefficients[rows])

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.mesh import Mesh
-from morphosphere.diffusion.even_harmonics import evaluate_odf
+from morphosphere.diffusion.even_harmonics import evaluate_odf, hemisphere, parity_basis
+from morphosphere.diffusion.tensor import tensor_matrices
 
 _LEVEL = 3
 
@@ -23,3 +24,10 @@ def glyph_mesh(coefficients: Floats, axes: Floats, centres: Floats) -> tuple[Mes
     faces = sphere.faces + sphere.n_vertices * np.arange(len(values))[:, None, None]
     colours = np.tile(np.abs(in_world), (len(values), 1))
     return Mesh(vertices.reshape(-1, 3), faces.reshape(-1, 3)), colours
+
+
+def tensor_odfs(components: Floats) -> Floats:
+    """Series of degree 8 in the shape of the Gaussian ODFs of tensors (n, 6)."""
+    directions = hemisphere(_LEVEL).directions
+    forms = row_dot(directions @ np.linalg.inv(tensor_matrices(components)), directions)
+    return np.asarray(np.linalg.lstsq(parity_basis(directions, 8), forms.T**-1.5)[0].T)

@@ -12,6 +12,7 @@ from morphosphere.diffusion.even_harmonics import UNIT_MASS, even_degrees, parit
 from morphosphere.diffusion.shells import check_degree
 
 CSA_REGULARISATION = 0.006
+_KEPT_PENALTY = 1 / 30
 LEAST_ATTENUATION, MOST_ATTENUATION = 0.001, 0.999
 
 
@@ -47,6 +48,19 @@ class OdfModel:
         """The RMS residual of the ODFs that differ by ``change`` from the best fit."""
         harmonics = target @ self._to_harmonics + change @ self._change_to_harmonics
         return np.asarray(np.sqrt(np.mean((harmonics @ self.basis.T - target) ** 2, axis=1)))
+
+    def evening(self) -> Floats:
+        """The matrix (k, k) that takes fits, as rows, to those that even directions would give.
+
+        The penalty smooths most where directions are sparse, so a fit depends a little on how the
+        head lay among them. This undoes all but a thirtieth of it, and smooths alike everywhere.
+        """
+        normal, kept = self.basis.T @ self.basis, _KEPT_PENALTY * self.penalty
+        even, gain = len(self.basis) / (4 * math.pi), np.where(self.gain == 0, 1, self.gain)
+        undone = np.linalg.solve(normal + np.diag(kept), normal + np.diag(self.penalty))
+        matrix = (gain * (even + kept) / (even + self.penalty))[:, None] * undone / gain
+        matrix[0] = np.eye(len(gain))[0]
+        return np.asarray(matrix.T)
 
     @cached_property
     def _inverse_normal(self) -> Floats:

@@ -1,5 +1,6 @@
 """The nearest ODF that is a sum of squares, and so non-negative in every direction."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from morphosphere.core.arrays import Floats, row_dot, row_norm
 from morphosphere.diffusion.even_harmonics import UNIT_MASS, degree_of, hemisphere, parity_basis
 from morphosphere.diffusion.interior_point import nearest_squares
 
+# Rounding an ODF of degree 12 and integral 1 to float32 moves no value by more than this.
+FLOOR = 5e-7
 _FIRST_GAP = 0.1
 _NEGLIGIBLE = 1e-6
 
@@ -24,8 +27,9 @@ class _Nodes(NamedTuple):
 def nearest_sum_of_squares(free: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Minimise (c - free)' covariance^-1 (c - free) for each row of ``free`` (voxels, k).
 
-    A coefficient without variance stays as it is. Also returns the duality gaps: the share of each
-    distance by which, at most, another sum of squares could do better.
+    A coefficient without variance stays as it is. No value is below FLOOR times the integral. Also
+    returns the duality gaps: the share of each distance by which, at most, another sum of squares
+    could do better.
     """
     nodes, varying = _nodes(degree_of(free)), np.diag(covariance) > 0
     precision = np.linalg.inv(covariance[varying][:, varying])
@@ -46,6 +50,7 @@ def nearest_sum_of_squares(free: Floats, covariance: Floats) -> tuple[Floats, Fl
     )
     coefficients, dual = values @ nodes.inverse.T, multipliers @ nodes.basis
     reached, bound = distance(coefficients - free), -row_dot(dual, dual @ covariance + 2 * free)
+    coefficients[:, 1:] *= 1 - 4 * math.pi * FLOOR
     return coefficients, (reached - bound) / (reached + _NEGLIGIBLE * to_uniform)
 
 

@@ -1,8 +1,9 @@
 """Images in NIfTI and MGH files."""
 
 import io
+import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,16 +25,21 @@ MAX_VOXELS = 200_000_000
 MAX_VALUES = 8_000_000_000
 _MGH_SUFFIXES = (".mgh", ".mgz")
 _SUFFIXES = (".nii", ".nii.gz", *_MGH_SUFFIXES)
+_NOTES_MARK = b"morphosphere 1 "
 _MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 
 class Header(NamedTuple):
-    """A checked image whose values are still on disk. ``stored`` is nibabel's proxy of them."""
+    """A checked image whose values are still on disk. ``stored`` is nibabel's proxy of them.
+
+    ``notes`` are what ``write_image`` was given.
+    """
 
     grid: tuple[int, ...]
     channels: int
     affine: Floats
     stored: Any
+    notes: dict[str, Any]
 
 
 def is_volume(path: Path) -> bool:
@@ -60,7 +66,7 @@ def read_header(path: Path, kind: str = "an image", *, channels: bool = False) -
             )
         if image.get_data_dtype().kind not in "iuf":
             raise InputError(f"holds {image.get_data_dtype()} values, where numbers are needed.")
-        return Header(grid, count, _affine_in_mm(image), image.dataobj)
+        return Header(grid, count, _affine_in_mm(image), image.dataobj, _notes(image))
 
 
 def read_image(path: Path | str, *, channels: bool = False) -> Volume:
@@ -90,16 +96,28 @@ def on_grid(volume: Volume, grid: tuple[int, ...], affine: Floats, other: str) -
     return same
 
 
-def write_image(path: Path, volume: Volume) -> Path:
-    """Write a NIfTI image in scanner coordinates. Floats are stored in 32 bits, masks in 8."""
+def write_image(path: Path, volume: Volume, notes: Mapping[str, Any] | None = None) -> Path:
+    """Write a NIfTI image in scanner coordinates. Floats are stored in 32 bits, masks in 8.
+
+    ``notes`` go into a comment in the header, and so stay with the values.
+    """
     values = volume.values
     stored = {"f": np.float32, "b": np.uint8}.get(values.dtype.kind, values.dtype)
     image = nibabel.Nifti1Image(np.asarray(values, stored), volume.affine, dtype=stored)
     image.set_sform(volume.affine, "scanner")
     image.set_qform(volume.affine, "scanner")
     image.header.set_xyzt_units("mm")
+    if notes:
+        comment = _NOTES_MARK + json.dumps(notes).encode()
+        image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment))
     image.to_filename(path)
     return path
+
+
+def _notes(image: Any) -> dict[str, Any]:
+    contents = (extension.content for extension in getattr(image.header, "extensions", ()))
+    own = (text.removeprefix(_NOTES_MARK) for text in contents if text.startswith(_NOTES_MARK))
+    return dict(json.loads(next(own, b"{}").rstrip(b"\0")))
 
 
 def _unread_image(path: Path) -> Any:

@@ -1,0 +1,175 @@
+"""A table of diffusion images, and the template that they share."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.blurring import blurred_samples
+from morphosphere.interfaces.diffusion_fields import Kind, Transform
+from morphosphere.interfaces.listing import listing_of
+from morphosphere.interfaces.odf_images import read_scalars
+from morphosphere.io.images import read_header
+from morphosphere.io.itk import read_transform
+from morphosphere.io.tables import read_table
+from morphosphere.registration.cohort import register_cohort
+
+FILE_COLUMNS = ("path", "transform", "affine", "guide")
+MAX_TEMPLATE_VOXELS = 30_000_000
+_MARGIN = 0.1
+_PROBES = 2000
+
+
+class Member(NamedTuple):
+    """One image. ``cells`` are its other columns, to pass on to a model."""
+
+    name: str
+    path: Path
+    guide: Path | None
+    transforms: list[Path]
+    cells: dict[str, str | None]
+
+
+def read_members(path: Path) -> list[Member]:
+    """In order of person, session and file, whatever the order of the rows."""
+    table = read_table(path, "path")
+    listing, members = listing_of(table, ["path"]), []
+    places: dict[Path, str] = {}
+    others = [name for name in table.columns if name.casefold() not in FILE_COLUMNS]
+    for row, (visit, place) in enumerate(zip(listing.source.visits, table.places, strict=True)):
+        cells = (table[name][row] if table.find(name) else None for name in FILE_COLUMNS)
+        file, *transforms, guide = (path.parent / cell if cell else None for cell in cells)
+        if not file:
+            raise InputError(f"{place}, column path: the value is missing.")
+        if (earlier := places.setdefault(file.absolute(), place)) != place:
+            raise InputError(f"{earlier} and {place} name the same file, {file}.")
+        # The files get new names, so whose they are must be said in columns.
+        ids = {"participant_id": visit.person} if listing.has_ids else {}
+        ids |= (
+            {"session_id": visit.session} if any(v.session for v in listing.source.visits) else {}
+        )
+        passed: dict[str, str | None] = {k: v for k, v in ids.items() if not table.find(k)}
+        passed |= {name: table.columns[name][row] for name in others}
+        name = " ".join(filter(None, visit))
+        members.append(Member(name, file, guide, list(filter(None, transforms)), passed))
+    if len(members) < 2:
+        raise InputError(f"{path} must list two images or more.")
+    _require_alike(members)
+    return sorted(members, key=lambda member: (member.name, member.path.name))
+
+
+def _require_alike(members: list[Member]) -> None:
+    headers = [read_header(member.path, channels=True) for member in members]
+    traits: dict[str, list[Any]] = {
+        "having a transform": [bool(member.transforms) for member in members],
+        "having a guide": [bool(member.guide) for member in members],
+        "their number of volumes": [header.channels for header in headers],
+        "their model": [(h.notes.get("Model"), h.notes.get("Regularisation")) for h in headers],
+    }
+    for trait, values in traits.items():
+        usual = max(values, key=values.count)
+        if odd := [m.name for m, value in zip(members, values, strict=True) if value != usual]:
+            raise InputError(f"the images must agree in {trait}, but not so {some_of(odd)}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Each member's way from the template: its files, or else a matrix found here."""
+
+    members: list[Member]
+    guides: list[tuple[Volume, Floats]]
+    matrices: list[Floats] | None
+
+    def transform(self, index: int) -> Transform:
+        if self.matrices:
+            return partial(apply_affine, self.matrices[index])
+        return read_transform(*self.members[index].transforms)
+
+    def template(self, voxel_size: float | None, fwhm: float) -> tuple[Volume, Volume, Floats]:
+        """The mean guide, the voxels that half or more cover, and each guide's correlation."""
+        whole, count = self._grid(voxel_size), len(self.members)
+        points, (total, covered) = whole.places(), np.zeros((2, whole.values.size))
+
+        def sampled(index: int) -> tuple[Any, Floats]:
+            mask, values = self.guides[index]
+            guide = mask.filled(values[:, None])
+            inside, found = blurred_samples(guide, self.transform(index)(points), fwhm)
+            return np.packbits(inside), found[:, 0]
+
+        samples = threaded_map(sampled, range(count))
+        for bits, values in samples:
+            inside = np.unpackbits(bits, count=len(points)).view(bool)
+            total[inside], covered[inside] = total[inside] + values, covered[inside] + 1
+        mean, common = total / np.maximum(covered, 1), 2 * covered >= count
+        likeness = np.zeros(count)
+        for index, (bits, values) in enumerate(samples):
+            inside = np.unpackbits(bits, count=len(points)).view(bool)
+            if not common[inside].any():
+                raise InputError(
+                    f"{self.members[index].name} does not overlap the others in the template. "
+                    "Check its transform, which must be the one that moves its images there."
+                )
+            own, usual = (x - x.mean() for x in (values[common[inside]], mean[inside & common]))
+            likeness[index] = own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-30)
+        region = whole.filled(common).support()
+        box = tuple(slice(max(at.min() - 1, 0), at.max() + 2) for at in np.nonzero(region.values))
+        return whole.filled(mean * common).cropped(box), region.cropped(box), likeness
+
+    def _grid(self, voxel_size: float | None) -> Volume:
+        """Upright, with a voxel at the origin, and around where most members lie."""
+        size = voxel_size or round(
+            float(np.median([m.voxel_size.min() for m, _ in self.guides])), 3
+        )
+        if not 0 < size < np.inf:
+            raise InputError(f"voxel size must be above 0, not {size}.")
+        chosen = np.unique(np.linspace(0, len(self.members) - 1, 9).astype(int))
+        low, high = np.median([self._extent(index) for index in chosen], axis=0)
+        margin = _MARGIN * (high - low).max()
+        first, last = np.floor((low - margin) / size), np.ceil((high + margin) / size)
+        if (voxels := np.prod(last - first + 1)) > MAX_TEMPLATE_VOXELS:
+            raise InputError(
+                f"the template would have {voxels:,.0f} voxels of {size:g} mm; the limit is "
+                f"{MAX_TEMPLATE_VOXELS:,}. Give a larger voxel size."
+            )
+        affine = np.diag([size, size, size, 1])
+        affine[:3, 3] = first * size
+        return Volume(np.ones((last - first + 1).astype(int), bool), affine)
+
+    def _extent(self, index: int) -> Floats:
+        """The corners of a member's box in the template, by an affine fit to the inverse."""
+        places, transform = self.guides[index][0].places(), self.transform(index)
+        guess = places[:: -(-len(places) // _PROBES)]
+        guess = guess + np.random.default_rng(0).normal(size=guess.shape)
+        subject = np.column_stack([guess, np.ones(len(guess))])
+        for _ in range(3):
+            reached = np.column_stack([transform(guess), subject[:, 3]])
+            inverse = np.linalg.lstsq(reached, guess)[0]
+            guess = subject @ inverse
+        there = places @ inverse[:3] + inverse[3]
+        return np.array([there.min(axis=0), there.max(axis=0)])
+
+
+def align(members: list[Member], kind: Kind) -> Alignment:
+    """Guides are held as a mask and the values in it."""
+
+    def read_guide(member: Member) -> tuple[Volume, Floats]:
+        image = read_scalars(member.guide) if member.guide else kind.read_to_compare(member.path)
+        mask = image.support()
+        if not mask.values.any():
+            raise InputError(f"{member.guide or member.path} holds nothing but zeros.")
+        values = image.within(mask)
+        contrast = values[:, 0] if member.guide else kind.contrast(values)
+        return mask, np.where(contrast == 0, 1e-12, contrast).astype(np.float32)
+
+    guides = threaded_map(read_guide, members)
+    if members[0].transforms:
+        return Alignment(members, guides, None)
+    matrices = register_cohort(lambda i: guides[i][0].filled(guides[i][1]), len(members))
+    return Alignment(members, guides, matrices)

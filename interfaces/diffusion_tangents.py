@@ -1,0 +1,65 @@
+"""Take a cohort's images to tangent scores, holding only a slab of voxels in memory at a time."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans
+from morphosphere.core.errors import InputError
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.tangents import TangentField, tangent_field
+from morphosphere.interfaces.diffusion_cohort import Alignment
+from morphosphere.interfaces.diffusion_fields import Kind, warped
+from morphosphere.manifolds.manifold import Manifold
+
+_SLAB_VALUES = 60_000_000
+_USUAL_COMPONENTS, _PEOPLE_PER_COMPONENT = 6, 4
+
+
+def component_count(manifold: Manifold, asked: int | None, people: int) -> int:
+    """Six, or a quarter of the people if that is less; a test of more would have little power."""
+    if asked is None:
+        return min(manifold.dimension, _USUAL_COMPONENTS, max(1, people // _PEOPLE_PER_COMPONENT))
+    if not 1 <= asked <= manifold.dimension:
+        raise InputError(f"components must be 1 to {manifold.dimension}, not {asked}.")
+    return asked
+
+
+def cohort_tangents(
+    alignment: Alignment,
+    kind: Kind,
+    manifold: Manifold,
+    region: Volume,
+    fwhm: float,
+    components: int,
+    scratch: Path,
+) -> TangentField:
+    members, voxels, size = alignment.members, int(region.values.sum()), math.prod(manifold.shape)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+
+        def store(index: int) -> Booleans:
+            image = kind.read_to_compare(members[index].path)
+            inside, values = warped(image, kind, region, alignment.transform(index), fwhm)
+            points = np.zeros((voxels, *manifold.shape), np.float32)
+            points[inside] = kind.to_points(values)
+            points.tofile(Path(folder, str(index)))
+            return inside
+
+        present = np.array(threaded_map(store, range(len(members))))
+        if not present.any(axis=0).all():
+            raise InputError("the guides cover voxels that no image does. Mask them alike.")
+        step, slabs = max(1, _SLAB_VALUES // (len(members) * size)), []
+        for start in range(0, voxels, step):
+            own = present[:, start : start + step]
+            points = np.empty((*own.shape, *manifold.shape), np.float32)
+            for index, row in enumerate(points):
+                offset = start * size * points.itemsize
+                row.flat = np.fromfile(
+                    Path(folder, str(index)), np.float32, row.size, offset=offset
+                )
+            slabs.append(tangent_field(manifold, points, own, components))
+    parts = zip(TangentField._fields, zip(*slabs, strict=True), strict=True)
+    return TangentField(*(np.concatenate(part, int(name == "scores")) for name, part in parts))

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.arguments import ALPHA
+
+
+class SlicePicture(NamedTuple):
+    picture: Path
+
+
+def slice_picture(
+    background: Annotated[Path, "Image to draw in grey."],
+    values: Annotated[Path, "Map on its grid, to draw in colour where it is not zero."],
+    *,
+    out_dir: Path,
+    p_values: Annotated[Path | None, "Colour only where these are 0.05 or less."] = None,
+    signed: Annotated[bool, "Blue to red about zero."] = False,
+    legend: Annotated[str, "Text under the colour bar."] = "",
+) -> SlicePicture:
+    """Draw a map over an image: three cuts through its peak, and five axial slices."""
+    import numpy as np
+
+    from morphosphere.core.arrays import Floats
+    from morphosphere.interfaces.pictures import colour_scale
+    from morphosphere.interfaces.slices import write_overlay
+    from morphosphere.io.files import naming
+    from morphosphere.io.images import on_grid, read_image
+
+    ground = read_image(background).upright()
+
+    def read(path: Path) -> Floats:
+        with naming(path):
+            image = on_grid(read_image(path), ground.grid, ground.affine, background.name)
+        return np.asarray(np.nan_to_num(image.values))
+
+    shown = read(values)
+    scale = colour_scale(shown, legend, signed=signed, limit=float(np.abs(shown).max()))
+    visible = (shown != 0) & (read(p_values) <= ALPHA if p_values else True)
+    return SlicePicture(write_overlay(out_dir / "picture.png", ground, shown, visible, scale))
