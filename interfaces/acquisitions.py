@@ -26,7 +26,7 @@ from morphosphere.io.images import Header, read_header
 from morphosphere.io.responses import read_response
 
 _SAME_VECTOR = 0.99
-_PREPROCESSED = re.compile("preproc|eddy", re.IGNORECASE)
+_PREPROCESSED = re.compile("(_desc-|_rec-|^(?!sub-).*)(preproc|eddy)", re.IGNORECASE)
 RAW_NOTE = (
     "The scan is not named as preprocessed, and motion, eddy currents and distortion are not "
     "corrected here. Run QSIPrep or the like first."
@@ -66,7 +66,8 @@ class Acquisition:
                 "b-values."
             )
         with naming(table):
-            return cls(dwi, header, find_shells(gradients, b0_threshold))
+            (scheme := find_shells(gradients, b0_threshold)).tensor_volumes()
+        return cls(dwi, header, scheme)
 
     @property
     def listing(self) -> str:

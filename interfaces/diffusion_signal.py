@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
-from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.arrays import Booleans, Floats, Integers
+from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.coherence import better_axes
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
 from morphosphere.diffusion.tensor import TensorFit, fit_tensor
 from morphosphere.interfaces.acquisitions import Acquisition
+from morphosphere.interfaces.diffusion_checks import check_brightness, refuse_blank
 from morphosphere.io.files import naming
 from morphosphere.io.images import each_channel, on_grid, read_image, write_image
-
-_CLEAR_DECAY_B, _UNDECAYED, _DARK_B0 = 500.0, 0.95, 0.7
-_UNEVEN_LENGTHS, _LENGTH_CORRELATION = 0.1, -0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,22 +83,24 @@ class Signal:
 
 def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = None) -> Signal:
     """The volumes that the tensor needs, and any others that are asked for."""
-    with naming(scan.dwi):
-        volumes = np.union1d(scan.scheme.tensor_volumes(), [] if also is None else also).astype(int)
+    volumes = np.union1d(scan.scheme.tensor_volumes(), [] if also is None else also).astype(int)
     inside = _given_mask(scan, mask) if mask else _made_mask(scan)
     places, unweighted = np.flatnonzero(inside.ravel("F")), scan.scheme.unweighted
     wanted, rows = np.union1d(volumes, unweighted), np.empty((len(volumes), len(places)), "f4")
-    b0, means = np.zeros(len(places)), np.zeros(scan.header.channels)
+    b0, (means, filled) = np.zeros(len(places)), np.zeros((2, scan.header.channels))
     is_finite = np.ones(len(places), bool)
     for volume, image in zip(wanted, each_channel(scan.dwi, scan.header, wanted), strict=True):
         values = image.ravel("F")[places]
         is_finite &= np.isfinite(values)
         values = np.nan_to_num(values, posinf=0, neginf=0)
         means[volume] = values.sum(dtype=float) / max(len(values), 1)
+        filled[volume] = np.count_nonzero(values)
         if volume in unweighted:
             b0 += values / len(unweighted)
         else:
             rows[np.searchsorted(volumes, volume)] = values
+    with naming(scan.dwi):
+        refuse_blank(wanted, filled)
     usable = is_finite & (b0 > np.finfo(np.float32).eps * b0.max(initial=0))
     if not usable.any():
         raise InputError(f"{scan.dwi} has no signal inside {mask or 'the head'}.")
@@ -108,7 +108,8 @@ def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = No
         inside.T[inside.T] = usable
         rows, b0 = rows[:, usable], b0[usable]
     rows /= b0
-    warnings = _check_brightness(scan, volumes, means / means[unweighted].mean())
+    with naming(scan.dwi):
+        warnings = check_brightness(scan.scheme, volumes, means / means[unweighted].mean())
     region = Volume(inside, scan.header.affine)
     return Signal(scan, region, volumes, rows, b0, int((~usable).sum()), warnings)
 
@@ -117,8 +118,9 @@ def _given_mask(scan: Acquisition, path: Path) -> Booleans:
     with naming(path):
         mask = on_grid(read_image(path), scan.header.grid, scan.header.affine, scan.dwi.name)
         values = np.nan_to_num(mask.values)
-        # Interpolation leaves a mask with fractions at its edge.
-        inside: Booleans = values > (0.5 * values.max() if values.max() <= 1 else 0.5)
+        # Interpolation leaves a mask of 1 or 255 with lower values at its edge.
+        is_graded = values.max() == 255 or (bool((values % 1).any()) and values.max() < 1.5)
+        inside: Booleans = values > (0.5 * values.max() if is_graded else 0.5)
         if not inside.any():
             raise InputError("marks no voxel.")
     return inside
@@ -133,28 +135,3 @@ def _made_mask(scan: Acquisition) -> Booleans:
         kind, count = (0, len(unweighted)) if volume in unweighted else (1, len(weighted))
         means[..., kind] += np.nan_to_num(image, posinf=0, neginf=0) / count
     return brain_mask(Volume(means[..., 0], scan.header.affine), means[..., 1])
-
-
-def _check_brightness(scan: Acquisition, volumes: Integers, means: Floats) -> list[str]:
-    """Refuse a table that does not describe these volumes, and name single odd ones."""
-    scheme, b = scan.scheme, scan.scheme.gradients.b
-    decayed = volumes[b[volumes] >= _CLEAR_DECAY_B]
-    brightest = means[scheme.unweighted].max()
-    bright = decayed[means[decayed] > _UNDECAYED * min(brightest, 1)]
-    dark = scheme.unweighted[means[scheme.unweighted] < _DARK_B0 * brightest]
-    if 2 * len(bright) > len(decayed) or (len(bright) and len(dark)):
-        raise InputError(
-            f"the b-values do not describe {scan.dwi}: volume {some_of(bright + 1)} should be "
-            "diffusion-weighted, but is as bright as the unweighted ones. Check their order."
-        )
-    for shell in scheme.shells:
-        lengths = row_norm(scheme.gradients.vectors[shell.volumes])
-        own = means[shell.volumes]
-        varies = np.ptp(lengths) > _UNEVEN_LENGTHS * lengths.max() and np.ptp(own) > 0.05
-        if varies and len(own) >= 12 and np.corrcoef(lengths, own)[0, 1] < _LENGTH_CORRELATION:
-            raise InputError(
-                f"in {scan.dwi}, volumes with shorter vectors are brighter, so the lengths stand "
-                "for b-values. Multiply each b-value by its vector's squared length."
-            )
-    odd = {"is weighted, but not darker than b = 0": bright, "is a dark b = 0": dark}
-    return [f"Volume {some_of(found + 1)} {why}." for why, found in odd.items() if len(found)]

@@ -1,19 +1,20 @@
 """Diffusion scans, raw or preprocessed, with their gradients and masks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.diffusion.shells import TooFewDirectionsError
 from morphosphere.interfaces.acquisitions import RAW_NOTE, Acquisition, OdfPlan, is_preprocessed
 from morphosphere.io.images import read_header
 from morphosphere.pipelines.derivatives import generated_by
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.filters import passes
-from morphosphere.pipelines.discovery.roots import OWN_SPACES
+from morphosphere.pipelines.discovery.roots import OWN_SPACES, nested_roots
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.workflows.diffusion import Series
@@ -22,12 +23,24 @@ RAW = "raw"
 _ENDINGS = ("dwi.nii.gz", "dwi.nii")
 
 
+def roots(options: Options) -> list[Path]:
+    """Where everyone's scans come from: those who lack preprocessed ones never fall back on raw.
+
+    Folders that were named come first. Naming a folder of surfaces does not hide the dataset's own.
+    """
+    for named in (options.derivatives, []):
+        searched = nested_roots(named, options)
+        if prepared := [root for root in searched if any(map(is_preprocessed, _scans(root, "*")))]:
+            return prepared
+        if plain := [root for root in named if any(_scans(root, "*"))]:
+            return plain
+    return [options.bids_dir]
+
+
 def sources(
     roots: Sequence[Path], subject: str, wanted: Mapping[str, Any], options: Options
-) -> list[Candidate]:
-    """The subject's scans in the first folder that has preprocessed ones; else the raw ones."""
-    found = [_in_root(root, subject, wanted, options) for root in roots]
-    return min(filter(None, found), key=lambda scans: scans[0].stream == RAW, default=[])
+) -> list[list[Candidate]]:
+    return list(filter(None, (_in_root(root, subject, wanted, options) for root in roots)))
 
 
 def plan_of(series: Series, options: Options) -> tuple[Acquisition, OdfPlan]:
@@ -37,15 +50,17 @@ def plan_of(series: Series, options: Options) -> tuple[Acquisition, OdfPlan]:
 
 
 def add_gradients(candidate: Candidate, options: Options) -> None:
-    """Complete and check each series. One too short for a tensor is passed over."""
+    """Complete and check each series. A reference or trace scan is passed over."""
     usable, short = [], []
     for found in candidate.series:
         try:
             if read_header(found.dwi, "a diffusion scan", channels=True).channels < 7:
-                short.append(found.dwi.name)
-                continue
+                raise TooFewDirectionsError
             series = _with_files(found, candidate)
             scan, plan = plan_of(series, options)
+        except TooFewDirectionsError:
+            short.append(found.dwi.name)
+            continue
         except InputError as error:
             candidate.problems.append(str(error))
             continue
@@ -54,24 +69,27 @@ def add_gradients(candidate: Candidate, options: Options) -> None:
         candidate.notes += [used, *scan.notes(), *plan.notes]
     if short:
         told = candidate.notes if usable else candidate.problems
-        told.append(f"{some_of(short)} has fewer than 7 volumes, too few to fit.")
+        told.append(f"{some_of(short)} lacks the six weighted directions that a fit needs.")
     candidate.series = usable or candidate.series
     candidate.notes = [RAW_NOTE] * (candidate.stream == RAW) + list(dict.fromkeys(candidate.notes))
+
+
+def _scans(root: Path, subject: str) -> Iterator[Path]:
+    for folder in ("dwi", "ses-*/dwi"):
+        yield from root.glob(f"sub-{subject}/{folder}/*_dwi.nii*")
 
 
 def _in_root(
     root: Path, subject: str, wanted: Mapping[str, Any], options: Options
 ) -> list[Candidate]:
-    folder, found = root / f"sub-{subject}", []
-    for path in sorted([*folder.glob("dwi/*_dwi.nii*"), *folder.glob("ses-*/dwi/*_dwi.nii*")]):
+    found = []
+    for path in sorted(_scans(root, subject)):
         entities, ending = parse_name(path.name)
         is_scan = ending in _ENDINGS and entities.get("part", "mag") == "mag"
         if is_scan and "sub" in entities and passes(entities, wanted):
             found.append(Series(path, entities=entities))
     found = [series for series in found if series.entities.get("space") in OWN_SPACES] or found
     prepared = [series for series in found if is_preprocessed(series.dwi)]
-    if not prepared and root != options.bids_dir and root not in options.derivatives:
-        return []
     stream = "preprocessed" if prepared or root != options.bids_dir else RAW
     program = "nothing" if stream == RAW else generated_by(root) or f"the folder {root.name}"
     scans: dict[Path, Candidate] = {}

@@ -11,7 +11,7 @@ from morphosphere.pipelines.discovery import diffusion, freesurfer, gifti, label
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, passes, read_filter
-from morphosphere.pipelines.discovery.roots import diffusion_roots, source_roots
+from morphosphere.pipelines.discovery.roots import source_roots
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import ANALYSES, Options
 from morphosphere.stats.people import bare_id, near_match
@@ -35,7 +35,8 @@ class Plan:
 
     @property
     def none_found(self) -> str:
-        return f"no {_INPUTS[self.analysis]} were found."
+        where = f" in {some_of(self.roots)}" if self.analysis == "odf" else ""
+        return f"no {_INPUTS[self.analysis]} were found{where}."
 
 
 def make_plans(options: Options) -> list[Plan]:
@@ -44,7 +45,7 @@ def make_plans(options: Options) -> list[Plan]:
         raise InputError(f"the dataset folder {options.bids_dir} does not exist.")
     roots, listed = source_roots(options), _listed_subjects(options.bids_dir)
     plans = [
-        Plan(name, diffusion_roots(options) if name == "odf" else roots)
+        Plan(name, diffusion.roots(options) if name == "odf" else roots)
         for name in ANALYSES
         if name in (options.analyses or ANALYSES)
     ]
@@ -52,6 +53,8 @@ def make_plans(options: Options) -> list[Plan]:
     folders = {root: freesurfer.subject_folders(root) for root in searched}
     for plan in plans:
         _fill(plan, {root: folders[root] for root in plan.roots}, listed, options)
+    if not options.analyses and any(plan.scans for plan in plans[:-1]):
+        _set_aside_faulty(plans[-1])
     if not any(plan.scans for plan in plans):
         passed_over = [item for plan in plans for item in plan.unusable.items()]
         passed_over += [item for plan in plans for item in (plan.skipped | plan.absent).items()]
@@ -62,6 +65,12 @@ def make_plans(options: Options) -> list[Plan]:
             f"{some_of(searched)}; name others with --fs-subjects-dir or --derivatives."
         )
     return plans
+
+
+def _set_aside_faulty(plan: Plan) -> None:
+    """Whoever came for the surfaces need not have fetched or finished the diffusion scans."""
+    plan.unusable |= {c.scan.label: " ".join(c.problems) for c in plan.scans if c.problems}
+    plan.scans = [candidate for candidate in plan.scans if not candidate.problems]
 
 
 def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> None:
@@ -109,7 +118,7 @@ def _sources(
         root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
     }
     if plan.analysis == "odf":
-        return list(filter(None, [diffusion.sources(list(own), subject, wanted, options)]))
+        return diffusion.sources(list(own), subject, wanted, options)
     for paths in own.values():
         for odd in freesurfer.misnamed(paths):
             plan.skipped[odd.name] = "the folder is not named sub-ID[_ses-ID][.long.BASE]."

@@ -12,23 +12,19 @@ OWN_SPACES = (None, "T1w", "T2w", "orig", "anat", "ACPC", "fsnative", "individua
 
 def source_roots(options: Options) -> list[Path]:
     """The folders given, or else those where pipelines usually write, best first."""
-    return _roots(
+    return nested_roots(
         [path for path in (options.fs_subjects_dir, *options.derivatives) if path], options
     )
 
 
-def diffusion_roots(options: Options) -> list[Path]:
-    """Naming a folder of surfaces does not hide the dataset's own diffusion scans."""
-    return list(dict.fromkeys([*_roots(options.derivatives, options), *_roots([], options)]))
-
-
-def _roots(given: list[Path], options: Options) -> list[Path]:
+def nested_roots(given: list[Path], options: Options) -> list[Path]:
     for path in given:
         if not path.is_dir():
             raise InputError(f"{path} is not a folder.")
     tops = given or [*_children(options.bids_dir / "derivatives"), options.bids_dir]
     nested = [
-        (top, *_children(top / "sourcedata"), top / "freesurfer", top / "fmriprep") for top in tops
+        (top, *_children(top / "sourcedata"), top / "freesurfer", top / "fmriprep", top / "qsiprep")
+        for top in tops
     ]
     roots = {root.resolve(): root for group in reversed(nested) for root in group if root.is_dir()}
     ordered = [root for group in nested for root in group if roots.get(root.resolve()) == root]

@@ -45,38 +45,40 @@ def peak_error(out, pattern):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """01 and 02 come from QSIPrep; 03 is raw and inherits its table; 04 has three series."""
+    """01 and 02 went through QSIPrep; 03 inherits its table; 04 has four series.
+
+    The first run takes QSIPrep's scans, and the second asks for the raw ones of 03 and 04.
+    """
     bids = write_dataset(tmp_path_factory.mktemp("diffusion") / "données 1")
     write_qsiprep(bids, "01", "ACPC")
     write_qsiprep(bids, "02", "T1w")
     write_fibre(bids / "sub-01/dwi/sub-01_dwi")
+    (bids / "sub-02").mkdir()
     scan, _ = write_fibre(bids / "sub-03/ses-a/dwi/sub-03_ses-a_dwi")
     for key in ("bval", "bvec"):
         scan[key].rename(bids / f"dwi.{key}")
     write_fibre(bids / "sub-04/dwi/sub-04_run-1_dwi", LPS)
     write_fibre(bids / "sub-04/dwi/sub-04_run-2_dwi", count=30)
     write_fibre(bids / "sub-04/dwi/sub-04_dir-PA_dwi", count=1)
-    out = bids.with_name("out")
-    return bids, out, morphosphere(bids, out, "participant")
+    write_fibre(bids / "sub-04/dwi/sub-04_acq-few_dwi", count=5)
+    out, raw = bids.with_name("out"), ["--derivatives", bids, "--participant-label", "03", "04"]
+    return bids, out, [morphosphere(bids, out, "participant", *more) for more in ([], raw)]
 
 
 def test_every_source_gives_the_planted_fibre(study):
-    _, out, said = study
+    _, out, (_, said) = study
     names = ["01_space-ACPC", "02_space-T1w", "03_ses-a", "04_run-1", "04_run-2"]
     # A wrong sign would be 39 degrees or more; 30 directions cost 1.5.
     assert max(peak_error(out, f"sub-{name}") for name in names) < 3
-    assert "4 processed" in said
-    assert "sub-04_dir-PA_dwi.nii.gz has fewer than 7 volumes" in said
+    assert "sub-04_acq-few_dwi.nii.gz, sub-04_dir-PA_dwi.nii.gz lacks the six" in said
     assert "The degree is 6: the 30 directions allow no more" in said
     assert values_of(out / "sub-01/dwi/sub-01_space-ACPC_label-brain_mask.nii.gz").sum() == 36
 
 
-def test_raw_scans_are_called_raw(study):
-    _, out, said = study
-    assert [line.split(":")[0] for line in said.splitlines() if "is raw" in line] == [
-        "Check sub-03_ses-a",
-        "Check sub-04",
-    ]
+def test_raw_scans_are_called_raw_and_never_stand_in(study):
+    _, out, (first, second) = study
+    assert "sub-03, sub-04: Not processed: no diffusion scans were found in" in first
+    assert (first.count("is raw"), second.count("is raw")) == (0, 2)
     for subject, prepared in (("01", True), ("03", False)):
         (path,) = out.glob(f"sub-{subject}/**/*param-odf_dwimap.json")
         sidecar, page = json.loads(path.read_text()), (out / f"sub-{subject}.html").read_text()
@@ -88,7 +90,7 @@ def test_raw_scans_are_called_raw(study):
 def test_outputs_are_valid_bids_and_are_not_made_twice(study):
     bids, out, _ = study
     assert bids_errors(out) == []
-    assert "0 processed, 4 up to date" in morphosphere(bids, out, "participant")
+    assert "0 processed, 2 up to date" in morphosphere(bids, out, "participant")
 
 
 def test_fibre_odfs_of_one_filtered_run(study, tmp_path):
@@ -96,6 +98,7 @@ def test_fibre_odfs_of_one_filtered_run(study, tmp_path):
     (tmp_path / "wm.txt").write_text("# Shells: 0,2000\n3190 0 0 0\n640 -490 230 -77\n")
     (tmp_path / "study.toml").write_text('odf-model = "csd"\nresponse = "wm.txt"\n')
     options = ["--bids-filter-file", tmp_path / "filter.json", "--config", tmp_path / "study.toml"]
+    options += ["--derivatives", study[0]]
     said = morphosphere(
         study[0], tmp_path / "out", "participant", "--participant-label", "04", *options
     )
@@ -120,6 +123,14 @@ def test_surfaces_from_elsewhere_do_not_hide_the_scans(study, tmp_path):
     said = morphosphere(study[0], tmp_path / "out", "participant", *options)
     assert "Analysis: cortex" in said
     assert "1 preprocessed from" in said
+
+
+def test_a_faulty_scan_stops_only_those_who_asked_for_it(tmp_path):
+    write_subject(write_dataset(bids := tmp_path / "bids") / "derivatives/freesurfer/sub-01")
+    write_fibre(bids / "sub-01/dwi/sub-01_dwi")[0]["bval"].unlink()
+    words = (bids, tmp_path / "out", "participant", "--dry-run")
+    assert "has no dwi.bval" in morphosphere(*words)
+    assert "has no dwi.bval" in morphosphere(*words, "--analyses", "odf", status=1)
 
 
 def test_real_trees_give_their_plans(data, tmp_path):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -10,9 +11,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from datasets import morphosphere
-from morphosphere.core import InputError
-from morphosphere.diffusion import find_shells
+from morphosphere.core import InputError, Volume
+from morphosphere.diffusion import brain_mask, find_shells
 from morphosphere.diffusion.simulation import fibre_signal
+from morphosphere.interfaces.acquisitions import is_preprocessed
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.tensor import tensor
@@ -166,7 +168,9 @@ FAULTS = {
     "form no shell": lambda s, b, g: (s, b * np.linspace(0.2, 1, 62), g, {}),
     "no shell at b = 1000; .* 60 at b = 2000": lambda s, b, g: (s, b, g, {"shell": 1000.0}),
     "one of 2, 4, 6, 8, 10, 12, not 7": lambda s, b, g: (s, b, g, {"degree": 7}),
-    "No ODF can be fitted": lambda s, b, g: (s, b, g * [1, 1, 0], {}),
+    "volume 9 is blank": lambda s, b, g: (s * (np.arange(62) != 8), b, g, {}),
+    "b = 2000 are no darker": lambda s, b, g: (s, b / np.resize([2, 1, 1], 62), g, {}),
+    "needs six well-spread directions": lambda s, b, g: (s, b, g * [1, 1, 0], {}),
     "do not describe": lambda s, b, g: (s[..., ::-1], b, g, {}),
     "no signal": lambda s, b, g: (0 * s, b, g, {}),
     "regularisation must be": lambda s, b, g: (s, b, g, {"regularisation": -1.0}),
@@ -241,3 +245,26 @@ def test_a_compressed_scan_is_read_once_and_not_once_a_volume(hardi):
     volumes = list(each_channel(path, read_header(path, channels=True), range(103)))
     assert process.io_counters().read_chars - before < 2 * path.stat().st_size
     np.testing.assert_array_equal(np.stack(volumes, -1), values_of(path))
+
+
+@pytest.mark.parametrize("scale", [0.05, 0.1])
+def test_a_small_brain_gets_the_same_mask(scale, data):
+    image = read_image(data / "dwi/axial.nii.gz", channels=True)
+    b0, weighted = image.values[..., 0], image.values[..., 1:].mean(axis=3)
+    large, small = (brain_mask(Volume(b0, image.affine * s), weighted) for s in (1, scale))
+    assert (large & small).sum() > 0.95 * (large | small).sum()
+
+
+def test_thin_bars_are_kept_whole(rng):
+    bars = np.zeros((24, 24, 10), bool)
+    bars[:, 10:14, 3:7] = bars[10:14, :, 3:7] = True
+    b0, weighted = (level * bars + rng.uniform(5, 15, bars.shape) for level in (1000, 300))
+    np.testing.assert_array_equal(brain_mask(Volume(b0, LAS), weighted), bars)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("sub-Freddy_acq-noeddy_dwi", False), ("sub-1_desc-preproc_dwi", True), ("dwi_eddy", True)],
+)
+def test_which_names_claim_preprocessing(name, expected):
+    assert is_preprocessed(Path(f"{name}.nii.gz")) == expected

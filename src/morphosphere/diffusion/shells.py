@@ -20,6 +20,10 @@ _SAME_DIRECTION = math.cos(math.radians(2))
 _WORST_CONDITION = 100.0
 
 
+class TooFewDirectionsError(InputError):
+    """The series fixes no tensor, as is usual for a reference or trace scan."""
+
+
 @dataclass(frozen=True, eq=False)
 class Shell:
     """Volumes of about one b-value, by their index in the scan, and their unit directions."""
@@ -68,7 +72,9 @@ class Scheme:
             is_last = count == len(self.shells) or self.shells[count].b > _GAUSSIAN_B
             if is_last and highest_degree(self.gradients.vectors[volumes]):
                 return np.sort(volumes)
-        raise InputError("a tensor needs six well-spread directions, which this scan lacks.")
+        raise TooFewDirectionsError(
+            "a tensor needs six well-spread directions, which this scan lacks."
+        )
 
 
 def find_shells(gradients: Gradients, b0_threshold: float = B0_THRESHOLD) -> Scheme:
@@ -76,7 +82,8 @@ def find_shells(gradients: Gradients, b0_threshold: float = B0_THRESHOLD) -> Sch
     b, has_direction = gradients.b, row_norm(gradients.vectors) > 0
     span = f"The b-values run from {b.min():g} to {b.max():g}"
     if b.max() < b0_threshold or b.max() > _HIGHEST_B:
-        raise InputError(f"{span}, where a diffusion scan has about 1000. Give them in s/mm^2.")
+        kind = TooFewDirectionsError if b.max() < b0_threshold else InputError
+        raise kind(f"{span}, where a diffusion scan has about 1000 s/mm^2.")
     if b.min() >= b0_threshold:
         raise InputError(
             f"{span}, so no volume is unweighted (b below {b0_threshold:g}). If the lowest stands "
@@ -84,7 +91,9 @@ def find_shells(gradients: Gradients, b0_threshold: float = B0_THRESHOLD) -> Sch
         )
     weighted = np.flatnonzero((b >= b0_threshold) & has_direction)
     if not len(weighted):
-        raise InputError("no diffusion-weighted volume has a direction: all the vectors are zero.")
+        raise TooFewDirectionsError(
+            "no diffusion-weighted volume has a direction: all the vectors are zero."
+        )
     weighted = weighted[np.argsort(b[weighted], kind="stable")]
     groups = map(np.sort, np.split(weighted, np.flatnonzero(np.diff(b[weighted]) > _SHELL_GAP) + 1))
     shells = [Shell(float(b[g].mean()), g, unit(gradients.vectors[g])) for g in groups]
