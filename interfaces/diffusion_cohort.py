@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine
+from scipy.spatial.transform import Rotation
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, nearest_rotations
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
@@ -86,11 +87,20 @@ class Alignment:
     members: list[Member]
     guides: list[tuple[Volume, Floats]]
     matrices: list[Floats] | None
+    method: str
 
     def transform(self, index: int) -> Transform:
         if self.matrices:
             return partial(apply_affine, self.matrices[index])
         return read_transform(*self.members[index].transforms)
+
+    def pose(self, index: int, region: Volume) -> list[float]:
+        """How the head is turned from the template's, as a rotation vector in degrees."""
+        places = _probes(region)
+        design = np.column_stack([places, np.ones(len(places))])
+        linear = np.linalg.lstsq(design, self.transform(index)(places))[0][:3].T
+        turn = Rotation.from_matrix(nearest_rotations(linear)).as_rotvec(degrees=True)
+        return [round(float(angle), 3) for angle in turn]
 
     def template(self, voxel_size: float | None, fwhm: float) -> tuple[Volume, Volume, Floats]:
         """The mean guide, the voxels that half or more cover, and each guide's correlation."""
@@ -144,9 +154,8 @@ class Alignment:
 
     def _extent(self, index: int) -> Floats:
         """The corners of a member's box in the template, by an affine fit to the inverse."""
-        places, transform = self.guides[index][0].places(), self.transform(index)
-        guess = places[:: -(-len(places) // _PROBES)]
-        guess = guess + np.random.default_rng(0).normal(size=guess.shape)
+        mask, transform = self.guides[index][0], self.transform(index)
+        places, guess = mask.places(), _probes(mask)
         subject = np.column_stack([guess, np.ones(len(guess))])
         for _ in range(3):
             reached = np.column_stack([transform(guess), subject[:, 3]])
@@ -156,7 +165,14 @@ class Alignment:
         return np.array([there.min(axis=0), there.max(axis=0)])
 
 
-def align(members: list[Member], kind: Kind) -> Alignment:
+def _probes(mask: Volume) -> Floats:
+    """Some points in a mask, scattered so that they span space even if it is one slice."""
+    places = mask.places()
+    places = places[:: -(-len(places) // _PROBES)]
+    return np.asarray(places + np.random.default_rng(0).normal(size=places.shape))
+
+
+def align(members: list[Member], kind: Kind, aligned: bool) -> Alignment:
     """Guides are held as a mask and the values in it."""
 
     def read_guide(member: Member) -> tuple[Volume, Floats]:
@@ -170,6 +186,21 @@ def align(members: list[Member], kind: Kind) -> Alignment:
 
     guides = threaded_map(read_guide, members)
     if members[0].transforms:
-        return Alignment(members, guides, None)
-    matrices = register_cohort(lambda i: guides[i][0].filled(guides[i][1]), len(members))
-    return Alignment(members, guides, matrices)
+        if aligned:
+            raise InputError("images that are aligned already take no transforms.")
+        return Alignment(members, guides, None, "supplied transforms")
+    unmoved: list[Floats] = [np.eye(4)] * len(members)
+    if aligned:
+        return Alignment(members, guides, unmoved, "their headers")
+    if _fill_one_box(guides):
+        return Alignment(members, guides, unmoved, "their headers, as all fill one box")
+    names = [member.name for member in members]
+    matrices = register_cohort(lambda index: guides[index][0].filled(guides[index][1]), names)
+    return Alignment(members, guides, matrices, "affine registration to their average")
+
+
+def _fill_one_box(guides: list[tuple[Volume, Floats]]) -> bool:
+    """Whether all fill the same box of voxels, as crops from one template and simulations do."""
+    first = guides[0][0]
+    boxes = (mask.stored_as(first.grid, first.affine) for mask, _ in guides)
+    return all(box and box.values.all() for box in boxes)

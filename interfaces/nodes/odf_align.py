@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 from morphosphere.interfaces.diffusion_arguments import Blur, ImageKind
 from morphosphere.interfaces.signature import ListsFiles
 
-_DOUBTFUL_SHARE = 0.8
+_DOUBTFUL_SHORTFALL = 0.15
+_POSE = ("pose_x", "pose_y", "pose_z")
 
 
 class AlignedFields(NamedTuple):
@@ -16,6 +17,7 @@ class AlignedFields(NamedTuple):
     mean: Path
     deviation: Path
     modes: Path
+    aligned_by: str
     voxels: int
     components: int
     variance_kept: float
@@ -35,6 +37,7 @@ def odf_align(
     out_dir: Path,
     kind: ImageKind = "odf",
     fwhm: Blur = 5.0,
+    aligned: Annotated[bool, "The images lie in one space already; do not register."] = False,
     components: Annotated[int | None, "Scores per voxel; up to 6 if omitted."] = None,
     voxel_size: Annotated[float | None, "Of the template, in mm; the scans' if omitted."] = None,
 ) -> AlignedFields:
@@ -57,20 +60,21 @@ def odf_align(
     manifold = own.manifold(read_header(members[0].path, channels=True).channels)
     people = {member.cells.get("participant_id") or member.name for member in members}
     count = component_count(manifold, components, len(people))
-    alignment = align(members, own)
+    alignment = align(members, own, aligned)
     template, region, likeness = alignment.template(voxel_size, fwhm)
     field = cohort_tangents(alignment, own, manifold, region, fwhm, count, out_dir)
+    poses = [dict(zip(_POSE, alignment.pose(i, region), strict=True)) for i in range(len(members))]
     stems = [f"scan-{number:04}" for number in range(1, len(members) + 1)]
 
-    def write_scores(index: int) -> list[str | None]:
+    def write_scores(index: int) -> list[object]:
         scores = field.scores[index] + field.mean if kind == "scalar" else field.scores[index]
         image = region.filled(scores, outside=np.nan)
         name = write_image(out_dir / f"{stems[index]}_scores.nii.gz", image).name
-        return [name, *members[index].cells.values()]
+        return [name, *(poses[index] | members[index].cells).values()]
 
     matrices = zip(stems, alignment.matrices or [], strict=False)
     found = [write_affine(out_dir / f"{stem}_xfm.txt", matrix).name for stem, matrix in matrices]
-    flagged = likeness < _DOUBTFUL_SHARE * np.median(likeness)
+    flagged = likeness < np.median(likeness) - _DOUBTFUL_SHORTFALL
     about: dict[str, Sequence[object]] = {
         "name": [member.name for member in members],
         "image": [member.path.name for member in members],
@@ -87,12 +91,13 @@ def odf_align(
         "deviation": region.filled(field.deviation),
     }
     return AlignedFields(
-        scores=write_table(out_dir / "scores.tsv", ["path", *members[0].cells], rows),
+        scores=write_table(out_dir / "scores.tsv", ["path", *poses[0] | members[0].cells], rows),
         members=write_table(
             out_dir / "members.tsv", list(about), zip(*about.values(), strict=True)
         ),
         **{name: write_image(out_dir / f"{name}.nii.gz", image) for name, image in images.items()},
         modes=write_modes(out_dir / "modes.npz", kind, region, field.mean, field.modes),
+        aligned_by=alignment.method,
         voxels=len(field.mean),
         components=count,
         variance_kept=float(np.median(field.kept)),

@@ -2,6 +2,8 @@ import numpy as np
 
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
+from morphosphere.interfaces.nodes.odf_align import odf_align
+from morphosphere.io.itk import write_affine
 from scans import crossings, write_scan
 
 SCAN = {"dwi": "@dwi", "bval": "@bval", "bvec": "@bvec"}
@@ -9,11 +11,25 @@ EXAMPLES = {
     "odf": SCAN | {"model": "csd", "degree": 6},
     "odf_convert": {"odf": "@odf", "basis": "tournier07-legacy"},
     "odf_picture": {"odf": "@odf", "tensor": "@tensor", "centre": [6.0, -4.0, -4.0]},
+    "odf_align": {"table": "@odfs", "components": 2},
+    "odf_effect": {"modes": "@modes", "effect": "@scores", "statistic": "@deviation"},
+    "odf_warp": {"image": "@tensor", "template": "@odf", "transform": ["@turn"], "kind": "tensor"},
+    "slice_picture": {"background": "@fa", "values": "@fa", "legend": "$x^$"},
     "tensor": SCAN,
 }
 
 
 def write_inputs(folder):
-    scan = write_scan(folder / "dwi/scan", *crossings(np.random.default_rng(0))[:3])
-    fit = execute(odf, out_dir=folder / "dwi/fit", **scan)
-    return scan | {"odf": fit.odf, "tensor": fit.tensor}
+    rng, folder = np.random.default_rng(0), folder / "dwi"
+    for name in "abc":
+        scan = write_scan(folder / name, *crossings(rng)[:3])
+        fit = execute(odf, out_dir=folder / name, **scan)
+    (table := folder / "odfs.tsv").write_text("path\na/odf.nii.gz\nb/odf.nii.gz\nc/odf.nii.gz\n")
+    aligned = execute(odf_align, table=table, out_dir=folder / "aligned")
+    return scan | {
+        **{name: getattr(fit, name) for name in ("odf", "tensor", "fa")},
+        **{name: getattr(aligned, name) for name in ("modes", "deviation")},
+        "odfs": table,
+        "scores": folder / "aligned/scan-0001_scores.nii.gz",
+        "turn": write_affine(folder / "turn.txt", np.eye(4) + 0.1 * np.eye(4, k=1)),
+    }

@@ -1,0 +1,95 @@
+"""odf-align on tables of images."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from morphosphere.core import InputError, Volume
+from morphosphere.diffusion.tensor import tensor_components, tensor_matrices
+from morphosphere.interfaces.execution import execute
+from morphosphere.interfaces.nodes.odf import odf
+from morphosphere.interfaces.nodes.odf_align import odf_align
+from morphosphere.io import read_image, read_table, write_image
+from morphosphere.io.itk import write_affine
+from scans import LAS, angles, real_scan, values_of
+
+
+def test_one_head_scanned_twice_agrees_after_a_turn_in_its_header(data, tmp_path):
+    """The oblique scan's header is turned by 40 degrees, and its vectors go with it."""
+    turn, scan = np.eye(4), real_scan(data, "oblique")
+    turn[:3] = np.c_[Rotation.from_rotvec([20, -25, 24], degrees=True).as_matrix(), [9, -20, 14]]
+    image = read_image(scan["dwi"], channels=True)
+    turned = write_image(tmp_path / "turned.nii", Volume(image.values, turn @ image.affine))
+    execute(odf, out_dir=tmp_path / "a", **real_scan(data, "axial"))
+    execute(odf, out_dir=tmp_path / "b", **scan | {"dwi": turned})
+    (tmp_path / "table.tsv").write_text("path\na/tensor.nii.gz\nb/tensor.nii.gz\n")
+    found = execute(
+        odf_align, table=tmp_path / "table.tsv", kind="tensor", out_dir=tmp_path / "out"
+    )
+    poses = np.loadtxt(found.scores, skiprows=1, usecols=(1, 2, 3))
+    # Each lies half the turn from the mean, and the head moved a degree or two between scans.
+    np.testing.assert_allclose(poses, np.outer([-0.5, 0.5], [20, -25, 24]), atol=1.5)
+    fibres = values_of(found.template) > 0.4
+    own = values_of(found.deviation)[fibres]
+    # Unturned, fibres of FA 0.4 at 40 degrees would lie about 0.3 from their mean.
+    assert np.median(own) < 0.12
+    assert found.least_correlation > 0.95
+
+
+@pytest.fixture
+def tensors(rng, tmp_path):
+    """Four people's uniform fields of one axis, each lying in its own way, and their table."""
+    rows, sizes = [], [0.5, 1.0, 2.0, 4.0]
+    for person, size in enumerate(sizes):
+        matrix = np.eye(4)
+        matrix[:3, :3] = Rotation.random(rng=rng).as_matrix()
+        tensor = matrix[:3, :3] @ np.diag([3e-3 * size, 1e-3, 1e-3]) @ matrix[:3, :3].T
+        values = np.tile(tensor_components(tensor), (9, 8, 7, 1))
+        write_image(tmp_path / f"sub-{person}_tensor.nii", Volume(values, LAS))
+        write_affine(tmp_path / f"{person}.mat", matrix)
+        rows.append(f"sub-{person}_tensor.nii\t{person}.mat\t{size}")
+    (tmp_path / "table.tsv").write_text("\n".join(["path\ttransform\tsize", *rows]))
+    return tmp_path / "table.tsv"
+
+
+def test_the_mean_is_geometric_and_the_scores_are_logarithms(tensors, tmp_path):
+    found = execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / "out")
+    table, inside = read_table(found.scores, "path"), values_of(found.mask) > 0
+    assert (table["participant_id"], table["size"]) == (list("0123"), ["0.5", "1.0", "2.0", "4.0"])
+    scores = np.array([values_of(found.scores.with_name(name))[inside] for name in table["path"]])
+    everyone = np.isfinite(scores).all(axis=(0, 2))
+    values, axes = np.linalg.eigh(tensor_matrices(values_of(found.mean)[inside][everyone]))
+    assert 100 < everyone.sum() < len(everyone)
+    assert np.abs(values / [1e-3, 1e-3, 3e-3 * 2**0.5] - 1).max() < 1e-4
+    assert angles(axes[..., 2], np.eye(3)[0]).max() < 0.01
+    assert (
+        np.abs(scores[:, everyone, 0].T - np.log(2) * np.array([-1.5, -0.5, 0.5, 1.5])).max() < 1e-4
+    )
+
+
+def test_row_order_and_threads_change_no_byte(tensors, tmp_path, monkeypatch):
+    header, *rows = tensors.read_text().splitlines()
+    made = []
+    for threads, order in (("1", rows), ("2", rows[::-1])):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        tensors.write_text("\n".join([header, *order]))
+        execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / threads)
+        made.append({p.name: p.read_bytes() for p in (tmp_path / threads).glob("[!p]*")})
+    assert len(made[0]) == 11
+    assert made[0] == made[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("2.mat", "n/a", "having a transform, but not so 2"),
+        ("sub-2_", "sub-1_", "name the same file"),
+        ("2.mat", "far.mat", "2 does not overlap"),
+        ("2.mat", "none.mat", "none.mat does not exist"),
+    ],
+)
+def test_faulty_tables_are_refused(old, new, message, tensors, tmp_path):
+    write_affine(tmp_path / "far.mat", np.eye(4) + 90 * np.eye(4, k=3))
+    tensors.write_text(tensors.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / "out")
