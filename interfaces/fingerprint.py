@@ -25,7 +25,8 @@ def digest_of(value: object) -> str:
 
 
 def describe_file(field: Field, path: Path) -> dict[str, Any]:
-    """A file's name and checksum, and for a table, those of the files that it lists."""
+    """A file's name and checksum, and those of the files that a table lists or a folder holds."""
+    path = field.file(path)
     require_content(path, text=True)
     described: dict[str, Any] = {"Name": path.name, "SHA-256": file_digest(path)}
     if field.lists_files:
@@ -35,6 +36,9 @@ def describe_file(field: Field, path: Path) -> dict[str, Any]:
         names = [n for c in field.lists_files.columns if table.find(c) for n in table[c] if n]
         listed = {name: path.parent / name for name in names}
         described["Lists"] = {n: file_digest(file) for n, file in listed.items() if file.is_file()}
+    if field.folder:
+        others = [path.with_name(name) for name in field.folder.files[1:]]
+        described["Lists"] = {file.name: file_digest(file) for file in others if file.is_file()}
     return described
 
 

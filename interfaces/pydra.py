@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 try:
-    from fileformats.generic import File
+    from fileformats.generic import File, FsObject
     from pydra.compose import python
     from pydra.utils.typing import is_lazy
 except ImportError as error:
@@ -55,7 +55,7 @@ def pydra_task(node: NodeFunction) -> Any:
 
 
 def _type(field: Field) -> Any:
-    kind: Any = File if field.kind is Path else field.kind
+    kind: Any = (FsObject if field.folder else File) if field.kind is Path else field.kind
     kind = list[kind] if field.many else kind
     return kind | None if field.optional else kind
 

@@ -1,6 +1,7 @@
 """Read a node's inputs and outputs from its typed function. Every front is built from this."""
 
 import inspect
+import os
 import shlex
 import types
 import typing
@@ -24,6 +25,17 @@ class ListsFiles:
 
 
 @dataclass(frozen=True)
+class Folder:
+    """Marks a folder that stands for these files in it. The node gets the path of the first."""
+
+    files: tuple[str, ...]
+
+
+MODEL_FOLDER = Folder(("model.json", "model.npz"))
+_NOTES = {str: "help", ListsFiles: "lists_files", Folder: "folder"}
+
+
+@dataclass(frozen=True)
 class Field:
     """One input or output: a Path, int, float, bool or str, or a list of one of them."""
 
@@ -36,6 +48,7 @@ class Field:
     default: Any = REQUIRED
     positional: bool = False
     lists_files: ListsFiles | None = None
+    folder: Folder | None = None
 
     @property
     def flag(self) -> str:
@@ -59,7 +72,17 @@ class Field:
             )
         if self.kind in (int, bool) and self.kind(value) != value:
             raise InputError(f"{self.name} must be of type {self.kind.__name__}, not {value!r}.")
-        return Path(value).absolute() if self.kind is Path else self.kind(value)
+        return self.file(value) if self.kind is Path else self.kind(value)
+
+    def file(self, value: Path | str) -> Path:
+        """The file that a path stands for. A folder may be named by any of its files."""
+        path = Path(value).absolute()
+        if not self.folder:
+            return path
+        first = (path.parent if path.name in self.folder.files else path) / self.folder.files[0]
+        if not os.path.lexists(first):
+            raise InputError(f"{self.name} must be a folder with {first.name}, but {path} is not.")
+        return first
 
 
 @dataclass(frozen=True)
@@ -130,7 +153,7 @@ def signature_of(function: NodeFunction) -> Signature:
 def _field(name: str, hint: Any, **known: Any) -> Field:
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
-        notes = {"help" if isinstance(note, str) else "lists_files": note for note in parts[1:]}
+        notes = {_NOTES[type(note)]: note for note in parts[1:]}
         return _field(name, parts[0], **(notes | known))
     if origin in (Union, types.UnionType):
         (kind,) = (part for part in parts if part is not types.NoneType)
