@@ -1,0 +1,108 @@
+"""The scans that a training table lists, and the tables of their held-out scores."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.volume import Volume
+from morphosphere.io.files import file_digest, naming
+from morphosphere.io.images import on_grid, read_header, read_image
+from morphosphere.io.tables import read_table, write_table
+from morphosphere.io.volumes import check_label_header, read_label_map
+from morphosphere.segmentation.cohort import LabelledScan
+from morphosphere.segmentation.training import Training
+from morphosphere.segmentation.validation import HeldOut
+from morphosphere.stats.people import bare_id
+
+_COLUMNS = ("image", "labels", "person")
+_SCORES = (
+    "dice",
+    "dice_without_prior",
+    "surface_distance_mm",
+    "hausdorff95_mm",
+    "volume_mm3",
+    "true_volume_mm3",
+)
+
+
+def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
+    """The scans and their label maps' paths, in an order that the table's does not change."""
+    rows = read_table(table, "image")
+    with naming(table):
+        columns = [rows[name] for name in _COLUMNS]
+    found: dict[tuple[str, ...], str] = {}
+    owners: dict[str, tuple[str, str]] = {}
+    for place, *cells in zip(rows.places, *columns, strict=True):
+        if None in cells:
+            raise InputError(
+                f"{place}, column {_COLUMNS[cells.index(None)]}: the value is missing."
+            )
+        image, labels, person = map(str, cells)
+        read_header(table.parent / image)
+        check_label_header(table.parent / labels)
+        owner, first = owners.setdefault(
+            file_digest(table.parent / image), (bare_id(person), place)
+        )
+        if owner != bare_id(person):
+            raise InputError(
+                f"{first} and {place} give the same image to two people, who could then be scored "
+                "on a scan that was trained on."
+            )
+        found[image, labels] = owner
+    files = sorted(found)
+    scans = [
+        LabelledScan(names[0], found[names], partial(_read, *(table.parent / n for n in names)))
+        for names in files
+    ]
+    return scans, [table.parent / labels for _, labels in files]
+
+
+def _read(image: Path, labels: Path) -> tuple[Volume, Volume]:
+    scan, traced = read_image(image), read_label_map(labels)
+    with naming(labels):
+        return scan, on_grid(
+            Volume(traced.labels, traced.affine), scan.grid, scan.affine, str(image)
+        )
+
+
+def mean_scores(held_out: Sequence[HeldOut]) -> dict[str, Floats]:
+    """Each score's mean over scans, for each region, and last over the regions."""
+    by_region = _mean(np.array([_scores(scan) for scan in held_out]))
+    return dict(zip(_SCORES, np.vstack([by_region, _mean(by_region)]).T, strict=True))
+
+
+def write_summary(path: Path, trained: Training) -> Path:
+    model, means = trained.model, mean_scores(trained.held_out)
+    regions = [*model.labels[1:].tolist(), None], [*model.names[1:], "mean"]
+    rows = zip(*regions, *(column.tolist() for column in means.values()), strict=True)
+    return write_table(path, ("index", "name", *_SCORES), rows)
+
+
+def write_validation(path: Path, scans: Sequence[LabelledScan], trained: Training) -> Path:
+    def rows() -> Iterator[list[object]]:
+        model = trained.model
+        for scan, held_out in zip(scans, trained.held_out, strict=True):
+            flags = model.norms.flags(held_out.measures, held_out.volumes, model.names[1:])
+            flags += ["left out of training"] * (scan.name in trained.unlike)
+            about = [scan.name, scan.person, held_out.fold + 1]
+            for index, scores in enumerate(_scores(held_out).tolist(), 1):
+                region = [model.labels[index], model.names[index]]
+                yield [*about, *region, *scores, "; ".join(flags) or None]
+
+    return write_table(
+        path, ("image", "person", "fold", "index", "name", *_SCORES, "flags"), rows()
+    )
+
+
+def _scores(scan: HeldOut) -> Floats:
+    columns = [scan.dice, scan.dice_without_prior, scan.distances, scan.volumes, scan.true_volumes]
+    return np.column_stack(columns)
+
+
+def _mean(values: Floats) -> Floats:
+    """Over the first axis, without NaN; NaN where there is nothing else."""
+    return np.asarray(np.ma.masked_invalid(values).mean(axis=0).filled(np.nan))

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.signature import MODEL_FOLDER
+
+
+class Segmented(NamedTuple):
+    labels: Path
+    lookup: Path
+    probabilities: Path
+    uncertainty: Path
+    volumes: Path
+    picture: Path
+    volume_mm3: float
+    centre_x_mm: float | None
+    correlation: float
+    mean_uncertainty_bits: float
+    relative_gradient: float
+    flagged: bool
+    failed: bool
+    flags: str
+
+
+def segment(
+    image: Annotated[Path, "Scan, in NIfTI or MGH format: a whole head, a crop or a slice."],
+    *,
+    out_dir: Path,
+    model: Annotated[Path, "Folder that train-segmentation wrote.", MODEL_FOLDER],
+    mirror: Annotated[bool, "Find the mirror image: the other side of a one-sided model."] = False,
+) -> Segmented:
+    """Label a scan with a trained model, at the global optimum of a convex energy."""
+    from morphosphere.interfaces.segmentation_models import load_model
+    from morphosphere.interfaces.slice_pictures import write_slices
+    from morphosphere.io.files import naming
+    from morphosphere.io.images import read_image, write_image
+    from morphosphere.io.tables import write_table
+    from morphosphere.segmentation.rasters import Grid
+    from morphosphere.segmentation.segmenting import segment_image
+
+    trained, scan = load_model(model.parent), read_image(image)
+    with naming(image):
+        found = segment_image(scan, trained, mirror=mirror)
+    labels, numbers, names = found.labels, trained.labels[1:], found.names
+    sizes = zip(numbers, names, found.volumes, found.expected_volumes, strict=True)
+    points = Grid(labels.grid, labels.affine).positions(labels.values)
+    return Segmented(
+        labels=write_image(out_dir / "dseg.nii.gz", labels),
+        lookup=write_table(
+            out_dir / "dseg.tsv", ("index", "name"), zip(numbers, names, strict=True)
+        ),
+        probabilities=write_image(out_dir / "probseg.nii.gz", found.probabilities),
+        uncertainty=write_image(out_dir / "uncertainty.nii.gz", found.uncertainty),
+        volumes=write_table(
+            out_dir / "volumes.tsv", ("index", "name", "volume_mm3", "expected_volume_mm3"), sizes
+        ),
+        picture=write_slices(out_dir / "segmentation.png", scan, labels, numbers),
+        volume_mm3=float(found.volumes.sum()),
+        centre_x_mm=float(points[:, 0].mean()) if len(points) else None,
+        correlation=found.measures["correlation"],
+        mean_uncertainty_bits=found.measures["uncertainty"],
+        relative_gradient=found.minimum.relative_gradient,
+        flagged=bool(found.flags),
+        failed=found.failed,
+        flags="; ".join(found.flags) or "none",
+    )

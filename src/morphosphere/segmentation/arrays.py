@@ -1,0 +1,54 @@
+"""A model as named arrays, which can be stored without pickle."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from morphosphere.segmentation.checks import Norms
+from morphosphere.segmentation.classifier import Network
+from morphosphere.segmentation.energy import Weights
+from morphosphere.segmentation.intensity import IntensityModel
+from morphosphere.segmentation.model import SegmentationModel, Terms
+from morphosphere.segmentation.prior import ShapePrior
+from morphosphere.segmentation.template import Template
+
+Part = TypeVar("Part", Template, ShapePrior, IntensityModel, Norms)
+
+
+def model_arrays(model: SegmentationModel) -> dict[str, Any]:
+    terms = model.terms
+    arrays = {
+        f"{type(part).__name__}.{field.name}": getattr(part, field.name)
+        for part in (terms.template, terms.prior, terms.intensities, model.norms)
+        for field in fields(part)
+    }
+    for stage, networks in enumerate(terms.stages):
+        for kind in Network._fields:
+            layers = zip(*(getattr(network, kind) for network in networks), strict=True)
+            arrays |= {f"{kind}.{stage}.{n}": np.stack(layer) for n, layer in enumerate(layers)}
+    return arrays | {
+        "depths": np.array([len(networks[0].weights) for networks in terms.stages], int),
+        "energy": np.array(model.weights),
+        "labels": model.labels,
+        "names": np.array(model.names),
+    }
+
+
+def model_from_arrays(arrays: Mapping[str, Any]) -> SegmentationModel:
+    def part(kind: type[Part]) -> Part:
+        return kind(*(arrays[f"{kind.__name__}.{field.name}"] for field in fields(kind)))
+
+    def networks(stage: int, depth: int) -> tuple[Network, ...]:
+        layers = ([arrays[f"{kind}.{stage}.{n}"] for n in range(depth)] for kind in Network._fields)
+        return tuple(map(Network, *(zip(*stacks, strict=True) for stacks in layers)))
+
+    stages = tuple(networks(*stage) for stage in enumerate(arrays["depths"]))
+    return SegmentationModel(
+        Terms(part(Template), part(ShapePrior), part(IntensityModel), stages),
+        Weights(*arrays["energy"].tolist()),
+        part(Norms),
+        arrays["labels"],
+        tuple(arrays["names"].tolist()),
+    )

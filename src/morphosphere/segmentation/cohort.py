@@ -1,0 +1,100 @@
+"""Labelled scans to train on, which are loaded when needed, and folds that keep a person whole."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from morphosphere.core.arrays import Integers
+from morphosphere.core.errors import InputError
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.segmentation.label_checks import Survey, checked_labels
+from morphosphere.segmentation.rasters import Raster, raster_of, scan_of, upright
+from morphosphere.segmentation.template import Example
+
+Result = TypeVar("Result")
+_LEAST_PEOPLE = 3
+_WORKING_BYTES = 3_500_000_000
+_BYTES_PER_VOXEL = 30
+_BYTES_PER_UNKNOWN = 80
+
+
+class LabelledScan(NamedTuple):
+    """``load`` returns the image and its label map. It is called again rather than kept."""
+
+    name: str
+    person: str
+    load: Callable[[], tuple[Volume, Volume]]
+
+
+class Cohort:
+    """``labels`` start with the background. Labels that were not chosen count as background."""
+
+    def __init__(self, scans: Sequence[LabelledScan], chosen: Sequence[int] | None) -> None:
+        if (people := len({scan.person for scan in scans})) < _LEAST_PEOPLE:
+            raise InputError(
+                f"training needs scans of at least {_LEAST_PEOPLE} people, not {people}."
+            )
+        self.scans, self.surveys = scans, [_survey(scan) for scan in scans]
+        labels = checked_labels(self.surveys, chosen)
+        self.labels: Integers = np.array(
+            [0, *labels], np.int16 if max(map(abs, labels)) < 2**15 else np.int32
+        )
+        cost = max(
+            _BYTES_PER_VOXEL * math.prod(one.shape)
+            + _BYTES_PER_UNKNOWN * one.labelled(labels) * len(self.labels)
+            for one in self.surveys
+        )
+        self._gate = threading.Semaphore(max(1, _WORKING_BYTES // cost))
+
+    def example(self, index: int) -> Example:
+        image, labels, _ = _rasters(self.scans[index])
+        regions = np.zeros_like(labels.values, np.uint8)
+        labelled = labels.values != 0
+        values, order = labels.values[labelled], np.argsort(self.labels)
+        place = order[np.searchsorted(self.labels, values, sorter=order) % len(order)]
+        regions[labelled] = np.where(self.labels[place] == values, place, 0)
+        return Example(image, Raster(regions, image.affine))
+
+    def map(
+        self, work: Callable[[int], Result], scans: Iterable[int] | None = None
+    ) -> list[Result]:
+        """In threads; but in few for large scans, so that memory does not grow with the cores."""
+
+        def in_turn(scan: int) -> Result:
+            with self._gate, _naming(self.scans[scan].name):
+                return work(scan)
+
+        return threaded_map(in_turn, range(len(self.scans)) if scans is None else scans)
+
+    def folds(self, count: int, seed: int) -> Integers:
+        """Each scan's fold. There are no more folds than people."""
+        people, person = np.unique([scan.person for scan in self.scans], return_inverse=True)
+        return np.asarray(np.random.default_rng(seed).permutation(len(people))[person] % count)
+
+
+def _rasters(scan: LabelledScan) -> tuple[Raster, Raster, float]:
+    image, labels = scan.load()
+    if (same := labels.stored_as(image.grid, image.affine)) is None:
+        raise InputError("is not on the grid of its label map.")
+    return scan_of(image), raster_of(upright(same)), image.voxel_volume
+
+
+def _survey(scan: LabelledScan) -> Survey:
+    with _naming(scan.name):
+        _, labels, voxel_volume = _rasters(scan)
+    numbers, counts = np.unique(labels.values[labels.values != 0], return_counts=True)
+    sizes = dict(zip(map(int, numbers), map(int, counts), strict=True))
+    return Survey(scan.name, scan.person, labels.values.shape, voxel_volume, sizes)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error if name in str(error) else InputError(f"{name}: {error}") from None
