@@ -1,4 +1,4 @@
-"""Judge a scan's registration, structures and ODFs from its status."""
+"""Judge a scan's registration, segmentation, structures and ODFs from its status."""
 
 import statistics
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.names import Scan
+from morphosphere.workflows.segmentation import SEGMENT
 
 # Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
 _DOUBTFUL_CORRELATION = 0.6
@@ -22,7 +23,11 @@ def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
 def scan_warnings(status: Mapping[str, Any]) -> list[str]:
     if status.get("Status") != "complete":
         return []
-    warnings = [*_structure_warnings(status), *_diffusion_warnings(status)]
+    warnings = [
+        *_segmentation_warnings(status),
+        *_structure_warnings(status),
+        *_diffusion_warnings(status),
+    ]
     for hemi, correlation in _correlations(status).items():
         evidence = f"its sulcal depth correlates with the template's at {correlation:.2f}"
         if hemi in _failed_registrations(status):
@@ -47,6 +52,8 @@ def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]
     for scan, status in statuses.items():
         if failed := _failed_registrations(status):
             reasons[scan] = f"has a failed registration ({' and '.join(SIDES[h] for h in failed)})"
+        elif status["Results"].get(SEGMENT, {}).get("failed"):
+            reasons[scan] = "does not align with the segmentation model's template"
         elif can_judge and (least := min(correlations[scan].values())) < _UNRELATED_CORRELATION:
             reasons[scan] = (
                 f"has sulci unrelated to the template's (r = {least:.2f}); its hemispheres may be "
@@ -58,6 +65,11 @@ def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]
 def _correlations(status: Mapping[str, Any]) -> dict[str, float]:
     checks = {hemi: status["Results"].get(f"{hemi}_registration_check") for hemi in SIDES}
     return {hemi: check["correlation"] for hemi, check in checks.items() if check}
+
+
+def _segmentation_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+    if (found := status["Results"].get(SEGMENT)) and found["flagged"]:
+        yield f"to the segmentation model it is {found['flags']}."
 
 
 def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:

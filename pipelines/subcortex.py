@@ -1,17 +1,19 @@
 """One scan's subcortical job: its graph, and the name and sidecar of each product."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.label_images import label_map
 from morphosphere.pipelines.discovery.candidates import Candidate
-from morphosphere.pipelines.names import file_name
+from morphosphere.pipelines.names import Scan, file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.segmentation import SegmentationSteps
 from morphosphere.workflows.subcortex import Structure, SubcortexSteps
 
 _TABLE = {
@@ -26,28 +28,29 @@ _TABLE = {
 
 
 def subcortex_job(candidate: Candidate, options: Options) -> Job:
-    scan, (structures, notes) = candidate.scan, _present(candidate, options)
-    graph = Graph()
+    scan, graph = candidate.scan, Graph()
+    notes: list[str] = []
+    if candidate.model:
+        labelling = SegmentationSteps(graph, candidate.origin, candidate.model)
+        structures = labelling.structures({n: s.numbers for n, s in candidate.structures.items()})
+        products = _label_products(scan, labelling.segment)
+    else:
+        (structures, notes), products = _present(candidate, options), []
     fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
     steps = SubcortexSteps(graph, structures, max_change=options.max_change, **fitting)
 
-    def product(output: Output, ending: str, sidecar: dict[str, Any], **entities: str) -> Product:
-        name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
-        return Product(output, scan.folder / "anat" / name, sidecar)
-
-    figure = file_name("figure.png", sub=scan.subject, ses=scan.session, desc="structures")
-    products = [
+    product = partial(_product, scan)
+    products += [
         product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
-        Product(steps.summary["picture"], Path(f"sub-{scan.subject}", "figures", figure)),
+        _figure(scan, steps.summary["picture"], "structures"),
     ]
     maps = {}
-    for name, (image, numbers, _) in structures.items():
+    for name in structures:
+        image, numbers, _ = candidate.structures[name]
         choices = {
             "Reconstruction": candidate.program,
             "FreeSurferStream": candidate.stream,
-            "LabelMap": re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", image.name).partition(
-                ".nii"
-            )[0],
+            "LabelMap": "from the T1w image" if candidate.model else _kind(image),
             "Labels": "+".join(map(str, numbers)),
             "ShapeDegree": options.shape_degree,
             "ShapeBandwidth": options.shape_bandwidth,
@@ -67,8 +70,35 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
             coefficients := product(fit["coefficients"], "spharm.npz", fitted, label=name),
         ]
         maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
-    source, notes = candidate.label_maps[0], candidate.notes + notes
+    source, notes = (candidate.label_maps or [candidate.origin])[0], candidate.notes + notes
     return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
+
+
+def _kind(label_map: Path) -> str:
+    return re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", label_map.name).partition(".nii")[0]
+
+
+def _product(
+    scan: Scan, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
+) -> Product:
+    name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
+    return Product(output, scan.folder / "anat" / name, sidecar)
+
+
+def _figure(scan: Scan, output: Output, desc: str) -> Product:
+    name = file_name("figure.png", sub=scan.subject, ses=scan.session, desc=desc)
+    return Product(output, Path(f"sub-{scan.subject}", "figures", name))
+
+
+def _label_products(scan: Scan, step: Step) -> list[Product]:
+    product = partial(_product, scan, desc="model")
+    chances = "Probability of the background, then of each label in the order of the dseg.tsv."
+    return [
+        product(step["labels"], "dseg.nii.gz", {"Description": "The most probable label."}),
+        product(step["lookup"], "dseg.tsv", None),
+        product(step["probabilities"], "probseg.nii.gz", {"Description": chances}),
+        _figure(scan, step["picture"], "segmentation"),
+    ]
 
 
 def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:

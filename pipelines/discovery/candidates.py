@@ -13,7 +13,10 @@ SIDES = {"L": "left", "R": "right"}
 
 @dataclass
 class Candidate:
-    """One reconstruction of one scan. ``problems`` stop it; ``notes`` are only told."""
+    """One reconstruction of one scan. ``problems`` stop it; ``notes`` are only told.
+
+    With a segmentation ``model``, ``origin`` is the raw image that it will label.
+    """
 
     scan: Scan
     root: Path
@@ -24,6 +27,7 @@ class Candidate:
     white_surface: str = "white"
     hemispheres: list[Hemisphere] = field(default_factory=list)
     label_maps: list[Path] = field(default_factory=list)
+    model: Path | None = None
     structures: dict[str, Structure] = field(default_factory=dict)
     series: list[Series] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -31,7 +35,9 @@ class Candidate:
 
     @property
     def analysis(self) -> str:
-        return "odf" if self.series else "subcortex" if self.label_maps else "cortex"
+        if self.label_maps or self.model:
+            return "subcortex"
+        return "odf" if self.series else "cortex"
 
     @property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.discovery import diffusion, freesurfer, gifti
+from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
 from morphosphere.pipelines.discovery.label_maps import add_structures
@@ -18,8 +18,9 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
         names = (
             "_".join(f"{k}-{v}" for k, v in c.entities.items()) + f" in {c.origin}" for c in rivals
         )
+        kind = "T1w images" if candidate.model else "reconstructions"
         candidate.problems.append(
-            f"there are {len(rivals)} reconstructions of this scan: {some_of(names)}. "
+            f"there are {len(rivals)} {kind} of this scan: {some_of(names)}. "
             "Choose one with --bids-filter-file."
         )
         return candidate
@@ -34,6 +35,9 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
         return candidate
     if candidate.series:
         diffusion.add_gradients(candidate, options)
+        return candidate
+    if candidate.model:
+        anatomy.check_image(candidate)
         return candidate
     if candidate.label_maps:
         add_structures(candidate, options)

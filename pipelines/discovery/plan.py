@@ -7,7 +7,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.discovery import diffusion, freesurfer, gifti, label_maps
+from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gifti, label_maps
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, passes, read_filter
@@ -28,6 +28,7 @@ class Plan:
 
     analysis: str
     roots: list[Path]
+    model: Path | None = None
     scans: list[Candidate] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
@@ -36,23 +37,24 @@ class Plan:
     @property
     def none_found(self) -> str:
         where = f" in {some_of(self.roots)}" if self.analysis == "odf" else ""
-        return f"no {_INPUTS[self.analysis]} were found{where}."
+        return f"no {'T1w images' if self.model else _INPUTS[self.analysis]} were found{where}."
 
 
 def make_plans(options: Options) -> list[Plan]:
     """A plan for each analysis asked for, or else for every one; some may have no scans."""
     if not options.bids_dir.is_dir():
         raise InputError(f"the dataset folder {options.bids_dir} does not exist.")
-    roots, listed = source_roots(options), _listed_subjects(options.bids_dir)
-    plans = [
-        Plan(name, diffusion.roots(options) if name == "odf" else roots)
-        for name in ANALYSES
-        if name in (options.analyses or ANALYSES)
-    ]
+    listed = _listed_subjects(options.bids_dir)
+    plans = [_empty(name, options) for name in ANALYSES if name in (options.analyses or ANALYSES)]
     searched = dict.fromkeys(root for plan in plans for root in plan.roots)
     folders = {root: freesurfer.subject_folders(root) for root in searched}
     for plan in plans:
         _fill(plan, {root: folders[root] for root in plan.roots}, listed, options)
+        if plan.model and not plan.scans:
+            reasons = some_of((f"{who}: {why}" for who, why in plan.absent.items()), 3)
+            raise InputError(
+                f"--segmentation-model has no sub-*/anat/*_T1w.nii.gz to label. {reasons}"
+            )
     if not options.analyses and any(plan.scans for plan in plans[:-1]):
         _set_aside_faulty(plans[-1])
     if not any(plan.scans for plan in plans):
@@ -62,9 +64,16 @@ def make_plans(options: Options) -> list[Plan]:
         raise InputError(
             f"there is nothing to process. {reasons} Looked for FreeSurfer folders, "
             "*_white.surf.gii, *_dseg.nii.gz with a lookup table and *_dwi.nii.gz in "
-            f"{some_of(searched)}; name others with --fs-subjects-dir or --derivatives."
+            f"{some_of(searched)}; name others with --fs-subjects-dir or --derivatives, or "
+            "label raw T1w images with --segmentation-model."
         )
     return plans
+
+
+def _empty(analysis: str, options: Options) -> Plan:
+    if analysis == "subcortex" and options.segmentation_model:
+        return Plan(analysis, [options.bids_dir], options.segmentation_model)
+    return Plan(analysis, (diffusion.roots if analysis == "odf" else source_roots)(options))
 
 
 def _set_aside_faulty(plan: Plan) -> None:
@@ -77,7 +86,7 @@ def _fill(plan: Plan, folders: Folders, listed: set[str], options: Options) -> N
     wanted = read_filter(options.bids_filter_file, "dwi" if plan.analysis == "odf" else "t1w")
     if options.session_label:
         wanted["ses"] = options.session_label
-    if plan.analysis == "cortex":
+    if plan.analysis == "cortex" or plan.model:
         wanted = {key: value for key, value in wanted.items() if key not in LABEL_MAP_KEYS}
     prefixed = {
         subject: root
@@ -114,6 +123,8 @@ def _sources(
     subject: str, folders: Folders, wanted: dict[str, Any], plan: Plan, options: Options
 ) -> list[list[Candidate]]:
     """The subject's reconstructions in each root. FreeSurfer's folders hold most, so come first."""
+    if plan.model:
+        return list(filter(None, [anatomy.raw_scans(subject, plan.model, options)]))
     own = {
         root: by_subject[subject] for root, by_subject in folders.items() if subject in by_subject
     }
@@ -150,12 +161,13 @@ def _add_scans(
     options: Options,
 ) -> None:
     datatype = "dwi" if plan.analysis == "odf" else "anat"
-    visits = [f if datatype == "dwi" else _visits(f, options.fs_stream, plan) for f in sources]
+    is_raw = datatype == "dwi" or plan.model
+    visits = [f if is_raw else _visits(f, options.fs_stream, plan) for f in sources]
     chosen = _choose(
         [[c for c in found if passes(c.entities, wanted)] for found in visits], options
     )
     plan.scans += chosen
-    if plan.analysis == "subcortex":
+    if plan.analysis == "subcortex" and not plan.model:
         label_maps.compare_sources(chosen, sources, options)
     if not chosen:
         plan.absent[f"sub-{subject}"] = "nothing matches the sessions, filter and stream asked for."

@@ -1,0 +1,59 @@
+"""Raw T1w images, for --segmentation-model to label."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.images import read_header
+from morphosphere.io.lookup import read_lookup
+from morphosphere.io.models import open_model
+from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.discovery.structures import (
+    DEFAULT_STRUCTURES,
+    named_in,
+    resolve_structures,
+)
+from morphosphere.pipelines.names import Scan, parse_name
+from morphosphere.pipelines.options import Options
+from morphosphere.workflows.subcortex import Structure
+
+_ENDINGS = ("T1w.nii.gz", "T1w.nii")
+
+
+def raw_scans(subject: str, model: Path, options: Options) -> list[Candidate]:
+    """One for each of the subject's images. The model's checksum tells it from other models."""
+    with open_model(model) as (stored, digest):
+        names = dict(zip(stored["labels"][1:].tolist(), stored["names"][1:].tolist(), strict=True))
+    unions, root = _structures(names, options), options.bids_dir
+    folder, found = root / f"sub-{subject}", []
+    for path in sorted([*folder.glob("anat/*_T1w.nii*"), *folder.glob("ses-*/anat/*_T1w.nii*")]):
+        entities, ending = parse_name(path.name)
+        if ending in _ENDINGS and entities.get("part", "mag") == "mag":
+            candidate = Candidate(Scan(subject, entities.get("ses")), root, path, entities)
+            candidate.program, candidate.model = f"the segmentation model {digest[:12]}", model
+            candidate.structures = {name: Structure(path, union) for name, union in unions.items()}
+            candidate.notes.append(f"Labelled by {candidate.program}.")
+            found.append(candidate)
+    return found
+
+
+def check_image(candidate: Candidate) -> None:
+    try:
+        if min(read_header(candidate.origin).grid) == 1:
+            raise InputError(f"{candidate.origin} is a single slice, which has no shape in 3D.")
+    except InputError as error:
+        candidate.problems.append(str(error))
+
+
+def _structures(names: Mapping[int, str], options: Options) -> dict[str, list[int]]:
+    """Those asked for; else the usual ones that the model names; else each of its regions."""
+    if options.label_lookup:
+        table = read_lookup(options.label_lookup)
+        names = {number: table.get(number, name) for number, name in names.items()}
+    has_usual = any(named_in(names, name) for name in DEFAULT_STRUCTURES)
+    asked = options.structures or ([] if has_usual else [str(number) for number in names])
+    unions = resolve_structures(asked, names)
+    if unknown := sorted({number for union in unions.values() for number in union} - set(names)):
+        known = some_of((f"{number} ({name})" for number, name in names.items()), 30)
+        raise InputError(f"the segmentation model has no label {some_of(unknown)}. It has {known}.")
+    return unions
