@@ -1,6 +1,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from nilearn.datasets import load_mni152_template
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.errors import InputError
@@ -145,3 +146,8 @@ def test_a_model_of_crops_finds_the_hippocampus_in_a_real_brain(data):
     # FreeSurfer's protocol differs from that of the tracings, and takes in more.
     assert overlap(found.labels.values > 0, read_image(mri / "aseg.mgz").values == 17) > 0.7
     assert not found.failed
+    # This brain is larger and pitched, and its sharp outline resembles the template too.
+    mni = load_mni152_template(resolution=2)
+    labels = segment_image(Volume(mni.get_fdata(), mni.affine), model).labels
+    centre = moved(mni.affine, np.argwhere(labels.values).mean(axis=0))
+    assert np.linalg.norm(centre - [-26, -21, -14]) < 6

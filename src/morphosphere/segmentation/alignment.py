@@ -16,6 +16,7 @@ _SETTLED_VOXELS = 0.02
 _LEAST_OVERLAP = 0.3
 _OUTLIERS_PERCENT = 1
 _STIFFNESS = 0.02
+_HOPELESS_STRETCH = 1.8
 
 
 class Alignment(NamedTuple):
@@ -68,7 +69,7 @@ class Level:
                 return Alignment(pose, 0.0, float(inside.mean()))
             correlation = float(np.corrcoef(seen, design[:, 0])[0, 1])
             found = Alignment(pose, correlation, float(inside.mean()))
-            if correlation <= 0:
+            if correlation <= 0 or found.stretch > _HOPELESS_STRETCH:
                 break
             motion = _damped_motion(design, seen, dimension, correlation)
             step = np.eye(dimension + 1)

@@ -22,6 +22,7 @@ _CANDIDATES = 12
 _LEAST_SIZE = 0.05
 _TURN = np.radians(20)
 _FLAT = 0.02
+_CONTRAST_REACH = 0.2
 
 
 class PoseFinder:
@@ -37,7 +38,7 @@ class PoseFinder:
     def find(self, scan: Raster) -> Alignment:
         """The best pose in the whole scan, wherever its header puts it."""
         self._check_scale(scan.grid)
-        small = _binned(scan, float(self.coarse.spacing.min()) / 1.2)
+        small = _binned(scan, float(self.coarse.spacing.min()) * 1.1)
         tried = [self.coarse.align(small, pose) for pose in self._candidates(small)]
         best = max(tried, key=_merit)
         return self.fine.align(scan, best.pose)
@@ -57,8 +58,10 @@ class PoseFinder:
         spacing = level.spacing * max(1.0, room ** (1 / len(level.spacing)))
         grid, window = Grid.around(corners, spacing), Grid.around(level.grid.corners, spacing)
         mask = Raster(level.mask.astype(np.float32), level.grid.affine).on(window, 0)
-        pattern = Raster(level.image, level.grid.affine)
-        correlate = _Correlator(scan.blurred_for(float(spacing.min())).on(grid), mask)
+        reach = _CONTRAST_REACH * level.radius
+        pattern = Raster(_local_contrast(level.image, reach / level.spacing), level.grid.affine)
+        seen = scan.blurred_for(float(spacing.min())).on(grid)
+        correlate = _Correlator(_local_contrast(seen, reach / spacing), mask)
         best, turn = np.full(grid.shape, -np.inf, np.float32), np.zeros(grid.shape, np.int8)
         rotations = _rotations(scan.grid)
         for index, rotation in enumerate(rotations):
@@ -79,11 +82,6 @@ class _Correlator:
     """Correlation of a pattern, weighted by a mask, with the window around each voxel."""
 
     def __init__(self, image: Floats, mask: Floats) -> None:
-        inside = np.isfinite(image)
-        if inside.any():
-            image = np.minimum(image, np.percentile(image[inside], 99.5))
-            image = (image - image[inside].mean()) / (image[inside].std() or 1)
-        image = np.where(inside, image, 0).astype(np.float32)
         pairs = list(zip(image.shape, mask.shape, strict=True))
         self.size = [fft.next_fast_len(max(n + m // 2, m), real=True) for n, m in pairs]
         self.kept = tuple(slice((m - 1) // 2, (m - 1) // 2 + n) for n, m in pairs)
@@ -100,6 +98,23 @@ class _Correlator:
     def _summed(self, spectrum: Floats, window: Floats) -> Floats:
         product = spectrum * fft.rfftn(np.flip(window), self.size)
         return np.asarray(fft.irfftn(product, self.size)[self.kept])
+
+
+def _local_contrast(image: Floats, sigma: Floats) -> Floats:
+    """Deviations from the local mean, in local standard deviations; 0 outside the image.
+
+    Otherwise one strong edge, such as the scalp's, would outweigh all of the anatomy.
+    """
+    inside = np.isfinite(image)
+    cover = np.maximum(ndimage.gaussian_filter(np.float32(inside), sigma, truncate=2), 1e-3)
+
+    def local_mean(values: Floats) -> Floats:
+        return np.asarray(ndimage.gaussian_filter(values, sigma, truncate=2) / cover)
+
+    image = np.nan_to_num(image)
+    detail = (image - local_mean(image)) * inside
+    variance = local_mean(detail**2)
+    return np.asarray(detail / np.sqrt(variance + (_FLAT * variance.mean() or 1)), np.float32)
 
 
 def _merit(found: Alignment) -> float:
