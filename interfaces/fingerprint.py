@@ -15,6 +15,7 @@ from morphosphere.interfaces.signature import Field, Signature
 from morphosphere.io.files import file_digest, require_content
 
 _ROOT = Path(morphosphere.__file__).parent
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "PIL": "pillow"}
 _OWN_IMPORT = re.compile(r"^\s*from (morphosphere[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _LIBRARY_USE = re.compile(r'^\s*(?:from|import) (\w+)|distribution\("(\w+)"\)', re.MULTILINE)
 
@@ -80,7 +81,7 @@ def library_versions(module: str) -> dict[str, str]:
 @cache
 def installed_version(library: str) -> str | None:
     try:
-        return metadata.version(library)
+        return metadata.version(_DISTRIBUTIONS.get(library, library))
     except metadata.PackageNotFoundError:
         return None
 

@@ -30,6 +30,10 @@ class Folder:
 
     files: tuple[str, ...]
 
+    def first(self, path: Path) -> Path:
+        """The folder may be named by any of its files."""
+        return (path.parent if path.name in self.files else path) / self.files[0]
+
 
 MODEL_FOLDER = Folder(("model.json", "model.npz"))
 _NOTES = {str: "help", ListsFiles: "lists_files", Folder: "folder"}
@@ -75,12 +79,11 @@ class Field:
         return self.file(value) if self.kind is Path else self.kind(value)
 
     def file(self, value: Path | str) -> Path:
-        """The file that a path stands for. A folder may be named by any of its files."""
+        """The file that a path stands for."""
         path = Path(value).absolute()
         if not self.folder:
             return path
-        first = (path.parent if path.name in self.folder.files else path) / self.folder.files[0]
-        if not os.path.lexists(first):
+        if not os.path.lexists(first := self.folder.first(path)):
             raise InputError(f"{self.name} must be a folder with {first.name}, but {path} is not.")
         return first
 

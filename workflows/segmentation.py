@@ -16,7 +16,7 @@ class SegmentationSteps:
     """Adds one scan's segmentation to a graph."""
 
     def __init__(self, graph: Graph, image: Path, model: Path) -> None:
-        self.segment = graph.add(SEGMENT, segment, image=image, model=model / MODEL_FOLDER.files[0])
+        self.segment = graph.add(SEGMENT, segment, image=image, model=MODEL_FOLDER.first(model))
 
     def structures(self, numbers: Mapping[str, Sequence[int]]) -> dict[str, Structure]:
         """Unions of the model's labels, by name, as ``SubcortexSteps`` takes them."""

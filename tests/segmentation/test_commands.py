@@ -4,6 +4,7 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+import sklearn
 from nipype import Node
 
 from datasets import morphosphere
@@ -70,6 +71,11 @@ def test_the_command_writes_on_the_inputs_grid_and_records_the_model(study, tmp_
     assert float(read_table(out / "volumes.tsv", "name")["volume_mm3"][1]) == np.sum(labels == 300)
     used = json.loads((out / "provenance.json").read_text())["Inputs"]["model"]
     assert used["Lists"] == {"model.npz": file_digest(study / "model/model.npz")}
+
+
+def test_the_classifiers_library_is_in_the_provenance(study):
+    record = json.loads((study / "model/provenance.json").read_text())
+    assert record["Dependencies"]["sklearn"] == sklearn.__version__
 
 
 def test_threads_row_order_and_table_style_leave_the_model_identical(study, copy):

@@ -29,6 +29,7 @@ def write_model(folder: Path, arrays: Mapping[str, Any], about: Mapping[str, Any
 @contextmanager
 def open_model(folder: Path) -> Iterator[tuple[Any, str]]:
     """The arrays and their checksum, once that is confirmed."""
+    folder = folder.parent if folder.name in (DESCRIPTION, ARRAYS) else folder
     described = read_json(folder / DESCRIPTION, FORMAT_VERSION)
     if described.get("Format") != FORMAT:
         raise InputError(f"{folder / DESCRIPTION} does not describe a segmentation model.")
