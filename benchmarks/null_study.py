@@ -64,6 +64,11 @@ def unequal_variances(maps, rng):
     return {"data": data, "design": columns(group), "column": 1, "variance": "unequal"}
 
 
+def unequal_by_default(maps, rng):
+    """The same groups, with default settings"""
+    return unequal_variances(maps, rng) | {"variance": "auto"}
+
+
 def sites(maps, rng):
     """Two sites that differ in mean, variance and share of patients (blocks)"""
     site, group = np.arange(40) < 16, np.r_[np.arange(16) < 12, np.arange(24) < 8]
@@ -110,6 +115,15 @@ def averaged(maps, rng):
     return visits(maps, rng, ["group"], "group")
 
 
+def averaged_noise(maps, rng):
+    """Patients once, and most controls four times, averaged; noise is from none to all of a map"""
+    patient = np.arange(32) < 12
+    person = np.repeat(np.arange(32), np.where(patient | (rng.random(32) < 0.2), 1, 4))
+    noise = np.linspace(0, 1, maps.shape[1])
+    data = (1 - noise) * maps[person] + noise * maps[32:][: len(person)]
+    return {"data": data, "design": columns(patient[person]), "column": 1, "people": person}
+
+
 def between(maps, rng):
     """One to four visits: group, between people"""
     return visits(maps, rng, ["group", "time"], "group")
@@ -131,7 +145,8 @@ def mixed(maps, rng):
 
 
 SCENARIOS = [two_groups, correlated_nuisance, three_groups, vectors, unequal_variances, sites]
-SCENARIOS += [paired, averaged, between, within, interaction, mixed]
+SCENARIOS += [paired, averaged, between, within, interaction, mixed, averaged_noise]
+SCENARIOS += [unequal_by_default]
 
 
 def false_alarms(scenario, maps, domain, analyses):
@@ -156,7 +171,7 @@ def bounded_alarms(scenario, maps, mesh, analyses):
     for seed in range(analyses):
         rng = np.random.default_rng([SCENARIOS.index(scenario), seed])
         model = scenario(rng.permutation(maps), rng)
-        test = permutation_test(**model, permutations=999, seed=seed)
+        test = permutation_test(**model, permutations=199, seed=seed)
         by_theory = random_field_p(test, model["data"], model["design"], mesh)
         alarms.append([test.p_fdr.min() <= 0.05, by_theory.min() <= 0.05])
     return np.mean(alarms, axis=0)

@@ -1,7 +1,7 @@
 """Tidy tables of what a test found: clusters, regions, and each scan's value in the clusters."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
-from morphosphere.io.tables import write_table
+from morphosphere.io.tables import write_records, write_table
 from morphosphere.stats.clusters import find_clusters
+from morphosphere.stats.visits import numbered
 
 _MOST_TRACED = 20
 _MOST_NAMED = 4
@@ -53,9 +54,11 @@ class Findings:
             n for n in header if n not in _LEADING
         ]
         return {
-            "peaks": _write(out_dir / "peaks.tsv", header, peaks),
+            "peaks": write_table(
+                out_dir / "peaks.tsv", header, ([row[n] for n in header] for row in peaks)
+            ),
             **{
-                name: _write(out_dir / f"{name}.tsv", list(rows[0]), rows)
+                name: write_records(out_dir / f"{name}.tsv", rows)
                 for name, rows in tables.items()
                 if rows
             },
@@ -118,16 +121,18 @@ class Findings:
 
     def _values(self, traced: Mapping[int, Integers]) -> list[Row]:
         """What entered the model; also adjusted to the mean of the unrelated covariates."""
-        design, rows = self._study.design, []
-        others = (design.matrix - design.matrix.mean(axis=0))[:, design.unrelated]
+        study, rows = self._study, []
+        owners = np.arange(len(study.rows)) if study.varies_within else numbered(study.owners)
+        first = np.unique(owners, return_index=True)[1]
+        matrix, unrelated = study.design.matrix[first], study.design.unrelated
+        others = (matrix - matrix.mean(axis=0))[:, unrelated]
         for number, members in traced.items():
-            values = self._mean(self._data, members)
-            adjusted = values - others @ np.linalg.lstsq(design.matrix, values)[0][design.unrelated]
-            rows += [
-                self._about(index, own[0], number)
-                | {"cluster_value": values[index], "cluster_adjusted": adjusted[index]}
-                for index, own in enumerate(self._study.rows)
-            ]
+            values = np.bincount(owners, self._mean(self._data, members)) / np.bincount(owners)
+            adjusted = values - others @ np.linalg.lstsq(matrix, values)[0][unrelated]
+            for index, value, rest in zip(first, values, adjusted, strict=True):
+                row = self._about(index, study.rows[index][0], number)
+                row |= {} if study.varies_within else {"session_id": None}
+                rows.append(row | {"cluster_value": value, "cluster_adjusted": rest})
         return rows
 
     def _visits(self, traced: Mapping[int, Integers]) -> list[Row]:
@@ -154,7 +159,3 @@ class Findings:
             | variables
             | {"cluster": number}
         )
-
-
-def _write(path: Path, header: list[str], rows: Iterable[Row]) -> Path:
-    return write_table(path, header, ([row.get(name) for name in header] for row in rows))

@@ -9,7 +9,7 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.findings import Findings
-from morphosphere.interfaces.model_arguments import Inference, Settings
+from morphosphere.interfaces.model_arguments import SUMMARY_VERSION, Inference, Settings
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
@@ -19,7 +19,6 @@ from morphosphere.stats.permutation import permutation_test
 from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
 
-SUMMARY_VERSION = 1
 _COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
 _INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
 
@@ -55,9 +54,10 @@ def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Infe
         design=_write_design(out_dir / "design.tsv", study),
         model=write_json(out_dir / "model.json", summary),
         people=len(study.people),
-        left_out="; ".join(f"{who} {why}" for who, why in study.left_out.items()) or "nobody",
+        left_out=study.who_was_left_out,
         variables="; ".join(f"{name}: {text}" for name, text in design.variables.items()),
         positive_means=design.meaning if test.is_signed else "nothing; F has no sign",
+        components=test.components,
         largest_t=np.abs(maps[statistic]).max(),
         largest_effect=np.abs(test.effect).max(),
         largest_effect_size=np.abs(maps["effect_size"]).max(),
@@ -164,13 +164,16 @@ def _summary(
         "PositiveMeans": design.meaning,
         "Levels": design.levels,
         "Variables": design.variables,
+        "VariableSources": study.sources,
         "Statistic": "t" if test.is_signed else "F",
         "Components": test.components,
+        "VectorLength": test.deviation[0].size,
         "NumeratorDegreesOfFreedom": reference.numerator,
         "DegreesOfFreedom": round(reference.denominator, 2),
         "Variance": "unequal" if test.robust else "equal",
         "CorrelationWithinPeople": test.correlation,
         "Null": "sign flips" if test.sign_flips else "Freedman-Lane permutations",
+        "RescaledResiduals": test.rescaled,
         "Correction": settings.correction,
         "CriticalT": float(critical) if test.is_signed else None,
         "CriticalF": float(reference.f(np.asarray(critical))),

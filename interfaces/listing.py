@@ -1,17 +1,16 @@
 """Read the tables of a study: whose each scan is, and what is known about them."""
 
-import fnmatch
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
-from morphosphere.stats.covariates import Source
-from morphosphere.stats.people import ID_COLUMNS, Visit, first_column, visits_of
+from morphosphere.stats.covariates import Rank, Source
+from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, Visit, first_column, visits_of
 
 # These may also number scans, so a label in the path comes first.
 _LOOSE_ID_COLUMNS = ("subjectid", "subj", "patient_id", "ptid", "rid", "eid", "id")
@@ -55,20 +54,11 @@ def read_regional_listing(
 ) -> tuple[Listing, list[str]]:
     """A table that holds its values, and the columns that match a pattern and are no variable."""
     table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + _LOOSE_ID_COLUMNS)
-    chosen: set[str] = set()
-    for pattern in patterns:
-        exact = table.find(pattern)
-        if not (found := [exact] if exact else fnmatch.filter(table.columns, pattern)):
-            raise InputError(
-                f"no column matches {pattern!r}. There are: {some_of(table.columns, 30)}."
-            )
-        chosen |= set(found)
     ids = (
         table.find(id_column) if id_column else first_column(table, ID_COLUMNS + _LOOSE_ID_COLUMNS)
     )
-    columns = [
-        name for name in table.columns if name in chosen - {ids, *map(table.find, variables)}
-    ]
+    taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
+    columns = [name for name in table.matching(patterns) if name not in taken]
     if not columns:
         raise InputError(
             "those columns are the IDs or in the model. Name the columns of the regions."
@@ -81,17 +71,18 @@ def read_regional_listing(
     return Listing(source, scans, has_ids=True, holds_paths=False), columns
 
 
-def read_source(path: Path) -> Source:
+def read_source(path: Path, *, is_main: bool = False) -> Source:
     """A table by participant_id, or a subject's own sessions.tsv."""
     if subject := _SESSIONS_FILE.fullmatch(path.name):
         table = read_table(path, "session_id")
-        return Source(path.name, table, visits_of(table, [subject[1]] * len(table)))
+        return Source(path.name, table, visits_of(table, [subject[1]] * len(table)), Rank.SESSIONS)
     table = read_table(path, ID_COLUMNS[0])
     visits = visits_of(table, table[ID_COLUMNS[0]])
     # In a table with one row a person, a column such as `visit` is only another variable.
     if not table.find("session_id") and len({visit.person for visit in visits}) == len(visits):
         visits = [Visit(visit.person) for visit in visits]
-    return Source(path.name, table, visits)
+    rank = Rank.SESSIONS if path.name == "sessions.tsv" else Rank.MAIN if is_main else Rank.OTHER
+    return Source(path.name, table, visits, rank)
 
 
 def _label(entity: str, path: str | None) -> str | None:

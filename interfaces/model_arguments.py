@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
+SUMMARY_VERSION = 1
 CorrectionName = Literal["max", "tfce", "cluster-extent", "cluster-mass", "fdr", "rft"]
+ChangeName = Literal["difference", "rate", "relative-rate", "dilatation-rate"]
 
 Formula = Annotated[str, "The model, such as 'group + age + sex'."]
 Contrast = Annotated[
@@ -20,7 +22,7 @@ Phenotypes = Annotated[
 ]
 Variance = Annotated[
     Literal["auto", "equal", "unequal"],
-    "Unequal is robust to variances that differ; auto takes it for uneven or modelled visits.",
+    "Unequal takes a robust statistic; so does auto where visits are modelled.",
 ]
 Shuffle = Annotated[
     Literal["auto", "permute", "flip"], "Reorder people or flip signs; auto flips to test a mean."
@@ -29,12 +31,11 @@ Blocks = Annotated[str | None, "Column, such as site, within whose values people
 WholeBlocks = Annotated[bool, "Keep each block together instead, as for families."]
 Time = Annotated[str | None, "Column with each visit's age, time or date."]
 Change = Annotated[
-    Literal["difference", "rate", "relative-rate", "dilatation-rate"] | None,
+    ChangeName | None,
     "Model each person's change: last minus first, slope, slope of the logarithm, or that of "
     "1 + the values.",
 ]
 Components = Annotated[int | None, "For vectors, test only this many principal components."]
-Units = Annotated[str, "Of the values, for the axes."]
 
 
 class Settings(NamedTuple):
@@ -60,6 +61,7 @@ class Inference(NamedTuple):
     left_out: str
     variables: str
     positive_means: str
+    components: int
     largest_t: float
     largest_effect: float
     largest_effect_size: float

@@ -1,5 +1,6 @@
 """Turn a table of scans and tables of covariates into the rows and design of one model."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ from morphosphere.core.table import Table
 from morphosphere.interfaces.enrolment import Enrolment, Scan, enrol
 from morphosphere.interfaces.listing import Listing, read_source
 from morphosphere.stats.change import Change, change_of, change_weights
-from morphosphere.stats.columns import factor_of
+from morphosphere.stats.columns import factor_of, is_date
 from morphosphere.stats.covariates import Source, agreed
 from morphosphere.stats.design import Design, build_design, check_rank
 from morphosphere.stats.formula import formula_variables
+
+_TABLE = re.compile(r"^(?:sub-[^_]+_(?=sessions))?(.+) line \d+$")
 
 
 class Question(NamedTuple):
@@ -55,9 +58,28 @@ class Study:
     def owners(self) -> list[str]:
         return [row[0].visit.person for row in self.rows]
 
-    @property
+    @cached_property
     def people(self) -> list[str]:
         return list(dict.fromkeys(self.owners))
+
+    @property
+    def who_was_left_out(self) -> str:
+        return "; ".join(f"{who} {why}" for who, why in self.left_out.items()) or "nobody"
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether times were given as dates, and so count in years."""
+        time = self.question.time
+        return bool(time and is_date(self.scans[0].cells[time].text or ""))
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The tables that each variable came from."""
+        places = {
+            name: {scan.cells[name].place for scan in self.scans} for name in self.scans[0].cells
+        }
+        found = {name: {_TABLE.search(place) for place in own} for name, own in places.items()}
+        return {name: sorted({match[1] for match in own if match}) for name, own in found.items()}
 
     @property
     def units(self) -> list[str]:
@@ -72,7 +94,7 @@ class Study:
     def scans(self) -> list[Scan]:
         return [scan for row in self.rows for scan in row]
 
-    @property
+    @cached_property
     def varies_within(self) -> bool:
         return len(set(zip(self.owners, map(bytes, self.design.matrix), strict=True))) > len(
             self.people
@@ -96,8 +118,8 @@ class Study:
 def read_study(
     listing: Listing, covariates: Path | None, phenotypes: Sequence[Path] | None, question: Question
 ) -> Study:
-    tables = [*filter(None, [covariates]), *(phenotypes or [])]
-    return assemble_study(listing, [read_source(path) for path in tables], question)
+    sources = [read_source(covariates, is_main=True)] if covariates else []
+    return assemble_study(listing, [*sources, *map(read_source, phenotypes or [])], question)
 
 
 def assemble_study(listing: Listing, covariates: Sequence[Source], question: Question) -> Study:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
@@ -32,6 +33,22 @@ class Cohort:
         found: dict[str, Any] = self.scans[scan]["Maps"][part][self.measure]
         return found
 
+    def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
+        """Another of a scan's outputs, by the end of its name and some of its entities."""
+        parsed = ((name, *parse_name(Path(name).name)) for name in self.scans[scan]["Files"])
+        return next(
+            (n for n, own, rest in parsed if rest == ending and entities.items() <= own.items()),
+            None,
+        )
+
+    def atlases(self) -> list[str]:
+        """The parcellations that the scans have, commonest first."""
+        names = (name for status in self.scans.values() for name in status["Files"])
+        found = (
+            parse_name(Path(n).name)[0].get("seg") for n in names if n.endswith("_dseg.label.gii")
+        )
+        return [name for name, _ in Counter(filter(None, found)).most_common()]
+
     def warnings(self) -> list[str]:
         rare = [f"{some_of(self.rare_parts)}: most scans lack it, so it is not tested."]
         own = [f"{s.label}: {w}" for s, status in self.scans.items() for w in scan_warnings(status)]
@@ -41,7 +58,7 @@ class Cohort:
 def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
     statuses = _selected(options, analysis)
     # The subcortical measures are all made at the group level, from the same coefficients.
-    measure, left_out, usable = measure if analysis == "cortex" else "shape", {}, {}
+    measure, left_out, usable = "shape" if analysis == "subcortex" else measure, {}, {}
     complete = {scan: s for scan, s in statuses.items() if s.get("Status") == "complete"}
     misfits = misregistered(complete) if analysis == "cortex" else {}
     for scan, status in statuses.items():
@@ -59,7 +76,7 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
     }
     counts = Counter(part for parts in present.values() for part in parts)
     parts = (
-        sorted(counts) if analysis == "cortex" else _structures(counts, usable.values(), options)
+        _structures(counts, usable.values(), options) if analysis == "subcortex" else sorted(counts)
     )
     for scan, own in present.items():
         if lacking := [SIDES.get(part, part) for part in parts or SIDES if part not in own]:

@@ -1,5 +1,6 @@
 """Refuse a model whose maps differ for reasons other than the people."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
@@ -34,13 +35,15 @@ def shared_processing(
     return shared
 
 
-def require_current(cohort: Cohort, scans: list[Scan], options: Options) -> None:
-    """The maps must be as they were written, and so must the files that they were made from."""
+def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Options) -> None:
+    """The files must be as they were written, and so must the files that they were made from."""
 
     def is_intact(scan: Scan) -> bool:
-        names = [cohort.entry(scan, part)["File"] for part in cohort.parts]
-        return all(has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in names)
+        return all(
+            has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in files[scan]
+        )
 
+    scans = list(files)
     intact = threaded_map(is_intact, scans)
     if damaged := [scan.label for scan, ok in zip(scans, intact, strict=True) if not ok]:
         raise InputError(

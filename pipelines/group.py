@@ -1,11 +1,11 @@
-"""The group level: for each analysis, one model over participants.tsv with one joint correction."""
+"""The group level: for each analysis, one model with one joint correction."""
 
 import os
 from pathlib import Path
+from typing import Any
 
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.listing import listing_of
 from morphosphere.interfaces.study import Question, Study, read_study
@@ -14,6 +14,7 @@ from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.cohort import Cohort, gather_cohort
 from morphosphere.pipelines.comparability import require_current, shared_processing
+from morphosphere.pipelines.covariate_files import further_tables
 from morphosphere.pipelines.derivatives import (
     Unit,
     check_destination,
@@ -21,12 +22,18 @@ from morphosphere.pipelines.derivatives import (
     locked,
     scan_units,
 )
-from morphosphere.pipelines.group_report import write_group_report
-from morphosphere.pipelines.models import MODELS, Model
-from morphosphere.pipelines.names import Scan, as_label
-from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.group_report import threshold_text, write_group_report
+from morphosphere.pipelines.models.known import MODELS, model_of
+from morphosphere.pipelines.models.model import Model
+from morphosphere.pipelines.names import as_label
+from morphosphere.pipelines.options import Options, app_parser
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
+from morphosphere.stats.contrasts import split_name
+from morphosphere.workflows.group import Outcome
+
+_SETTINGS = ("permutations", "seed", "correction", "cluster_p", "variance", "shuffle")
+_NAMING = (*_SETTINGS[2:], "blocks", "whole_blocks", "time", "change")
 
 
 def run_group(options: Options) -> list[Unit]:
@@ -53,7 +60,14 @@ def _analyses(options: Options) -> list[str]:
     present = {unit.analysis for unit in scan_units(options.out_dir)}
     if not present:
         raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
-    candidates = [name for name in MODELS if name in (options.analyses or present)]
+    asked = options.analyses or sorted(present)
+    candidates = [name for name in MODELS if name in asked]
+    if others := some_of(name for name in asked if name not in MODELS):
+        if not candidates:
+            raise InputError(
+                f"the group level has no model for {others}. Test its maps with `glm`."
+            )
+        print(f"Passing over {others}: the group level has no model for it.")
     chosen = [name for name in candidates if options.measure in (None, *MODELS[name].measures)]
     if not chosen or (options.analyses and chosen != candidates):
         lacking = next(name for name in candidates if name not in chosen)
@@ -61,6 +75,9 @@ def _analyses(options: Options) -> list[str]:
             f"the {lacking} analysis has no measure {options.measure}. It has "
             f"{', '.join(MODELS[lacking].measures)}."
         )
+    for name, model in MODELS.items():
+        if name not in chosen and (unused := options.stated & set(model.own_options)):
+            raise InputError(f"--{min(unused)} is for the {name} analysis, which this run lacks.")
     return chosen
 
 
@@ -68,41 +85,58 @@ def _prepare(analysis: str, options: Options, *, is_first: bool) -> tuple[Job, P
     measure = options.measure or next(iter(MODELS[analysis].measures))
     cohort = gather_cohort(options, analysis, measure)
     unit = Unit(options.out_dir, f"model-{_model_name(analysis, measure, options, is_first)}")
-    model = MODELS[analysis](unit, cohort, measure, options)
-    study = _study(model, options)
-    people = set(study.people)
-    scans = [scan for scan in cohort.scans if scan.subject in people]
+    model = model_of(analysis, options)(unit, cohort, measure, options)
+    study, glm = _study(model, options)
+    enrolled = {scan.data[0] for scan in study.scans}
+    scans = [scan for scan in cohort.scans if scan.label in enrolled]
     processing = shared_processing(cohort, scans, options)
-    require_current(cohort, scans, options)
-    asked = {key: getattr(options, key) for key in ("formula", "contrast", "permutations", "seed")}
-    facts = {key.title(): value for key, value in asked.items()} | {"Measure": measure}
-    glm = asked | {
-        "covariates": options.bids_dir / "participants.tsv",
-        "reference": options.reference or None,
+    require_current(cohort, {scan: model.files(scan) for scan in scans}, options)
+    facts = {
+        key.title(): glm[key]
+        for key in ("formula", "contrast", "permutations", "seed", "correction")
     }
-    subject = model.build(
-        processing, glm, facts | {"Sign": f"Positive where {study.design.meaning}."}
-    )
+    facts |= {"Measure": measure, "Change": model.change}
+    outcome, meaning = model.outcome(study), study.design.meaning
+    sign = f"Positive where {meaning}." if outcome.is_signed else "F has no sign."
+    subject = model.build(study, processing, glm, facts | {"Sign": sign})
     left_out, warnings = _left_out(cohort, study, options), cohort.warnings()
-    facts |= {"Analysis": analysis, "Size": options.size, "Scans": len(scans)}
+    facts |= {
+        "Analysis": analysis,
+        "Size": options.size,
+        "Scans": len(scans),
+        "Units": outcome.units,
+    }
     facts |= {"LeftOut": left_out, "Warnings": warnings, "Processing": processing}
-    print(f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(people)} people.")
-    lines = [*_design_lines(study, scans), subject, *(f"Check {text}" for text in warnings)]
+    facts |= {"Atlas": options.regions, "Template": model.template}
     print(
-        *(
-            f"  {line}"
-            for line in [*lines, *(f"Left out: {k} {why}" for k, why in left_out.items())]
-        ),
-        sep="\n",
+        f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(study.people)} people."
     )
+    lines = [*_design_lines(study, outcome), subject, *(f"Check {text}" for text in warnings)]
+    for line in [*lines, *(f"Left out: {who} {why}" for who, why in left_out.items())]:
+        print(f"  {line}")
     sources = SourceNames({"": unit.out_dir, "raw": options.bids_dir})
     return Job(unit, model.graph, model.products, sources, facts), model.listing, model.table(scans)
 
 
-def _study(model: Model, options: Options) -> Study:
-    question = Question(options.formula or "", options.contrast or "", options.reference)
-    listing = listing_of(model.table(list(model.cohort.scans)), ["path"])
-    return read_study(listing, options.bids_dir / "participants.tsv", [], question)
+def _study(model: Model, options: Options) -> tuple[Study, dict[str, Any]]:
+    """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
+    scans, participants = model.cohort.scans, options.bids_dir / "participants.tsv"
+    asked: dict[str, Any] = {name: getattr(options, name) for name in Question._fields} | {
+        "change": model.change
+    }
+    question = Question(**asked)
+    further = further_tables(options.bids_dir, {scan.subject for scan in scans}, question.variables)
+    columns: dict[str, list[str | None]] = {
+        "participant_id": [f"sub-{scan.subject}" for scan in scans],
+        "session_id": [scan.session and f"ses-{scan.session}" for scan in scans],
+        "path": [scan.label if model.files(scan) else None for scan in scans],
+    }
+    listing = listing_of(Table(columns, [scan.label for scan in scans]), ["path"])
+    glm = asked | {name: getattr(options, name) for name in _SETTINGS}
+    glm |= {"covariates": participants, "phenotypes": further or None}
+    return read_study(listing, participants, further, question), glm | {
+        "reference": options.reference or None
+    }
 
 
 def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
@@ -118,10 +152,16 @@ def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
         print(f"Check the coverage: {warning}")
     if flagged := unit.status()["Results"].get("align", {}).get("flagged"):
         print(f"Check the {flagged} flagged shape(s) on the report's contact sheets.")
+    results = unit.status()["Results"]
     print(
-        f"{summary['SignificantVertices']} of {summary['TestedVertices']} vertices are significant "
-        f"at p(FWE) <= {ALPHA}, where |t| exceeds {summary['CriticalT']:.2f}.\nReport: {report}"
+        f"{summary['SignificantVertices']} of {summary['TestedVertices']} {summary['Elements']} "
+        f"are significant at {threshold_text(summary)}."
     )
+    if "global" in results:
+        print(f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}.")
+    if found := results.get("predict"):
+        print(f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}.")
+    print(f"Report: {report}")
 
 
 def _model_name(analysis: str, measure: str, options: Options, is_first: bool) -> str:
@@ -133,8 +173,12 @@ def _model_name(analysis: str, measure: str, options: Options, is_first: bool) -
     lists = [options.reference, options.participant_label, options.session_label]
     extras = [options.size, options.structures] if analysis == "subcortex" else []
     model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
-    digest = digest_of([model, list(map(sorted, lists)), extras])
-    return as_label(f"{measure} {options.contrast}")[:48] + digest[:6]
+    # Options at their defaults stay out, so that adding one to the app renames no stored model.
+    names, defaults = (*_NAMING, *MODELS[analysis].own_options), app_parser().defaults
+    others = {n: getattr(options, n) for n in names if getattr(options, n) != defaults[n]}
+    digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
+    name, contrast = split_name(options.contrast or "")
+    return as_label(f"{measure} {name or contrast}")[:48] + digest[:6]
 
 
 def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
@@ -143,19 +187,29 @@ def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
     by_model = {
         f"sub-{person}": why
         for person, why in study.left_out.items()
-        if (not asked or person in asked)
+        if (not asked or person.split("_")[0] in asked)
         and not (f"sub-{person}" in explained and why == "has no map")
     }
     return dict(sorted((cohort.left_out | by_model).items()))
 
 
-def _design_lines(study: Study, scans: list[Scan]) -> list[str]:
-    design = study.design
-    lines = [f"{name}: {description}" for name, description in design.variables.items()]
-    lines.append(f"Testing {design.label}: t is positive where {design.meaning}.")
-    if len(scans) > len(study.people):
+def _design_lines(study: Study, outcome: Outcome) -> list[str]:
+    design, counts = study.design, (len(study.scans), len(study.people))
+    others = {
+        n: f" (from {some_of(t)})"
+        for n, t in study.sources.items()
+        if t and t != ["participants.tsv"]
+    }
+    lines = [f"{name}{others.get(name, '')}: {text}" for name, text in design.variables.items()]
+    sign = f"t is positive where {design.meaning}" if outcome.is_signed else "F has no sign"
+    lines.append(f"Testing {design.label}: {sign}.")
+    if study.question.change:
+        lines.append(f"Each person counts once, with their {outcome.legend}.")
+    elif study.varies_within:
+        lines.append("The {} scans are repeated measures of {} people.".format(*counts))
+    elif counts[0] > counts[1]:
         lines.append(
-            f"Each person's sessions are averaged, so {len(scans)} scans count as "
-            f"{len(study.people)} people. --session-label chooses among them."
+            "Each person's sessions are averaged, so {} scans count as {} people. "
+            "--session-label chooses among them.".format(*counts)
         )
     return lines

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+POSITIVE = "Never negative."
 _CONVEX = "Positive where the surface is convex; FreeSurfer's curv has the opposite sign."
 _SADDLE = "Positive on caps and cups, negative on saddles."
 _SPHARM = ("Degree", "Bandwidth")
@@ -14,8 +15,9 @@ class Measure(NamedTuple):
     desc: str
     units: str
     description: str
-    sign: str = "Never negative."
+    sign: str = POSITIVE
     depends_on: tuple[str, ...] = ()
+    is_vector: bool = False
 
 
 MEASURES = {
@@ -84,6 +86,14 @@ SHAPE_MEASURES = {
         "fraction",
         "Local area over the mean shape's, minus 1.",
         "Positive where there is more area.",
+    ),
+    "displacement-vector": Measure(
+        "displacement",
+        "vector",
+        "mm",
+        "Displacement from the mean shape in x, y and z.",
+        "Its axes are RAS.",
+        is_vector=True,
     ),
     "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature.", _CONVEX),
     "volume": Measure("volume", "", "mm^3", "Volume of the whole structure."),

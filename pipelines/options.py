@@ -6,10 +6,11 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.model_arguments import ChangeName, CorrectionName
 from morphosphere.io.files import reading
 from morphosphere.pipelines.measures import MEASURES, SHAPE_MEASURES
 
@@ -59,6 +60,17 @@ class Options:
     measure: str | None
     size: str
     reference: list[str]
+    correction: CorrectionName
+    cluster_p: float
+    variance: str
+    shuffle: str
+    blocks: str | None
+    whole_blocks: bool
+    time: str | None
+    change: ChangeName | None
+    regions: str | None
+    modes: int | None
+    predict: str | None
     permutations: int
     seed: int
     model_name: str | None
@@ -153,8 +165,12 @@ def app_parser(epilog: str = "") -> Parser:
     add("--response", "MRtrix response for csd. Default: each scan's own.", "FILE", type=_path)
 
     add = _adder(parser, "group level")
-    add("--formula", "Model over participants.tsv, such as 'group + age + sex'.", "F")
-    add("--contrast", "Term or column to test, such as group or group[patient].", "TERM")
+    add("--formula", "Model over the dataset's tables, such as 'group + age + sex'.", "F")
+    add(
+        "--contrast",
+        "To test: group, site[b], 'NAME = site[b] - site[c]', or several with commas.",
+        "TERM",
+    )
     add(
         "--measure",
         f"Cortex: {', '.join(MEASURES)}. Subcortex: {', '.join(SHAPE_MEASURES)}. "
@@ -169,6 +185,43 @@ def app_parser(epilog: str = "") -> Parser:
         default="keep",
     )
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
+    add(
+        "--correction",
+        "What decides significance. Default: max.",
+        choices=get_args(CorrectionName),
+        default="max",
+    )
+    add(
+        "--cluster-p",
+        "p at which clusters form. Default: 0.001.",
+        "P",
+        type=_number(float, 1e-9, 0.25),
+        default=1e-3,
+    )
+    add(
+        "--variance",
+        "unequal takes a robust statistic. Default: auto.",
+        choices=["auto", "equal", "unequal"],
+        default="auto",
+    )
+    add(
+        "--shuffle",
+        "Default: flip signs only to test a mean.",
+        choices=["auto", "permute", "flip"],
+        default="auto",
+    )
+    add("--blocks", "Shuffle people only within its values, such as sites.", "COLUMN")
+    add("--whole-blocks", "Keep each block together instead, as for families.", action="store_true")
+    add("--time", "Each visit's age, time or date.", "COLUMN")
+    add("--change", "Model each person's change between visits.", choices=get_args(ChangeName)[:3])
+    add("--regions", "Cortex: test this atlas's regions, in place of vertices.", "ATLAS")
+    add(
+        "--modes",
+        "Subcortex: modes in the global test. Default: up to 10.",
+        "N",
+        type=_number(int, 1),
+    )
+    add("--predict", "Subcortex: predict this column from shape, cross-validated.", "COLUMN")
     add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
     add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")

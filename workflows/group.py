@@ -1,50 +1,92 @@
-"""The cortical group graph: one test over the template's hemispheres, and its pictures."""
+"""The parts of a group graph: a test with its plots, a mesh's maps, and the cortex's meshes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.nodes.glm import glm
+from morphosphere.interfaces.nodes.group_atlas import group_atlas
 from morphosphere.interfaces.nodes.picture import picture
+from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.nodes.template import template
-from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.graph import Graph, Output
+
+_MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage")
+_EFFECTS = tuple(name + end for name in ("effect", "effect_size") for end in ("", "_low", "_high"))
 
 
-class ResultSteps:
-    """One mesh's maps from a test, whose outputs for it have an ``ending``, and their pictures."""
+class Outcome(NamedTuple):
+    """What a graph must know of a test before it runs. A signed one has t, and the others F.
 
-    def __init__(
-        self, graph: Graph, test: Step, name: str, ending: str, units: str, **scene: Output
-    ) -> None:
-        self.maps = maps = {
-            key: test[key + ending] for key in ("t", "p_fwe", "effect", "tested", "coverage")
+    ``units`` are the effect's. The legends name the modelled values and, if anyone has several
+    scans, each scan's.
+    """
+
+    units: str
+    legend: str = "Value"
+    visit_legend: str | None = None
+    is_signed: bool = True
+
+
+class ModelSteps:
+    """Adds ``glm`` with the given arguments, and the plots of its clusters."""
+
+    def __init__(self, graph: Graph, outcome: Outcome, **arguments: Any) -> None:
+        self._graph, self.outcome = graph, outcome
+        self.correction = arguments.get("correction", "max")
+        self.test = test = graph.add("glm", glm, **arguments)
+        self.tables = {name: test[name] for name in ("design", "peaks", "values", "model")}
+        self.tables |= {"visits": test["visits"]} if outcome.visit_legend else {}
+        plots = graph.add(
+            "plots",
+            plot_clusters,
+            **{name: self.tables.get(name) for name in ("model", "values", "visits")},
+            legend=outcome.legend,
+            visit_legend=outcome.visit_legend,
+        )
+        self.plots = {"scatter": plots["scatter"]}
+        self.plots |= {"trajectories": plots["trajectories"]} if outcome.visit_legend else {}
+
+    def maps(self, ending: str = "") -> dict[str, Output]:
+        """The maps of the image or first mesh or, with the ending ``_right``, of the second."""
+        names = ["t" if self.outcome.is_signed else "f", *_MAPS, *_EFFECTS]
+        names += ["p_corrected"] * (self.correction not in ("max", "fdr"))
+        return {
+            name: self.test[name + ending]
+            for name in names + ["tfce"] * (self.correction == "tfce")
         }
-        t_scale = {"values": maps["t"], "limit": test["largest_t"]}
+
+    def pictures(self, name: str, ending: str, **scene: Output) -> dict[str, Output]:
+        """Draw one mesh's maps; ``scene`` has further arguments of ``picture``."""
+        test, signed = self.test, self.outcome.is_signed
+        letter, effect = ("t", "effect") if signed else ("F", "effect_size")
+        statistic = {"values": test["statistic" + ending], "limit": test["largest_t"]}
         drawings: dict[str, dict[str, Any]] = {
             "significant": {
-                **t_scale,
-                "p_values": maps["p_fwe"],
-                "legend": f"t, where p(FWE) <= {ALPHA}",
+                **statistic,
+                "p_values": test["p_corrected" + ending],
+                "legend": f"{letter}, where corrected p <= {ALPHA}",
             },
-            "t": {**t_scale, "legend": "t"},
+            letter.lower(): {**statistic, "legend": letter},
             "effect": {
-                "values": maps["effect"],
-                "limit": test["largest_effect"],
-                "legend": f"Effect ({units})",
+                "values": test[effect + ending],
+                "limit": test[f"largest_{effect}"],
+                "legend": f"Effect ({self.outcome.units})" if signed else "Partial eta squared",
             },
         }
-        shared = {"signed": True, "mask": maps["tested"], **scene}
-        self.pictures = {
-            key: graph.add(f"{name}_picture_{key}", picture, **shared, **arguments)["picture"]
+        shared = {"signed": signed, "mask": test["tested" + ending], **scene}
+        return {
+            key: self._graph.add(f"{name}_picture_{key}", picture, **shared, **arguments)["picture"]
             for key, arguments in drawings.items()
         }
 
 
 class GroupSteps:
-    """Adds the test to a graph. ``model`` holds the arguments of ``glm`` other than its meshes.
+    """Adds the cortical test. ``model`` holds the arguments of ``glm`` other than its meshes.
 
     ``templates`` has one or two hemispheres, each with a template file or None for fsaverage.
+    ``parcellations`` gives, by hemisphere, subjects' labels and spheres to name clusters by.
     """
 
     def __init__(
@@ -53,24 +95,30 @@ class GroupSteps:
         templates: Mapping[str, Path | None],
         density: str,
         model: Mapping[str, Any],
-        units: str,
+        outcome: Outcome,
+        parcellations: Mapping[str, Sequence[tuple[Path, Path]]],
     ) -> None:
         meshes = {
             hemi: graph.add(f"{hemi}_template", template, hemi=hemi, density=density, file=file)
             for hemi, file in templates.items()
         }
-        endings = dict(zip(meshes, ("", "_right"), strict=False))
-        surfaces = {f"mesh{endings[hemi]}": step["white"] for hemi, step in meshes.items()}
-        self.test = graph.add("glm", glm, **model, **surfaces)
-        self.results = {
-            hemi: ResultSteps(
-                graph,
-                self.test,
-                hemi,
-                endings[hemi],
-                units,
-                surface=mesh["inflated"],
-                shading=mesh["depth"],
+        self.atlases = {
+            hemi: graph.add(
+                f"{hemi}_atlas",
+                group_atlas,
+                labels=[labels for labels, _ in pairs],
+                spheres=[sphere for _, sphere in pairs],
+                density=density,
+            )["labels"]
+            for hemi, pairs in parcellations.items()
+        }
+        self.endings = endings = dict(zip(meshes, ("", "_right"), strict=False))
+        places = {f"mesh{endings[hemi]}": step["white"] for hemi, step in meshes.items()}
+        places |= {f"labels{endings[hemi]}": labels for hemi, labels in self.atlases.items()}
+        self.model = ModelSteps(graph, outcome, **model, **places)
+        self.pictures = {
+            hemi: self.model.pictures(
+                hemi, endings[hemi], surface=mesh["inflated"], shading=mesh["depth"]
             )
             for hemi, mesh in meshes.items()
         }

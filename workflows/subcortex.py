@@ -8,10 +8,15 @@ from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.label_mesh import label_mesh
 from morphosphere.interfaces.nodes.shape_align import shape_align
 from morphosphere.interfaces.nodes.shape_fit import shape_fit
+from morphosphere.interfaces.nodes.shape_modes import shape_modes
+from morphosphere.interfaces.nodes.shape_predict import shape_predict
 from morphosphere.interfaces.nodes.shape_summary import shape_summary
+from morphosphere.interfaces.nodes.shape_vectors import shape_vectors
 from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.workflows.graph import Graph, Step
-from morphosphere.workflows.group import ResultSteps
+from morphosphere.workflows.group import ModelSteps, Outcome
+
+_SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "permutations", "seed")
 
 
 class Structure(NamedTuple):
@@ -68,14 +73,37 @@ class ShapeGroupSteps:
         size: str,
         measure: str,
         model: Mapping[str, Any],
-        units: str,
+        outcome: Outcome,
     ) -> None:
+        self._graph, self._table, self._size, self._model = graph, table, size, model
         self.aligned = aligned = graph.add("align", shape_align, table=table, size=size)
         surface, pieces = aligned["mean"], aligned["structures"]
-        maps = aligned[measure.replace("-", "_")]
-        self.test = graph.add(
-            "glm", glm, table=maps, mesh=surface, labels=pieces, mask=pieces, **model
-        )
-        self.results = ResultSteps(
-            graph, self.test, "all", "", units, surface=surface, pieces=pieces
+        if measure == "displacement-vector":
+            self.maps = graph.add(
+                "vectors", shape_vectors, table=aligned["surfaces"], mean=surface
+            )["maps"]
+        else:
+            self.maps = aligned[measure.replace("-", "_")]
+        places = {"mesh": surface, "labels": pieces, "mask": pieces}
+        self.model = ModelSteps(graph, outcome, table=self.maps, **places, **model)
+        self.pictures = self.model.pictures("all", "", surface=surface, pieces=pieces)
+
+    def add_modes(self, count: int | None) -> tuple[Step, Step]:
+        """The modes, and the same model's global test of each structure's scores."""
+        modes = self._graph.add("modes", shape_modes, table=self.aligned["members"], modes=count)
+        # Scores are signed, so they have no relative rate.
+        change = self._model.get("change")
+        own = {"correction": "max", "change": change if change in (None, "difference") else "rate"}
+        model = {**self._model, **own, "table": modes["scans"], "columns": ["mode_*"]}
+        return modes, self._graph.add("global", glm, **model)
+
+    def add_prediction(self, target: str, confounds: Sequence[str]) -> Step:
+        return self._graph.add(
+            "predict",
+            shape_predict,
+            table=self._table,
+            target=target,
+            confounds=list(confounds) or None,
+            size=self._size,
+            **{name: self._model.get(name) for name in _SHARED_WITH_PREDICTION},
         )

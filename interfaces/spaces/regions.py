@@ -47,11 +47,12 @@ class RegionFiles(Regions):
 
     def __init__(self, folder: Path, scans: Sequence[Scan], columns: Sequence[str]) -> None:
         self._known = {scan: self._rows(folder, scan, columns) for scan in scans}
-        self._missing = np.full(len(columns), np.nan)
         super().__init__(list(dict.fromkeys(name for own in self._known.values() for name in own)))
 
     def read(self, scan: Scan) -> Floats:
-        return np.array([self._known[scan].get(name, self._missing) for name in self._names])
+        own = self._known[scan]
+        missing = np.nan * next(iter(own.values()), np.zeros(1))
+        return np.array([own.get(name, missing) for name in self._names])
 
     @staticmethod
     def _rows(folder: Path, scan: Scan, columns: Sequence[str]) -> dict[Any, Floats]:
@@ -63,6 +64,8 @@ class RegionFiles(Regions):
                     raise InputError(
                         f"has more than one row for {some_of(sorted(map(str, twice)))}."
                     )
-                values = np.column_stack([numbers(c, table[c], table.places) for c in columns])
+                values = np.column_stack(
+                    [numbers(c, table[c], table.places) for c in table.matching(columns)]
+                )
             rows |= {(side, name): row for name, row in zip(table["name"], values, strict=True)}
         return rows

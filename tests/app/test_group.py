@@ -159,7 +159,7 @@ def test_reports_open_in_chromium_with_text_as_text(study, one_subject, chromium
     flags += ["--disable-background-networking", "--disable-component-update", "--dump-dom"]
     flags += [f"--user-data-dir={tmp_path / 'profile'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
     for page, text, pictures in [
-        (out / "group_model-odd.html", "p&lt;script&gt;", 6),
+        (out / "group_model-odd.html", "p&lt;script&gt;", 7),
         (one_subject / "out/sub-01.html", "&lt;b&gt;front", 8),
     ]:
         shown = subprocess.run(

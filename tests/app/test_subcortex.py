@@ -115,9 +115,8 @@ def test_a_scan_that_lacks_a_structure_is_noted_and_left_out(study, tmp_path):
 
 
 def structures_in(bids, *words):
-    (scan,) = make_plans(parse_options([str(bids), str(bids / "out"), "participant", *words]))[
-        -1
-    ].scans
+    plans = make_plans(parse_options([str(bids), str(bids / "out"), "participant", *words]))
+    (scan,) = next(plan for plan in plans if plan.analysis == "subcortex").scans
     assert scan.problems == []
     return scan.label_maps[0].name, {name: s.numbers for name, s in scan.structures.items()}
 
@@ -230,3 +229,25 @@ def test_a_header_that_disagrees_about_left_is_refused(tmp_path):
     image.to_filename(tmp_path / "b.nii")
     words = ("label-mesh", tmp_path / "b.nii", "--labels", 1, "--out-dir", tmp_path)
     assert "mirror images" in morphosphere(*words, status=2)
+
+
+def test_vectors_modes_and_prediction_all_see_the_bump(study):
+    options = ("--measure", "displacement-vector", "--structures", 7, "--predict", "group")
+    printed = morphosphere(*study, *MODEL, *options, "--model-name", "whole")
+    assert "Prediction: balanced accuracy 1.00" in printed
+    folder = study[1] / "group/model-whole"
+    peak = read_table(folder / "model-whole_peaks.tsv", "cluster")
+    assert np.linalg.norm([float(peak[axis][0]) for axis in "xyz"] - np.array([-15, 0, 5])) < 4
+    effect = read_map(folder / "model-whole_stat-effect_statmap.func.gii")
+    assert effect[np.linalg.norm(effect, axis=1).argmax()].argmax() == 2
+    assert (
+        float(read_table(folder / "model-whole_desc-global_structures.tsv", "name")["p_fwe"][0])
+        < 0.01
+    )
+    report = (study[1] / "group_model-whole.html").read_text()
+    for text in (
+        "Modes of the left hippocampus",
+        "Hotelling 1931. The",
+        "Ojala and Garriga 2010. P",
+    ):
+        assert text in report

@@ -1,36 +1,39 @@
 import numpy as np
 
 from datasets import SPHERE
-from morphosphere.io import write_map
+from morphosphere.core.harmonics import Spharm
+from morphosphere.interfaces.nodes.glm_regions import glm_regions
+from morphosphere.io import write_coefficients, write_map, write_surface
+from morphosphere.surface import fit_spharm
 
+MODEL = {"formula": "group", "contrast": "group", "permutations": 50}
 EXAMPLES = {
-    "glm": {
-        "table": "@table",
-        "mesh": "@white",
-        "formula": "group",
-        "contrast": "group",
-        "permutations": 50,
-        "reference": ["group=b"],
-    },
-    "glm_regions": {
-        "table": "@regional",
-        "columns": ["lh_*"],
-        "formula": "group",
-        "contrast": "group",
-        "permutations": 50,
-    },
+    "glm": {"table": "@table", "mesh": "@white", "reference": ["group=b"], **MODEL},
+    "glm_regions": {"table": "@table", "columns": ["lh_*"], **MODEL},
+    "group_atlas": {"labels": ["@aparc.annot"], "spheres": ["@sphere.reg"], "density": "10k"},
+    "plot_clusters": {"model": "@summary", "values": "@cluster_values"},
+    "shape_modes": {"table": "@table"},
+    "shape_predict": {"table": "@series", "target": "group", "registered": True, "folds": 2},
+    "shape_vectors": {"table": "@table", "mean": "@white"},
 }
 
 
 def write_inputs(folder):
-    found = {}
-    rng, rows = np.random.default_rng(0), ["path\tgroup"]
+    rng, rows, series = np.random.default_rng(0), [], ["participant_id\tgroup\tpath"]
+    ball = fit_spharm(SPHERE.vertices * [9, 12, 20], SPHERE.vertices, degree=3).series.coefficients
     for person in range(8):
-        write_map(folder / f"{person}.func.gii", rng.normal(size=SPHERE.n_vertices))
-        rows.append(f"{person}.func.gii\t{'ab'[person % 2]}")
-    found["table"] = folder / "table.tsv"
-    found["table"].write_text("\n".join(rows))
-    rows = [f"{k}\t{'ab'[k % 2]}\t{rng.normal()}\t{rng.normal()}" for k in range(8)]
-    found["regional"] = folder / "regional.tsv"
-    found["regional"].write_text("\n".join(["participant_id\tgroup\tlh_front\tlh_back", *rows]))
-    return found
+        files = [
+            write_map(folder / f"{person}.func.gii", rng.normal(size=SPHERE.n_vertices)),
+            write_surface(
+                folder / f"{person}.surf.gii", SPHERE.with_vertices(person + SPHERE.vertices)
+            ),
+            write_coefficients(folder / f"{person}.npz", Spharm(rng.normal(ball, 0.5))),
+        ]
+        rows.append([person, "ab"[person % 2], *rng.normal(size=2), *(file.name for file in files)])
+        series.append(f"{person}\t{'ab'[person % 2]}\t{person}.npz")
+    header = ["participant_id", "group", "lh_front", "lh_back", "path", "surface", "coefficients"]
+    found = {"table": folder / "table.tsv", "series": folder / "series.tsv"}
+    found["table"].write_text("\n".join("\t".join(map(str, row)) for row in [header, *rows]))
+    found["series"].write_text("\n".join(series))
+    tested = glm_regions(found["table"], out_dir=folder, columns=["lh_*"], **MODEL)
+    return found | {"summary": tested.model, "cluster_values": tested.values}

@@ -156,7 +156,14 @@ def test_fdr_is_benjamini_and_hochbergs(design, rng):
     data = rng.normal(size=(30, 50)) + np.outer(design[:, 1], np.linspace(0, 2, 50))
     test = permutation_test(data, design, 1, permutations=4000)
     np.testing.assert_allclose(test.p_uncorrected, test.p_parametric, atol=0.04)
-    np.testing.assert_allclose(test.p_fdr, stats.false_discovery_control(test.p_uncorrected))
+    expected = stats.false_discovery_control(test.p_parametric)
+    np.testing.assert_allclose(test.p_fdr, expected, rtol=0.05, atol=0.003)
+
+
+def test_fdr_finds_a_small_effect_among_more_elements_than_permutations(design, rng):
+    data = rng.normal(size=(30, 5000))
+    data[:, :3] += 5 * design[:, 1:2]
+    assert permutation_test(data, design, 1, permutations=199).p_fdr[:3].max() < 0.05
 
 
 def test_the_stored_result_of_surfstat(data):

@@ -1,5 +1,6 @@
 """A table of text, whose rows remember where they came from."""
 
+import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -33,6 +34,18 @@ class Table:
                 f"there is no column {name!r}. There are: {some_of(self.columns, 30)}."
             )
         return self.columns[found]
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        """The columns of these names or shell patterns, each once."""
+        chosen = []
+        for pattern in patterns:
+            exact = self.find(pattern)
+            if not (found := [exact] if exact else fnmatch.filter(self.columns, pattern)):
+                raise InputError(
+                    f"no column matches {pattern!r}. There are: {some_of(self.columns, 30)}."
+                )
+            chosen += found
+        return list(dict.fromkeys(chosen))
 
     def places_of(self, name: str) -> list[str]:
         return self.origins.get(name, self.places)

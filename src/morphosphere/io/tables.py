@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
@@ -48,6 +48,12 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows([_formatted(cell) for cell in row] for row in (header, *rows))
     return write_text(path, text.getvalue())
+
+
+def write_records(path: Path, rows: Sequence[Mapping[str, object]]) -> Path:
+    """Write a TSV with a column for every key of the rows."""
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    return write_table(path, header, ([row.get(name) for name in header] for row in rows))
 
 
 def _tidy(cell: str) -> str:

@@ -90,14 +90,19 @@ def numbers(name: str, cells: Sequence[str | None], places: Sequence[str]) -> Fl
     return np.array([text or "nan" for text in plain], float)
 
 
+def is_date(cell: str) -> bool:
+    return bool(_DATE.match(cell))
+
+
 def times(name: str, cells: Sequence[str], places: Sequence[str]) -> Floats:
     """Numbers as they are, or dates such as 2021-03-15T10:30 in years."""
-    if not any(_DATE.match(cell) for cell in cells):
+    if not any(map(is_date, cells)):
         return numbers(name, cells, places)
     years = []
     for cell, place in zip(cells, places, strict=True):
         try:
-            years.append(datetime.fromisoformat(cell).toordinal() / _DAYS_A_YEAR)
+            days = datetime.fromisoformat(cell).toordinal() - datetime(2000, 1, 1).toordinal()
+            years.append(2000 + days / _DAYS_A_YEAR)
         except ValueError as error:
             raise InputError(
                 f"{place}, column {name}: {cell!r} is no date like 2021-03-15."

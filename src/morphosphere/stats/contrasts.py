@@ -139,6 +139,9 @@ def _meaning(term: Term, column: str, columns: Columns) -> str:
     """A sentence that fixes the sign of one column's effect."""
     if not term:
         return "the mean is above zero"
+    factors = [name for name in term if name in columns.levels]
+    if len(term) == 2 and factors and {(), term[:1], term[1:]} <= set(columns.terms):
+        return _interaction(term, factors[0], column, columns.levels)
     if len(term) > 1:
         return f"the coefficient of {column} is positive"
     (name,) = term
@@ -148,3 +151,18 @@ def _meaning(term: Term, column: str, columns: Columns) -> str:
     if len(columns.terms[term]) == len(columns.levels[name]):
         return f"the mean of {name} {level} is above zero"
     return f"{name} {level} is higher than {columns.levels[name][0]}"
+
+
+def _interaction(term: Term, factor: str, column: str, levels: dict[str, list[str]]) -> str:
+    """Of two variables whose main effects are both in the model."""
+
+    def level(name: str) -> str:
+        return next(one for one in levels[name] if f":{name}[{one}]:" in f":{column}:")
+
+    (other,) = set(term) - {factor}
+    what = (
+        f"{other} {level(other)} minus {levels[other][0]}"
+        if other in levels
+        else f"the slope of {other}"
+    )
+    return f"{what} is higher in {factor} {level(factor)} than in {levels[factor][0]}"

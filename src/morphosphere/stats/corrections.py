@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.domain import Domain
-from morphosphere.stats.enhancement import tfce
+from morphosphere.stats.enhancement import largest_tfce, tfce
 from morphosphere.stats.reference import Reference
 
 SPATIAL = ("cluster-extent", "cluster-mass", "tfce")
@@ -48,25 +48,30 @@ class SpatialScores:
 
     def maxima(self, roots: Floats) -> Floats:
         """For maps (count, elements), each score's largest value, (count, names)."""
-        scores = (self._scores(one, spread=False) for one in roots)
-        return np.array(
-            [[np.abs(one[name]).max(initial=0) for name in self.names] for one in scores]
-        )
+        rows = []
+        for heights in map(self.reference.heights, roots):
+            sizes = self._clusters(heights)[1]
+            largest = {name: own.max(initial=0) for name, own in sizes.items()}
+            rows.append(
+                [
+                    largest[n] if n in sizes else largest_tfce(heights, self.domain)
+                    for n in self.names
+                ]
+            )
+        return np.array(rows)
 
     def corrected(self, roots: Floats, maxima: Floats) -> dict[str, Corrected]:
-        scores = self._scores(roots, spread=True)
-        return {
-            name: Corrected(scores[name], exceedance(np.abs(scores[name]) * (1 - _TIE), null), null)
-            for name, null in zip(self.names, maxima.T, strict=True)
-        }
+        numbers, sizes = self._clusters(heights := self.reference.heights(roots))
+        found = {}
+        for name, null in zip(self.names, maxima.T, strict=True):
+            score = np.r_[sizes[name], 0][numbers] if name in sizes else tfce(heights, self.domain)
+            found[name] = Corrected(score, exceedance(np.abs(score) * (1 - _TIE), null), null)
+        return found
 
-    def _scores(self, roots: Floats, *, spread: bool) -> dict[str, Floats]:
-        """A cluster's scores are given once or, with ``spread``, at each of its elements."""
-        heights = self.reference.heights(roots)
-        scores = {"tfce": tfce(heights, self.domain)} if "tfce" in self.names else {}
-        if set(self.names) - {"tfce"}:
-            threshold = self.reference.heights(np.array(self.reference.root_at(self.cluster_p)))
-            numbers, *sizes = find_clusters(heights, self.domain, float(threshold))
-            sizes = [np.r_[size, 0][numbers] for size in sizes] if spread else sizes
-            scores |= dict(zip(SPATIAL, sizes, strict=False))
-        return scores
+    def _clusters(self, heights: Floats) -> tuple[Integers, dict[str, Floats]]:
+        """Each element's cluster, and each cluster's scores; nothing if they are not wanted."""
+        if set(self.names) == {"tfce"}:
+            return np.empty(0, int), {}
+        threshold = self.reference.heights(np.array(self.reference.root_at(self.cluster_p)))
+        numbers, extent, mass = find_clusters(heights, self.domain, float(threshold))
+        return numbers, {"cluster-extent": extent, "cluster-mass": mass}

@@ -1,6 +1,7 @@
 """Look up a scan's value of a variable in tables of people and of sessions."""
 
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
@@ -14,34 +15,50 @@ class Cell(NamedTuple):
     place: str
 
 
+class Rank(IntEnum):
+    """Which table is believed, where several have a column of one name."""
+
+    SESSIONS, MAIN, OTHER = range(3)
+
+
 class Source(NamedTuple):
     """A table, and whose each row is."""
 
     name: str
     table: Table
     visits: list[Visit]
+    rank: Rank = Rank.MAIN
 
 
 class Covariates:
-    """Values given for a person's sessions come before one that is given for the person."""
+    """A person's value comes from the tables of the first rank that list it, which must agree."""
 
     def __init__(self, sources: Sequence[Source], variables: Iterable[str]) -> None:
         self.people = list(dict.fromkeys(v.person for source in sources for v in source.visits))
-        self._cells: dict[str, dict[str, list[tuple[str, Cell]]]] = {}
+        self._cells: dict[str, dict[str, list[tuple[Rank, str, Cell]]]] = {}
         for name in variables:
-            for _, table, visits in (source for source in sources if source.table.find(name)):
+            for _, table, visits, rank in (one for one in sources if one.table.find(name)):
                 known = self._cells.setdefault(name, {})
                 for visit, text, place in zip(visits, table[name], table.places, strict=True):
-                    known.setdefault(visit.person, []).append((visit.session, Cell(text, place)))
+                    known.setdefault(visit.person, []).append(
+                        (rank, visit.session, Cell(text, place))
+                    )
 
     def __contains__(self, name: str) -> bool:
         return name in self._cells
 
     def cell(self, name: str, visit: Visit) -> Cell:
+        """A row with no session holds for all of them. A scan with none takes any row, but one
+        from a table of sessions only as a last resort.
+        """
         listed = self._cells[name].get(visit.person, [])
-        by_session = [(session, cell) for session, cell in listed if session]
-        wanted = visit.session if by_session else ""
-        cells = [cell for session, cell in by_session or listed if wanted in (session, "")]
+        ranks = {rank for rank, _, _ in listed}
+        first = min(ranks if visit.session else ranks - {Rank.SESSIONS} or ranks, default=None)
+        cells = [
+            cell
+            for rank, session, cell in listed
+            if rank == first and (session == visit.session or not (session and visit.session))
+        ]
         return agreed(visit.person, name, cells) if cells else Cell(None, "")
 
 

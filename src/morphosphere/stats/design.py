@@ -39,6 +39,11 @@ class Design:
     variables: dict[str, str]
     values: dict[str, list[str] | list[float]]
 
+    @property
+    def tests(self) -> int:
+        """One for t, and more for F."""
+        return len(np.atleast_1d(self.tested))
+
 
 def build_design(
     table: Table,
@@ -85,7 +90,7 @@ def _described(
 ) -> str:
     pairs = set(zip(people, values, strict=True))
     changing = sum(count > 1 for count in Counter(person for person, _ in pairs).values())
-    within = f"; it changes within {changing} people" if changing else ""
+    within = f"; it changes within {changing} of the people" if changing else ""
     if name in levels:
         counts = Counter(value for _, value in pairs)
         reference, *others = (f"{level} (n = {counts[level]})" for level in levels[name])

@@ -37,8 +37,11 @@ def cohens_d(t: Floats, errors: Floats, freedom: float, level: float) -> Interva
     )
 
 
-def partial_eta_squared(f: Floats, reference: Reference, level: float) -> Interval:
-    """The tested share of the variance that the other columns leave, by the noncentral F."""
+def partial_eta_squared(f: Floats, reference: Reference, spare: float, level: float) -> Interval:
+    """The tested share of the variance that the other columns leave, by the noncentral F.
+
+    ``spare`` is F's denominator for a pooled variance. A robust one's may be far below the sample.
+    """
     first, second = reference.numerator, reference.denominator
 
     def limit(tail: float) -> Floats:
@@ -48,9 +51,9 @@ def partial_eta_squared(f: Floats, reference: Reference, level: float) -> Interv
             return np.sqrt(np.where(reachable, shifts, 0))
 
         shift = _tabulated(root_of_shift, np.sqrt(f)) ** 2
-        return shift / (shift + first + second + 1)
+        return shift / (shift + first + spare + 1)
 
-    return Interval(f * first / (f * first + second), *map(limit, _tails(level)))
+    return Interval(f * first / (f * first + spare), *map(limit, _tails(level)))
 
 
 def _tails(level: float) -> tuple[float, float]:

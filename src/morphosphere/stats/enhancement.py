@@ -7,6 +7,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.stats.domain import Domain
 
+_LOW_BITS = 2**31 - 1
+
 
 def tfce(heights: Floats, domain: Domain) -> Floats:
     """The integral from 0 to each |height| of extent(h)^E h^2 dh, with the height's sign.
@@ -16,65 +18,105 @@ def tfce(heights: Floats, domain: Domain) -> Floats:
     """
     if np.shape(heights) != domain.sizes.shape:
         raise InputError(f"{np.shape(heights)} values do not match {len(domain.sizes)} elements.")
-    values = np.where(np.isnan(heights), 0, heights).astype(np.float32)
-    # Positive floats sort as their bits do, and a plain sort is quicker than an argsort.
-    keys = np.abs(values).view(np.uint32).astype(np.uint64) << np.uint64(32)
-    keys |= np.arange(len(values), dtype=np.uint64)
+    falling, by_rank = _enhance(np.where(np.isnan(heights), 0, heights), domain)
+    enhanced = np.zeros(len(heights))
+    enhanced[falling] = np.copysign(by_rank, heights[falling])
+    return enhanced
+
+
+def largest_tfce(heights: Floats, domain: Domain) -> float:
+    return float(_enhance(heights, domain)[1].max(initial=0))
+
+
+def _enhance(heights: Floats, domain: Domain) -> tuple[Integers, Floats]:
+    """The elements that are not zero, by falling |height|, and the size of their TFCE."""
+    # A plain sort is far quicker than an argsort, and the passes after it read memory in order.
+    keys = _keys(np.ascontiguousarray(heights, np.float32).view(np.uint32))
     keys.sort()
-    rising = keys[len(values) - np.count_nonzero(values) :].astype(np.uint32)
-    return _integrate(
-        values, rising, *_merge_tree(values, rising, *domain.lists), domain.extent_power
-    )
+    falling, signs, levels = _unpacked(keys)
+    tree = _merge_tree(falling, signs, *domain.lists)
+    return falling, _integrate(levels.view(np.float32), *tree, domain.extent_power)
 
 
-@inlined
-def _root(links: Integers, element: int) -> int:
-    while links[element] != element:
-        links[element] = links[links[element]]
-        element = links[element]
-    return element
+@kernel
+def _keys(bits: Integers) -> Integers:
+    """From the top bit: |height|, whose bits sort as it does; its sign; and the element."""
+    keys = np.empty(len(bits), np.int64)
+    for element in range(len(bits)):
+        size, sign = np.int64(bits[element]) & _LOW_BITS, np.int64(bits[element]) >> 31
+        keys[element] = size << 32 | sign << 31 | element
+    return keys
+
+
+@kernel
+def _unpacked(keys: Integers) -> tuple[Integers, Integers, Integers]:
+    count = len(keys) - np.searchsorted(keys, 1 << 32)
+    falling, levels = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    signs = np.empty(count, np.int8)
+    for rank, key in enumerate(keys[::-1][:count]):
+        falling[rank], signs[rank], levels[rank] = key & _LOW_BITS, 1 - (key >> 30 & 2), key >> 32
+    return falling, signs, levels
 
 
 @kernel
 def _merge_tree(
-    heights: Floats, rising: Integers, starts: Integers, neighbours: Integers, sizes: Floats
+    falling: Integers, signs: Integers, starts: Integers, neighbours: Integers, sizes: Floats
 ) -> tuple[Integers, Floats]:
-    """Lower the threshold past each element. Returns the next element to join its cluster, or
-    itself if none does, and the cluster's extent until then.
+    """Lower the threshold past each element. Returns, by rank, the next to join its cluster
+    (itself, if none does), and the cluster's extent until then.
+
+    An element keeps the ``label`` of a peak, and ``cluster`` gives each peak's present cluster
+    with its sign. So the usual case, of one cluster beside the element, takes no search.
     """
-    count = len(heights)
-    links = np.arange(count).astype(np.uint32)
-    latest, successors, extents = links.copy(), links.copy(), sizes.copy()
-    signs, touching = np.zeros(count, np.int8), np.empty(count + 1, np.uint32)
-    for element in rising[::-1]:
-        sign, found = 1 if heights[element] > 0 else -1, 0
-        # Collected without a branch, which the processor could not predict.
+    count, peaks = len(sizes), 0
+    successors, extents = np.arange(len(falling), dtype=np.uint32), np.empty(len(falling))
+    label, cluster = np.zeros(count, np.uint32), np.zeros(count + 1, np.int32)
+    latest, ring = np.empty(count + 1, np.uint32), np.empty(count + 1, np.uint32)
+    total, members = np.empty(count + 1), np.empty(count + 1, np.uint32)
+    for rank, element in enumerate(falling):
+        sign, own, least = np.int64(signs[rank]), 0, np.uint64(count)
         for place in range(starts[element], starts[element + 1]):
-            touching[found] = neighbours[place]
-            found += signs[neighbours[place]] == sign
-        signs[element], own = sign, element
-        for index in range(found):
-            other = _root(links, touching[index])
-            if other != own:
-                extent = extents[latest[other]]
-                successors[latest[other]] = element
-                if extent >= extents[element]:
-                    own, other = other, own
-                links[other], latest[own] = own, element
-                extents[element] += extent
+            beside = sign * cluster[label[neighbours[place]]]
+            # Unsigned, so that the other sign and the unreached count as large, with no branch.
+            own, least = max(own, beside), min(least, np.uint64(beside - 1))
+        if own == 0:
+            own = peaks = peaks + 1
+            cluster[own], ring[own], members[own], total[own] = sign * own, own, 1, 0.0
+        else:
+            successors[latest[own]] = rank
+        if np.int64(least) + 1 < own:
+            for place in range(starts[element], starts[element + 1]):
+                other = sign * cluster[label[neighbours[place]]]
+                if 0 < other != own:
+                    successors[latest[other]] = rank
+                    own = _unite(own, other, cluster, ring, members, total)
+        total[own] += sizes[element]
+        label[element], latest[own], extents[rank] = own, rank, total[own]
     return successors, extents
 
 
+@inlined
+def _unite(
+    kept: int, lost: int, cluster: Integers, ring: Integers, members: Integers, total: Floats
+) -> int:
+    """Rename the cluster with fewer peaks. ``ring`` links the peaks of each cluster in a circle."""
+    if members[lost] > members[kept]:
+        kept, lost = lost, kept
+    peak = np.int64(lost)
+    for _ in range(members[lost]):
+        cluster[peak], peak = cluster[kept], np.int64(ring[peak])
+    ring[kept], ring[lost] = ring[lost], ring[kept]
+    members[kept] += members[lost]
+    total[kept] += total[lost]
+    return kept
+
+
 @kernel
-def _integrate(
-    heights: Floats, rising: Integers, successors: Integers, extents: Floats, power: float
-) -> Floats:
-    enhanced = np.zeros(len(heights))
-    for element in rising:
-        below, extent = successors[element], extents[element]
-        floor = 0.0 if below == element else np.float64(heights[below])
+def _integrate(levels: Floats, successors: Integers, extents: Floats, power: float) -> Floats:
+    enhanced = np.zeros(len(levels))
+    for rank in range(len(levels) - 1, -1, -1):
+        below, extent = successors[rank], extents[rank]
+        floor = 0.0 if below == rank else np.float64(levels[below])
         weight = extent if power == 1 else np.sqrt(extent) if power == 0.5 else extent**power
-        enhanced[element] = (
-            enhanced[below] + weight * (np.float64(heights[element]) ** 3 - floor**3) / 3
-        )
+        enhanced[rank] = enhanced[below] + weight * (np.float64(levels[rank]) ** 3 - floor**3) / 3
     return enhanced

@@ -17,7 +17,7 @@ from morphosphere.stats.wald import ShuffledModel
 _BLOCK_COLUMNS, _BLOCK_VALUES = 1024, 2**20
 # What float32 rounding leaves of a sum of squares.
 _ROUNDING = 1e-13
-_NOTHING_TO_TEST = "no vertex can be tested: each is missing in someone, or equal in everyone."
+_NOTHING_TO_TEST = "nothing can be tested: every value is missing in someone, or equal in everyone."
 
 
 class Estimates(NamedTuple):
@@ -32,6 +32,8 @@ class Estimates(NamedTuple):
 class Fit:
     """``roots`` and ``estimates`` cover the tested elements; so do the blocks of ``residuals``."""
 
+    hypothesis: Hypothesis
+    sandwich: Sandwich | None
     tested: Booleans
     roots: Floats
     estimates: Estimates
@@ -93,7 +95,16 @@ def fit_model(
     roots, residuals, ranks, estimates = zip(*(b for b in blocks if b[2]), strict=True)
     joined = Estimates(*map(np.concatenate, zip(*estimates, strict=True)))
     reference = Reference.of(hypothesis.tests, max(ranks), freedom, pooled=not sandwich)
-    return Fit(tested, np.concatenate(roots), joined, list(residuals), max(ranks), reference)
+    return Fit(
+        hypothesis,
+        sandwich,
+        tested,
+        np.concatenate(roots),
+        joined,
+        list(residuals),
+        max(ranks),
+        reference,
+    )
 
 
 def _without(basis: Floats, values: Floats) -> Floats:

@@ -37,13 +37,13 @@ def visits_of(table: Table, ids: Sequence[str | None]) -> list[Visit]:
     if None in ids:
         raise InputError(f"{table.places[ids.index(None)]}: the person's ID is missing.")
     column = first_column(table, SESSION_COLUMNS)
-    visits = []
-    for row, text in enumerate(map(str, ids)):
-        person, session = found.groups() if (found := _WITH_SESSION.fullmatch(text)) else (text, "")
-        visits.append(
-            Visit(bare_id(person), bare_id((column and table[column][row]) or session, "ses-"))
-        )
-    return visits
+    sessions = table[column] if column else [None] * len(table)
+    return [visit_of(str(text), session) for text, session in zip(ids, sessions, strict=True)]
+
+
+def visit_of(text: str, session: str | None = None) -> Visit:
+    person, within = found.groups() if (found := _WITH_SESSION.fullmatch(text)) else (text, "")
+    return Visit(bare_id(person), bare_id(session or within, "ses-"))
 
 
 def near_match(person: str, candidates: Iterable[str]) -> str | None:

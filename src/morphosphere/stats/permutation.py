@@ -1,31 +1,26 @@
 """Linear models at every vertex, voxel or region, with p-values by permutation."""
 
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from morphosphere.core.arrays import Booleans, Floats, Integers
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
-from morphosphere.core.threads import in_blocks
-from morphosphere.stats.corrections import Corrected, SpatialScores, exceedance
+from morphosphere.stats.corrections import SpatialScores
 from morphosphere.stats.domain import Domain
-from morphosphere.stats.fit import Fit, complete_elements, fit_model
+from morphosphere.stats.fit import complete_elements, fit_model
 from morphosphere.stats.hypothesis import Contrast, Hypothesis, Sandwich, contrast_matrix
+from morphosphere.stats.null import NullDistribution
 from morphosphere.stats.result import PermutationTest
-from morphosphere.stats.shuffles import Shuffler, blocks_of, expected_spreads
+from morphosphere.stats.shuffles import Shuffler, blocks_of
+from morphosphere.stats.spreads import expected_spreads
 from morphosphere.stats.visits import arrange_visits, numbered
-from morphosphere.stats.wald import ShuffledModel
 
 MAX_PERMUTATIONS = 1_000_000
-_PERMUTATION_BLOCK = 64
 _SAMPLED_ELEMENTS = 1000
-# Shuffles run in float32; one that reproduces the data must still count as a tie.
-_TIE = 1e-5
 
 Variance = Literal["auto", "equal", "unequal"]
 Shuffle = Literal["auto", "permute", "flip"]
@@ -59,11 +54,13 @@ def permutation_test(
 
     ``people`` labels the rows that belong together; without it, rows must be independent.
     People change places only within ``blocks``. The ``variance`` is pooled unless it is
-    "unequal", or people differ in their visits, or the design varies within them.
+    "unequal" or the design varies within people. Unless it is "equal", shuffled residuals are
+    rescaled where people's spread is seen to differ.
     ``corrections`` may name "cluster-extent", "cluster-mass" and "tfce", which need a ``domain``.
     """
     data, design = np.asarray(data), np.asarray(design, np.float64)
-    _check(data, design, permutations, seed, people, blocks)
+    _check(data, design, people, blocks)
+    check_draws(permutations, seed)
     if variance not in ("auto", "equal", "unequal") or shuffle not in ("auto", "permute", "flip"):
         raise InputError(
             "variance must be auto, equal or unequal, and shuffle auto, permute or flip; "
@@ -85,71 +82,31 @@ def permutation_test(
         hypothesis = Hypothesis(visits.recast @ design, contrast)
         if variance == "equal" and visits.correlation is not None:
             raise InputError("a model that varies within people cannot assume equal variances.")
-        uneven = visits.correlation is not None or len(set(visits.counts)) > 1
-        robust = variance == "unequal" or (variance == "auto" and uneven)
+        robust = variance == "unequal" or visits.correlation is not None
         sandwich = Sandwich.of(hypothesis, visits.starts) if robust else None
         fit = fit_model(values, complete, visits, hypothesis, sandwich, components)
         flip = tests_a_mean or shuffle == "flip"
-        spreads: Floats = np.ones(len(visits.counts))
-        if robust:
-            spreads = expected_spreads(fit.residuals, visits, hypothesis.basis)
         groups = [] if flip else blocks_of(blocks, person, design @ contrast.T)
-        shuffler = Shuffler(visits, groups, flip, spreads, seed)
+        alike = flip or variance == "equal"
+        spreads = np.ones(len(visits.counts)) if alike else expected_spreads(fit, visits)
         spatial = None
         if domain and corrections:
             spatial = SpatialScores(corrections, domain.part(fit.tested), fit.reference, cluster_p)
-        shares = fit.roots**2 / (fit.roots**2 + hypothesis.freedom) * (1 - _TIE)
-        floors = np.sqrt(hypothesis.freedom * shares / (1 - shares))
-        null = _Null(fit, floors.astype(np.float32), hypothesis, sandwich, shuffler, spatial)
-        maxima = np.vstack(in_blocks(null.maxima, permutations, block=_PERMUTATION_BLOCK))
-    corrected = {"max": Corrected(fit.roots, exceedance(floors, maxima[:, 0]), maxima[:, 0])}
-    if spatial:
-        corrected |= spatial.corrected(fit.roots, maxima[:, 1:])
-    uncorrected = (1 + null.as_large) / (1 + permutations)
-    return PermutationTest.of(fit, uncorrected, corrected, flip, robust, visits.correlation)
+        shuffler = Shuffler(visits, groups, flip, spreads, seed)
+        null = NullDistribution(fit, shuffler, spatial, permutations)
+    return PermutationTest.of(fit, null, shuffler)
 
 
-@dataclass(eq=False)
-class _Null:
-    """Runs blocks of shuffles, and counts how often each element reaches its ``floors``."""
-
-    fit: Fit
-    floors: Floats
-    hypothesis: Hypothesis
-    sandwich: Sandwich | None
-    shuffler: Shuffler
-    spatial: SpatialScores | None
-
-    def __post_init__(self) -> None:
-        self.as_large: Integers = np.zeros(len(self.floors), int)
-        self._lock = threading.Lock()
-
-    def maxima(self, start: int, stop: int) -> Floats:
-        """For each shuffle, the largest statistic and then the largest of each spatial score."""
-        shuffles = self.shuffler.draw(start, stop)
-        model = ShuffledModel(self.hypothesis, self.sandwich, shuffles, np.float32)
-        maps, counts, largest, offset = [], [], np.zeros(stop - start), 0
-        for residuals in self.fit.residuals:
-            sizes = np.abs(roots := model.roots(residuals))
-            reached: Booleans = sizes >= self.floors[offset : (offset := offset + sizes.shape[1])]
-            counts.append(reached.sum(axis=0, dtype=np.uint8))
-            largest = np.maximum(largest, sizes.max(axis=1))
-            maps += [roots] if self.spatial else []
-        with self._lock:
-            self.as_large += np.concatenate(counts)
-        others = [self.spatial.maxima(np.hstack(maps))] if self.spatial else []
-        return np.column_stack([largest, *others])
-
-
-def _check(
-    data: Floats, design: Floats, permutations: int, seed: int, *labels: ArrayLike | None
-) -> None:
+def _check(data: Floats, design: Floats, *labels: ArrayLike | None) -> None:
     if data.ndim not in (2, 3) or design.ndim != 2 or len(data) != len(design) or not data.size:
         raise InputError(f"data {data.shape} and design {design.shape} must have a row per person.")
     if not np.isfinite(design).all():
         raise InputError("the design holds NaN or infinity. Leave those rows out.")
     if any(one is not None and np.shape(one) != (len(data),) for one in labels):
         raise InputError(f"people and blocks need one label for each of the {len(data)} rows.")
+
+
+def check_draws(permutations: int, seed: int) -> None:
     if not 1 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"permutations must be 1 to {MAX_PERMUTATIONS:,}, not {permutations}.")
     if seed < 0:

@@ -1,7 +1,6 @@
 """What a test found at each element."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,9 @@ from morphosphere.core.errors import InputError
 from morphosphere.stats.corrections import Corrected
 from morphosphere.stats.effects import Interval, coefficient_interval, cohens_d, partial_eta_squared
 from morphosphere.stats.fit import Fit
+from morphosphere.stats.null import NullDistribution
 from morphosphere.stats.reference import Reference
+from morphosphere.stats.shuffles import Shuffler
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +29,18 @@ class PermutationTest:
     standard_error: Floats
     deviation: Floats
     p_uncorrected: Floats
+    p_fdr: Floats
     corrected: dict[str, Corrected]
     reference: Reference
     components: int
     sign_flips: bool
+    rescaled: bool
     robust: bool
     correlation: float | None
+    _spare_people: float
 
     @classmethod
-    def of(
-        cls,
-        fit: Fit,
-        uncorrected: Floats,
-        corrected: dict[str, Corrected],
-        sign_flips: bool,
-        robust: bool,
-        correlation: float | None,
-    ) -> Self:
+    def of(cls, fit: Fit, null: NullDistribution, shuffler: Shuffler) -> Self:
         def spread(values: Floats, elsewhere: float = 0) -> Floats:
             shape = [size for size in values.shape[1:] if size > 1]
             whole = np.full((len(fit.tested), *shape), float(elsewhere))
@@ -52,9 +48,27 @@ class PermutationTest:
             return whole
 
         effect, error, deviation = map(spread, fit.estimates)
-        maps = {n: Corrected(spread(c.score), spread(c.p, 1), c[2]) for n, c in corrected.items()}
-        how = (fit.reference, fit.components, sign_flips, robust, correlation)
-        return cls(fit.tested, effect, error, deviation, spread(uncorrected, 1), maps, *how)
+        corrected = null.corrected().items()
+        people = len(fit.sandwich.overlaps) if fit.sandwich else 0
+        return cls(
+            fit.tested,
+            effect,
+            error,
+            deviation,
+            spread(null.uncorrected(), 1),
+            spread(null.false_discovery_rates(), 1),
+            {n: Corrected(spread(c.score), spread(c.p, 1), c.null_maxima) for n, c in corrected},
+            fit.reference,
+            fit.components,
+            shuffler.flip,
+            shuffler.rescales,
+            fit.sandwich is not None,
+            shuffler.visits.correlation,
+            max(
+                fit.reference.denominator,
+                people - fit.hypothesis.basis.shape[1] - fit.components + 1,
+            ),
+        )
 
     @property
     def is_signed(self) -> bool:
@@ -96,14 +110,6 @@ class PermutationTest:
         """Uncorrected, from normal theory."""
         return self.reference.p(self.corrected["max"].score)
 
-    @cached_property
-    def p_fdr(self) -> Floats:
-        """Benjamini and Hochberg's adjustment of ``p_uncorrected``, over the tested elements."""
-        ranked = np.sort(self.p_uncorrected[self.tested])
-        rates = ranked * len(ranked) / np.arange(1, len(ranked) + 1)
-        least = np.r_[np.minimum.accumulate(rates[::-1])[::-1], 1]
-        return np.where(self.tested, least[np.searchsorted(ranked, self.p_uncorrected)], 1.0)
-
     def interval(self, level: float = 0.95) -> Interval:
         """The effect with its pointwise confidence limits."""
         return coefficient_interval(self.effect, self.standard_error, self.reference.freedom, level)
@@ -113,4 +119,4 @@ class PermutationTest:
         if self.is_signed:
             errors = self.standard_error / np.where(self.deviation > 0, self.deviation, 1)
             return cohens_d(self.t, errors, self.degrees_of_freedom, level)
-        return partial_eta_squared(self.f, self.reference, level)
+        return partial_eta_squared(self.f, self.reference, self._spare_people, level)

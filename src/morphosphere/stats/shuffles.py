@@ -5,14 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.stats.visits import Visits, numbered, varies_within
-
-_LEAST_SQUARE = 1e-3
-_SCORING_STEPS = 20
 
 
 class Shuffles(NamedTuple):
@@ -39,6 +35,10 @@ class Shuffler:
     flip: bool
     spreads: Floats
     seed: int
+
+    @property
+    def rescales(self) -> bool:
+        return bool(np.ptp(self.spreads) > 0)
 
     def draw(self, start: int, stop: int) -> Shuffles:
         generator, count = np.random.default_rng([self.seed, start]), stop - start
@@ -69,20 +69,3 @@ def blocks_of(blocks: ArrayLike | None, person: Integers, tested: Floats) -> lis
         )
     own = block[np.unique(person, return_index=True)[1]]
     return np.split(np.argsort(own, kind="stable"), np.cumsum(np.bincount(own))[:-1])
-
-
-def expected_spreads(residuals: list[Floats], visits: Visits, basis: Floats) -> Floats:
-    """How widely each person's mean scatters, given their design and number of visits.
-
-    A gamma regression of the squared residuals, summed over all elements. People's own spreads
-    would not do: those who stand out by chance would then never change places.
-    """
-    means = visits.starts[:-1]
-    squares = np.sum([np.einsum("rce,rce->r", block, block) for block in residuals], 0, float)
-    squares = squares[means] / (squares[means].mean() + 1e-300) + _LEAST_SQUARE
-    predictors = np.column_stack([np.ones(len(means)), 1 / visits.counts, basis[means]])
-    span, logs = linalg.orth(predictors, 1e-9), np.zeros(len(means))
-    for _ in range(_SCORING_STEPS):
-        step = span @ (span.T @ (squares * np.exp(-logs) - 1))
-        logs += step / max(1, np.abs(step).max())
-    return np.exp(logs / 2)

@@ -37,6 +37,7 @@ class ShuffledModel:
         self._freedom: Any = dtype(hypothesis.freedom)
         moved = (basis[places] * factors[..., None]).mT
         self._moved = np.ascontiguousarray(moved, dtype).reshape(-1, len(basis))
+        self._gains = None if (np.abs(factors) == 1).all() else (factors**2).astype(dtype)
         if sandwich:
             self._sources = np.argsort(places, axis=1)
             arriving = np.take_along_axis(factors, self._sources, axis=1)
@@ -53,6 +54,11 @@ class ShuffledModel:
         if self._sandwich:
             people = (self._sandwich.starts, self._sources, self._weights, self._overlaps)
             _robust(fitted, residuals, *people, self._tiny**2, roots)
+        elif self._gains is not None:
+            first, second = np.tril_indices(components)
+            grams = self._gains @ (residuals[:, first] * residuals[:, second]).reshape(rows, -1)
+            grams = grams.reshape(self._count, -1, elements)
+            _pooled_rescaled(fitted, grams, tests, freedom, self._tiny, roots)
         elif components == 1:
             _pooled_scalar(fitted, tests, freedom, self._tiny, roots)
         else:
@@ -122,6 +128,33 @@ def _pooled_vector(fitted: Floats, tests: int, freedom: float, tiny: float, root
             for test in range(width, width + tests):
                 trace -= lower[test, test, element] + 1
             roots[shuffle, element] = np.sqrt(freedom * max(trace, 0.0))
+
+
+@kernel
+def _pooled_rescaled(
+    fitted: Floats, grams: Floats, tests: int, freedom: float, tiny: float, roots: Floats
+) -> None:
+    """For residuals that are no longer orthonormal: ``grams`` has their products' triangle."""
+    _, width, components, elements = fitted.shape
+    lower = np.empty((components + tests, components + tests, elements), roots.dtype)
+    for shuffle in range(len(fitted)):
+        lower[:] = 0
+        for row in range(components):
+            for column in range(row + 1):
+                entry, gram = lower[row, column], grams[shuffle, row * (row + 1) // 2 + column]
+                for along in fitted[shuffle]:
+                    _add_product(entry, along[row], along[column])
+                for element in range(elements):
+                    entry[element] = gram[element] - entry[element]
+            for test in range(tests):
+                _add_multiple(
+                    lower[components + test, row], 1, fitted[shuffle, width - 1 - test, row]
+                )
+        _eliminate(lower, components, tiny)
+        roots[shuffle] = 0
+        for test in range(components, components + tests):
+            _add_multiple(roots[shuffle], -freedom, lower[test, test])
+        np.sqrt(roots[shuffle], roots[shuffle])
 
 
 @kernel

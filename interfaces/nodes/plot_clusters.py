@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.model_arguments import SUMMARY_VERSION
+
+
+class ClusterPlots(NamedTuple):
+    scatter: Path
+    trajectories: Path | None
+
+
+def plot_clusters(
+    model: Annotated[Path, "model.json of glm."],
+    values: Annotated[Path, "Its values.tsv."],
+    *,
+    out_dir: Path,
+    visits: Annotated[Path | None, "Its visits.tsv, to draw each person's trajectory."] = None,
+    legend: Annotated[str, "What the modelled values are, with their units."] = "Value",
+    visit_legend: Annotated[str, "What each visit's values are."] = "Value",
+) -> ClusterPlots:
+    """Plot people's means in the strongest clusters against the tested variable, and in time."""
+    from morphosphere.interfaces.cluster_plots import Plotter
+    from morphosphere.io.files import read_json
+
+    plotter = Plotter(read_json(model, SUMMARY_VERSION))
+    return ClusterPlots(
+        plotter.scatter(values, out_dir / "scatter.png", legend),
+        visits and plotter.trajectories(visits, out_dir / "trajectories.png", visit_legend),
+    )

@@ -1,0 +1,65 @@
+"""What a prediction from shapes needs: each scan's target, and its features in each fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.harmonics import Spharm
+from morphosphere.core.table import Table
+from morphosphere.interfaces.listing import listing_of
+from morphosphere.interfaces.shape_tables import Specimen, read_specimens
+from morphosphere.interfaces.study import Question, Study, read_study
+from morphosphere.surface.shapes.cohort import align_shapes
+from morphosphere.surface.shapes.placing import corresponding, shape_vectors
+
+_TEMPLATE_SHAPES = 16
+
+
+def read_shape_study(
+    table: Path,
+    variables: Sequence[str],
+    covariates: Path | None,
+    phenotypes: Sequence[Path] | None,
+) -> tuple[Study, dict[str, list[Spharm]]]:
+    """A study whose first variable is tested, and each structure's shape in each of its rows."""
+    scans: dict[str, list[Specimen]] = {}
+    for specimen in read_specimens(table):
+        scans.setdefault(specimen.scan, []).append(specimen)
+    if len({len(own) for own in scans.values()}) > 1:
+        raise InputError(f"{table} needs the same sides for every scan.")
+    first = [own[0] for own in scans.values()]
+    columns = {name: [specimen.cells[name] for specimen in first] for name in first[0].cells}
+    listed = Table(columns | {"path": list(scans)}, [f"{table.name}, {scan}" for scan in scans])
+    terms = [name if name.startswith(("C(", "`")) else f"`{name}`" for name in variables]
+    question = Question(" + ".join(terms), terms[0])
+    study = read_study(listing_of(listed, ["path"]), covariates, phenotypes, question)
+    shapes: dict[str, list[Spharm]] = {}
+    for specimen in (specimen for scan in study.scans for specimen in scans[str(scan.data[0])]):
+        for name, shape in sorted(specimen.shapes.items()):
+            shapes.setdefault(f"{name} {specimen.side}", []).append(shape)
+    return study, shapes
+
+
+@dataclass(frozen=True)
+class FoldFeatures:
+    """The coefficients of all structures, aligned to a template of training shapes alone."""
+
+    shapes: dict[str, list[Spharm]]
+    size: Literal["keep", "remove"]
+    registered: bool
+
+    def __call__(self, training: Booleans) -> Floats:
+        chosen, parts = np.flatnonzero(training).tolist(), []
+        for shapes in self.shapes.values():
+            if not self.registered:
+                few = chosen[:: 1 + (len(chosen) - 1) // _TEMPLATE_SHAPES]
+                template = align_shapes([shapes[row] for row in few], size=self.size).mean
+                shapes = [corresponding(shape, template) for shape in shapes]
+            vectors = shape_vectors(shapes, chosen, keep_size=self.size == "keep")
+            parts.append(vectors.reshape(len(shapes), -1))
+        return np.hstack(parts)

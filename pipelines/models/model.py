@@ -1,0 +1,160 @@
+"""What all group models share: their listing, their question, and the names of their products."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.interfaces.model_arguments import ChangeName
+from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.cohort import Cohort
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.measures import POSITIVE, Measure
+from morphosphere.pipelines.names import Scan, as_label, file_name
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.publishing import Product
+from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.group import ModelSteps, Outcome
+
+Processing = dict[str, dict[str, Any]]
+_SIZE = "Effect in residual deviations (Cohen's d) for t; partial eta squared for F"
+# Each map's entities stat and desc, and its description.
+_STATISTICS = {
+    "t": ("t", "", "t statistic"),
+    "f": ("F", "", "F statistic"),
+    "tfce": ("tfce", "", "Threshold-free cluster enhancement"),
+    "effect": ("effect", "", "Estimate of the contrast"),
+    "effect_low": ("effectLow", "", "Lower pointwise 95% confidence limit of the estimate"),
+    "effect_high": ("effectHigh", "", "Upper pointwise 95% confidence limit of the estimate"),
+    "effect_size": ("size", "", _SIZE),
+    "effect_size_low": ("sizeLow", "", f"{_SIZE}: lower pointwise 95% confidence limit"),
+    "effect_size_high": ("sizeHigh", "", f"{_SIZE}: upper pointwise 95% confidence limit"),
+    "p_fwe": (
+        "p",
+        "fwe",
+        "Two-sided p, corrected by the largest statistic over all that is tested",
+    ),
+    "p_corrected": ("pCorrected", "", "Two-sided family-wise p by the chosen correction"),
+    "p_fdr": ("q", "fdr", "Two-sided p, adjusted for the false discovery rate"),
+    "p_uncorrected": ("pUncorrected", "", "Two-sided permutation p, not corrected"),
+}
+_TABLES = {"model": "summary.json"}
+
+
+class Model(ABC):
+    """``build`` fills ``graph`` and ``products``. ``template`` is the report's.
+
+    ``own_options`` are those that only this model takes; they enter its name.
+    """
+
+    measures: dict[str, Measure]
+    template = "group.html"
+    own_options: tuple[str, ...] = ()
+
+    def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: Options) -> None:
+        self.unit, self.cohort, self.measure, self.options = unit, cohort, measure, options
+        self.folder = Path("group", unit.label)
+        self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
+        self.graph = Graph()
+        self.products: list[Product] = []
+
+    def files(self, scan: Scan) -> list[str]:
+        """The participant level's files that are tested, relative to the output dataset."""
+        return [self.cohort.entry(scan, part)["File"] for part in self.cohort.parts]
+
+    def table(self, scans: list[Scan]) -> Table:
+        """The listing for ``glm``, whose paths are relative to it."""
+        rows = [
+            dict(zip(("path", "path_right"), map(self._listed, self.files(s)), strict=False))
+            for s in scans
+        ]
+        return self._table(scans, rows)
+
+    @abstractmethod
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        """Returns a line that says what is tested."""
+
+    @property
+    def change(self) -> ChangeName | None:
+        if self.options.change != "relative-rate" or self.measures[self.measure].sign == POSITIVE:
+            return self.options.change
+        if self.measure != "dilatation":
+            raise InputError(
+                f"{self.measure} can be negative, so it has no relative rate. Use rate."
+            )
+        return "dilatation-rate"
+
+    def outcome(self, study: Study) -> Outcome:
+        measure, name = self.measures[self.measure], self.measure.replace("-", " ")
+        per = "year" if study.has_dates else f"unit of {self.options.time}"
+        kind, units = {
+            None: (name, measure.units),
+            "difference": (f"change in {name}", measure.units),
+            "rate": (f"rate of {name}", f"{measure.units} per {per}"),
+        }.get(self.change, (f"relative rate of {name}", f"fraction per {per}"))
+        along = ", along the effect" * measure.is_vector
+        visits = (
+            f"{name}{along} ({measure.units})" if len(study.scans) > len(study.people) else None
+        )
+        signed = not measure.is_vector and study.design.tests == 1
+        return Outcome(units, f"{kind}{along} ({units})", visits, signed)
+
+    @staticmethod
+    def _listed(name: str) -> str:
+        return f"../../{name}"
+
+    @staticmethod
+    def _table(scans: list[Scan], rows: list[dict[str, str]]) -> Table:
+        """One row for each of the scans, which may repeat; with their IDs in front."""
+        columns: dict[str, list[str | None]] = {
+            "participant_id": [f"sub-{s.subject}" for s in scans]
+        }
+        if any(scan.session for scan in scans):
+            columns["session_id"] = [f"ses-{scan.session or 'none'}" for scan in scans]
+        columns |= {name: [row[name] for row in rows] for name in rows[0]}
+        return Table(columns, [scan.label for scan in scans])
+
+    def _publish(self, output: Output, ending: str, sidecar: Any = None, **entities: str) -> None:
+        name = file_name(ending, model=self.unit.label.removeprefix("model-"), **entities)
+        self.products.append(Product(output, self.folder / name, sidecar))
+
+    def _publish_test(self, steps: ModelSteps, about: dict[str, Any]) -> None:
+        for name, output in steps.tables.items():
+            self._publish(
+                output, _TABLES.get(name, f"{name}.tsv"), about if name == "peaks" else None
+            )
+        self._publish_figures(steps.plots)
+
+    def _publish_maps(
+        self,
+        steps: ModelSteps,
+        about: dict[str, Any],
+        ending: str = "",
+        *,
+        images: bool = False,
+        **where: str,
+    ) -> None:
+        """One mesh's maps or, with ``images``, those of voxels."""
+        maps = steps.maps(ending)
+        values, mask = ("nii.gz", "nii.gz") if images else ("func.gii", "label.gii")
+        self._publish(
+            maps.pop("tested"), f"mask.{mask}", {"Description": "What was tested."}, **where
+        )
+        coverage = {"Description": "Share of the scans with a value here; tested where it is 1."}
+        self._publish(maps.pop("coverage"), f"coverage.{values}", coverage, **where)
+        for key, output in maps.items():
+            stat, desc, text = _STATISTICS[key]
+            desc = as_label(steps.correction) if key == "p_corrected" else desc
+            sidecar = {"Description": f"{text}; {int(key.startswith('p_'))} where not tested."}
+            sidecar |= {"Units": steps.outcome.units} if stat.startswith("effect") else {}
+            self._publish(
+                output, f"statmap.{values}", sidecar | about, **where, stat=stat, desc=desc
+            )
+
+    def _publish_figures(self, figures: Mapping[str, Output], **where: str) -> None:
+        for key, output in figures.items():
+            self._publish(output, "figure.png", desc=key, **where)

@@ -1,0 +1,109 @@
+"""The model of subcortical shapes: local tests, modes with a global test, and prediction."""
+
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import Table
+from morphosphere.interfaces.enrolment import ELAPSED, SESSION
+from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.measures import SHAPE_MEASURES
+from morphosphere.pipelines.models.model import Model, Processing
+from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.publishing import Product
+from morphosphere.workflows.subcortex import ShapeGroupSteps
+
+_TABLES = (
+    "surfaces",
+    "members",
+    "spectra",
+    "sheets",
+    "displacement",
+    "dilatation",
+    "volume",
+    "mean_curvature",
+)
+
+
+class ShapeModel(Model):
+    measures, template, own_options = SHAPE_MEASURES, "group_subcortex.html", ("modes", "predict")
+
+    def table(self, scans: list[Scan]) -> Table:
+        parts = self._structures()
+        rows = [
+            about | {"path": self._listed(self.cohort.entry(scan, part)["File"])}
+            for scan in scans
+            for part, about in parts.items()
+        ]
+        return self._table([scan for scan in scans for _ in parts], rows)
+
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        tests_the_mean = not (study.design.involved or self.change or self.measure == "asymmetry")
+        if tests_the_mean and self.measure.startswith(("displacement", "dilatation")):
+            raise InputError(
+                f"{self.measure} is measured from the group's mean, so its own mean says nothing. "
+                "To compare left with right, add --measure asymmetry."
+            )
+        size = self.options.size
+        steps = ShapeGroupSteps(
+            self.graph, self.listing, size, self.measure, glm, self.outcome(study)
+        )
+        about = about | {"Size": size}
+        self._publish_test(steps.model, about)
+        self._publish(steps.model.test["regions"], "structures.tsv", about)
+        self._publish_maps(steps.model, about)
+        self._publish_figures(steps.pictures)
+        mean = {"Description": "The structures' mean shapes, on which the maps lie.", "Units": "mm"}
+        self._publish(steps.aligned["mean"], "boundary.surf.gii", mean, desc="mean")
+        self._publish(steps.aligned["structures"], "dseg.label.gii", {"Description": "Structures."})
+        tables = {name: steps.aligned[name] for name in _TABLES} | {
+            self.measure.replace("-", "_"): steps.maps
+        }
+        self.products += [
+            Product(table, self.folder / "shapes" / f"{name}.tsv") for name, table in tables.items()
+        ]
+        if not tests_the_mean:
+            modes, test = steps.add_modes(self.options.modes)
+            for name in ("modes", "scores", "pictures"):
+                self.products.append(Product(modes[name], self.folder / "modes" / f"{name}.tsv"))
+            self._publish(test["regions"], "structures.tsv", about, desc="global")
+        if target := self.options.predict:
+            self._publish(
+                steps.add_prediction(*self._predictors(study, target))["predictions"],
+                "predictions.tsv",
+            )
+        tested = {about["structure"] for about in self._structures().values()}
+        return f"Shapes: {len(tested)} structure(s), aligned with --size {size}."
+
+    @staticmethod
+    def _predictors(study: Study, target: str) -> tuple[str, list[str]]:
+        """The target, and the model's other columns as confounds; read as the model reads them."""
+        design = study.design
+        terms = {
+            name.casefold(): f"C(`{name}`)" if name in design.levels else name
+            for name in design.variables
+            if name not in (SESSION, ELAPSED)
+        }
+        if target.casefold() not in terms:
+            raise InputError(f"--predict takes a column of the formula: {some_of(terms)}.")
+        return terms.pop(target.casefold()), list(terms.values())
+
+    def _structures(self) -> dict[str, dict[str, str]]:
+        """For asymmetry, the two sides of a structure are aligned as one."""
+        parts = self.cohort.parts
+        if self.measure != "asymmetry":
+            return {part: {"structure": part} for part in parts}
+        names = [
+            part[4:] for part in parts if part.startswith("left") and f"right{part[4:]}" in parts
+        ]
+        if not names:
+            raise InputError(
+                "asymmetry needs a pair of structures, such as leftCaudate and rightCaudate."
+            )
+        sides = {"left": "L", "right": "R"}
+        return {
+            word + name: {"structure": name[:1].lower() + name[1:], "side": side}
+            for name in names
+            for word, side in sides.items()
+        }
