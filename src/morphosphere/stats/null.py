@@ -79,12 +79,12 @@ def _tally(
     """On the bits of float32 values, which order as the values do once the sign is cleared."""
     bins = np.empty(len(floors), np.uint16)
     for shuffle in range(len(roots)):
-        own, top = roots[shuffle], np.int32(largest[shuffle])
+        own, top = roots[shuffle], largest[shuffle]
         for element in range(len(floors)):
             size = np.int32(own[element] & 0x7FFFFFFF)
             as_large[element] += size >= floors[element]
-            top = np.maximum(top, size)
-            bins[element] = min(max((size >> _SHIFT) - _FIRST_BIN, 0), _BINS - 1)
+            top = max(top, size)
+            bins[element] = min(max(int(size >> _SHIFT) - _FIRST_BIN, 0), _BINS - 1)
         largest[shuffle] = top
         for number in bins:
             histogram[number] += 1
