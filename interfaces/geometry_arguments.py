@@ -23,3 +23,7 @@ PointTable = Annotated[
 ]
 Length = Annotated[float, "For poses: the shift, in mm, that counts as much as a turn of 1 radian."]
 LENGTH_MM = 25.0
+ModeCount = Annotated[int | None, "Modes to find; up to 4 if omitted."]
+ModeMethod = Annotated[
+    Literal["tangent", "geodesic"], "Tangent PCA, or principal geodesic analysis, which is slower."
+]

@@ -1,3 +1,6 @@
+from .articulated import joints_of as joints_of
+from .articulated import landmark_poses as landmark_poses
+from .articulated import poses_of as poses_of
 from .centres import Centre as Centre
 from .centres import frechet_mean as frechet_mean
 from .centres import frechet_median as frechet_median

@@ -40,15 +40,18 @@ def geodesic_regression(
     manifold: Manifold,
     points: ArrayLike,
     covariates: ArrayLike,
+    weights: ArrayLike | None = None,
     *,
     tolerance: float = 1e-7,
     max_iterations: int = 500,
 ) -> GeodesicFit:
     """Least squares in geodesic distance, for points (n, ...) and covariates (n,) or (n, q)."""
     points = one_set(manifold, points)
-    centre, whitener, scores = _whitened(covariates, len(points))
-    mean = frechet_mean(manifold, points)
-    design = np.column_stack([np.ones(len(points)), scores]) / len(points)
+    mean = frechet_mean(manifold, points, weights)
+    shares = np.ones(len(points)) if weights is None else np.asarray(weights, float)
+    shares = shares / shares.sum()
+    centre, whitener, scores = _whitened(covariates, shares)
+    design = np.column_stack([np.ones(len(points)), scores]) * shares[:, None]
 
     def survey(base: Floats, slopes: Floats) -> tuple[Floats, Floats]:
         """Squared distances, and the Gauss-Newton step of the base (first row) and the slopes."""
@@ -68,13 +71,13 @@ def geodesic_regression(
         trial = manifold.unchart(base, stride * step[0])
         trial_slopes = manifold.carry(base, trial, slopes + stride * step[1:])
         trial_squared, trial_step = survey(trial, trial_slopes)
-        if trial_squared.sum() > squared.sum() * (1 + 1e-12):
+        if shares @ trial_squared > shares @ squared * (1 + 1e-12):
             stride /= 2
             continue
         left = np.vdot(manifold.carry(base, trial, step), trial_step) / np.vdot(step, step)
         stride = min(stride / max(float(1 - left), 0.25), 8)
         base, slopes, squared, step = trial, trial_slopes, trial_squared, trial_step
-    explained = 1 - squared.mean() / mean.deviation**2 if mean.deviation > tolerance else 0.0
+    explained = 1 - shares @ squared / mean.deviation**2 if mean.deviation > tolerance else 0.0
     residual = float(np.linalg.norm(step))
     tangents = manifold.tangent(base, whitener @ slopes)
     return GeodesicFit(
@@ -89,14 +92,15 @@ def geodesic_regression(
     )
 
 
-def _whitened(covariates: ArrayLike, count: int) -> tuple[Floats, Floats, Floats]:
+def _whitened(covariates: ArrayLike, shares: Floats) -> tuple[Floats, Floats, Floats]:
     """The covariates' means, and a matrix that gives them unit covariance, and its result."""
-    values = np.asarray(covariates, float)
+    values, count = np.asarray(covariates, float), len(shares)
     if values.ndim not in (1, 2) or len(values) != count or not np.isfinite(values).all():
         raise InputError(f"each of the {count} points needs one row of finite covariates.")
     values = values.reshape(count, -1)
-    centre, ranges = values.mean(axis=0), np.ptp(values, axis=0)
-    if not ranges.all() or np.linalg.matrix_rank((values - centre) / ranges) < len(centre):
+    centre, ranges = shares @ values, np.ptp(values[shares > 0], axis=0)
+    weighted = (values - centre) * np.sqrt(shares)[:, None]
+    if not ranges.all() or np.linalg.matrix_rank(weighted / ranges, 1e-9) < len(centre):
         raise InputError("the covariates are constant or collinear, or outnumber the points.")
-    whitener = np.linalg.inv(np.linalg.qr(values - centre, mode="r")) * np.sqrt(count)
+    whitener = np.linalg.inv(np.linalg.qr(weighted, mode="r"))
     return centre, whitener, (values - centre) @ whitener

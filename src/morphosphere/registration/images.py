@@ -13,7 +13,7 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.manifolds.product import RigidMotions
 from morphosphere.manifolds.rotations import Rotations
-from morphosphere.registration.pyramid import prepared, pyramid
+from morphosphere.registration.pyramid import moments, prepared, pyramid
 from morphosphere.registration.refinement import Level, Model, Registration
 from morphosphere.registration.similarity import Metric
 
@@ -116,7 +116,7 @@ def _within_model(matrix: Floats, size: int, model: Model) -> Floats:
 
 def _searched(stage: Level, fixed: Volume, moving: Volume) -> list[Floats]:
     """Starts with the centres of mass together: unturned, and the best of many turns and shifts."""
-    (source, _), (target, spread) = _moments(fixed), _moments(moving)
+    (source, _), (target, spread) = moments(fixed), moments(moving)
     steps = np.array(list(itertools.product((0, -1, 1), repeat=stage.size)))
     shifts = np.pad(steps, ((0, 0), (0, 3 - stage.size))) * spread
     if stage.size == 2:
@@ -143,17 +143,6 @@ def _spread_rotations(count: int) -> Floats:
         outer * np.cos(second),
     )
     return np.asarray(Rotation.from_quat(np.column_stack(parts)).as_matrix())
-
-
-def _moments(image: Volume) -> tuple[Floats, Floats]:
-    """The centre of mass, and the standard deviation along each world axis."""
-    profiles = [image.values.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
-    means = [np.average(range(len(p)), weights=p) for p in profiles]
-    variances = [
-        np.average((np.arange(len(p)) - m) ** 2, weights=p)
-        for p, m in zip(profiles, means, strict=True)
-    ]
-    return (image.affine @ [*means, 1])[:3], np.sqrt(image.affine[:3, :3] ** 2 @ variances)
 
 
 def _distinct(results: list[Registration], stage: Level) -> list[Registration]:

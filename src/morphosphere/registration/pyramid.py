@@ -69,6 +69,17 @@ def pyramid(volume: Volume, spacings: list[float]) -> list[Volume]:
     return levels
 
 
+def moments(image: Volume) -> tuple[Floats, Floats]:
+    """The centre of mass, and the standard deviation along each world axis."""
+    profiles = [image.values.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]
+    means = [np.average(range(len(p)), weights=p) for p in profiles]
+    variances = [
+        np.average((np.arange(len(p)) - m) ** 2, weights=p)
+        for p, m in zip(profiles, means, strict=True)
+    ]
+    return (image.affine @ [*means, 1])[:3], np.sqrt(image.affine[:3, :3] ** 2 @ variances)
+
+
 def sample(volume: Volume, points: Floats, matrix: Floats) -> Sampled:
     """Interpolate linearly at ``matrix`` times points (n, 3). Gradients are by the points."""
     return Sampled(*_sample(volume.values, points, np.linalg.solve(volume.affine, matrix)))

@@ -1,11 +1,12 @@
 """Improve a transform between two images at one resolution."""
 
+import copy
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
 
-from morphosphere.core.arrays import Floats, row_norm
+from morphosphere.core.arrays import Booleans, Floats, row_norm
 from morphosphere.core.volume import Volume
 from morphosphere.manifolds.rotations import Rotations
 from morphosphere.registration.pyramid import sample
@@ -54,6 +55,13 @@ class Level:
         edges = row_norm(gradients)
         self.edges = np.sqrt(edges / max(edges.max(), 1e-12))
         self.size = 2 if fixed.grid[2] == 1 else 3
+
+    def facing(self, moving: Volume, kept: Booleans) -> "Level":
+        """Some of the same points, against another image."""
+        other = copy.copy(self)
+        other.moving, other.points = moving, self.points[kept]
+        other.values, other.edges = self.values[kept], self.edges[kept]
+        return other
 
     def scored(self, matrix: Floats) -> Registration:
         values, _, inside = sample(self.moving, self.points, matrix)

@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from morphosphere.interfaces.signature import ListsFiles
+
+
+class Connectomes(NamedTuple):
+    table: Annotated[Path, ListsFiles(("path",))]
+    scans: int
+    regions: int
+
+
+def import_connectomes(
+    table: Annotated[Path, "A row for each scan: its ID, and the upper triangle, row by row."],
+    *,
+    out_dir: Path,
+    columns: Annotated[list[str], "The correlations' columns, by name or pattern such as 'FNC*'."],
+    labels: Annotated[Path | None, "Table of further columns, to join by ID."] = None,
+    id_column: Annotated[str, "Column of IDs in both tables."] = "participant_id",
+) -> Connectomes:
+    """Turn rows of correlations, without their diagonal, into matrices and a table of points."""
+    import math
+
+    import numpy as np
+
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.point_sets import points_named, write_points
+    from morphosphere.io.tables import read_table
+    from morphosphere.manifolds import SPD
+    from morphosphere.stats.columns import numbers
+    from morphosphere.stats.covariates import Covariates, Source
+    from morphosphere.stats.people import SESSION_COLUMNS, visits_of
+
+    tables = [read_table(path, id_column.casefold()) for path in (table, labels) if path]
+    own, *others = sources = [Source("", each, visits_of(each, each[id_column])) for each in tables]
+    keys = {id_column.casefold(), "participant_id", *SESSION_COLUMNS}
+    names = [name for name in own.table.matching(columns) if name.casefold() not in keys]
+    size = (1 + math.isqrt(1 + 8 * len(names))) // 2
+    if not names or size * (size - 1) != 2 * len(names):
+        raise InputError(f"{len(names)} columns match, which is no triangle n (n - 1) / 2.")
+    values = np.column_stack([numbers(name, own.table[name], own.table.places) for name in names])
+    if len(wrong := np.argwhere(~(np.abs(values) <= 1))):
+        row, column = wrong[0]
+        raise InputError(
+            f"{own.table.places[row]}, column {names[column]}: {values[row, column]:g} is no "
+            "correlation. Turn Fisher's z back with tanh."
+        )
+    matrices, (above, below) = np.tile(np.eye(size), (len(values), 1, 1)), np.triu_indices(size, 1)
+    matrices[:, above, below] = matrices[:, below, above] = values
+    with points_named([f"the matrix of {place}" for place in own.table.places]):
+        SPD(size).checked(matrices)
+    used = keys | {name.casefold() for name in names}
+    cells = {name: own.table[name] for name in own.table.columns if name.casefold() not in used}
+    joined = [
+        name for source in others for name in source.table.columns if name.casefold() not in keys
+    ]
+    known = Covariates(sources[1:], joined)
+    cells |= {name: [known.cell(name, visit).text for visit in own.visits] for name in joined}
+    return Connectomes(write_points(out_dir, matrices, own.visits, cells), len(matrices), size)

@@ -1,0 +1,86 @@
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from morphosphere.interfaces import geometry_arguments as geometry
+from morphosphere.interfaces import model_arguments as model
+
+
+class ManifoldTest(NamedTuple):
+    mean: Path
+    effect: Path
+    coordinates: Path | None
+    left_out: Path
+    people: int
+    left_out_count: int
+    positive_means: str
+    components: int
+    effect_length: float
+    t_squared: float
+    f: float
+    p: float
+
+
+def manifold_test(
+    table: geometry.PointTable,
+    *,
+    out_dir: Path,
+    manifold: geometry.ManifoldName,
+    formula: model.Formula,
+    contrast: model.Contrast,
+    paired: Annotated[bool, "Compare two levels within the people who have both."] = False,
+    components: model.Components = None,
+    permutations: model.Permutations = 5000,
+    seed: model.Seed = 0,
+    reference: model.References = None,
+    covariates: model.CovariateFile = None,
+    length: geometry.Length = geometry.LENGTH_MM,
+) -> ManifoldTest:
+    """Test a linear model of points on a manifold, by permuting their log maps at the mean.
+
+    effect.npy is a tangent vector at the mean. coordinates.tsv tests each coordinate alone,
+    corrected over all of them.
+    """
+    import numpy as np
+
+    from morphosphere.interfaces.point_sets import write_left_out
+    from morphosphere.interfaces.point_study import (
+        paired_changes,
+        read_point_study,
+        write_coordinates,
+    )
+    from morphosphere.interfaces.study import Question
+    from morphosphere.io.arrays import write_array
+    from morphosphere.stats import multivariate_test, permutation_test
+
+    question = Question(formula, contrast, reference or [])
+    study, sample = found = read_point_study(table, manifold, length, question, covariates)
+    design, tested, owners = study.design.matrix, study.design.tested, study.owners
+    left_out = study.left_out
+    if paired:
+        mean, vectors, owners, tested = paired_changes(study, sample)
+        design, unpaired = np.ones((len(vectors), 1)), sorted(set(study.people) - set(owners))
+        left_out = dict.fromkeys(unpaired, "has no pair") | left_out
+    else:
+        mean = sample.mean(found.weights).point
+        vectors = sample.manifold.chart(mean, sample.points)
+    draws: dict[str, Any] = {"people": owners, "permutations": permutations, "seed": seed}
+    test = multivariate_test(vectors, design, tested, components=components, **draws)
+    coordinates = None
+    if names := sample.coordinate_names():
+        each = permutation_test(vectors, design, tested, **draws)
+        coordinates = write_coordinates(out_dir / "coordinates.tsv", names, each)
+    effect = sample.manifold.tangent(mean, test.effect)
+    return ManifoldTest(
+        mean=write_array(out_dir / "mean.npy", sample.as_stored(mean)),
+        effect=write_array(out_dir / "effect.npy", sample.as_stored(effect)),
+        coordinates=coordinates,
+        people=len(set(owners)),
+        left_out=write_left_out(out_dir, left_out),
+        left_out_count=len(left_out),
+        positive_means=study.design.meaning,
+        components=test.components,
+        effect_length=float(np.linalg.norm(test.effect)),
+        t_squared=test.t_squared,
+        f=test.f,
+        p=test.p,
+    )

@@ -1,0 +1,24 @@
+"""Modes of variation, as the nodes fit and report them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.io.tables import write_table
+from morphosphere.manifolds import Manifold, PrincipalGeodesics, TangentPCA
+
+_USUAL_MODES = 4
+
+
+def fit_modes(manifold: Manifold, points: Floats, method: str, count: int | None) -> TangentPCA:
+    usual = max(1, min(_USUAL_MODES, len(points) - 1, manifold.dimension))
+    kind = PrincipalGeodesics if method == "geodesic" else TangentPCA
+    return kind(manifold, usual if count is None else count).fit(points)
+
+
+def write_variances(path: Path, model: TangentPCA) -> Path:
+    shares = model.explained_variance_ratio_
+    columns = np.column_stack([np.sqrt(model.explained_variance_), shares, shares.cumsum()])
+    rows = ([index + 1, *row] for index, row in enumerate(columns.tolist()))
+    return write_table(path, ["mode", "deviation", "share", "cumulative_share"], rows)
