@@ -131,6 +131,9 @@ class _Search(NamedTuple):
         self, base: Floats, points: Floats, weights: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """The Gauss-Newton step, the cost and the distances."""
+        if self.power == 2:
+            step, distances = self.manifold.mean_step(base, points, weights)
+            return step, (weights * distances**2).sum(axis=0), distances
         step, distances = self.manifold.pull(base, points, lambda d: self.reweighted(weights, d))
         if self.power == 1:
             # Points underfoot have no direction, but hold the median (Vardi and Zhang's rule).
@@ -144,7 +147,5 @@ class _Search(NamedTuple):
         return distances <= 10 * self.tolerance
 
     def reweighted(self, weights: Floats, distances: Floats) -> Floats:
-        if self.power == 2:
-            return weights
         far = ~self.underfoot(distances)
         return far * weights * np.where(far, distances, 1) ** (self.power - 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
-from morphosphere.manifolds.manifold import Manifold, log_sinc, refuse
+from morphosphere.manifolds.manifold import FRAME_SEAM, Manifold, log_sinc, refuse
 from morphosphere.manifolds.rotations import Rotations
 
 _TRANSPORT_STEP = 0.01
@@ -145,7 +145,8 @@ class KendallShapes(Manifold):
         for motion in (*shifts, base, *(base @ spin for spin in self._rotations.generators)):
             normal, axis = np.array(_reflected(_flat(motion), mirrors)), len(mirrors)
             normal[..., :axis] = 0
-            normal[..., axis] += np.copysign(row_norm(normal), normal[..., axis])
+            length = row_norm(normal)
+            normal[..., axis] += np.copysign(length, normal[..., axis] - FRAME_SEAM * length)
             mirrors.append(unit(normal))
         return mirrors
 

@@ -13,6 +13,9 @@ from morphosphere.core.errors import InputError
 
 # How far from the manifold a point may lie and be taken for a rounded one.
 ROUNDING = 2e-3
+# Where a frame of reflections changes sides: away from 0, where symmetric points sit and rounding
+# would decide.
+FRAME_SEAM = -0.3183
 
 
 class Manifold(ABC):
@@ -115,6 +118,10 @@ class Manifold(ABC):
         charted = self.chart(base, points)
         distances = row_norm(charted)
         return np.einsum("ns,nsd->sd", weigh(distances), charted), distances
+
+    def mean_step(self, base: Floats, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """A step towards the mean, and the distances. Gauss-Newton takes the Hessian to be 1."""
+        return self.pull(base, points, lambda _: weights)
 
     def reach(self, base: Floats, points: Floats, distances: Floats) -> Floats:
         """The points' known distances from ``base``, as shares of the convexity radius."""

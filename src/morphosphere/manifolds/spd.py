@@ -1,10 +1,11 @@
 """Symmetric positive definite matrices: diffusion tensors, covariances and connectomes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, row_dot, row_norm
 from morphosphere.manifolds.manifold import ROUNDING, Manifold, refuse
 from morphosphere.manifolds.symmetric import (
     applied,
@@ -15,6 +16,8 @@ from morphosphere.manifolds.symmetric import (
     symmetrised,
     unpacked,
 )
+
+_GRADIENT_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,29 @@ class SPD(_PositiveDefinite):
         turn = _power(target, -0.5) @ _power(base, 0.5) @ halfway
         return packed(turn @ unpacked(coordinates) @ turn.mT)
 
+    def rough_mean(self, points: Floats, weights: Floats) -> Floats:
+        """Halfway between the arithmetic and the harmonic mean, which bracket the true one."""
+        arithmetic = super().rough_mean(points, weights)
+        if self.size == 3:
+            return arithmetic
+        harmonic = np.linalg.inv(super().rough_mean(np.linalg.inv(points), weights))
+        return self.unchart(arithmetic, self.chart(arithmetic, harmonic) / 2)
+
+    def mean_step(self, base: Floats, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Newton's step. Beyond 3 x 3, eigenvectors cost more than products with the Hessian."""
+        if self.size == 3:
+            return super().mean_step(base, points, weights)
+        values, axes = eigen(points, _power(base, -0.5))
+        logs, inverse = np.log(values), np.ascontiguousarray(axes.mT)
+        halves = np.abs(logs[..., :, None] - logs[..., None, :]) / 2 + 1e-30
+        bends = weights[..., None, None] * halves / np.tanh(halves)
+        gradient = ((axes * (weights[..., None] * logs)[..., None, :]) @ inverse).sum(axis=0)
+
+        def hessian(steps: Floats) -> Floats:
+            return packed((axes @ (inverse @ unpacked(steps) @ axes * bends) @ inverse).sum(axis=0))
+
+        return _solved(hessian, packed(gradient)), row_norm(logs)
+
     def ricci(self, base: Floats) -> Floats:
         trace = packed(np.eye(self.size))
         return (np.outer(trace, trace) - self.size * np.eye(self.dimension)) / 4
@@ -102,6 +128,17 @@ class LogEuclidean(_PositiveDefinite):
 def _power(matrices: Floats, exponent: float) -> Floats:
     values, vectors = eigen(matrices)
     return unpacked(composed(values**exponent, vectors))
+
+
+def _solved(product: Callable[[Floats], Floats], targets: Floats) -> Floats:
+    """A few conjugate-gradient steps on each row's own system."""
+    solutions, residuals, directions = np.zeros_like(targets), targets, targets
+    for _ in range(_GRADIENT_STEPS):
+        bent, before = product(directions), row_dot(residuals, residuals)[:, None] + 1e-300
+        strides = before / (row_dot(directions, bent)[:, None] + 1e-300)
+        solutions, residuals = solutions + strides * directions, residuals - strides * bent
+        directions = residuals + row_dot(residuals, residuals)[:, None] / before * directions
+    return solutions
 
 
 def _exponential(logarithms: Floats) -> Floats:

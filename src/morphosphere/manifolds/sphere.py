@@ -8,7 +8,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
-from morphosphere.manifolds.manifold import ROUNDING, Manifold, log_sinc, refuse
+from morphosphere.manifolds.manifold import FRAME_SEAM, ROUNDING, Manifold, log_sinc, refuse
 
 # Closer to 1 than this, a cosine has lost too many digits to give its angle.
 _FLAT_COSINE = 1 - 1e-5
@@ -109,7 +109,7 @@ def _mirror(base: Floats) -> tuple[Floats, Floats]:
 
     The sign picks the end of that axis that avoids cancellation.
     """
-    sign = np.where(base[..., 0] < 0, -1.0, 1.0)
+    sign = np.where(base[..., 0] < FRAME_SEAM, -1.0, 1.0)
     normal = np.array(base, float)
     normal[..., 0] += sign
     return sign, normal / np.sqrt(np.abs(normal[..., :1]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -13,22 +14,28 @@ from morphosphere.core.kernels import inlined, kernel
 # fixed offset, which lets the compiler use vector instructions.
 _LANES = 128
 _XX, _YY, _ZZ, _XY, _XZ, _YZ, _AXES = (row * _LANES for row in range(7))
+_IDENTITY = np.eye(3)
 _MOST_SWEEPS = 12
 _NEGLIGIBLE = 1e-32
 
 
 def packed(matrices: Floats) -> Floats:
     """Upper triangles row by row, with sqrt(2) off the diagonal, which keeps the norm."""
-    rows, columns = np.triu_indices(matrices.shape[-1])
-    return matrices[..., rows, columns] * np.where(rows == columns, 1, math.sqrt(2))
+    rows, columns, _, factors = _layout(matrices.shape[-1])
+    return np.asarray(matrices[..., rows, columns] * factors)
 
 
 def unpacked(triangles: Floats) -> Floats:
-    size = math.isqrt(2 * triangles.shape[-1])
+    *_, places, factors = _layout(math.isqrt(2 * triangles.shape[-1]))
+    return np.asarray((triangles / factors).take(places, axis=-1))
+
+
+@cache
+def _layout(size: int) -> tuple[Integers, Integers, Integers, Floats]:
     rows, columns = np.triu_indices(size)
-    places = np.empty((size, size), int)
+    places = np.empty((size, size), np.intp)
     places[rows, columns] = places[columns, rows] = np.arange(len(rows))
-    return triangles[..., places] * np.where(np.eye(size), 1, math.sqrt(0.5))
+    return rows, columns, places, np.where(rows == columns, 1, math.sqrt(2))
 
 
 def symmetrised(matrices: Floats) -> Floats:
@@ -39,11 +46,13 @@ def eigen(matrices: Floats, frames: Floats | None = None) -> tuple[Floats, Float
     """Eigenvalues, in no order, and eigenvectors (columns) of A; or of F A F, for symmetric F."""
     if matrices.shape[-1] != 3:
         return np.linalg.eigh(matrices if frames is None else frames @ matrices @ frames)
-    both = matrices, np.eye(3) if frames is None else frames
-    batch = np.broadcast_shapes(*(each.shape[:-2] for each in both))
-    flat = [np.ascontiguousarray(each, float).reshape(-1, 9) for each in both]
-    places = [np.arange(each.size // 9).reshape(each.shape[:-2]) for each in both]
-    values, vectors = _eigen(*flat, *(np.broadcast_to(p, batch).flatten() for p in places))
+    frames = _IDENTITY if frames is None else frames
+    own = np.arange(matrices.size // 9).reshape(matrices.shape[:-2])
+    other = np.arange(frames.size // 9).reshape(frames.shape[:-2])
+    zeros = own * 0 + other * 0
+    first, second = (np.ascontiguousarray(a, float).reshape(-1, 9) for a in (matrices, frames))
+    values, vectors = _eigen(first, second, np.ravel(own + zeros), np.ravel(other + zeros))
+    batch = zeros.shape
     return values.reshape(*batch, 3), vectors.reshape(*batch, 3, 3)
 
 
