@@ -40,6 +40,8 @@ class Chains:
 
 def read_chains(path: Path, landmarks: Sequence[str], levels: Sequence[str] | None) -> Chains:
     table = read_table(path, "level")
+    if not len(table):
+        raise InputError(f"{path} has no rows.")
     if len(landmarks) != 3:
         raise InputError(
             f"name 3 landmarks: the centre, the left and the right; not {len(landmarks)}."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.listing import listing_of
@@ -31,6 +31,11 @@ class PointStudy(NamedTuple):
         """Each person counts once, however many scans they have."""
         counts = Counter(self.study.owners)
         return np.array([1 / counts[owner] for owner in self.study.owners])
+
+    def log_maps(self, training: Booleans) -> Floats:
+        """Everyone's coordinates at the mean of the training rows."""
+        mean = self.sample.mean(self.weights * training).point
+        return self.sample.manifold.chart(mean, self.sample.points)
 
 
 class Pairs(NamedTuple):

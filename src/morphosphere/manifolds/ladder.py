@@ -6,6 +6,8 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.manifolds.manifold import Manifold
 
+_MOST_RUNGS = 1000
+
 
 def pole_ladder(
     manifold: Manifold, base: Floats, target: Floats, vectors: Floats, rungs: int = 8
@@ -14,8 +16,8 @@ def pole_ladder(
 
     It is exact on symmetric spaces. In 3D shape space its error falls as 1 / rungs^2 or faster.
     """
-    if rungs < 1:
-        raise InputError(f"a ladder needs 1 rung or more, not {rungs}.")
+    if not 1 <= rungs <= _MOST_RUNGS:
+        raise InputError(f"a ladder has 1 to {_MOST_RUNGS} rungs, not {rungs}.")
     path = manifold.chart(base, target)
     tips = manifold.exp(base, vectors / rungs)
     for rung in range(rungs):

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+from morphosphere.interfaces import geometry_arguments as geometry
+from morphosphere.interfaces import model_arguments as model
+from morphosphere.interfaces.predictions import Predicted
+
+
+def manifold_predict(
+    table: geometry.PointTable,
+    *,
+    out_dir: Path,
+    manifold: geometry.ManifoldName,
+    target: Annotated[str, "Column to predict: classes or numbers, read as in a formula."],
+    confounds: Annotated[list[str] | None, "Columns whose effect on the points is removed."] = None,
+    folds: Annotated[int, "Folds of the cross-validation."] = 5,
+    permutations: model.Permutations = 1000,
+    seed: model.Seed = 0,
+    covariates: model.CovariateFile = None,
+    length: geometry.Length = geometry.LENGTH_MM,
+) -> Predicted:
+    """Predict a column from points on a manifold, cross-validated by person, with a p-value.
+
+    Each fold takes log maps at the mean of its own training people.
+    """
+    from morphosphere.interfaces.point_study import read_point_study
+    from morphosphere.interfaces.predictions import predicted, prediction_question
+
+    question = prediction_question(target, confounds or [])
+    found = read_point_study(table, manifold, length, question, covariates)
+    return predicted(out_dir, found.study, found.log_maps, folds, permutations, seed)
