@@ -20,6 +20,7 @@ def import_connectomes(
 ) -> Connectomes:
     """Turn rows of correlations, without their diagonal, into matrices and a table of points."""
     import math
+    import re
 
     import numpy as np
 
@@ -38,7 +39,12 @@ def import_connectomes(
     size = (1 + math.isqrt(1 + 8 * len(names))) // 2
     if not names or size * (size - 1) != 2 * len(names):
         raise InputError(f"{len(names)} columns match, which is no triangle n (n - 1) / 2.")
-    values = np.column_stack([numbers(name, own.table[name], own.table.places) for name in names])
+    # MATLAB on Windows writes exponents with three digits.
+    texts = {
+        name: [cell and re.sub(r"(?<=[eE][+-])0(?=\d\d)", "", cell) for cell in own.table[name]]
+        for name in names
+    }
+    values = np.column_stack([numbers(name, texts[name], own.table.places) for name in names])
     if len(wrong := np.argwhere(~(np.abs(values) <= 1))):
         row, column = wrong[0]
         raise InputError(

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -132,18 +133,21 @@ class Manifold(ABC):
 class OffManifoldError(InputError):
     """A point, at ``index`` in its array, that does not belong to the manifold."""
 
-    def __init__(self, index: tuple[int, ...], fault: str) -> None:
-        super().__init__(index, fault)
-        self.index, self.fault = index, fault
+    index: tuple[int, ...]
+    fault: str
 
-    def __str__(self) -> str:
-        place = f" at index {', '.join(map(str, self.index))}" if self.index else ""
-        return f"the point{place} {self.fault}."
+    @classmethod
+    def at(cls, index: Iterable[int], fault: str) -> Self:
+        place = tuple(map(int, index))
+        where = f" at index {', '.join(map(str, place))}" if place else ""
+        error = cls(f"the point{where} {fault}.")
+        error.index, error.fault = place, fault
+        return error
 
 
 def refuse(wrong: Booleans, fault: str) -> None:
     if wrong.any():
-        raise OffManifoldError(tuple(map(int, np.argwhere(wrong)[0])), fault)
+        raise OffManifoldError.at(np.argwhere(wrong)[0], fault)
 
 
 def log_sinc(angles: Floats) -> Floats:

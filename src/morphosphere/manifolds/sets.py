@@ -63,7 +63,7 @@ class PointSets:
             return self.manifold.checked(points), weights
         except OffManifoldError as error:
             place = (rows[error.index], *(axis[error.index[1]] for axis in places))
-            raise OffManifoldError(tuple(map(int, place)), error.fault) from None
+            raise OffManifoldError.at(place, error.fault) from None
 
 
 def normal_coordinates(
