@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_norm
 from morphosphere.core.errors import InputError
-from morphosphere.manifolds.manifold import Manifold
+from morphosphere.manifolds.manifold import Euclidean, Manifold
 from morphosphere.manifolds.sets import PointSets
 
 _HIGHEST_POWER = 16
@@ -75,6 +75,10 @@ class _Search(NamedTuple):
     max_iterations: int
 
     def best(self, points: Floats, weights: Floats) -> Centre:
+        if self.manifold.unrolls:
+            flat = self._replace(manifold=Euclidean(self.manifold.dimension))
+            centre = flat.best(self.manifold.chart(points[0], points), weights)
+            return centre._replace(point=self.manifold.unchart(points[0], centre.point))
         best = self.descend(self.manifold.rough_mean(points, weights), points, weights)
         doubtful = np.flatnonzero(~best.unique)
         if not len(doubtful):

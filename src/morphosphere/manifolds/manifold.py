@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ class Manifold(ABC):
     Every method broadcasts over leading axes. *Coordinates* (..., dimension) give a tangent
     vector in an orthonormal frame that depends only on its base point.
     """
+
+    # Whether one chart keeps all distances, so that points need to be charted only once.
+    unrolls: ClassVar[bool] = False
 
     @property
     @abstractmethod

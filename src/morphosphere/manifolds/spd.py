@@ -107,11 +107,13 @@ class LogEuclidean(_PositiveDefinite):
     They are listed as ``SPD`` lists them.
     """
 
+    unrolls = True
+
     def chart(self, base: Floats, points: Floats) -> Floats:
         return applied(np.log, points) - applied(np.log, base)
 
     def unchart(self, base: Floats, coordinates: Floats) -> Floats:
-        return _exponential(applied(np.log, base) + coordinates)
+        return unpacked(applied(np.exp, unpacked(applied(np.log, base) + coordinates)))
 
     def coordinates(self, base: Floats, vectors: Floats) -> Floats:
         slopes, axes = _exp_derivative(base)
@@ -120,9 +122,6 @@ class LogEuclidean(_PositiveDefinite):
     def tangent(self, base: Floats, coordinates: Floats) -> Floats:
         slopes, axes = _exp_derivative(base)
         return symmetrised(axes @ (axes.mT @ unpacked(coordinates) @ axes * slopes) @ axes.mT)
-
-    def rough_mean(self, points: Floats, weights: Floats) -> Floats:
-        return _exponential(np.einsum("ns,nsd->sd", weights, applied(np.log, points)))
 
 
 def _power(matrices: Floats, exponent: float) -> Floats:
@@ -139,10 +138,6 @@ def _solved(product: Callable[[Floats], Floats], targets: Floats) -> Floats:
         solutions, residuals = solutions + strides * directions, residuals - strides * bent
         directions = residuals + row_dot(residuals, residuals)[:, None] / before * directions
     return solutions
-
-
-def _exponential(logarithms: Floats) -> Floats:
-    return unpacked(applied(np.exp, unpacked(logarithms)))
 
 
 def _exp_slope(steps: Floats) -> Floats:
