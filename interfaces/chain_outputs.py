@@ -14,7 +14,7 @@ from morphosphere.interfaces.chain_pictures import MAX_CHAINS
 from morphosphere.interfaces.chains import Chains
 from morphosphere.interfaces.point_sets import Sample
 from morphosphere.io.tables import write_table
-from morphosphere.manifolds import frechet_mean
+from morphosphere.manifolds.centres import frechet_mean
 from morphosphere.stats.columns import factor_of
 
 

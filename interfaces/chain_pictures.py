@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from morphosphere.core.arrays import Floats, nearest_rotations
 from morphosphere.interfaces.chains import Chains
-from morphosphere.manifolds import RigidMotions, poses_of
+from morphosphere.manifolds.articulated import poses_of
+from morphosphere.manifolds.product import RigidMotions
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MAX_CHAINS = len(_COLOURS)

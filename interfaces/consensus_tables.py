@@ -12,7 +12,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.point_sets import points_named
 from morphosphere.io.itk import read_affine, write_affine
 from morphosphere.io.tables import read_table, write_table
-from morphosphere.manifolds import RigidMotions
+from morphosphere.manifolds.product import RigidMotions
 from morphosphere.registration.consensus import Consensus, components
 from morphosphere.stats.columns import numbers
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.io.tables import write_table
-from morphosphere.manifolds import Manifold, PrincipalGeodesics, TangentPCA
+from morphosphere.manifolds.components import PrincipalGeodesics, TangentPCA
+from morphosphere.manifolds.manifold import Manifold
 
 _USUAL_MODES = 4
 

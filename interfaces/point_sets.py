@@ -13,10 +13,13 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.io.arrays import write_array
 from morphosphere.io.tables import write_table
-from morphosphere.manifolds import SPD, Euclidean, KendallShapes, LogEuclidean, Rotations, Sphere
 from morphosphere.manifolds.centres import Centre, frechet_mean
-from morphosphere.manifolds.manifold import Manifold, OffManifoldError
+from morphosphere.manifolds.kendall import KendallShapes
+from morphosphere.manifolds.manifold import Euclidean, Manifold, OffManifoldError
 from morphosphere.manifolds.product import Product, RigidMotions
+from morphosphere.manifolds.rotations import Rotations
+from morphosphere.manifolds.spd import SPD, LogEuclidean
+from morphosphere.manifolds.sphere import Sphere
 
 MAX_PARTS = 500
 _USABLE_RESIDUAL = 1e-5

@@ -15,7 +15,8 @@ from morphosphere.interfaces.point_sets import Sample, points_named, usable
 from morphosphere.interfaces.study import Question, Study, read_study
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
-from morphosphere.manifolds import carry_change, frechet_mean
+from morphosphere.manifolds.centres import frechet_mean
+from morphosphere.manifolds.ladder import carry_change
 from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.result import PermutationTest
 

@@ -39,9 +39,8 @@ def predicted(
     seed: int,
 ) -> Predicted:
     """``features`` makes every row's features from a mask of the training rows."""
-    from morphosphere.stats.prediction import predict
-
     from morphosphere.io.tables import write_table
+    from morphosphere.stats.prediction import predict
 
     design, target = study.design, study.design.involved[0]
     found = predict(

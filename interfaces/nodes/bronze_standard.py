@@ -31,7 +31,7 @@ def bronze_standard(
     transforms.tsv lists the ITK transform that resamples each image onto the first by name.
     """
     from morphosphere.interfaces import consensus_tables as tables
-    from morphosphere.registration import bronze_standard
+    from morphosphere.registration.consensus import bronze_standard
 
     given = tables.read_registrations(table)
     found = bronze_standard(

@@ -27,7 +27,8 @@ def carry_change(
     from morphosphere.interfaces.point_sets import named_manifold, usable
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
-    from morphosphere.manifolds import carry_change, frechet_mean
+    from morphosphere.manifolds.centres import frechet_mean
+    from morphosphere.manifolds.ladder import carry_change
 
     shape = read_array(before).shape
     with naming(before):

@@ -37,7 +37,8 @@ def frechet_mean(
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
     from morphosphere.io.tables import write_table
-    from morphosphere.manifolds import covariance, frechet_mean, mahalanobis
+    from morphosphere.manifolds.centres import frechet_mean
+    from morphosphere.manifolds.gaussian import covariance, mahalanobis
 
     array, shares = read_array(points), read_array(weights) if weights else None
     with naming(points):

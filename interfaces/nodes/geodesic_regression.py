@@ -40,7 +40,7 @@ def geodesic_regression(
     from morphosphere.interfaces.study import Question
     from morphosphere.io.arrays import write_array
     from morphosphere.io.tables import write_table
-    from morphosphere.manifolds import geodesic_regression
+    from morphosphere.manifolds.regression import geodesic_regression
     from morphosphere.stats.formula import formula_variables
 
     if not (variables := formula_variables(formula)):

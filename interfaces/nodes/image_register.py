@@ -32,9 +32,10 @@ def image_register(
     import numpy as np
 
     from morphosphere.interfaces.image_pictures import draw_overlay
-    from morphosphere.io import read_image, write_image
+    from morphosphere.io.images import read_image, write_image
     from morphosphere.io.itk import read_affine, write_affine
-    from morphosphere.registration import register_images, resample_image
+    from morphosphere.registration.images import register_images
+    from morphosphere.registration.pyramid import resample_image
 
     target, source = read_image(fixed), read_image(moving)
     first = read_affine(start) if start else None

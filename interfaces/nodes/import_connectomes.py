@@ -27,7 +27,7 @@ def import_connectomes(
     from morphosphere.core.errors import InputError
     from morphosphere.interfaces.point_sets import points_named, write_points
     from morphosphere.io.tables import read_table
-    from morphosphere.manifolds import SPD
+    from morphosphere.manifolds.spd import SPD
     from morphosphere.stats.columns import numbers
     from morphosphere.stats.covariates import Covariates, Source
     from morphosphere.stats.people import SESSION_COLUMNS, visits_of

@@ -50,7 +50,8 @@ def manifold_test(
     )
     from morphosphere.interfaces.study import Question
     from morphosphere.io.arrays import write_array
-    from morphosphere.stats import multivariate_test, permutation_test
+    from morphosphere.stats.multivariate import multivariate_test
+    from morphosphere.stats.permutation import permutation_test
 
     question = Question(formula, contrast, reference or [])
     study, sample = found = read_point_study(table, manifold, length, question, covariates)

@@ -28,10 +28,10 @@ def mosaic(
     from morphosphere.core.errors import InputError, some_of
     from morphosphere.interfaces.consensus_tables import summary, write_errors
     from morphosphere.interfaces.image_pictures import draw_slice
-    from morphosphere.io import write_image
     from morphosphere.io.frames import read_frames
+    from morphosphere.io.images import write_image
     from morphosphere.io.tables import write_table
-    from morphosphere.registration import build_mosaic
+    from morphosphere.registration.mosaics import build_mosaic
 
     if not 0 < pixel_size < math.inf:
         raise InputError(f"pixel-size must be above 0, not {pixel_size}.")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core import vectors as vec
 from morphosphere.core.arrays import Floats, nearest_rotations, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import kernel
+from morphosphere.core.vectors import length, set_row, times
 from morphosphere.manifolds.manifold import ROUNDING, Manifold, log_sinc, refuse
 
 _GENERATORS = {
@@ -127,7 +127,7 @@ def _logarithms(matrices: Floats) -> Floats:
             scalar, axis = skew[1], (xy, own, yz)
         else:
             scalar, axis = skew[2], (xz, yz, own)
-        sine = vec.length(axis)
+        sine = length(axis)
         factor = 2 * math.atan2(sine, abs(scalar)) / sine if sine > 0 else 0.0
-        vec.set_row(result, index, vec.times(-factor if scalar < 0 else factor, axis))
+        set_row(result, index, times(-factor if scalar < 0 else factor, axis))
     return result

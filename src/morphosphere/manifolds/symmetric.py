@@ -6,14 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from morphosphere.core import vectors as vec
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.vectors import Vector, dot, row
 
 # Matrices are diagonalised _LANES at a time, each entry in its own row of one work array at a
 # fixed offset, which lets the compiler use vector instructions.
 _LANES = 128
-_XX, _YY, _ZZ, _XY, _XZ, _YZ, _AXES = (row * _LANES for row in range(7))
+_XX, _YY, _ZZ, _XY, _XZ, _YZ, _AXES = (entry * _LANES for entry in range(7))
 _IDENTITY = np.eye(3)
 _MOST_SWEEPS = 12
 _NEGLIGIBLE = 1e-32
@@ -132,18 +132,18 @@ def _eigen(
 def _load(work: Floats, lane: int, matrices: Floats, m: int, frames: Floats, f: int) -> None:
     a, b, c = _rows(matrices, m)
     x, y, z = _rows(frames, f)
-    ax = vec.dot(a, x), vec.dot(b, x), vec.dot(c, x)
-    ay = vec.dot(a, y), vec.dot(b, y), vec.dot(c, y)
-    az = vec.dot(a, z), vec.dot(b, z), vec.dot(c, z)
-    work[_XX + lane], work[_YY + lane] = vec.dot(x, ax), vec.dot(y, ay)
-    work[_ZZ + lane], work[_XY + lane] = vec.dot(z, az), vec.dot(x, ay)
-    work[_XZ + lane], work[_YZ + lane] = vec.dot(x, az), vec.dot(y, az)
+    ax = dot(a, x), dot(b, x), dot(c, x)
+    ay = dot(a, y), dot(b, y), dot(c, y)
+    az = dot(a, z), dot(b, z), dot(c, z)
+    work[_XX + lane], work[_YY + lane] = dot(x, ax), dot(y, ay)
+    work[_ZZ + lane], work[_XY + lane] = dot(z, az), dot(x, ay)
+    work[_XZ + lane], work[_YZ + lane] = dot(x, az), dot(y, az)
     for entry in range(9):
         work[_AXES + entry * _LANES + lane] = entry % 4 == 0
 
 
 @inlined
-def _rows(a: Floats, m: int) -> tuple[vec.Vector, vec.Vector, vec.Vector]:
+def _rows(a: Floats, m: int) -> tuple[Vector, Vector, Vector]:
     return (a[m, 0], a[m, 1], a[m, 2]), (a[m, 3], a[m, 4], a[m, 5]), (a[m, 6], a[m, 7], a[m, 8])
 
 
@@ -166,8 +166,8 @@ def _rotate(work: Floats, pp: int, qq: int, pq: int, pr: int, qr: int, p: int, q
         work[pp + lane], work[qq + lane] = first - tangent * off, second + tangent * off
         work[pq + lane] = 0.0 if live else off
         _turn(work, pr + lane, qr + lane, cosine, sine)
-        for row in range(3):
-            start = _AXES + 3 * row * _LANES + lane
+        for line in range(3):
+            start = _AXES + 3 * line * _LANES + lane
             _turn(work, start + p * _LANES, start + q * _LANES, cosine, sine)
     return turned
 
@@ -182,13 +182,13 @@ def _turn(work: Floats, first: int, second: int, cosine: float, sine: float) -> 
 def _composed(values: Floats, vectors: Floats) -> Floats:
     result, root = np.empty((len(values), 6)), math.sqrt(2)
     for m in range(len(values)):
-        a, b, c = vec.row(values, m)
+        a, b, c = row(values, m)
         x = vectors[m, 0, 0], vectors[m, 0, 1], vectors[m, 0, 2]
         y = vectors[m, 1, 0], vectors[m, 1, 1], vectors[m, 1, 2]
         z = vectors[m, 2, 0], vectors[m, 2, 1], vectors[m, 2, 2]
         scaled_x, scaled_y = (a * x[0], b * x[1], c * x[2]), (a * y[0], b * y[1], c * y[2])
-        result[m, 0], result[m, 3] = vec.dot(scaled_x, x), vec.dot(scaled_y, y)
-        result[m, 1], result[m, 2] = root * vec.dot(scaled_x, y), root * vec.dot(scaled_x, z)
-        result[m, 4] = root * vec.dot(scaled_y, z)
+        result[m, 0], result[m, 3] = dot(scaled_x, x), dot(scaled_y, y)
+        result[m, 1], result[m, 2] = root * dot(scaled_x, y), root * dot(scaled_x, z)
+        result[m, 4] = root * dot(scaled_y, z)
         result[m, 5] = a * z[0] ** 2 + b * z[1] ** 2 + c * z[2] ** 2
     return result

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from morphosphere.core import vectors as vec
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.vectors import dot, plus, row, set_row, times
 from morphosphere.core.volume import Volume
 
 _MARGIN = 0.1
@@ -166,12 +166,12 @@ def _sample(image: Floats, points: Floats, to_index: Floats) -> tuple[Floats, Fl
         np.empty(points.shape),
         np.empty(len(points), np.bool_),
     )
-    first, second, third = vec.row(to_index, 0), vec.row(to_index, 1), vec.row(to_index, 2)
+    first, second, third = row(to_index, 0), row(to_index, 1), row(to_index, 2)
     for n in range(len(points)):
-        point = vec.row(points, n)
-        i, i1, u, in_i = _cell(vec.dot(first, point) + to_index[0, 3], image.shape[0])
-        j, j1, v, in_j = _cell(vec.dot(second, point) + to_index[1, 3], image.shape[1])
-        k, k1, w, in_k = _cell(vec.dot(third, point) + to_index[2, 3], image.shape[2])
+        point = row(points, n)
+        i, i1, u, in_i = _cell(dot(first, point) + to_index[0, 3], image.shape[0])
+        j, j1, v, in_j = _cell(dot(second, point) + to_index[1, 3], image.shape[1])
+        k, k1, w, in_k = _cell(dot(third, point) + to_index[2, 3], image.shape[2])
         a, b, c, d = image[i, j, k], image[i, j1, k], image[i1, j, k], image[i1, j1, k]
         da, db = image[i, j, k1] - a, image[i, j1, k1] - b
         dc, dd = image[i1, j, k1] - c, image[i1, j1, k1] - d
@@ -179,6 +179,6 @@ def _sample(image: Floats, points: Floats, to_index: Floats) -> tuple[Floats, Fl
         by_j = _between(b - a + w * (db - da), d - c + w * (dd - dc), u)
         by_k = _between(_between(da, db, v), _between(dc, dd, v), u)
         values[n], inside[n] = _between(near, far, u), in_i and in_j and in_k
-        in_plane = vec.plus(vec.times(far - near, first), vec.times(by_j, second))
-        vec.set_row(gradients, n, vec.plus(in_plane, vec.times(by_k, third)))
+        in_plane = plus(times(far - near, first), times(by_j, second))
+        set_row(gradients, n, plus(in_plane, times(by_k, third)))
     return values, gradients, inside
