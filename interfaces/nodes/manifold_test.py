@@ -42,6 +42,7 @@ def manifold_test(
     """
     import numpy as np
 
+    from morphosphere.core.errors import InputError
     from morphosphere.interfaces.point_sets import write_left_out
     from morphosphere.interfaces.point_study import (
         paired_changes,
@@ -56,6 +57,10 @@ def manifold_test(
     question = Question(formula, contrast, reference or [])
     study, sample = found = read_point_study(table, manifold, length, question, covariates)
     design, tested, owners = study.design.matrix, study.design.tested, study.owners
+    if not study.design.involved:
+        raise InputError(
+            "log maps at the mean average to zero, so test a column, not the intercept."
+        )
     left_out = study.left_out
     if paired:
         mean, vectors, owners, tested = paired_changes(study, sample)

@@ -169,3 +169,10 @@ def test_real_connectomes_tell_the_groups_apart(run, data):
         "manifold_predict", table=imported.table, manifold="spd", target="Class", permutations=199
     )
     assert found.p < 0.05
+
+
+def test_the_intercept_cannot_be_tested(run, saved, rng):
+    saved("p.npy", rng.normal(size=(8, 2)))
+    rows = saved("t.tsv", {"participant_id": range(8), "path": "p.npy", "index": range(8)})
+    with pytest.raises(InputError, match="not the intercept"):
+        run("manifold_test", table=rows, manifold="euclidean", formula="1", contrast="Intercept")
