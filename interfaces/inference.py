@@ -8,6 +8,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.findings import Findings
 from morphosphere.interfaces.model_arguments import SUMMARY_VERSION, Inference, Settings
 from morphosphere.interfaces.spaces.space import Space
@@ -15,7 +16,7 @@ from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
 from morphosphere.io.tables import write_table
 from morphosphere.stats.corrections import SPATIAL
-from morphosphere.stats.permutation import permutation_test
+from morphosphere.stats.permutation import check_draws, permutation_test
 from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
 
@@ -25,16 +26,18 @@ _INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
 
 def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Inference:
     correction, design = settings.correction, study.design
-    if correction in (*SPATIAL, "rft") and space.geometry is None:
+    geometry = space.geometry
+    if correction in (*SPATIAL, "rft") and geometry is None:
         raise InputError(f"regions have no neighbours, so use max or fdr in place of {correction}.")
-    data = read_data(study, space)
-    test = run_test(study, data, settings, space)
+    check_draws(settings.permutations, settings.seed)
+    data = _read_data(study, space)
+    test = _tested(study, data, settings, space)
     maps: dict[str, Any] = _maps(test) | {
         "coverage": sum(np.isfinite(row).all(axis=1) for row in data) / len(data)
     }
     chosen = "p_fwe" if correction == "max" else f"p_{correction.replace('-', '_')}"
-    if correction == "rft":
-        maps[chosen] = random_field_p(test, data[..., 0], design.matrix, space.geometry)  # type: ignore[arg-type]
+    if correction == "rft" and geometry is not None:
+        maps[chosen] = random_field_p(test, data[..., 0], design.matrix, geometry)
     elif correction in SPATIAL:
         maps[chosen] = test.corrected[correction].p
     statistic = "t" if test.is_signed else "f"
@@ -67,12 +70,12 @@ def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Infe
     )
 
 
-def read_data(study: Study, space: Space) -> Floats:
+def _read_data(study: Study, space: Space) -> Floats:
     """(rows, elements, components); maps are kept in the 32 bits that they were stored in."""
     first = space.read(study.scans[0])
     shape = first.reshape(len(first), -1).shape
 
-    def read(scan: Any) -> Floats:
+    def read(scan: Scan) -> Floats:
         if (values := space.read(scan)).size != first.size:
             raise InputError(
                 f"{scan.data[0]} holds {values.size // len(values)} values at each place, but "
@@ -86,9 +89,7 @@ def read_data(study: Study, space: Space) -> Floats:
     return data
 
 
-def run_test(
-    study: Study, data: Floats, settings: Settings, space: Space | None = None
-) -> PermutationTest:
+def _tested(study: Study, data: Floats, settings: Settings, space: Space) -> PermutationTest:
     uneven = settings.variance == "auto" and study.has_uneven_follow_up
     spatial = settings.correction in SPATIAL
     return permutation_test(
@@ -102,7 +103,7 @@ def run_test(
         variance="unequal" if uneven else settings.variance,
         shuffle=settings.shuffle,
         components=settings.components,
-        domain=space.domain if space and spatial else None,
+        domain=space.domain if spatial else None,
         corrections=[settings.correction] if spatial else [],
         cluster_p=settings.cluster_p,
     )

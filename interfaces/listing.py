@@ -14,6 +14,7 @@ from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, Visit, first_
 
 # These may also number scans, so a label in the path comes first.
 _LOOSE_ID_COLUMNS = ("subjectid", "subj", "patient_id", "ptid", "rid", "eid", "id")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _SESSIONS_FILE = re.compile(r"(sub-[A-Za-z0-9+]+)_sessions\.tsv")
 
 
@@ -57,6 +58,7 @@ def read_regional_listing(
     ids = (
         table.find(id_column) if id_column else first_column(table, ID_COLUMNS + _LOOSE_ID_COLUMNS)
     )
+    table = _without_totals(table, str(ids))
     taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
     columns = [name for name in table.matching(patterns) if name not in taken]
     if not columns:
@@ -76,13 +78,19 @@ def read_source(path: Path, *, is_main: bool = False) -> Source:
     if subject := _SESSIONS_FILE.fullmatch(path.name):
         table = read_table(path, "session_id")
         return Source(path.name, table, visits_of(table, [subject[1]] * len(table)), Rank.SESSIONS)
-    table = read_table(path, ID_COLUMNS[0])
+    table = _without_totals(read_table(path, ID_COLUMNS[0]), ID_COLUMNS[0])
     visits = visits_of(table, table[ID_COLUMNS[0]])
     # In a table with one row a person, a column such as `visit` is only another variable.
     if not table.find("session_id") and len({visit.person for visit in visits}) == len(visits):
         visits = [Visit(visit.person) for visit in visits]
     rank = Rank.SESSIONS if path.name == "sessions.tsv" else Rank.MAIN if is_main else Rank.OTHER
     return Source(path.name, table, visits, rank)
+
+
+def _without_totals(table: Table, ids: str) -> Table:
+    """A spreadsheet's row of sums or means is no person."""
+    people = [(cell or "").casefold().rstrip(":") not in _TOTALS for cell in table[ids]]
+    return table.rows([row for row, is_person in enumerate(people) if is_person])
 
 
 def _label(entity: str, path: str | None) -> str | None:

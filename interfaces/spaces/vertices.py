@@ -48,9 +48,11 @@ class Vertices(Space):
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         for index, sheet in enumerate(sheets):
             surfaces.hemisphere(*(folder / str(s.data[index]) for s in scans), given=sheet.hemi)
+        usual = "LR" if sheets[1:] else [None]
+        self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
         self.regions = [
-            (sheet.hemi, name, start + members)
-            for sheet, start in zip(sheets, self._starts, strict=False)
+            (side, name, start + members)
+            for side, sheet, start in zip(self._sides, sheets, self._starts, strict=False)
             for name, members in sheet.regions
         ]
 
@@ -74,7 +76,7 @@ class Vertices(Space):
     def where(self, element: int) -> dict[str, Any]:
         index = np.searchsorted(self._starts, element, "right") - 1
         place = dict(zip("xyz", self.geometry.vertices[element], strict=True))
-        return {"hemi": self._sheets[index].hemi, "vertex": element - self._starts[index], **place}
+        return {"hemi": self._sides[index], "vertex": element - self._starts[index], **place}
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         parts = zip(_ENDINGS, self._sheets, np.split(values, self._starts[1:-1]), strict=False)

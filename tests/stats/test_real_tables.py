@@ -7,6 +7,7 @@ import pytest
 from morphosphere.core import InputError, Table
 from morphosphere.interfaces.listing import listing_of
 from morphosphere.interfaces.study import Question, read_study
+from morphosphere.stats.columns import times
 
 UKBB = "genetics_ukbb_participants.tsv"
 
@@ -34,14 +35,25 @@ def edited(data, name, folder, change):
         lambda text: "\n".join([text.split("\n")[0], *text.split("\n")[:0:-1]]),
         lambda text: text.replace("\tM", "\tm", 2).replace("\tM", "\tMale", 3),
         lambda text: text + text.split("\n")[3].replace("\tM", "\tmale") + "0\n",
+        lambda text: text + "Total\t\t600\n",
     ],
-    ids=["BOM CRLF", "semicolons", "commas", "no prefix", "reversed", "spellings", "duplicate"],
+    ids=[
+        "BOM CRLF",
+        "semicolons",
+        "commas",
+        "no prefix",
+        "reversed",
+        "spellings",
+        "duplicate",
+        "total",
+    ],
 )
 def test_however_it_is_saved_the_design_is_the_same(change, data, tmp_path):
     """This table has three levels of sex: D, F and M."""
     clean = pd.read_csv(data / "tables/ds102_participants.tsv", sep="\t")
     table = edited(data, "ds102_participants.tsv", tmp_path, change)
     found = study(table, "sex + age", clean.participant_id.tolist())
+    assert not found.left_out
     np.testing.assert_array_equal(
         found.design.matrix[:, 1:], np.c_[clean.sex == "F", clean.sex == "M", clean.age]
     )
@@ -107,3 +119,11 @@ def test_sessions_of_one_person_are_never_two_people(data, tmp_path):
     found = study(data / "tables/ds102_participants.tsv", "CCPT_avg_FP_RT + age", scans, tables)
     assert found.units == ["01", "01", "02", "02", "03", "03"]
     assert found.design.values["CCPT_avg_FP_RT"] == [507, 595] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("acq_time", "44206"), ("seen", "10/01/2021"), ("seen", "10 Jan 2021")]
+)
+def test_a_date_that_could_be_misread_is_refused(name, cell):
+    with pytest.raises(InputError, match=f"line 2, column {name}: .* is no date like 2021-03-15"):
+        times(name, [cell], ["line 2"])

@@ -39,8 +39,9 @@ class Table:
         """The columns of these names or shell patterns, each once."""
         chosen = []
         for pattern in patterns:
-            exact = self.find(pattern)
-            if not (found := [exact] if exact else fnmatch.filter(self.columns, pattern)):
+            exact, wanted = self.find(pattern), pattern.casefold()
+            similar = (n for n in self.columns if fnmatch.fnmatchcase(n.casefold(), wanted))
+            if not (found := [exact] if exact else list(similar)):
                 raise InputError(
                     f"no column matches {pattern!r}. There are: {some_of(self.columns, 30)}."
                 )

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | 
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ANY_DATE = re.compile(r"\d+([-/. ])\w+\1\d+")
 _DAYS_A_YEAR = 365.25
 _SPELLINGS = (
     {"f": "female", "m": "male"},
@@ -67,7 +67,7 @@ def _with_decimal_points(cells: Sequence[str]) -> list[str]:
 def level_key(text: str, levels: Sequence[str]) -> str:
     """What stays the same across spellings of one level."""
     present = {level.casefold() for level in levels}
-    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
     for words in _SPELLINGS:
         if present & set(words.values()):
             key = words.get(key, key)
@@ -91,12 +91,13 @@ def numbers(name: str, cells: Sequence[str | None], places: Sequence[str]) -> Fl
 
 
 def is_date(cell: str) -> bool:
-    return bool(_DATE.match(cell))
+    return bool(_ANY_DATE.match(cell))
 
 
 def times(name: str, cells: Sequence[str], places: Sequence[str]) -> Floats:
     """Numbers as they are, or dates such as 2021-03-15T10:30 in years."""
-    if not any(map(is_date, cells)):
+    # BIDS gives acq_time as a date; a number there is a spreadsheet's count of days.
+    if name.casefold() != "acq_time" and not any(_ANY_DATE.match(cell) for cell in cells):
         return numbers(name, cells, places)
     years = []
     for cell, place in zip(cells, places, strict=True):

@@ -1,6 +1,7 @@
 """Effect sizes with confidence limits. The limits hold at each element, not over the map."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,7 @@ def coefficient_interval(effect: Floats, error: Floats, freedom: float, level: f
 def cohens_d(t: Floats, errors: Floats, freedom: float, level: float) -> Interval:
     """From t and the standard errors in residual deviations, by inverting the noncentral t."""
     near, far = (
-        _tabulated(lambda roots, tail=tail: special.nctdtrinc(freedom, tail, roots), np.abs(t))  # type: ignore[misc]
-        for tail in _tails(level)
+        _tabulated(partial(special.nctdtrinc, freedom, tail), np.abs(t)) for tail in _tails(level)
     )
     return Interval(
         t * errors, np.where(t < 0, -far, near) * errors, np.where(t < 0, -near, far) * errors

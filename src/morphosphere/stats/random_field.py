@@ -25,6 +25,7 @@ def random_field_p(
     """
     if (
         test.robust
+        or test.rescaled
         or test.components > 1
         or len(data) != round(test.reference.freedom) + design.shape[1]
     ):
