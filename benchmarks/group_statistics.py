@@ -1,7 +1,7 @@
 """Time permutation tests against nilearn, the tfce package and MNE, on one thread."""
 
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import mne
@@ -52,11 +52,11 @@ def permutations():
     def package(count):
         tfce.tfce(null_maps[:, :count], adjacency=DOMAIN.neighbours, E=1.0)
 
-    def by_mne(count):
+    def by_mne(count, step):
         """MNE takes no covariates, and steps through the heights."""
         mne.stats.permutation_cluster_test(
             [data[::2], data[1::2]],
-            {"start": 0, "step": 0.2, "e_power": 1},
+            {"start": 0, "step": step, "e_power": 1},
             count,
             stat_fun=mne.stats.ttest_ind_no_p,
             adjacency=sparse.coo_matrix(DOMAIN.neighbours),
@@ -81,8 +81,9 @@ def permutations():
     row("Largest t", "nilearn", peer, plain, peer / plain)
     peer += per_permutation(package, 100)
     row("TFCE", "nilearn plus tfce", peer, enhanced, peer / enhanced)
-    peer = per_permutation(by_mne, 30)
-    row("TFCE", "MNE", peer, enhanced, peer / enhanced)
+    for step in (0.2, 0.1):
+        peer = per_permutation(partial(by_mne, step=step), 30)
+        row("TFCE", f"MNE, steps of {step}", peer, enhanced, peer / enhanced)
     heading("The same size, with no peer", "Test", "ms a permutation")
     row("Cluster mass", per_permutation(ours(corrections=["cluster-mass"]), 500))
     row("Unequal variances", per_permutation(ours(variance="unequal"), 500))
@@ -135,6 +136,5 @@ def commands(sizes):
 
 
 if __name__ == "__main__":
-    if "--memory" not in sys.argv:
-        permutations()
+    permutations()
     commands([(100, 5000, "max"), (100, 1000, "tfce"), (5000, 128, "tfce")])
