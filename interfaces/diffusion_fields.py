@@ -25,6 +25,7 @@ from morphosphere.manifolds.sphere import Sphere
 
 Transform = Callable[[Floats], Floats]
 _LEAST_EIGENVALUE = 1e-3
+_BLOCK = 2048
 
 
 class Kind(NamedTuple):
@@ -95,4 +96,7 @@ def warped(
     inside, values = blurred_samples(image, ends[0], fwhm)
     by_voxel = (ends[1:4] - ends[4:])[:, inside].transpose(1, 2, 0)
     jacobians = by_voxel @ np.linalg.inv(region.affine[:3, :3])
-    return inside, kind.reorient(values, jacobians) if len(values) else values
+    for start in range(0, len(values), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        values[block] = kind.reorient(values[block], jacobians[block])
+    return inside, values

@@ -81,11 +81,18 @@ def test_the_square_of_any_root_is_a_valid_odf(rng):
     np.testing.assert_allclose(odfs[:, 0], (4 * np.pi) ** -0.5, rtol=1e-6)
 
 
-def test_scores_along_one_geodesic_are_its_angles(rng):
+@pytest.mark.parametrize("size", [3, 15])
+def test_scores_along_one_geodesic_are_its_angles(size, rng):
     along = rng.uniform(-0.4, 0.4, (9, 3))
-    points, present = np.stack([np.cos(along), 0 * along, np.sin(along)], -1), np.ones((9, 3), bool)
+    points, present = (
+        np.stack([np.cos(along), np.sin(along)], -1) @ np.eye(2, size),
+        np.ones((9, 3), bool),
+    )
     points[4, 1], present[4, 1], along[4, 1] = 0, False, np.nan
-    field, centred = tangent_field(Sphere(3), points, present, 1), along - np.nanmean(along, axis=0)
+    field, centred = (
+        tangent_field(Sphere(size), points, present, 1),
+        along - np.nanmean(along, axis=0),
+    )
     np.testing.assert_allclose(np.abs(field.scores[..., 0]), np.abs(centred), atol=1e-5)
     np.testing.assert_allclose(field.deviation, np.nanstd(along, axis=0), atol=1e-6)
     np.testing.assert_allclose(field.kept, 1, atol=1e-5)
