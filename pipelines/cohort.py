@@ -61,6 +61,7 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
     measure, left_out, usable = "shape" if analysis == "subcortex" else measure, {}, {}
     complete = {scan: s for scan, s in statuses.items() if s.get("Status") == "complete"}
     misfits = misregistered(complete) if analysis == "cortex" else {}
+    wanted = read_filter(options.bids_filter_file, "dwi") if analysis == "odf" else {}
     for scan, status in statuses.items():
         if scan not in complete:
             verb = "was withdrawn" if status.get("Status") == "withdrawn" else "failed"
@@ -68,8 +69,12 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
             left_out[scan.label] = f"{verb} at the participant level: {cause}"
         elif scan in misfits:
             left_out[scan.label] = misfits[scan]
-        else:
+        elif analysis != "odf":
             usable[scan] = status
+        elif chosen := _with_series(scan, status, measure, wanted):
+            usable[scan] = chosen
+        else:
+            left_out[scan.label] = "has no series that passes the filter"
     present = {
         s: {h for h, maps in status["Maps"].items() if measure in maps}
         for s, status in usable.items()
@@ -87,6 +92,21 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
         raise InputError(f"no scan can enter the model: {reasons}")
     rare = [] if options.structures else sorted(set(counts) - set(parts))
     return Cohort(measure, parts, usable, left_out, rare)
+
+
+def _with_series(
+    scan: Scan, status: dict[str, Any], measure: str, wanted: dict[str, Any]
+) -> dict[str, Any] | None:
+    """A scan's diffusion series count as repeats, whatever their names."""
+    series = {n: m for n, m in status["Maps"].items() if passes(m[measure]["Entities"], wanted)}
+    if not (found := list(series.values())):
+        return None
+    if any(maps[measure]["Processing"] != found[0][measure]["Processing"] for maps in found):
+        raise InputError(
+            f"the series of {scan.label} differ in shell or degree: {some_of(series)}. Choose "
+            'among them by a "dwi" query in --bids-filter-file.'
+        )
+    return status | {"Maps": {"dwi": found[0]}, "Series": found}
 
 
 def _structures(
@@ -124,9 +144,8 @@ def _selected(options: Options, analysis: str) -> dict[Scan, dict[str, Any]]:
     unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in units})]
     if unknown:
         raise InputError(f"{options.out_dir} holds no results for {some_of(unknown)}.")
-    wanted = {
-        key: value for key, value in read_filter(options.bids_filter_file).items() if key == "ses"
-    }
+    query = read_filter(options.bids_filter_file, "dwi" if analysis == "odf" else "t1w")
+    wanted = {key: value for key, value in query.items() if key == "ses"}
     return {
         scan: unit.status()
         for scan, unit in units.items()

@@ -5,6 +5,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
+from morphosphere.diffusion.shells import nominal_b
 from morphosphere.io.files import has_digest
 from morphosphere.pipelines.cohort import Cohort
 from morphosphere.pipelines.measures import CHOICES
@@ -13,7 +14,7 @@ from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.staleness import changed_source
 
 _MOST_NAMED = 30
-_OF_THE_SOURCE = ("Reconstruction", "LabelMap", "Labels")
+_OF_THE_SOURCE = ("Reconstruction", "LabelMap", "Labels", "Preprocessing")
 
 
 def shared_processing(
@@ -81,6 +82,10 @@ def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
         "shape_bandwidth": ("ShapeBandwidth", options.shape_bandwidth),
         "remap": ("Registration", "morphosphere"),
         "derive_thickness": ("ThicknessSource", "white and pial surfaces"),
+        "odf_model": ("OdfModel", options.odf_model),
+        "odf_degree": ("OdfDegree", options.odf_degree),
+        "odf_regularisation": ("Regularisation", options.odf_regularisation),
+        "shell": ("Shell", nominal_b(options.shell or 0)),
         "fs_stream": ("FreeSurferStream", options.fs_stream),
     }
     for option, (choice, value) in asked.items():

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from morphosphere.diffusion.shells import B0_THRESHOLD
+from morphosphere.diffusion.shells import nominal_b
 from morphosphere.interfaces.acquisitions import OdfPlan
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.discovery.candidates import Candidate
@@ -40,21 +40,24 @@ def diffusion_job(candidate: Candidate, options: Options) -> Job:
     products: list[Product] = []
     graph, maps = Graph(), {}
     for series in candidate.series:
-        name, plan = _series_name(series), plan_of(series, options)[1]
+        name, (scan, plan) = _series_name(series), plan_of(series, options)
         settings = {
             "model": plan.model,
             "shell": options.shell,
             "degree": options.odf_degree,
             "regularisation": plan.regularisation,
             "response": options.response,
+            "b0_threshold": options.b0_threshold,
         }
         steps = OdfSteps(graph, name.replace("-", "").replace("+", "_"), series, settings)
         made = _products(candidate, series, plan, steps)
         products += made.values()
         shared = {"Preprocessing": candidate.program}
+        used = (s for s in scan.scheme.shells if s.volumes[0] in scan.scheme.tensor_volumes())
+        of_tensor = shared | {"TensorShells": ", ".join(str(nominal_b(s.b)) for s in used)}
         choices = shared | {
             "OdfModel": plan.model,
-            "Shell": round(plan.shell.b),
+            "Shell": nominal_b(plan.shell.b),
             "OdfDegree": plan.degree,
             "Regularisation": plan.regularisation,
         }
@@ -64,7 +67,9 @@ def diffusion_job(candidate: Candidate, options: Options) -> Job:
         about = {"Step": steps.fit.name, "Entities": series.entities}
         maps[name] = {
             key: {"File": made[key].path.as_posix(), "Processing": own, **about}
-            for key, own in {"odf": choices, "tensor": shared, "fa": shared, "md": shared}.items()
+            for key, own in (
+                {"odf": choices} | dict.fromkeys(("tensor", "fa", "md"), of_tensor)
+            ).items()
         }
     source, notes = candidate.origin, candidate.notes
     return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
@@ -83,7 +88,10 @@ def _products(
     if entities.get("desc") == "preproc":
         del entities["desc"]
     stem, scan = "_".join(f"{key}-{value}" for key, value in entities.items()), candidate.scan
-    common = {"Preprocessed": candidate.stream != RAW, "B0Threshold": B0_THRESHOLD}
+    common = {
+        "Preprocessed": candidate.stream != RAW,
+        "B0Threshold": steps.fit.arguments["b0_threshold"],
+    }
 
     def product(key: str, ending: str, sidecar: dict[str, Any]) -> Product:
         return Product(steps.fit[key], scan.folder / "dwi" / f"{stem}_{ending}", sidecar | common)

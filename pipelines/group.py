@@ -23,6 +23,7 @@ from morphosphere.pipelines.derivatives import (
     scan_units,
 )
 from morphosphere.pipelines.group_report import threshold_text, write_group_report
+from morphosphere.pipelines.head_pose import pose_warning
 from morphosphere.pipelines.models.known import MODELS, model_of
 from morphosphere.pipelines.models.model import Model
 from morphosphere.pipelines.names import as_label
@@ -62,12 +63,6 @@ def _analyses(options: Options) -> list[str]:
         raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
     asked = options.analyses or sorted(present)
     candidates = [name for name in MODELS if name in asked]
-    if others := some_of(name for name in asked if name not in MODELS):
-        if not candidates:
-            raise InputError(
-                f"the group level has no model for {others}. Test its maps with `glm`."
-            )
-        print(f"Passing over {others}: the group level has no model for it.")
     chosen = [name for name in candidates if options.measure in (None, *MODELS[name].measures)]
     if not chosen or (options.analyses and chosen != candidates):
         lacking = next(name for name in candidates if name not in chosen)
@@ -77,7 +72,8 @@ def _analyses(options: Options) -> list[str]:
         )
     for name, model in MODELS.items():
         if name not in chosen and (unused := options.stated & set(model.own_options)):
-            raise InputError(f"--{min(unused)} is for the {name} analysis, which this run lacks.")
+            flag = min(unused).replace("_", "-")
+            raise InputError(f"--{flag} is for the {name} analysis, which this run lacks.")
     return chosen
 
 
@@ -151,7 +147,9 @@ def _run(job: Job, listing: Path, table: Table, options: Options) -> None:
     if warning := summary["CoverageWarning"]:
         print(f"Check the coverage: {warning}")
     if flagged := unit.status()["Results"].get("align", {}).get("flagged"):
-        print(f"Check the {flagged} flagged shape(s) on the report's contact sheets.")
+        print(f"Check the {flagged} flagged scan(s) or shape(s) in the report.")
+    if warning := pose_warning(listing.with_name(unit.label)):
+        print(f"Check the head pose: {warning}")
     results = unit.status()["Results"]
     print(
         f"{summary['SignificantVertices']} of {summary['TestedVertices']} {summary['Elements']} "

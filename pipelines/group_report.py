@@ -8,6 +8,7 @@ from typing import Any
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.head_pose import pose_warning
 from morphosphere.pipelines.models.known import MODELS
 from morphosphere.pipelines.pages import encoded, published, render_page, table_rows
 
@@ -48,6 +49,10 @@ def write_group_report(unit: Unit) -> Path:
     if status["Analysis"] == "subcortex":
         context |= _shapes(stem, summary["Statistic"].lower())
         context |= _modes(stem) if "modes" in status["Results"] else {}
+    if status["Analysis"] == "odf":
+        members = table_rows(stem.with_name("fields") / "members.tsv", "name")
+        context["members"] = sorted(members, key=lambda row: float(row["correlation"] or 0))
+        context["pose_warning"] = pose_warning(stem)
     return render_page(unit.out_dir / f"group_{unit.label}.html", status["Template"], **context)
 
 

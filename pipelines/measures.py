@@ -107,6 +107,14 @@ SHAPE_MEASURES = {
 }
 
 
+DIFFUSION_MEASURES = {
+    "odf": Measure("dwimap", "", "rad", "The ODF's square root.", "It has none.", is_vector=True),
+    "tensor": Measure("dwimap", "", "log ratio", "The tensor.", "It has none.", is_vector=True),
+    "fa": Measure("dwimap", "", "FA", "Fractional anisotropy."),
+    "md": Measure("dwimap", "", "mm^2/s", "Mean diffusivity."),
+}
+
+
 class Choice(NamedTuple):
     """A way of processing that must be the same for everyone in a model, and how to make it so."""
 
@@ -134,6 +142,15 @@ CHOICES = COMMON_CHOICES | {
     "Bandwidth": Choice("SPHARM bandwidth", "the same --bandwidth"),
     "LabelMap": Choice("Label map", "one kind of file, chosen by --bids-filter-file"),
     "Labels": Choice("Labels", "the same --structures and lookup table"),
+    "Preprocessing": Choice("Preprocessed by", "scans from one program, chosen by --derivatives"),
+    "OdfModel": Choice("ODF model", "the same --odf-model"),
+    "Shell": Choice("Shell (s/mm^2)", "the same --shell"),
+    "TensorShells": Choice(
+        "Tensor's shells (s/mm^2)", "one protocol, chosen by --bids-filter-file"
+    ),
+    "OdfDegree": Choice("ODF degree", "the same --odf-degree"),
+    "Regularisation": Choice("Regularisation", "the same --odf-regularisation"),
+    "Response": Choice("Response", "the same --response"),
     "ShapeDegree": Choice("SPHARM degree", "the same --shape-degree"),
     "ShapeBandwidth": Choice("SPHARM bandwidth", "the same --shape-bandwidth"),
 }

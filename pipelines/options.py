@@ -12,7 +12,7 @@ from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.model_arguments import ChangeName, CorrectionName
 from morphosphere.io.files import reading
-from morphosphere.pipelines.measures import MEASURES, SHAPE_MEASURES
+from morphosphere.pipelines.measures import DIFFUSION_MEASURES, MEASURES, SHAPE_MEASURES
 
 LEVELS = ("participant", "group")
 ANALYSES = ("cortex", "subcortex", "odf")
@@ -51,6 +51,7 @@ class Options:
     shape_bandwidth: float
     segmentation_model: Path | None
     shell: float | None
+    b0_threshold: float
     odf_model: str
     odf_degree: int | None
     odf_regularisation: float | None
@@ -71,6 +72,9 @@ class Options:
     regions: str | None
     modes: int | None
     predict: str | None
+    odf_space: str | None
+    odf_fwhm: float
+    components: int | None
     permutations: int
     seed: int
     model_name: str | None
@@ -159,6 +163,7 @@ def app_parser(epilog: str = "") -> Parser:
 
     add = _adder(parser, "participant level, odf")
     add("--shell", "b-value to use. Default: the fullest shell.", "B", type=_number(float, 1))
+    add("--b0-threshold", "Default: 100.", "B", type=_number(float, 0, 1000), default=100.0)
     add("--odf-model", "Default: csa.", choices=["csa", "csd"], default="csa")
     add("--odf-degree", "Default: 8, if the directions allow.", "L", type=_number(int, 4, 12))
     add("--odf-regularisation", "Default: 0.006 for csa.", "X", type=_number(float, 0, 1))
@@ -174,9 +179,9 @@ def app_parser(epilog: str = "") -> Parser:
     add(
         "--measure",
         f"Cortex: {', '.join(MEASURES)}. Subcortex: {', '.join(SHAPE_MEASURES)}. "
-        "Default: the first.",
+        f"Diffusion: {', '.join(DIFFUSION_MEASURES)}. Default: the first.",
         "NAME",
-        choices=list(MEASURES | SHAPE_MEASURES),
+        choices=list(MEASURES | SHAPE_MEASURES | DIFFUSION_MEASURES),
     )
     add(
         "--size",
@@ -222,6 +227,15 @@ def app_parser(epilog: str = "") -> Parser:
         type=_number(int, 1),
     )
     add("--predict", "Subcortex: predict this column from shape, cross-validated.", "COLUMN")
+    add("--odf-space", "Diffusion: a template, or study for an affine one of our own.", "NAME")
+    add(
+        "--odf-fwhm",
+        "Diffusion: smoothing. Default: 5.",
+        "MM",
+        type=_number(float, 0, 50),
+        default=5.0,
+    )
+    add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=_number(int, 1))
     add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
     add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")

@@ -34,7 +34,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
             if status.get("Status") != "complete" or status["SourceRoot"] not in searched:
                 continue
             is_gone = not all(
-                os.path.lexists(path) for path, _ in _sources(status, options.bids_dir)
+                os.path.lexists(path) for path, _ in source_files(status, options.bids_dir)
             )
             if is_gone or unit.label.split("_")[0] in offered:
                 why = plan.skipped.get(unit.scan.label, "its inputs are no longer where they were.")
@@ -46,7 +46,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
 
 def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
     """A source file whose content is not what was processed. Files out of reach pass."""
-    for path, seen in _sources(status, bids_dir):
+    for path, seen in source_files(status, bids_dir):
         if path.is_file():
             now = path.stat()
             untouched = (now.st_size, now.st_mtime_ns) == (seen["Size"], seen["Modified"])
@@ -55,7 +55,9 @@ def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
     return None
 
 
-def _sources(status: Mapping[str, Any], bids_dir: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+def source_files(
+    status: Mapping[str, Any], bids_dir: Path
+) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Where each source is now, since the dataset may have moved, and what was seen of it."""
     for uri, seen in status["SourceFiles"].items():
         inside = uri.startswith("bids:raw:")

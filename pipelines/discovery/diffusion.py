@@ -44,7 +44,7 @@ def sources(
 
 
 def plan_of(series: Series, options: Options) -> tuple[Acquisition, OdfPlan]:
-    scan = Acquisition.read(series.dwi, series.bval, series.bvec, series.grad)
+    scan = Acquisition.read(series.dwi, series.bval, series.bvec, series.grad, options.b0_threshold)
     settings = (options.shell, options.odf_degree, options.odf_regularisation, options.response)
     return scan, OdfPlan.settle(scan, options.odf_model, *settings)
 

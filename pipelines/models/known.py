@@ -1,11 +1,16 @@
-"""The model of each analysis that has one."""
+"""The model of each analysis."""
 
 from morphosphere.pipelines.models.cortex import CortexModel, RegionModel
+from morphosphere.pipelines.models.diffusion import DiffusionModel
 from morphosphere.pipelines.models.model import Model
 from morphosphere.pipelines.models.shapes import ShapeModel
 from morphosphere.pipelines.options import Options
 
-MODELS: dict[str, type[Model]] = {"cortex": CortexModel, "subcortex": ShapeModel}
+MODELS: dict[str, type[Model]] = {
+    "cortex": CortexModel,
+    "subcortex": ShapeModel,
+    "odf": DiffusionModel,
+}
 
 
 def model_of(analysis: str, options: Options) -> type[Model]:

@@ -10,7 +10,6 @@ from scipy import stats
 from datasets import morphosphere, write_dataset, write_subject
 from morphosphere.io import read_map
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.models.known import MODELS
 
 # Each person's yearly thinning, and the years to their second visit. Odd ones are patients.
 RATES = np.array([0.01, 0.11, 0.02, 0.10, 0.00, 0.13])
@@ -98,10 +97,3 @@ def test_each_variable_comes_from_the_most_particular_table(study, capsys):
 )
 def test_what_cannot_be_answered_is_refused(options, message, study, capsys):
     assert message in run(study, capsys, "group", "group", *options, "--dry-run", status=2)
-
-
-def test_an_analysis_with_no_model_is_passed_over(study, capsys, monkeypatch):
-    monkeypatch.delitem(MODELS, "subcortex")
-    asked = ("group", "group", "--dry-run", "--analyses", "subcortex")
-    assert "has no model for subcortex" in run(study, capsys, *asked, status=2)
-    assert "Passing over subcortex" in run(study, capsys, *asked, "cortex")

@@ -101,6 +101,12 @@ def find_shells(gradients: Gradients, b0_threshold: float = B0_THRESHOLD) -> Sch
     return Scheme(gradients, np.flatnonzero(b < b0_threshold), shells, undirected)
 
 
+def nominal_b(b: float) -> int:
+    """What a protocol would call it; a scanner's values stray by a few percent."""
+    step = 50 if b < 500 else 100
+    return step * math.floor(b / step + 0.6)
+
+
 def highest_degree(directions: Floats) -> int:
     """The highest degree that the directions determine; 0 if not even a tensor."""
     count = distinct_directions(directions)

@@ -1,0 +1,101 @@
+"""The model of diffusion scans: ODFs, tensors or their maps, at the voxels of a template."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.discovery.transforms import STUDY, routes, shared_space
+from morphosphere.pipelines.measures import DIFFUSION_MEASURES
+from morphosphere.pipelines.models.model import Model, Processing
+from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.publishing import Product
+from morphosphere.pipelines.staleness import source_files
+from morphosphere.workflows.diffusion_group import FieldGroupSteps
+
+_IMAGES = {
+    "template": "Mean FA of the scans.",
+    "mean": "Fréchet mean of the scans.",
+    "deviation": "RMS distance of the scans from their mean.",
+}
+
+
+class DiffusionModel(Model):
+    measures, template = DIFFUSION_MEASURES, "group_odf.html"
+    own_options = ("odf_space", "odf_fwhm", "components")
+
+    def files(self, scan: Scan) -> list[str]:
+        return [maps[key]["File"] for maps in self._series(scan) for key in (self.measure, "fa")]
+
+    def table(self, scans: list[Scan]) -> Table:
+        owners, rows = [scan for scan in scans for _ in self._series(scan)], []
+        folder = self.listing.parent.resolve()
+        series = (maps for scan in scans for maps in self._series(scan))
+        for maps, transform in zip(series, self._routes(scans)[1], strict=True):
+            files = {"path": maps[self.measure]["File"], "guide": maps["fa"]["File"]}
+            rows.append({column: self._listed(name) for column, name in files.items()})
+            rows[-1]["transform"] = os.path.relpath(transform, folder) if transform else "n/a"
+        return self._table(owners, rows)
+
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        design, options = study.design, self.options
+        kind = self.measure if self.measures[self.measure].is_vector else "scalar"
+        if kind != "scalar" and not (design.involved or self.change):
+            raise InputError(
+                f"{self.measure} is measured from the group's mean, so its own mean says nothing."
+            )
+        enrolled = {scan.data[0] for scan in study.scans}
+        scans = [scan for scan in self.cohort.scans if scan.label in enrolled]
+        space, transforms = self._routes(scans)
+        in_place = space != STUDY and not any(transforms)
+        fields = {"kind": kind, "fwhm": options.odf_fwhm, "components": options.components}
+        span = (
+            float(np.ptp(design.matrix[:, design.tested])) if isinstance(design.tested, int) else 0
+        )
+        steps = FieldGroupSteps(
+            self.graph,
+            self.listing,
+            fields | {"aligned": in_place},
+            glm,
+            self.outcome(study),
+            span or 1.0,
+        )
+        self._publish_test(steps.model, about)
+        self._publish_maps(steps.model, about, images=True, space=space)
+        self._publish_figures(steps.pictures)
+        images = {name: (steps.aligned[name], text) for name, text in _IMAGES.items()}
+        if effect := steps.effect:
+            images |= {
+                end: (effect[end], f"The fit at the {end} end of {design.label}.")
+                for end in ("low", "high")
+            }
+        for name, (output, text) in images.items():
+            self._publish(output, "dwimap.nii.gz", {"Description": text}, space=space, desc=name)
+        self.products += [
+            Product(steps.aligned[name], self.folder / "fields" / f"{name}.tsv")
+            for name in ("scores", "members")
+        ]
+        way = "as they lie" if in_place else "by their own transforms"
+        place = "their own average" if space == STUDY else f"{space}, {way}"
+        return f"Images: in {place}, smoothed by {options.odf_fwhm:g} mm FWHM."
+
+    def _series(self, scan: Scan) -> list[dict[str, Any]]:
+        return list(self.cohort.scans[scan]["Series"])
+
+    def _routes(self, scans: list[Scan]) -> tuple[str, list[Path | None]]:
+        """The space, and each series' transform to it, if it has one."""
+        found = {}
+        for scan in scans:
+            sources = source_files(self.cohort.scans[scan], self.options.bids_dir)
+            folder = next(path.parent for path, _ in sources if "_dwi.nii" in path.name)
+            for maps in self._series(scan):
+                name = Path(maps["fa"]["File"]).name.partition("_model-")[0]
+                found[name] = routes(folder, maps["fa"]["Entities"])
+        space = shared_space(found, self.options.odf_space)
+        return space, [own.get(space) for own in found.values()]

@@ -1,0 +1,115 @@
+"""From diffusion scans in a BIDS dataset to the group report."""
+
+import json
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk  # noqa: N813
+from scipy.spatial.transform import Rotation
+
+import odf_references as reference
+from datasets import bids_errors, morphosphere, write_dataset
+from morphosphere.io import read_table
+from scans import PATCH, angles, head_scan, values_of, write_scan
+
+TURN, SIZE = np.array([8.0, -10, 22]), 6
+GROUPS = {"plain": (0, 90), "narrow": (0, 65), "turned": (1, 90)}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Three groups as QSIPrep writes them, each person with a true transform in LPS."""
+    rng, bids = np.random.default_rng(5), tmp_path_factory.mktemp("fields") / "bids"
+    rows = ["participant_id\tgroup"]
+    for group, (turned, angle) in GROUPS.items():
+        for name in (f"sub-{group}{number}" for number in range(SIZE)):
+            turn, folder = rng.normal(0, 2, 3) + turned * TURN, bids / "derivatives/qsiprep" / name
+            write_scan(
+                folder / f"dwi/{name}_space-ACPC_desc-preproc_dwi", *head_scan(rng, turn, angle)
+            )
+            lps = Rotation.from_rotvec(turn * [-1, -1, 1], degrees=True).as_matrix()
+            (folder / "anat").mkdir()
+            sitk.WriteTransform(
+                sitk.CompositeTransform([sitk.AffineTransform(lps.ravel().tolist(), (0, 0, 0))]),
+                folder / f"anat/{name}_from-ACPC_to-MNI152NLin2009cAsym_mode-image_xfm.h5",
+            )
+            rows.append(f"{name}\t{group}")
+    write_dataset(bids, "\n".join(rows))
+    morphosphere(bids, bids.with_name("out"), "participant")
+    return bids, bids.with_name("out")
+
+
+def compare(study, other, *options, status=0):
+    people = [f"{group}{number}" for group in ("plain", other) for number in range(SIZE)]
+    model = ("--formula", "group", "--contrast", "group", "--reference", "group=plain")
+    words = (*study, "group", *model, "--permutations", 400, "--participant-label", *people)
+    said = morphosphere(*words, *options, status=status)
+    name = said.strip().rpartition("group_")[2].removesuffix(".html")
+    return said, study[1] / "group" / name
+
+
+def significant(folder):
+    (path,) = folder.glob("*_stat-p_desc-fwe_statmap.nii.gz")
+    return nib.affines.apply_affine(nib.load(path).affine, np.argwhere(values_of(path) <= 0.05))
+
+
+def crossing_at_the_patch(path):
+    place = (
+        nib.affines.apply_affine(np.linalg.inv(nib.load(path).affine), PATCH).round().astype(int)
+    )
+    points = reference.spiral(5000)
+    values = reference.basis(points, 8)[0] @ values_of(path)[tuple(place)]
+    first = points[values.argmax()]
+    return angles(first, points[np.where(angles(points, first) > 50, values, 0).argmax()])
+
+
+@pytest.mark.parametrize("space", ["MNI152NLin2009cAsym", "study"])
+def test_a_narrower_crossing_is_found_where_it_was_planted(space, study):
+    said, folder = compare(study, "narrow", *["--odf-space", "study"] * (space == "study"))
+    distances = np.linalg.norm(significant(folder) - PATCH, axis=1)
+    # The patch has a radius of 9 mm and a soft edge, and smoothing widens it.
+    assert (distances < 9).sum() > 50
+    assert distances.max() < 18
+    assert "head pose" not in said
+    low, high = (
+        next(folder.glob(f"*_space-{space}_desc-{e}_dwimap.nii.gz")) for e in ("low", "high")
+    )
+    assert crossing_at_the_patch(low) > 85
+    assert crossing_at_the_patch(high) < 80
+    page = (study[1] / f"group_{folder.name}.html").read_text()
+    assert page.count("<img") == 4
+    assert "Fréchet mean" in page
+
+
+def test_a_group_that_only_lay_differently_yields_nothing(study):
+    said, folder = compare(study, "turned", "--odf-space", "study")
+    assert not len(significant(folder))
+    assert json.loads(next(folder.glob("*summary.json")).read_text())["TestedVertices"] > 3000
+    assert "Check the head pose: heads are turned by 2" in said
+    scores = read_table(folder / "fields/scores.tsv", "path")
+    poses = np.array([scores[f"pose_{axis}"] for axis in "xyz"], float)
+    np.testing.assert_allclose(poses[:, SIZE:].mean(1) - poses[:, :SIZE].mean(1), TURN, atol=3)
+
+
+@pytest.mark.parametrize("measure", ["tensor", "fa"])
+def test_tensors_and_their_maps_find_the_patch_too(measure, study):
+    _, folder = compare(study, "narrow", "--measure", measure, "--odf-space", "study")
+    assert np.linalg.norm(significant(folder).mean(axis=0) - PATCH) < 3
+    if measure == "fa":
+        # Fibres that are nearer to parallel make a more anisotropic tensor.
+        assert float(read_table(next(folder.glob("*peaks.tsv")), "cluster")["t"][0]) > 0
+        assert bids_errors(study[1]) == []
+
+
+def test_unlike_scans_and_a_missing_transform_are_refused(study, tmp_path):
+    copy = [
+        shutil.copytree(f, tmp_path / f.name, ignore=shutil.ignore_patterns(".work")) for f in study
+    ]
+    next(copy[0].glob("**/sub-plain1_*.h5")).unlink()
+    assert (
+        "no transform to MNI152NLin2009cAsym for sub-plain1" in compare(copy, "narrow", status=2)[0]
+    )
+    morphosphere(*copy, "participant", "--participant-label", "plain2", "--odf-degree", 6)
+    assert "ODF degree: 6 for sub-plain2" in compare(copy, "narrow", status=2)[0]

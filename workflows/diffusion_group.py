@@ -1,0 +1,53 @@
+"""The diffusion group graph: from the scans' images to tangent scores, a test and its pictures."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.nodes.odf_align import odf_align
+from morphosphere.interfaces.nodes.odf_effect import odf_effect
+from morphosphere.interfaces.nodes.slice_picture import slice_picture
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.group import ModelSteps, Outcome
+
+
+class FieldGroupSteps:
+    """``fields`` and ``model`` are arguments of ``odf_align`` and of ``glm``.
+
+    ``span`` is the range of the tested column, over which an effect on ODFs or tensors is shown.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        table: Path,
+        fields: Mapping[str, Any],
+        model: Mapping[str, Any],
+        outcome: Outcome,
+        span: float,
+    ) -> None:
+        self.aligned = aligned = graph.add("align", odf_align, table=table, **fields)
+        self.model = ModelSteps(
+            graph, outcome, table=aligned["scores"], mask=aligned["mask"], **model
+        )
+        test, letter = self.model.test, "t" if outcome.is_signed else "F"
+        shared = {"background": aligned["template"], "values": test["statistic"]}
+        drawings: dict[str, dict[str, Any]] = {
+            "significant": {
+                "p_values": test["p_corrected"],
+                "legend": f"{letter}, where corrected p <= {ALPHA}",
+            },
+            letter.lower(): {"legend": letter},
+        }
+        self.pictures = {
+            key: graph.add(
+                f"picture_{key}", slice_picture, signed=outcome.is_signed, **shared, **arguments
+            )["picture"]
+            for key, arguments in drawings.items()
+        }
+        self.effect = None
+        if fields["kind"] != "scalar":
+            maps = {"effect": test["effect"], "statistic": test["statistic"]}
+            self.effect = graph.add("effect", odf_effect, modes=aligned["modes"], span=span, **maps)
+            self.pictures["glyphs"] = self.effect["picture"]
