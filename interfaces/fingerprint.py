@@ -93,7 +93,7 @@ def _imports(module: str) -> list[str]:
         if _file(origin).name != "__init__.py":
             found.append(origin)
             continue
-        for name in re.findall(r"\w+", names):
+        for name in re.findall(r"\w+", re.sub(r" as \w+", "", names)):
             found += _behind_package(origin, name)
     return found
 

@@ -7,14 +7,13 @@ from PIL import Image
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.volume import Volume
-from morphosphere.registration.pyramid import upright
 
 _PANEL_PIXELS = 480
 
 
 def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
     """Central cuts, the fixed image in magenta and the other in green: grey where they agree."""
-    fixed, registered = upright(fixed), upright(registered)
+    fixed, registered = fixed.upright(), registered.upright()
     extent, panels = fixed.voxel_size * fixed.grid, []
     for axis in [fixed.grid.index(1)] if 1 in fixed.grid else range(3):
         cuts = [image.values.take(image.grid[axis] // 2, axis) for image in (fixed, registered)]
@@ -32,7 +31,7 @@ def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
 
 def draw_slice(path: Path, image: Volume) -> Path:
     """One pixel for each voxel."""
-    Image.fromarray(_grey_levels(np.rot90(upright(image).values.squeeze()))).save(path)
+    Image.fromarray(_grey_levels(np.rot90(image.upright().values.squeeze()))).save(path)
     return path
 
 

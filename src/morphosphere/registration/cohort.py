@@ -1,4 +1,4 @@
-"""Register a cohort's images to their own average."""
+"""Register a cohort's images, all of one contrast, to their own average."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -51,10 +51,10 @@ def register_cohort(read: Callable[[int], Volume], names: Sequence[str]) -> list
 
 def _registered(fixed: Volume, moving: Volume, start: Floats | None = None) -> Floats:
     """People lie much alike in a scanner, so a far turn must fit clearly better than a near one."""
-    found = register_images(fixed, moving, model="affine", start=start)
+    found = register_images(fixed, moving, model="affine", metric="cr", start=start)
     if start is None and np.trace(found.matrix[:3, :3]) < 1 + 2 * np.cos(_USUAL_TURN):
         with contextlib.suppress(ConvergenceError):
-            near = register_images(fixed, moving, model="affine", start=np.eye(4))
+            near = register_images(fixed, moving, model="affine", metric="cr", start=np.eye(4))
             found = near if _CLEARLY_BETTER * near.evidence > found.evidence else found
     if found.information < _LEAST_INFORMATION:
         raise ConvergenceError("the images have almost nothing in common.")

@@ -15,7 +15,6 @@ from morphosphere.registration.consensus import Consensus, bronze_standard, comp
 from morphosphere.registration.frames import LEAST_OVERLAP, Frame, Match, refined, searched
 from morphosphere.registration.graph import moved
 from morphosphere.registration.images import laid_flat
-from morphosphere.registration.pyramid import upright
 
 MAX_FRAMES = 1000
 MAX_PIXELS = 200_000_000
@@ -60,7 +59,7 @@ def build_mosaic(slices: list[Volume]) -> Mosaic:
                 f"frame {index + 1} has shape {image.values.shape}, where a slice of at least "
                 f"{_LEAST_SIDE} x {_LEAST_SIDE} is needed."
             )
-    flat, backs = zip(*(laid_flat(upright(image)) for image in slices), strict=True)
+    flat, backs = zip(*(laid_flat(image.upright()) for image in slices), strict=True)
     width = max(float((image.voxel_size * image.grid)[:2].max()) for image in flat)
     frames = threaded_map(lambda image: Frame(image, width), _within_view(list(flat)))
     matches = _discovered(frames)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
@@ -34,7 +33,7 @@ def prepared(volume: Volume, name: str) -> Volume:
         raise InputError(
             f"the {name} image has shape {volume.values.shape}; a slice or a volume is needed."
         )
-    volume = upright(volume)
+    volume = volume.upright()
     values = np.nan_to_num(
         volume.values.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0
     )
@@ -102,15 +101,6 @@ def _index_map(steps: Floats | list[int], starts: Floats | list[int]) -> Floats:
     matrix = np.diag([*steps, 1.0])
     matrix[:3, 3] = starts
     return matrix
-
-
-def upright(volume: Volume) -> Volume:
-    """The same voxels, with the axes nearest to right, anterior and superior."""
-    order = linear_sum_assignment(-np.abs(volume.affine[:3, :3]) / volume.voxel_size)[1]
-    values, affine = volume.values.transpose(order), volume.affine[:, [*order, 3]]
-    flipped = np.diagonal(affine)[:3] < 0
-    flip = _index_map(np.where(flipped, -1, 1), flipped * (np.array(values.shape) - 1.0))
-    return Volume(np.flip(values, tuple(np.flatnonzero(flipped))), affine @ flip)
 
 
 def _halved(volume: Volume, axis: int) -> Volume:
