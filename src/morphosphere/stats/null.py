@@ -58,17 +58,19 @@ class NullDistribution:
         fit, shuffles = self._fit, self._shuffler.draw(start, stop)
         model = ShuffledModel(fit.hypothesis, fit.sandwich, shuffles, np.float32)
         as_large, histogram = np.zeros(len(fit.roots), np.int32), np.zeros(_BINS, int)
-        maps, largest, done = [], np.zeros(stop - start, np.float32), 0
+        largest, done = np.zeros(stop - start, np.float32), 0
+        maps = np.empty((stop - start, len(fit.roots) if self._spatial else 0), np.float32)
         for residuals in fit.residuals:
             roots, own = model.roots(residuals), slice(done, done + residuals.shape[2])
             bits, floors = roots.view(np.int32), self._floors[own].view(np.int32)
             _tally(bits, floors, largest.view(np.int32), as_large[own], histogram)
-            maps += [roots] if self._spatial else []
+            if self._spatial:
+                maps[:, own] = roots
             done = own.stop
         with self._lock:
             self._as_large += as_large
             self._histogram += histogram
-        others = [self._spatial.maxima(np.hstack(maps))] if self._spatial else []
+        others = [self._spatial.maxima(maps)] if self._spatial else []
         return np.column_stack([largest.astype(float), *others])
 
 

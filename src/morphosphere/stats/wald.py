@@ -35,8 +35,8 @@ class ShuffledModel:
         # Scalars of the arrays' type keep the kernels' arithmetic in it.
         self._tiny: Any = np.finfo(dtype).eps
         self._freedom: Any = dtype(hypothesis.freedom)
-        moved = (basis[places] * factors[..., None]).mT
-        self._moved = np.ascontiguousarray(moved, dtype).reshape(-1, len(basis))
+        moved = (basis.astype(dtype)[places] * factors[..., None].astype(dtype)).mT
+        self._moved = np.ascontiguousarray(moved).reshape(-1, len(basis))
         self._gains = None if (np.abs(factors) == 1).all() else (factors**2).astype(dtype)
         if sandwich:
             self._sources = np.argsort(places, axis=1)
