@@ -1,6 +1,6 @@
 """How often each correction reports an effect where there is none, on real subcortical maps.
 
-Usage: null_study.py [ANALYSES [SCENARIO ...]]. The whole study takes about 8 CPU minutes.
+Usage: null_study.py [ANALYSES [SCENARIO ...]]. The whole study takes about 9 CPU minutes.
 """
 
 import sys

@@ -54,8 +54,8 @@ def permutation_test(
 
     ``people`` labels the rows that belong together; without it, rows must be independent.
     People change places only within ``blocks``. The ``variance`` is pooled unless it is
-    "unequal" or the design varies within people. Unless it is "equal", shuffled residuals are
-    rescaled where people's spread is seen to differ.
+    "unequal", the design varies within people, or their numbers of visits go with the contrast.
+    Unless it is "equal", shuffled residuals are rescaled where people's spread is seen to differ.
     ``corrections`` may name "cluster-extent", "cluster-mass" and "tfce", which need a ``domain``.
     """
     data, design = np.asarray(data), np.asarray(design, np.float64)
@@ -83,6 +83,7 @@ def permutation_test(
         if variance == "equal" and visits.correlation is not None:
             raise InputError("a model that varies within people cannot assume equal variances.")
         robust = variance == "unequal" or visits.correlation is not None
+        robust = robust or (variance == "auto" and visits.are_confounded(hypothesis.tested))
         sandwich = Sandwich.of(hypothesis, visits.starts) if robust else None
         fit = fit_model(values, complete, visits, hypothesis, sandwich, components)
         flip = tests_a_mean or shuffle == "flip"

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 from morphosphere.core.arrays import Booleans, Floats, Integers
 
 _HIGHEST_CORRELATION = 0.99
+_POOLING_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,14 @@ class Visits:
     @property
     def owners(self) -> Integers:
         return np.repeat(np.arange(len(self.counts)), np.diff(self.starts))
+
+    def are_confounded(self, tested: Floats) -> bool:
+        """Whether the people who weigh most in a test have so many visits, or so few, that a
+        pooled variance could be well off where values are mostly noise.
+        """
+        weights = (tested[self.starts[:-1]] ** 2).sum(axis=1)
+        ratio = weights @ (1 / self.counts) / (weights.sum() * (1 / self.counts).mean())
+        return bool(abs(ratio - 1) > _POOLING_ERROR)
 
 
 def numbered(labels: ArrayLike) -> Integers:
