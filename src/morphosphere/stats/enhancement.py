@@ -69,13 +69,15 @@ def _merge_tree(
     with its sign. So the usual case, of one cluster beside the element, takes no search.
     """
     count, peaks = len(sizes), 0
-    successors, extents = np.arange(len(falling), dtype=np.uint32), np.empty(len(falling))
+    successors, extents = np.arange(len(falling), dtype=np.uint32), sizes[falling]
     label, cluster = np.zeros(count, np.uint32), np.zeros(count + 1, np.int32)
     latest, ring = np.empty(count + 1, np.uint32), np.empty(count + 1, np.uint32)
     total, members = np.empty(count + 1), np.empty(count + 1, np.uint32)
+    # Looked up beforehand, so that the loop waits less for memory.
+    firsts, lasts = starts[falling], starts[1:][falling]
     for rank, element in enumerate(falling):
         sign, own, least = np.int64(signs[rank]), 0, np.uint64(count)
-        for place in range(starts[element], starts[element + 1]):
+        for place in range(firsts[rank], lasts[rank]):
             beside = sign * cluster[label[neighbours[place]]]
             # Unsigned, so that the other sign and the unreached count as large, with no branch.
             own, least = max(own, beside), min(least, np.uint64(beside - 1))
@@ -85,12 +87,12 @@ def _merge_tree(
         else:
             successors[latest[own]] = rank
         if np.int64(least) + 1 < own:
-            for place in range(starts[element], starts[element + 1]):
+            for place in range(firsts[rank], lasts[rank]):
                 other = sign * cluster[label[neighbours[place]]]
                 if 0 < other != own:
                     successors[latest[other]] = rank
                     own = _unite(own, other, cluster, ring, members, total)
-        total[own] += sizes[element]
+        total[own] += extents[rank]
         label[element], latest[own], extents[rank] = own, rank, total[own]
     return successors, extents
 
