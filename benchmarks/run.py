@@ -15,6 +15,12 @@ RUNS = [
     ("shape_analysis", 1),
     ("odf_speed", 2),
     ("odf_methods", 1),
+    ("odf_study", 2),
+    ("group_statistics", 1),
+    ("manifold_statistics", 1),
+    ("image_registration", 1),
+    ("consensus_accuracy", 1),
+    ("segmentation_speed", 2),
     ("commands", 2),
 ]
 

@@ -1,12 +1,8 @@
+import importlib
 import re
 import subprocess
 import sys
 from pathlib import Path
-
-import morphosphere.core
-import morphosphere.io
-import morphosphere.stats
-import morphosphere.surface
 
 PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
 
@@ -23,7 +19,7 @@ def test_the_python_examples_run(tmp_path):
 
 def test_the_public_names_exist():
     rows = re.findall(r"^\| `morphosphere\.(\w+)` \|(.*)", PAGE, re.M)
-    assert len(rows) >= 4
+    assert len(rows) >= 8
     for package, names in rows:
         for name in re.findall(r"`(\w+)`", names):
-            assert callable(getattr(getattr(morphosphere, package), name))
+            assert callable(getattr(importlib.import_module(f"morphosphere.{package}"), name))

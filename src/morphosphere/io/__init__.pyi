@@ -12,6 +12,9 @@ from .gradients import read_bids_gradients as read_bids_gradients
 from .gradients import read_mrtrix_gradients as read_mrtrix_gradients
 from .images import read_image as read_image
 from .images import write_image as write_image
+from .itk import read_affine as read_affine
+from .itk import read_transform as read_transform
+from .itk import write_affine as write_affine
 from .surfaces import read_labels as read_labels
 from .surfaces import read_map as read_map
 from .surfaces import read_mask as read_mask
