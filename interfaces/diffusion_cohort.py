@@ -14,13 +14,11 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.blurring import blurred_samples
-from morphosphere.interfaces.diffusion_fields import Kind, Transform
+from morphosphere.interfaces.diffusion_fields import Transform
 from morphosphere.interfaces.listing import listing_of
-from morphosphere.interfaces.odf_images import read_scalars
 from morphosphere.io.images import read_header
 from morphosphere.io.itk import read_transform
 from morphosphere.io.tables import read_table
-from morphosphere.registration.cohort import register_cohort
 
 FILE_COLUMNS = ("path", "transform", "affine", "guide")
 MAX_TEMPLATE_VOXELS = 30_000_000
@@ -170,37 +168,3 @@ def _probes(mask: Volume) -> Floats:
     places = mask.places()
     places = places[:: -(-len(places) // _PROBES)]
     return np.asarray(places + np.random.default_rng(0).normal(size=places.shape))
-
-
-def align(members: list[Member], kind: Kind, aligned: bool) -> Alignment:
-    """Guides are held as a mask and the values in it."""
-
-    def read_guide(member: Member) -> tuple[Volume, Floats]:
-        image = read_scalars(member.guide) if member.guide else kind.read_to_compare(member.path)
-        mask = image.support()
-        if not mask.values.any():
-            raise InputError(f"{member.guide or member.path} holds nothing but zeros.")
-        values = image.within(mask)
-        contrast = values[:, 0] if member.guide else kind.contrast(values)
-        return mask, np.where(contrast == 0, 1e-12, contrast).astype(np.float32)
-
-    guides = threaded_map(read_guide, members)
-    if members[0].transforms:
-        if aligned:
-            raise InputError("images that are aligned already take no transforms.")
-        return Alignment(members, guides, None, "supplied transforms")
-    unmoved: list[Floats] = [np.eye(4)] * len(members)
-    if aligned:
-        return Alignment(members, guides, unmoved, "their headers")
-    if _fill_one_box(guides):
-        return Alignment(members, guides, unmoved, "their headers, as all fill one box")
-    names = [member.name for member in members]
-    matrices = register_cohort(lambda index: guides[index][0].filled(guides[index][1]), names)
-    return Alignment(members, guides, matrices, "affine registration to their average")
-
-
-def _fill_one_box(guides: list[tuple[Volume, Floats]]) -> bool:
-    """Whether all fill the same box of voxels, as crops from one template and simulations do."""
-    first = guides[0][0]
-    boxes = (mask.stored_as(first.grid, first.affine) for mask, _ in guides)
-    return all(box and box.values.all() for box in boxes)

@@ -48,7 +48,8 @@ def odf_align(
     import numpy as np
 
     from morphosphere.core.threads import threaded_map
-    from morphosphere.interfaces.diffusion_cohort import align, read_members
+    from morphosphere.interfaces.diffusion_alignment import align
+    from morphosphere.interfaces.diffusion_cohort import read_members
     from morphosphere.interfaces.diffusion_fields import KINDS
     from morphosphere.interfaces.diffusion_tangents import cohort_tangents, component_count
     from morphosphere.io.images import read_header, write_image

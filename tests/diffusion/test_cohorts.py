@@ -93,3 +93,37 @@ def test_faulty_tables_are_refused(old, new, message, tensors, tmp_path):
     tensors.write_text(tensors.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / "out")
+
+
+def aligned_maps(folder, images):
+    """What odf-align makes of scalar maps, and each one's turn in degrees."""
+    names = [write_image(folder / f"sub-{n}.nii", image).name for n, image in enumerate(images)]
+    (folder / "table.tsv").write_text("\n".join(["path", *names]))
+    found = execute(odf_align, table=folder / "table.tsv", kind="scalar", out_dir=folder / "out")
+    return found, np.loadtxt(found.scores, skiprows=1, usecols=(1, 2, 3))
+
+
+@pytest.mark.parametrize("pattern", ["none", "ball", "stripe", "ball of either sign"])
+def test_a_block_that_hides_its_turn_is_placed_by_its_header(pattern, rng, tmp_path):
+    """Registration would fit the noise, and turn each block at random."""
+    places, turn, images = np.indices((9, 9, 8)) - 4, np.eye(4), []
+    turn[:3, :3] = Rotation.from_rotvec([10, 0, 24], degrees=True).as_matrix()
+    marked = np.abs(places[0]) < 2 if pattern == "stripe" else np.linalg.norm(places, axis=0) < 3
+    for person in range(6):
+        depth = {"none": 0, "ball of either sign": 0.1 * (-1) ** person}.get(pattern, 0.3)
+        values = 0.7 - depth * marked + rng.normal(0, 0.03, marked.shape)
+        images.append(Volume(values, turn @ LAS if person % 2 else LAS))
+    poses = aligned_maps(tmp_path, images)[1]
+    np.testing.assert_allclose(poses, np.outer([-0.5, 0.5] * 3, [10, 0, 24]), atol=0.01)
+
+
+def test_unmasked_tissue_that_turned_under_one_header_is_registered(rng, tmp_path):
+    """A sum of waves fills the field of view, whose edges therefore say nothing of the pose."""
+    waves, phases = rng.normal(0, 0.25, (3, 20)), rng.uniform(0, 7, 20)
+    places = np.moveaxis(np.indices((14, 14, 12)), 0, -1) @ LAS[:3, :3].T - [-13, 13, 11]
+    turns, images = np.outer([-1, 1, -1, 1], [3, -4, 8]), []
+    for turn in Rotation.from_rotvec(turns, degrees=True).as_matrix():
+        values = 30 + np.cos(places @ turn @ waves + phases).sum(axis=-1)
+        images.append(Volume(values + rng.normal(0, 0.3, values.shape), LAS))
+    # A degree moves the edge of the block by a tenth of a voxel.
+    np.testing.assert_allclose(aligned_maps(tmp_path, images)[1], turns, atol=1)

@@ -1,10 +1,12 @@
 """Register a cohort's images, all of one contrast, to their own average."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.linalg import expm, logm
+from scipy.ndimage import distance_transform_edt
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import ConvergenceError
@@ -37,16 +39,27 @@ def register_cohort(read: Callable[[int], Volume], names: Sequence[str]) -> list
                 f"{names[index]} cannot be registered to {other}: {error}"
             ) from error
 
-    # On a wider grid, so that the first image's field of view cuts nobody off.
+    found = threaded_map(lambda index: registered(first, index), chosen)
+    starts = dict(zip(chosen, found, strict=True))
+    average = _average(first, ((read(index), matrix) for index, matrix in starts.items()))
+    return centred(threaded_map(lambda i: registered(average, i, starts.get(i)), range(count)))
+
+
+def _average(first: Volume, placed: Iterable[tuple[Volume, Floats]]) -> Volume:
+    """On a wider grid than the first image's, so that its field of view cuts nobody off.
+
+    Where a field of view ends in tissue, it must leave no edge for others to be drawn to.
+    """
     margin = np.array(first.grid) // 4
     grid, affine = tuple(first.grid + 2 * margin), first.affine.copy()
     affine[:3, 3] -= affine[:3, :3] @ margin
-    found = threaded_map(lambda index: registered(first, index), chosen)
-    starts, total = dict(zip(chosen, found, strict=True)), np.zeros(grid, np.float32)
-    for index, matrix in starts.items():
-        total += resample_image(read(index), grid, affine, matrix).values
-    average = Volume(total / len(starts), affine)
-    return _centred(threaded_map(lambda i: registered(average, i, starts.get(i)), range(count)))
+    total, seen = np.zeros((2, *grid), np.float32)
+    for image, matrix in placed:
+        view = Volume(np.ones(image.grid, np.float32), image.affine)
+        total += resample_image(image, grid, affine, matrix).values
+        seen += resample_image(view, grid, affine, matrix).values
+    nearest = tuple(distance_transform_edt(seen == 0, return_distances=False, return_indices=True))
+    return Volume(total[nearest] / seen[nearest], affine)
 
 
 def _registered(fixed: Volume, moving: Volume, start: Floats | None = None) -> Floats:
@@ -61,10 +74,12 @@ def _registered(fixed: Volume, moving: Volume, start: Floats | None = None) -> F
     return found.matrix
 
 
-def _centred(matrices: list[Floats]) -> list[Floats]:
+def centred(matrices: list[Floats]) -> list[Floats]:
     """Move the template until the matrices' bi-invariant mean is the identity."""
     mean = matrices[0]
     for _ in range(_MEAN_STEPS):
-        logs = [logm(np.linalg.solve(mean, matrix)).real for matrix in matrices]
+        # SciPy warns of errors of 1e-13, which shifts in mm reach.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            logs = [logm(np.linalg.solve(mean, matrix)).real for matrix in matrices]
         mean = mean @ expm(np.mean(logs, axis=0))
     return [matrix @ np.linalg.inv(mean) for matrix in matrices]
