@@ -13,10 +13,7 @@ from morphosphere.workflows.group import ModelSteps, Outcome
 
 
 class FieldGroupSteps:
-    """``fields`` and ``model`` are arguments of ``odf_align`` and of ``glm``.
-
-    ``span`` is the range of the tested column, over which an effect on ODFs or tensors is shown.
-    """
+    """``fields``, ``model`` and ``effect`` go to ``odf_align``, ``glm`` and ``odf_effect``."""
 
     def __init__(
         self,
@@ -25,7 +22,7 @@ class FieldGroupSteps:
         fields: Mapping[str, Any],
         model: Mapping[str, Any],
         outcome: Outcome,
-        span: float,
+        effect: Mapping[str, Any],
     ) -> None:
         self.aligned = aligned = graph.add("align", odf_align, table=table, **fields)
         self.model = ModelSteps(
@@ -48,6 +45,6 @@ class FieldGroupSteps:
         }
         self.effect = None
         if fields["kind"] != "scalar":
-            maps = {"effect": test["effect"], "statistic": test["statistic"]}
-            self.effect = graph.add("effect", odf_effect, modes=aligned["modes"], span=span, **maps)
+            maps = {"effect": test["effect"], "statistic": test["statistic"], **effect}
+            self.effect = graph.add("effect", odf_effect, modes=aligned["modes"], **maps)
             self.pictures["glyphs"] = self.effect["picture"]

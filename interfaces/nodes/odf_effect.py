@@ -7,17 +7,22 @@ class Effect(NamedTuple):
     high: Path
     distance: Path
     picture: Path
+    shown: str
 
 
 def odf_effect(
     modes: Annotated[Path, "modes.npz from odf-align."],
-    effect: Annotated[Path, "effect.nii.gz from glm on its scores. Of several, the first is used."],
+    effect: Annotated[Path, "effect.nii.gz from glm on its scores."],
     *,
     out_dir: Path,
     statistic: Annotated[Path, "Map whose peak the picture shows."],
     span: Annotated[float, "Units of the tested column between low and high."] = 1.0,
+    names: Annotated[list[str] | None, "Of the tested columns, in order."] = None,
 ) -> Effect:
-    """Show an effect as the ODFs or tensors half a span below and above the mean."""
+    """Show an effect as the ODFs or tensors half a span below and above the mean.
+
+    Of several tested columns, the one whose effect is largest at the peak is shown.
+    """
     import numpy as np
 
     from morphosphere.core.arrays import Floats, row_norm
@@ -35,19 +40,25 @@ def odf_effect(
             image = on_grid(read_image(path, channels=True), region.grid, region.affine, modes.name)
             if image.values.shape[3] % count:
                 raise InputError(f"has {image.values.shape[3]} volume(s), for {count} scores.")
-        return np.asarray(np.nan_to_num(image.within(region)[:, :count]))
+        return np.asarray(np.nan_to_num(image.within(region)).reshape(len(mean), -1, count))
 
     if kind == "scalar" or not np.isfinite(span):
         raise InputError("an effect is drawn for ODFs or tensors, over a finite span.")
-    own, change = KINDS[kind], span * np.einsum("vk,vkd->vd", read(effect, axes.shape[1]), axes)
+    effects, at = read(effect, axes.shape[1]), np.abs(read(statistic, 1)[:, 0]).argmax()
+    names = names or [f"column {number + 1}" for number in range(effects.shape[1])]
+    if len(names) != effects.shape[1]:
+        raise InputError(f"{len(names)} names were given for {effects.shape[1]} tested column(s).")
+    shown = int(row_norm(effects[at]).argmax())
+    own, change = KINDS[kind], span * np.einsum("vk,vkd->vd", effects[:, shown], axes)
     manifold, base = own.manifold(mean.shape[1]), mean.astype(float)
     low, high = (
         region.filled(own.to_values(manifold.unchart(base, half * change))) for half in (-0.5, 0.5)
     )
-    peak = region.places()[np.abs(read(statistic, 1)).argmax()]
+    peak = region.places()[at]
     return Effect(
         low=write_image(out_dir / "low.nii.gz", low),
         high=write_image(out_dir / "high.nii.gz", high),
         distance=write_image(out_dir / "distance.nii.gz", region.filled(row_norm(change))),
         picture=write_glyph_pair(out_dir / "picture.png", low, high, peak, kind == "tensor"),
+        shown=names[shown],
     )

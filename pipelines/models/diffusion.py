@@ -15,6 +15,7 @@ from morphosphere.pipelines.models.model import Model, Processing
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.publishing import Product
 from morphosphere.pipelines.staleness import source_files
+from morphosphere.stats.design import Design
 from morphosphere.workflows.diffusion_group import FieldGroupSteps
 
 _IMAGES = {
@@ -55,24 +56,22 @@ class DiffusionModel(Model):
         space, transforms = self._routes(scans)
         in_place = space != STUDY and not any(transforms)
         fields = {"kind": kind, "fwhm": options.odf_fwhm, "components": options.components}
-        span = (
-            float(np.ptp(design.matrix[:, design.tested])) if isinstance(design.tested, int) else 0
-        )
         steps = FieldGroupSteps(
             self.graph,
             self.listing,
             fields | {"aligned": in_place},
             glm,
             self.outcome(study),
-            span or 1.0,
+            _effect_arguments(design),
         )
         self._publish_test(steps.model, about)
         self._publish_maps(steps.model, about, images=True, space=space)
         self._publish_figures(steps.pictures)
         images = {name: (steps.aligned[name], text) for name, text in _IMAGES.items()}
         if effect := steps.effect:
+            which = "the part that is largest at the peak of " * (design.tests > 1) + design.label
             images |= {
-                end: (effect[end], f"The fit at the {end} end of {design.label}.")
+                end: (effect[end], f"The fit at the {end} end of {which}.")
                 for end in ("low", "high")
             }
         for name, (output, text) in images.items():
@@ -99,3 +98,13 @@ class DiffusionModel(Model):
                 found[name] = routes(folder, maps["fa"]["Entities"])
         space = shared_space(found, self.options.odf_space)
         return space, [own.get(space) for own in found.values()]
+
+
+def _effect_arguments(design: Design) -> dict[str, Any]:
+    """One column is shown over its range; one of several, or a weighted sum, over one unit."""
+    if design.tests == 1:
+        span = np.ptp(design.matrix[:, design.tested]) if isinstance(design.tested, int) else 0
+        return {"span": float(span or 1), "names": [design.label]}
+    if np.ndim(design.tested) == 1:
+        return {"names": [design.columns[int(column)] for column in np.ravel(design.tested)]}
+    return {"names": [f"row {row + 1} of {design.label}" for row in range(design.tests)]}
