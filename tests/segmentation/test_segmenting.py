@@ -79,6 +79,22 @@ def test_a_known_pose_is_recovered(trained):
     assert np.linalg.norm(moved(found.pose - pose, points), axis=1).mean() < 0.3
 
 
+def test_a_limb_does_not_slide_along_its_length():
+    """A change of girth could as well be explained by a place further along the taper."""
+
+    def limb(girth):
+        x, y, z = np.ogrid[-20:21, -20:21, -10:11]
+        radius = np.hypot(x, 1.1 * y) * (1 + z / 120) / girth
+        labels = (radius < 15) * np.where(x > 0, *LABELS)
+        image = np.select([np.hypot(x - 3, y) < 3, radius < 15, radius < 18], [20.0, 100, 220])
+        return Volume(image, np.eye(4)), Volume(labels, np.eye(4))
+
+    scans = [LabelledScan(f"{g}", f"{g}", lambda g=g: limb(g)) for g in (0.94, 0.98, 1.02, 1.06)]
+    model = train_model(scans, intensity="histogram", residual=False, folds=2).model
+    image, truth = limb(0.95)
+    assert worst_dice(segment_image(image, model), truth) > 0.92
+
+
 def test_the_template_has_the_cohorts_mean_size_and_turn(trained):
     finder = trained.model.terms.template.finder
     poses = [finder.find(scan_of(scan.load()[0])).pose[:3, :3] for scan in cohort()]

@@ -55,8 +55,12 @@ class Level:
         box = scan.box_around(self.grid.posed(pose).corners, self.radius)
         return scan.cropped(box).blurred_for(float(self.spacing.min()))
 
-    def align(self, scan: Raster, pose: Floats) -> Alignment:
-        """The nearest pose at which the scan correlates best with the template."""
+    def align(self, scan: Raster, pose: Floats, anchor: Floats) -> Alignment:
+        """The nearest pose at which the scan correlates best with the template.
+
+        What the image leaves open, such as the place along a limb, stays as in ``anchor``.
+        """
+        units = np.array([*[self.radius] * len(self.spacing), 1])
         scan, dimension = self.prepared(scan, pose), len(self.spacing)
         found = Alignment(pose, 0.0, 0.0)
         for _ in range(_STEPS):
@@ -71,9 +75,10 @@ class Level:
             found = Alignment(pose, correlation, float(inside.mean()))
             if correlation <= 0 or found.stretch > _HOPELESS_STRETCH:
                 break
-            motion = _damped_motion(design, seen, dimension, correlation)
+            strayed = (np.linalg.solve(anchor, pose) - np.eye(dimension + 1))[:-1] * units
+            motion = _damped_motion(design, seen, correlation, strayed)
             step = np.eye(dimension + 1)
-            step[:-1] += motion / np.array([*[self.radius] * dimension, 1])
+            step[:-1] += motion / units
             if np.abs(motion).max() < _SETTLED_VOXELS * self.spacing.min():
                 break
             pose = pose @ np.linalg.inv(step)
@@ -84,11 +89,14 @@ def without_outliers(values: Floats) -> Floats:
     return np.clip(values, *np.percentile(values, [_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT]))
 
 
-def _damped_motion(design: Floats, seen: Floats, dimension: int, correlation: float) -> Floats:
+def _damped_motion(design: Floats, seen: Floats, correlation: float, strayed: Floats) -> Floats:
     """The template's displacement (d, d + 1) in mm: a strain at its radius, and a shift."""
-    normal, first = design.T @ design, dimension + 2
+    normal, first = design.T @ design, len(strayed) + 2
     damping = np.full(len(normal), 1e-9 * np.trace(normal))
-    damping[first:] += _STIFFNESS * np.diag(normal)[first:].mean()
+    stiffness = _STIFFNESS * np.diag(normal)[first:].mean()
+    damping[first:] += stiffness
     gain = correlation * seen.std() / design[:, 0].std()
-    solution = np.linalg.solve(normal + np.diag(damping), design.T @ (seen - seen.mean()))
-    return np.asarray(solution[first:].reshape(dimension, -1) / max(gain, solution[0]))
+    pull = design.T @ (seen - seen.mean())
+    pull[first:] += stiffness * gain * strayed.ravel()
+    solution = np.linalg.solve(normal + np.diag(damping), pull)
+    return np.asarray(solution[first:].reshape(strayed.shape) / max(gain, solution[0]))

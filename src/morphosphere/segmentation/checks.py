@@ -11,6 +11,7 @@ from morphosphere.core.errors import some_of
 
 MISALIGNED = "badly aligned"
 _DEVIATIONS = 4.5
+_LEAST_SHARE = 0.6
 _MAD_TO_SD = 1.4826
 _VOLUME_SPREAD = 0.1
 _TOO_SMALL_TO_JUDGE = 100
@@ -72,7 +73,9 @@ def fit_norms(
     sizes[0], sizes[2] = np.minimum(sizes[0], traced.min(0)), np.maximum(sizes[2], traced.max(0))
     tiny = sizes[1] < _TOO_SMALL_TO_JUDGE * voxel_volume
     sizes[0, tiny], sizes[2, tiny] = 0, np.inf
-    return Norms(_usual_range(table, least_spreads), sizes)
+    usual = _usual_range(table, least_spreads)
+    usual[0] = np.maximum(usual[0], _LEAST_SHARE * usual[1])
+    return Norms(usual, sizes)
 
 
 def _usual_range(values: Floats, least_spread: Floats | float) -> Floats:

@@ -18,7 +18,7 @@ from morphosphere.segmentation.template import Example
 
 Result = TypeVar("Result")
 _LEAST_PEOPLE = 3
-_WORKING_BYTES = 3_500_000_000
+_WORKING_BYTES = 2_500_000_000
 _BYTES_PER_VOXEL = 30
 _BYTES_PER_UNKNOWN = 80
 

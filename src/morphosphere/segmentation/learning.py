@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.threads import threaded_map
 from morphosphere.segmentation.augmentation import distorted
 from morphosphere.segmentation.classifier import Network, Stages, mean_probabilities
@@ -64,17 +64,14 @@ def train_classifier(
         return [_lesson(*pair, template, band, count) for pair in pairs]
 
     def chain(index: int) -> tuple[Network, ...]:
-        own, rng = (
-            [lessons[scan] for scan in subsets[index]],
-            np.random.default_rng([seed, 1, index]),
-        )
+        own = [lessons[scan] for scan in subsets[index]]
+        rng = np.random.default_rng([seed, 1, index])
         voxels = sum(len(variants[0].rows) for variants in own)
         total = samples or int(np.clip(_SAMPLES_PER_VOXEL * voxels, *_SAMPLES))
-        if size > _LARGEST_WITH_CONTEXT:
-            return (
-                _trained([one for variants in own for one in variants], _LAST_LAYERS, total, rng),
-            )
-        return _two_stages(own, total, rng)
+        if size <= _LARGEST_WITH_CONTEXT:
+            return _two_stages(own, total, rng)
+        every = [one for variants in own for one in variants]
+        return (_trained(every, _LAST_LAYERS, total, rng),)
 
     lessons = threaded_map(lessons_of, range(len(views)))
     size = np.median([len(variants[0].rows) for variants in lessons])
@@ -166,7 +163,7 @@ def _jittered(rows: Rows, rng: np.random.Generator) -> Floats:
     return rows.joined()
 
 
-def _network(learner: Any, known: Any, corrections: Floats) -> Network:
+def _network(learner: Any, known: Booleans, corrections: Floats) -> Network:
     """With an output for every region. For two classes scikit-learn has only the second's."""
     last, bias = learner.coefs_[-1], learner.intercepts_[-1]
     weights = np.zeros((len(last), len(known)), np.float32)

@@ -33,15 +33,17 @@ class PoseFinder:
         self.fine = Level(template, neighbourhood, _FINE_VOXELS)
 
     def refine(self, scan: Raster, pose: Floats) -> Alignment:
-        return self.fine.align(scan, self.coarse.align(scan, pose).pose)
+        return self.fine.align(scan, self.coarse.align(scan, pose, pose).pose, pose)
 
     def find(self, scan: Raster) -> Alignment:
         """The best pose in the whole scan, wherever its header puts it."""
         self._check_scale(scan.grid)
         small = _binned(scan, float(self.coarse.spacing.min()) * 1.1)
-        tried = [self.coarse.align(small, pose) for pose in self._candidates(small)]
-        best = max(tried, key=_merit)
-        return self.fine.align(scan, best.pose)
+        centred = translation(scan.grid.corners.mean(0) - self.coarse.grid.corners.mean(0))
+        starts = [*self._candidates(small), centred]
+        tried = [(self.coarse.align(small, start, start), start) for start in starts]
+        best, start = max(tried, key=lambda pair: _merit(pair[0]))
+        return self.fine.align(scan, best.pose, start)
 
     def _check_scale(self, grid: Grid) -> None:
         size, needed = grid.spacing * grid.shape, np.ptp(self.coarse.points, axis=0)
@@ -119,7 +121,7 @@ def _local_contrast(image: Floats, sigma: Floats) -> Floats:
 
 def _merit(found: Alignment) -> float:
     """Correlation, less what was bought by leaving the scan or by an unlikely stretch."""
-    return float(found.correlation * found.overlap**0.25 - 0.5 * max(0.0, found.stretch - 1.25))
+    return float(found.correlation * found.overlap**0.5 - 0.5 * max(0.0, found.stretch - 1.25))
 
 
 def _rotations(grid: Grid) -> list[Floats]:

@@ -78,10 +78,10 @@ def build_template(examples: Sequence[Example]) -> Template:
     )
     excess = np.prod(np.ptp(reach, axis=0) / spacing) / _MOST_VOXELS
     grid = Grid.around(reach, spacing * max(1.0, excess ** (1 / len(spacing))))
-    poses = [translation(centre) for centre in centres]
-    template = _average(examples, poses, grid, spacing)
+    starts = [translation(centre) for centre in centres]
+    template = _average(examples, starts, grid, spacing)
     for _ in range(_ROUNDS):
-        poses = _centred(_aligned(template.finder, examples, poses))
+        poses = _centred(_aligned(template.finder, examples, starts))
         template = _average(examples, poses, grid, spacing)
     return template
 
