@@ -51,3 +51,26 @@ def test_each_correction_holds_its_error_rate_on_real_maps(name, data):
     # 99% for the 20 rates together.
     low, high = np.array(stats.binom.interval(1 - 0.01 / 20, 300, 0.05)) / 300
     assert ((low <= rates) & (rates <= high)).all(), rates
+
+
+@pytest.mark.parametrize("kind", ["spread grows with age", "noisy site", "one region"])
+def test_unequal_spreads_are_rescaled_by_default(kind, rng):
+    """Rescaling is approximate, so the limit is half as much again as 5%. Without it: 10-15%."""
+    few, alarms = np.arange(60) < 12, 0
+    for seed in range(400):
+        age, group = rng.normal(size=60), np.arange(60) % np.where(few, 2, 12) == 0
+        columns, spreads, elements = {
+            "spread grows with age": ([age], np.exp(0.3 * age), 100),
+            "noisy site": ([group, few], 1 + few, 100),
+            "one region": ([few], 1 + few, 1),
+        }[kind]
+        values = spreads[:, None] * rng.normal(size=(60, elements))
+        test = permutation_test(values, study.columns(*columns), 1, permutations=19, seed=seed)
+        alarms += test.p_fwe.min() <= 0.05
+    assert alarms <= stats.binom.ppf(0.95, 400, 0.075)
+
+
+def test_the_equal_residuals_of_a_pair_are_no_evidence_of_unequal_spreads(rng):
+    group = np.arange(6) // 2
+    design = study.columns(group == 1, group == 2)
+    assert not permutation_test(rng.normal(size=(6, 50)), design, 1, permutations=9).rescaled

@@ -10,6 +10,10 @@ from morphosphere.stats.visits import Visits
 _LEAST_SQUARE = 1e-3
 _SCORING_STEPS = 20
 _EVIDENCE = 0.01
+# A few values a person say little of their spread, so weaker evidence must do.
+_FEW_VALUES, _EVIDENCE_OF_FEW = 20, 0.2
+# With less, residuals mirror each other, which would pass for a pattern in their sizes.
+_LEAST_FREEDOM = 8
 _SAMPLED_BLOCKS = 16
 
 
@@ -17,15 +21,20 @@ def expected_spreads(fit: Fit, visits: Visits) -> Floats:
     """How widely each person's mean scatters: a gamma regression of their squared residuals.
 
     The predictors are the number of visits and, if the variance is not pooled or clearly goes
-    with a person's weight in the test, the design. People's own spreads would not do: those who
-    stand out by chance would then never change places.
+    with them, a person's weight in the test and the design. People's own spreads would not do:
+    those who stand out by chance would then never change places.
     """
     means = visits.starts[:-1]
     squares, weights = _squares(fit)[means], (fit.hypothesis.tested[means] ** 2).sum(axis=1)
     squares = squares / (squares.mean() + 1e-300) + _LEAST_SQUARE
     predictors = np.column_stack([np.ones(len(means)), 1 / visits.counts])
-    if fit.sandwich or _goes_with(np.log(squares), weights, predictors):
-        predictors = np.column_stack([predictors, weights, fit.hypothesis.basis[means]])
+    weighed = np.column_stack([predictors, weights])
+    whole = np.column_stack([weighed, fit.hypothesis.basis[means]])
+    few = len(fit.roots) * fit.components < _FEW_VALUES
+    sizes, level = (np.sqrt(squares), _EVIDENCE_OF_FEW) if few else (np.log(squares), _EVIDENCE)
+    p = min(_p_of_gain(sizes, predictors, more) for more in (weighed, whole))
+    if fit.sandwich or (p < level and fit.hypothesis.freedom >= _LEAST_FREEDOM):
+        predictors = whole
     span, logs = linalg.orth(predictors, 1e-9), np.zeros(len(means))
     for _ in range(_SCORING_STEPS if span.shape[1] > 1 else 0):
         step = span @ (span.T @ (squares * np.exp(-logs) - 1))
@@ -44,12 +53,11 @@ def _squares(fit: Fit) -> Floats:
     return np.asarray(np.where(free > 1e-6, sums / np.maximum(free, 1e-6), sums.sum() / free.sum()))
 
 
-def _goes_with(values: Floats, weights: Floats, others: Floats) -> bool:
-    """Whether their partial correlation is beyond chance."""
-    span = linalg.orth(others, 1e-9)
-    own, rest = (column - span @ (span.T @ column) for column in (values, weights))
-    freedom = len(values) - span.shape[1] - 1
-    if freedom < 1 or rest @ rest < 1e-12 * (weights @ weights):
-        return False
-    share = (own @ rest) ** 2 / (own @ own * (rest @ rest) + 1e-300)
-    return bool(special.betaincc(0.5, freedom / 2, min(share, 1)) < _EVIDENCE)
+def _p_of_gain(values: Floats, fewer: Floats, more: Floats) -> float:
+    """The F test of whether more predictors, which include the fewer, explain the values better."""
+    spans = [linalg.orth(predictors, 1e-9) for predictors in (fewer, more)]
+    before, after = (((values - span @ (span.T @ values)) ** 2).sum() for span in spans)
+    added, freedom = spans[1].shape[1] - spans[0].shape[1], len(values) - spans[1].shape[1]
+    if min(added, freedom) < 1 or before < 1e-12:
+        return 1.0
+    return float(special.betainc(freedom / 2, added / 2, min(after / before, 1)))
