@@ -22,11 +22,11 @@ _TEMPLATE_SHAPES = 16
 
 def read_shape_study(
     table: Path,
-    variables: Sequence[str],
+    question: Question,
     covariates: Path | None,
     phenotypes: Sequence[Path] | None,
 ) -> tuple[Study, dict[str, list[Spharm]]]:
-    """A study whose first variable is tested, and each structure's shape in each of its rows."""
+    """The study, and each structure's shape in each of its rows."""
     scans: dict[str, list[Specimen]] = {}
     for specimen in read_specimens(table):
         scans.setdefault(specimen.scan, []).append(specimen)
@@ -35,8 +35,6 @@ def read_shape_study(
     first = [own[0] for own in scans.values()]
     columns = {name: [specimen.cells[name] for specimen in first] for name in first[0].cells}
     listed = Table(columns | {"path": list(scans)}, [f"{table.name}, {scan}" for scan in scans])
-    terms = [name if name.startswith(("C(", "`")) else f"`{name}`" for name in variables]
-    question = Question(" + ".join(terms), terms[0])
     study = read_study(listing_of(listed, ["path"]), covariates, phenotypes, question)
     shapes: dict[str, list[Spharm]] = {}
     for specimen in (specimen for scan in study.scans for specimen in scans[str(scan.data[0])]):

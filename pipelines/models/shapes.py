@@ -79,6 +79,11 @@ class ShapeModel(Model):
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:
         """The target, and the model's other columns as confounds; read as the model reads them."""
+        if study.question.whole_blocks:
+            raise InputError(
+                "--predict splits people into folds, so it would learn from their relatives in "
+                "--whole-blocks. Choose one person of each block with --participant-label."
+            )
         design = study.design
         terms = {
             name.casefold(): f"C(`{name}`)" if name in design.levels else name

@@ -251,3 +251,8 @@ def test_vectors_modes_and_prediction_all_see_the_bump(study):
         "Ojala and Garriga 2010. P",
     ):
         assert text in report
+
+
+def test_prediction_is_refused_where_relatives_could_fall_in_other_folds(study):
+    options = ("--predict", "group", "--blocks", "participant_id", "--whole-blocks", "--dry-run")
+    assert "learn from their relatives" in morphosphere(*study, *MODEL, *options, status=2)
