@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from morphosphere.interfaces.model_arguments import VARIABLE_ENDING
 from morphosphere.io.tables import read_table
 
 _MOST_CLUSTERS = 4
@@ -129,7 +130,7 @@ class Plotter:
         by: str | None,
         draw: Callable[[Any, Any], None],
     ) -> Path:
-        clusters = list(everyone.groupby("cluster", sort=False))[:_MOST_CLUSTERS]
+        clusters = list(everyone.groupby(level="number", sort=False))[:_MOST_CLUSTERS]
         with matplotlib.rc_context(_STYLE):
             figure = Figure(
                 (0.8 + 1.2 * bool(by) + 2.7 * len(clusters), 3.3), 100, layout="constrained"
@@ -152,7 +153,11 @@ class Plotter:
 
 
 def _frame(path: Path, key: str) -> Any:
-    return pd.DataFrame(read_table(path, key).columns)
+    """Indexed by the cluster's number, which frees that name for a variable."""
+    table = read_table(path, key)
+    columns = {name: cells for name, cells in table.columns.items() if name != "cluster"}
+    rows = pd.MultiIndex.from_arrays([table["cluster"], range(len(table))], names=["number", None])
+    return pd.DataFrame(columns, rows).rename(columns={f"cluster{VARIABLE_ENDING}": "cluster"})
 
 
 def _short(text: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.interfaces.identities import require_one_row_each
 from morphosphere.interfaces.listing import Listing
 from morphosphere.stats.columns import same_value, times
 from morphosphere.stats.covariates import Cell, Covariates, Source, agreed, unknown_column
@@ -47,18 +48,21 @@ def enrol(
     time: str | None,
     needs_change: bool,
 ) -> Enrolment:
-    """A variable comes from the ``sources`` if one has it, and else from the listing itself."""
+    """A variable comes from the ``sources``, unless only the listing has it or has it change."""
     if sources and not listing.has_ids:
         raise InputError("the table of maps needs a participant_id column, to join the covariates.")
-    known, table = Covariates(sources, variables), listing.source.table
-    own = [name for name in variables if name not in known and table.find(name)]
+    table, visits = listing.source.table, listing.source.visits
+    if not listing.has_ids:
+        require_one_row_each(table, {visit.session for visit in visits}, variables)
+    own = [name for name in variables if table.find(name)]
+    known = Covariates(sources, [n for n in variables if not (n in own and _changes(listing, n))])
     made = [name for name in variables if name not in known and name not in own]
     for name in made:
         if name == ELAPSED and not time:
             raise InputError(f"{ELAPSED} needs --time, the column with each visit's age or date.")
         if name not in (SESSION, ELAPSED) or name == time:
             raise unknown_column(name, [source.table for source in sources] or [table])
-    listed, strangers = {visit.person for visit in listing.source.visits}, set[str]()
+    listed, strangers = {visit.person for visit in visits}, set[str]()
     unmatched = [person for person in known.people if person not in listed]
     if sources:
         strangers = listed - set(known.people)
@@ -67,7 +71,7 @@ def enrol(
     counts = Counter(scan.visit.person for scan in candidates)
     for scan in candidates:
         person, session = scan.visit
-        scan.cells |= {name: known.cell(name, scan.visit) for name in variables if name in known}
+        scan.cells |= {name: _joined(name, scan, known) for name in variables if name in known}
         scan.cells |= {SESSION: Cell(session or None, person)} if SESSION in made else {}
         who = str(scan.visit) if counts[person] > 1 else person
         if person in strangers:
@@ -88,6 +92,19 @@ def enrol(
         reasons = some_of((f"{who} {why}" for who, why in reversed(left_out.items())), 4)
         raise InputError(f"nobody is left to analyse: {reasons or 'the table has no rows'}.")
     return Enrolment(people, left_out, [SESSION] if SESSION in made else [])
+
+
+def _changes(listing: Listing, name: str) -> bool:
+    """Whether the listing gives some person two values, as it would an age at each visit."""
+    cells = zip(listing.source.visits, listing.source.table[name], strict=True)
+    first: dict[str, str] = {}
+    return any(text and not same_value(first.setdefault(v.person, text), text) for v, text in cells)
+
+
+def _joined(name: str, scan: Scan, known: Covariates) -> Cell:
+    """Where the listing has a value too, neither table is silently preferred."""
+    cells = [known.cell(name, scan.visit), scan.cells.get(name, Cell(None, ""))]
+    return agreed(scan.visit.person, name, [c for c in cells if c.text is not None] or cells[:1])
 
 
 def _distinct_scans(listing: Listing, variables: Sequence[str]) -> list[Scan]:

@@ -10,6 +10,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.enrolment import Scan
+from morphosphere.interfaces.model_arguments import VARIABLE_ENDING
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.tables import write_records, write_table
@@ -153,7 +154,10 @@ class Findings:
         return sorted(rows, key=lambda row: row["cluster"])
 
     def _about(self, index: int, scan: Scan, number: int) -> Row:
-        variables = {name: values[index] for name, values in self._study.design.values.items()}
+        variables = {
+            name + VARIABLE_ENDING * (name == "cluster"): values[index]
+            for name, values in self._study.design.values.items()
+        }
         return (
             {"participant_id": scan.visit.person, "session_id": scan.visit.session or None}
             | variables

@@ -10,7 +10,12 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.findings import Findings
-from morphosphere.interfaces.model_arguments import SUMMARY_VERSION, Inference, Settings
+from morphosphere.interfaces.model_arguments import (
+    SUMMARY_VERSION,
+    VARIABLE_ENDING,
+    Inference,
+    Settings,
+)
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
@@ -135,7 +140,10 @@ def _write(out_dir: Path, space: Space, name: str, values: Any) -> dict[str, Pat
 
 def _write_design(path: Path, study: Study) -> Path:
     """A row for each person or, if the design varies within people, for each scan."""
-    columns, rows = study.design.columns, zip(study.rows, study.design.matrix, strict=True)
+    columns = [
+        n + VARIABLE_ENDING * (n in ("person", "session", "scans")) for n in study.design.columns
+    ]
+    rows = zip(study.rows, study.design.matrix, strict=True)
     if study.varies_within:
         cells = [[scan.visit.person, scan.visit.session or None, *x] for (scan,), x in rows]
         return write_table(path, ["person", "session", *columns], cells)

@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
+from morphosphere.interfaces.identities import (
+    LOOSE_ID_COLUMNS,
+    loose_id_column,
+    path_label,
+    path_person,
+)
 from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
 from morphosphere.stats.covariates import Rank, Source
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, Visit, first_column, visits_of
 
-# These may also number scans, so a label in the path comes first.
-_LOOSE_ID_COLUMNS = ("subjectid", "subj", "patient_id", "ptid", "rid", "eid", "id")
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _SESSIONS_FILE = re.compile(r"(sub-[A-Za-z0-9+]+)_sessions\.tsv")
 
@@ -35,15 +39,15 @@ def read_listing(path: Path) -> Listing:
 def listing_of(table: Table, columns: Sequence[str]) -> Listing:
     """People are told by an ID column or by sub- labels in the paths; else each file is one."""
     paths = table[columns[0]]
-    labels = [_label("sub", path) for path in paths]
-    all_named = all(label for path, label in zip(paths, labels, strict=True) if path)
-    named = all_named and len(set(labels) - {None}) > 1
-    column = first_column(table, ID_COLUMNS if named else ID_COLUMNS + _LOOSE_ID_COLUMNS)
-    given = labels if named else paths
+    labels = [path_person(path) for path in paths]
+    several = len(set(labels) - {None}) > 1
+    named = several and all(label for path, label in zip(paths, labels, strict=True) if path)
+    column = first_column(table, ID_COLUMNS) or (None if named else loose_id_column(table))
+    given = [(several and label) or path for path, label in zip(paths, labels, strict=True)]
     ids = table[column] if column else [i or p for i, p in zip(given, table.places, strict=True)]
     visits = visits_of(table, ids) if column or named else [Visit(str(one)) for one in ids]
     visits = [
-        Visit(person, session or _label("ses", path) or "")
+        Visit(person, session or path_label("ses", path) or "")
         for (person, session), path in zip(visits, paths, strict=True)
     ]
     scans = list(zip(*(table[name] for name in columns), strict=True))
@@ -54,10 +58,8 @@ def read_regional_listing(
     path: Path, patterns: Sequence[str], id_column: str | None, variables: Sequence[str]
 ) -> tuple[Listing, list[str]]:
     """A table that holds its values, and the columns that match a pattern and are no variable."""
-    table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + _LOOSE_ID_COLUMNS)
-    ids = (
-        table.find(id_column) if id_column else first_column(table, ID_COLUMNS + _LOOSE_ID_COLUMNS)
-    )
+    table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + LOOSE_ID_COLUMNS)
+    ids = first_column(table, [id_column] if id_column else ID_COLUMNS) or loose_id_column(table)
     table = _without_totals(table, str(ids))
     taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
     columns = [name for name in table.matching(patterns) if name not in taken]
@@ -91,9 +93,3 @@ def _without_totals(table: Table, ids: str) -> Table:
     """A spreadsheet's row of sums or means is no person."""
     people = [(cell or "").casefold().rstrip(":") not in _TOTALS for cell in table[ids]]
     return table.rows([row for row, is_person in enumerate(people) if is_person])
-
-
-def _label(entity: str, path: str | None) -> str | None:
-    """The last such label. Of FreeSurfer's sub-01_ses-1.long.sub-01, both parts agree."""
-    found = re.findall(rf"(?<![A-Za-z0-9]){entity}-([A-Za-z0-9+]+)", path or "")
-    return found[-1] if found else None

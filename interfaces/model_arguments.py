@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 SUMMARY_VERSION = 1
+# Ends the name of a variable that an output table would confuse with a column of its own.
+VARIABLE_ENDING = "_variable"
 CorrectionName = Literal["max", "tfce", "cluster-extent", "cluster-mass", "fdr", "rft"]
 ChangeName = Literal["difference", "rate", "relative-rate", "dilatation-rate"]
 

@@ -142,3 +142,18 @@ def test_a_formula_cannot_run_code(shape, tmp_path):
     with pytest.raises(InputError, match="cannot compute"):
         build_design(PEOPLE, shape.format(str(tmp_path / "made")), "age")
     assert not (tmp_path / "made").exists()
+
+
+def test_a_code_for_a_missing_value_is_no_measurement():
+    with pytest.raises(InputError, match="line 4, column age: -999 looks like a code"):
+        build_design(_table(age="30 41 -999 63 -999"), "age", "age")
+    for ages in ("70 41 99 63", "3 4 99.00 6"):
+        assert build_design(_table(age=ages), "age", "age").matrix[2, 1] == 99
+
+
+def test_a_factor_without_an_intercept_is_not_tested_against_zero_unasked():
+    with pytest.raises(InputError, match=r"write 'code\[2\] - code\[1\]'"):
+        build_design(PEOPLE, "0 + code", "code")
+    assert build_design(PEOPLE, "0 + code", "code[1], code[2]").tested == [0, 1]
+    with pytest.raises(InputError, match="cannot name Intercept"):
+        build_design(_table(Intercept="3 4 5 9"), "Intercept", "Intercept")

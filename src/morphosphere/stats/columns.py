@@ -17,6 +17,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
 _ANY_DATE = re.compile(r"\d+([-/. ])\w+\1\d+")
+_MISSING_CODE = re.compile(r"(-9|-?(99+|777|888))(\.0)?")
 _DAYS_A_YEAR = 365.25
 _SPELLINGS = (
     {"f": "female", "m": "male"},
@@ -37,19 +38,38 @@ def interpret(
 ) -> Floats | Factor:
     """Numbers if every cell is one; a factor if the cells are words or the codes 0/1 or 1/2."""
     plain = _with_decimal_points(cells)
-    is_number = [bool(_NUMBER.fullmatch(cell)) for cell in plain]
-    if all(is_number):
+    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in plain]
+    if all(numeric):
         values = np.array(plain, float)
-        return factor_of(cells) if as_factor or set(values) in ({0, 1}, {1, 2}) else values
+        if as_factor or set(values) in ({0, 1}, {1, 2}):
+            return factor_of(cells)
+        _refuse_missing_codes(name, plain, places)
+        return values
     if not as_factor and any(_LOOKS_NUMERIC.match(cell) for cell in cells):
         mostly_numeric = 2 * sum(bool(_LOOKS_NUMERIC.match(cell)) for cell in cells) >= len(cells)
-        row = is_number.index(False) if mostly_numeric else _first_numeric(cells)
+        row = numeric.index(False) if mostly_numeric else _first_numeric(cells)
         raise InputError(
             f"{places[row]}, column {name}: {cells[row]!r} is "
             f"{'not a plain number' if mostly_numeric else 'a number among words'}. Correct it, "
             f"write n/a to leave the person out, or write C({name}) to treat the values as groups."
         )
     return factor_of(cells)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
+
+
+def _refuse_missing_codes(name: str, cells: Sequence[str], places: Sequence[str]) -> None:
+    """A code such as -999, if it lies further from the other values than twice their range."""
+    rest = [float(cell) for cell in cells if not _MISSING_CODE.fullmatch(cell)]
+    low, high = min(rest, default=0), max(rest, default=0)
+    for cell, place in zip(cells, places, strict=True):
+        if max(low - float(cell), float(cell) - high) > 2 * (high - low) > 0:
+            raise InputError(
+                f"{place}, column {name}: {cell} looks like a code for a missing value: the "
+                f"others are {low:g} to {high:g}. Write n/a, or {float(cell):.2f} if it is real."
+            )
 
 
 def _first_numeric(cells: Sequence[str]) -> int:

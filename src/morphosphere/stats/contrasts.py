@@ -80,6 +80,7 @@ def _matching(text: str, columns: Columns) -> list[int]:
 def _weights(row: str, columns: Columns) -> Floats:
     identity = np.eye(len(columns.names))
     if found := _matching(row, columns):
+        _refuse_all_means(found, columns)
         return identity[found]
     unknown = InputError(
         f"the contrast {row.strip()!r} is not in the model: {some_of(columns.names, 30)}."
@@ -103,6 +104,18 @@ def _weights(row: str, columns: Columns) -> Floats:
             "group[b] - group[a]."
         )
     return weights[None]
+
+
+def _refuse_all_means(found: list[int], columns: Columns) -> None:
+    """With no intercept, a factor's columns are its means, and F would test them against zero."""
+    for name, levels in columns.levels.items():
+        if found == columns.terms.get((name,)) and len(found) == len(levels):
+            first, second = (f"{name}[{level}]" for level in levels[:2])
+            raise InputError(
+                f"with no intercept, {name} stands for its levels' means. To compare them, keep "
+                f"the intercept or write '{second} - {first}'; to test them against zero, list "
+                f"them as in '{first}, {second}'."
+            )
 
 
 def _is_reference(text: str, columns: Columns) -> bool:

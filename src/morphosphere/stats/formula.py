@@ -32,6 +32,10 @@ def parse_formula(formula: str) -> Any:
             "such as 'group + age'."
         )
     for factor in (factor for term in parsed for factor in term.factors):
+        if factor.expr == "Intercept":
+            raise InputError(
+                "the formula cannot name Intercept: every model has one, unless `0 +`."
+            )
         if factor.eval_method.value != "lookup" and factor.expr != "1":
             raise InputError(
                 f"the formula may name columns and C(column), but cannot compute {factor.expr!r}. "

@@ -10,7 +10,8 @@ from morphosphere.core.table import Table
 
 ID_COLUMNS = ("participant_id", "person", "participant", "subject_id", "subject", "subjid", "sub")
 SESSION_COLUMNS = ("session_id", "session", "ses", "visit", "timepoint")
-_WITH_SESSION = re.compile(r"(.+?)_ses-([A-Za-z0-9+]+)(?:[._].*)?")
+_ENTITIES = re.compile(r"_(?:ses|run|acq|rec|task)-.*")
+_SESSION = re.compile(r"_ses-([A-Za-z0-9+]+)(?:[._]|$)")
 
 
 class Visit(NamedTuple):
@@ -38,12 +39,22 @@ def visits_of(table: Table, ids: Sequence[str | None]) -> list[Visit]:
         raise InputError(f"{table.places[ids.index(None)]}: the person's ID is missing.")
     column = first_column(table, SESSION_COLUMNS)
     sessions = table[column] if column else [None] * len(table)
-    return [visit_of(str(text), session) for text, session in zip(ids, sessions, strict=True)]
+    visits = [visit_of(str(text), session) for text, session in zip(ids, sessions, strict=True)]
+    spellings: dict[str, str] = {}
+    for (person, _), place in zip(visits, table.places, strict=True):
+        if (earlier := spellings.setdefault(person.casefold(), person)) != person:
+            raise InputError(
+                f"{place}: the IDs {person} and {earlier} differ only in letter case. Spell one "
+                "person's alike, or tell two people's apart."
+            )
+    return visits
 
 
 def visit_of(text: str, session: str | None = None) -> Visit:
-    person, within = found.groups() if (found := _WITH_SESSION.fullmatch(text)) else (text, "")
-    return Visit(bare_id(person), bare_id(session or within, "ses-"))
+    """IDs may name a scan, as do sub-01_ses-2_run-1 and FreeSurfer's TIMEPOINT.long.PERSON."""
+    scan, _, base = text.partition(".long.")
+    within = found[1] if (found := _SESSION.search(scan)) else base and scan
+    return Visit(bare_id(_ENTITIES.sub("", base or scan)), bare_id(session or within, "ses-"))
 
 
 def near_match(person: str, candidates: Iterable[str]) -> str | None:
