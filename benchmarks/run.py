@@ -20,7 +20,7 @@ RUNS = [
     ("manifold_statistics", 1),
     ("image_registration", 1),
     ("consensus_accuracy", 1),
-    ("segmentation_speed", 2),
+    ("segmentation_speed", 1),
     ("commands", 2),
 ]
 
