@@ -122,3 +122,11 @@ def test_dipy_reads_the_same_function(basis, axes, rng, tmp_path):
     if (basis, axes) != ("tournier07", "world"):
         with pytest.raises(InputError, match="by its sidecar"):
             execute(odf_convert, odf=converted.odf, out_dir=tmp_path / "twice")
+
+
+def test_a_crossings_tensor_hardly_depends_on_how_it_lay(rng):
+    """Among these uneven directions, a plain weighted fit varies by 5e-6 mm^2/s."""
+    turns, directions = rotations(rng, 40), spread_directions(64)
+    signal = fibre_signal(np.array([[1, 0, 0], [0.3, 1, 0]]) @ turns.mT, 2000, directions)
+    fitted = tensor_matrices(fit_tensor(signal, np.full(64, 2000.0), directions).components)
+    assert np.linalg.norm((turns.mT @ fitted @ turns).std(axis=0)) < 2e-6

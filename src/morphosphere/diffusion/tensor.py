@@ -10,11 +10,14 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import kernel
 from morphosphere.core.threads import in_blocks
 from morphosphere.diffusion import small_matrices as small
+from morphosphere.diffusion.even_harmonics import parity_basis
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
+from morphosphere.diffusion.shells import nominal_b
 
 # MRtrix's order: xx, yy, zz, xy, xz, yz.
 _ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
 _REWEIGHTINGS = 2
+_ENOUGH_DIRECTIONS, _SHARE_RIDGE = 40, 0.03
 _BLOCK = 4096
 
 
@@ -67,7 +70,7 @@ def fit_tensor(
     decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
     design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])
     products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
-    counts, floor = np.r_[unweighted, np.ones(len(b))], (1 - MOST_ATTENUATION) / highest
+    counts, floor = np.r_[unweighted, _shares(b, g)], (1 - MOST_ATTENUATION) / highest
 
     def fit(start: int, stop: int) -> tuple[Floats, ...]:
         clipped = np.clip(attenuation[start:stop], LEAST_ATTENUATION, MOST_ATTENUATION)
@@ -86,6 +89,22 @@ def fit_tensor(
 
     parts = zip(*in_blocks(fit, len(attenuation), block=_BLOCK), strict=True)
     return TensorFit(*map(np.concatenate, parts))
+
+
+def _shares(b: Floats, directions: Floats) -> Floats:
+    """Weights of about 1 that make up for each shell's uneven directions.
+
+    Crossing fibres leave a misfit, which would otherwise tilt the tensor towards crowded directions
+    and so make it depend on how the head lay.
+    """
+    shares, shells = np.ones(len(b)), np.array([nominal_b(value) for value in b])
+    for own in (shells == shell for shell in np.unique(shells)):
+        if own.sum() >= _ENOUGH_DIRECTIONS:
+            uneven = parity_basis(directions[own], 8)[:, 1:] * math.sqrt(4 * math.pi / own.sum())
+            normal = uneven @ uneven.T + _SHARE_RIDGE * np.eye(own.sum())
+            shares[own] = np.linalg.solve(normal, np.full(own.sum(), _SHARE_RIDGE))
+            shares[own] = np.clip(shares[own] / shares[own].mean(), 0.2, 5)
+    return shares
 
 
 @kernel
