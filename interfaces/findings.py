@@ -111,13 +111,13 @@ class Findings:
         return rows
 
     def _mean(self, values: Floats, members: Integers) -> Floats:
-        """Over the cluster, weighted by size. Vectors are taken along the estimated effect."""
+        """Over the cluster, weighted by size. Vectors are taken along the largest effect."""
         weights = self._space.domain.sizes[members, None] + 1e-300
         weights = weights / weights.sum()
         if (components := values.shape[-1]) > 1:
-            weights = weights * unit(
-                self._maps["effect"][members].reshape(len(members), -1, components)[:, 0]
-            )
+            effects = self._maps["effect"][members].reshape(len(members), -1, components)
+            largest = np.einsum("etc,etc->t", effects, effects).argmax()
+            weights = weights * unit(effects[:, largest])
         return np.asarray(np.einsum("...ec,ec->...", values[..., members, :], weights))
 
     def _values(self, traced: Mapping[int, Integers]) -> list[Row]:

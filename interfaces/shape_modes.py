@@ -39,9 +39,11 @@ def read_members(path: Path) -> list[Member]:
     others = [n for n in table.columns if n.casefold() not in ("coefficients", "structure")]
     for row, place in enumerate(table.places):
         cells, side = {name: table[name][row] for name in others}, ""
-        if not table.find("participant_id"):
+        if table.find("flip_margin") or not table.find("participant_id"):
             scan, _, side = str(table["scan"][row]).partition("_side-")
             cells = dict(zip(("participant_id", "session_id"), scan.split("_"), strict=False))
+            # The name has lost an ID's punctuation.
+            cells |= {name: table[name][row] for name in cells if table.find(name)}
         key = [cell or "" for name, cell in cells.items() if name.casefold().endswith("_id")]
         member = members.setdefault(tuple(key), Member(cells, {}))
         part = ((table.find("structure") and table["structure"][row]) or "shape", side)

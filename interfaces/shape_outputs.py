@@ -22,6 +22,7 @@ from morphosphere.surface.shapes.maps import MeanSurface
 from morphosphere.surface.shapes.series import enclosed_volume, power_spectrum
 from morphosphere.surface.spharm.scattered import evaluate_spharm
 
+_IDS = ("participant_id", "session_id")
 _LEVEL = 4
 _MEASURES = ("displacement", "dilatation", "mean_curvature")
 _MOST_ON_A_SHEET = 240
@@ -95,10 +96,12 @@ class CohortWriter:
                 about = {"scan": specimen.name, "structure": structure}
                 checks = {"distance_mm": member.distance, "rotation_degrees": member.degrees}
                 checks |= {"flip_margin": member.margin, "volume_mm3": volume}
+                ids = {k: v for k, v in specimen.cells.items() if k.casefold() in _IDS}
                 members.append(
                     about
                     | checks
                     | {"flags": "; ".join(member.flags) or None, "coefficients": name}
+                    | ids
                 )
                 powers = enumerate(power_spectrum(member.aligned), 1)
                 spectra.append(about | {f"power_{degree}": power for degree, power in powers})

@@ -51,7 +51,11 @@ class Cohort:
 
     def warnings(self) -> list[str]:
         rare = [f"{some_of(self.rare_parts)}: most scans lack it, so it is not tested."]
-        own = [f"{s.label}: {w}" for s, status in self.scans.items() for w in scan_warnings(status)]
+        concerned: dict[str, list[str]] = {}
+        for scan, status in self.scans.items():
+            for warning in scan_warnings(status):
+                concerned.setdefault(warning, []).append(scan.label)
+        own = [f"{some_of(labels, 30)}: {warning}" for warning, labels in concerned.items()]
         return rare + own if self.rare_parts else own
 
 
@@ -60,7 +64,7 @@ def gather_cohort(options: Options, analysis: str, measure: str) -> Cohort:
     # The subcortical measures are all made at the group level, from the same coefficients.
     measure, left_out, usable = "shape" if analysis == "subcortex" else measure, {}, {}
     complete = {scan: s for scan, s in statuses.items() if s.get("Status") == "complete"}
-    misfits = misregistered(complete) if analysis == "cortex" else {}
+    misfits = misregistered(complete)
     wanted = read_filter(options.bids_filter_file, "dwi") if analysis == "odf" else {}
     for scan, status in statuses.items():
         if scan not in complete:

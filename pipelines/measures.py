@@ -127,7 +127,8 @@ COMMON_CHOICES = {
     "Registration": Choice("Registered by", "--remap"),
     "Reconstruction": Choice(
         "Made by",
-        "one --fs-subjects-dir, or give --allow-mixed-reconstructions and model the source",
+        "one --fs-subjects-dir or --segmentation-model, or give --allow-mixed-reconstructions and "
+        "model the source",
     ),
     "FreeSurferStream": Choice("FreeSurfer stream", "--fs-stream"),
     "WhiteSurface": Choice("Inner surface", "white surfaces of one kind"),

@@ -92,7 +92,7 @@ def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:
 def _diffusion_warnings(status: Mapping[str, Any]) -> Iterator[str]:
     fits = [maps["odf"] for maps in status["Maps"].values() if "odf" in maps]
     if any(fit["Processing"]["Preprocessing"] == "nothing" for fit in fits):
-        yield "its diffusion scan is raw: motion, eddy currents and distortion are not corrected."
+        yield "the diffusion scan is raw: motion, eddy currents and distortion are not corrected."
     for result in (status["Results"][fit["Step"]] for fit in fits):
         if result["warnings"]:
             yield result["warnings"]

@@ -94,6 +94,10 @@ def test_of_three_groups_the_picture_shows_the_one_that_differs(study):
     low, high = (next(folder.glob(f"*_desc-{end}_dwimap.nii.gz")) for end in ("low", "high"))
     assert crossing_at_the_patch(low) - crossing_at_the_patch(high) > 5
     assert "high end of arm[c]" in page.read_text()
+    table = read_table(next(folder.glob("*_values.tsv")), "cluster")
+    first = np.array(table["cluster"]) == "1"
+    values, in_c = np.array(table["value"], float)[first], np.array(table["arm"])[first] == "c"
+    assert values[in_c].min() - values[~in_c].max() > np.ptp(values[~in_c])
 
 
 def test_a_group_that_only_lay_differently_yields_nothing(study):

@@ -77,6 +77,15 @@ def test_the_group_level_takes_one_model_and_refuses_two(study, tmp_path):
     assert said.count("the segmentation model") == 2
 
 
+def test_the_group_level_leaves_out_a_failed_segmentation(study, tmp_path):
+    out = shutil.copytree(study / "out", tmp_path / "out")
+    status = json.loads((path := next(out.glob("prov/sub-2/*_status.json"))).read_text())
+    status["Results"]["segment"]["failed"] = True
+    path.write_text(json.dumps(status))
+    said = morphosphere(study / "bids", out, *GROUP, "--measure", "volume", "--dry-run")
+    assert "Left out: sub-2 does not align" in said
+
+
 def test_an_unlike_scan_is_told_of_and_kept_from_groups(study, tmp_path):
     bids, image = write_dataset(tmp_path / "bids"), phantom(30, HEAD)[0]
     noise = np.random.default_rng(0).normal(0, 0.6 * np.median(image.values), HEAD)

@@ -7,7 +7,13 @@ from sklearn.metrics import balanced_accuracy_score, r2_score
 
 from morphosphere.core import InputError
 from morphosphere.core.harmonics import Spharm
+from morphosphere.core.icosphere import icosphere
+from morphosphere.interfaces.execution import execute
+from morphosphere.interfaces.nodes.shape_align import shape_align
+from morphosphere.interfaces.nodes.shape_modes import shape_modes
+from morphosphere.io import read_table, write_coefficients
 from morphosphere.stats import karhunen_loeve, predict
+from morphosphere.surface import fit_spharm
 from morphosphere.surface.shapes.placing import shape_vectors
 
 
@@ -74,3 +80,18 @@ def test_features_are_fitted_without_the_people_that_they_are_tested_on(rng):
     assert seen == [set(np.flatnonzero(found.folds != fold)) for fold in range(5)]
     with pytest.raises(InputError, match="at most the 5 people in the smallest class"):
         predict(features, person % 2, person, folds=6)
+
+
+def test_ids_with_punctuation_reach_the_modes(tmp_path, rng):
+    rows = ["participant_id\tpath"]
+    for person in ("002_S_0295", "002_S_0413", "a.b"):
+        points = icosphere(3).vertices
+        shape = fit_spharm(points * rng.uniform([5, 9, 14], [6, 10, 15]), points, degree=4).series
+        rows.append(f"{person}\t{write_coefficients(tmp_path / f'{person}.npz', shape).name}")
+    (tmp_path / "table.tsv").write_text("\n".join(rows))
+    aligned = execute(
+        shape_align, table=tmp_path / "table.tsv", size="keep", out_dir=tmp_path / "aligned"
+    )
+    modes = execute(shape_modes, table=aligned.members, out_dir=tmp_path / "modes")
+    found = read_table(modes.scores, "participant_id")["participant_id"]
+    assert set(found) == {"002_S_0295", "002_S_0413", "a.b"}
