@@ -14,7 +14,7 @@ from morphosphere.io import read_table
 from morphosphere.io.images import read_image
 from morphosphere.io.tables import write_table
 from morphosphere.segmentation import dice, segment_image
-from morphosphere.segmentation.rasters import Raster, raster_of, scan_of, upright
+from morphosphere.segmentation.rasters import Raster, raster_of, scan_of
 from timing import COMMAND, SUBJECTS, heading, row, timed_command
 
 CASES = SUBJECTS.parent / "hippocampus/cases.tsv"
@@ -88,7 +88,7 @@ def slices(work):
     finder, folds = load_model(work / "slices").terms.template.finder, column(table, "fold")[:, 0]
     posed = []
     for image, labels, _ in rows:
-        traced = raster_of(upright(read_image(labels)))
+        traced = raster_of(read_image(labels))
         pose = finder.find(scan_of(read_image(image))).pose
         posed.append(Raster(traced.values.astype(np.uint8), np.linalg.solve(pose, traced.affine)))
     voted = []

@@ -29,8 +29,8 @@ def segment(
     mirror: Annotated[bool, "Find the mirror image: the other side of a one-sided model."] = False,
 ) -> Segmented:
     """Label a scan with a trained model, at the global optimum of a convex energy."""
+    from morphosphere.interfaces.label_outlines import write_outlines
     from morphosphere.interfaces.segmentation_models import load_model
-    from morphosphere.interfaces.slice_pictures import write_slices
     from morphosphere.io.files import naming
     from morphosphere.io.images import read_image, write_image
     from morphosphere.io.tables import write_table
@@ -53,7 +53,7 @@ def segment(
         volumes=write_table(
             out_dir / "volumes.tsv", ("index", "name", "volume_mm3", "expected_volume_mm3"), sizes
         ),
-        picture=write_slices(out_dir / "segmentation.png", scan, labels, numbers),
+        picture=write_outlines(out_dir / "segmentation.png", scan, labels, numbers),
         volume_mm3=float(found.volumes.sum()),
         centre_x_mm=float(points[:, 0].mean()) if len(points) else None,
         correlation=found.measures["correlation"],

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import sklearn
 from nipype import Node
+from PIL import Image
 
 from datasets import morphosphere
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces import nipype, pydra
 from morphosphere.interfaces.execution import execute
+from morphosphere.interfaces.label_outlines import write_outlines
 from morphosphere.interfaces.nodes.segment import segment
 from morphosphere.interfaces.nodes.train_segmentation import train_segmentation
 from morphosphere.interfaces.segmentation_models import load_model, save_model
@@ -71,6 +73,17 @@ def test_the_command_writes_on_the_inputs_grid_and_records_the_model(study, tmp_
     assert float(read_table(out / "volumes.tsv", "name")["volume_mm3"][1]) == np.sum(labels == 300)
     used = json.loads((out / "provenance.json").read_text())["Inputs"]["model"]
     assert used["Lists"] == {"model.npz": file_digest(study / "model/model.npz")}
+
+
+def test_the_picture_has_the_subjects_left_on_the_left(tmp_path):
+    """The first axis is stored from right to left, so its last voxels are the subject's left."""
+    labels, affine = np.zeros((20, 20, 1), int), np.diag([-1.0, 1, 1, 1])
+    labels[14:18, 14:18] = 5
+    scan, traced = Volume(np.float32(labels), affine), Volume(labels, affine)
+    rgb = np.asarray(Image.open(write_outlines(tmp_path / "a.png", scan, traced, [5])), int)
+    rows, columns = np.nonzero(np.ptp(rgb, axis=-1) > 50)
+    assert columns.max() < rgb.shape[1] / 2
+    assert rows.max() < rgb.shape[0] / 2
 
 
 def test_the_classifiers_library_is_in_the_provenance(study):

@@ -13,7 +13,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.label_checks import Survey, checked_labels
-from morphosphere.segmentation.rasters import Raster, raster_of, scan_of, upright
+from morphosphere.segmentation.rasters import Raster, raster_of, scan_of
 from morphosphere.segmentation.template import Example
 
 Result = TypeVar("Result")
@@ -81,7 +81,7 @@ def _rasters(scan: LabelledScan) -> tuple[Raster, Raster, float]:
     image, labels = scan.load()
     if (same := labels.stored_as(image.grid, image.affine)) is None:
         raise InputError("is not on the grid of its label map.")
-    return scan_of(image), raster_of(upright(same)), image.voxel_volume
+    return scan_of(image), raster_of(same), image.voxel_volume
 
 
 def _survey(scan: LabelledScan) -> Survey:

@@ -95,21 +95,9 @@ class Raster:
         return np.asarray(SimpleITK.GetArrayFromImage(resampler.Execute(image)))
 
 
-def upright(volume: Volume) -> Volume:
-    """The same voxels with their axes nearest to RAS, so that storage order changes nothing."""
-    directions = volume.affine[:3, :3] / volume.voxel_size
-    order = max(
-        itertools.permutations(range(3)), key=lambda axes: np.abs(directions[range(3), axes]).sum()
-    )
-    flipped, grid = directions[range(3), order] < 0, np.array(volume.grid)[list(order)]
-    reordering = np.eye(4)[:, [*order, 3]]
-    flipping = affine_of(np.diag(np.where(flipped, -1.0, 1.0)), flipped * (grid - 1.0))
-    values = np.flip(np.moveaxis(volume.values, order, (0, 1, 2)), tuple(np.flatnonzero(flipped)))
-    return Volume(values, volume.affine @ reordering @ flipping)
-
-
 def raster_of(volume: Volume) -> Raster:
-    """An upright volume, or a slice in the coordinates of its own plane."""
+    """Upright, so that storage order changes nothing; a slice is in its own plane's coordinates."""
+    volume = volume.upright()
     axes = [axis for axis, size in enumerate(volume.grid) if size > 1]
     if len(axes) < 2:
         raise InputError(f"has {' x '.join(map(str, volume.grid))} voxels, which is no image.")
@@ -123,7 +111,7 @@ def raster_of(volume: Volume) -> Raster:
 
 def scan_of(image: Volume) -> Raster:
     """An image as the methods take it. Undefined voxels get the lowest intensity."""
-    scan = raster_of(upright(image))
+    scan = raster_of(image)
     values = np.asarray(scan.values, np.float32)
     if not (defined := np.isfinite(values)).all():
         values = np.where(defined, values, values[defined].min() if defined.any() else 0)

@@ -15,7 +15,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
-from morphosphere.segmentation.rasters import scan_of, upright
+from morphosphere.segmentation.rasters import scan_of
 from morphosphere.segmentation.solving import entropy, solve
 
 MAX_PROBABILITIES = 2_000_000_000
@@ -92,7 +92,7 @@ class Segmentation:
         seen, channels = _mirrored(self._image, self._mirror), values.shape[len(self._box) :]
         whole = np.empty((*seen.grid, *channels), values.dtype, order="F")
         whole[:] = outside
-        turned = upright(Volume(whole, seen.affine)).values
+        turned = Volume(whole, seen.affine).upright().values
         turned.squeeze(tuple(a for a in range(3) if turned.shape[a] == 1))[self._box] = values
         return Volume(whole, self._image.affine)
 
