@@ -9,14 +9,14 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
-from morphosphere.io.files import file_digest, naming
+from morphosphere.io.files import naming
 from morphosphere.io.images import on_grid, read_header, read_image
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.io.volumes import check_label_header, read_label_map
 from morphosphere.segmentation.cohort import LabelledScan
 from morphosphere.segmentation.training import Training
 from morphosphere.segmentation.validation import HeldOut
-from morphosphere.stats.people import bare_id
+from morphosphere.stats.people import visit_of
 
 _COLUMNS = ("image", "labels", "person")
 _SCORES = (
@@ -34,8 +34,7 @@ def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
     rows = read_table(table, "image")
     with naming(table):
         columns = [rows[name] for name in _COLUMNS]
-    found: dict[tuple[str, ...], str] = {}
-    owners: dict[str, tuple[str, str]] = {}
+    found: set[tuple[str, str, str]] = set()
     for place, *cells in zip(rows.places, *columns, strict=True):
         if None in cells:
             raise InputError(
@@ -44,21 +43,13 @@ def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
         image, labels, person = map(str, cells)
         read_header(table.parent / image)
         check_label_header(table.parent / labels)
-        owner, first = owners.setdefault(
-            file_digest(table.parent / image), (bare_id(person), place)
-        )
-        if owner != bare_id(person):
-            raise InputError(
-                f"{first} and {place} give the same image to two people, who could then be scored "
-                "on a scan that was trained on."
-            )
-        found[image, labels] = owner
-    files = sorted(found)
+        found.add((image, labels, visit_of(person).person))
+    listed = sorted(found)
     scans = [
-        LabelledScan(names[0], found[names], partial(_read, *(table.parent / n for n in names)))
-        for names in files
+        LabelledScan(image, person, partial(_read, table.parent / image, table.parent / labels))
+        for image, labels, person in listed
     ]
-    return scans, [table.parent / labels for _, labels in files]
+    return scans, [table.parent / labels for _, labels, _ in listed]
 
 
 def _read(image: Path, labels: Path) -> tuple[Volume, Volume]:

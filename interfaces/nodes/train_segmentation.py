@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.interfaces.arguments import Lookup
 from morphosphere.interfaces.signature import MODEL_FOLDER, ListsFiles
 
@@ -43,11 +44,16 @@ def train_segmentation(
     """Learn to segment from labelled scans, and score the model on held-out people."""
     from morphosphere.interfaces import labelled_scans as tables
     from morphosphere.interfaces.segmentation_models import save_model
-    from morphosphere.io.lookup import ASEG, is_aseg, label_numbers, read_lookup
+    from morphosphere.io.lookup import ASEG, is_aseg, is_number, label_numbers, read_lookup
     from morphosphere.segmentation.training import train_model
 
     scans, label_maps = tables.labelled_scans(table)
     names = read_lookup(lookup) if lookup else ASEG if all(map(is_aseg, label_maps)) else {}
+    if not names and (named := [label for label in labels or [] if not is_number(label)]):
+        raise InputError(
+            f"the number of {named[0]!r} is unknown. Give numbers, or pass --lookup with a table "
+            "of the labels."
+        )
     trained = train_model(
         scans,
         labels=label_numbers(labels, names) if labels else None,

@@ -28,12 +28,12 @@ QUICK = {"folds": 3, "samples": 20_000}
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """Eight slices of four people, and their model."""
+    """Eight slices of four people, whose IDs are spelled in three ways, and their model."""
     folder = tmp_path_factory.mktemp("labelled")
     table = write_cohort(folder, 8, **SLICE)
     text = table.read_text()
     for k in range(4):
-        text = text.replace(f"sub-{k + 4}", f"{k}")
+        text = text.replace(f"sub-{k + 4}", f"{k}" if k % 2 else f"sub-{k}_ses-2")
     table.write_text(text)
     (folder / "names.tsv").write_text("index\tname\n7\t=head\n300\ttail\n")
     options = ("--folds", 3, "--samples", 20_000, "--lookup", folder / "names.tsv")
@@ -134,6 +134,12 @@ def _without_a_label_in_3d(folder):
     save(folder / "traced2.nii.gz", Volume(labels.values % 300, labels.affine))
 
 
+def _saved_again(folder):
+    """Other bytes, in another storage order, of the same scan."""
+    turned = nib.load(folder / "scan1.nii.gz").as_reoriented([[1, -1], [0, 1], [2, 1]])
+    nib.save(turned, folder / "scan2.nii.gz")
+
+
 def _edited(name, old, new):
     return lambda folder: (folder / name).write_text((folder / name).read_text().replace(old, new))
 
@@ -153,7 +159,11 @@ def _edited(name, old, new):
             "line 4, column labels: the value is missing",
         ),
         (_edited("scans.tsv", "person", "who"), "no column 'person'"),
-        (_edited("scans.tsv", "scan2", "scan1"), "line 3 and .* line 4 give the same image"),
+        (
+            _edited("scans.tsv", "scan2", "scan1"),
+            "of person 1 and .* of person 2 are the same image",
+        ),
+        (_saved_again, "scan1.nii.gz of person 1 and scan2.nii.gz of person 2 are the same image"),
         (lambda folder: write_cohort(folder, 2), "at least 3 people, not 2"),
         (
             lambda folder: [
@@ -174,6 +184,8 @@ def test_bad_training_data_is_named(copy, spoil, message):
     ("options", "message"),
     [
         ({"labels": ["7", "8"]}, "no label map has label 8. They have: 7, 300"),
+        ({"labels": ["0"]}, "label 0 is the background. Choose from: 7, 300"),
+        ({"labels": ["head"]}, "number of 'head' is unknown.* --lookup"),
         ({"folds": 1}, "at least 2"),
     ],
 )

@@ -1,5 +1,6 @@
 """Labelled scans to train on, which are loaded when needed, and folds that keep a person whole."""
 
+import hashlib
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,6 +41,7 @@ class Cohort:
                 f"training needs scans of at least {_LEAST_PEOPLE} people, not {people}."
             )
         self.scans, self.surveys = scans, [_survey(scan) for scan in scans]
+        _refuse_shared_images(self.surveys)
         labels = checked_labels(self.surveys, chosen)
         self.labels: Integers = np.array(
             [0, *labels], np.int16 if max(map(abs, labels)) < 2**15 else np.int32
@@ -86,10 +88,21 @@ def _rasters(scan: LabelledScan) -> tuple[Raster, Raster, float]:
 
 def _survey(scan: LabelledScan) -> Survey:
     with _naming(scan.name):
-        _, labels, voxel_volume = _rasters(scan)
+        image, labels, voxel_volume = _rasters(scan)
     numbers, counts = np.unique(labels.values[labels.values != 0], return_counts=True)
     sizes = dict(zip(map(int, numbers), map(int, counts), strict=True))
-    return Survey(scan.name, scan.person, labels.values.shape, voxel_volume, sizes)
+    digest = hashlib.sha256(image.values.tobytes("F")).digest()
+    return Survey(scan.name, scan.person, digest, labels.values.shape, voxel_volume, sizes)
+
+
+def _refuse_shared_images(surveys: Sequence[Survey]) -> None:
+    owners: dict[bytes, Survey] = {}
+    for scan in surveys:
+        if (first := owners.setdefault(scan.digest, scan)).person != scan.person:
+            raise InputError(
+                f"{first.name} of person {first.person} and {scan.name} of person {scan.person} "
+                "are the same image, which could then be both trained on and scored. List it once."
+            )
 
 
 @contextmanager

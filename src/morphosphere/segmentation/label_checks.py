@@ -14,10 +14,11 @@ _STEADY_SIZE = 0.25
 
 
 class Survey(NamedTuple):
-    """One scan's grid, without axes of length 1, and the voxels of each of its labels."""
+    """A scan's digest, its grid without axes of length 1, and the voxels of each label."""
 
     name: str
     person: str
+    digest: bytes
     shape: tuple[int, ...]
     voxel_volume: float
     sizes: dict[int, int]
@@ -34,6 +35,8 @@ def checked_labels(scans: Sequence[Survey], chosen: Sequence[int] | None) -> lis
         )
     present = sorted({label for scan in scans for label in scan.sizes})
     labels = sorted(set(chosen or present) - {0})
+    if chosen and not labels:
+        raise InputError(f"label 0 is the background. Choose from: {some_of(present, 60)}.")
     if absent := [label for label in labels if label not in present]:
         raise InputError(
             f"no label map has label {some_of(absent)}. They have: {some_of(present, 60)}."
