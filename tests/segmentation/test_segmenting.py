@@ -123,6 +123,16 @@ def test_unlike_scans_are_flagged_and_still_get_probabilities(trained, rng):
         np.testing.assert_allclose(found.probabilities.values.sum(axis=-1), 1, atol=1e-6)
 
 
+def test_undefined_slices_through_the_regions_are_flagged(trained):
+    image, truth = phantom(55)
+    image.values[:, 16:18] = np.nan
+    found = segment_image(image, trained.model)
+    lost = np.count_nonzero(truth.values[:, 16:18]) / np.count_nonzero(truth.values)
+    # The mean shape is not quite this scan's.
+    assert found.measures["coverage"] == pytest.approx(1 - lost, abs=0.03)
+    assert "cut off" in " ".join(found.flags)
+
+
 def test_undefined_voxels_are_harmless_and_unusable_images_refused(trained):
     image, truth = phantom(55)
     image.values[0], image.values[3, 4, 5] = np.nan, np.inf

@@ -9,7 +9,7 @@ import SimpleITK
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 
@@ -53,8 +53,11 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Raster:
+    """Of a whole scan, ``defined`` marks the voxels that had a value, if some had none."""
+
     values: NDArray[Any]
     affine: Floats
+    defined: Booleans | None = None
 
     @property
     def grid(self) -> Grid:
@@ -117,7 +120,7 @@ def scan_of(image: Volume) -> Raster:
         values = np.where(defined, values, values[defined].min() if defined.any() else 0)
     if values.min() == values.max():
         raise InputError(f"has the value {values.min():g} in every voxel.")
-    return Raster(values, scan.affine)
+    return Raster(values, scan.affine, None if defined.all() else defined)
 
 
 def rotation_of(linear: Floats) -> Floats:

@@ -57,11 +57,13 @@ class Solved(NamedTuple):
         }
 
     def _coverage(self) -> float:
-        """The share of the posed mean shape that lies in the scan."""
+        """The share of the posed mean shape that lies on voxels of the scan that have a value."""
         grid, prior = self.scan.grid, self.terms.prior
         points = Grid(prior.mask.shape, self.alignment.pose @ prior.affine).positions(prior.mask)
         indices = grid.indices(points) + 0.5
-        inside = ((indices >= 0) & (indices <= grid.shape)).all(axis=1)
+        inside = np.asarray(((indices >= 0) & (indices < grid.shape)).all(axis=1))
+        if self.scan.defined is not None:
+            inside[inside] = self.scan.defined[tuple(indices[inside].astype(int).T)]
         return float(np.average(inside, weights=1 - hardened(ilr_inverse(prior.mean))[:, 0]))
 
 
