@@ -18,7 +18,7 @@ _TILE, _TITLE_HEIGHT = 300, 20
 
 def slice_title(affine: Floats, axis: int, voxel: Floats | Integers) -> str:
     """Where the slice through a voxel of an upright volume lies."""
-    return f"{'xyz'[axis]} = {(affine @ [*voxel, 1])[axis]:.0f} mm"
+    return f"{'xyz'[axis]} = {(affine @ [*voxel, 1])[axis]:z.0f} mm"
 
 
 def slice_tile(rgb: Floats, voxel_size: Floats, axis: int, title: str) -> Image.Image:
