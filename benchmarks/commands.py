@@ -3,12 +3,8 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from nilearn.mass_univariate import permuted_ols
-
 from morphosphere.io import write_sphere, write_surface
-from morphosphere.stats import permutation_test
-from timing import COMMAND, SUBJECTS, brain, heading, row, timed, timed_command
+from timing import COMMAND, SUBJECTS, brain, heading, row, timed_command
 
 
 def subcommands(folder):
@@ -62,23 +58,7 @@ def app(folder):
     row("participant --remap", *participant("remapped", "--remap"))
 
 
-def permutations(count=500):
-    rng = np.random.default_rng(0)
-    data, design = (
-        rng.normal(size=(100, 40_962)),
-        np.column_stack([np.ones(100), rng.normal(size=(100, 3))]),
-    )
-    ours = timed(lambda: permutation_test(data, design, 1, permutations=count), 3)[0]
-    model = {"tested_vars": design[:, 1:2], "target_vars": data, "confounding_vars": design[:, 2:]}
-    peer = min(
-        timed(lambda j=j: permuted_ols(**model, n_perm=count, n_jobs=j), 1)[0] for j in (1, 2)
-    )
-    heading(f"{count} permutations of 100 people at 41k", "Ours s", "nilearn s", "Ratio")
-    row(ours, peer, f"{peer / ours:.1f}x")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         subcommands(Path(scratch))
         app(Path(scratch))
-    permutations()
