@@ -76,7 +76,7 @@ def register(
         points = carried(points, result.points)
         score = depth_score(pattern.maps, fixed, result.points)
     return Registration(
-        sphere=untangled(sphere.with_vertices(points)),
+        sphere=untangled(sphere.with_vertices(points), sphere),
         rotation=rotation,
         score=score,
         rigid_score=rigid_score,

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from morphosphere.core.arrays import Floats, Integers, unit
+from morphosphere.core.arrays import Floats, Integers, row_norm, unit
 from morphosphere.core.errors import ConvergenceError
 from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
@@ -20,11 +20,13 @@ _MOST_SWEEPS = 100
 _MOST_RINGS = 12
 
 
-def untangled(sphere: Mesh) -> Mesh:
+def untangled(sphere: Mesh, before: Mesh | None = None) -> Mesh:
     """A unit sphere with no fold as stored. One that has none is returned as it is.
 
     Each folded face is pushed just open, and so are the neighbours that this folds. Knots that
-    remain are smoothed, over one more ring of vertices each time, and pushed again.
+    remain are smoothed, over one more ring of vertices each time, and pushed again. ``before`` is
+    the same mesh as it was without folds. Knots are then smoothed towards its shapes, since even
+    smoothing shrinks a part behind a narrow neck to a point.
     """
     if not (folds := stored_folds(sphere).sum()):
         return sphere
@@ -35,11 +37,25 @@ def untangled(sphere: Mesh) -> Mesh:
         if not (folded := stored_folds(opened)).any():
             require_one_to_one(opened)
             return opened
-        _smooth(points, adjacency(sphere), np.unique(sphere.faces[folded]), rings)
+        links = _mean_value_weights(before) if before else adjacency(sphere)
+        _smooth(points, links, np.unique(sphere.faces[folded]), rings)
     raise ConvergenceError(
         f"{folds} of the sphere's {len(folded)} triangles are folded and cannot be "
         "opened. Make a new map with `morphosphere sphere-map`, or register more stiffly."
     )
+
+
+def _mean_value_weights(sphere: Mesh) -> sparse.csr_array:
+    """Positive weights under which each vertex is the mean of its neighbours (Floater, 2003)."""
+    size, corners = sphere.n_vertices, sphere.vertices[sphere.faces]
+    sides = [np.roll(corners, shift, axis=1) - corners for shift in (1, 2)]
+    first, second = map(unit, sides)
+    half_tangents = row_norm(first - second) / np.maximum(row_norm(first + second), 1e-9)
+    weights = sparse.csr_array((size, size))
+    for shift, side in zip((1, 2), sides, strict=True):
+        ends = sphere.faces.ravel(), np.roll(sphere.faces, shift, axis=1).ravel()
+        weights += sparse.csr_array(((half_tangents / row_norm(side)).ravel(), ends), (size, size))
+    return sparse.diags_array(6 / weights.sum(axis=1)) @ weights
 
 
 def _smooth(points: Floats, links: sparse.csr_array, knots: Integers, rings: int) -> None:
