@@ -1,5 +1,6 @@
 """FreeSurfer's binary surfaces, per-vertex maps, labels and annotations."""
 
+import itertools
 import struct
 import warnings
 from pathlib import Path
@@ -9,13 +10,14 @@ from nibabel.freesurfer import io as formats
 from nibabel.freesurfer.mghformat import MGHImage
 from nibabel.openers import ImageOpener
 
-from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import MAX_VERTICES, Mesh
 
 _SURFACE_MAGIC = b"\xff\xff\xfe"
 _MAP_MAGIC = b"\xff\xff\xff"
+_MOST_ANNOTATION_ROWS = 4096
 # Columns are the voxel axes that tkr coordinates assume of every volume: left, inferior, anterior.
 _TKR_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
@@ -110,6 +112,32 @@ def read_annotation(path: Path) -> Labels:
         regions[int(key)] = Region(bytes(name).decode(errors="replace"), (red, green, blue, 1.0))
         keys[(codes == table[key, 4]) & (keys < 0)] = key
     return Labels(keys, regions)
+
+
+def write_annotation(path: Path, labels: Labels) -> Path:
+    """Write an ``.annot`` file. Vertices with a negative key are left unassigned.
+
+    Keys are the rows of its colour table, unless one is too large and all are numbered afresh.
+    """
+    keys = sorted(key for key in {*labels.regions, *np.unique(labels.keys).tolist()} if key >= 0)
+    if max(keys, default=0) < _MOST_ANNOTATION_ROWS:
+        keys = list(range(max(keys, default=0) + 1))
+    regions = [labels.regions.get(key, Region(f"unlabelled {key}", (1, 1, 1, 0))) for key in keys]
+    colours = _distinct(np.rint(255 * np.clip([region.colour[:3] for region in regions], 0, 1)))
+    rows = np.where(labels.keys < 0, -1, np.searchsorted(keys, labels.keys))
+    # nibabel counts a name's characters, not its bytes.
+    names = [region.name.encode("ascii", "backslashreplace").decode() for region in regions]
+    formats.write_annot(path, rows, np.pad(colours, ((0, 0), (0, 1))), names)
+    return path
+
+
+def _distinct(colours: Floats) -> Integers:
+    """A vertex is stored as its region's colour, so no two may be the same, and none black."""
+    codes: dict[int, None] = {0: None}
+    for code in (colours.astype(int) @ [1, 1 << 8, 1 << 16]).tolist():
+        step = -1 if code >> 23 else 1
+        codes[next(free for free in itertools.count(code, step) if free not in codes)] = None
+    return np.array([list(code.to_bytes(3, "little")) for code in codes][1:])
 
 
 def _decompressed(path: Path) -> bytes:
