@@ -1,0 +1,5 @@
+"""Spherical U-Nets for parcellation and for predicting maps. They need the extra ``unet``."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

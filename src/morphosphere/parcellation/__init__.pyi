@@ -1,0 +1,15 @@
+from .augmentation import Example as Example
+from .layers import DeformableConvolution as DeformableConvolution
+from .layers import IndexUpsampling as IndexUpsampling
+from .layers import InterpolatingUpsampling as InterpolatingUpsampling
+from .layers import MaxPooling as MaxPooling
+from .layers import MeanPooling as MeanPooling
+from .layers import PatchConvolution as PatchConvolution
+from .layers import RingConvolution as RingConvolution
+from .layers import TransposedConvolution as TransposedConvolution
+from .networks import SphericalNetwork as SphericalNetwork
+from .prediction import classify as classify
+from .prediction import regress as regress
+from .rings import one_ring as one_ring
+from .settings import Settings as Settings
+from .training import train_network as train_network

@@ -1,0 +1,50 @@
+"""What a training run can be told."""
+
+import math
+from dataclasses import dataclass
+
+from morphosphere.core.errors import InputError
+from morphosphere.parcellation.architectures import Network, Pooling
+
+_HEMISPHERES_SHOWN = 2500
+_EPOCHS = (20, 200)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``rotation`` and ``warp`` are the root mean square angles of the augmentation, in degrees.
+
+    ``members`` networks are trained, and their answers averaged. Training stops once
+    ``patience`` epochs have not improved the validation score.
+    """
+
+    network: Network = "reduced"
+    pooling: Pooling = "mean"
+    members: int = 4
+    epochs: int | None = None
+    patience: int = 30
+    batch: int = 2
+    learning_rate: float = 0.005
+    rotation: float = 3.0
+    warp: float = 2.0
+    seed: int = 0
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        ranges = {
+            "members": (1, 32),
+            "epochs": (1, 100_000),
+            "patience": (1, 100_000),
+            "batch": (1, 256),
+            "learning_rate": (1e-8, 1),
+            "rotation": (0, 180),
+            "warp": (0, 10),
+            "seed": (0, 2**32),
+        }
+        for name, (least, most) in ranges.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise InputError(f"{name} must be from {least} to {most}, not {value}.")
+
+    def epochs_for(self, examples: int) -> int:
+        fewest, most = _EPOCHS
+        return self.epochs or min(max(math.ceil(_HEMISPHERES_SHOWN / examples), fewest), most)
