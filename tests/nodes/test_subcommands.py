@@ -47,7 +47,9 @@ def test_code_digest_covers_every_module_that_a_node_imports():
     graph = grimp.build_graph("morphosphere", cache_dir=None)
     for name in node_names():
         module = node_named(name).__module__
-        assert modules_reached(module) == graph.find_upstream_modules(module) | {module}
+        # The top package holds only the version.
+        imported = graph.find_upstream_modules(module) - {"morphosphere"}
+        assert modules_reached(module) == imported | {module}
 
 
 @pytest.mark.parametrize("form", ["plain", "inward", "mirrored"])

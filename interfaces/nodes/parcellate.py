@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Hemi
+from morphosphere.interfaces.unet_arguments import (
+    Device,
+    GivenSphere,
+    MapNames,
+    Maps,
+    Mirror,
+    Model,
+    White,
+    require_torch,
+)
+
+
+class Parcellated(NamedTuple):
+    labels: Path
+    annotation: Path
+    confidence: Path
+    table: Path
+    mean_confidence: float
+    registration_score: float
+    failed: bool
+    model_checksum: str
+
+
+def parcellate(
+    surface: White,
+    *,
+    out_dir: Path,
+    hemi: Hemi,
+    model: Model,
+    sphere: GivenSphere = None,
+    maps: Maps = None,
+    names: MapNames = None,
+    mirror: Mirror = False,
+    device: Device = "cpu",
+) -> Parcellated:
+    """Label a white surface's own vertices with a trained spherical U-Net."""
+    require_torch()
+    import numpy as np
+
+    from morphosphere.interfaces.model_inputs import model_inputs
+    from morphosphere.interfaces.surface_models import load_model
+    from morphosphere.io.freesurfer import write_annotation
+    from morphosphere.io.gifti import write_labels, write_map
+    from morphosphere.io.tables import write_table
+    from morphosphere.surface.regions import summarise_regions
+
+    trained = load_model(model)
+    trained.definition.require_task(labels=True)
+    side = trained.definition.side_for(hemi, mirror=mirror)
+    mesh, placed, features = model_inputs(trained, surface, hemi, sphere, maps, names)
+    labels, confidence = trained.labels(features, placed.points, side, device)
+    rows = [
+        (row.key, row.name, row.vertices, row.area, row.means["confidence"])
+        for row in summarise_regions(mesh, labels, {"confidence": confidence})
+    ]
+    header = ("index", "name", "vertices", "area_mm2", "confidence_mean")
+    return Parcellated(
+        labels=write_labels(out_dir / "dseg.label.gii", labels, hemi),
+        annotation=write_annotation(out_dir / f"{hemi.lower()}h.dseg.annot", labels),
+        confidence=write_map(out_dir / "confidence.shape.gii", confidence, hemi),
+        table=write_table(out_dir / "regions.tsv", header, rows),
+        mean_confidence=float(np.average(confidence, weights=mesh.vertex_areas)),
+        registration_score=placed.score,
+        failed=placed.failed,
+        model_checksum=trained.checksum[:12],
+    )

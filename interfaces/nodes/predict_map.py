@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.interfaces.arguments import Hemi
+from morphosphere.interfaces.unet_arguments import (
+    Device,
+    GivenSphere,
+    MapNames,
+    Maps,
+    Mirror,
+    Model,
+    White,
+    require_torch,
+)
+
+
+class PredictedMap(NamedTuple):
+    values: Path
+    mask: Path
+    registration_score: float
+    failed: bool
+
+
+def predict_map(
+    surface: White,
+    *,
+    out_dir: Path,
+    hemi: Hemi,
+    model: Model,
+    sphere: GivenSphere = None,
+    maps: Maps = None,
+    names: MapNames = None,
+    mirror: Mirror = False,
+    device: Device = "cpu",
+) -> PredictedMap:
+    """Predict a map, such as thickness, on a white surface with a trained spherical U-Net."""
+    require_torch()
+    from morphosphere.interfaces.model_inputs import model_inputs
+    from morphosphere.interfaces.surface_models import load_model
+    from morphosphere.io.gifti import write_map, write_mask
+    from morphosphere.parcellation.prediction import regress
+
+    trained = load_model(model)
+    trained.definition.require_task(labels=False)
+    trained.definition.side_for(hemi, mirror=mirror)
+    _, placed, features = model_inputs(trained, surface, hemi, sphere, maps, names)
+    values = regress(trained.network, features, placed.points, device)
+    return PredictedMap(
+        values=write_map(out_dir / "predicted.shape.gii", values, hemi),
+        mask=write_mask(out_dir / "mask.label.gii", trained.covered(placed.points), hemi),
+        registration_score=placed.score,
+        failed=placed.failed,
+    )
