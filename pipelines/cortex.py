@@ -11,10 +11,11 @@ from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.measures import COMMON_CHOICES, MEASURES
 from morphosphere.pipelines.names import Scan, as_label, file_name
 from morphosphere.pipelines.options import DEFAULT_DEGREE, Options
+from morphosphere.pipelines.parcellation import parcellation_model
 from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.surface.spharm.limits import highest_degree
-from morphosphere.workflows.cortex import CortexSettings, CortexSteps, Hemisphere
+from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
 from morphosphere.workflows.graph import Graph, Output
 
 
@@ -32,7 +33,7 @@ def template_name(file: Path | None) -> str:
 
 def cortex_job(candidate: Candidate, options: Options) -> Job:
     graph, products, maps = Graph(), [], {}
-    templates = template_files(options)
+    templates, model = template_files(options), options.parcellation_model
     for inputs in candidate.hemispheres:
         if templates and inputs.hemi not in templates:
             raise InputError(f"--template has no file for the {SIDES[inputs.hemi]} hemisphere.")
@@ -42,6 +43,7 @@ def cortex_job(candidate: Candidate, options: Options) -> Job:
             _degree(inputs, options),
             options.bandwidth,
             templates.get(inputs.hemi),
+            parcellation_model(model, inputs.hemi) if model else None,
         )
         naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
         products += naming.products()
@@ -92,7 +94,7 @@ class _Naming:
         return [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]
 
     def _product(
-        self, output: Output, ending: str, sidecar: dict[str, Any], **entities: str
+        self, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
     ) -> Product:
         return Product(output, self._scan.folder / "anat" / self._name(ending, **entities), sidecar)
 
@@ -171,9 +173,15 @@ class _Naming:
                 }
         for atlas, table in steps.tables.items():
             origin = "The subject's own" if atlas in steps.inputs.atlases else "fsaverage's"
+            if steps.parcellation and atlas == MODEL_ATLAS:
+                origin = "A trained model's"
             about = {"Description": f"{origin} {atlas} parcellation."}
             yield self._product(table["labels"], "dseg.label.gii", about, seg=atlas)
             yield self._product(table["table"], "morph.tsv", about | columns, seg=atlas)
+        if found := steps.parcellation:
+            about = {"Description": "The model's probability for the region that it chose."}
+            yield self._product(found["confidence"], "confidence.shape.gii", about, seg=MODEL_ATLAS)
+            yield self._product(found["annotation"], "dseg.annot", None, seg=MODEL_ATLAS)
 
     def _pictures(self) -> Iterator[Product]:
         folder = Path(f"sub-{self._scan.subject}", "figures")

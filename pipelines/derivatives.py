@@ -25,6 +25,8 @@ _IGNORED = (
     *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
     *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
     *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
+    "*_confidence.*",
+    "*.annot",
 )
 _README = """Derivatives made by morphosphere.
 

@@ -40,6 +40,7 @@ class Options:
     template: list[Path]
     derive_thickness: bool
     atlas: list[str]
+    parcellation_model: Path | None
     density: str
     fwhm: float
     degree: int | str | None
@@ -138,6 +139,7 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add("--derive-thickness", "Measure thickness, even with a thickness file.", action="store_true")
     add("--atlas", "Annotations to tabulate. Default: aparc.", "NAME", **many)
+    add("--parcellation-model", "Add the atlas unet, by this trained model.", "DIR", type=_path)
     add("--density", "Template grid. Default: 41k.", choices=["10k", "41k", "164k"], default="41k")
     add("--fwhm", "Smoothing in mm. Default: 10.", "MM", type=_number(float, 0, 1000), default=10.0)
     add(
@@ -289,6 +291,7 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
                 "-lookup",
                 "-response",
                 "-segmentation-model",
+                "-parcellation-model",
             )
         ):
             items = [config.parent / Path(str(item)).expanduser() for item in items]

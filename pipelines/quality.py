@@ -7,6 +7,7 @@ from typing import Any
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.parcellation import parcellation_warnings
 from morphosphere.workflows.segmentation import SEGMENT
 
 # Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
@@ -25,6 +26,7 @@ def scan_warnings(status: Mapping[str, Any]) -> list[str]:
         return []
     warnings = [
         *_segmentation_warnings(status),
+        *parcellation_warnings(status),
         *_structure_warnings(status),
         *_diffusion_warnings(status),
     ]

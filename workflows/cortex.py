@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.interfaces.nodes.area import area
 from morphosphere.interfaces.nodes.area_dilatation import area_dilatation
 from morphosphere.interfaces.nodes.cortex_mask import cortex_mask
@@ -14,6 +15,7 @@ from morphosphere.interfaces.nodes.import_sphere import import_sphere
 from morphosphere.interfaces.nodes.import_surface import import_surface
 from morphosphere.interfaces.nodes.inflate import inflate
 from morphosphere.interfaces.nodes.midthickness import midthickness
+from morphosphere.interfaces.nodes.parcellate import parcellate
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.regions import regions
 from morphosphere.interfaces.nodes.registration_check import registration_check
@@ -28,9 +30,10 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.sphere_register import sphere_register
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.interfaces.nodes.thickness import thickness
-from morphosphere.interfaces.signature import NodeFunction
+from morphosphere.interfaces.signature import MODEL_FOLDER, NodeFunction
 from morphosphere.workflows.graph import Graph, Output, Step
 
+PARCELLATE, MODEL_ATLAS = "parcellate", "unet"
 _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
 
 
@@ -52,6 +55,13 @@ class Hemisphere:
     template_atlases: dict[str, Path] = field(default_factory=dict)
 
 
+class ParcellationModel(NamedTuple):
+    """A folder from train-unet, and the native measures that it takes as maps."""
+
+    folder: Path
+    maps: list[str]
+
+
 @dataclass(frozen=True)
 class CortexSettings:
     """``degree`` None chooses it by F test. ``template`` replaces fsaverage."""
@@ -61,6 +71,7 @@ class CortexSettings:
     degree: int | None = 78
     bandwidth: float = 1e-4
     template: Path | None = None
+    parcellation: ParcellationModel | None = None
 
 
 class CortexSteps:
@@ -90,6 +101,7 @@ class CortexSteps:
         self.resampled_mask = self._to_grid("grid_mask", resample_labels, labels=self.mask)
         self.resampled = {name: self._add_resampling(name) for name in self.native}
         self.smoothed = {name: self._add_smoothing(name) for name in self.native}
+        self.parcellation = self._add_parcellation()
         self.tables = self._add_tables()
         self.check = self._add_pictures()
 
@@ -217,11 +229,29 @@ class CortexSteps:
             amount=name == "area",
         )["smoothed"]
 
+    def _add_parcellation(self) -> Step | None:
+        if not (model := self.settings.parcellation):
+            return None
+        if lacking := [name for name in model.maps if name not in self.native]:
+            raise InputError(f"the parcellation model needs {lacking[0]}, which this scan lacks.")
+        return self._add(
+            PARCELLATE,
+            parcellate,
+            surface=self._white,
+            hemi=self.inputs.hemi,
+            model=MODEL_FOLDER.first(model.folder),
+            sphere=self.mapping["sphere"] if self.mapping else None,
+            maps=[self.native[name] for name in model.maps] or None,
+            names=model.maps or None,
+        )
+
     def _add_tables(self) -> dict[str, Step]:
         atlases: dict[str, Path | Output] = dict(self.inputs.atlases)
         for name, labels in self.inputs.template_atlases.items():
             arguments = {"labels": labels, "sphere": self.sphere, "to_native": True}
             atlases[name] = self._add(f"atlas_{name}", resample_labels, **arguments)["resampled"]
+        if self.parcellation:
+            atlases[MODEL_ATLAS] = self.parcellation["labels"]
         measures = [name for name in self.native if name != "area"]
         return {
             name: self._add(
@@ -253,8 +283,17 @@ class CortexSteps:
             signed=True,
             limit=0.4,
         )
-        if table := next(iter(self.tables.values()), None):
-            draw("regions", self._white, labels=table["labels"])
+        if atlas := next((name for name in self.tables if name != MODEL_ATLAS), None):
+            draw("regions", self._white, labels=self.tables[atlas]["labels"])
+        if found := self.parcellation:
+            draw("parcellation", self._white, labels=found["labels"])
+            draw(
+                "confidence",
+                self._white,
+                values=found["confidence"],
+                legend="Probability",
+                limit=1.0,
+            )
         check = self._add(
             "registration_check",
             registration_check,

@@ -9,7 +9,8 @@ from morphosphere.pipelines.discovery.checks import quick_problems
 from morphosphere.pipelines.discovery.label_maps import add_structures
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
-from morphosphere.workflows.cortex import Hemisphere
+from morphosphere.pipelines.parcellation import parcellation_model
+from morphosphere.workflows.cortex import MODEL_ATLAS, Hemisphere
 
 
 def completed(rivals: list[Candidate], options: Options) -> Candidate:
@@ -51,6 +52,8 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
         return candidate
     for inputs in candidate.hemispheres:
         candidate.notes += _notes(inputs, options)
+        if options.parcellation_model:
+            parcellation_model(options.parcellation_model, inputs.hemi)
     candidate.hemispheres = [_as_asked(inputs, options) for inputs in candidate.hemispheres]
     candidate.problems += [p for inputs in candidate.hemispheres for p in quick_problems(inputs)]
     for hemi in sorted(set(SIDES) - {inputs.hemi for inputs in candidate.hemispheres}):
@@ -68,7 +71,7 @@ def _as_asked(inputs: Hemisphere, options: Options) -> Hemisphere:
 
 def _notes(inputs: Hemisphere, options: Options) -> list[str]:
     carried = {} if options.template else inputs.template_atlases
-    tables = {*inputs.atlases, *carried}
+    tables = {*inputs.atlases, *carried, *([MODEL_ATLAS] if options.parcellation_model else [])}
     lacking = [name for name in options.atlas if as_label(name) not in tables]
     notes = {
         "no registered sphere (sphere.reg), so it is mapped and registered here": not (

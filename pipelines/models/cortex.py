@@ -10,6 +10,8 @@ from morphosphere.pipelines.cortex import template_files, template_name
 from morphosphere.pipelines.measures import MEASURES
 from morphosphere.pipelines.models.model import Model, Processing
 from morphosphere.pipelines.names import Scan, as_label
+from morphosphere.pipelines.parcellation import require_one_model
+from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
 
 _ATLAS_VOTERS = 15
@@ -86,6 +88,8 @@ class RegionModel(CortexModel):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
+        if self._atlas == MODEL_ATLAS:
+            require_one_model(self.cohort.scans)
         column = "area_mm2" if self.measure == "area" else f"{self.measure.replace('-', '_')}_mean"
         steps = ModelSteps(
             self.graph, self.outcome(study), table=self.listing, columns=[column], **glm
