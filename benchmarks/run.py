@@ -21,6 +21,7 @@ RUNS = [
     ("image_registration", 1),
     ("consensus_accuracy", 1),
     ("segmentation_speed", 1),
+    ("unet_speed", 1),
     ("commands", 2),
 ]
 

@@ -22,5 +22,5 @@ Device = Annotated[Literal["cpu", "cuda"], "Where the network runs."]
 def require_torch() -> None:
     if find_spec("torch") is None:
         raise InputError(
-            "the spherical U-Net needs PyTorch. Install it with: pip install 'morphosphere[unet]'"
+            "the spherical U-Net needs PyTorch. Install it with: pip install '.[unet]'"
         )

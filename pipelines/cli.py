@@ -9,7 +9,8 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.pipelines.options import LEVELS, Parser, app_parser, parse_options
+from morphosphere.pipelines.options import parse_options
+from morphosphere.pipelines.parser import LEVELS, Parser, app_parser
 from morphosphere.pipelines.subcommands import run_node, summary
 
 _TOOLS = {

@@ -10,8 +10,9 @@ from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.measures import COMMON_CHOICES, MEASURES
 from morphosphere.pipelines.names import Scan, as_label, file_name
-from morphosphere.pipelines.options import DEFAULT_DEGREE, Options
+from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.parcellation import parcellation_model
+from morphosphere.pipelines.parser import DEFAULT_DEGREE
 from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.surface.spharm.limits import highest_degree

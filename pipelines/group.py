@@ -27,7 +27,8 @@ from morphosphere.pipelines.head_pose import pose_warning
 from morphosphere.pipelines.models.known import MODELS, model_of
 from morphosphere.pipelines.models.model import Model
 from morphosphere.pipelines.names import as_label
-from morphosphere.pipelines.options import Options, app_parser
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.parser import app_parser
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
 from morphosphere.stats.contrasts import split_name

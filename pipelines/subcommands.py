@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, signature_of
-from morphosphere.pipelines.options import Parser
+from morphosphere.pipelines.parser import Parser
 
 
 def summary(node: NodeFunction) -> str:

@@ -13,7 +13,8 @@ from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, passes, read_filter
 from morphosphere.pipelines.discovery.roots import source_roots
 from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.options import ANALYSES, Options
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.parser import ANALYSES
 from morphosphere.stats.people import bare_id, near_match
 
 Folders = dict[Path, dict[str, list[Path]]]

@@ -176,7 +176,7 @@ sys.exit(main(["train-unet", {str(study / "table.tsv")!r}, "--out-dir", {str(tmp
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 2, done.stderr
-    assert "pip install 'morphosphere[unet]'" in done.stderr
+    assert "pip install '.[unet]'" in done.stderr
 
 
 @pytest.mark.parametrize("last", [5, 10**6])
