@@ -22,5 +22,6 @@ Device = Annotated[Literal["cpu", "cuda"], "Where the network runs."]
 def require_torch() -> None:
     if find_spec("torch") is None:
         raise InputError(
-            "the spherical U-Net needs PyTorch. Install it with: pip install '.[unet]'"
+            "the spherical U-Net needs PyTorch, which the extra morphosphere[unet] brings. In a "
+            "clone, run: pip install '.[unet]'"
         )
