@@ -96,7 +96,10 @@ def test_of_three_groups_the_picture_shows_the_one_that_differs(study):
     assert "high end of arm[c]" in page.read_text()
     table = read_table(next(folder.glob("*_values.tsv")), "cluster")
     first = np.array(table["cluster"]) == "1"
-    values, in_c = np.array(table["value"], float)[first], np.array(table["arm"])[first] == "c"
+    values, in_c = (
+        np.array(table["cluster_value"], float)[first],
+        np.array(table["arm"])[first] == "c",
+    )
     assert values[in_c].min() - values[~in_c].max() > np.ptp(values[~in_c])
 
 
