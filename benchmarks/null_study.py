@@ -172,9 +172,12 @@ def bounded_alarms(scenario, maps, mesh, analyses):
         rng = np.random.default_rng([SCENARIOS.index(scenario), seed])
         model = scenario(rng.permutation(maps), rng)
         test = permutation_test(**model, permutations=199, seed=seed)
-        by_theory = random_field_p(test, model["data"], model["design"], mesh)
-        alarms.append([test.p_fdr.min() <= 0.05, by_theory.min() <= 0.05])
-    return np.mean(alarms, axis=0)
+        by_theory = np.nan
+        # The theory is refused where the spread is seen to differ.
+        if not test.rescaled:
+            by_theory = random_field_p(test, model["data"], model["design"], mesh).min() <= 0.05
+        alarms.append([test.p_fdr.min() <= 0.05, by_theory, test.rescaled])
+    return np.nanmean(np.array(alarms, float), axis=0)
 
 
 def main(analyses=1000, *names):
@@ -188,11 +191,11 @@ def main(analyses=1000, *names):
             rates = false_alarms(scenario, maps, domain, int(analyses))
             cells = [f"{r:.1%}" if low <= r <= high else f"**{r:.1%}**" for r in rates]
             print(f"| {scenario.__doc__} | {' | '.join(cells)} |", flush=True)
-    print("\n| Design | FDR | Random field theory |\n|---|---|---|")
+    print("\n| Design | FDR | Random field theory | Refused |\n|---|---|---|---|")
     for scenario in SCENARIOS[:2]:
         if not names or scenario.__name__ in names:
             rates = bounded_alarms(scenario, maps, mesh, int(analyses))
-            print(f"| {scenario.__doc__} | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
+            print(f"| {scenario.__doc__} | {' | '.join(f'{r:.1%}' for r in rates)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,8 +30,8 @@ def random_field_p(
         or len(data) != round(test.reference.freedom) + design.shape[1]
     ):
         raise InputError(
-            "random field theory needs one scalar map per person, and equal variances. "
-            "Use a correction by permutation."
+            "random field theory needs one scalar map per person, and equal variances, which "
+            "--variance equal takes on trust. Use a correction by permutation."
         )
     lengths = _Lengths(data, design)
     if isinstance(space, Mesh):
