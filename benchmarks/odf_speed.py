@@ -21,25 +21,18 @@ def against_cvxpy():
     b, vectors = np.loadtxt(DWI / "hardi.bval"), np.loadtxt(DWI / "hardi.bvec").T
     signal = IMAGE.get_fdata()[MASK.get_fdata() > 0]
     signal, vectors = signal[:, b == 2000] / signal[:, b == 0].mean(1)[:, None], vectors[b == 2000]
-    columns = ("Degree", "Voxels", "cvxpy, ms", "Clarabel alone", "Ours, ms", "Ratio")
+    columns = ("Degree", "Voxels", "cvxpy, ms", "Ours, ms", "Ratio")
     heading("Per constrained voxel, one thread", *columns, "Most excess misfit", "Least value")
     os.environ["OMP_NUM_THREADS"] = "1"
     for degree in (4, 6, 8):
         model, peer = csa_model(vectors, degree), SumOfSquares(vectors, degree, 0.006)
-        hard, inside = signal[fit_odf(signal, model).constrained], []
+        hard = signal[fit_odf(signal, model).constrained]
         peer.solve(hard[0])
-
-        def solve_all(peer=peer, hard=hard, inside=inside):
-            return [
-                (peer.solve(v), inside.append(peer.problem.solver_stats.solve_time))[0]
-                for v in hard
-            ]
-
-        theirs, solved = timed(solve_all, 1)
+        theirs, solved = timed(lambda hard=hard, peer=peer: list(map(peer.solve, hard)), 1)
         ours, fit = timed(lambda hard=hard, model=model: fit_odf(hard, model))
         both = zip(hard, fit.coefficients.astype(float), solved, strict=True)
         excess = max((peer.misfit(v, a) / peer.misfit(v, c)).max() for v, a, c in both) - 1
-        times = (1e3 * seconds / len(hard) for seconds in (theirs, sum(inside), ours))
+        times = (1e3 * seconds / len(hard) for seconds in (theirs, ours))
         least = dense_minimum(fit.coefficients).min()
         row(degree, len(hard), *times, f"{theirs / ours:.0f}x", f"{excess:.4%}", f"{least:.1e}")
     os.environ["OMP_NUM_THREADS"] = THREADS
