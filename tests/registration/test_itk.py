@@ -1,5 +1,7 @@
 """Our points must go where SimpleITK's own resampling looks."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -98,3 +100,13 @@ def test_files_of_other_conventions_are_refused(rng, tmp_path):
     }.items():
         with pytest.raises(InputError, match=f"{name}.*{message}"):
             read_affine(tmp_path / name)
+
+
+def test_hdf5_files_are_read_from_many_threads_at_once(tmp_path):
+    shifts = np.arange(40.0)
+    paths = [tmp_path / f"{shift}.h5" for shift in shifts]
+    for shift, path in zip(shifts, paths, strict=True):
+        sitk.WriteTransform(sitk.TranslationTransform(3, (0, 0, shift)), path)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(read_affine, paths * 10))
+    assert_allclose([matrix[2, 3] for matrix in found], np.tile(shifts, 10))

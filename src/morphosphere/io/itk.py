@@ -4,6 +4,7 @@ ITK's points are LPS; ours are RAS. A file maps points of the fixed image to the
 ``from-T1w_to-MNI_mode-image_xfm.h5``, which moves *images* to MNI, takes MNI *points* to T1w.
 """
 
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from morphosphere.io.images import read_header
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
 _KIND = "an ITK transform"
+# ITK's build of HDF5 is not thread-safe, and ITK tries it on files of other formats too.
+_FILE_ACCESS = threading.Lock()
 
 
 def read_transform(*paths: Path | str) -> Callable[[Floats], Floats]:
@@ -51,12 +54,14 @@ def read_affine(path: Path | str) -> Floats:
 def write_affine(path: Path, matrix: Floats) -> Path:
     """Write a matrix from fixed to moving RAS points. The suffix picks .txt, .mat or .h5."""
     linear, shift = matrix[:3, :3] * np.outer(_FLIP, _FLIP), matrix[:3, 3] * _FLIP
-    sitk.WriteTransform(sitk.AffineTransform(linear.ravel().tolist(), shift.tolist()), str(path))
+    transform = sitk.AffineTransform(linear.ravel().tolist(), shift.tolist())
+    with _FILE_ACCESS:
+        sitk.WriteTransform(transform, str(path))
     return path
 
 
 def _read(path: Path) -> Any:
-    with reading(path, _KIND, text=True):
+    with _FILE_ACCESS, reading(path, _KIND, text=True):
         try:
             transform = _field(path) if ".nii" in path.suffixes[-2:] else _stored(path)
         except RuntimeError as error:
