@@ -1,6 +1,7 @@
 """The ``morphosphere`` command."""
 
 import difflib
+import importlib
 import io
 import os
 import sys
@@ -13,9 +14,14 @@ from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.parser import LEVELS, Parser, app_parser
 from morphosphere.pipelines.subcommands import run_node, summary
 
+# Each tool is the function ``command`` of a module, which loads only when it is asked for.
 _TOOLS = {
-    "demo": "Simulate a small cohort, and run both levels on it.",
-    "export-prov": "Export provenance as a W3C PROV-JSON document.",
+    "demo": ("demo", "Simulate a small cohort, and run both levels on it."),
+    "submit": ("slurm.submission", "Submit a Slurm job for each subject, then the group level."),
+    "status": ("status", "Say who is done, waiting, running or failed, and why."),
+    "verify": ("verification", "Check every derivative and source against the provenance."),
+    "rerun": ("rerun.study", "Repeat a study from its provenance, and compare the results."),
+    "export-prov": ("w3c", "Export provenance as a W3C PROV-JSON document."),
 }
 
 
@@ -38,10 +44,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(words: list[str]) -> int:
     nodes = {name.replace("_", "-"): name for name in node_names()}
     if not words or words[0] in ("-h", "--help"):
-        commands = _TOOLS | {command: summary(node_named(name)) for command, name in nodes.items()}
+        commands = {command: description for command, (_, description) in _TOOLS.items()}
+        commands |= {command: summary(node_named(name)) for command, name in nodes.items()}
         listing = "\n".join(f"  {command:<20}{text}" for command, text in commands.items())
         app_parser(f"commands (each has its own --help):\n{listing}").print_help()
         return 0 if words else 2
+    if "--bids-exec-spec" in words:
+        from morphosphere.pipelines.boutiques import descriptor_text
+
+        print(descriptor_text())
+        return 0
     command, rest = words[0], words[1:]
     is_dataset = Path(command).is_dir() and len(words) > 2 and words[2] in LEVELS
     if command in nodes and not is_dataset:
@@ -67,18 +79,8 @@ def run_app(words: Sequence[str]) -> int:
     return 0
 
 
-def _run_tool(command: str, words: list[str]) -> int:
-    parser = Parser(prog=f"morphosphere {command}", description=_TOOLS[command])
-    if command == "demo":
-        parser.add_argument("out_dir", type=Path, metavar="OUT_DIR")
-        out_dir = parser.parse_args(words).out_dir
-        from morphosphere.pipelines.demo import run_demo
-
-        return run_demo(out_dir.absolute())
-    parser.add_argument("source", type=Path, help="The app's OUT_DIR, or a node's --out-dir.")
-    parser.add_argument("destination", type=Path, help="The JSON file to write.")
-    parsed = parser.parse_args(words)
-    from morphosphere.pipelines.w3c import export_prov
-
-    print(export_prov(parsed.source, parsed.destination))
-    return 0
+def _run_tool(name: str, words: list[str]) -> int:
+    module, description = _TOOLS[name]
+    parser = Parser(prog=f"morphosphere {name}", description=description)
+    status: int = importlib.import_module(f"morphosphere.pipelines.{module}").command(parser, words)
+    return status

@@ -7,10 +7,16 @@ from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_map
 from morphosphere.pipelines.group import run_group
 from morphosphere.pipelines.options import parse_options
+from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.participant import run_participants
 from morphosphere.pipelines.simulation import THINNING_MM, planted_effect, simulate_cohort
 
 _MODEL = ("--formula", "group + age + sex", "--contrast", "group", "--model-name", "demo")
+
+
+def command(parser: Parser, words: list[str]) -> int:
+    parser.add_argument("out_dir", type=Path, metavar="OUT_DIR")
+    return run_demo(parser.parse_args(words).out_dir.absolute())
 
 
 def run_demo(out_dir: Path) -> int:

@@ -54,6 +54,7 @@ class Options:
     contrast: str | None
     measure: str | None
     size: str
+    exclude: Path | None
     reference: list[str]
     correction: CorrectionName
     cluster_p: float
@@ -74,6 +75,7 @@ class Options:
     model_name: str | None
     allow_mixed_reconstructions: bool
     work_dir: Path
+    clear_work: bool
     nprocs: int | None
     omp_nthreads: int | None
     dry_run: bool
@@ -108,6 +110,7 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
             (
                 "-dir",
                 "-file",
+                "-exclude",
                 "-derivatives",
                 "-template",
                 "-lookup",

@@ -43,6 +43,12 @@ def app_parser(epilog: str = "") -> Parser:
     parser.add_argument("out_dir", type=_path, metavar="OUT_DIR", help="Folder for derivatives.")
     parser.add_argument("level", choices=LEVELS, help="Process each subject, or test the group.")
     parser.add_argument("--version", action="version", version=f"morphosphere {__version__}")
+    parser.add_argument(
+        "--bids-exec-spec",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="Print this command line as a Boutiques descriptor, and exit.",
+    )
 
     add = _adder(parser, "inputs")
     add("--analyses", "Default: all whose inputs are present.", choices=ANALYSES, **many)
@@ -120,6 +126,7 @@ def app_parser(epilog: str = "") -> Parser:
         choices=["keep", "remove"],
         default="keep",
     )
+    add("--exclude", "Table of people or scans to leave out.", "FILE", type=_path)
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
     add(
         "--correction",
@@ -178,6 +185,11 @@ def app_parser(epilog: str = "") -> Parser:
 
     add = _adder(parser, "running")
     add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=_path)
+    add(
+        "--clear-work",
+        "Remove each scan's intermediate files once it is done.",
+        action="store_true",
+    )
     add("--nprocs", "Processes at a time. Default: the CPUs available.", "N", type=_number(int, 1))
     add(
         "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=_number(int, 1)

@@ -12,9 +12,18 @@ from morphosphere.core.errors import InputError
 from morphosphere.interfaces.execution import input_files, output_files, read_record, with_listed
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.bep028 import SECTIONS, describe_run, entity
+from morphosphere.pipelines.parser import Parser
 
 _LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}
 _STANDARD = {"Label": "prov:label", "AtLocation": "prov:location"}
+
+
+def command(parser: Parser, words: list[str]) -> int:
+    parser.add_argument("source", type=Path, help="The app's OUT_DIR, or a node's --out-dir.")
+    parser.add_argument("destination", type=Path, help="The JSON file to write.")
+    parsed = parser.parse_args(words)
+    print(export_prov(parsed.source, parsed.destination))
+    return 0
 
 
 def export_prov(source: Path, destination: Path) -> Path:
