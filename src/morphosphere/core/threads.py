@@ -5,21 +5,29 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from morphosphere.core.quota import cpu_quota
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def available_cpus() -> int:
-    """The CPUs that this process may run on, which on a cluster is its allocation."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The least that affinity, a control group's quota and a Slurm job allow this process."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Slurm does not pin a job to its CPUs on every cluster.
+    job = _count_in("SLURM_CPUS_PER_TASK") or _count_in("SLURM_CPUS_ON_NODE")
+    return min(limit for limit in (usable or 1, cpu_quota(), job) if limit)
 
 
 def thread_count() -> int:
     """The available CPUs, capped by ``OMP_NUM_THREADS``."""
-    cap = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(int(cap), available_cpus())) if cap.isdecimal() else available_cpus()
+    cpus = available_cpus()
+    return min(_count_in("OMP_NUM_THREADS") or cpus, cpus)
+
+
+def _count_in(variable: str) -> int | None:
+    text = os.environ.get(variable, "")
+    return max(1, int(text)) if text.isdecimal() else None
 
 
 def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
