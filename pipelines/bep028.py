@@ -1,15 +1,15 @@
 """Provenance in the form of the BIDS draft BEP028: activities, entities, software, environments."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from morphosphere.interfaces.execution import input_files, with_listed
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.signature import signature_of
-from morphosphere.io.files import write_json
+from morphosphere.io.files import read_json, write_json
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.workflows.graph import Graph, Output, Step
 
@@ -33,11 +33,27 @@ class SourceNames:
     datasets: dict[str, Path]
 
     def uri(self, path: Path) -> str:
-        path = Path(os.path.normpath(path))
-        for name, folder in self.datasets.items():
-            if path.is_relative_to(root := os.path.normpath(folder)):
+        path = _without_steps_up(path)
+        for name, root in self._roots:
+            if path.is_relative_to(root):
                 return f"bids:{name}:{path.relative_to(root).as_posix()}"
         return path.as_uri()
+
+    @cached_property
+    def _roots(self) -> list[tuple[str, Path]]:
+        return [
+            (name, root)
+            for name, folder in self.datasets.items()
+            for root in (_without_steps_up(folder), folder.resolve())
+        ]
+
+
+def _without_steps_up(path: Path) -> Path:
+    """A step up from a linked folder leaves its target. Links further on keep their names."""
+    if ".." not in (parts := path.parts):
+        return path
+    after = len(parts) - parts[::-1].index("..")
+    return Path(*parts[:after]).resolve().joinpath(*parts[after:])
 
 
 def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
@@ -46,6 +62,7 @@ def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
     environment = {
         "Label": f"Python {record['Python']}",
         "OperatingSystem": record["OperatingSystem"],
+        "Processor": record.get("Processor", "not recorded"),
         "Dependencies": record["Dependencies"],
     }
     software = {"Id": f"bids::prov#morphosphere-{digest_of(software)[:8]}", **software}
@@ -64,6 +81,16 @@ def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
 
 def entity(identifier: str, name: str, digest: str, **more: Any) -> dict[str, Any]:
     return {"Id": identifier, "Label": name, "Digest": {"SHA-256": digest}, **more}
+
+
+def read_section(unit: Unit, suffix: str) -> list[dict[str, Any]]:
+    return list(read_json(unit.prov_file(suffix))[SECTIONS[suffix]])
+
+
+def recorded_sources(unit: Unit) -> dict[str, str]:
+    """The checksum of each file that a unit read and did not make, by its URI."""
+    entities = read_section(unit, "ent")
+    return {e["Id"]: e["Digest"]["SHA-256"] for e in entities if "GeneratedBy" not in e}
 
 
 class Provenance:
@@ -95,7 +122,10 @@ class Provenance:
 
     def _add(self, step: Step) -> None:
         record = self._records[step.name]
-        activity, software, environment = describe_run(record)
+        # Sidecars name the activity, and should be the same bytes whenever the work is the same.
+        inputs = [file["SHA-256"] for file in input_files(record["Inputs"])]
+        work = digest_of([self._unit.label, step.name, record["Parameters"], inputs])[:32]
+        activity, software, environment = describe_run(record | {"Id": work})
         self._activities[step.name] = activity["Id"]
         self._origins[step.name] = set()
         activity["Used"] += dict.fromkeys(self._inputs(step))

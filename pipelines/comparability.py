@@ -23,11 +23,11 @@ def shared_processing(
     """Each part's processing choices, which must be the same for every scan."""
     shared: dict[str, dict[str, Any]] = {part: {} for part in cohort.parts}
     for part, choices in shared.items():
-        for choice in cohort.entry(scans[0], part)["Processing"]:
+        made = {scan.label: cohort.entry(scan, part)["Processing"] for scan in scans}
+        for choice in dict.fromkeys(choice for own in made.values() for choice in own):
             groups: dict[Any, list[str]] = {}
-            for scan in scans:
-                value = cohort.entry(scan, part)["Processing"][choice]
-                groups.setdefault(value, []).append(scan.label)
+            for label, own in made.items():
+                groups.setdefault(value := own.get(choice, "not recorded"), []).append(label)
             may_differ = choice in _OF_THE_SOURCE and options.allow_mixed_reconstructions
             if len(groups) > 1 and not may_differ:
                 _refuse_mix(choice, groups)
@@ -85,6 +85,7 @@ def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
         "odf_model": ("OdfModel", options.odf_model),
         "odf_degree": ("OdfDegree", options.odf_degree),
         "odf_regularisation": ("Regularisation", options.odf_regularisation),
+        "b0_threshold": ("B0Threshold", options.b0_threshold),
         "shell": ("Shell", nominal_b(options.shell or 0)),
         "fs_stream": ("FreeSurferStream", options.fs_stream),
     }

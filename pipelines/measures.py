@@ -137,6 +137,7 @@ COMMON_CHOICES = {
     "SmoothingSurface": Choice("Smoothed on", "a pial surface, or leave out those without"),
 }
 CHOICES = COMMON_CHOICES | {
+    "Release": Choice("Release of morphosphere", "one release"),
     "ThicknessSource": Choice("Thickness from", "--derive-thickness"),
     "DepthSource": Choice("Sulcal depth from", "--remap"),
     "Degree": Choice("SPHARM degree", "the same --degree"),
@@ -144,6 +145,7 @@ CHOICES = COMMON_CHOICES | {
     "LabelMap": Choice("Label map", "one kind of file, chosen by --bids-filter-file"),
     "Labels": Choice("Labels", "the same --structures and lookup table"),
     "Preprocessing": Choice("Preprocessed by", "scans from one program, chosen by --derivatives"),
+    "B0Threshold": Choice("Highest b that counts as 0", "the same --b0-threshold"),
     "OdfModel": Choice("ODF model", "the same --odf-model"),
     "Shell": Choice("Shell (s/mm^2)", "the same --shell"),
     "TensorShells": Choice(

@@ -12,6 +12,12 @@ from morphosphere.io.files import file_digest, has_digest, replacing, write_json
 from morphosphere.pipelines.bep028 import Provenance, SourceNames
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.names import sidecar_of
+from morphosphere.pipelines.recipes import (
+    RECIPE_VERSION,
+    recipe_file,
+    recipe_listings,
+    recipe_steps,
+)
 from morphosphere.workflows.graph import Graph, Output
 
 Records = Mapping[str, dict[str, Any]]
@@ -37,11 +43,16 @@ class Job:
     facts: dict[str, Any] = field(default_factory=dict)
 
     def fingerprint(self) -> str:
-        products = [[p.output, p.path.as_posix(), p.sidecar] for p in self.products]
-        sources = [self.sources.uri(path) for path in self.graph.sources()]
-        return digest_of(
-            [self.graph.fingerprint(), code_digest(__name__), products, sources, self.facts]
-        )
+        return digest_of([self.graph.fingerprint(), code_digest(__name__), self.recipe()])
+
+    def recipe(self) -> dict[str, Any]:
+        """The job as plain data, from which ``rerun`` makes it again."""
+        return {
+            "FormatVersion": RECIPE_VERSION,
+            "Steps": recipe_steps(self.graph, self.sources),
+            "Products": [[*p.output, p.path.as_posix(), p.sidecar] for p in self.products],
+            "Facts": self.facts,
+        }
 
     def run(self, work_dir: Path, on_step: Callable[[str], None]) -> int:
         """Compute what changed, and publish. The status turns to "complete" last.
@@ -88,7 +99,9 @@ class Job:
         out_dir = self.unit.out_dir
         places = {product.output: product.path for product in self.products}
         provenance = Provenance(self.unit, self.graph, records, places, self.sources)
-        written = {path: file_digest(path) for path in provenance.write()}
+        recipe = self.recipe() | {"Listings": recipe_listings(self.graph, records, self.sources)}
+        documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
+        written = {path: file_digest(path) for path in documents}
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
             target = out_dir / product.path

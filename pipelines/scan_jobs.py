@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from morphosphere import __version__
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.derivatives import Unit
@@ -36,6 +37,9 @@ def scan_job(
 ) -> Job:
     """``maps`` tells the group level each part's files and how they were processed."""
     sources = SourceNames(dataset_links(options, [candidate.root]))
+    for measures in maps.values():
+        for entry in measures.values():
+            entry["Processing"] = entry["Processing"] | {"Release": __version__}
     facts = {
         "Source": sources.uri(source),
         "SourceRoot": sources.uri(candidate.root),

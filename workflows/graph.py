@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.fingerprint import code_digest, describe_file, digest_of
-from morphosphere.interfaces.signature import Field, NodeFunction, signature_of
+from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, signature_of
 
 
 class Output(NamedTuple):
@@ -29,12 +29,30 @@ class Step:
             raise InputError(f"{self.name} has no output {output!r}; it has {', '.join(names)}.")
         return Output(self.name, output)
 
-    def files(self) -> Iterator[tuple[Field, Path | Output]]:
-        """Every file that the step reads."""
+    def links(self) -> Iterator[tuple[Field, Any]]:
+        """Every file that the step reads, and every value that it takes from an earlier step."""
         for known in signature_of(self.node).inputs:
-            if known.kind is Path and (value := self.arguments.get(known.name)):
-                for item in value if isinstance(value, list) else [value]:
-                    yield known, item if isinstance(item, Output) else Path(item).absolute()
+            value = self.arguments.get(known.name, [])
+            items = value if isinstance(value, list) else [value]
+            if known.kind is Path:
+                yield from (
+                    (known, i if isinstance(i, Output) else Path(i).absolute()) for i in items
+                )
+            elif any(isinstance(item, Output) for item in items):
+                yield from ((known, item) for item in items)
+
+    def files(self) -> Iterator[tuple[Field, Path | Output]]:
+        return ((known, item) for known, item in self.links() if known.kind is Path)
+
+    def parameters(self) -> dict[str, Any]:
+        """The inputs that are no links, with defaults filled in."""
+        linked = {known.name for known, _ in self.links()}
+        return {
+            known.name: known.converted(value)
+            for known in signature_of(self.node).inputs
+            if known.kind is not Path and known.name not in linked
+            if (value := self.arguments.get(known.name, known.default)) is not REQUIRED
+        }
 
 
 @dataclass
@@ -62,14 +80,12 @@ class Graph:
         state = []
         for step in self.steps.values():
             files = []
-            for known, item in step.files():
+            for known, item in step.links():
                 if isinstance(item, Path) and item not in described:
                     described[item] = describe_file(known, item)
                 files.append([known.name, described[item] if isinstance(item, Path) else item])
-            file_names = {name for name, _ in files}
-            values = {k: v for k, v in step.arguments.items() if k not in file_names}
             module = step.node.__module__
-            state.append([step.name, module, code_digest(module), values, files])
+            state.append([step.name, module, code_digest(module), step.parameters(), files])
         return digest_of(state)
 
     def to_nipype(self, name: str, base_dir: Path | str) -> Any:

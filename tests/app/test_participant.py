@@ -47,7 +47,7 @@ def recomputed(bids, out, *words, **environment):
     return {
         step
         for step, done in activities(out).items()
-        if done["Id"] != before.get(step, {}).get("Id")
+        if done["StartedAtTime"] != before.get(step, {}).get("StartedAtTime")
     }
 
 
