@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import thread_count
 from morphosphere.interfaces import fingerprint
+from morphosphere.interfaces.caches import spare_caches
 from morphosphere.interfaces.memory import PeakMemory
 from morphosphere.interfaces.signature import Field, Signature, signature_of
 from morphosphere.io.files import has_digest, read_json, write_json
@@ -39,7 +41,7 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
     started, cpu_before = datetime.now(UTC), time.process_time()
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out_dir) as staging:
         # BLAS sums in an order that depends on its threads; the methods bring their own.
-        with PeakMemory() as memory, threadpool_limits(1, "blas"):
+        with PeakMemory() as memory, threadpool_limits(1, "blas"), spare_caches(Path(staging)):
             staged: Any = node(out_dir=Path(staging), **bound)
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
         made = [f for f in signature.outputs if isinstance(values[f.name], Path)]
@@ -110,7 +112,16 @@ def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
         "Dependencies": fingerprint.library_versions(module),
         "Python": platform.python_version(),
         "OperatingSystem": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "Processor": _instruction_sets(),
     }
+
+
+@cache
+def _instruction_sets() -> str:
+    """They decide how sums are rounded."""
+    import numpy as np
+
+    return " ".join(np.show_config(mode="dicts")["SIMD Extensions"].get("found", []))
 
 
 def _described(field: Field, value: Path | list[Path]) -> Any:

@@ -11,12 +11,17 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.parser import LEVELS, Parser, app_parser
+from morphosphere.pipelines.parser import LEVELS, Parser, app_parser, level_named
 from morphosphere.pipelines.subcommands import run_node, summary
 
 # Each tool is the function ``command`` of a module, which loads only when it is asked for.
 _TOOLS = {
-    "demo": ("demo", "Simulate a small cohort, and run both levels on it."),
+    "demo": (
+        "demo",
+        "Simulate a small cohort, and find its cortical, subcortical and ODF effects.",
+    ),
+    "simulate": ("simulation.command", "Write a tutorial's dataset, with planted effects."),
+    "qc": ("study_report", "Write the study's quality control page and tables."),
     "submit": ("slurm.submission", "Submit a Slurm job for each subject, then the group level."),
     "status": ("status", "Say who is done, waiting, running or failed, and why."),
     "verify": ("verification", "Check every derivative and source against the provenance."),
@@ -55,7 +60,7 @@ def _dispatch(words: list[str]) -> int:
         print(descriptor_text())
         return 0
     command, rest = words[0], words[1:]
-    is_dataset = Path(command).is_dir() and len(words) > 2 and words[2] in LEVELS
+    is_dataset = Path(command).is_dir() and len(words) > 2 and level_named(words[2]) in LEVELS
     if command in nodes and not is_dataset:
         return run_node(node_named(nodes[command]), rest)
     if command in _TOOLS and not is_dataset:

@@ -22,6 +22,7 @@ _IGNORED = (
     "group",
     "logs",
     "prov",
+    "qc",
     *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
     *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
     *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
@@ -30,8 +31,8 @@ _IGNORED = (
 )
 _README = """Derivatives made by morphosphere.
 
-sub-*.html and group_model-*.html are the reports. Each data file has a JSON sidecar that gives its
-units, sign and sources. prov/ records every step, with checksums, parameters and versions.
+qc.html, sub-*.html and group_model-*.html are the reports. Each data file has a JSON sidecar that
+gives its units, sign and sources. prov/ records every step: checksums, parameters and versions.
 """
 
 
@@ -76,6 +77,7 @@ def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -
             "SourceDatasets": [{"URL": "bids:raw:"}],
             "DatasetLinks": stored.get("DatasetLinks", {})
             | {k: v.as_uri() for k, v in links.items()},
+            "OutputFolder": out_dir.as_uri(),
         }
         write_json(path, description)
         lines = ignore.read_text("utf-8").splitlines() if ignore.exists() else []

@@ -41,7 +41,9 @@ def app_parser(epilog: str = "") -> Parser:
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument("bids_dir", type=_path, metavar="BIDS_DIR", help="The BIDS dataset.")
     parser.add_argument("out_dir", type=_path, metavar="OUT_DIR", help="Folder for derivatives.")
-    parser.add_argument("level", choices=LEVELS, help="Process each subject, or test the group.")
+    parser.add_argument(
+        "level", type=level_named, choices=LEVELS, help="Process each subject, or test the group."
+    )
     parser.add_argument("--version", action="version", version=f"morphosphere {__version__}")
     parser.add_argument(
         "--bids-exec-spec",
@@ -126,7 +128,12 @@ def app_parser(epilog: str = "") -> Parser:
         choices=["keep", "remove"],
         default="keep",
     )
-    add("--exclude", "Table of people or scans to leave out.", "FILE", type=_path)
+    add(
+        "--exclude",
+        "People or scans to leave out: a list of IDs, or the table that qc.html saves.",
+        "FILE",
+        type=_path,
+    )
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
     add(
         "--correction",
@@ -212,6 +219,11 @@ def _adder(parser: Parser, title: str) -> Callable[..., None]:
         group.add_argument(*spellings, help=help, default=argparse.SUPPRESS, **options)
 
     return add
+
+
+def level_named(text: str) -> str:
+    """The BIDS execution specification has names of its own for the levels."""
+    return {"subject": "participant", "dataset": "group"}.get(text, text)
 
 
 def _path(text: str) -> Path:

@@ -6,6 +6,7 @@ from functools import partial
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
+from morphosphere.interfaces.caches import spare_caches
 from morphosphere.pipelines.cortex import template_files
 from morphosphere.pipelines.derivatives import Unit, check_destination, describe_dataset
 from morphosphere.pipelines.discovery.candidates import Candidate
@@ -38,7 +39,8 @@ def run_participants(options: Options) -> int:
     describe_dataset(options.out_dir, options.bids_dir, dataset_links(options, used_roots))
     if withdrawn := [label for plan in plans for label in withdraw_vanished(plan, options)]:
         print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
-    failures |= process_scans(pending, options)
+    with spare_caches(options.work_dir / "cache"):
+        failures |= process_scans(pending, options)
     subjects = list(dict.fromkeys(candidate.scan.subject for candidate in scans))
     unreported = {*subjects, *(parse_name(label)[0]["sub"] for label in withdrawn)}
     for subject in unreported - {candidate.scan.subject for candidate in pending}:

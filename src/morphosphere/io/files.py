@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import secrets
+import stat
 import struct
 import zipfile
 import zlib
@@ -14,14 +15,19 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
+from morphosphere.io.signatures import diagnosis
 
 _LONGEST_STUB = 400
 _PARSER_FAILURES = (
     AssertionError,
+    AttributeError,
     EOFError,
     ExpatError,
     LookupError,
     OSError,
+    OverflowError,
+    RecursionError,
     TypeError,
     ValueError,
     struct.error,
@@ -41,6 +47,8 @@ def has_digest(path: Path, digest: str) -> bool:
 
 def link_text(path: Path) -> str | None:
     """Where a symbolic link points, or what a text stub left in place of a link says."""
+    if _is_ample(path):
+        return None
     if path.is_symlink() and not path.exists():
         return str(path.readlink())
     if path.is_file() and 0 < path.stat().st_size <= _LONGEST_STUB:
@@ -53,6 +61,8 @@ def link_text(path: Path) -> str | None:
 
 def require_content(path: Path, *, text: bool = False) -> None:
     """Refuse a missing or empty file, a dangling link and, unless text is expected, a stub."""
+    if _is_ample(path):
+        return
     target = link_text(path)
     if target is not None and "annex/objects" in target:
         raise InputError(
@@ -69,6 +79,15 @@ def require_content(path: Path, *, text: bool = False) -> None:
             f"{path} is a text stub that reads {target!r}, as a link becomes when copied or "
             "zipped. Replace it with the file that it stood for."
         )
+
+
+def _is_ample(path: Path) -> bool:
+    """Whether it is a file too long to be a stub. One system call settles the usual case."""
+    try:
+        found = path.stat()
+    except OSError:
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_size > _LONGEST_STUB
 
 
 @contextmanager
@@ -92,9 +111,7 @@ def reading(path: Path, expected: str, *, text: bool = False) -> Iterator[None]:
         except InputError:
             raise
         except _PARSER_FAILURES as error:
-            raise InputError(
-                f"cannot be read as {expected}; it may be truncated or of another kind ({error})."
-            ) from error
+            raise InputError(f"{path}: {diagnosis(path, expected, error)}") from error
 
 
 @contextmanager
@@ -127,6 +144,7 @@ def write_json(path: Path, value: object) -> Path:
 def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
     """A JSON object; with ``newest_version``, one of ours whose FormatVersion we can read."""
     with reading(path, "JSON", text=True):
+        require_size(MAX_TEXT_BYTES, path.stat().st_size)
         value = json.loads(path.read_text("utf-8-sig"))
         if not isinstance(value, dict):
             raise InputError("must hold a JSON object, in braces.")
