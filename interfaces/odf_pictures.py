@@ -12,7 +12,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.diffusion.glyphs import glyph_mesh, tensor_odfs
 from morphosphere.diffusion.measures import generalised_fa
 from morphosphere.diffusion.tensor import anisotropy, tensor_matrices
-from morphosphere.interfaces.pictures import write_with_scale
+from morphosphere.interfaces.pictures import as_image, write_with_scale
 from morphosphere.interfaces.slices import THIN, cuts, slice_tile, slice_title, tiled, titled
 from morphosphere.surface.rendering import render
 
@@ -61,12 +61,26 @@ def write_glyph_pair(path: Path, low: Volume, high: Volume, point: Floats, tenso
     for name, field in {"low": low.upright(), "high": high.upright()}.items():
         middle = field.indices_of(point)
         for axis in range(3):
-            part = _window(field, axis, middle, _CLOSE_WINDOW)
-            if tensors:
-                part = part.support().filled(tensor_odfs(part.within(part.support())))
+            image = close_up(field, point, axis, _CLOSE_WINDOW, _CLOSE_PIXELS, tensors=tensors)
             title = f"{name}, {slice_title(field.affine, axis, middle)}"
-            tiles.append(titled(_glyphs(part, axis, _CLOSE_PIXELS), axis, title))
+            tiles.append(titled(image, axis, title))
     return write_with_scale(path, tiled(tiles, 3))
+
+
+def close_up(
+    field: Volume,
+    point: Floats,
+    axis: int,
+    size: tuple[int, int],
+    pixels: int,
+    *,
+    tensors: bool = False,
+) -> Image.Image:
+    """A few glyphs about a point, in one slice of an upright field."""
+    part = _window(field, axis, field.indices_of(point), size)
+    if tensors:
+        part = part.support().filled(tensor_odfs(part.within(part.support())))
+    return _glyphs(part, axis, pixels)
 
 
 def _window(field: Volume, axis: int, middle: Floats, size: tuple[int, int]) -> Volume:
@@ -87,7 +101,7 @@ def _glyphs(odfs: Volume, axis: int, pixels: int) -> Image.Image:
     )
     width, height = np.rint(pixels * np.delete(odfs.grid * spacing, axis))
     rgb = render(scene, np.vstack([greys, colours]), _EYES[axis], int(width), int(height))
-    return Image.fromarray(np.rint(255 * rgb).astype(np.uint8))
+    return as_image(rgb)
 
 
 def _ground(

@@ -94,7 +94,7 @@ def write_views(
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
     for index, (name, eye) in enumerate(_VIEWS[hemi].items()):
         canvas.paste(
-            _image(render(mesh, colours, eye, _WIDTH, _HEIGHT, outline)), (index * _WIDTH, 0)
+            as_image(render(mesh, colours, eye, _WIDTH, _HEIGHT, outline)), (index * _WIDTH, 0)
         )
         pen.text((index * _WIDTH + 4, 2), name, "dimgray", font)
     return _saved(path, canvas, scale)
@@ -113,7 +113,7 @@ def write_sheet(
     for index, panel in enumerate(panels):
         left, top = (width - columns * size) // 2 + index % columns * size, index // columns * step
         view = render(panel.mesh, panel.colours, panel.eye, size - 8, size - 8)
-        canvas.paste(_image(view), (left + 4, top + _TITLE_HEIGHT))
+        canvas.paste(as_image(view), (left + 4, top + _TITLE_HEIGHT))
         pen.text((left + size / 2, top + 3), " ".join(panel.title.split()), "black", font, "ma")
         if panel.flagged:
             pen.rectangle(
@@ -148,7 +148,7 @@ def _saved(path: Path, canvas: Image.Image, scale: ColourScale | None) -> Path:
         pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
         left, top = (canvas.width - _WIDTH) // 2, canvas.height - _FOOTER + 4
         ramp = scale.colours(np.linspace(scale.low, scale.high, _WIDTH))
-        canvas.paste(_image(np.tile(ramp, (_BAR_HEIGHT, 1, 1))), (left, top))
+        canvas.paste(as_image(np.tile(ramp, (_BAR_HEIGHT, 1, 1))), (left, top))
         for share in (0, 0.5, 1):
             text = f"{scale.low + share * (scale.high - scale.low):.3g}"
             pen.text((left + share * _WIDTH, top + _BAR_HEIGHT + 2), text, "black", font, "ma")
@@ -158,5 +158,5 @@ def _saved(path: Path, canvas: Image.Image, scale: ColourScale | None) -> Path:
     return path
 
 
-def _image(rgb: Floats) -> Image.Image:
+def as_image(rgb: Floats) -> Image.Image:
     return Image.fromarray(np.round(255 * rgb).astype(np.uint8))

@@ -7,12 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 from nibabel.freesurfer import io as freesurfer
 
 from morphosphere.core.icosphere import icosphere
 from morphosphere.io import fsaverage_map, fsaverage_surface
+from morphosphere.pipelines.simulation.beans import bean as bean
+from morphosphere.pipelines.simulation.beans import write_label_image as write_label_image
 
 COMMAND = Path(sys.executable).with_name("morphosphere")
 SPHERE = icosphere(3)
@@ -76,28 +77,6 @@ def activities(out_dir, label="sub01"):
     """Each step's provenance record, by step."""
     (path,) = out_dir.glob(f"prov/*/prov-{label}_act.json")
     return {activity["Step"]: activity for activity in json.loads(path.read_text())["Activities"]}
-
-
-def bean(scale=1.0, bump=0.0, side=1):
-    """A test of positions (..., 3) for a bent, twisted, tapering body 15 mm from the midline."""
-
-    def inside(points):
-        x, y, z = np.moveaxis((points * [side, 1, 1] - [-15, 0, 0]) / scale, -1, 0)
-        x, z = x - 0.03 * y**2, z - 0.0015 * y**3
-        body = (x / (5 + 0.12 * y)) ** 2 + (y / 13) ** 2 + (z / (3.6 + 0.1 * y)) ** 2 < 1
-        return body | (x**2 + y**2 + (z - 3.6) ** 2 < bump**2)
-
-    return inside
-
-
-def write_label_image(path, bodies):
-    """A 1 mm label map, stored in LIA order as FreeSurfer's are."""
-    affine = np.array([[-1, 0, 0, 28], [0, 0, 1, -20], [0, -1, 0, 14], [0, 0, 0, 1.0]])
-    points = nib.affines.apply_affine(affine, np.moveaxis(np.indices((56, 28, 40)), 0, -1))
-    labels = sum(number * inside(points) for number, inside in bodies.items()).astype(np.int32)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    nib.save(nib.Nifti1Image(labels, affine), path)
-    return path
 
 
 def workbench_information(wb_command, path):

@@ -3,31 +3,14 @@
 import nibabel as nib
 import numpy as np
 
-from datasets import bean
-from morphosphere.core.volume import Volume
+from morphosphere.pipelines.simulation.beans import bean_scan
 from morphosphere.segmentation import LabelledScan
 
 LABELS = (7, 300)
 
 
-def phantom(seed, shape=(26, 34, 22), affine=None, bump=0.0):
-    """A bean in two halves of one brightness, which only position tells apart, among other blobs.
-
-    Each seed has its own size, place, units and noise. The bean lies near (-15, 0, 0).
-    """
-    rng = np.random.default_rng(seed)
-    if affine is None:
-        affine = nib.affines.from_matvec(np.eye(3), [-14, 0, 0] - (np.array(shape) - 1) / 2)
-    points = nib.affines.apply_affine(affine, np.moveaxis(np.indices(shape), 0, -1))
-    scale, shift = rng.normal(1, 0.04), rng.normal(0, 1, 3) * (np.array(shape) > 1)
-    points = points - shift
-    body = bean(scale, bump)(points)
-    x, y, z = np.moveaxis(points, -1, 0)
-    bright = np.hypot(x + 6, y + 2) < 3
-    dark = (x + 22) ** 2 + (y - 8) ** 2 + z**2 < 14
-    image = 100 + 60 * body + (120 * bright - 70 * dark) * ~body + rng.normal(0, 10, shape)
-    labels = (body * np.where(y > 0, *LABELS)).astype(np.int16)
-    return Volume(np.float32(image * 10 ** rng.uniform(-2, 3)), affine), Volume(labels, affine)
+def phantom(seed, shape=(26, 34, 22), affine=None):
+    return bean_scan(np.random.default_rng(seed), shape, affine, LABELS)
 
 
 def cohort(count=6, **options):

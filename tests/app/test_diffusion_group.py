@@ -13,7 +13,8 @@ from scipy.spatial.transform import Rotation
 import odf_references as reference
 from datasets import bids_errors, morphosphere, write_dataset
 from morphosphere.io import read_table
-from scans import PATCH, angles, head_scan, values_of, write_scan
+from morphosphere.pipelines.simulation.diffusion import PATCH
+from scans import angles, head_scan, values_of, write_scan
 
 TURN, SIZE = np.array([8.0, -10, 22]), 6
 GROUPS = {"plain": (0, 90), "narrow": (0, 65), "turned": (1, 90)}

@@ -11,15 +11,19 @@ from pandas import read_csv
 
 from datasets import activities, morphosphere, write_dataset, write_subject
 from morphosphere.io import fsaverage_sphere, read_map, read_table
-from morphosphere.pipelines.simulation import planted_effect
+from morphosphere.pipelines.simulation import planted_effect, simulate_cohort
 
 MODEL = ("group", "--formula", "group + age + sex", "--contrast", "group")
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
+    """The cortical part of the demo."""
     folder = tmp_path_factory.mktemp("demo")
-    printed = morphosphere("demo", folder)
+    simulate_cohort(folder / "bids")
+    folders = (folder / "bids", folder / "morphosphere")
+    printed = morphosphere(*folders, "participant", "--density", "10k")
+    printed += morphosphere(*folders, *MODEL, "--model-name", "demo")
     assert f"Report: {folder}/morphosphere/group_model-demo.html" in printed
     assert "Check" not in printed
     return folder
