@@ -52,7 +52,7 @@ def diffusion_job(candidate: Candidate, options: Options) -> Job:
         steps = OdfSteps(graph, name.replace("-", "").replace("+", "_"), series, settings)
         made = _products(candidate, series, plan, steps)
         products += made.values()
-        shared = {"Preprocessing": candidate.program}
+        shared = {"Preprocessing": candidate.program, "B0Threshold": options.b0_threshold}
         used = (s for s in scan.scheme.shells if s.volumes[0] in scan.scheme.tensor_volumes())
         of_tensor = shared | {"TensorShells": ", ".join(str(nominal_b(s.b)) for s in used)}
         choices = shared | {

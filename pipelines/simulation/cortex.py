@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from nibabel.freesurfer import io as freesurfer
 
-from morphosphere.core.arrays import Floats, unit
+from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.core.harmonics import Spharm
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.locate import SphereLocator
@@ -124,7 +124,7 @@ def made_up_cortex(hemi: str, size: float, age: int, generator: np.random.Genera
     ).thickened(change - THINNING_PER_YEAR * (age - 45))
 
 
-def _rough_lobes(white: Floats) -> Floats:
+def _rough_lobes(white: Floats) -> Integers:
     """Three planes through fsaverage: enough to name a cluster, and no anatomical atlas."""
     _, y, z = white.T
     sides = [y < -72 + 0.2 * np.minimum(z, 0), (z < -4 - 0.45 * y) & (y < 20), y > -0.45 * z]
