@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery.candidates import SIDES
@@ -19,6 +19,14 @@ def _failed_registrations(status: Mapping[str, Any]) -> list[str]:
     """The hemispheres whose registration by this package flagged itself as failed."""
     results = status.get("Results", {})
     return [hemi for hemi in SIDES if results.get(f"{hemi}_sphere_register", {}).get("failed")]
+
+
+def failure(status: Mapping[str, Any]) -> str | None:
+    """Why a scan has no result, if it has none."""
+    if status.get("Status") == "complete":
+        return None
+    verb = "was withdrawn" if status.get("Status") == "withdrawn" else "failed"
+    return f"{verb} at the participant level: {status.get('Error') or 'it did not finish.'}"
 
 
 def scan_warnings(status: Mapping[str, Any]) -> list[str]:
@@ -42,21 +50,34 @@ def scan_warnings(status: Mapping[str, Any]) -> list[str]:
     return warnings
 
 
-def misregistered(statuses: Mapping[Scan, Mapping[str, Any]]) -> dict[Scan, str]:
+class Alignment(NamedTuple):
+    """A finished scan's own verdict, and its hemispheres' correlations with the template."""
+
+    fault: str | None
+    correlations: list[float]
+
+
+def alignment_of(status: Mapping[str, Any]) -> Alignment:
+    fault = None
+    if failed := _failed_registrations(status):
+        fault = f"has a failed registration ({' and '.join(SIDES[hemi] for hemi in failed)})"
+    elif status["Results"].get(SEGMENT, {}).get("failed"):
+        fault = "does not align with the segmentation model's template"
+    return Alignment(fault, list(_correlations(status).values()))
+
+
+def misregistered(alignments: Mapping[Scan, Alignment]) -> dict[Scan, str]:
     """The scans that cannot enter a model, and why.
 
     A supplied sphere is judged only if the cohort as a whole resembles the template.
     """
-    correlations = {scan: _correlations(status) for scan, status in statuses.items()}
-    everyone = [value for by_hemi in correlations.values() for value in by_hemi.values()]
+    everyone = [value for own in alignments.values() for value in own.correlations]
     can_judge = bool(everyone) and statistics.median(everyone) >= _DOUBTFUL_CORRELATION
     reasons = {}
-    for scan, status in statuses.items():
-        if failed := _failed_registrations(status):
-            reasons[scan] = f"has a failed registration ({' and '.join(SIDES[h] for h in failed)})"
-        elif status["Results"].get(SEGMENT, {}).get("failed"):
-            reasons[scan] = "does not align with the segmentation model's template"
-        elif can_judge and (least := min(correlations[scan].values())) < _UNRELATED_CORRELATION:
+    for scan, (fault, correlations) in alignments.items():
+        if fault:
+            reasons[scan] = fault
+        elif can_judge and (least := min(correlations)) < _UNRELATED_CORRELATION:
             reasons[scan] = (
                 f"has sulci unrelated to the template's (r = {least:.2f}); its hemispheres may be "
                 "swapped, or its sphere not registered"

@@ -8,13 +8,22 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.study import Study
 from morphosphere.pipelines.cortex import template_files, template_name
 from morphosphere.pipelines.measures import MEASURES
-from morphosphere.pipelines.models.model import Model, Processing
+from morphosphere.pipelines.models.model import Model, Processing, Status
+from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.parcellation import require_one_model
+from morphosphere.pipelines.reports.pages import table_rows
+from morphosphere.pipelines.reports.scenes import group_cortex_scene
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
 
 _ATLAS_VOTERS = 15
+# The template's outputs, each with its ending and description.
+_TEMPLATE_FILES = {
+    "inflated": ("inflated.surf.gii", "The template's inflated surface, to draw the maps on."),
+    "white": ("white.surf.gii", "The template's white surface, on which clusters are measured."),
+    "depth": ("sulc.shape.gii", "The template's sulcal depth; positive in sulci."),
+}
 
 
 class CortexModel(Model):
@@ -39,12 +48,18 @@ class CortexModel(Model):
         for hemi, ending in steps.endings.items():
             self._publish_maps(steps.model, about, ending, images=False, hemi=hemi, **grid)
             self._publish_figures(steps.pictures[hemi], hemi=hemi)
+            for name, (suffix, text) in _TEMPLATE_FILES.items():
+                output = self.graph.steps[f"{hemi}_template"][name]
+                self._publish(output, suffix, {"Description": text}, hemi=hemi, **grid)
         for hemi, labels in steps.atlases.items():
             sidecar = {"Description": "The region that most subjects have at each vertex."}
             self._publish(labels, "dseg.label.gii", sidecar, hemi=hemi, seg=self._atlas, **grid)
         if steps.atlases:
             self._publish(steps.model.test["regions"], "regions.tsv", about)
         return f"Maps: {density} vertices, smoothed by {choices['SmoothingFWHM']:g} mm FWHM."
+
+    def review(self, status: Status) -> Review:
+        return Review({"scene": group_cortex_scene(self.unit.out_dir, status)})
 
     @cached_property
     def _atlas(self) -> str:
@@ -84,6 +99,9 @@ class RegionModel(CortexModel):
             self.cohort.file(scan, "morph.tsv", hemi=h, seg=self._atlas) for h in self.cohort.parts
         ]
         return list(filter(None, found)) if all(found) else []
+
+    def review(self, status: Status) -> Review:
+        return Review({"regions": table_rows(self.path("regions.tsv"), "name")})
 
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.discovery.filters import passes
 from morphosphere.pipelines.discovery.transforms import STUDY, routes, shared_space
 from morphosphere.pipelines.measures import DIFFUSION_MEASURES
-from morphosphere.pipelines.models.model import Model, Processing
+from morphosphere.pipelines.models.field_review import review_fields
+from morphosphere.pipelines.models.model import Model, Processing, Status
+from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.publishing import Product
 from morphosphere.pipelines.staleness import source_files
@@ -28,6 +31,20 @@ _IMAGES = {
 class DiffusionModel(Model):
     measures, template = DIFFUSION_MEASURES, "group_odf.html"
     own_options = ("odf_space", "odf_fwhm", "components")
+    query = "dwi"
+
+    @staticmethod
+    def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
+        """A scan's diffusion series count as repeats, whatever their names."""
+        series = {n: m for n, m in status["Maps"].items() if passes(m[measure]["Entities"], query)}
+        if not (found := list(series.values())):
+            return None
+        if any(maps[measure]["Processing"] != found[0][measure]["Processing"] for maps in found):
+            raise InputError(
+                f"the series of {scan.label} differ in shell or degree: {some_of(series)}. Choose "
+                'among them by a "dwi" query in --bids-filter-file.'
+            )
+        return status | {"Maps": {"dwi": found[0]}, "Series": found}
 
     def files(self, scan: Scan) -> list[str]:
         return [maps[key]["File"] for maps in self._series(scan) for key in (self.measure, "fa")]
@@ -36,7 +53,7 @@ class DiffusionModel(Model):
         owners, rows = [scan for scan in scans for _ in self._series(scan)], []
         folder = self.listing.parent.resolve()
         series = (maps for scan in scans for maps in self._series(scan))
-        for maps, transform in zip(series, self._routes(scans)[1], strict=True):
+        for maps, transform in zip(series, self._transforms, strict=True):
             files = {"path": maps[self.measure]["File"], "guide": maps["fa"]["File"]}
             rows.append({column: self._listed(name) for column, name in files.items()})
             rows[-1]["transform"] = os.path.relpath(transform, folder) if transform else "n/a"
@@ -53,8 +70,8 @@ class DiffusionModel(Model):
             )
         enrolled = {scan.data[0] for scan in study.scans}
         scans = [scan for scan in self.cohort.scans if scan.label in enrolled]
-        space, transforms = self._routes(scans)
-        in_place = space != STUDY and not any(transforms)
+        space, self._transforms = self._routes(scans)
+        in_place = space != STUDY and not any(self._transforms)
         fields = {"kind": kind, "fwhm": options.odf_fwhm, "components": options.components}
         steps = FieldGroupSteps(
             self.graph,
@@ -83,6 +100,9 @@ class DiffusionModel(Model):
         way = "as they lie" if in_place else "by their own transforms"
         place = "their own average" if space == STUDY else f"{space}, {way}"
         return f"Images: in {place}, smoothed by {options.odf_fwhm:g} mm FWHM."
+
+    def review(self, status: Status) -> Review:
+        return review_fields(self.listing.with_name(self.unit.label))
 
     def _series(self, scan: Scan) -> list[dict[str, Any]]:
         return list(self.cohort.scans[scan]["Series"])

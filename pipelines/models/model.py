@@ -1,6 +1,7 @@
 """What all group models share: their listing, their question, and the names of their products."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from morphosphere.interfaces.study import Study
 from morphosphere.pipelines.cohort import Cohort
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.measures import POSITIVE, Measure
+from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.names import Scan, as_label, file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Product
@@ -19,6 +21,7 @@ from morphosphere.workflows.graph import Graph, Output
 from morphosphere.workflows.group import ModelSteps, Outcome
 
 Processing = dict[str, dict[str, Any]]
+Status = dict[str, Any]
 _SIZE = "Effect in residual deviations (Cohen's d) for t; partial eta squared for F"
 # Each map's entities stat and desc, and its description.
 _STATISTICS = {
@@ -46,26 +49,49 @@ _TABLES = {"model": "summary.json"}
 class Model(ABC):
     """``build`` fills ``graph`` and ``products``. ``template`` is the report's.
 
-    ``own_options`` are those that only this model takes; they enter its name.
+    ``own_options`` are those that only this model takes. They enter its name, as
+    ``naming_options`` do even at their defaults. ``query`` is its part of --bids-filter-file.
+    ``made_from`` is the participant level's map, if all measures come from one.
     """
 
     measures: dict[str, Measure]
     template = "group.html"
     own_options: tuple[str, ...] = ()
+    naming_options: tuple[str, ...] = ()
+    query = "t1w"
+    made_from: str | None = None
 
     def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: Options) -> None:
         self.unit, self.cohort, self.measure, self.options = unit, cohort, measure, options
         self.folder = Path("group", unit.label)
-        self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
+        self.listing = self.path("maps.tsv")
+        self.report = unit.out_dir / f"group_{unit.label}.html"
         self.graph = Graph()
         self.products: list[Product] = []
+
+    @staticmethod
+    def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
+        """A scan's status with only the maps that pass the filter; None if none does."""
+        return status
+
+    @staticmethod
+    def choose_parts(counts: Counter[str], statuses: list[Status], options: Options) -> list[str]:
+        """The hemispheres or structures to test, given how many scans have each."""
+        return sorted(counts)
+
+    def review(self, status: Status) -> Review:
+        """What the report shows of the published model, beyond what all models share."""
+        return Review()
+
+    def path(self, ending: str) -> Path:
+        return self.unit.out_dir / self.folder / f"{self.unit.label}_{ending}"
 
     def files(self, scan: Scan) -> list[str]:
         """The participant level's files that are tested, relative to the output dataset."""
         return [self.cohort.entry(scan, part)["File"] for part in self.cohort.parts]
 
     def table(self, scans: list[Scan]) -> Table:
-        """The listing for ``glm``, whose paths are relative to it."""
+        """The listing for ``glm``, whose paths are relative to it. It follows ``build``."""
         rows = [
             dict(zip(("path", "path_right"), map(self._listed, self.files(s)), strict=False))
             for s in scans

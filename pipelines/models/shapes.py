@@ -1,14 +1,19 @@
 """The model of subcortical shapes: local tests, modes with a global test, and prediction."""
 
+from collections import Counter
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.interfaces.enrolment import ELAPSED, SESSION
 from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.discovery.structures import spellings
 from morphosphere.pipelines.measures import SHAPE_MEASURES
-from morphosphere.pipelines.models.model import Model, Processing
+from morphosphere.pipelines.models.model import Model, Processing, Status
+from morphosphere.pipelines.models.review import Review
+from morphosphere.pipelines.models.shape_review import review_shapes
 from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Product
 from morphosphere.workflows.subcortex import ShapeGroupSteps
 
@@ -26,6 +31,33 @@ _TABLES = (
 
 class ShapeModel(Model):
     measures, template, own_options = SHAPE_MEASURES, "group_subcortex.html", ("modes", "predict")
+    naming_options, made_from = ("size", "structures"), "shape"
+
+    @staticmethod
+    def choose_parts(counts: Counter[str], statuses: list[Status], options: Options) -> list[str]:
+        """Those that most scans have, or those that --structures gives by name or by numbers."""
+        if not options.structures or not counts:
+            return sorted(part for part, count in counts.items() if 2 * count > len(statuses))
+        made_from = {
+            (part, frozenset(maps["shape"]["Processing"]["Labels"].split("+")))
+            for status in statuses
+            for part, maps in status["Maps"].items()
+        }
+        chosen = set()
+        for item in options.structures:
+            name, _, union = item.rpartition("=")
+            numbers = (
+                frozenset(union.split("+")) if all(map(str.isdecimal, union.split("+"))) else None
+            )
+            names = spellings(name or union) if name or not numbers else list(counts)
+            if not (
+                found := {p for p, labels in made_from if p in names and numbers in (None, labels)}
+            ):
+                raise InputError(
+                    f"no scan has the structure {item}. They have {some_of(counts, 20)}."
+                )
+            chosen |= found
+        return sorted(chosen)
 
     def table(self, scans: list[Scan]) -> Table:
         parts = self._structures()
@@ -75,6 +107,9 @@ class ShapeModel(Model):
             )
         tested = {about["structure"] for about in self._structures().values()}
         return f"Shapes: {len(tested)} structure(s), aligned with --size {size}."
+
+    def review(self, status: Status) -> Review:
+        return review_shapes(self.listing.with_name(self.unit.label), status)
 
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:

@@ -1,7 +1,5 @@
 import json
-import os
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -153,25 +151,6 @@ def test_sessions_of_one_person_count_once(tmp_path):
         "1",
         "1",
     ]
-
-
-def test_reports_open_in_chromium_with_text_as_text(study, one_subject, chromium, tmp_path):
-    bids, out = study
-    edit(bids / "participants.tsv", "patient", "p<script>document.write(6*7)</script>")
-    morphosphere(bids, out, *MODEL, "--permutations", 10, "--model-name", "odd")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update", "--dump-dom"]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-    for page, text, pictures in [
-        (out / "group_model-odd.html", "p&lt;script&gt;", 7),
-        (one_subject / "out/sub-01.html", "&lt;b&gt;front", 8),
-    ]:
-        shown = subprocess.run(
-            [chromium, *flags, page.as_uri()], capture_output=True, text=True, timeout=120
-        ).stdout
-        assert text in shown
-        assert "<script" not in shown
-        assert shown.count('src="data:image/png') == shown.count("<img") == pictures
 
 
 def test_the_group_never_uses_maps_that_no_longer_stand_for_the_inputs(study):

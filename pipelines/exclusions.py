@@ -1,0 +1,84 @@
+"""Match the people and scans of --exclude with the study, and keep models apart by them."""
+
+from collections.abc import Iterable, Mapping
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.interfaces.listing import read_source
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.exclusion_files import Exclusion, read_exclusion_file
+from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.options import Options
+from morphosphere.stats.people import near_match
+
+_MOST_NAMED = 5
+
+
+def read_exclusions(options: Options, scans: Mapping[str, Iterable[Scan]]) -> list[Exclusion]:
+    """A slip of the pen would leave a bad scan in the model, so every line must name someone.
+
+    ``scans`` are the study's, by analysis.
+    """
+    if options.exclude is None:
+        return []
+    exclusions, units = read_exclusion_file(options.exclude), dict[str, list[tuple[str, Scan]]]()
+    for analysis, own in scans.items():
+        for scan in own:
+            units.setdefault(scan.subject, []).append((analysis, scan))
+    people = set(units)
+    if any(exclusion.scan.subject not in people for exclusion in exclusions):
+        listed = read_source(options.bids_dir / "participants.tsv", is_main=True)
+        people |= {visit.person for visit in listed.visits}
+    if unknown := [exclusion for exclusion in exclusions if exclusion.scan.subject not in people]:
+        named = [_with_near_match(exclusion, people) for exclusion in unknown[:_MOST_NAMED]]
+        raise InputError(
+            f"--exclude names people who are not in this study: "
+            f"{some_of([*named, *unknown[_MOST_NAMED:]], _MOST_NAMED)}. In a list without a "
+            "header, put # before a reason."
+        )
+    for exclusion in exclusions:
+        _require_session(exclusion, units.get(exclusion.scan.subject, []))
+    return exclusions
+
+
+def excluded_scans(
+    exclusions: Iterable[Exclusion], scans: Iterable[Scan], analysis: str
+) -> dict[str, str]:
+    """The reasons, by the label of each scan that is excluded."""
+    by_person: dict[str, list[Exclusion]] = {}
+    for exclusion in exclusions:
+        by_person.setdefault(exclusion.scan.subject, []).append(exclusion)
+    reasons = {
+        scan.label: {e.reason for e in by_person.get(scan.subject, ()) if e.covers(scan, analysis)}
+        for scan in scans
+    }
+    return {label: "; ".join(sorted(own - {""})) for label, own in reasons.items() if own}
+
+
+def require_same_exclusions(unit: Unit, excluded: Mapping[str, str]) -> None:
+    """Automatic names differ by their exclusions; one from --model-name may be taken."""
+    status, folder = unit.status(), unit.out_dir / "group" / unit.label
+    earlier = status.get("Excluded", {})
+    if "Files" in status and folder.exists() and earlier.keys() != excluded.keys():
+        changes = [f"{label} is now excluded" for label in excluded if label not in earlier]
+        changes += [f"{label} no longer is excluded" for label in earlier if label not in excluded]
+        raise InputError(
+            f"{unit.label} was fitted with other exclusions: {some_of(changes, _MOST_NAMED)}. "
+            f"Give another --model-name, or delete {folder} to replace it."
+        )
+
+
+def _with_near_match(exclusion: Exclusion, people: set[str]) -> str:
+    near = near_match(exclusion.scan.subject, sorted(people))
+    hint = f"; did you mean sub-{near}?" if near else ""
+    return f"{exclusion.scan.subject[:40]!r} ({exclusion.place}{hint})"
+
+
+def _require_session(exclusion: Exclusion, units: list[tuple[str, Scan]]) -> None:
+    scans = [scan for analysis, scan in units if exclusion.analysis in (None, analysis)]
+    if scans and exclusion.scan.session and exclusion.scan not in scans:
+        sessions = sorted({f"ses-{scan.session}" for scan in scans if scan.session})
+        known = f"Their sessions are {some_of(sessions)}." if sessions else "They have no sessions."
+        raise InputError(
+            f"{exclusion.place}: sub-{exclusion.scan.subject} has no session "
+            f"{exclusion.scan.session[:40]!r}. {known}"
+        )

@@ -1,0 +1,42 @@
+"""The name under which a model is published."""
+
+from collections.abc import Iterable
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.pipelines.models.known import MODELS
+from morphosphere.pipelines.names import as_label
+from morphosphere.pipelines.options import Options
+from morphosphere.pipelines.parser import app_parser
+from morphosphere.stats.contrasts import split_name
+
+_NAMING = (
+    "correction",
+    "cluster_p",
+    "variance",
+    "shuffle",
+    "blocks",
+    "whole_blocks",
+    "time",
+    "change",
+)
+
+
+def model_name(
+    analysis: str, measure: str, options: Options, excluded: Iterable[str], *, is_first: bool
+) -> str:
+    """Different models get different names, so that one never replaces another."""
+    if (name := options.model_name) is not None:
+        if not name or as_label(name) != name:
+            raise InputError(f"--model-name takes letters and digits only, not {name!r}.")
+        return name if is_first else name + analysis.title()
+    lists = [options.reference, options.participant_label, options.session_label]
+    extras = [getattr(options, name) for name in MODELS[analysis].naming_options]
+    model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
+    # Options at their defaults stay out, so that adding one to the app renames no stored model.
+    names, defaults = (*_NAMING, *MODELS[analysis].own_options), app_parser().defaults
+    others = {n: getattr(options, n) for n in names if getattr(options, n) != defaults[n]}
+    others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
+    digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
+    name, contrast = split_name(options.contrast or "")
+    return as_label(f"{measure} {name or contrast}")[:48] + digest[:6]

@@ -1,0 +1,1 @@
+"""The parts of the HTML reports: tables of scans, surface views and the workflow graph."""

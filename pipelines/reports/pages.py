@@ -1,0 +1,108 @@
+"""What the self-contained HTML reports share."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from morphosphere import __version__
+from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.fingerprint import code_digest, digest_of
+from morphosphere.io.files import read_json, write_text
+from morphosphere.io.tables import read_table
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.discovery.candidates import SIDES
+from morphosphere.pipelines.measures import CHOICES
+from morphosphere.pipelines.names import parse_name
+from morphosphere.pipelines.reports.measurements import in_words, raised
+from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
+
+_TEMPLATES = Path(__file__).parents[1] / "templates"
+_HEAD_BYTES = 1000
+
+
+class Picture(NamedTuple):
+    """``name`` is its path in the output dataset."""
+
+    name: str
+    base64: str
+
+    @classmethod
+    def read(cls, out_dir: Path, name: str) -> "Picture":
+        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode())
+
+
+def published(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+    figures: dict[str, list[Picture]] = {}
+    for name in status["Files"]:
+        if name.endswith("_figure.png"):
+            picture = Picture.read(unit.out_dir, name)
+            figures.setdefault(parse_name(Path(name).name)[0]["desc"], []).append(picture)
+    activities = read_json(unit.prov_file("act"))["Activities"]
+    graph = workflow_drawing(activities, read_json(unit.prov_file("ent"))["Entities"])
+    return {"figures": figures, "activities": activities, "graph": graph}
+
+
+def table_rows(path: Path, key: str) -> list[dict[str, str | None]]:
+    columns = read_table(path, key).columns
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def stamp_of(path: Path, module: str, content: object) -> str:
+    """Changes when a page would: with its content, the code that writes it, or a template."""
+    return digest_of([content, _dataset_name(path), __version__, code_digest(module), _layouts()])
+
+
+def has_stamp(path: Path, stamp: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as page:
+        return stamp.encode() in page.read(_HEAD_BYTES)
+
+
+def render_page(path: Path, template: str, **context: Any) -> Path:
+    page = _environment().get_template(template)
+    return write_text(path, page.render(dataset=_dataset_name(path), **context))
+
+
+def _dataset_name(page: Path) -> Any:
+    return read_json(page.with_name("dataset_description.json")).get("Name")
+
+
+@cache
+def _layouts() -> dict[str, str]:
+    files = (path for path in _TEMPLATES.iterdir() if path.suffix in (".html", ".css", ".js"))
+    return {path.name: path.read_text("utf-8") for path in sorted(files)}
+
+
+def _number(value: Any, style: str = ".3g") -> str:
+    """What rounds to zero has no sign."""
+    try:
+        return format(float(value), f"z{style}")
+    except (TypeError, ValueError):
+        return "n/a"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(_layouts()), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"number": _number, "words": in_words, "raised": raised}
+    # The page's policy lets this script run and no other.
+    script = "".join(text for name, text in _layouts().items() if name.endswith(".js"))
+    environment.globals |= {
+        "version": __version__,
+        "sides": SIDES,
+        "choices": CHOICES,
+        "alpha": ALPHA,
+        "titles": {"cortex": "Cortex", "subcortex": "Subcortex", "odf": "Diffusion"},
+        "script": script,
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return environment

@@ -1,0 +1,144 @@
+"""One analysis's scans side by side, with failures and outliers first."""
+
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphosphere.core.errors import some_of
+from morphosphere.io.tables import write_table
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.quality import alignment_of, failure, misregistered, scan_warnings
+from morphosphere.pipelines.reports.measurements import READINGS, Column, Reading
+from morphosphere.pipelines.reports.outliers import find_outliers
+
+VERDICTS = ("failed", "unusable", "check", "left out", "excluded", "withdrawn", "ok")
+_WORST: dict[str, Callable[[list[float]], float]] = {
+    "low": min,
+    "high": max,
+    "either": statistics.fmean,
+}
+
+
+@dataclass
+class Row:
+    """``outliers`` has the score of each column in which the scan is one."""
+
+    scan: Scan
+    verdict: str = "ok"
+    findings: list[str] = field(default_factory=list)
+    values: dict[Column, float] = field(default_factory=dict)
+    outliers: dict[Column, float] = field(default_factory=dict)
+
+    def measure(self, readings: Iterable[Reading]) -> None:
+        found: dict[Column, list[float]] = {}
+        for column, value in readings:
+            if value is not None and np.isfinite(value):
+                found.setdefault(column, []).append(value)
+        self.values |= {column: _WORST[column.bad](own) for column, own in found.items()}
+
+    def flag(self, findings: Iterable[str]) -> None:
+        self.findings += findings
+        if self.findings and self.verdict == "ok":
+            self.verdict = "check"
+
+    def urgency(self) -> tuple[int, float, int, str]:
+        largest = max(map(abs, self.outliers.values()), default=0)
+        return VERDICTS.index(self.verdict), -largest, -len(self.findings), self.scan.label
+
+
+def read_rows(units: Iterable[Unit]) -> list[Row]:
+    """Of scans of one analysis. Only a small part of each status stays in memory."""
+    rows, checks = [], {}
+    for unit in units:
+        status, row = unit.status(), Row(unit.scan)
+        rows.append(row)
+        if why := failure(status):
+            row.verdict = "withdrawn" if status.get("Status") == "withdrawn" else "failed"
+            row.findings = [why]
+            continue
+        row.measure(READINGS[unit.analysis](status))
+        row.flag(scan_warnings(status))
+        checks[row.scan] = alignment_of(status)
+    misfits = misregistered(checks)
+    for row in (row for row in rows if row.scan in misfits):
+        row.verdict = "unusable"
+        row.findings.insert(0, f"{misfits[row.scan]}. Models leave it out.")
+    return rows
+
+
+class ScanTable:
+    """Marks the outliers among the rows, and sorts them."""
+
+    def __init__(self, analysis: str, rows: list[Row]) -> None:
+        self.analysis, self.medians = analysis, dict[Column, float]()
+        fullest_first = sorted((row.values for row in rows), key=len, reverse=True)
+        for column in dict.fromkeys(column for values in fullest_first for column in values):
+            values = np.array([row.values.get(column, np.nan) for row in rows])
+            self.medians[column], scores = find_outliers(values, column)
+            for index in np.flatnonzero(scores):
+                rows[index].outliers[column] = float(scores[index])
+                rows[index].flag([self._finding(column, values[index])])
+        self._flag_gaps([row for row in rows if row.verdict in ("ok", "check")])
+        self.rows = sorted(rows, key=Row.urgency)
+
+    def write(self, path: Path) -> Path:
+        header = ["participant_id", "session_id", "analysis", "status", "findings"]
+        cells = (
+            [
+                *scan_ids(row.scan),
+                self.analysis,
+                row.verdict,
+                " ".join(row.findings) or None,
+                *map(row.values.get, self.medians),
+            ]
+            for row in self.rows
+        )
+        return write_table(path, header + [column.name for column in self.medians], cells)
+
+    def counts(self) -> dict[str, int]:
+        verdicts = [row.verdict for row in self.rows]
+        return {verdict: verdicts.count(verdict) for verdict in VERDICTS if verdict in verdicts}
+
+    def for_page(self) -> dict[str, Any]:
+        """What scan_table.js reads. A row's outliers are the numbers of their columns."""
+        columns = list(self.medians)
+        return {
+            "analysis": self.analysis,
+            "columns": [[c.title, c.decimals, median] for c, median in self.medians.items()],
+            "rows": [
+                [
+                    *scan_ids(row.scan),
+                    row.verdict,
+                    row.findings,
+                    [_rounded(row.values.get(column), column) for column in columns],
+                    [columns.index(column) for column in row.outliers],
+                ]
+                for row in self.rows
+            ],
+        }
+
+    def _finding(self, column: Column, value: float) -> str:
+        median, style = self.medians[column], f",.{column.decimals}f"
+        side = "high" if value > median else "low"
+        return f"{column.title} is {side}: {value:{style}}, against {median:{style}}."
+
+    def _flag_gaps(self, rows: list[Row]) -> None:
+        """A scan may lack a hemisphere or structure that most have."""
+        usual = [c for c in self.medians if 2 * sum(c in row.values for row in rows) > len(rows)]
+        for row in rows:
+            if lacking := [column.title for column in usual if column not in row.values]:
+                row.flag([f"Has no value for: {some_of(lacking, 2)}."])
+
+
+def scan_ids(scan: Scan) -> tuple[str, str | None]:
+    return f"sub-{scan.subject}", scan.session and f"ses-{scan.session}"
+
+
+def _rounded(value: float | None, column: Column) -> float | None:
+    """With two more digits than are shown, for sorting."""
+    return None if value is None else round(value, column.decimals + 2)
