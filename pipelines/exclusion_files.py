@@ -11,7 +11,7 @@ from morphosphere.io.files import reading
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.parser import ANALYSES
-from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, first_column, visit_of
+from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, bare_id, first_column, visit_of
 
 MAX_LIST_BYTES = 20_000_000
 _IDS = (*ID_COLUMNS, "id", "scan", "participants", "subjects")
@@ -24,19 +24,19 @@ _COLUMNS = {
 }
 _YES, _NO = {"yes", "y", "true", "1", "x", "exclude"}, {"no", "n", "false", "0", "include", "keep"}
 _VERDICTS = _YES | _NO | {"pass", "fail", "failed", "ok", "check", "good", "bad"}
-_TABLE_HINT = "use a table with the header participant_id, session_id, reason"
 
 
 class Exclusion(NamedTuple):
     """Without a session it is for all of a person's scans, and without an analysis for all three.
 
-    ``place`` is the line that asked for it.
+    ``place`` is the line that asked for it, and ``is_prefixed`` whether its ID began with sub-.
     """
 
     scan: Scan
     analysis: str | None
     reason: str
     place: str
+    is_prefixed: bool
 
     def covers(self, scan: Scan, analysis: str) -> bool:
         return (
@@ -53,7 +53,7 @@ def read_exclusion_file(path: Path) -> list[Exclusion]:
         if path.stat().st_size > MAX_LIST_BYTES:
             raise InputError(f"is larger than the limit of {MAX_LIST_BYTES // 10**6} MB.")
         lines = path.read_text("utf-8-sig").split("\n")
-    cells = (cell for line in lines for cell in re.split("[\t;,]", line.partition("#")[0]))
+    cells = (cell for line in lines for cell in re.split("[\t;,]", re.split("[#:]", line)[0]))
     if header := next((cell for cell in cells if _plain(cell) in _IDS), None):
         return list(_from_table(read_table(path, header.strip().strip('"').strip().casefold())))
     numbered = ((line, f"{path.name} line {number}") for number, line in enumerate(lines, 1))
@@ -68,11 +68,6 @@ def _from_line(line: str, place: str) -> list[Exclusion]:
     """IDs, each perhaps with a session after it; and a reason after a colon or #."""
     listed, reason = [*re.split("[#:]", line, maxsplit=1), ""][:2]
     words, found = re.findall(r"[^\s,;\"']+", listed), list[Exclusion]()
-    if len(words) == 2 and words[1].isdecimal() and not (words[0].isdecimal() and words[1][1:]):
-        raise InputError(
-            f"{place}: {words[1]} may be a person or a session. Put sub- or ses- in front of it, "
-            f"or {_TABLE_HINT}."
-        )
     for word in words:
         if found and word.casefold().startswith("ses-"):
             earlier = found[-1] if found[-1].scan.session else found.pop()
@@ -136,4 +131,5 @@ def _exclusion(
     # The apostrophe kept a spreadsheet from running it. Control characters would reach a terminal.
     reason = re.sub(r"^'(?=[-=+@])", "", reason.strip())
     words = "".join(letter if letter.isprintable() else " " for letter in reason).split()
-    return Exclusion(Scan(person, session or None), analysis, " ".join(words), place)
+    scan, is_prefixed = Scan(person, session or None), bare_id(who) != who
+    return Exclusion(scan, analysis, " ".join(words), place, is_prefixed)

@@ -1,6 +1,7 @@
 """Match the people and scans of --exclude with the study, and keep models apart by them."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.listing import read_source
@@ -24,6 +25,8 @@ def read_exclusions(options: Options, scans: Mapping[str, Iterable[Scan]]) -> li
     for analysis, own in scans.items():
         for scan in own:
             units.setdefault(scan.subject, []).append((analysis, scan))
+    for first, second in pairwise(exclusions):
+        _refuse_bare_session(first, second, units.get(first.scan.subject, []))
     people = set(units)
     if any(exclusion.scan.subject not in people for exclusion in exclusions):
         listed = read_source(options.bids_dir / "participants.tsv", is_main=True)
@@ -71,6 +74,18 @@ def _with_near_match(exclusion: Exclusion, people: set[str]) -> str:
     near = near_match(exclusion.scan.subject, sorted(people))
     hint = f"; did you mean sub-{near}?" if near else ""
     return f"{exclusion.scan.subject[:40]!r} ({exclusion.place}{hint})"
+
+
+def _refuse_bare_session(
+    first: Exclusion, second: Exclusion, units: list[tuple[str, Scan]]
+) -> None:
+    """Two words on a line without a header may be two people, or a person and their session."""
+    word = second.scan.subject
+    is_pair = first.place == second.place and first.scan != second.scan and not first.scan.session
+    if is_pair and not second.is_prefixed and word in {scan.session for _, scan in units}:
+        raise InputError(
+            f"{first.place}: {word} may be a person or a session. Put sub- or ses- in front of it."
+        )
 
 
 def _require_session(exclusion: Exclusion, units: list[tuple[str, Scan]]) -> None:

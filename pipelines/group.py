@@ -64,6 +64,7 @@ def _run(plan: PlannedModel) -> None:
         review = model.review(status)
         report = write_group_report(model, review, plan.exclusions)
     summary, results = read_json(model.path("summary.json")), status["Results"]
+    print(f"Results of the {status['Analysis']}:")
     if warning := summary["CoverageWarning"]:
         print(f"Check the coverage: {warning}")
     for check in review.checks:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -87,13 +88,25 @@ def _number(value: Any, style: str = ".3g") -> str:
         return "n/a"
 
 
+def _shared_style(cells: list[str | None]) -> str:
+    """One number of decimals for an estimate and its limits: three digits of the largest."""
+    largest = max((abs(float(cell)) for cell in cells if cell), default=0)
+    decimals = 2 - math.floor(math.log10(largest)) if 0 < largest < math.inf else 2
+    return f",.{max(decimals, 0)}f" if decimals < 7 else ".2e"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.DictLoader(_layouts()), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"number": _number, "words": in_words, "raised": raised}
+    environment.filters |= {
+        "number": _number,
+        "words": in_words,
+        "raised": raised,
+        "shared_style": _shared_style,
+    }
     # The page's policy lets this script run and no other.
     script = "".join(text for name, text in _layouts().items() if name.endswith(".js"))
     environment.globals |= {

@@ -1,0 +1,305 @@
+"""The reports in Chromium: tables of scans, exclusion lists, surface views and the workflow."""
+
+import base64
+import io
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from browser import launched, opened, saved
+from datasets import (
+    activities,
+    bean,
+    morphosphere,
+    write_dataset,
+    write_label_image,
+    write_subject,
+)
+from large_studies import clone_statuses
+from morphosphere.io import read_map
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.group import is_up_to_date
+from morphosphere.pipelines.options import parse_options
+from morphosphere.pipelines.study_report import write_study_report
+from morphosphere.pipelines.subject_report import write_subject_report
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+DOSES = np.array([0, 1, 3, 6, 10])
+LEFT = 3 - 0.1 * DOSES + [0.002, -0.003, 0.001, 0.002, -0.001]
+RIGHT = np.array([4.0, 4.02, 3.97, 4.03, 3.99])
+MODEL = ("group", "--formula", "dose", "--contrast", "dose", "--permutations", "200")
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with launched(chromium) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """With the dose, the left cortex thins and the left hippocampus grows. The right ones don't."""
+    folder = tmp_path_factory.mktemp("reports") / "étude #1"
+    rows = [f"sub-{k}\t{dose}\t{MARKUP if k % 2 else '!'}" for k, dose in enumerate(DOSES)]
+    table = "\n".join(["participant_id\tdose\t<i>site</i>", *rows, f"{MARKUP}\t1\t!"])
+    bids, out = write_dataset(folder / "bids", table), folder / "out"
+    (bids / "dataset_description.json").write_text(json.dumps({"Name": MARKUP}))
+    for k, dose in enumerate(DOSES):
+        subject = bids / f"derivatives/freesurfer/sub-{k}"
+        write_subject(subject, "L", LEFT[k])
+        write_subject(subject, "R", RIGHT[k])
+        bodies = {17: bean(0.9 + 0.02 * dose), 53: bean(RIGHT[k] / 4, side=-1)}
+        write_label_image(subject / "mri/aseg.mgz", bodies)
+    morphosphere(bids, out, "participant", "--density", "10k", "--degree", 8)
+    morphosphere(bids, out, *MODEL, "--model-name", "dose")
+    return bids, out
+
+
+def read_tsv(path):
+    return pd.read_csv(path, sep="\t", keep_default_na=False)
+
+
+def pixels(view):
+    address = view.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+    content = base64.b64decode(address.partition(",")[2])
+    return np.asarray(Image.open(io.BytesIO(content)).convert("RGB"), int)
+
+
+def pointed_at(view, x, y=270):
+    """The part and the value that the view reads out. Its middle is at (420, 270)."""
+    view.locator("canvas").hover(position={"x": x, "y": y})
+    part, _, value = view.locator("output").inner_text().partition("; ")
+    return part, float(value.rpartition(": ")[2]) if value else None
+
+
+def look_from(view, side):
+    view.get_by_role("button", name=side, exact=True).click()
+
+
+def column(table, number):
+    return table.locator(f"tbody tr > :nth-child({number})").all_inner_texts()
+
+
+def scan_names(table):
+    return table.locator("tbody a").all_inner_texts()
+
+
+def test_the_cortical_result_is_shown_on_the_side_that_has_it(study, browser, tmp_path):
+    with opened(browser, study[1] / "group_model-dose.html") as page:
+        view = page.locator(".view")
+        # From above the person's left is on the left, and from the front on the right.
+        for side, (left, right) in {"above": (350, 490), "front": (490, 350)}.items():
+            look_from(view, side)
+            part, t = pointed_at(view, left)
+            assert (part, t < -10) == ("left hemisphere", True)
+            assert pointed_at(view, right) == ("right hemisphere", None)
+            image = pixels(view)[:1000]
+            blue = np.nonzero(image[..., 2] - image[..., 0] > 40)[1] / 2
+            assert len(blue) > 10_000
+            assert (np.sign(blue - 420) == np.sign(left - 420)).all()
+        view.get_by_label("Map").select_option("Effect (mm)")
+        for side, thickness in {"left": LEFT, "right": RIGHT}.items():
+            look_from(view, side)
+            # Values are coded in 4,000 steps over 0.2 mm.
+            slope = pytest.approx(np.polyfit(DOSES, thickness, 1)[0], abs=1e-4)
+            assert pointed_at(view, 420, 220) == (f"{side} hemisphere", slope)
+        picture = saved(page, view.get_by_text("Save picture"), tmp_path)
+        assert Image.open(picture).width > 2400
+
+
+def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
+    record = """() => {
+        const draw = CanvasRenderingContext2D.prototype.fillText;
+        CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+            window.places[text] = [x, y];
+            draw.call(this, text, x, y);
+        };
+    }"""
+    # What lies at the left edge, and at the top, for someone who stands on that side of a head.
+    expected = {"left": "AS", "right": "PS", "above": "LA", "below": "RA", "front": "RS"}
+    with opened(browser, study[1] / "sub-0.html") as page:
+        view = page.locator(".view").first
+        view.locator("canvas").wait_for()
+        page.evaluate(record)
+        for side, letters in expected.items():
+            page.evaluate("() => { window.places = {}; }")
+            look_from(view, side)
+            places = {k: v for k, v in page.evaluate("() => places").items() if k in set("LRAPSI")}
+            assert "".join(min(places, key=lambda k: places[k][axis]) for axis in (0, 1)) == letters
+        # Seen from the left, the temporal pole lies to the left of the middle, and below it.
+        look_from(view, "left")
+        assert pointed_at(view, 420) == ("left hemisphere", pytest.approx(LEFT[0], abs=0.01))
+        brain = pixels(view)[100:980, 380:1300].min(axis=2) < 200
+        rows, columns = np.nonzero(brain)
+        assert columns[rows > rows.max() - 10].mean() < columns.mean()
+        assert rows[columns > columns.max() - 10].mean() > rows.mean()
+
+
+def test_dragging_and_keys_turn_the_view_alike(study, browser):
+    with opened(browser, study[1] / "sub-0.html") as page:
+        view = page.locator(".view").first
+        look_from(view, "left")
+        from_left = pixels(view)
+        look_from(view, "behind")
+        assert (pixels(view) != from_left).mean() > 0.1
+        canvas = view.locator("canvas")
+        # Pulling the back of the head to the right, by a degree for two pixels, shows its left.
+        ends = {"source_position": {"x": 300, "y": 200}, "target_position": {"x": 480, "y": 200}}
+        canvas.drag_to(canvas, **ends)
+        page.mouse.move(0, 0)
+        np.testing.assert_array_equal(pixels(view), from_left)
+        look_from(view, "behind")
+        for _ in range(6):
+            canvas.press("ArrowRight")
+        np.testing.assert_array_equal(pixels(view), from_left)
+        canvas.press("+")
+        assert (pixels(view) < 255).sum() > 1.2 * (from_left < 255).sum()
+
+
+def test_shapes_lie_on_their_own_sides(study, browser):
+    with opened(browser, study[1] / "group_model-doseSubcortex.html") as page:
+        view = page.locator(".view")
+        view.get_by_label("Map").select_option("Effect (mm)")
+        (left, growth), (right, none) = pointed_at(view, 260), pointed_at(view, 580)
+        assert (left, right) == ("left hippocampus", "right hippocampus")
+        # The body is 3.6 mm high, and grows by 2% a unit.
+        assert (growth, none) == (pytest.approx(0.07, abs=0.04), pytest.approx(0, abs=0.02))
+        view.get_by_label("Show").select_option("right hippocampus")
+        assert pointed_at(view, 440)[0] == "right hippocampus"
+    with opened(browser, study[1] / "sub-2.html") as page:
+        view = page.locator("#sub-2_desc-subcortex .view")
+        assert pointed_at(view, 260) == ("left hippocampus", None)
+        assert "<b>front</b>" in page.locator("body").text_content()
+
+
+def test_the_workflow_shows_every_step_legibly(study, browser):
+    steps = activities(study[1], "sub0")
+    assert len(steps) > 70
+    with opened(browser, study[1] / "sub-0.html") as page:
+        graph = page.locator("#sub-0 .workflow")
+        names = ", ".join(filter(None, graph.locator("g title").all_text_contents())).split(", ")
+        assert sorted(names) == sorted(steps)
+        arrows = graph.locator("path title").all_text_contents()
+        assert {"spharm → spharm-geometry", "resample → smooth"} <= set(arrows)
+        assert not [arrow for arrow in arrows if arrow.startswith(("smooth", "picture"))]
+        edges = """all => all.map(one => one.getBoundingClientRect())
+            .map(box => [box.left, box.top, box.right, box.bottom])"""
+        boxes, words = (np.array(graph.locator(t).evaluate_all(edges)) for t in ("rect", "text"))
+        assert (words[:, 3] - words[:, 1]).min() > 10
+        assert ((words[:, 0] > boxes[:, 0]) & (words[:, 2] < boxes[:, 2])).all()
+        starts_first = (boxes[:, None, :2] < boxes[None, :, 2:]).all(axis=2)
+        assert (starts_first & starts_first.T).sum() == len(boxes)
+
+
+def test_a_saved_list_is_read_by_the_group_level_and_text_stays_text(study, browser, tmp_path):
+    bids, out = study
+    reason = f'=1+1 "{MARKUP}"'
+    with opened(browser, out / "qc.html") as page:
+        assert MARKUP in page.locator("body").inner_text()
+        cortex, subcortex = page.locator(".scans").all()
+        cortex.get_by_label("Exclude sub-2").check()
+        cortex.get_by_label("Reason for sub-2").fill(reason.replace(" ", "\t", 1))
+        subcortex.get_by_label("Exclude sub-4").check()
+        subcortex.get_by_label("Reason for sub-4").fill("")
+        page.reload()
+        listed = saved(page, page.get_by_text("Save exclusion list"), tmp_path)
+    rows = [["sub-2", "n/a", "cortex", f"'{reason}"], ["sub-4", "n/a", "subcortex", "n/a"]]
+    assert read_tsv(listed).values.tolist() == rows
+
+    formula = "dose + `<i>site</i>`"
+    words = [bids, out, *MODEL, "--analyses", "cortex", "--formula", formula, "--exclude", listed]
+    assert not is_up_to_date(parse_options(list(map(str, words))))
+    said = morphosphere(*words)
+    assert is_up_to_date(parse_options(list(map(str, words))))
+    assert f"sub-2 was excluded: {reason}" in said
+    label = re.search(r"group_(model-\w+)\.html", said)[1]
+    assert Unit(out, label).status()["Excluded"] == {"sub-2": reason}
+    kept = [0, 1, 3, 4]
+    design = np.column_stack([np.ones(5), DOSES, np.arange(5) % 2])[kept]
+    effect = read_map(next(out.glob(f"group/{label}/*hemi-R*_stat-effect_*.gii")))
+    slope = np.linalg.lstsq(design, RIGHT[kept])[0][1]
+    np.testing.assert_allclose(effect[effect != 0], slope, atol=1e-6)
+
+    with opened(browser, out / f"group_{label}.html") as page:
+        text = page.locator("body").inner_text()
+        assert f"thickness ~ {formula}" in text
+        assert f"{MARKUP} (n = 2)" in text
+        assert f"{MARKUP} has no map" in text
+        assert reason in "".join(column(page.locator(".scans"), 3))
+        assert page.locator("i, img[onerror]").count() == 0
+        assert page.get_by_label("Exclude sub-2").is_disabled()
+        for link in page.locator("a.file").all():
+            assert (out / link.get_attribute("href")).is_file()
+        page.get_by_label("Exclude sub-0").check()
+        page.get_by_label("Leave each out of").select_option("every analysis")
+        again = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path))
+    assert again.values.tolist()[:2] == rows
+    assert again.values.tolist()[2][:3] == ["sub-0", "n/a", "all"]
+
+    said = morphosphere(bids, out, *MODEL, "--model-name", "dose", "--exclude", listed, status=2)
+    assert "model-dose was fitted with other exclusions: sub-2 is now excluded" in said
+
+
+def test_a_thousand_subjects_load_and_sort_with_the_worst_first(study, browser, tmp_path, rng):
+    out = clone_statuses(study[1], "sub-0", tmp_path / "out", 1000, rng)
+    Unit(out, "sub-00900").update_status(Status="failed", Error=f"={MARKUP}")
+    for name, step, result in [
+        ("sub-00800", "R_registration_check", {"correlation": 0.1}),
+        ("sub-00700", "L_white", {"area_mm2": 100.0}),
+        ("sub-00600", "L_white", {"area_mm2": 30_000.0}),
+        ("sub-00500_desc-subcortex", "leftHippocampus_fit", {"volume_mm3": 5000.0}),
+    ]:
+        results = Unit(out, name).status()["Results"]
+        Unit(out, name).update_status(Results=results | {step: results[step] | result})
+    report = write_study_report(out)
+    assert report.stat().st_size < 400_000
+    table = read_tsv(out / "qc/cortex.tsv")
+    worst = ["sub-00900", "sub-00800", "sub-00700", "sub-00600"]
+    assert table.participant_id[:4].tolist() == worst
+    assert table.status.tolist() == ["failed", "unusable", "check", "check"] + ["ok"] * 996
+    with opened(browser, report) as page:
+        cortex, subcortex = page.locator(".scans").all()
+        assert (scan_names(cortex)[:4], scan_names(subcortex)[0]) == (worst, "sub-00500")
+        assert MARKUP in column(cortex, 3)[0]
+        assert subcortex.locator(".outlier").all_inner_texts() == ["5,000"]
+        assert subcortex.locator("a").first.evaluate("a => a.href") == (
+            f"{out.as_uri()}/sub-00500.html#sub-00500_desc-subcortex"
+        )
+        measured = table[1:].astype({"left_area_cm2": float}).set_index("participant_id")
+        for ascending in (True, False):
+            cortex.get_by_text("Left white area (cm²)", exact=True).click()
+            expected = measured.left_area_cm2.sort_values(ascending=ascending)[100:200]
+            cortex.get_by_text("Next").click()
+            # The page keeps two more decimals than it shows.
+            np.testing.assert_allclose(
+                measured.left_area_cm2[scan_names(cortex)], expected, 0, 0.01
+            )
+        cortex.get_by_label("Find").fill("sub-0012")
+        assert sorted(scan_names(cortex)) == [f"sub-0012{k}" for k in range(10)]
+        cortex.get_by_label("Find").fill("")
+        cortex.get_by_label("Show").select_option("those with findings")
+        cortex.get_by_text("Tick all found").click()
+        listed = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path))
+    assert listed.participant_id.tolist() == worst[::-1]
+    assert listed.reason[0].startswith("Left white area (cm²) is low: 300, against")
+
+
+def test_a_subjects_page_is_written_again_only_if_it_would_change(study, tmp_path):
+    out = shutil.copytree(
+        study[1], tmp_path / "out", ignore=shutil.ignore_patterns(".work", "group")
+    )
+    page, figure = out / "sub-1.html", next(out.glob("sub-1/figures/*thickness*"))
+    expected = page.read_bytes()
+    hidden = figure.rename(tmp_path / figure.name)
+    assert write_subject_report(out, "1").read_bytes() == expected
+    page.unlink()
+    assert "Outputs were deleted or damaged" in write_subject_report(out, "1").read_text()
+    hidden.rename(figure)
+    assert write_subject_report(out, "1").read_bytes() == expected
+    Unit(out, "sub-1").update_status(Status="withdrawn", Error="it has gone.")
+    assert "No result: it has gone." in write_subject_report(out, "1").read_text()
