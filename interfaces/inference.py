@@ -195,11 +195,13 @@ def _summary(
 def _coverage_warning(study: Study, space: Space, data: Floats, coverage: Floats) -> str | None:
     """Name the people whose gaps keep elements out of the test that nearly everyone else has."""
     common = coverage >= min(_COMMON, 1 - 1.5 / len(data))
-    gaps = dict.fromkeys(study.people, 0)
+    gaps, untested = dict.fromkeys(study.people, 0), np.zeros_like(common)
     for person, row in zip(study.owners, data, strict=True):
-        gaps[person] = max(gaps[person], int((np.isnan(row).any(axis=1) & common).sum()))
+        if ((missing := np.isnan(row).any(axis=1)) & common).any():
+            own = space.gaps(missing) & common
+            gaps[person], untested = max(gaps[person], int(own.sum())), untested | own
     large = [person for person in gaps if gaps[person] > _LARGE_GAP * common.sum()]
-    lost = int((coverage[common] < 1).sum())
+    lost = int(untested.sum())
     if not large and lost <= _LARGE_LOSS * common.sum():
         return None
     worst = sorted(large or filter(gaps.get, gaps), key=lambda person: -gaps[person])

@@ -7,6 +7,7 @@ from morphosphere.interfaces.arguments import Mask, OptionalHemi, Surface, Value
 class ImportedMap(NamedTuple):
     values: Path
     sign_reversed: bool
+    mean: float | None
 
 
 def import_map(
@@ -21,6 +22,8 @@ def import_map(
     hemi: OptionalHemi = None,
 ) -> ImportedMap:
     """Write a per-vertex map as GIFTI, with NaN on the medial wall."""
+    import numpy as np
+
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
@@ -30,6 +33,7 @@ def import_map(
     mesh = read_surface(surface, topology="closed" if folding else "any")
     data = read_masked(values, mesh, mask, side, single=folding)
     reverse = folding and rises_with_convexity(mesh, data)
-    return ImportedMap(
-        write_map(out_dir / "values.shape.gii", -data if reverse else data, side), reverse
-    )
+    data = -data if reverse else data
+    known = data[np.isfinite(data)]
+    mean = float(known.mean()) if known.size else None
+    return ImportedMap(write_map(out_dir / "values.shape.gii", data, side), reverse, mean)

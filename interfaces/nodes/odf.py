@@ -38,6 +38,8 @@ class Odfs(NamedTuple):
     largest_gap: float
     converged: bool
     raised_tensors: int
+    mean_fa: float
+    median_misfit: float
     notes: str | None
     warnings: str | None
 
@@ -64,6 +66,8 @@ def odf(
     b0_threshold: B0Threshold = 100.0,
 ) -> Odfs:
     """Fit ODFs that are non-negative in every direction, with their maps and the tensor."""
+    import numpy as np
+
     from morphosphere.diffusion.fit import fit_odf
     from morphosphere.diffusion.measures import generalised_fa, odf_entropy
     from morphosphere.diffusion.models import csa_model, csd_model
@@ -110,5 +114,7 @@ def odf(
         least_minimum=fit.minimum.min(),
         largest_gap=fit.gap.max(),
         converged=fit.converged,
+        mean_fa=float(signal.tensors.fa.mean()),
+        median_misfit=float(np.median(fit.misfit)),
         notes=" ".join(preprocessing_notes(dwi) + scan.notes() + plan.notes) or None,
     )

@@ -37,6 +37,10 @@ class Space(ABC):
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         """A map's files, by the ending of their output's name."""
 
+    def gaps(self, missing: Booleans) -> Booleans:
+        """Those of a scan's missing elements that are worth a warning."""
+        return missing
+
     @property
     def geometry(self) -> Mesh | Booleans | None:
         """The mesh or mask, if the elements are samples of a smooth field."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine
+from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
@@ -18,6 +19,8 @@ from morphosphere.io.files import naming
 from morphosphere.io.lookup import read_lookup
 from morphosphere.io.volumes import read_label_map
 from morphosphere.stats.domain import Domain
+
+_EDGE_VOXELS = 2
 
 
 class Voxels(Space):
@@ -62,6 +65,13 @@ class Voxels(Space):
     def read(self, scan: Scan) -> Floats:
         values = self._on_grid(self._folder / str(scan.data[0]))[self._mask]
         return np.where(np.isfinite(values), values, np.nan)
+
+    def gaps(self, missing: Booleans) -> Booleans:
+        """Brain masks always differ at their edges, so only what lies beyond those counts."""
+        own = self._mask.copy()
+        own[self._mask] = ~missing
+        near = ndimage.binary_dilation(own, iterations=_EDGE_VOXELS, mask=self._mask & ~own)
+        return np.asarray(~near[self._mask])
 
     def where(self, element: int) -> dict[str, Any]:
         voxel = self._indices[element]

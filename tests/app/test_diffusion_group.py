@@ -75,7 +75,7 @@ def test_a_narrower_crossing_is_found_where_it_was_planted(space, study):
     # The patch has a radius of 9 mm and a soft edge, and smoothing widens it.
     assert (distances < 9).sum() > 50
     assert distances.max() < 18
-    assert "head pose" not in said
+    assert "Check" not in said
     low, high = (
         next(folder.glob(f"*_space-{space}_desc-{e}_dwimap.nii.gz")) for e in ("low", "high")
     )

@@ -237,7 +237,7 @@ def test_a_saved_list_is_read_by_the_group_level_and_text_stays_text(study, brow
             assert (out / link.get_attribute("href")).is_file()
         page.get_by_label("Exclude sub-0").check()
         page.get_by_label("Leave each out of").select_option("every analysis")
-        again = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path))
+        again = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path / "again"))
     assert again.values.tolist()[:2] == rows
     assert again.values.tolist()[2][:3] == ["sub-0", "n/a", "all"]
 
@@ -279,14 +279,20 @@ def test_a_thousand_subjects_load_and_sort_with_the_worst_first(study, browser, 
             np.testing.assert_allclose(
                 measured.left_area_cm2[scan_names(cortex)], expected, 0, 0.01
             )
-        cortex.get_by_label("Find").fill("sub-0012")
+        cortex.get_by_role("searchbox").fill("sub-0012")
         assert sorted(scan_names(cortex)) == [f"sub-0012{k}" for k in range(10)]
-        cortex.get_by_label("Find").fill("")
+        cortex.get_by_role("searchbox").fill("")
         cortex.get_by_label("Show").select_option("those with findings")
         cortex.get_by_text("Tick all found").click()
         listed = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path))
     assert listed.participant_id.tolist() == worst[::-1]
     assert listed.reason[0].startswith("Left white area (cm²) is low: 300, against")
+
+
+def test_the_table_of_scans_has_each_hemispheres_mean_thickness(study):
+    table = read_tsv(study[1] / "qc/cortex.tsv").sort_values("participant_id")
+    found = table[["left_thickness_mm", "right_thickness_mm"]]
+    np.testing.assert_allclose(found, np.column_stack([LEFT, RIGHT]), rtol=1e-6)
 
 
 def test_a_subjects_page_is_written_again_only_if_it_would_change(study, tmp_path):
