@@ -1,6 +1,7 @@
 """One scan's subcortical job: its graph, and the name and sidecar of each product."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.pipelines.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.workflows.graph import Graph, Output, Step
 from morphosphere.workflows.segmentation import SegmentationSteps
-from morphosphere.workflows.subcortex import Structure, SubcortexSteps
+from morphosphere.workflows.subcortex import LabelUnion, Structure, SubcortexSteps
 
 _TABLE = {
     "Description": "Size and spectrum of each structure's SPHARM surface.",
@@ -30,6 +31,7 @@ _TABLE = {
 def subcortex_job(candidate: Candidate, options: Options) -> Job:
     scan, graph = candidate.scan, Graph()
     notes: list[str] = []
+    structures: Mapping[str, LabelUnion]
     if candidate.model:
         labelling = SegmentationSteps(graph, candidate.origin, candidate.model)
         structures = labelling.structures({n: s.numbers for n, s in candidate.structures.items()})

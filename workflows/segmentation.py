@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from morphosphere.interfaces.nodes.segment import segment
 from morphosphere.interfaces.signature import MODEL_FOLDER
 from morphosphere.workflows.graph import Graph
-from morphosphere.workflows.subcortex import Structure
+from morphosphere.workflows.subcortex import LabelUnion
 
 SEGMENT = "segment"
 
@@ -15,10 +14,11 @@ SEGMENT = "segment"
 class SegmentationSteps:
     """Adds one scan's segmentation to a graph."""
 
-    def __init__(self, graph: Graph, image: Path, model: Path) -> None:
-        self.segment = graph.add(SEGMENT, segment, image=image, model=MODEL_FOLDER.first(model))
+    def __init__(self, graph: Graph, image: Path, model: Path, *, both_sides: bool = False) -> None:
+        self.segment = graph.add(
+            SEGMENT, segment, image=image, model=MODEL_FOLDER.first(model), both_sides=both_sides
+        )
 
-    def structures(self, numbers: Mapping[str, Sequence[int]]) -> dict[str, Structure]:
+    def structures(self, numbers: Mapping[str, Sequence[int]]) -> dict[str, LabelUnion]:
         """Unions of the model's labels, by name, as ``SubcortexSteps`` takes them."""
-        labels: Any = self.segment["labels"]
-        return {name: Structure(labels, union) for name, union in numbers.items()}
+        return {name: (self.segment["labels"], union, None) for name, union in numbers.items()}

@@ -13,10 +13,14 @@ from morphosphere.interfaces.nodes.shape_predict import shape_predict
 from morphosphere.interfaces.nodes.shape_summary import shape_summary
 from morphosphere.interfaces.nodes.shape_vectors import shape_vectors
 from morphosphere.interfaces.nodes.sphere_map import sphere_map
-from morphosphere.workflows.graph import Graph, Step
+from morphosphere.workflows.graph import Graph, Output, Step
 from morphosphere.workflows.group import ModelSteps, Outcome
 
 _SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "permutations", "seed")
+
+
+# A ``Structure``, or the same of an image that an earlier step makes.
+LabelUnion = tuple[Path | Output, Sequence[int], Path | None]
 
 
 class Structure(NamedTuple):
@@ -33,7 +37,7 @@ class SubcortexSteps:
     def __init__(
         self,
         graph: Graph,
-        structures: Mapping[str, Structure],
+        structures: Mapping[str, LabelUnion],
         *,
         degree: int = 24,
         bandwidth: float = 1e-3,

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.interfaces.signature import MODEL_FOLDER
 
 
@@ -27,6 +28,7 @@ def segment(
     out_dir: Path,
     model: Annotated[Path, "Folder that train-segmentation wrote.", MODEL_FOLDER],
     mirror: Annotated[bool, "Find the mirror image: the other side of a one-sided model."] = False,
+    both_sides: Annotated[bool, "Find both, with the mirror image's labels 1000 higher."] = False,
 ) -> Segmented:
     """Label a scan with a trained model, at the global optimum of a convex energy."""
     from morphosphere.interfaces.label_outlines import write_outlines
@@ -34,13 +36,20 @@ def segment(
     from morphosphere.io.files import naming
     from morphosphere.io.images import read_image, write_image
     from morphosphere.io.tables import write_table
+    from morphosphere.segmentation.both_sides import segment_both_sides
     from morphosphere.segmentation.rasters import Grid
     from morphosphere.segmentation.segmenting import segment_image
 
+    if mirror and both_sides:
+        raise InputError("--both-sides includes the mirror image. Drop --mirror.")
     trained, scan = load_model(model.parent), read_image(image)
     with naming(image):
-        found = segment_image(scan, trained, mirror=mirror)
-    labels, numbers, names = found.labels, trained.labels[1:], found.names
+        found = (
+            segment_both_sides(scan, trained)
+            if both_sides
+            else segment_image(scan, trained, mirror=mirror)
+        )
+    labels, numbers, names = found.labels, found.numbers, found.names
     sizes = zip(numbers, names, found.volumes, found.expected_volumes, strict=True)
     points = Grid(labels.grid, labels.affine).positions(labels.values)
     return Segmented(

@@ -3,12 +3,15 @@ import numpy as np
 import pytest
 from nilearn.datasets import load_mni152_template
 from scipy.spatial.transform import Rotation
+from scipy.stats import entropy
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.images import read_image
 from morphosphere.segmentation import LabelledScan, segment_image, train_model
+from morphosphere.segmentation.both_sides import segment_both_sides
 from morphosphere.segmentation.rasters import Raster, moved, scan_of
+from morphosphere.segmentation.sides import with_other_side
 from phantoms import LABELS, cohort, overlap, phantom
 
 
@@ -108,6 +111,40 @@ def test_the_other_side_is_found_by_mirroring_and_flagged_without(trained):
     assert worst_dice(found, truth) > 0.92
     assert found.names == ["Right head", "tail_R"]
     assert segment_image(other, trained.model).flags
+
+
+def test_both_sides_of_a_head_are_found_with_numbers_and_names_of_their_own(trained):
+    (left, left_truth), (right, right_truth) = phantom(53), phantom(54)
+    # The crops end at x = -1.5, so the second is mirrored about x = -1.
+    head = Volume(
+        np.r_[left.values / left.values.mean(), right.values[::-1] / right.values.mean()],
+        left.affine,
+    )
+    truth = np.r_[
+        left_truth.values, np.where(right_truth.values, right_truth.values + 1000, 0)[::-1]
+    ]
+    found = segment_both_sides(head, trained.model)
+    assert found.regions == {7: "Left head", 300: "tail_L", 1007: "Right head", 1300: "tail_R"}
+    assert min(overlap(found.labels.values == n, truth == n) for n in found.regions) > 0.9
+    chances = found.probabilities.values
+    np.testing.assert_allclose(chances.sum(axis=-1), 1, atol=1e-6)
+    np.testing.assert_array_equal(np.r_[0, found.numbers][chances.argmax(-1)], found.labels.values)
+    np.testing.assert_allclose(
+        found.uncertainty.values, entropy(chances, base=2, axis=-1), atol=1e-4
+    )
+    assert not found.failed
+    assert segment_both_sides(left, trained.model).failed
+
+
+def test_a_model_of_both_sides_is_not_mirrored():
+    assert with_other_side({1: "a", 2035: "lh b"}) == {
+        1: "a",
+        2035: "lh b",
+        10001: "mirrored a",
+        12035: "rh b",
+    }
+    with pytest.raises(InputError, match="finds Left-Caudate and Right-Caudate already"):
+        with_other_side({11: "Left-Caudate", 50: "Right-Caudate"})
 
 
 def test_unlike_scans_are_flagged_and_still_get_probabilities(trained, rng):

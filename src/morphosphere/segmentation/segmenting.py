@@ -1,6 +1,5 @@
 """Segment a scan: find the pose, minimise the energy, and return to the scan's own grid."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,15 +15,11 @@ from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
 from morphosphere.segmentation.rasters import scan_of
+from morphosphere.segmentation.sides import other_side
 from morphosphere.segmentation.solving import entropy, solve
 
 MAX_PROBABILITIES = 2_000_000_000
 _MIRROR = np.diag([-1.0, 1, 1, 1])
-_SIDES = (("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("lh", "rh"), ("L", "R"))
-_OTHER_SIDE = dict(_SIDES) | {right: left for left, right in _SIDES}
-_SIDE = re.compile(
-    r"(?<![A-Za-z])(?:([Ll]eft|[Rr]ight|LEFT|RIGHT|[lr]h)(?![a-z])|[LR](?![A-Za-z0-9]))"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +65,12 @@ class Segmentation:
     @property
     def names(self) -> list[str]:
         """Of each label but the background. A mirrored left is the right."""
-        names = self.model.names[1:]
-        return [
-            _SIDE.sub(lambda side: _OTHER_SIDE[side[0]], n) if self._mirror else n for n in names
-        ]
+        return [other_side(name) if self._mirror else name for name in self.model.names[1:]]
+
+    @property
+    def numbers(self) -> Integers:
+        """Of each label but the background."""
+        return self.model.labels[1:]
 
     @property
     def flags(self) -> list[str]:
