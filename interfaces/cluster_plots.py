@@ -17,7 +17,9 @@ from morphosphere.io.tables import read_table
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
 _GOLDEN = (5**0.5 - 1) / 2
+_WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _STYLE: Any = {
+    "pdf.fonttype": 42,
     "text.parse_math": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
@@ -148,7 +150,7 @@ class Plotter:
                 figure.legend(
                     lines, map(_short, self._levels[by]), title=by, loc="outside right upper"
                 )
-            figure.savefig(path, metadata={"Software": None})
+            figure.savefig(path, metadata=_WITHOUT_STAMPS[path.suffix])
         return path
 
 

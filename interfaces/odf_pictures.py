@@ -55,14 +55,17 @@ def write_glyphs(path: Path, odfs: Volume, centre: list[float] | None) -> Path:
     return write_with_scale(path, titled(image, axis, slice_title(odfs.affine, axis, middle)))
 
 
-def write_glyph_pair(path: Path, low: Volume, high: Volume, point: Floats, tensors: bool) -> Path:
-    """Two fields close up around a point, one above the other, each from three sides."""
+def write_glyph_pair(
+    path: Path, rows: list[tuple[str, Volume]], point: Floats, tensors: bool
+) -> Path:
+    """Named fields close up around a point, one above the other, each from three sides."""
     tiles = []
-    for name, field in {"low": low.upright(), "high": high.upright()}.items():
+    for name, stored in rows:
+        field = stored.upright()
         middle = field.indices_of(point)
         for axis in range(3):
             image = close_up(field, point, axis, _CLOSE_WINDOW, _CLOSE_PIXELS, tensors=tensors)
-            title = f"{name}, {slice_title(field.affine, axis, middle)}"
+            title = f"{' '.join(name.split())[:24]}, {slice_title(field.affine, axis, middle)}"
             tiles.append(titled(image, axis, title))
     return write_with_scale(path, tiled(tiles, 3))
 

@@ -88,38 +88,49 @@ def write_views(
     hemi: str | None,
     scale: ColourScale | None,
     outline: Floats | None = None,
+    *,
+    zoom: int = 1,
 ) -> Path:
     """Two named views over a colour bar. ``outline`` is a map whose zero level is drawn."""
-    canvas = Image.new("RGB", (2 * _WIDTH, _HEIGHT + (_FOOTER if scale else 0)), "white")
-    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    width, height = zoom * _WIDTH, zoom * _HEIGHT
+    canvas = Image.new("RGB", (2 * width, height), "white")
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(zoom * 14)
     for index, (name, eye) in enumerate(_VIEWS[hemi].items()):
         canvas.paste(
-            as_image(render(mesh, colours, eye, _WIDTH, _HEIGHT, outline)), (index * _WIDTH, 0)
+            as_image(render(mesh, colours, eye, width, height, outline)), (index * width, 0)
         )
-        pen.text((index * _WIDTH + 4, 2), name, "dimgray", font)
-    return _saved(path, canvas, scale)
+        pen.text((index * width + 4 * zoom, 2 * zoom), name, "dimgray", font)
+    return write_with_scale(path, canvas, scale, zoom=zoom)
 
 
 def write_sheet(
-    path: Path, panels: list[Panel], columns: int, size: int, scale: ColourScale | None = None
+    path: Path,
+    panels: list[Panel],
+    columns: int,
+    size: int,
+    scale: ColourScale | None = None,
+    *,
+    zoom: int = 1,
 ) -> Path:
     """Panels in rows. Flagged ones are framed in red."""
-    columns, step = min(columns, len(panels)), size + _TITLE_HEIGHT
-    width = max(columns * size, _WIDTH + 80 if scale else 0)
-    canvas = Image.new(
-        "RGB", (width, -(-len(panels) // columns) * step + (_FOOTER if scale else 0)), "white"
-    )
-    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(13 if size > 160 else 11)
+    font = ImageFont.load_default(zoom * (13 if size > 160 else 11))
+    size, title, margin = zoom * size, zoom * _TITLE_HEIGHT, zoom * 4
+    columns, step = min(columns, len(panels)), size + title
+    width = max(columns * size, zoom * (_WIDTH + 80) if scale else 0)
+    canvas = Image.new("RGB", (width, -(-len(panels) // columns) * step), "white")
+    pen = ImageDraw.Draw(canvas)
     for index, panel in enumerate(panels):
         left, top = (width - columns * size) // 2 + index % columns * size, index // columns * step
-        view = render(panel.mesh, panel.colours, panel.eye, size - 8, size - 8)
-        canvas.paste(as_image(view), (left + 4, top + _TITLE_HEIGHT))
-        pen.text((left + size / 2, top + 3), " ".join(panel.title.split()), "black", font, "ma")
+        view = render(panel.mesh, panel.colours, panel.eye, size - 2 * margin, size - 2 * margin)
+        canvas.paste(as_image(view), (left + margin, top + title))
+        pen.text(
+            (left + size / 2, top + 3 * zoom), " ".join(panel.title.split()), "black", font, "ma"
+        )
         if panel.flagged:
             pen.rectangle(
                 (left + 1, top + 1, left + size - 2, top + step - 2), outline="red", width=2
             )
-    return _saved(path, canvas, scale)
+    return write_with_scale(path, canvas, scale, zoom=zoom)
 
 
 def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
@@ -136,24 +147,25 @@ def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
     ]
 
 
-def write_with_scale(path: Path, image: Image.Image, scale: ColourScale | None = None) -> Path:
+def write_with_scale(
+    path: Path, image: Image.Image, scale: ColourScale | None = None, *, zoom: int = 1
+) -> Path:
     """A finished picture, over a colour bar if it has one."""
-    canvas = Image.new("RGB", (image.width, image.height + (_FOOTER if scale else 0)), "white")
+    canvas = Image.new(
+        "RGB", (image.width, image.height + (zoom * _FOOTER if scale else 0)), "white"
+    )
     canvas.paste(image)
-    return _saved(path, canvas, scale)
-
-
-def _saved(path: Path, canvas: Image.Image, scale: ColourScale | None) -> Path:
     if scale:
-        pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
-        left, top = (canvas.width - _WIDTH) // 2, canvas.height - _FOOTER + 4
-        ramp = scale.colours(np.linspace(scale.low, scale.high, _WIDTH))
-        canvas.paste(as_image(np.tile(ramp, (_BAR_HEIGHT, 1, 1))), (left, top))
+        pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(zoom * 14)
+        width, height = zoom * _WIDTH, zoom * _BAR_HEIGHT
+        left, top = (canvas.width - width) // 2, image.height + 4 * zoom
+        ramp = scale.colours(np.linspace(scale.low, scale.high, width))
+        canvas.paste(as_image(np.tile(ramp, (height, 1, 1))), (left, top))
         for share in (0, 0.5, 1):
             text = f"{scale.low + share * (scale.high - scale.low):.3g}"
-            pen.text((left + share * _WIDTH, top + _BAR_HEIGHT + 2), text, "black", font, "ma")
+            pen.text((left + share * width, top + height + 2 * zoom), text, "black", font, "ma")
         legend = " ".join(scale.legend.split())
-        pen.text((canvas.width / 2, top + _BAR_HEIGHT + 22), legend, "black", font, "ma")
+        pen.text((canvas.width / 2, top + height + 22 * zoom), legend, "black", font, "ma")
     canvas.save(path)
     return path
 

@@ -18,6 +18,7 @@ def odf_effect(
     statistic: Annotated[Path, "Map whose peak the picture shows."],
     span: Annotated[float, "Units of the tested column between low and high."] = 1.0,
     names: Annotated[list[str] | None, "Of the tested columns, in order."] = None,
+    ends: Annotated[list[str] | None, "Two titles for the picture; else low and high."] = None,
 ) -> Effect:
     """Show an effect as the ODFs or tensors half a span below and above the mean.
 
@@ -33,6 +34,8 @@ def odf_effect(
     from morphosphere.io.images import on_grid, read_image, write_image
     from morphosphere.io.tangent_modes import read_modes
 
+    if ends and len(ends) != 2:
+        raise InputError(f"ends takes two titles, for low and high, not {len(ends)}.")
     kind, region, mean, axes = read_modes(modes)
 
     def read(path: Path, count: int) -> Floats:
@@ -54,11 +57,11 @@ def odf_effect(
     low, high = (
         region.filled(own.to_values(manifold.unchart(base, half * change))) for half in (-0.5, 0.5)
     )
-    peak = region.places()[at]
+    peak, rows = region.places()[at], list(zip(ends or ("low", "high"), (low, high), strict=True))
     return Effect(
         low=write_image(out_dir / "low.nii.gz", low),
         high=write_image(out_dir / "high.nii.gz", high),
         distance=write_image(out_dir / "distance.nii.gz", region.filled(row_norm(change))),
-        picture=write_glyph_pair(out_dir / "picture.png", low, high, peak, kind == "tensor"),
+        picture=write_glyph_pair(out_dir / "picture.png", rows, peak, kind == "tensor"),
         shown=names[shown],
     )

@@ -1,7 +1,10 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.interfaces.arguments import ALPHA, Mask
+
+_MOST_ZOOM = 6
 
 
 class Picture(NamedTuple):
@@ -22,6 +25,7 @@ def picture(
     alpha: Annotated[float, "Threshold for p-values."] = ALPHA,
     shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
     pieces: Annotated[Path | None, "Labels of separate structures, to draw one by one."] = None,
+    zoom: Annotated[int, "Times the usual size; 3 suits a printed page."] = 1,
 ) -> Picture:
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
@@ -30,6 +34,8 @@ def picture(
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
 
+    if not 1 <= zoom <= _MOST_ZOOM:
+        raise InputError(f"zoom must be 1 to {_MOST_ZOOM}, not {zoom}.")
     mesh = read_surface(surface, topology="any")
     size, side = mesh.n_vertices, hemisphere(surface, values, labels, mask, p_values, shading)
     sulci = read_single_map(shading, size, side) > 0 if shading else np.zeros(size, bool)
@@ -42,8 +48,9 @@ def picture(
         if p_values:
             data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan
         colours = scale.colours(data, colours)
+    path = out_dir / "picture.png"
     if pieces:
         panels = pictures.piece_panels(mesh, colours, read_labels(pieces, size))
         width = 160 if len(panels) > 4 else 300
-        return Picture(pictures.write_sheet(out_dir / "picture.png", panels, 8, width, scale))
-    return Picture(pictures.write_views(out_dir / "picture.png", mesh, colours, side, scale))
+        return Picture(pictures.write_sheet(path, panels, 8, width, scale, zoom=zoom))
+    return Picture(pictures.write_views(path, mesh, colours, side, scale, zoom=zoom))

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from morphosphere.interfaces.model_arguments import SUMMARY_VERSION
 
@@ -17,6 +17,7 @@ def plot_clusters(
     visits: Annotated[Path | None, "Its visits.tsv, to draw each person's trajectory."] = None,
     legend: Annotated[str, "What the modelled values are, with their units."] = "Value",
     visit_legend: Annotated[str, "What each visit's values are."] = "Value",
+    format: Annotated[Literal["png", "pdf"], "pdf keeps lines and text as vectors."] = "png",
 ) -> ClusterPlots:
     """Plot people's means in the strongest clusters against the tested variable, and in time."""
     from morphosphere.interfaces.cluster_plots import Plotter
@@ -24,6 +25,6 @@ def plot_clusters(
 
     plotter = Plotter(read_json(model, SUMMARY_VERSION))
     return ClusterPlots(
-        plotter.scatter(values, out_dir / "scatter.png", legend),
-        visits and plotter.trajectories(visits, out_dir / "trajectories.png", visit_legend),
+        plotter.scatter(values, out_dir / f"scatter.{format}", legend),
+        visits and plotter.trajectories(visits, out_dir / f"trajectories.{format}", visit_legend),
     )
