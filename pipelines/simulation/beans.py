@@ -58,16 +58,18 @@ def bean_scan(
     grid: tuple[int, ...],
     affine: Floats | None = None,
     numbers: tuple[int, int] = (1, 2),
+    *,
+    varied: bool = False,
 ) -> tuple[Volume, Volume]:
     """A scan and its labels: a bean's front and back, of one brightness, among other blobs.
 
-    Each scan has its own size, place, units and noise.
+    Each scan has its own size, place, units and noise; if ``varied``, its own shape too.
     """
     if affine is None:
         affine = from_matvec(np.eye(3), [-14, 0, 0] - (np.array(grid) - 1) / 2)
     scale, shift = generator.normal(1, 0.04), generator.normal(0, 1, 3) * (np.array(grid) > 1)
     points = voxel_centres(grid, affine) - shift
-    body = bean(scale)(points)
+    body = (uneven(bean(scale), generator) if varied else bean(scale))(points)
     x, y, z = np.moveaxis(points, -1, 0)
     bright = np.hypot(x + 6, y + 2) < 3
     dark = (x + 22) ** 2 + (y - 8) ** 2 + z**2 < 14
