@@ -22,6 +22,7 @@ from morphosphere.io.lookup import (
 )
 from morphosphere.io.tables import read_table
 from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map
+from morphosphere.stats.columns import numbers
 from morphosphere.surface.meshing.tracings import traced_boundary
 from morphosphere.surface.meshing.voxels import Voxels
 
@@ -76,15 +77,10 @@ def boundary_points(
 
 
 def _vectors(table: Table, columns: Sequence[str]) -> Floats:
-    values = np.empty((len(table), len(columns)))
-    for column, name in enumerate(columns):
-        for row, cell in enumerate(table[name]):
-            try:
-                values[row, column] = float(cell or "")
-            except ValueError:
-                raise InputError(
-                    f"{table.places[row]} has {cell or 'n/a'!r} for {name}, which is no number."
-                ) from None
+    values = np.column_stack([numbers(name, table[name], table.places) for name in columns])
+    if len(gaps := np.argwhere(np.isnan(values))):
+        row, column = gaps[0]
+        raise InputError(f"{table.places[row]}, column {columns[column]}: the value is missing.")
     return values
 
 

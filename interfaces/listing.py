@@ -60,7 +60,7 @@ def read_regional_listing(
     """A table that holds its values, and the columns that match a pattern and are no variable."""
     table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + LOOSE_ID_COLUMNS)
     ids = first_column(table, [id_column] if id_column else ID_COLUMNS) or loose_id_column(table)
-    table = _without_totals(table, str(ids))
+    table = without_totals(table, str(ids))
     taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
     columns = [name for name in table.matching(patterns) if name not in taken]
     if not columns:
@@ -80,7 +80,7 @@ def read_source(path: Path, *, is_main: bool = False) -> Source:
     if subject := _SESSIONS_FILE.fullmatch(path.name):
         table = read_table(path, "session_id")
         return Source(path.name, table, visits_of(table, [subject[1]] * len(table)), Rank.SESSIONS)
-    table = _without_totals(read_table(path, ID_COLUMNS[0]), ID_COLUMNS[0])
+    table = without_totals(read_table(path, ID_COLUMNS[0]), ID_COLUMNS[0])
     visits = visits_of(table, table[ID_COLUMNS[0]])
     # In a table with one row a person, a column such as `visit` is only another variable.
     if not table.find("session_id") and len({visit.person for visit in visits}) == len(visits):
@@ -89,7 +89,7 @@ def read_source(path: Path, *, is_main: bool = False) -> Source:
     return Source(path.name, table, visits, rank)
 
 
-def _without_totals(table: Table, ids: str) -> Table:
+def without_totals(table: Table, ids: str) -> Table:
     """A spreadsheet's row of sums or means is no person."""
     people = [(cell or "").casefold().rstrip(":") not in _TOTALS for cell in table[ids]]
     return table.rows([row for row, is_person in enumerate(people) if is_person])

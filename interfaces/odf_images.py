@@ -19,13 +19,13 @@ def read_odfs(path: Path) -> tuple[Volume, dict[str, Any]]:
     """The image, and what a sidecar says of its kind. Refuses one that names another basis."""
     sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
     about = read_json(sidecar) if sidecar.is_file() else {}
-    encoding = about.get("OrientationEncoding", {})
+    encoding = about.get("OrientationEncoding") or {}
     basis, axes = (
         encoding.get("SphericalHarmonicBasis", "MRtrix3"),
         encoding.get("Reference", "xyz"),
     )
     with naming(path):
-        if basis.lower() not in ("mrtrix3", "tournier07") or axes != "xyz":
+        if str(basis).lower() not in ("mrtrix3", "tournier07") or axes != "xyz":
             raise InputError(
                 f"is in the basis {basis} and axes {axes}, by its sidecar, where MRtrix3 and world "
                 "axes (xyz) are needed."

@@ -1,3 +1,6 @@
+import struct
+import subprocess
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -61,26 +64,78 @@ def test_a_sphere_is_never_moved_by_the_scanner_affine(oblique, tmp_path):
     np.testing.assert_allclose(read_sphere(tmp_path / "s").vertices, ball.vertices, atol=1e-6)
 
 
+def as_mris_convert_writes(path, vertices, footer, frame, centre):
+    image = nib.load(write_surface(path, MESH.with_vertices(vertices), "L"))
+    points = image.darrays[0]
+    points.coordsys = nib.gifti.GiftiCoordSystem(*frame)
+    for vector, values in zip("XYZC", [*(footer[f"{v}ras"] for v in "xyz"), centre], strict=True):
+        points.meta.update(
+            {f"VolGeom{vector}_{a}": str(v) for a, v in zip("RAS", values, strict=True)}
+        )
+    image.to_filename(path)
+    return path
+
+
+@pytest.mark.parametrize("has_matrix", [False, True])
 @pytest.mark.parametrize("state", ["tkr", "scanner dataspace", "centre zeroed"])
-def test_gifti_from_mris_convert_is_moved_only_if_it_has_not_been(state, oblique, tmp_path):
+def test_gifti_from_mris_convert_is_moved_only_if_it_has_not_been(
+    state, has_matrix, oblique, tmp_path
+):
     footer, to_scanner = oblique
     expected = nib.affines.apply_affine(to_scanner, MESH.vertices)
-    image = nib.load(
-        write_surface(
-            tmp_path / "w.surf.gii", MESH if state == "tkr" else MESH.with_vertices(expected)
-        )
+    frame = (0, 1, to_scanner) if has_matrix else (0, 0)
+    if state == "scanner dataspace":
+        frame = (1, 0, np.linalg.inv(to_scanner)) if has_matrix else (1, 1)
+    centre = np.zeros(3) if state == "centre zeroed" else footer["cras"]
+    vertices = MESH.vertices if state == "tkr" else expected
+    path = as_mris_convert_writes(tmp_path / "w.surf.gii", vertices, footer, frame, centre)
+    np.testing.assert_allclose(read_surface(path).vertices, expected, atol=1e-3)
+
+
+def test_a_surface_that_workbench_moved_is_not_moved_again(oblique, wb_command, tmp_path):
+    """These are the steps by which HCP's pipelines make their native surfaces."""
+    footer, to_scanner = oblique
+    path = as_mris_convert_writes(
+        tmp_path / "w.surf.gii", MESH.vertices, footer, (0, 0), footer["cras"]
     )
-    points = image.darrays[0]
-    points.coordsys.dataspace = points.coordsys.xformspace = int(state == "scanner dataspace")
-    for vector in "xyzc":
-        values = (
-            np.zeros(3) if (vector, state) == ("c", "centre zeroed") else footer[f"{vector}ras"]
-        )
-        points.meta.update(
-            {f"VolGeom{vector.upper()}_{a}": str(v) for a, v in zip("RAS", values, strict=True)}
-        )
-    image.to_filename(tmp_path / "w.surf.gii")
-    np.testing.assert_allclose(read_surface(tmp_path / "w.surf.gii").vertices, expected, atol=1e-3)
+    np.savetxt(tmp_path / "c_ras.mat", to_scanner)
+    subprocess.run(
+        [wb_command, "-surface-apply-affine", path, tmp_path / "c_ras.mat", path], check=True
+    )
+    expected = nib.affines.apply_affine(to_scanner, MESH.vertices)
+    np.testing.assert_allclose(read_surface(path).vertices, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("encoding", ["ASCII", "B64BIN", "B64GZ"])
+@pytest.mark.parametrize("ordering", ["C", "F"])
+def test_gifti_in_every_encoding(encoding, ordering, tmp_path):
+    arrays = {"pointset": MESH.vertices.astype(np.float32), "triangle": MESH.faces}
+    stored = [
+        nib.gifti.GiftiDataArray(a, i, None, encoding, ordering=ordering) for i, a in arrays.items()
+    ]
+    nib.GiftiImage(darrays=stored).to_filename(path := tmp_path / "a.surf.gii")
+    mesh = read_surface(path, topology="any")
+    for found, expected in zip((mesh.vertices, mesh.faces), nib.load(path).agg_data(), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_values_go_to_the_vertices_that_a_file_lists(tmp_path, rng):
+    vertices = rng.permutation(162).astype(np.int32)
+    stored = [
+        nib.gifti.GiftiDataArray(vertices, "node index"),
+        nib.gifti.GiftiDataArray(vertices.astype(np.float32) / 2, "shape"),
+    ]
+    nib.GiftiImage(darrays=stored).to_filename(tmp_path / "a.shape.gii")
+    np.testing.assert_array_equal(read_map(tmp_path / "a.shape.gii"), np.arange(162) / 2)
+
+    rows = np.column_stack([vertices, 10 + vertices % 2]).astype(">i4").tobytes()
+    table = struct.pack(">5i", 1, -2, 9, 0, 2)
+    for key, name, red in ((8, b"odd\0", 11), (3, b"even\0", 10)):
+        table += struct.pack(f">2i{len(name)}s4i", key, len(name), name, red, 0, 0, 0)
+    (tmp_path / "lh.a.annot").write_bytes(struct.pack(">i", 162) + rows + table)
+    labels = read_labels(tmp_path / "lh.a.annot")
+    assert labels.keys.tolist() == [3, 8] * 81
+    assert {key: region.name for key, region in labels.regions.items()} == {3: "even", 8: "odd"}
 
 
 def test_a_real_surface_lies_on_its_volumes_cortex(data):
@@ -113,9 +168,10 @@ def test_hcp_and_cifti_folding_maps_get_freesurfers_sign(tmp_path, rng):
         read_map(path)
 
 
-def test_mgh_overlay(tmp_path):
+@pytest.mark.parametrize("shape", [(162, 1, 1), (27, 1, 6)])
+def test_mgh_overlay(shape, tmp_path):
     values = np.arange(162, dtype=np.float32)
-    nib.MGHImage(values[:, None, None], np.eye(4)).to_filename(tmp_path / "lh.x.mgz")
+    nib.MGHImage(values.reshape(shape, order="F"), np.eye(4)).to_filename(tmp_path / "lh.x.mgz")
     np.testing.assert_array_equal(read_map(tmp_path / "lh.x.mgz"), values)
 
 

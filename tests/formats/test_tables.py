@@ -1,7 +1,12 @@
+import numpy as np
 import pytest
 
 from morphosphere.core import InputError
+from morphosphere.interfaces.label_images import boundary_points
+from morphosphere.interfaces.nodes.import_connectomes import import_connectomes
+from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
+from morphosphere.stats.columns import numbers, times
 
 CLEAN = "participant_id\tage\tsex\n01\t25.5\tF\n02\tn/a\tM\n"
 SAVED_AS = {
@@ -16,6 +21,7 @@ SAVED_AS = {
     "title": "My study, wave 1\n\n" + CLEAN,
     "empty cell": CLEAN.replace("n/a", ""),
     "trailing separators": CLEAN.replace("\n", "\t\t\n"),
+    "header in words": CLEAN.replace("participant_id", "Participant ID"),
     "header case": CLEAN.replace("participant_id\tage", "Participant_ID\tAGE"),
 }
 
@@ -56,3 +62,36 @@ def test_real_participants_tables(data):
 def test_text_cannot_become_a_spreadsheet_formula(tmp_path):
     path = write_table(tmp_path / "t.tsv", ["name", "x"], [["=cmd()", -1.5], ["a", float("nan")]])
     assert path.read_text() == "name\tx\n'=cmd()\t-1.5\na\tn/a\n"
+
+
+def test_numbers_as_pandas_matlab_and_typesetters_write_them(tmp_path):
+    text = "session_id\tx\n1.0\t\N{MINUS SIGN}2.5\n\t1.5e-006\n2.0\t3e-120\n"
+    (tmp_path / "t.tsv").write_text(text, "utf-8")
+    table = read_table(tmp_path / "t.tsv", "session_id")
+    assert table["session_id"] == ["1", None, "2"]
+    assert numbers("x", table["x"], table.places).tolist() == [-2.5, 1.5e-6, 3e-120]
+    with pytest.raises(InputError, match="not a plain number"):
+        numbers("x", ["1e999"], ["line 2"])
+    np.testing.assert_allclose(times("acq_time", ["2004/01/01"], ["line 2"]), 2004)
+
+
+def test_traced_points_may_have_decimal_commas(tmp_path):
+    (tmp_path / "t.csv").write_text("x;y;z\n1,5;-2,25;3\n")
+    assert boundary_points(tmp_path / "t.csv", None, None)[0].tolist() == [[1.5, -2.25, 3]]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "n/a", "about 1", "1.o"])
+def test_a_matrixs_faulty_first_row_is_no_title(cell, tmp_path):
+    (tmp_path / "m.csv").write_text(f"first,second\n{cell},2\n3,4\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_array(tmp_path / "m.csv")
+
+
+def test_correlations_keep_their_order_and_a_row_of_means_is_no_person(tmp_path):
+    in_text_order = sorted(range(1, 11), key=str)
+    header, cells = (",".join(form.format(k) for k in in_text_order) for form in ("r{}", "{}e-002"))
+    (tmp_path / "c.csv").write_text(f"participant_id,{header}\n01,{cells}\nMean,{cells}\n")
+    found = import_connectomes(tmp_path / "c.csv", out_dir=tmp_path, columns=["r*"])
+    (path,) = read_table(found.table, "path")["path"]
+    matrix = np.load(tmp_path / path).reshape(5, 5)
+    np.testing.assert_allclose(matrix[np.triu_indices(5, 1)], np.arange(1, 11) / 100)

@@ -97,7 +97,7 @@ def test_tracings_that_say_too_little(tmp_path):
     ("text", "message"),
     [
         ("x,y,z\n1,2,3\n", "there are 1 points"),
-        ("x,y,z\n1,2,3\n1,two,3\n", "line 3 has 'two' for y"),
+        ("x,y,z\n1,2,3\n1,two,3\n", "line 3, column y: 'two'"),
         ("x,y,z,nx\n1,2,3,1\n", "no column 'ny'"),
         ("x,y,z\n" + "".join(f"{k},{k * k},1\n" for k in range(20)), "one plane"),
     ],

@@ -8,8 +8,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
-
-MAX_VERTICES = 5_000_000
+from morphosphere.core.limits import MAX_VERTICES
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,11 @@ from dataclasses import dataclass, field
 from morphosphere.core.errors import InputError, some_of
 
 
+def plain_name(column: str) -> str:
+    """What ``Participant ID`` and ``participant_id`` have in common."""
+    return "_".join(column.casefold().split())
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells are text, or None where missing. ``places`` name each row, as in "a.tsv line 4".
@@ -22,10 +27,10 @@ class Table:
         return len(self.places)
 
     def find(self, name: str) -> str | None:
-        """A column's name as the table spells it. Letter case matters only to break a tie."""
+        """A column's name as the table spells it. The exact spelling only breaks a tie."""
         if name in self.columns:
             return name
-        matches = [column for column in self.columns if column.casefold() == name.casefold()]
+        matches = [column for column in self.columns if plain_name(column) == plain_name(name)]
         return matches[0] if len(matches) == 1 else None
 
     def __getitem__(self, name: str) -> list[str | None]:

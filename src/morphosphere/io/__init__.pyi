@@ -1,6 +1,7 @@
 from .coefficients import read_coefficients as read_coefficients
 from .coefficients import write_coefficients as write_coefficients
 from .dipy_bases import to_dipy_basis as to_dipy_basis
+from .freesurfer import write_annotation as write_annotation
 from .fsaverage import fsaverage_map as fsaverage_map
 from .fsaverage import fsaverage_sphere as fsaverage_sphere
 from .fsaverage import fsaverage_surface as fsaverage_surface

@@ -1,5 +1,6 @@
 """This package's ``.npz`` files, which carry a format name and version."""
 
+import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_UNPACKED_BYTES, require_size
 from morphosphere.io.files import reading
 
 
@@ -35,6 +37,24 @@ def hemisphere(path: Path) -> str | None:
 def _opened(path: Path, expected: str) -> Iterator[Any]:
     with reading(path, expected):
         if not zipfile.is_zipfile(path):
-            raise InputError(f"is not {expected}, or is truncated.")
+            raise ValueError(f"it is not {expected}")
         with np.load(path, allow_pickle=False) as stored:
+            _check_sizes(stored.zip)
             yield stored
+
+
+def _check_sizes(archive: zipfile.ZipFile) -> None:
+    """NumPy sets aside as much memory as an array's header asks for."""
+    members = archive.infolist()
+    require_size(MAX_UNPACKED_BYTES, sum(m.file_size - m.compress_size for m in members))
+    for member in members:
+        with archive.open(member) as file:
+            is_first = np.lib.format.read_magic(file) == (1, 0)
+            read = (
+                np.lib.format.read_array_header_1_0
+                if is_first
+                else np.lib.format.read_array_header_2_0
+            )
+            shape, _, dtype = read(file)
+        if math.prod(shape) * dtype.itemsize > member.file_size:
+            raise InputError(f"is damaged: {member.filename} is too short for its shape {shape}.")

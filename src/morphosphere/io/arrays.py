@@ -1,15 +1,14 @@
 """Plain arrays of numbers, in NumPy's files or as text."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_TEXT_BYTES
 from morphosphere.io.files import reading
-
-_MAX_TEXT_BYTES = 100_000_000
+from morphosphere.io.number_files import as_matrix, number_rows
 
 
 def read_array(path: Path | str) -> Floats:
@@ -31,13 +30,5 @@ def write_array(path: Path, array: Floats) -> Path:
 
 
 def _parsed(path: Path) -> Floats:
-    if path.stat().st_size > _MAX_TEXT_BYTES:
-        raise InputError(f"is above the limit of {_MAX_TEXT_BYTES // 10**6} MB for text. Use .npy.")
-    lines = [line.partition("#")[0] for line in path.read_text("utf-8-sig").splitlines()]
-    rows = [line for line in lines if line.strip(" \t,;")]
-    if not rows:
-        raise InputError("holds no numbers.")
-    # Beside another separator, a comma between digits can only be a decimal mark.
-    if any(re.search(r"[\d.][ \t]*[ \t;][ \t]*[-+.\d]", row) for row in rows):
-        return np.loadtxt([row.replace(",", ".").replace(";", " ") for row in rows], ndmin=1)
-    return np.loadtxt(rows, delimiter=",", ndmin=1)
+    matrix = as_matrix(number_rows(path, most_bytes=MAX_TEXT_BYTES, is_matrix=True))
+    return np.atleast_1d(matrix.squeeze())

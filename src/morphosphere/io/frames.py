@@ -6,9 +6,10 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_VOXELS
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
-from morphosphere.io.images import MAX_VOXELS, is_volume, read_image
+from morphosphere.io.images import is_volume, read_image
 
 
 def read_frames(path: Path, pixel_size: float) -> list[Volume]:

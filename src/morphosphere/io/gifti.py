@@ -8,49 +8,35 @@ from typing import Any, Literal
 import numpy as np
 from nibabel.affines import apply_affine
 from nibabel.gifti import gifti
-from nibabel.openers import Opener
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels, Region
-from morphosphere.core.mesh import MAX_VERTICES, Mesh
+from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import STORED_RADIUS
 from morphosphere.io.freesurfer import tkr_to_scanner
+from morphosphere.io.gifti_parsing import declared_vertices, head, load
 
 STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
-_SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
+_UNKNOWN, _SCANNER = 0, 1  # NIFTI_XFORM_UNKNOWN and NIFTI_XFORM_SCANNER_ANAT
 _UNREGISTERED = "UnregisteredSphere"
-_HEADER_BYTES = 1 << 16
+_SIDE = re.compile(
+    rb"AnatomicalStructurePrimary(?:]]>)?</Name>\s*<Value>(?:<!\[CDATA\[)?Cortex([LR])"
+)
 
 
 def is_gifti(path: Path) -> bool:
     return path.name.lower().endswith((".gii", ".gii.gz"))
 
 
-def hemisphere(path: Path) -> str | None:
-    """The side that the file's own metadata names."""
-    found = re.search(
-        r"AnatomicalStructurePrimary(?:]]>)?</Name>\s*<Value>(?:<!\[CDATA\[)?Cortex([LR])",
-        _header(path),
-    )
-    return found[1] if found else None
-
-
-def vertex_count(path: Path) -> int | None:
-    """The length of the first array, if the header gives it and it is not the triangles."""
-    header = _header(path)
-    if "<GIFTI" not in header:
-        raise InputError("is not a GIFTI file.")
-    found = re.search(r'<DataArray[^>]*\sDim0="(\d+)"[^>]*>', header)
-    if not found or "TRIANGLE" in found[0]:
-        return None
-    if int(found[1]) > MAX_VERTICES:
-        raise InputError(f"declares {int(found[1]):,} vertices; the limit is {MAX_VERTICES:,}.")
-    return int(found[1])
+def vertices_and_side(path: Path) -> tuple[int | None, str | None]:
+    """What the file's own header gives of each."""
+    found = _SIDE.search(text := head(path))
+    return declared_vertices(text), found[1].decode() if found else None
 
 
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
-    image = _load(path)
+    image = load(path)
     points, faces = (image.get_arrays_from_intent(kind) for kind in ("pointset", "triangle"))
     if not points or not faces:
         raise InputError("holds no vertices and triangles, where a surface is needed.")
@@ -60,14 +46,14 @@ def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
 
 def read_values(path: Path) -> Floats:
     """All data arrays; (n,) or (n, columns)."""
-    image = _load(path)
+    image = _load_by_vertex(path)
     if image.get_arrays_from_intent("pointset") or not image.darrays:
         raise InputError("is a surface or is empty, where a per-vertex map is needed.")
     return np.column_stack([array.data for array in image.darrays]).astype(np.float64).squeeze()
 
 
 def read_labels(path: Path) -> Labels:
-    image = _load(path)
+    image = _load_by_vertex(path)
     if not image.labeltable.labels or len(image.darrays) != 1:
         raise InputError("needs one array and a label table to serve as a parcellation.")
     regions = {
@@ -88,7 +74,7 @@ def write_surface(
     meta: Mapping[str, str] | None = None,
 ) -> Path:
     """Write a surface. Anatomical ones are marked as scanner RAS."""
-    space = _SCANNER if kind == "Anatomical" else 0
+    space = _SCANNER if kind == "Anatomical" else _UNKNOWN
     points = gifti.GiftiDataArray(
         mesh.vertices.astype(np.float32),
         intent="pointset",
@@ -114,7 +100,7 @@ def write_sphere(
 
 
 def is_marked_unregistered(path: Path) -> bool:
-    return _UNREGISTERED in _header(path)
+    return _UNREGISTERED.encode() in head(path)
 
 
 def write_map(
@@ -148,30 +134,32 @@ def write_mask(path: Path, mask: Booleans, hemi: str | None = None) -> Path:
 
 
 def _in_scanner(vertices: Floats, array: Any) -> Floats:
-    frame, meta = array.coordsys, array.meta
-    if frame.dataspace == _SCANNER:
-        return vertices
-    if frame.xformspace == _SCANNER:
-        return np.asarray(apply_affine(np.reshape(frame.xform, (4, 4)), vertices))
-    keys = [f"VolGeom{vector}_{axis}" for vector in "XYZC" for axis in "RAS"]
-    if not all(key in meta for key in keys):
-        return vertices
-    geometry = np.array([float(meta[key]) for key in keys]).reshape(4, 3)
-    # HCP and fMRIPrep zero the centre once they have moved the coordinates.
-    if not geometry[3].any():
+    """Programs that move FreeSurfer's coordinates leave its account of them partly in place."""
+    frame, keys = array.coordsys, [f"VolGeom{vector}_{axis}" for vector in "XYZC" for axis in "RAS"]
+    geometry = np.array([array.meta.get(key, "nan") for key in keys], float).reshape(4, 3)
+    # fMRIPrep zeroes the centre once it has added it, and keeps the matrix that would add it again.
+    is_centred = not geometry[3].any()
+    if frame.dataspace != _SCANNER and frame.xformspace == _SCANNER:
+        matrix = np.reshape(frame.xform, (4, 4))
+        is_stale = is_centred and matrix[:3, 3].any()
+        return vertices if is_stale else np.asarray(apply_affine(matrix, vertices))
+    # Workbench, which moves HCP's surfaces, keeps the centre and names the space Talairach.
+    if frame.dataspace != _UNKNOWN or is_centred or np.isnan(geometry).any():
         return vertices
     return tkr_to_scanner(vertices, geometry[:3].T, geometry[3])
 
 
-def _header(path: Path) -> str:
-    with Opener(str(path)) as file:
-        return file.read(_HEADER_BYTES).decode(errors="replace")
-
-
-def _load(path: Path) -> Any:
-    vertex_count(path)
-    with Opener(str(path)) as file:
-        return gifti.GiftiImage.from_stream(file.fobj)
+def _load_by_vertex(path: Path) -> Any:
+    """A file may list the vertices that its rows belong to. The rows then come in their order."""
+    image = load(path)
+    for listing in image.get_arrays_from_intent("node index"):
+        image.darrays.remove(listing)
+        order = np.argsort(vertices := listing.data.ravel())
+        if not np.array_equal(vertices[order], np.arange(len(order))):
+            raise InputError("has values for some vertices only. Save it with one for each.")
+        for array in image.darrays:
+            array.data = array.data[order]
+    return image
 
 
 def _structure(hemi: str | None) -> dict[str, str]:

@@ -7,10 +7,9 @@ import numpy as np
 from morphosphere.core.arrays import Floats, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.gradients import Gradients
+from morphosphere.core.limits import MAX_VOLUMES
 from morphosphere.io.files import reading
-from morphosphere.io.number_files import number_rows
-
-MAX_VOLUMES = 5000
+from morphosphere.io.number_files import as_matrix, number_rows
 
 
 def read_bids_gradients(bval: Path | str, bvec: Path | str, affine: Floats) -> Gradients:
@@ -42,12 +41,10 @@ def _columns(path: Path, width: int, content: str) -> Floats:
         rows = number_rows(path)
         if width == 1 and len(set(map(len, rows))) > 1:
             rows = [[value for row in rows for value in row]]
-        if len(lengths := sorted(set(map(len, rows)))) > 1:
-            raise InputError(f"has rows of {lengths[0]} and of {lengths[-1]} numbers.")
-        table = np.array(rows)
+        table = as_matrix(rows)
         if width not in table.shape:
             raise InputError(
-                f"has {len(rows)} row(s) of {lengths[0]} numbers, where {content} need {width} "
+                f"has {len(rows)} row(s) of {len(rows[0])} numbers, where {content} need {width} "
                 "row(s) or column(s)."
             )
         if table.size > width * MAX_VOLUMES or np.isinf(table).any():

@@ -1,6 +1,5 @@
 """Images in NIfTI and MGH files."""
 
-import io
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,37 +8,34 @@ from typing import Any, NamedTuple
 
 import nibabel
 import numpy as np
-from nibabel.arrayproxy import ArrayProxy
-from nibabel.filebasedimages import ImageFileError
-from nibabel.freesurfer import mghformat
-from nibabel.openers import ImageOpener
-from nibabel.spatialimages import HeaderDataError
-from nibabel.wrapstruct import WrapStructError
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_VALUES, MAX_VOXELS
 from morphosphere.core.volume import Volume
+from morphosphere.io import voxel_files
 from morphosphere.io.files import reading
+from morphosphere.io.voxel_files import Layout, stored_values
 
-MAX_VOXELS = 200_000_000
-MAX_VALUES = 8_000_000_000
-_MGH_SUFFIXES = (".mgh", ".mgz")
-_SUFFIXES = (".nii", ".nii.gz", *_MGH_SUFFIXES)
+_SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES)
 _NOTES_MARK = b"morphosphere 1 "
-_MM_PER_UNIT = {"meter": 1000.0, "micron": 0.001}
 
 
 class Header(NamedTuple):
-    """A checked image whose values are still on disk. ``stored`` is nibabel's proxy of them.
-
-    ``notes`` are what ``write_image`` was given.
-    """
+    """A checked image whose values are still on disk."""
 
     grid: tuple[int, ...]
     channels: int
     affine: Floats
-    stored: Any
-    notes: dict[str, Any]
+    layout: Layout
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What ``write_image`` was given."""
+        with reading(self.layout.path, "an image"):
+            start = voxel_files.first_bytes(self.layout.path, self.layout.offset)
+            text = start.partition(_NOTES_MARK)[2].decode(errors="replace")
+            return dict(json.JSONDecoder().raw_decode(text or "{}")[0])
 
 
 def is_volume(path: Path) -> bool:
@@ -51,40 +47,41 @@ def read_header(path: Path, kind: str = "an image", *, channels: bool = False) -
     with reading(path, kind):
         if not is_volume(path):
             raise InputError(f"is not {kind}, whose name ends in {', '.join(_SUFFIXES)}.")
-        try:
-            image = _unread_image(path)
-        except (ImageFileError, HeaderDataError, WrapStructError, mghformat.MGHError) as error:
-            raise ValueError(error) from error
-        shape = tuple(map(int, image.shape))
+        shape = (layout := voxel_files.read_layout(path)).shape
         grid, count, size = (*shape, 1, 1)[:3], math.prod(shape[3:]), " x ".join(map(str, shape))
-        if len(shape) < 2 or min(shape) < 1 or (count > 1 and not channels):
-            raise InputError(f"has shape {size}, where one 3D volume is needed.")
         if math.prod(grid) > MAX_VOXELS or math.prod(shape) > MAX_VALUES:
             raise InputError(
                 f"has {size} voxels; the limit is {MAX_VOXELS:,} in a volume, and "
                 f"{MAX_VALUES:,} in all. Crop it."
             )
-        if image.get_data_dtype().kind not in "iuf":
-            raise InputError(f"holds {image.get_data_dtype()} values, where numbers are needed.")
-        return Header(grid, count, _affine_in_mm(image), image.dataobj, _notes(image))
+        if layout.dtype.kind not in "iuf":
+            raise InputError(f"holds {layout.dtype} values, where numbers are needed.")
+        affine = voxel_files.affine_in_mm(layout)
+        if len(shape) < 2 or (count > 1 and not channels):
+            raise InputError(f"has shape {size}, where one 3D volume is needed.")
+        voxel_files.require_whole(layout)
+        return Header(grid, count, affine, layout)
 
 
 def read_image(path: Path | str, *, channels: bool = False) -> Volume:
     """float32 values (i, j, k); with ``channels``, (i, j, k, channels)."""
     header = read_header(path := Path(path), channels=channels)
     shape = (*header.grid, header.channels) if channels else header.grid
-    with reading(path, "an image"):
-        values = np.asarray(header.stored, np.float32).reshape(shape, order="F")
+    with (
+        reading(path, "an image"),
+        stored_values(header.layout) as stored,
+        np.errstate(all="ignore"),
+    ):
+        values = np.asarray(stored, np.float32).reshape(shape, order="F")
     return Volume(values, header.affine)
 
 
 def each_channel(path: Path, header: Header, channels: Iterable[int]) -> Iterator[Floats]:
     """Volumes of a 4D image, one at a time. Rising order reads a compressed file only once."""
-    for channel in channels:
-        with reading(path, "an image"):
-            place = np.unravel_index(channel, header.stored.shape[3:], order="F")
-            values = np.asarray(header.stored[(..., *map(int, place))], np.float32)
-        yield values.reshape(header.grid)
+    with reading(path, "an image"), stored_values(header.layout) as stored:
+        for channel in channels:
+            place = np.unravel_index(channel, stored.shape[3:], order="F")
+            yield np.asarray(stored[(..., *map(int, place))], np.float32).reshape(header.grid)
 
 
 def on_grid(volume: Volume, grid: tuple[int, ...], affine: Floats, other: str) -> Volume:
@@ -112,39 +109,3 @@ def write_image(path: Path, volume: Volume, notes: Mapping[str, Any] | None = No
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment))
     image.to_filename(path)
     return path
-
-
-def _notes(image: Any) -> dict[str, Any]:
-    contents = (extension.content for extension in getattr(image.header, "extensions", ()))
-    own = (text.removeprefix(_NOTES_MARK) for text in contents if text.startswith(_NOTES_MARK))
-    return dict(json.loads(next(own, b"{}").rstrip(b"\0")))
-
-
-def _unread_image(path: Path) -> Any:
-    if not path.name.lower().endswith(_MGH_SUFFIXES):
-        return nibabel.load(path, mmap=False, keep_file_open=True)
-    # nibabel would decompress the whole file to reach a footer, which is not needed.
-    with ImageOpener(str(path)) as file:
-        header = mghformat.MGHHeader.from_fileobj(io.BytesIO(file.read(mghformat.DATA_OFFSET)))
-    stored = ArrayProxy(str(path), header, mmap=False, keep_file_open=True)
-    return nibabel.MGHImage(stored, header.get_affine())
-
-
-def _affine_in_mm(image: Any) -> Floats:
-    affine, header = np.array(image.affine, float), image.header
-    if isinstance(header, nibabel.Nifti1Header):
-        if not (header["sform_code"] or header["qform_code"]):
-            raise InputError(
-                "has neither an sform nor a qform, so left cannot be told from right. "
-                "Copy the orientation from the image that it was made from."
-            )
-        both = header["sform_code"] and header["qform_code"]
-        if both and np.linalg.det(header.get_sform()) * np.linalg.det(header.get_qform()) < 0:
-            raise InputError(
-                "has an sform and a qform that are mirror images, so left and right are in doubt. "
-                "Set both to the right one."
-            )
-        affine[:3] *= _MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise InputError("has a singular or undefined affine, so its voxels have no place in mm.")
-    return affine

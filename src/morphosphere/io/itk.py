@@ -16,6 +16,8 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
 from morphosphere.io.images import read_header
+from morphosphere.io.itk_checks import require_whole_transform
+from morphosphere.io.voxel_files import stored_values
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
 _KIND = "an ITK transform"
@@ -65,20 +67,15 @@ def _read(path: Path) -> Any:
         try:
             transform = _field(path) if ".nii" in path.suffixes[-2:] else _stored(path)
         except RuntimeError as error:
-            raise ValueError(str(error).strip().splitlines()[-1][-160:]) from error
+            # ITK's last line starts with a class and its address in memory.
+            raise ValueError(str(error).strip().splitlines()[-1].rpartition("): ")[2]) from error
         if transform.GetDimension() != 3:
             raise InputError(f"is a {transform.GetDimension()}D transform, where 3D is needed.")
         return transform
 
 
 def _stored(path: Path) -> Any:
-    with path.open("rb") as file:
-        words = file.read(1000).split()
-    if len(words) in (12, 16) and not b"".join(words).strip(b"0123456789+-.eE"):
-        raise InputError(
-            "is a bare matrix, as FSL writes, whose frame and direction are not known. "
-            "Convert it to an ITK transform."
-        )
+    require_whole_transform(path)
     transform = sitk.ReadTransform(str(path))
     if transform.IsLinear() and not np.isfinite(transform.GetParameters()).all():
         raise InputError("holds NaN or infinity.")
@@ -86,12 +83,14 @@ def _stored(path: Path) -> Any:
 
 
 def _field(path: Path) -> Any:
-    shape = read_header(path, "a displacement field", channels=True).stored.shape
-    if shape[3:] != (1, 3):
+    layout = read_header(path, "a displacement field", channels=True).layout
+    if (shape := layout.shape)[3:] != (1, 3):
         raise InputError(
             f"has shape {' x '.join(map(str, shape))}, but a displacement field from ITK or ANTs "
             "ends in 1 x 3. Warps from FSL, SPM and MRtrix follow other conventions."
         )
+    with stored_values(layout) as stored:
+        stored[(-1,) * len(shape)]  # ITK would take the end of a truncated field as zeros.
     field = sitk.ReadImage(str(path), sitk.sitkVectorFloat64)
     return sitk.DisplacementFieldTransform(field)
 
@@ -102,5 +101,11 @@ def _applied(transform: Any, points: Floats) -> Floats:
     row[:, 0] = np.arange(len(points))
     lead = sitk.GetImageFromArray((points - row)[None, None], isVector=True)
     chain = sitk.CompositeTransform([transform, sitk.DisplacementFieldTransform(lead)])
-    moved = sitk.TransformToDisplacementField(chain, sitk.sitkVectorFloat64, (len(points), 1, 1))
+    sampler = sitk.TransformToDisplacementFieldFilter()
+    # ITK's pool would take every CPU of the machine, whatever the job was given.
+    sampler.SetNumberOfThreads(1)
+    sampler.SetNumberOfWorkUnits(1)
+    sampler.SetOutputPixelType(sitk.sitkVectorFloat64)
+    sampler.SetSize((len(points), 1, 1))
+    moved = sampler.Execute(chain)
     return np.asarray(sitk.GetArrayFromImage(moved)[0, 0] + row)

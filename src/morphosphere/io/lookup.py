@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
 from morphosphere.io.files import naming, reading
 from morphosphere.io.tables import read_table
 
@@ -52,6 +53,7 @@ def read_lookup(path: Path | str) -> dict[int, str]:
     """Names by number, from a BIDS dseg.tsv, a Neuromorphometrics CSV or a FreeSurfer LUT."""
     path = Path(path)
     with reading(path, "a lookup table in UTF-8", text=True), path.open(encoding="utf-8-sig") as f:
+        require_size(MAX_TEXT_BYTES, path.stat().st_size)
         lines = ((number, line.partition("#")[0].strip()) for number, line in enumerate(f, 1))
         content = (entry for entry in lines if entry[1])
         first = next(content, (1, ""))
@@ -63,14 +65,20 @@ def read_lookup(path: Path | str) -> dict[int, str]:
         return _by_number(zip(table.places, table[key], table[_COLUMNS[key]], strict=True))
 
 
-def lookup_beside(image: Path) -> Path | None:
+def _tables_in(folder: Path) -> Iterable[Path]:
+    return sorted(folder.glob("*.tsv"))
+
+
+def lookup_beside(
+    image: Path, tables_in: Callable[[Path], Iterable[Path]] = _tables_in
+) -> Path | None:
     """The nearest dseg.tsv whose entities are all the image's, up to the root of its dataset."""
     image = image.absolute()
     *entities, suffix = image.name.split(".")[0].split("_")
     folders = list(image.parents)
     roots = (n for n, f in enumerate(folders) if (f / "dataset_description.json").is_file())
     for folder in folders[: next(roots, 0) + 1]:
-        tables = {path: path.stem.split("_") for path in sorted(folder.glob("*.tsv"))}
+        tables = {path: path.stem.split("_") for path in tables_in(folder)}
         fitting = [p for p, n in tables.items() if n[-1] == suffix and set(n[:-1]) <= set(entities)]
         if fitting:
             return max(fitting, key=lambda path: len(tables[path]))

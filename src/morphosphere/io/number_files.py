@@ -1,35 +1,65 @@
 """Small text files of numbers, as programs and people write them."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
+import numpy as np
+
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import MAX_GRADIENT_BYTES, require_size
 
-_MAX_BYTES = 5_000_000
+_COMMENT = re.compile(
+    r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!).*"
+)  # A spreadsheet's errors are none.
+_TYPED = str.maketrans({"\N{MINUS SIGN}": "-", '"': " ", ";": " "})
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?(e[+-]?\d+)?|nan", re.IGNORECASE)
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan)", re.IGNORECASE | re.ASCII)
+_INNER_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_SPLIT_OTHERWISE = re.compile(r"[\d.][^\S\n]+[-+.\d]")
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_MISTYPED_NUMBER = re.compile(r"[+-]?\.?\d|n/?a$|#", re.IGNORECASE)
 
 
-def number_rows(path: Path) -> list[list[float]]:
-    """Rows split by spaces, tabs, semicolons or commas, without comments and leading titles."""
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"is larger than the limit of {_MAX_BYTES // 10**6} MB.")
-    text = path.read_text("utf-8-sig").replace("\N{MINUS SIGN}", "-").replace('"', " ")
-    lines = [(n, line.partition("#")[0]) for n, line in enumerate(text.splitlines(), 1)]
-    while lines and not _NUMBER.fullmatch([*_cells(lines[0][1], ","), ""][0]):
-        del lines[0]
-    words = [word for _, line in lines for word in _cells(line, "")]
-    commas_split = "" if all(map(_DECIMAL_COMMA.fullmatch, words)) else ","
+def number_rows(
+    path: Path, *, most_bytes: int = MAX_GRADIENT_BYTES, is_matrix: bool = False
+) -> list[list[float]]:
+    """Rows split by spaces, tabs, semicolons or commas, without comments and leading titles.
+
+    A comma between digits is a decimal mark if there is another separator, or if every line is
+    one number such as ``1,5``. ``is_matrix`` is for rows whose count nothing else checks: there
+    ``1,5`` is two numbers, and a line that holds a number is never taken for a title.
+    """
+    require_size(most_bytes, path.stat().st_size)
+    text = _COMMENT.sub("", path.read_text("utf-8-sig")).translate(_TYPED)
+    lines = list(
+        dropwhile(lambda line: _is_title(line[1], is_matrix), enumerate(text.splitlines(), 1))
+    )
+    if "," in text:
+        body = "\n".join(line for _, line in lines)
+        is_one_column = not is_matrix and all(map(_DECIMAL_COMMA.fullmatch, body.split()))
+        mark = "." if is_one_column or _SPLIT_OTHERWISE.search(body) else " "
+        lines = [(number, _INNER_COMMA.sub(mark, line).replace(",", " ")) for number, line in lines]
     rows = []
     for number, line in lines:
-        cells = [cell.replace(",", ".") for cell in _cells(line, commas_split)]
-        if wrong := [cell for cell in cells if not _NUMBER.fullmatch(cell)]:
-            raise InputError(f"line {number} has {wrong[0][:30]!r}, which is no number.")
-        rows.append(list(map(float, cells)))
+        try:
+            if "_" in line:
+                raise ValueError
+            rows.append(list(map(float, line.split())))
+        except ValueError:
+            wrong = next(cell for cell in line.split() if not _NUMBER.fullmatch(cell))
+            raise InputError(f"line {number} has {wrong[:30]!r}, which is no number.") from None
     if not any(rows):
         raise InputError("holds no numbers.")
     return list(filter(None, rows))
 
 
-def _cells(line: str, also: str) -> list[str]:
-    return re.findall(rf"[^\s;{also}]+", line)
+def as_matrix(rows: list[list[float]]) -> Floats:
+    if len(lengths := sorted(set(map(len, rows)))) > 1:
+        raise InputError(f"has rows of {lengths[0]} and of {lengths[-1]} numbers.")
+    return np.array(rows)
+
+
+def _is_title(line: str, strictly: bool) -> bool:
+    cells = line.replace(",", " ").split()[: None if strictly else 1]
+    return not any(_NUMBER.fullmatch(cell) or _MISTYPED_NUMBER.match(cell) for cell in cells)

@@ -1,7 +1,9 @@
 """Say why a file could not be read, going by what its first bytes show it to be."""
 
 import re
+from json import JSONDecodeError
 from pathlib import Path
+from tomllib import TOMLDecodeError
 
 _LONGEST_DETAIL = 160
 _RESTORE = "Download or copy it again."
@@ -38,4 +40,6 @@ def diagnosis(path: Path, expected: str, error: Exception) -> str:
         line = error.object[: error.start].count(b"\n") + 1
         return f"cannot be read as {expected}: line {line} is not UTF-8. Save it as UTF-8."
     detail = " ".join(str(error).split()).rstrip(".")[:_LONGEST_DETAIL]
+    if isinstance(error, JSONDecodeError | TOMLDecodeError):
+        return f"is not valid {expected}: {detail}."
     return f"cannot be read as {expected}; it may be truncated or of another kind ({detail})."

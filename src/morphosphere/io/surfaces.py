@@ -1,6 +1,7 @@
 """Read surface data in any supported format into this package's conventions."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -23,18 +24,7 @@ _MOST_FOLDED = 0.05
 
 def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
     """The side, L or R, that the files' metadata or names give. Refuses a mix of both."""
-    sides = {given: "the hemisphere asked for"} if given else {}
-    for path in filter(None, paths):
-        with reading(path, "surface data", text=path.suffix.lower() == ".label"):
-            side = gifti.hemisphere(path) if gifti.is_gifti(path) else None
-        if path.suffix == ".npz":
-            side = archives.hemisphere(path)
-        named = _SIDE_IN_NAME.search(path.name)
-        if side := side or (named and "".join(named.groups("")).upper()):
-            sides.setdefault(side, str(path))
-    if len(sides) > 1:
-        raise InputError(f"hemispheres are mixed: {sides['L']} is left but {sides['R']} is right.")
-    return next(iter(sides), None)
+    return _one_side({path: _stored_side(path) for path in paths if path}, given)
 
 
 def measure_name(path: Path) -> str:
@@ -42,10 +32,15 @@ def measure_name(path: Path) -> str:
     return re.sub(r"^[lr]h\.", "", path.name).split(".")[0].rpartition("_")[2]
 
 
-def vertex_count(path: Path) -> int | None:
-    """Check a surface's or map's header, without reading its data, and give its vertex count."""
+def vertex_count(path: Path, hemi: str | None = None) -> int | None:
+    """Check a surface's or map's header, and its side if one is given, and give its length."""
     with reading(path, "a surface or map"):
-        return gifti.vertex_count(path) if gifti.is_gifti(path) else freesurfer.vertex_count(path)
+        if gifti.is_gifti(path):
+            count, side = gifti.vertices_and_side(path)
+        else:
+            count, side = freesurfer.vertex_count(path), None
+    _one_side({path: side}, hemi)
+    return count
 
 
 def read_surface(
@@ -57,7 +52,7 @@ def read_surface(
     With "any", it is taken as it is.
     """
     path = Path(path)
-    with reading(path, "a surface"):
+    with reading(path, "a surface", text=_is_text(path)):
         mesh = _mesh(path, to_scanner=True)
         if topology == "any":
             return mesh
@@ -93,7 +88,7 @@ def is_unregistered(path: Path) -> bool:
 def read_sphere(path: Path | str, of: Mesh | None = None) -> Mesh:
     """A spherical map, with radius 1 about the origin; ``of`` is the surface that it must fit."""
     path = Path(path)
-    with reading(path, "a sphere"):
+    with reading(path, "a sphere", text=_is_text(path)):
         sphere = closed_surface(unit_sphere(_mesh(path, to_scanner=False)))
         if of is not None:
             require_same_faces(of, sphere, "the surface", "this sphere")
@@ -111,7 +106,7 @@ def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None =
     Infinities become NaN. Curvature and sulcal depth from HCP or CIFTI get FreeSurfer's sign.
     """
     path = Path(path)
-    with reading(path, "a per-vertex map"):
+    with reading(path, "a per-vertex map"), np.errstate(invalid="ignore"):
         if hcp.is_cifti(path):
             values = hcp.read_values(path, hemi)
         else:
@@ -149,6 +144,29 @@ def read_labels(path: Path | str, n_vertices: int | None = None) -> Labels:
         labels = (gifti.read_labels if gifti.is_gifti(path) else freesurfer.read_annotation)(path)
         _require_length(len(labels.keys), n_vertices)
         return labels
+
+
+def _is_text(path: Path) -> bool:
+    return path.suffix.lower() == ".label" or vtk.is_vtk(path)
+
+
+def _stored_side(path: Path) -> str | None:
+    if path.suffix == ".npz":
+        return archives.hemisphere(path)
+    with reading(path, "surface data", text=_is_text(path)):
+        return gifti.vertices_and_side(path)[1] if gifti.is_gifti(path) else None
+
+
+def _one_side(stored: Mapping[Path, str | None], given: str | None) -> str | None:
+    sides = {given: "the hemisphere asked for"} if given else {}
+    for path, side in stored.items():
+        if not side and (named := _SIDE_IN_NAME.search(path.name)):
+            side = "".join(named.groups("")).upper()
+        if side:
+            sides.setdefault(side, str(path))
+    if len(sides) > 1:
+        raise InputError(f"hemispheres are mixed: {sides['L']} is left but {sides['R']} is right.")
+    return next(iter(sides), None)
 
 
 def _mesh(path: Path, *, to_scanner: bool) -> Mesh:

@@ -3,15 +3,19 @@
 import csv
 import io
 import math
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.core.table import Table
+from morphosphere.core.limits import MAX_ROWS, MAX_TEXT_BYTES, require_size
+from morphosphere.core.table import Table, plain_name
 from morphosphere.io.files import reading, write_text
 
-MAX_TABLE_BYTES = 200_000_000
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
+_TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")
 _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
 
@@ -24,9 +28,11 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
     """
     path = Path(path)
     with reading(path, "a table in UTF-8", text=True):
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB.")
-        lines = io.StringIO(path.read_text("utf-8-sig")).readlines()
+        require_size(MAX_TEXT_BYTES, path.stat().st_size)
+        text = _TYPESET_MINUS.sub("-", path.read_text("utf-8-sig"))
+        if (count := text.count("\n")) > MAX_ROWS + 1:
+            raise InputError(f"has {count:,} lines; the limit is {MAX_ROWS:,} rows.")
+        lines = io.StringIO(text).readlines()
         try:
             skipped, separator = _find_header(lines, [key] if isinstance(key, str) else key)
             reader = csv.reader(lines[skipped:], delimiter=separator, strict=True)
@@ -37,7 +43,7 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
         rows = [(line, row) for line, row in rows[1:] if any(row) and row != header]
         _check_shape(header, rows)
     columns = {
-        name: [_cell(row, index) for _, row in rows] for index, name in enumerate(header) if name
+        name: _column([row[index] for _, row in rows]) for index, name in enumerate(header) if name
     }
     return Table(columns, [f"{path.name} line {line}" for line, _ in rows])
 
@@ -62,17 +68,18 @@ def _tidy(cell: str) -> str:
 
 
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[int, str]:
+    wanted = set(map(plain_name, keys))
     for index, line in enumerate(lines[:_TITLE_LINES]):
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=separator), [])
-            if any(_tidy(cell).casefold() in keys for cell in cells):
+            if any(plain_name(_tidy(cell)) in wanted for cell in cells):
                 return index, separator
     first = next((line.strip() for line in lines if line.strip()), "")
     raise InputError(f"has no column named {keys[0]}. Its first line is {first[:80]!r}.")
 
 
 def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"has more than one column named {repeated[0]!r}.")
     named = max(index for index, name in enumerate(header) if name) + 1
     for line, row in rows:
@@ -86,8 +93,12 @@ def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
             )
 
 
-def _cell(row: list[str], index: int) -> str | None:
-    return row[index] if row[index].casefold() not in _MISSING else None
+def _column(cells: list[str]) -> list[str | None]:
+    """pandas writes IDs and sessions as 12.0 once their column has had a gap."""
+    column = [None if cell.casefold() in _MISSING else cell for cell in cells]
+    if all(map(_WHOLE_WITH_POINT.fullmatch, filter(None, column))):
+        return [cell and cell.removesuffix(".0") for cell in column]
+    return column
 
 
 def _formatted(cell: object) -> str:

@@ -11,6 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
 from morphosphere.io.images import Header, read_header, write_image
+from morphosphere.io.voxel_files import stored_values
 
 _ROUNDING = 1e-3
 _SAMPLE_VOXELS = 200_000
@@ -35,7 +36,9 @@ def read_label_map(path: Path | str) -> LabelVolume:
     """Labels stored as floats become integers, and axes of length 1 after the third are dropped."""
     header = check_label_header(path := Path(path))
     with reading(path, "a label map"):
-        labels = _whole_numbers(np.asarray(header.stored).reshape(header.grid, order="F"))
+        with stored_values(header.layout) as stored, np.errstate(all="ignore"):
+            values = np.asarray(stored).reshape(header.grid, order="F")
+        labels = _whole_numbers(values)
         _refuse_intensities(labels)
         return LabelVolume(labels, header.affine)
 

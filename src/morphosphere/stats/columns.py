@@ -12,7 +12,8 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+# MATLAB on Windows writes exponents with three digits. Those above 99 could overflow.
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e(\+?0?\d{1,2}|-\d{1,3}))?", re.IGNORECASE | re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
@@ -122,7 +123,10 @@ def times(name: str, cells: Sequence[str], places: Sequence[str]) -> Floats:
     years = []
     for cell, place in zip(cells, places, strict=True):
         try:
-            days = datetime.fromisoformat(cell).toordinal() - datetime(2000, 1, 1).toordinal()
+            days = (
+                datetime.fromisoformat(cell.replace("/", "-")).toordinal()
+                - datetime(2000, 1, 1).toordinal()
+            )
             years.append(2000 + days / _DAYS_A_YEAR)
         except ValueError as error:
             raise InputError(

@@ -1,0 +1,157 @@
+"""How NIfTI and MGH files lay out their values, from their first bytes alone.
+
+nibabel's loaders take ten times as long, log their repairs, and trust the sizes in a header.
+"""
+
+import gzip
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
+from nibabel.nifti1 import Nifti1Header
+from nibabel.nifti2 import Nifti2Header
+from nibabel.openers import ImageOpener
+from nibabel.spatialimages import HeaderDataError
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError
+
+MGH_SUFFIXES = (".mgh", ".mgz")
+_MOST_DEFLATION = 1032
+_LONGEST_FOOTER = 1 << 20
+_LATEST_START = 1 << 28
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and NIFTI_UNITS_MICRON
+_FRAME_CODES = range(1, 6)
+_CIFTI_INTENTS = range(3000, 3100)
+_BYTE_ORDERS: dict[str, Literal["little", "big"]] = {"<": "little", ">": "big"}
+_NIFTI_HEADERS: dict[bytes, tuple[Any, str]] = {
+    kind.sizeof_hdr.to_bytes(4, order): (kind, sign)
+    for kind in (Nifti1Header, Nifti2Header)
+    for sign, order in _BYTE_ORDERS.items()
+}
+
+
+class Layout(NamedTuple):
+    """``header`` is nibabel's, unrepaired. The values start at byte ``offset``, once unpacked."""
+
+    path: Path
+    header: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    offset: int
+    scaling: tuple[float | None, float | None] = (None, None)
+
+    @property
+    def n_bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def read_layout(path: Path) -> Layout:
+    start = first_bytes(path, Nifti2Header.sizeof_hdr)
+    try:
+        layout = (_mgh if path.name.lower().endswith(MGH_SUFFIXES) else _nifti)(path, start)
+    except HeaderDataError as error:
+        raise ValueError(error) from error
+    if min(layout.shape, default=0) < 1 or layout.offset > _LATEST_START:
+        raise ValueError(f"its header gives the shape {layout.shape}, from byte {layout.offset}")
+    return layout
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with gzip.GzipFile(path) if _is_packed(path) else path.open("rb") as file:
+        return file.read(count)
+
+
+def require_whole(layout: Layout) -> None:
+    """Refuse a file too short for its header's claim, before memory is set aside for that."""
+    size, needed = layout.path.stat().st_size, layout.offset + layout.n_bytes
+    if needed > size * (_MOST_DEFLATION if _is_packed(layout.path) else 1):
+        raise InputError(f"is truncated: its {size:,} bytes cannot hold the {needed:,} declared.")
+
+
+@contextmanager
+def stored_values(layout: Layout) -> Iterator[Any]:
+    """nibabel's proxy of the values, which reads what is sliced from it."""
+    with ImageOpener(str(layout.path)) as file:
+        slope, intercept = layout.scaling
+        spec = (layout.shape, layout.dtype, layout.offset, slope or 1.0, intercept or 0.0)
+        yield ArrayProxy(file.fobj, spec, mmap=False)
+        # gzip compares its checksum only on reaching the end.
+        file.read(_LONGEST_FOOTER)
+
+
+def affine_in_mm(layout: Layout) -> Floats:
+    """From indices to scanner RAS. A file that does not give its orientation is refused."""
+    is_mgh = isinstance(layout.header, MGHHeader)
+    affine = np.array((_mgh_affine if is_mgh else _nifti_affine)(layout.header), float)
+    axes = affine[:3, :3]
+    if not (
+        np.isfinite(affine).all() and np.linalg.det(axes) ** 2 > 1e-14 * (axes**2).sum(0).prod()
+    ):
+        raise InputError("has a singular or undefined affine, so its voxels have no place in mm.")
+    return affine
+
+
+def _is_packed(path: Path) -> bool:
+    return path.name.lower().endswith((".gz", ".mgz"))
+
+
+def _mgh(path: Path, start: bytes) -> Layout:
+    if len(start) < DATA_OFFSET or not start.startswith(b"\0\0\0\1"):
+        raise ValueError("it has no MGH header")
+    header = MGHHeader(start[:DATA_OFFSET], check=False)
+    # nibabel raises the flag when it makes up an orientation.
+    header["goodRASFlag"] = int.from_bytes(start[28:30], signed=True)
+    shape = tuple(map(int, header.get_data_shape()))
+    return Layout(path, header, shape, header.get_data_dtype(), DATA_OFFSET)
+
+
+def _nifti(path: Path, start: bytes) -> Layout:
+    kind, byte_order = _NIFTI_HEADERS.get(start[:4], (None, None))
+    if kind is None or len(start) < kind.sizeof_hdr:
+        raise ValueError("it has no NIfTI header")
+    header = kind(start[: kind.sizeof_hdr], byte_order, check=False)
+    if header["magic"].item() not in (kind.single_magic, kind.pair_magic):
+        raise ValueError("its header is Analyze's or is damaged")
+    offset = max(header.get_data_offset(), kind.single_vox_offset)
+    shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    return Layout(path, header, shape, dtype, offset, header.get_slope_inter())
+
+
+def _unoriented(lack: str) -> InputError:
+    return InputError(
+        f"has {lack}, so left cannot be told from right. "
+        "Copy the orientation from the image that it was made from."
+    )
+
+
+def _mgh_affine(header: Any) -> Any:
+    if header["goodRASFlag"] <= 0:
+        raise _unoriented("no valid orientation")
+    return header.get_affine()
+
+
+def _nifti_affine(header: Any) -> Any:
+    if int(header["intent_code"]) in _CIFTI_INTENTS:
+        raise InputError("is a CIFTI file, where an image of voxels is needed.")
+    has_sform, has_qform = (int(header[f"{x}form_code"]) in _FRAME_CODES for x in "sq")
+    handedness = -1 if header["pixdim"][0] < 0 else 1
+    if has_sform:
+        affine = header.get_sform()
+        if has_qform and np.isfinite(affine).all() and np.linalg.det(affine) * handedness < 0:
+            raise InputError(
+                "has an sform and a qform that are mirror images, so left and right are in doubt. "
+                "Set both to the right one."
+            )
+    elif has_qform:
+        header["pixdim"][:4] = [handedness, *(abs(size) or 1 for size in header["pixdim"][1:4])]
+        affine = header.get_qform()
+    else:
+        raise _unoriented("neither an sform nor a qform")
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
+    return affine
