@@ -51,8 +51,9 @@ class Acquisition:
         bvec: Path | None,
         grad: Path | None,
         b0_threshold: float = B0_THRESHOLD,
+        header: Header | None = None,
     ) -> Self:
-        header = read_header(dwi, "a diffusion scan", channels=True)
+        header = header or read_header(dwi, "a diffusion scan", channels=True)
         if grad and not (bval or bvec):
             gradients, table = read_mrtrix_gradients(grad), grad
         elif bval and bvec and not grad:
@@ -103,7 +104,8 @@ class OdfPlan:
             raise InputError("a response is for the model csd. Choose that, or leave it out.")
         with naming(scan.dwi):
             shell, notes, given = scan.scheme.shell(b), [], None
-            limits = {f"the {len(shell.volumes)} directions": highest_degree(shell.directions)}
+            highest = highest_degree(shell.directions, degree or USUAL_DEGREE)
+            limits = {f"the {len(shell.volumes)} directions": highest}
         if response:
             given = read_response(response, shell.b, [one.b for one in scan.scheme.shells])
             with naming(response):
@@ -114,8 +116,9 @@ class OdfPlan:
             if degree < USUAL_DEGREE:
                 crossings = ", which cannot show crossing fibres" * (degree == 2)
                 notes.append(f"The degree is {degree}{crossings}: {cause} allow no more.")
-        with naming(scan.dwi):
-            check_degree(shell.directions, degree)
+        if degree != highest or not highest:
+            with naming(scan.dwi):
+                check_degree(shell.directions, degree)
         if regularisation is None:
             regularisation = CSA_REGULARISATION if model == "csa" else 0.0
         return cls(model, shell, degree, regularisation, given, notes)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ENTITY_ORDER = ("sub", "ses", "model", "hemi", "space", "seg", "den", "label", "stat", "desc")
+_ENTITY = re.compile(r"([a-z]+)-([A-Za-z0-9+]+)")
 
 
 class Scan(NamedTuple):
@@ -15,7 +16,7 @@ class Scan(NamedTuple):
 
     @property
     def label(self) -> str:
-        return "_".join(self.folder.parts)
+        return f"sub-{self.subject}_ses-{self.session}" if self.session else f"sub-{self.subject}"
 
     @property
     def folder(self) -> Path:
@@ -30,10 +31,13 @@ def file_name(ending: str, **entities: str | None) -> str:
 
 def parse_name(name: str) -> tuple[dict[str, str], str]:
     """A name's entities, and the rest of it."""
-    parts = name.split("_")
-    pairs = [found for part in parts if (found := re.fullmatch(r"([a-z]+)-([A-Za-z0-9+]+)", part))]
-    rest = "_".join(part for part in parts if part not in {pair[0] for pair in pairs})
-    return {pair[1]: pair[2] for pair in pairs}, rest
+    entities, rest = {}, []
+    for part in name.split("_"):
+        if pair := _ENTITY.fullmatch(part):
+            entities[pair[1]] = pair[2]
+        else:
+            rest.append(part)
+    return entities, "_".join(rest)
 
 
 def as_label(text: str) -> str:

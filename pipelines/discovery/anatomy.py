@@ -5,11 +5,16 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.images import read_header
-from morphosphere.io.lookup import read_lookup
 from morphosphere.io.models import open_model
 from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.discovery.folders import (
+    data_folders,
+    files_ending,
+    remembered,
+)
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
+    lookup_table,
     named_in,
     resolve_structures,
 )
@@ -22,11 +27,10 @@ _ENDINGS = ("T1w.nii.gz", "T1w.nii")
 
 def raw_scans(subject: str, model: Path, options: Options) -> list[Candidate]:
     """One for each of the subject's images. The model's checksum tells it from other models."""
-    with open_model(model) as (stored, digest):
-        names = dict(zip(stored["labels"][1:].tolist(), stored["names"][1:].tolist(), strict=True))
-    unions, root = _structures(names, options), options.bids_dir
-    folder, found = root / f"sub-{subject}", []
-    for path in sorted([*folder.glob("anat/*_T1w.nii*"), *folder.glob("ses-*/anat/*_T1w.nii*")]):
+    names, digest = _labels_of(model)
+    unions, root, found = _structures(names, options), options.bids_dir, []
+    folders = data_folders(root, subject, "anat")
+    for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
         entities, ending = parse_name(path.name)
         if ending in _ENDINGS and entities.get("part", "mag") == "mag":
             candidate = Candidate(Scan(subject, entities.get("ses")), root, path, entities)
@@ -45,10 +49,17 @@ def check_image(candidate: Candidate) -> None:
         candidate.problems.append(str(error))
 
 
+@remembered
+def _labels_of(model: Path) -> tuple[dict[int, str], str]:
+    with open_model(model) as (stored, digest):
+        numbers, names = stored["labels"][1:].tolist(), stored["names"][1:].tolist()
+    return dict(zip(numbers, names, strict=True)), digest
+
+
 def _structures(names: Mapping[int, str], options: Options) -> dict[str, list[int]]:
     """Those asked for; else the usual ones that the model names; else each of its regions."""
     if options.label_lookup:
-        table = read_lookup(options.label_lookup)
+        table = lookup_table(options.label_lookup)
         names = {number: table.get(number, name) for number, name in names.items()}
     has_usual = any(named_in(names, name) for name in DEFAULT_STRUCTURES)
     asked = options.structures or ([] if has_usual else [str(number) for number in names])

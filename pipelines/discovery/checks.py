@@ -15,8 +15,7 @@ def quick_problems(inputs: Hemisphere) -> list[str]:
     counts: dict[Path, int | None] = {}
 
     def count(path: Path) -> None:
-        counts[path] = surfaces.vertex_count(path)
-        surfaces.hemisphere(path, given=inputs.hemi)
+        counts[path] = surfaces.vertex_count(path, inputs.hemi)
 
     arrays = (inputs.white, inputs.pial, inputs.registered_sphere, inputs.thickness, inputs.sulc)
     checks = [partial(count, path) for path in arrays if path]

@@ -6,6 +6,10 @@ from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
+from morphosphere.pipelines.discovery.folders import (
+    names_ending,
+    names_in,
+)
 from morphosphere.pipelines.discovery.label_maps import add_structures
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
@@ -25,14 +29,8 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
             "Choose one with --bids-filter-file."
         )
         return candidate
-    place = candidate.origin.relative_to(candidate.root).parts
-    named = Scan(candidate.entities.get("sub", ""), candidate.scan.session).folder.parts
-    if (
-        "anat" in place
-        and not (candidate.origin / "surf").is_dir()
-        and place[: place.index("anat")] != named
-    ):
-        candidate.problems.append(f"{candidate.origin} holds files named for {'_'.join(named)}.")
+    if name := _misplaced_name(candidate):
+        candidate.problems.append(f"{candidate.origin} holds files named for {name}.")
         return candidate
     if candidate.series:
         diffusion.add_gradients(candidate, options)
@@ -43,7 +41,7 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
     if candidate.label_maps:
         add_structures(candidate, options)
         return candidate
-    is_gifti = any(candidate.origin.glob("*.surf.gii"))
+    is_gifti = names_ending(candidate.origin, ".surf.gii")
     (gifti if is_gifti else freesurfer).add_files(candidate, options.atlas)
     if not candidate.hemispheres:
         candidate.problems.append(
@@ -59,6 +57,15 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
     for hemi in sorted(set(SIDES) - {inputs.hemi for inputs in candidate.hemispheres}):
         candidate.notes.append(f"The {SIDES[hemi]} hemisphere is missing.")
     return candidate
+
+
+def _misplaced_name(candidate: Candidate) -> str | None:
+    """Whom the files in an ``anat`` folder are named for, unless the folder is that scan's."""
+    place = candidate.origin.parts[len(candidate.root.parts) :]
+    if "anat" not in place or "surf" in names_in(candidate.origin):
+        return None
+    named = Scan(candidate.entities.get("sub", ""), candidate.scan.session).label
+    return None if "_".join(place[: place.index("anat")]) == named else named
 
 
 def _as_asked(inputs: Hemisphere, options: Options) -> Hemisphere:

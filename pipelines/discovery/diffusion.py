@@ -1,6 +1,5 @@
 """Diffusion scans, raw or preprocessed, with their gradients and masks."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,16 @@ import numpy as np
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.diffusion.shells import TooFewDirectionsError
 from morphosphere.interfaces.acquisitions import RAW_NOTE, Acquisition, OdfPlan, is_preprocessed
-from morphosphere.io.images import read_header
-from morphosphere.pipelines.derivatives import generated_by
+from morphosphere.io.images import Header, read_header
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.filters import passes
+from morphosphere.pipelines.discovery.folders import (
+    data_folders,
+    files_ending,
+    names_ending,
+    names_in,
+    program_of,
+)
 from morphosphere.pipelines.discovery.roots import OWN_SPACES, nested_roots
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
@@ -28,11 +33,17 @@ def roots(options: Options) -> list[Path]:
 
     Folders that were named come first. Naming a folder of surfaces does not hide the dataset's own.
     """
-    for named in (options.derivatives, []):
-        searched = nested_roots(named, options)
-        if prepared := [root for root in searched if any(map(is_preprocessed, _scans(root, "*")))]:
+    stages = [(named, nested_roots(named, options)) for named in (options.derivatives, [])]
+    asked = options.participant_label
+    # Other people's folders are looked into only if those asked for leave the choice open.
+    if asked and not any(any(_scans(root, asked)) for _, searched in stages for root in searched):
+        return stages[0][1]
+    for named, searched in stages:
+        if asked and all(_holding_prepared(searched, [subject]) for subject in asked):
+            return _holding_prepared(searched, asked)
+        if prepared := _holding_prepared(searched):
             return prepared
-        if plain := [root for root in named if any(_scans(root, "*"))]:
+        if plain := [root for root in named if any(_scans(root))]:
             return plain
     return [options.bids_dir]
 
@@ -40,11 +51,18 @@ def roots(options: Options) -> list[Path]:
 def sources(
     roots: Sequence[Path], subject: str, wanted: Mapping[str, Any], options: Options
 ) -> list[list[Candidate]]:
-    return list(filter(None, (_in_root(root, subject, wanted, options) for root in roots)))
+    """A subject who has scans named as preprocessed gets no others, from whichever folder."""
+    offering = _holding_prepared(roots, [subject]) if roots[1:] else roots
+    return list(
+        filter(None, (_in_root(root, subject, wanted, options) for root in offering or roots))
+    )
 
 
-def plan_of(series: Series, options: Options) -> tuple[Acquisition, OdfPlan]:
-    scan = Acquisition.read(series.dwi, series.bval, series.bvec, series.grad, options.b0_threshold)
+def plan_of(
+    series: Series, options: Options, header: Header | None = None
+) -> tuple[Acquisition, OdfPlan]:
+    files = (series.dwi, series.bval, series.bvec, series.grad)
+    scan = Acquisition.read(*files, options.b0_threshold, header)
     settings = (options.shell, options.odf_degree, options.odf_regularisation, options.response)
     return scan, OdfPlan.settle(scan, options.odf_model, *settings)
 
@@ -54,10 +72,11 @@ def add_gradients(candidate: Candidate, options: Options) -> None:
     usable, short = [], []
     for found in candidate.series:
         try:
-            if read_header(found.dwi, "a diffusion scan", channels=True).channels < 7:
+            header = read_header(found.dwi, "a diffusion scan", channels=True)
+            if header.channels < 7:
                 raise TooFewDirectionsError
-            series = _with_files(found, candidate)
-            scan, plan = plan_of(series, options)
+            series = _with_files(found, header, candidate)
+            scan, plan = plan_of(series, options, header)
         except TooFewDirectionsError:
             short.append(found.dwi.name)
             continue
@@ -74,16 +93,22 @@ def add_gradients(candidate: Candidate, options: Options) -> None:
     candidate.notes = [RAW_NOTE] * (candidate.stream == RAW) + list(dict.fromkeys(candidate.notes))
 
 
-def _scans(root: Path, subject: str) -> Iterator[Path]:
-    for folder in ("dwi", "ses-*/dwi"):
-        yield from root.glob(f"sub-{subject}/{folder}/*_dwi.nii*")
+def _scans(root: Path, subjects: Sequence[str] = ()) -> Iterator[Path]:
+    """Those of some subjects, or else everyone's."""
+    for subject in subjects or (name[4:] for name in names_in(root) if name.startswith("sub-")):
+        for folder in data_folders(root, subject, "dwi"):
+            yield from files_ending(folder, *_ENDINGS)
+
+
+def _holding_prepared(roots: Sequence[Path], subjects: Sequence[str] = ()) -> list[Path]:
+    return [root for root in roots if any(map(is_preprocessed, _scans(root, subjects)))]
 
 
 def _in_root(
     root: Path, subject: str, wanted: Mapping[str, Any], options: Options
 ) -> list[Candidate]:
     found = []
-    for path in sorted(_scans(root, subject)):
+    for path in _scans(root, [subject]):
         entities, ending = parse_name(path.name)
         is_scan = ending in _ENDINGS and entities.get("part", "mag") == "mag"
         if is_scan and "sub" in entities and passes(entities, wanted):
@@ -91,30 +116,33 @@ def _in_root(
     found = [series for series in found if series.entities.get("space") in OWN_SPACES] or found
     prepared = [series for series in found if is_preprocessed(series.dwi)]
     stream = "preprocessed" if prepared or root != options.bids_dir else RAW
-    program = "nothing" if stream == RAW else generated_by(root) or f"the folder {root.name}"
+    program = "nothing" if stream == RAW else program_of(root)
     scans: dict[Path, Candidate] = {}
     for series in prepared or found:
         scan, origin = Scan(subject, series.entities.get("ses")), series.dwi.parent
         fresh = Candidate(scan, root, origin, series.entities, stream, program)
         scans.setdefault(origin, fresh).series.append(series)
-        if Scan(series.entities["sub"], scan.session).folder / "dwi" != origin.relative_to(root):
+        if Scan(series.entities["sub"], scan.session).label != "_".join(
+            origin.parts[len(root.parts) : -1]
+        ):
             scans[origin].problems.append(f"{series.dwi} is named for another subject or session.")
     return list(scans.values())
 
 
-def _with_files(series: Series, candidate: Candidate) -> Series:
+def _with_files(series: Series, header: Header, candidate: Candidate) -> Series:
     dwi, entities = series.dwi, series.entities
     identity = {key: value for key, value in entities.items() if key != "desc"}
-    masks = [
-        path
-        for path in sorted(dwi.parent.glob("*_desc-brain_mask.nii*"))
-        if parse_name(path.name)[0] == identity | {"desc": "brain"}
-    ]
-    mask, table = next(iter(masks), None), dwi.with_name(dwi.name.partition(".nii")[0] + ".b")
-    if os.path.lexists(table):
+    folder = candidate.origin
+    masks = (
+        folder / name
+        for name in names_ending(folder, "_desc-brain_mask.nii", "_desc-brain_mask.nii.gz")
+        if parse_name(name)[0] == identity | {"desc": "brain"}
+    )
+    mask, table = next(masks, None), folder / (dwi.name.partition(".nii")[0] + ".b")
+    if table.name in names_in(folder):
         return Series(dwi, grad=table, mask=mask, entities=entities)
     is_qsiprep = "qsiprep" in candidate.program.lower() or entities.get("space") == "ACPC"
-    if is_qsiprep and np.linalg.det(read_header(dwi, channels=True).affine) > 0:
+    if is_qsiprep and np.linalg.det(header.affine) > 0:
         raise InputError(
             f"{table} is missing. Without it, QSIPrep's bvec leaves left and right in doubt."
         )
@@ -124,8 +152,8 @@ def _with_files(series: Series, candidate: Candidate) -> Series:
 
 def _inherited(series: Series, root: Path, ending: str) -> Path:
     """By BIDS's rule: the nearest file whose entities the image all has."""
-    for folder in (parent for parent in series.dwi.parents if parent.is_relative_to(root)):
-        named = {path: parse_name(path.name) for path in sorted(folder.glob(f"*{ending}"))}
+    for folder in series.dwi.parents[: len(series.dwi.parts) - len(root.parts)]:
+        named = {path: parse_name(path.name) for path in files_ending(folder, ending)}
         fitting = {
             path: len(entities)
             for path, (entities, rest) in named.items()

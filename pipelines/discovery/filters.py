@@ -51,6 +51,8 @@ def passes(entities: Mapping[str, str], wanted: Mapping[str, Any]) -> bool:
 def _matches(key: str, actual: str | None, wanted: Any) -> bool:
     if actual is None or wanted is None:
         return actual is wanted
-    if key == "run" or isinstance(wanted, int):
-        return wanted == "*" or actual.lstrip("0") == str(wanted).lstrip("0")
-    return wanted in ("*", actual)
+    if key == "run" or isinstance(wanted, int | float):
+        return wanted == "*" or actual.lstrip("0") == str(wanted).removesuffix(".0").strip().lstrip(
+            "0"
+        )
+    return str(wanted).strip() in ("*", actual)

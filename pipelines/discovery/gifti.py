@@ -3,23 +3,29 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphosphere.pipelines.derivatives import generated_by
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
+from morphosphere.pipelines.discovery.folders import (
+    data_folders,
+    names_ending,
+    program_of,
+)
 from morphosphere.pipelines.names import Scan, as_label, parse_name
 from morphosphere.workflows.cortex import Hemisphere
 
 _DESCRIPTIVE = {"hemi", "space", "den", "desc", "seg", "atlas"}
 _WHITE = ("white.surf.gii", "smoothwm.surf.gii")
+_OTHERS = ("pial.surf.gii", "sphere.surf.gii", "thickness.shape.gii", "sulc.shape.gii", "label.gii")
 
 
 def candidates(root: Path, subject: str) -> list[Candidate]:
     """One candidate for each session, run and acquisition that has a white surface."""
-    folder, found = root / f"sub-{subject}", {}
-    for anat in (folder / "anat", *sorted(folder.glob("ses-*/anat"))):
-        for path in sorted(anat.glob("*_hemi-*.surf.gii")):
-            entities, ending = parse_name(path.name)
+    found = {}
+    for anat in data_folders(root, subject, "anat"):
+        for name in names_ending(anat, *_WHITE):
+            entities, ending = parse_name(name)
             if (
                 ending in _WHITE
+                and "hemi" in entities
                 and _is_native(entities)
                 and entities.get("desc") in (None, "preproc")
             ):
@@ -30,12 +36,12 @@ def candidates(root: Path, subject: str) -> list[Candidate]:
 
 
 def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
-    candidate.program = generated_by(candidate.root) or f"the folder {candidate.root.name}"
-    named = [(path, *parse_name(path.name)) for path in sorted(candidate.origin.glob("*.gii"))]
+    candidate.program, origin = program_of(candidate.root), candidate.origin
+    named = [(name, *parse_name(name)) for name in names_ending(origin, *_WHITE, *_OTHERS)]
     for hemi in SIDES:
         files = [
-            (path, entities, ending)
-            for path, entities, ending in named
+            (origin / name, entities, ending)
+            for name, entities, ending in named
             if entities.get("hemi") == hemi and _identity(entities) == candidate.entities
         ]
         native = {(ending, e.get("desc")): path for path, e, ending in files if _is_native(e)}

@@ -1,21 +1,27 @@
 """Label maps for the subcortical analysis, and the table that names their labels."""
 
-import os
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside, read_lookup
+from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside
 from morphosphere.io.volumes import check_label_header
-from morphosphere.pipelines.derivatives import generated_by
 from morphosphere.pipelines.discovery import freesurfer
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.filters import passes
+from morphosphere.pipelines.discovery.folders import (
+    data_folders,
+    files_ending,
+    probed,
+    program_of,
+)
 from morphosphere.pipelines.discovery.roots import OWN_SPACES
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
     has_numbers,
+    lookup_table,
     named_in,
     resolve_structures,
     structure_label,
@@ -28,29 +34,30 @@ _FREESURFER_FILES = ("aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz")
 _ENDINGS = ("dseg.nii.gz", "dseg.nii", "dseg.mgz")
 _ASEG_KINDS = ("aseg", "aparcaseg")
 _DESCRIPTIVE = {"space", "res", "desc", "seg", "atlas", "label", "hemi"}
+_SIDE_NAMES = tuple(SIDES.values())
 _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
 
 def in_freesurfer(found: Sequence[Candidate]) -> list[Candidate]:
     """Those FreeSurfer folders that have a segmentation."""
     for candidate in found:
-        paths = (candidate.origin / "mri" / name for name in _FREESURFER_FILES)
-        candidate.label_maps = [path for path in paths if os.path.lexists(path)][:1]
-        candidate.program = freesurfer.program(candidate)
+        paths = (probed(candidate.origin, f"mri/{name}") for name in _FREESURFER_FILES)
+        candidate.label_maps = list(islice(filter(None, paths), 1))
+        candidate.program = freesurfer.program(candidate.root, candidate.origin)
     return [candidate for candidate in found if candidate.label_maps]
 
 
 def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candidate]:
     """Each scan's aseg or, without one, its other dseg files. One per hemisphere make one scan."""
-    folder = root / f"sub-{subject}"
+    folders = data_folders(root, subject, "anat")
     chosen = {key: value for key, value in wanted.items() if key in _DESCRIPTIVE}
     by_scan: dict[object, list[tuple[Path, dict[str, str]]]] = {}
-    for path in sorted([*folder.glob("anat/*_dseg.*"), *folder.glob("ses-*/anat/*_dseg.*")]):
+    for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
         entities, ending = parse_name(path.name)
         if ending in _ENDINGS and entities.get("space") in OWN_SPACES and passes(entities, chosen):
             identity = tuple(item for item in entities.items() if item[0] not in _DESCRIPTIVE)
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
-    program = (generated_by(root) if by_scan else None) or f"the folder {root.name}"
+    program = program_of(root)
     found: dict[str, Candidate] = {}
     for files in by_scan.values():
         asegs = [file for kind in _ASEG_KINDS for file in files if file[1].get("desc") == kind]
@@ -100,10 +107,10 @@ def add_structures(candidate: Candidate, options: Options) -> None:
             lookup, table = _lookup(candidate, image, options)
             side = SIDES.get(parse_name(image.name)[0].get("hemi", ""))
             for name, numbers in resolve_structures(options.structures, table).items():
-                has_side = name.startswith(tuple(SIDES.values()))
-                if not side or name.startswith(side) or not has_side:
-                    label = structure_label(f"{side} {name}") if side and not has_side else name
-                    candidate.structures[label] = Structure(image, numbers, lookup)
+                if side and not name.startswith(_SIDE_NAMES):
+                    name = structure_label(f"{side} {name}")
+                if name.startswith(side or ""):
+                    candidate.structures[name] = Structure(image, numbers, lookup)
     except InputError as error:
         candidate.problems.append(str(error))
 
@@ -116,11 +123,13 @@ def _lookup(
     candidate: Candidate, image: Path, options: Options
 ) -> tuple[Path | None, Mapping[int, str]]:
     """An aseg has FreeSurfer's numbers, unless someone else made it and a table says otherwise."""
-    if image.parent.name == "mri" or _is_prep(candidate.program):
+    if image.parts[-2] == "mri" or _is_prep(candidate.program):
         if options.label_lookup:
             raise InputError(f"{image} has FreeSurfer's numbers, so --label-lookup does not apply.")
         return None, ASEG
-    path = options.label_lookup or lookup_beside(image)
-    table = read_lookup(path) if path else {}
+    path = options.label_lookup or lookup_beside(
+        image, lambda folder: files_ending(folder, "dseg.tsv")
+    )
+    table = lookup_table(path) if path else {}
     names_structures = options.label_lookup or any(named_in(table, n) for n in DEFAULT_STRUCTURES)
     return (None, ASEG) if is_aseg(image) and not names_structures else (path, table)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.derivatives import is_ours
+from morphosphere.pipelines.discovery.folders import (
+    names_in,
+)
 from morphosphere.pipelines.options import Options
 
 # A subject's own spaces, as against a template's.
@@ -33,7 +36,8 @@ def nested_roots(given: list[Path], options: Options) -> list[Path]:
 
 def _children(folder: Path) -> list[Path]:
     """FreeSurfer's own folders first. Raw scans under sourcedata are no pipeline's output."""
-    found = [path for path in folder.glob("*/") if not path.name.startswith(("sub-", "."))]
+    named = (folder / name for name in names_in(folder) if not name.startswith(("sub-", ".")))
+    found = [path for path in named if path.is_dir()]
     return sorted(
         found, key=lambda path: (not path.name.lower().startswith("freesurfer"), path.name)
     )

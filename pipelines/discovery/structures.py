@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.io.lookup import is_number, label_numbers
+from morphosphere.io.lookup import is_number, label_numbers, read_lookup
+from morphosphere.pipelines.discovery.folders import (
+    remembered,
+)
 from morphosphere.pipelines.names import as_label
 
 DEFAULT_STRUCTURES = ("hippocampus", "amygdala", "caudate", "putamen", "pallidum", "thalamus")
@@ -18,6 +22,10 @@ _SIDE_WORDS = {
 }
 
 
+lookup_table = remembered(read_lookup)
+
+
+@cache
 def structure_label(name: str) -> str:
     """leftThalamus, whether a table says Left-Thalamus-Proper or Thalamus_L."""
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -50,6 +58,12 @@ def named_in(table: Mapping[int, str], name: str) -> dict[str, list[int]]:
 
 def resolve_structures(asked: Sequence[str], table: Mapping[int, str]) -> dict[str, list[int]]:
     """Each item is LABEL, or NAME=LABEL+LABEL for a union. With no items, the defaults."""
+    return _resolved(tuple(asked), tuple(table.items()))
+
+
+@remembered
+def _resolved(asked: tuple[str, ...], rows: tuple[tuple[int, str], ...]) -> dict[str, list[int]]:
+    table = dict(rows)
     structures: dict[str, list[int]] = {}
     for item in asked or DEFAULT_STRUCTURES:
         found = named_in(table, item) if not re.search("[=+]", item) else {}

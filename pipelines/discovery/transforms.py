@@ -1,5 +1,6 @@
 """The transforms that bring a preprocessed diffusion scan to a template."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,10 +31,8 @@ def shared_space(everyone: Mapping[str, Routes], asked: str | None) -> str:
 
     A few scans without a transform must not silently cost everyone theirs.
     """
-    offered = [space for own in everyone.values() for space in own]
-    commonest = max(
-        sorted(offered), key=lambda s: (offered.count(s), s == _USUAL_SPACE), default=STUDY
-    )
+    offered = Counter(space for own in everyone.values() for space in own)
+    commonest = max(sorted(offered), key=lambda s: (offered[s], s == _USUAL_SPACE), default=STUDY)
     space = asked or commonest
     if space != STUDY and (lacking := [name for name in everyone if space not in everyone[name]]):
         raise InputError(

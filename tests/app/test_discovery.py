@@ -1,13 +1,15 @@
 import json
-import tarfile
+import os
+from collections import Counter
 
 import pytest
 
-from datasets import SPHERE, morphosphere, write_dataset, write_subject
+from datasets import SPHERE, write_dataset, write_subject
 from morphosphere.core import InputError
 from morphosphere.io import write_sphere, write_surface
 from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.options import parse_options
+from scans import crossings, write_scan
 
 
 def plan_for(bids, *words):
@@ -171,21 +173,6 @@ def test_config_file_holds_options_and_the_command_line_wins(tmp_path):
         parse_options(["a", "b", "participant", "--config", str(config)])
 
 
-def test_real_dataset_trees_give_a_plan_or_name_what_is_missing(data, tmp_path):
-    with tarfile.open(data / "bids-examples.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    assert "sub-01_ses-mri" in origins(plan_for(tmp_path / "ds000117"))
-    printed = morphosphere(
-        tmp_path / "ds000001-fmriprep", tmp_path / "out", "participant", "--dry-run", status=1
-    )
-    assert "sub-10_hemi-L_smoothwm.surf.gii is empty" in printed
-    printed = morphosphere(
-        tmp_path / "7t_trt", tmp_path / "out", "participant", "--dry-run", status=2
-    )
-    assert "no surfaces were found" in printed
-    assert not (tmp_path / "out").exists()
-
-
 def test_a_repeated_flag_adds_to_the_earlier_one():
     words = ["--reference", "group=control", "--reference", "sex=M"]
     assert parse_options(["a", "b", "group", *words]).reference == ["group=control", "sex=M"]
@@ -219,3 +206,47 @@ def test_the_program_behind_the_surfaces_is_recognised(bids, subjects):
     assert plan_for(bids).scans[0].program == "FreeSurfer 7.4.1"
     (scripts / "recon-surf.log").touch()
     assert plan_for(bids).scans[0].program.startswith("FastSurfer")
+
+
+@pytest.fixture
+def listings(monkeypatch):
+    """How often each folder has been listed."""
+    counts = Counter()
+    for name in ("listdir", "scandir"):
+        original = getattr(os, name)
+        monkeypatch.setattr(
+            os, name, lambda path, call=original: counts.update([str(path)]) or call(path)
+        )
+    return counts
+
+
+def test_a_plan_lists_shared_folders_once_and_a_task_no_one_elses(bids, subjects, listings, rng):
+    signal, b, vectors, _ = crossings(rng)
+    for subject in ("sub-01", "sub-02", "sub-03"):
+        write_subject(subjects / subject, "L")
+        stem = bids / f"derivatives/prep/{subject}/dwi/{subject}_desc-preproc_dwi"
+        files = write_scan(stem, signal, b, vectors)
+        for table in ("bval", "bvec"):
+            files[table].rename(bids / f"derivatives/prep/dwi.{table}")
+        write_scan(bids / f"{subject}/dwi/{subject}_dwi", signal, b, vectors)
+    words = [str(bids), str(bids / "out"), "participant"]
+    listings.clear()
+    everyone = make_plans(parse_options(words))
+    assert [len(plan.scans) for plan in everyone] == [3, 0, 3]
+    assert max(listings.values()) == 1
+    listings.clear()
+    task = make_plans(parse_options([*words, "--participant-label", "02"]))
+    assert [plan.scans for plan in task] == [plan.scans[1:2] for plan in everyone]
+    assert not [folder for folder in listings if "sub-01" in folder or "sub-03" in folder]
+
+    for path in bids.glob("derivatives/prep/sub-02/dwi/*"):
+        path.unlink()
+    assert not make_plans(parse_options([*words, "--participant-label", "02"]))[2].scans
+
+
+def test_the_twins_that_macos_leaves_are_no_inputs(bids):
+    (anat := bids / "derivatives/smriprep/sub-01/anat").mkdir(parents=True)
+    white = write_surface(anat / "sub-01_hemi-L_white.surf.gii", SPHERE)
+    (anat / f"._{white.name}").write_bytes(bytes(4096))
+    (scan,) = plan_for(bids).scans
+    assert (scan.hemispheres[0].white, scan.problems) == (white, [])

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers, row_norm, unit
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.gradients import Gradients
+from morphosphere.core.icosphere import icosphere
 from morphosphere.diffusion.even_harmonics import DEGREES, coefficient_count, parity_basis
 
 B0_THRESHOLD = 100.0
@@ -70,7 +72,7 @@ class Scheme:
         for count in range(1, len(self.shells) + 1):
             volumes = np.concatenate([shell.volumes for shell in self.shells[:count]])
             is_last = count == len(self.shells) or self.shells[count].b > _GAUSSIAN_B
-            if is_last and highest_degree(self.gradients.vectors[volumes]):
+            if is_last and highest_degree(self.gradients.vectors[volumes], 2):
                 return np.sort(volumes)
         raise TooFewDirectionsError(
             "a tensor needs six well-spread directions, which this scan lacks."
@@ -107,19 +109,48 @@ def nominal_b(b: float) -> int:
     return step * math.floor(b / step + 0.6)
 
 
-def highest_degree(directions: Floats) -> int:
-    """The highest degree that the directions determine; 0 if not even a tensor."""
-    count = distinct_directions(directions)
-    possible = (degree for degree in DEGREES[::-1] if coefficient_count(degree) <= count)
-    return next(
-        (d for d in possible if np.linalg.cond(parity_basis(directions, d)) <= _WORST_CONDITION), 0
+def highest_degree(directions: Floats, most: int = DEGREES[-1]) -> int:
+    """The highest degree, up to ``most``, that the directions determine; 0 if not even a tensor."""
+    count, units = distinct_directions(directions), unit(directions)
+    possible = (d for d in DEGREES[::-1] if d <= most and coefficient_count(d) <= count)
+    return next((degree for degree in possible if _is_well_conditioned(units, degree)), 0)
+
+
+def _is_well_conditioned(units: Floats, degree: int) -> bool:
+    """Of the fit of harmonics. It is asked of every scan in a study, so avoids their recurrence."""
+    exponents, to_harmonics = _as_polynomials(degree)
+    basis = _monomials(units, exponents) @ to_harmonics
+    squares = np.linalg.eigvalsh(basis.T @ basis)
+    return bool(squares[-1] <= _WORST_CONDITION**2 * squares[0])
+
+
+@cache
+def _as_polynomials(degree: int) -> tuple[Integers, Floats]:
+    """On the sphere, the even harmonics span the monomials whose exponents sum to the degree."""
+    pairs = [(x, y) for x in range(degree + 1) for y in range(degree + 1 - x)]
+    exponents, points = (
+        np.array([(x, y, degree - x - y) for x, y in pairs]).T,
+        icosphere(3).vertices,
+    )
+    return exponents, np.linalg.lstsq(_monomials(points, exponents), parity_basis(points, degree))[
+        0
+    ]
+
+
+def _monomials(units: Floats, exponents: Integers) -> Floats:
+    powers = np.vander(units.T.ravel(), exponents.max() + 1, increasing=True).reshape(
+        3, len(units), -1
+    )
+    return np.asarray(
+        powers[0][:, exponents[0]] * powers[1][:, exponents[1]] * powers[2][:, exponents[2]]
     )
 
 
 def distinct_directions(directions: Floats) -> int:
     """Repeats and opposites, to within 2 degrees, count once."""
     units = unit(directions)
-    return int((~np.triu(np.abs(units @ units.T) > _SAME_DIRECTION, 1).any(axis=0)).sum())
+    first_alike = (np.abs(units @ units.T) > _SAME_DIRECTION).argmax(axis=1)
+    return int(np.count_nonzero(first_alike == np.arange(len(units))))
 
 
 def check_degree(directions: Floats, degree: int) -> None:
