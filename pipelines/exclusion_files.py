@@ -47,8 +47,6 @@ class Exclusion(NamedTuple):
 
 
 def read_exclusion_file(path: Path) -> list[Exclusion]:
-    if path.is_file() and not path.stat().st_size:
-        return []
     with reading(path, "a list or table in UTF-8", text=True):
         if path.stat().st_size > MAX_LIST_BYTES:
             raise InputError(f"is larger than the limit of {MAX_LIST_BYTES // 10**6} MB.")

@@ -54,7 +54,7 @@ def test_every_spelling_gives_the_same_scans(text, options):
     assert excluded(options(text)) == dict.fromkeys([*FIRST, SECOND[1]], "")
 
 
-@pytest.mark.parametrize("text", ["", "\n", "# nobody yet\n", "participant_id\treason\n"])
+@pytest.mark.parametrize("text", ["\n", "# nobody yet\n", "participant_id\treason\n"])
 def test_an_empty_list_excludes_nobody(text, options):
     assert excluded(options(text)) == {}
 
@@ -80,6 +80,7 @@ def test_a_row_may_be_for_some_analyses_only(options):
     ("text", "message"),
     [
         ("sub-01\n2\n", r"'2' \(list.txt line 2; did you mean sub-02\?\)"),
+        ("", "list.txt is empty"),
         ("sub-01 moved\n", "'moved'.*put # before a reason"),
         ("sub-01: moved, subject\nsub-09\n", "'09'"),
         ("sub-01\t2\n", "2 may be a person or a session"),
@@ -98,7 +99,7 @@ def test_a_list_that_could_be_misread_is_refused(text, message, options):
 
 
 def test_names_follow_the_excluded_scans_and_stored_names_stay(options):
-    given = options("")
+    given = options("#")
     names = [
         model_name("cortex", "thickness", given, labels, is_first=True)
         for labels in ([], FIRST, SECOND, FIRST[::-1])
@@ -114,9 +115,9 @@ def test_names_follow_the_excluded_scans_and_stored_names_stay(options):
 
 
 def test_a_model_is_checked_before_any_scan_is_processed(options):
-    check_model(options(""), STUDY)
+    check_model(options("#"), STUDY)
     with pytest.raises(InputError, match="agge"):
-        check_model(options("", "--formula", "age + agge"), STUDY)
+        check_model(options("#", "--formula", "age + agge"), STUDY)
     with pytest.raises(InputError, match="age"):
         check_model(options("01 02"), STUDY)
 
