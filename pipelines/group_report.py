@@ -70,7 +70,8 @@ def _scan_table(model: Model, status: Status, review: Review) -> ScanTable:
         label, person = row.scan.label, f"sub-{row.scan.subject}"
         row.measure(review.readings.get(label, ()))
         row.flag(review.flags.get(label, ()))
-        why = left_out.get(label) or left_out.get(person)
+        # The gathering names scans, where the design may name a person.
+        why = left_out.get(label) or (person not in cohort.left_out and left_out.get(person))
         if label in cohort.excluded or (why and row.verdict in ("ok", "check")):
             row.verdict = "excluded" if label in cohort.excluded else "left out"
             row.findings.insert(0, f"{why.rstrip('.')}.")

@@ -10,8 +10,8 @@ from morphosphere.pipelines.reports.measurements import Column, Reading, in_word
 from morphosphere.pipelines.reports.pages import Picture, table_rows
 from morphosphere.pipelines.reports.scenes import group_shapes_scene
 
-_DISTANCE = Column("distance_from_mean_mm", "From the mean shape, RMS, largest (mm)", 2, "high")
-_MARGIN = Column("flip_margin", "Flip margin, least", 2, "low")
+_DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
+_MARGIN = Column("flip_margin", "Least flip margin", 2, "low")
 
 
 def review_shapes(stem: Path, status: Mapping[str, Any]) -> Review:

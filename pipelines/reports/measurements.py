@@ -33,15 +33,15 @@ _CORTEX = {
     ("spharm_white", "rmse_mm", 1): Column("spharm_rms_mm", "SPHARM misfit (mm)", 2, "high"),
     (PARCELLATE, "mean_confidence", 1): Column("confidence", "parcellation confidence", 2, "low"),
 }
-_REPAIRED = Column("repaired_percent", "Volume repaired, most (%)", 1, "high")
-_SHAPE_MISFIT = Column("spharm_rms_mm", "SPHARM misfit, largest (mm)", 2, "high")
+_REPAIRED = Column("repaired_percent", "Largest repair (% of volume)", 1, "high")
+_SHAPE_MISFIT = Column("spharm_rms_mm", "Largest SPHARM misfit (mm)", 2, "high")
 _SEGMENTATION = {
     "correlation": Column("model_correlation", "Correlation with the model", 3, "low"),
     "mean_uncertainty_bits": Column("uncertainty_bits", "Label uncertainty (bits)", 2, "high"),
 }
 _ODF = {
     "mean_fa": Column("mean_fa", "Mean FA", 3),
-    "median_misfit": Column("median_misfit", "ODF misfit, median", 3, "high"),
+    "median_misfit": Column("median_misfit", "Median ODF misfit", 3, "high"),
     "voxels": Column("voxels", "Voxels fitted", 0),
     "shell": Column("shell", "Shell (s/mm²)", 0),
 }

@@ -125,7 +125,7 @@ class ScanTable:
     def _finding(self, column: Column, value: float) -> str:
         median, style = self.medians[column], f",.{column.decimals}f"
         side = "high" if value > median else "low"
-        return f"{column.title} is {side}: {value:{style}}, against {median:{style}}."
+        return f"{column.title} is {side}: {value:{style}}; the median is {median:{style}}."
 
     def _flag_gaps(self, rows: list[Row]) -> None:
         """A scan may lack a hemisphere or structure that most have."""

@@ -286,7 +286,7 @@ def test_a_thousand_subjects_load_and_sort_with_the_worst_first(study, browser, 
         cortex.get_by_text("Tick all found").click()
         listed = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path))
     assert listed.participant_id.tolist() == worst[::-1]
-    assert listed.reason[0].startswith("Left white area (cm²) is low: 300, against")
+    assert listed.reason[0].startswith("Left white area (cm²) is low: 300; the median is")
 
 
 def test_the_table_of_scans_has_each_hemispheres_mean_thickness(study):
