@@ -65,6 +65,8 @@ def _plain(name: str) -> str:
 def _from_line(line: str, place: str) -> list[Exclusion]:
     """IDs, each perhaps with a session after it; and a reason after a colon or #."""
     listed, reason = [*re.split("[#:]", line, maxsplit=1), ""][:2]
+    if re.search(r"\bsub-\S+\s*[#:]", reason):
+        raise InputError(f"{place}: give each ID that has a reason a line of its own.")
     words, found = re.findall(r"[^\s,;\"']+", listed), list[Exclusion]()
     for word in words:
         if found and word.casefold().startswith("ses-"):

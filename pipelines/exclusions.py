@@ -34,7 +34,7 @@ def read_exclusions(options: Options, scans: Mapping[str, Iterable[Scan]]) -> li
     if unknown := [exclusion for exclusion in exclusions if exclusion.scan.subject not in people]:
         named = [_with_near_match(exclusion, people) for exclusion in unknown[:_MOST_NAMED]]
         raise InputError(
-            f"--exclude names people who are not in this study: "
+            "--exclude names people who are not in this study: "
             f"{some_of([*named, *unknown[_MOST_NAMED:]], _MOST_NAMED)}. In a list without a "
             "header, put # before a reason."
         )
@@ -89,11 +89,19 @@ def _refuse_bare_session(
 
 
 def _require_session(exclusion: Exclusion, units: list[tuple[str, Scan]]) -> None:
-    scans = [scan for analysis, scan in units if exclusion.analysis in (None, analysis)]
-    if scans and exclusion.scan.session and exclusion.scan not in scans:
+    own = [(analysis, scan) for analysis, scan in units if exclusion.analysis in (None, analysis)]
+    if not (exclusion.scan.session and (scans := [scan for _, scan in own])):
+        return
+    if exclusion.scan not in scans:
         sessions = sorted({f"ses-{scan.session}" for scan in scans if scan.session})
         known = f"Their sessions are {some_of(sessions)}." if sessions else "They have no sessions."
         raise InputError(
             f"{exclusion.place}: sub-{exclusion.scan.subject} has no session "
             f"{exclusion.scan.session[:40]!r}. {known}"
+        )
+    covered = {analysis for analysis, scan in own if scan == exclusion.scan}
+    if unsure := sorted({analysis for analysis, scan in own if not scan.session} - covered):
+        raise InputError(
+            f"{exclusion.place}: the {unsure[0]} result of sub-{exclusion.scan.subject} names no "
+            "session, so it may or may not be meant. Give the analysis, or leave the session out."
         )

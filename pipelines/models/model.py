@@ -9,6 +9,8 @@ from typing import Any
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.model_arguments import ChangeName
+from morphosphere.interfaces.nodes.picture import picture
+from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.study import Study
 from morphosphere.pipelines.cohort import Cohort
 from morphosphere.pipelines.derivatives import Unit
@@ -17,6 +19,7 @@ from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.names import Scan, as_label, file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Product
+from morphosphere.pipelines.reports.pages import PRINT
 from morphosphere.workflows.graph import Graph, Output
 from morphosphere.workflows.group import ModelSteps, Outcome
 
@@ -44,6 +47,12 @@ _STATISTICS = {
     "p_uncorrected": ("pUncorrected", "", "Two-sided permutation p, not corrected"),
 }
 _TABLES = {"model": "summary.json"}
+# The figures that are drawn again for a paper, by node and name, and with which arguments.
+_FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
+    (picture, "significant"): {"zoom": 3},
+    (plot_clusters, "scatter"): {"format": "pdf"},
+    (plot_clusters, "trajectories"): {"format": "pdf"},
+}
 
 
 class Model(ABC):
@@ -145,8 +154,10 @@ class Model(ABC):
         return Table(columns, [scan.label for scan in scans])
 
     def _publish(self, output: Output, ending: str, sidecar: Any = None, **entities: str) -> None:
-        name = file_name(ending, model=self.unit.label.removeprefix("model-"), **entities)
-        self.products.append(Product(output, self.folder / name, sidecar))
+        self.products.append(Product(output, self.folder / self._name(ending, **entities), sidecar))
+
+    def _name(self, ending: str, **entities: str) -> str:
+        return file_name(ending, model=self.unit.label.removeprefix("model-"), **entities)
 
     def _publish_test(self, steps: ModelSteps, about: dict[str, Any]) -> None:
         for name, output in steps.tables.items():
@@ -184,3 +195,11 @@ class Model(ABC):
     def _publish_figures(self, figures: Mapping[str, Output], **where: str) -> None:
         for key, output in figures.items():
             self._publish(output, "figure.png", desc=key, **where)
+            step = self.graph.steps[output.step]
+            if settings := _FOR_PRINT.get((step.node, key)):
+                name = f"{step.name}_print"
+                again = self.graph.steps.get(name) or self.graph.add(
+                    name, step.node, **step.arguments, **settings
+                )
+                file = self._name(f"figure.{settings.get('format', 'png')}", desc=key, **where)
+                self.products.append(Product(again[output.name], self.folder / PRINT / file))

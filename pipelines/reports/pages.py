@@ -5,7 +5,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import jinja2
@@ -22,27 +22,30 @@ from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
 
+PRINT = "print"
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 _HEAD_BYTES = 1000
 
 
 class Picture(NamedTuple):
-    """``name`` is its path in the output dataset."""
+    """``name`` is its path in the output dataset, and ``for_print`` that of a finer copy."""
 
     name: str
     base64: str
+    for_print: str | None = None
 
     @classmethod
-    def read(cls, out_dir: Path, name: str) -> "Picture":
-        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode())
+    def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
+        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode(), for_print)
 
 
 def published(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
     figures: dict[str, list[Picture]] = {}
-    for name in status["Files"]:
-        if name.endswith("_figure.png"):
-            picture = Picture.read(unit.out_dir, name)
-            figures.setdefault(parse_name(Path(name).name)[0]["desc"], []).append(picture)
+    paths = [PurePosixPath(name) for name in status["Files"] if "_figure." in name]
+    finer = {path.stem: str(path) for path in paths if path.parent.name == PRINT}
+    for path in (path for path in paths if path.parent.name != PRINT):
+        picture = Picture.read(unit.out_dir, str(path), finer.get(path.stem))
+        figures.setdefault(parse_name(path.name)[0]["desc"], []).append(picture)
     activities = read_json(unit.prov_file("act"))["Activities"]
     graph = workflow_drawing(activities, read_json(unit.prov_file("ent"))["Entities"])
     return {"figures": figures, "activities": activities, "graph": graph}

@@ -51,9 +51,10 @@ class SurfaceView {
       this.draw();
     };
     canvas.onpointerleave = () => (this.reading.value = "");
+    canvas.onkeyup = () => canvas.width < WIDTH * RESTING && this.draw();
     canvas.onkeydown = (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (event.key in TURNS) this.turn(...TURNS[event.key]);
+      if (event.key in TURNS) this.turn(...TURNS[event.key], event.repeat ? MOVING : RESTING);
       else if (event.key in ZOOMS) this.change({ zoom: clamp(this.zoom * ZOOMS[event.key], 0.5, 6) });
       else return;
       event.preventDefault();

@@ -81,6 +81,7 @@ def test_a_row_may_be_for_some_analyses_only(options):
     [
         ("sub-01\n2\n", r"'2' \(list.txt line 2; did you mean sub-02\?\)"),
         ("", "list.txt is empty"),
+        ("sub-01: moved, sub-02: cyst\n", "a line of its own"),
         ("sub-01 moved\n", "'moved'.*put # before a reason"),
         ("sub-01: moved, subject\nsub-09\n", "'09'"),
         ("sub-01\t2\n", "2 may be a person or a session"),
@@ -96,6 +97,13 @@ def test_a_row_may_be_for_some_analyses_only(options):
 def test_a_list_that_could_be_misread_is_refused(text, message, options):
     with pytest.raises(InputError, match=message):
         excluded(options(text))
+
+
+def test_a_session_is_refused_where_one_analysis_knows_no_sessions(options):
+    study = STUDY | {"cortex": [Scan("01")]}
+    with pytest.raises(InputError, match="the cortex result of sub-01 names no session"):
+        read_exclusions(options("sub-01_ses-1"), study)
+    assert len(read_exclusions(options("id,session,analysis\n01,1,odf"), study)) == 1
 
 
 def test_names_follow_the_excluded_scans_and_stored_names_stay(options):

@@ -110,6 +110,9 @@ def test_the_cortical_result_is_shown_on_the_side_that_has_it(study, browser, tm
             assert pointed_at(view, 420, 220) == (f"{side} hemisphere", slope)
         picture = saved(page, view.get_by_text("Save picture"), tmp_path)
         assert Image.open(picture).width > 2400
+        links = [link.get_attribute("href") for link in page.get_by_text("for print").all()]
+        left, _, plot = (study[1] / link for link in links)
+        assert (Image.open(left).width > 2400, plot.read_bytes()[:4]) == (True, b"%PDF")
 
 
 def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
