@@ -1,25 +1,22 @@
 """The one way to compile an inner loop."""
 
-import contextlib
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+
+from morphosphere.core.kernel_cache import KernelCache
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile on first call and cache on disk. Kernels release the GIL, so threads share work.
-
-    numba's cache watches only the kernel's own file: after editing a kernel that another file's
-    kernel calls, delete the ``__pycache__`` folders.
-    """
-    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract"})
-    # With no writable cache folder numba raises here; the kernel then compiles in each process.
-    with contextlib.suppress(RuntimeError):
-        compiled.enable_caching()
+    """Compile on first call and cache on disk. Kernels release the GIL, so threads share work."""
+    compiled = numba.njit(
+        function, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
+    )
+    compiled._cache = KernelCache(function)
     return cast("Callable[Arguments, Result]", compiled)
 
 

@@ -1,0 +1,81 @@
+"""When a kernel is read from disk, and when it must be compiled again."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from morphosphere.core.kernel_cache import runnable_targets
+
+# Two modules that pass for ours. The kernel's own file never changes.
+KERNEL = """
+from morphosphere.core.kernels import kernel
+from morphosphere.step import FACTOR
+
+@kernel
+def scaled(x):
+    return FACTOR * x
+"""
+CALL = """
+import morphosphere
+morphosphere.__path__.append(".")
+from morphosphere.scaling import scaled
+print(scaled(1.5), "read" if scaled.stats.cache_hits else "compiled")
+"""
+NEHALEM = "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3"
+HASWELL = NEHALEM + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
+SKYLAKE = HASWELL + ",+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"
+
+
+@pytest.fixture
+def call(tmp_path):
+    (tmp_path / "scaling.py").write_text(KERNEL)
+    (tmp_path / "step.py").write_text("FACTOR = 2")
+
+    def run(**variables):
+        plain = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
+        environment = plain | {"HOME": os.devnull, "XDG_CACHE_HOME": os.devnull} | variables
+        command = [sys.executable, "-B", "-c", CALL]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    return run
+
+
+def test_kernel_follows_the_modules_that_it_imports_but_not_their_times(call, tmp_path):
+    assert call() == "3.0 compiled"
+    os.utime(tmp_path / "scaling.py", (0, 0))
+    assert call() == "3.0 read"
+    (tmp_path / "step.py").write_text("FACTOR = 4")
+    assert call() == "6.0 compiled"
+
+
+def test_kernel_runs_with_a_damaged_cache_or_none(call, tmp_path):
+    (tmp_path / "__pycache__").write_text("Not a folder, so not even root can write in it.")
+    assert call() == "3.0 compiled"
+    spare = {"XDG_CACHE_HOME": str(tmp_path / "spare")}
+    call(**spare)
+    for path in tmp_path.rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:20])
+    assert [call(**spare), call(**spare)] == ["3.0 compiled", "3.0 read"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The levels are those of x86-64.")
+def test_code_for_a_level_serves_another_model_of_cpu(call):
+    assert call(NUMBA_CPU_NAME="x86-64-v2", NUMBA_CPU_FEATURES="") == "3.0 compiled"
+    assert call(NUMBA_CPU_NAME="nehalem", NUMBA_CPU_FEATURES=NEHALEM) == "3.0 read"
+
+
+@pytest.mark.parametrize(
+    ("features", "levels"),
+    [
+        (SKYLAKE, "432"),
+        (SKYLAKE.replace("+avx512vl", "-avx512vl"), "32"),
+        (HASWELL.replace("+fma", "-fma"), "2"),
+        ("+neon,+fp-armv8", ""),
+    ],
+)
+def test_no_level_is_offered_to_a_cpu_that_lacks_part_of_it(features, levels):
+    names = [name for _, name, _ in runnable_targets(("linux", "own", features))]
+    assert names == [*(f"x86-64-v{level}" for level in levels), "own"]
