@@ -18,6 +18,8 @@ _RESERVED = {
     "participant_label": "SubjectLabel",
     "version": "ToolVersion",
 }
+# And these names for the levels, which the parser also takes.
+_LEVELS = ["subject", "dataset"]
 _OUTPUTS = {
     "Derivatives": ("", "The BIDS derivatives, with their reports."),
     "Provenance": ("/prov", "What made each file, in the form of the BIDS draft BEP028."),
@@ -90,6 +92,8 @@ def _input(action: argparse.Action) -> dict[str, Any]:
             entry["command-line-flag-separator"] = "="
     if action.nargs == "+":
         entry |= {"list": True, "min-list-entries": 1}
+    if identifier == "AnalysisLevel":
+        entry["value-choices"] = _LEVELS
     if identifier == "InputDataset":
         entry |= {"list": True, "min-list-entries": 1, "max-list-entries": 1}
     return entry

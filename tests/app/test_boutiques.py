@@ -12,7 +12,7 @@ from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.parser import app_parser
 
-REQUIRED = {"InputDataset": ["/my data"], "OutputLocation": "/résultats", "AnalysisLevel": "group"}
+REQUIRED = {"InputDataset": ["/my data"], "OutputLocation": "/été", "AnalysisLevel": "dataset"}
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_text_reaches_the_app_as_it_was_written(descriptor):
             "DryRun": False,
         },
     )
-    assert (options.bids_dir, options.out_dir) == (Path("/my data"), Path("/résultats"))
+    assert (options.bids_dir, options.out_dir) == (Path("/my data"), Path("/été"))
     assert (options.level, options.formula, options.contrast) == ("group", formula, "-age")
     assert options.reference == ["site=São Paulo", "group=healthy control"]
     assert options.participant_label == ["01", "02"]
@@ -84,7 +84,9 @@ def test_every_option_comes_back_with_its_value_and_type(descriptor):
 
 def test_options_left_out_do_not_overrule_a_config_file(descriptor, tmp_path):
     (tmp_path / "study.toml").write_text("fwhm = 4")
-    assert simulated(descriptor, {"Config": str(tmp_path / "study.toml")}).fwhm == 4
+    invocation = {"Config": str(tmp_path / "study.toml"), "AnalysisLevel": "subject"}
+    options = simulated(descriptor, invocation)
+    assert (options.fwhm, options.level) == (4, "participant")
 
 
 @pytest.mark.parametrize(
