@@ -7,6 +7,8 @@ from pathlib import Path
 
 # numba's kernels and matplotlib's list of fonts follow these.
 _HOME_FOLDERS = {"XDG_CACHE_HOME": "~/.cache", "XDG_CONFIG_HOME": "~/.config"}
+# torch's optimisers make this folder in /tmp, which a machine without a home may also lack.
+_TORCH_FOLDER = "TORCHINDUCTOR_CACHE_DIR"
 
 
 @contextmanager
@@ -18,6 +20,8 @@ def spare_caches(folder: Path) -> Iterator[None]:
         # Path.expanduser raises for a user who has no home.
         if not _is_writable(Path(os.environ.get(name) or os.path.expanduser(default)))  # noqa: PTH111
     }
+    if replaced:
+        replaced[_TORCH_FOLDER] = os.environ.get(_TORCH_FOLDER)
     os.environ.update(dict.fromkeys(replaced, str(folder)))
     try:
         yield
