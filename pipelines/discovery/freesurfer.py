@@ -64,7 +64,13 @@ def _reconstructions(root: Path, subject: str) -> list[tuple[Path, dict[str, str
         name for folder in folders for name in _text(child(folder, "base-tps.fastsurfer")).split()
     }
     found = []
-    for folder in (folder for folder in folders if _FOLDER.fullmatch(folder.name)):
+    # FastSurfer links TIMEPOINT.long.BASE to each visit, for FreeSurfer's tools.
+    aliases = tuple(f"{visit}.long." for visit in fastsurfer_visits)
+    for folder in folders:
+        if not _FOLDER.fullmatch(folder.name) or (
+            folder.name.startswith(aliases) and folder.is_symlink()
+        ):
+            continue
         tops = (folder, *sessions_in(folder))
         for origin in (path for top in tops for path in (top, child(top, "anat")) if path):
             if names_in(origin).keys().isdisjoint(("surf", "scripts", "mri")):

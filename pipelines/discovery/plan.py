@@ -66,9 +66,11 @@ def _empty(analysis: str, options: Options) -> Plan:
 
 
 def _set_aside_faulty(plan: Plan) -> None:
-    """Whoever came for the surfaces need not have fetched or finished the diffusion scans."""
-    plan.unusable |= {c.scan.label: " ".join(c.problems) for c in plan.scans if c.problems}
-    plan.scans = [candidate for candidate in plan.scans if not candidate.problems]
+    """Whoever came for the surfaces need not have fetched or finished the raw diffusion scans."""
+    for scan in plan.scans:
+        if scan.problems and scan.stream == diffusion.RAW:
+            plan.unusable[scan.scan.label] = " ".join(scan.problems)
+    plan.scans = [c for c in plan.scans if not c.problems or c.stream != diffusion.RAW]
 
 
 def _reasons(plans: list[Plan]) -> str:

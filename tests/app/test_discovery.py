@@ -73,8 +73,9 @@ def test_a_base_is_never_a_visit(bids, subjects):
         plan_for(bids)
     (subjects / "sub-01/base-tps").rename(subjects / "sub-01/base-tps.fastsurfer")
     write_subject(subjects / "sub-01_ses-1", "L")
-    assert [(c.scan.label, c.stream) for c in plan_for(bids).scans] == [
-        ("sub-01_ses-1", "longitudinal")
+    (subjects / "sub-01_ses-1.long.sub-01").symlink_to("sub-01_ses-1")
+    assert [(c.scan.label, c.stream, c.problems) for c in plan_for(bids).scans] == [
+        ("sub-01_ses-1", "longitudinal", [])
     ]
 
 
@@ -242,6 +243,18 @@ def test_a_plan_lists_shared_folders_once_and_a_task_no_one_elses(bids, subjects
     for path in bids.glob("derivatives/prep/sub-02/dwi/*"):
         path.unlink()
     assert not make_plans(parse_options([*words, "--participant-label", "02"]))[2].scans
+
+
+@pytest.mark.parametrize(
+    "place", ["sub-01/dwi/sub-01", "derivatives/p/sub-01/dwi/sub-01_desc-preproc"]
+)
+def test_an_unfetched_diffusion_scan_fails_unless_it_is_raw(place, bids, subjects):
+    write_subject(subjects / "sub-01", "L")
+    (scan := bids / f"{place}_dwi.nii.gz").parent.mkdir(parents=True)
+    scan.symlink_to("../../.git/annex/objects/aa/bb/MD5E-s1--0")
+    plan = make_plans(parse_options([str(bids), str(bids / "out"), "participant"]))[2]
+    (said,) = plan.scans[0].problems if "preproc" in place else plan.unusable.values()
+    assert "git-annex link without its content" in said
 
 
 def test_the_twins_that_macos_leaves_are_no_inputs(bids):
