@@ -33,7 +33,8 @@ def roots(options: Options) -> list[Path]:
 
     Folders that were named come first. Naming a folder of surfaces does not hide the dataset's own.
     """
-    stages = [(named, nested_roots(named, options)) for named in (options.derivatives, [])]
+    choices = [options.derivatives, []] if options.derivatives else [[]]
+    stages = [(named, nested_roots(named, options)) for named in choices]
     asked = options.participant_label
     # Other people's folders are looked into only if those asked for leave the choice open.
     if asked and not any(any(_scans(root, asked)) for _, searched in stages for root in searched):
@@ -41,8 +42,11 @@ def roots(options: Options) -> list[Path]:
     for named, searched in stages:
         if asked and all(_holding_prepared(searched, [subject]) for subject in asked):
             return _holding_prepared(searched, asked)
-        if prepared := _holding_prepared(searched):
-            return prepared
+        # If no other folder has any, the dataset's own scans are taken whatever their names.
+        others = searched if named else [root for root in searched if root != options.bids_dir]
+        if prepared := _holding_prepared(others):
+            prepared += _holding_prepared([root for root in searched if root not in others])
+            return sorted(prepared, key=searched.index)
         if plain := [root for root in named if any(_scans(root))]:
             return plain
     return [options.bids_dir]

@@ -1,5 +1,6 @@
 """What folders hold. Within one plan a folder is listed once, however many subjects lead to it."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,9 +26,14 @@ def remembered(function: Callable[Arguments, Answer]) -> Callable[Arguments, Ans
 
 @contextmanager
 def fresh_view() -> Iterator[None]:
+    """A plan only grows, so the collector rests too: it would take a tenth of the time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
+        if was_collecting:
+            gc.enable()
         for forget in _forgetters:
             forget()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from morphosphere.io.files import link_text
@@ -92,14 +93,13 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
         prefix = f"{hemi.lower()}h."
         if not (white := probed(surf, f"{prefix}white")):
             continue
-        names = atlases or _DEFAULT_ATLASES
-        own = {name: path for name in names if (path := probed(label, f"{prefix}{name}.annot"))}
-        if not atlases:
-            names = list(own)[:1] or _DEFAULT_ATLASES[:1]
+        found = ((n, probed(label, f"{prefix}{n}.annot")) for n in atlases or _DEFAULT_ATLASES)
+        own = dict(islice(((name, path) for name, path in found if path), len(atlases) or 1))
+        names = atlases or list(own) or _DEFAULT_ATLASES[:1]
         carried = {
-            as_label(name): found
+            as_label(name): path
             for name in names
-            if name not in own and (found := _on_template(candidate.root, f"{prefix}{name}.annot"))
+            if name not in own and (path := _on_template(candidate.root, f"{prefix}{name}.annot"))
         }
         candidate.hemispheres.append(
             Hemisphere(

@@ -93,7 +93,7 @@ def _fill(plans: list[Plan], options: Options) -> None:
     for subject in sorted({subject for *_, subjects in searches for subject in subjects}):
         for plan, wanted, subjects in searches:
             if subject in subjects:
-                _add_subject(subject, wanted, plan, options)
+                _add_subject(subject, wanted, listed, plan, options)
 
 
 def _listed_subjects(bids_dir: Path) -> set[str]:
@@ -133,20 +133,21 @@ def _prefixed(*roots: Path) -> set[str]:
     }
 
 
-def _add_subject(subject: str, wanted: dict[str, Any], plan: Plan, options: Options) -> None:
+def _add_subject(
+    subject: str, wanted: dict[str, Any], listed: set[str], plan: Plan, options: Options
+) -> None:
     if not _LABEL.fullmatch(subject):
         plan.absent[f"sub-{subject}"] = "a BIDS label may hold only letters and digits."
     elif not add_scans(subject, wanted, plan, options):
-        plan.absent[f"sub-{subject}"] = plan.none_found + _hint(subject, plan)
+        plan.absent[f"sub-{subject}"] = plan.none_found + _hint(subject, listed, plan)
 
 
-def _hint(subject: str, plan: Plan) -> str:
-    """Why a subject may have been missed."""
+def _hint(subject: str, listed: set[str], plan: Plan) -> str:
+    """Why a subject may have been missed: a folder closed to us, or one that nobody claims."""
     if own := [folder for root in plan.roots for folder in freesurfer.folders_of(root, subject)]:
         closed = (f for f in own if not (names_in(f) or os.access(f, os.R_OK)))
         return "".join(f" {folder} cannot be read." for folder in closed)
-    if len(plan.absent) < _MOST_SUGGESTIONS and (
-        near := near_match(subject, sorted(_prefixed(*plan.roots)))
-    ):
-        return f" There is a sub-{near}."
-    return ""
+    if len(plan.absent) >= _MOST_SUGGESTIONS:
+        return ""
+    near = near_match(subject, sorted(_prefixed(*plan.roots) - listed))
+    return f" There is a sub-{near}." if near else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from morphosphere.core.arrays import Floats, Integers, row_norm, unit
 from morphosphere.core.errors import InputError, some_of
@@ -120,7 +121,11 @@ def _is_well_conditioned(units: Floats, degree: int) -> bool:
     """Of the fit of harmonics. It is asked of every scan in a study, so avoids their recurrence."""
     exponents, to_harmonics = _as_polynomials(degree)
     basis = _monomials(units, exponents) @ to_harmonics
-    squares = np.linalg.eigvalsh(basis.T @ basis)
+    gram = basis.T @ basis
+    # The trace bounds the largest eigenvalue, so for any usual scheme Cholesky's method settles it.
+    if dpotrf(gram - np.eye(len(gram)) * (gram.trace() / _WORST_CONDITION**2))[1] == 0:
+        return True
+    squares = np.linalg.eigvalsh(gram)
     return bool(squares[-1] <= _WORST_CONDITION**2 * squares[0])
 
 

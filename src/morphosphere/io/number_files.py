@@ -11,7 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_GRADIENT_BYTES, require_size
 
 _COMMENT = re.compile(
-    r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!).*"
+    r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)[^\r\n]*"
 )  # A spreadsheet's errors are none.
 _TYPED = str.maketrans({"\N{MINUS SIGN}": "-", '"': " ", ";": " "})
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?(e[+-]?\d+)?|nan", re.IGNORECASE)
@@ -31,7 +31,7 @@ def number_rows(
     ``1,5`` is two numbers, and a line that holds a number is never taken for a title.
     """
     require_size(most_bytes, path.stat().st_size)
-    text = _COMMENT.sub("", path.read_text("utf-8-sig")).translate(_TYPED)
+    text = _COMMENT.sub("", path.read_bytes().decode("utf-8-sig")).translate(_TYPED)
     lines = list(
         dropwhile(lambda line: _is_title(line[1], is_matrix), enumerate(text.splitlines(), 1))
     )
