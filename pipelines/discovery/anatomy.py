@@ -7,11 +7,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.images import read_header
 from morphosphere.io.models import open_model
 from morphosphere.pipelines.discovery.candidates import Candidate
-from morphosphere.pipelines.discovery.folders import (
-    data_folders,
-    files_ending,
-    remembered,
-)
+from morphosphere.pipelines.discovery.folders import data_folders, files_ending, remembered
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
     lookup_table,

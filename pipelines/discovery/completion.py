@@ -6,10 +6,7 @@ from morphosphere.core.errors import some_of
 from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gifti
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
-from morphosphere.pipelines.discovery.folders import (
-    names_ending,
-    names_in,
-)
+from morphosphere.pipelines.discovery.folders import names_ending, names_in
 from morphosphere.pipelines.discovery.label_maps import add_structures
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
-from morphosphere.pipelines.discovery.folders import (
-    data_folders,
-    names_ending,
-    program_of,
-)
+from morphosphere.pipelines.discovery.folders import data_folders, names_ending, program_of
 from morphosphere.pipelines.names import Scan, as_label, parse_name
 from morphosphere.workflows.cortex import Hemisphere
 

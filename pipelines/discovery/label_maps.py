@@ -11,12 +11,7 @@ from morphosphere.io.volumes import check_label_header
 from morphosphere.pipelines.discovery import freesurfer
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.filters import passes
-from morphosphere.pipelines.discovery.folders import (
-    data_folders,
-    files_ending,
-    probed,
-    program_of,
-)
+from morphosphere.pipelines.discovery.folders import data_folders, files_ending, probed, program_of
 from morphosphere.pipelines.discovery.roots import OWN_SPACES
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,

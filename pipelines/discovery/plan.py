@@ -10,19 +10,14 @@ from morphosphere.io.tables import read_table
 from morphosphere.pipelines.discovery import diffusion, freesurfer
 from morphosphere.pipelines.discovery.candidates import Plan
 from morphosphere.pipelines.discovery.filters import LABEL_MAP_KEYS, read_filter
-from morphosphere.pipelines.discovery.folders import (
-    child,
-    fresh_view,
-    names_in,
-    remembered,
-)
+from morphosphere.pipelines.discovery.folders import child, fresh_view, names_in, remembered
 from morphosphere.pipelines.discovery.roots import source_roots
 from morphosphere.pipelines.discovery.sources import add_scans
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.parser import ANALYSES
 from morphosphere.stats.people import bare_id, near_match
 
-__all__ = ["Plan", "make_plans"]
+__all__ = ["Plan", "listed_subjects", "make_plans"]
 
 _LABEL = re.compile(r"[A-Za-z0-9+]+")
 _MOST_REASONS = 4
@@ -57,6 +52,12 @@ def make_plans(options: Options) -> list[Plan]:
             "--fs-subjects-dir or --derivatives, or label raw T1w images with --segmentation-model."
         )
     return plans
+
+
+@fresh_view()
+def listed_subjects(bids_dir: Path) -> set[str]:
+    """Those who have a folder in the dataset, or a row in its participants.tsv."""
+    return _listed_subjects(bids_dir)
 
 
 def _empty(analysis: str, options: Options) -> Plan:

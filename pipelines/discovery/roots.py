@@ -4,9 +4,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.derivatives import is_ours
-from morphosphere.pipelines.discovery.folders import (
-    names_in,
-)
+from morphosphere.pipelines.discovery.folders import names_in
 from morphosphere.pipelines.options import Options
 
 # A subject's own spaces, as against a template's.

@@ -6,11 +6,7 @@ from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gif
 from morphosphere.pipelines.discovery.candidates import Candidate, Plan
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import passes
-from morphosphere.pipelines.discovery.folders import (
-    data_folders,
-    names_ending,
-    names_in,
-)
+from morphosphere.pipelines.discovery.folders import data_folders, names_ending, names_in
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
 

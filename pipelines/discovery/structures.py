@@ -6,9 +6,7 @@ from functools import cache
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.lookup import is_number, label_numbers, read_lookup
-from morphosphere.pipelines.discovery.folders import (
-    remembered,
-)
+from morphosphere.pipelines.discovery.folders import remembered
 from morphosphere.pipelines.names import as_label
 
 DEFAULT_STRUCTURES = ("hippocampus", "amygdala", "caudate", "putamen", "pallidum", "thalamus")

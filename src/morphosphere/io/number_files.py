@@ -10,9 +10,8 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_GRADIENT_BYTES, require_size
 
-_COMMENT = re.compile(
-    r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)[^\r\n]*"
-)  # A spreadsheet's errors are none.
+# A spreadsheet's errors start as comments do.
+_COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NUM!|REF!|VALUE!)[^\r\n]*")
 _TYPED = str.maketrans({"\N{MINUS SIGN}": "-", '"': " ", ";": " "})
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?(e[+-]?\d+)?|nan", re.IGNORECASE)
 _INNER_COMMA = re.compile(r"(?<=\d),(?=\d)")
@@ -44,7 +43,7 @@ def number_rows(
     for number, line in lines:
         try:
             if "_" in line:
-                raise ValueError
+                raise ValueError  # Python would read 1_0 as 10.
             rows.append(list(map(float, line.split())))
         except ValueError:
             wrong = next(cell for cell in line.split() if not _NUMBER.fullmatch(cell))
