@@ -3,24 +3,25 @@
 import contextlib
 import math
 import platform
-import tempfile
+import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from morphosphere import __version__
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.core.threads import thread_count
 from morphosphere.interfaces import fingerprint
 from morphosphere.interfaces.caches import spare_caches
 from morphosphere.interfaces.memory import PeakMemory
 from morphosphere.interfaces.signature import Field, Signature, signature_of
+from morphosphere.interfaces.staging import staging_folder
 from morphosphere.io.files import has_digest, read_json, write_json
 
 Outputs = TypeVar("Outputs")
@@ -35,14 +36,16 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
     """
     signature, out_dir = signature_of(node), Path(out_dir).absolute()
     bound = signature.bind(arguments)
-    files = [field for field in signature.inputs if field.kind is Path]
-    inputs = {f.name: _described(f, bound[f.name]) for f in files if bound[f.name] is not None}
+    inputs = _inputs(signature, bound)
     out_dir.mkdir(parents=True, exist_ok=True)
     started, cpu_before = datetime.now(UTC), time.process_time()
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out_dir) as staging:
+    with staging_folder(out_dir, signature.command) as staging:
         # BLAS sums in an order that depends on its threads; the methods bring their own.
-        with PeakMemory() as memory, threadpool_limits(1, "blas"), spare_caches(Path(staging)):
-            staged: Any = node(out_dir=Path(staging), **bound)
+        one_thread = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+        with one_thread, PeakMemory() as memory, spare_caches(staging):
+            staged: Any = node(out_dir=staging, **bound)
+        if _inputs(signature, bound) != inputs:
+            raise MorphosphereError("an input changed while it was being read. Run it again.")
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
         made = [f for f in signature.outputs if isinstance(values[f.name], Path)]
         written = {f.name: fingerprint.describe_file(f, values[f.name]) for f in made}
@@ -61,11 +64,11 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
         }
         names = output_files(record)
         _protect_inputs(inputs, [out_dir / name for name in names])
+        write_json(staging / RECORD_NAME, record)
         _clear_earlier_run(out_dir, signature.command, inputs)
-        for name in names:
-            Path(staging, name).replace(out_dir / name)
+        for name in (*names, RECORD_NAME):
+            (staging / name).replace(out_dir / name)
         values |= {key: out_dir / file["Name"] for key, file in written.items()}
-    write_json(out_dir / RECORD_NAME, record)
     outputs: Outputs = type(staged)(**values)
     return outputs
 
@@ -79,7 +82,7 @@ def outputs_intact(out_dir: Path) -> bool:
     """Whether a folder still holds exactly what its record says that the node wrote."""
     try:
         files = output_files(read_record(out_dir / RECORD_NAME))
-    except InputError:
+    except (InputError, LookupError, TypeError, AttributeError):
         return False
     return all(has_digest(out_dir / name, digest) for name, digest in files.items())
 
@@ -122,6 +125,17 @@ def _instruction_sets() -> str:
     import numpy as np
 
     return " ".join(np.show_config(mode="dicts")["SIMD Extensions"].get("found", []))
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> Any:
+    """Finding them takes longer than a small node, and only an import can bring a new one."""
+    return ThreadpoolController()
+
+
+def _inputs(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
+    files = [field for field in signature.inputs if field.kind is Path]
+    return {f.name: _described(f, bound[f.name]) for f in files if bound[f.name] is not None}
 
 
 def _described(field: Field, value: Path | list[Path]) -> Any:

@@ -10,11 +10,14 @@ from typing import Any, ClassVar
 
 from nipype.interfaces import base, utility
 from nipype.pipeline import engine
+from nipype.pipeline.engine.utils import load_resultfile
 
 from morphosphere.interfaces.execution import RECORD_NAME, execute, outputs_intact
 from morphosphere.interfaces.fingerprint import fingerprint
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
+from morphosphere.interfaces.step_folders import prepare_step
+from morphosphere.io.files import file_digest, has_digest
 
 _TRAITS = {int: "Int", float: "Float", bool: "Bool", str: "Str"}
 
@@ -40,15 +43,17 @@ class _Inputs(base.BaseInterfaceInputSpec):  # type: ignore[misc]
 
 class _Interface(base.SimpleInterface):  # type: ignore[misc]
     _signature: ClassVar[Signature]
-    failure: Exception | None = None
+    _can_resume = True
+    failure: BaseException | None = None
 
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}  # Nipype would store the whole environment, secrets included.
         try:
             outputs = execute(self._signature.function, out_dir=runtime.cwd, **self.inputs.given())
-        except Exception as error:
-            self.failure = error  # Nipype passes on only the text of a traceback.
+        except BaseException as error:
+            self.failure = error  # Nipype passes on only the text of a traceback, even of Ctrl-C.
             raise
+        runtime.record_digest = file_digest(Path(runtime.cwd) / RECORD_NAME)
         results = outputs._asdict() | {"provenance": Path(runtime.cwd) / RECORD_NAME}
         self._results.update({name: value for name, value in results.items() if value is not None})
         return runtime
@@ -57,7 +62,7 @@ class _Interface(base.SimpleInterface):  # type: ignore[misc]
 class Gather(utility.Merge):  # type: ignore[misc]
     """Nipype's Merge, which makes one list of several outputs, without storing the environment."""
 
-    _always_run = True
+    _always_run = _can_resume = True
 
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}
@@ -65,11 +70,40 @@ class Gather(utility.Merge):  # type: ignore[misc]
 
 
 class CheckedNode(engine.Node):  # type: ignore[misc]
-    """A Nipype node that also runs again when a cached output was deleted or altered."""
+    """A Nipype node that also runs again when a cached file was deleted or altered.
+
+    It deletes only what it wrote, where Nipype would empty its whole folder.
+    """
+
+    _verdict: tuple[bool, bool] | None = None
 
     def is_cached(self, rm_outdated: bool = False) -> tuple[bool, bool]:
+        if self._verdict is not None:
+            return self._verdict
         cached, current = super().is_cached(rm_outdated)
-        return cached, current and outputs_intact(Path(self.output_dir()))
+        return cached, current and not self.interface.always_run and self._is_intact()
+
+    def run(self, updatehash: bool = False) -> Any:
+        is_current = all(self.is_cached()) and not self.overwrite
+        if not is_current:
+            prepare_step(folder := Path(self.output_dir()))
+            # Nipype leaves a folder alone if it finds this sign of a run to resume.
+            (folder / f"_0x{self._get_hashval()[1]}_unfinished.json").touch()
+        self._verdict = is_current, is_current
+        try:
+            return super().run(updatehash)
+        finally:
+            self._verdict = None
+
+    def _is_intact(self) -> bool:
+        record = Path(self.output_dir()) / RECORD_NAME
+        try:
+            result = load_resultfile(record.with_name(f"result_{self.name}.pklz"))
+            is_ours = record.samefile(result.outputs.provenance)
+            is_as_written = has_digest(record, result.runtime.record_digest)
+        except Exception:  # A damaged pickle can raise anything.
+            return False
+        return is_ours and is_as_written and outputs_intact(record.parent)
 
 
 @cache

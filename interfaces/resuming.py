@@ -10,7 +10,7 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.io.archives import open_archive
-from morphosphere.io.files import replacing
+from morphosphere.io.files import PARTIAL, replacing
 
 _FORMAT, _VERSION = "morphosphere-work", 1
 _MOST_TIME_WRITING = 0.02
@@ -43,4 +43,4 @@ class Kept:
 
 def lasting_folder(out_dir: Path) -> Path:
     """``execute`` gives a node a folder inside the user's, and removes it after an interruption."""
-    return (out_dir.parent if out_dir.name.startswith(".partial-") else out_dir) / ".resume"
+    return (out_dir.parent if out_dir.name.startswith(PARTIAL) else out_dir) / ".resume"

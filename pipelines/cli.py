@@ -12,6 +12,7 @@ from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.parser import LEVELS, Parser, app_parser, level_named
+from morphosphere.pipelines.stopping import Terminated, explained, stop_on_signals
 from morphosphere.pipelines.subcommands import run_node, summary
 
 # Each tool is the function ``command`` of a module, which loads only when it is asked for.
@@ -36,14 +37,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    stop_on_signals()
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except (MorphosphereError, OSError, MemoryError) as error:
-        print(f"morphosphere: error: {str(error) or 'out of memory.'}", file=sys.stderr)
+        print(f"morphosphere: error: {explained(error)}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("morphosphere: interrupted. Run the same command to go on.", file=sys.stderr)
-        return 130
+        return 128 + stop.signal if isinstance(stop, Terminated) else 130
 
 
 def _dispatch(words: list[str]) -> int:
@@ -78,10 +80,9 @@ def run_app(words: Sequence[str]) -> int:
         from morphosphere.pipelines.participant import run_participants
 
         return run_participants(options)
-    from morphosphere.pipelines.group import run_group
+    from morphosphere.pipelines.group_runs import run_group_level
 
-    run_group(options)
-    return 0
+    return run_group_level(options)
 
 
 def _run_tool(name: str, words: list[str]) -> int:

@@ -1,16 +1,15 @@
 """The output dataset: its description, and the status of each scan and model in it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import has_digest, read_json, write_json, write_text
+from morphosphere.io.files import has_digest, json_text, read_json, write_json, write_text
+from morphosphere.pipelines.locks import lock_file
+from morphosphere.pipelines.locks import locked as locked
 from morphosphere.pipelines.names import Scan, parse_name
 
 STATUS_VERSION = 1
@@ -50,48 +49,58 @@ def is_ours(folder: Path) -> bool:
 
 
 def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
-    if bids_dir.resolve() in (out_dir.resolve(), work_dir.resolve()):
-        raise InputError(
-            "the output and work folders must differ from the dataset. "
-            f"Try {bids_dir / 'derivatives' / 'morphosphere'}."
-        )
+    check_apart([bids_dir], out_dir, work_dir)
     signs = ("dataset_description.json", "sub-*/anat/", "sub-*/dwi/", "sub-*/ses-*/", "*/surf/")
+    if is_ours(out_dir) or not any(any(out_dir.glob(sign)) for sign in signs):
+        return
     # Our own outputs may have lost their description, but never their provenance too.
     was_ours = not (out_dir / signs[0]).exists() and bool(scan_units(out_dir))
-    if any(any(out_dir.glob(sign)) for sign in signs) and not (is_ours(out_dir) or was_ours):
+    # Another task of a job array may have begun the folder meanwhile.
+    if not (was_ours or is_ours(out_dir)):
         raise InputError(f"{out_dir} holds another dataset. Choose a new folder for the outputs.")
+
+
+def check_apart(roots: Iterable[Path], *destinations: Path) -> None:
+    """Refuse to write among the subjects of a folder of inputs, or inside one of them."""
+    for root in roots:
+        for folder in (path.resolve() for path in destinations):
+            if folder.is_relative_to(root.resolve()):
+                inside = folder.relative_to(root.resolve()).parts
+                if not inside or inside[0].startswith("sub-"):
+                    raise InputError(
+                        f"the output and work folders must differ from {root} and its subjects' "
+                        "folders. Try derivatives/morphosphere in the dataset."
+                    )
 
 
 def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -> None:
     """Write the top-level files, keeping what users and other runs have added to them."""
+    # The tasks of a job array find nothing to change, and so need not queue for the lock.
+    if _top_level_changes(out_dir, bids_dir, links):
+        with locked(out_dir / "prov"):
+            for path, text in _top_level_changes(out_dir, bids_dir, links).items():
+                write_text(path, text)
+
+
+def _top_level_changes(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -> dict[Path, str]:
     path, ignore = out_dir / "dataset_description.json", out_dir / ".bidsignore"
-    with locked(out_dir / "prov"):
-        stored = read_json(path) if path.exists() else {}
-        source = bids_dir / "dataset_description.json"
-        name = read_json(source).get("Name") if source.exists() else None
-        description = {"Name": f"morphosphere: {name or bids_dir.name}"} | stored
-        description |= {
-            "BIDSVersion": BIDS_VERSION,
-            "DatasetType": "derivative",
-            "GeneratedBy": [{"Name": "morphosphere", "Version": __version__}],
-            "SourceDatasets": [{"URL": "bids:raw:"}],
-            "DatasetLinks": stored.get("DatasetLinks", {})
-            | {k: v.as_uri() for k, v in links.items()},
-            "OutputFolder": out_dir.as_uri(),
-        }
-        write_json(path, description)
-        lines = ignore.read_text("utf-8").splitlines() if ignore.exists() else []
-        write_text(ignore, "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n")
-        if not (out_dir / "README").exists():
-            write_text(out_dir / "README", _README)
-
-
-@contextmanager
-def locked(folder: Path, purpose: str = "") -> Iterator[None]:
-    """Wait until no other run is working in a folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f".{purpose}lock"):
-        yield
+    stored = read_json(path) if path.exists() else {}
+    source = bids_dir / "dataset_description.json"
+    name = read_json(source).get("Name") if source.exists() else None
+    description = {"Name": f"morphosphere: {name or bids_dir.name}"} | stored
+    description |= {
+        "BIDSVersion": BIDS_VERSION,
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "morphosphere", "Version": __version__}],
+        "SourceDatasets": [{"URL": "bids:raw:"}],
+        "DatasetLinks": stored.get("DatasetLinks", {}) | {k: v.as_uri() for k, v in links.items()},
+        "OutputFolder": out_dir.as_uri(),
+    }
+    changes = {} if description == stored else {path: json_text(description)}
+    lines = ignore.read_text("utf-8").splitlines() if ignore.exists() else []
+    if not set(lines) >= set(_IGNORED):
+        changes[ignore] = "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n"
+    return changes if (out_dir / "README").exists() else changes | {out_dir / "README": _README}
 
 
 @dataclass(frozen=True)
@@ -113,8 +122,26 @@ class Unit:
         return self.label.partition("_desc-")[2] or "cortex"
 
     @property
+    def is_model(self) -> bool:
+        return self.label.startswith("model-")
+
+    @property
+    def owner(self) -> str:
+        """The subject or the model, with its prefix."""
+        return self.label.split("_")[0]
+
+    @property
     def prov_dir(self) -> Path:
-        return self.out_dir / "prov" / self.label.split("_")[0]
+        return self.out_dir / "prov" / self.owner
+
+    @property
+    def purpose(self) -> str:
+        """What it locks its folders for, so that a subject's analyses can run side by side."""
+        return "" if self.is_model else self.analysis
+
+    @property
+    def lock(self) -> Path:
+        return lock_file(self.prov_dir, self.purpose)
 
     @property
     def status_file(self) -> Path:
@@ -135,8 +162,15 @@ class Unit:
             )
         return stored
 
+    @property
+    def is_complete(self) -> bool:
+        return self.status().get("Status") == "complete"
+
+    def write_status(self, **fields: Any) -> None:
+        write_json(self.status_file, {"FormatVersion": STATUS_VERSION} | fields)
+
     def update_status(self, **fields: Any) -> None:
-        write_json(self.status_file, {"FormatVersion": STATUS_VERSION} | self.status() | fields)
+        self.write_status(**self.status() | fields)
 
     def is_current(self, fingerprint: str) -> bool:
         """Whether it was completed from the same inputs, and all its files are as written."""

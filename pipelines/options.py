@@ -1,7 +1,7 @@
 """What the app was asked to do, on its command line or in a TOML file."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,7 @@ class Options:
     shape_degree: int
     shape_bandwidth: float
     segmentation_model: Path | None
+    both_sides: bool
     shell: float | None
     b0_threshold: float
     odf_model: str
@@ -74,6 +75,7 @@ class Options:
     seed: int
     model_name: str | None
     allow_mixed_reconstructions: bool
+    require_complete: bool
     work_dir: Path
     clear_work: bool
     nprocs: int | None
@@ -91,7 +93,35 @@ def parse_options(arguments: Sequence[str]) -> Options:
             stated = vars(parser.parse_args([".", ".", LEVELS[0], *words])) | stated
     values = parser.defaults | {"work_dir": stated["out_dir"] / ".work"} | stated
     del values["config"]
+    if values["both_sides"] and not values["segmentation_model"] and values["level"] != "group":
+        raise InputError("--both-sides needs --segmentation-model.")
     return Options(**values, stated=frozenset(stated))
+
+
+def settings_of(options: Options) -> dict[str, Any]:
+    """The options that decide what becomes of a scan, as against which scans and how fast."""
+    choosing = ("analyses", "participant_label", "session_label")
+    names = option_names("inputs", "participant level")
+    return {name: getattr(options, name) for name in names if name not in choosing}
+
+
+def option_names(*sections: str) -> list[str]:
+    """Those under the headings of --help that begin so."""
+    found = app_parser().sections.items()
+    return [name for name, title in found if title.startswith(sections) and name != "config"]
+
+
+def option_words(options: Options, names: Iterable[str]) -> list[str]:
+    """Those that were stated, as words that mean the same in any folder and with no TOML file."""
+    words = []
+    for name in filter(options.stated.__contains__, names):
+        words += _words(name, getattr(options, name))
+    return words
+
+
+def _words(name: str, value: Any) -> list[str]:
+    flag, items = "--" + name.replace("_", "-"), value if isinstance(value, list) else [value]
+    return [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
 
 
 def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
@@ -120,5 +150,5 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
             )
         ):
             items = [config.parent / Path(str(item)).expanduser() for item in items]
-        words += [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
+        words += _words(name, value if isinstance(value, bool) else items)
     return words

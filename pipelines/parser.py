@@ -25,6 +25,7 @@ class Parser(argparse.ArgumentParser):
         )
         # Kept apart, so that parsing shows which options were given.
         self.defaults: dict[str, Any] = {}
+        self.sections: dict[str, str] = {}
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -99,6 +100,7 @@ def app_parser(epilog: str = "") -> Parser:
     add("--shape-degree", "Default: 24.", "K", type=_number(int, 2, 48), default=24)
     add("--shape-bandwidth", "Default: 0.001.", "S", type=_number(float, 0, 1), default=1e-3)
     add("--segmentation-model", "Label T1w images with this trained model.", "DIR", type=_path)
+    add("--both-sides", "Also find the mirror image of that model's regions.", action="store_true")
 
     add = _adder(parser, "participant level, odf")
     add("--shell", "b-value to use. Default: the fullest shell.", "B", type=_number(float, 1))
@@ -180,13 +182,18 @@ def app_parser(epilog: str = "") -> Parser:
         type=_number(float, 0, 50),
         default=5.0,
     )
-    add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=_number(int, 1))
+    add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=_number(int, 2))
     add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
     add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")
     add(
         "--allow-mixed-reconstructions",
         "Pool scans from different programs or versions.",
+        action="store_true",
+    )
+    add(
+        "--require-complete",
+        "Refuse if the participant level, with these same options, has work left.",
         action="store_true",
     )
 
@@ -213,6 +220,7 @@ def _adder(parser: Parser, title: str) -> Callable[..., None]:
         name = flag[2:].replace("-", "_")
         is_switch = options.get("action") == "store_true"
         parser.defaults[name] = options.pop("default", False if is_switch else None)
+        parser.sections[name] = title
         # Other BIDS apps are called with underscores.
         spellings = [flag, f"--{name}"] if flag.endswith("-label") else [flag]
         options |= {"metavar": metavar} if metavar else {}

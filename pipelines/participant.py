@@ -2,81 +2,82 @@
 
 import sys
 from collections import Counter
-from functools import partial
 
-from morphosphere.core.errors import InputError, some_of
-from morphosphere.core.threads import threaded_map
-from morphosphere.interfaces.caches import spare_caches
-from morphosphere.pipelines.cortex import template_files
-from morphosphere.pipelines.derivatives import Unit, check_destination, describe_dataset
-from morphosphere.pipelines.discovery.candidates import Candidate
-from morphosphere.pipelines.discovery.plan import Plan, make_plans
+from morphosphere.core.errors import some_of
+from morphosphere.pipelines import claims
+from morphosphere.pipelines.agenda import Agenda, make_agenda
+from morphosphere.pipelines.derivatives import Unit, describe_dataset
+from morphosphere.pipelines.discovery.plan import Plan
+from morphosphere.pipelines.leftovers import sweep_shared, sweep_subject
 from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.quality import scan_warnings
 from morphosphere.pipelines.scan_jobs import dataset_links
-from morphosphere.pipelines.scan_runs import JOBS, process_scans
+from morphosphere.pipelines.scan_runs import process_scans, report_subject
 from morphosphere.pipelines.staleness import withdraw_vanished
-from morphosphere.pipelines.subject_report import write_subject_report
+from morphosphere.pipelines.work_folders import clear_work
 
 
 def run_participants(options: Options) -> int:
-    check_destination(options.bids_dir, options.out_dir, options.work_dir)
-    template_files(options)
-    plans = make_plans(options)
-    scans = [candidate for plan in plans for candidate in plan.scans]
-    current = threaded_map(partial(_is_current, options=options), scans)
-    pending = [candidate for candidate, done in zip(scans, current, strict=True) if not done]
-    failures = _missing(plans, options)
-    for plan in plans:
-        if plan.scans or plan.unusable or options.analyses:
-            _print_plan(plan, {candidate.label for candidate in pending}, options)
+    agenda, out_dir = make_agenda(options), options.out_dir
+    print_agenda(agenda)
     if options.dry_run:
-        failures |= {c.label: " ".join(c.problems) for c in scans if c.problems}
-        print(f"Dry run: {len(failures)} with problems. Nothing was written.")
-        return int(bool(failures))
-    used_roots = list(dict.fromkeys(candidate.root for candidate in scans))
-    describe_dataset(options.out_dir, options.bids_dir, dataset_links(options, used_roots))
-    if withdrawn := [label for plan in plans for label in withdraw_vanished(plan, options)]:
-        print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
-    with spare_caches(options.work_dir / "cache"):
-        failures |= process_scans(pending, options)
-    subjects = list(dict.fromkeys(candidate.scan.subject for candidate in scans))
-    unreported = {*subjects, *(parse_name(label)[0]["sub"] for label in withdrawn)}
-    for subject in unreported - {candidate.scan.subject for candidate in pending}:
-        write_subject_report(options.out_dir, subject)
-    for candidate in scans:
-        for warning in scan_warnings(Unit(options.out_dir, candidate.label).status()):
+        print(f"Dry run: {len(agenda.problems)} with problems. Nothing was written.")
+        return int(bool(agenda.problems))
+    prepare_output(agenda)
+    failures = process_scans([agenda.work(candidate) for candidate in agenda.pending], options)
+    computed = len(agenda.pending) - len(failures)
+    failures |= agenda.missing
+    for candidate in agenda.scans:
+        for warning in scan_warnings(Unit(out_dir, candidate.label).status()):
             print(f"Check {candidate.scan.label}: {warning}")
-    computed = sum(candidate.label not in failures for candidate in pending)
-    print(f"{computed} processed, {sum(current)} up to date, {len(failures)} failed.")
-    reports = options.out_dir / f"sub-{'*' if subjects[1:] else subjects[0]}.html"
-    print(f"Reports: {reports}", flush=True)
+    print(f"{computed} processed, {len(agenda.current)} up to date, {len(failures)} failed.")
+    subjects = {candidate.scan.subject for candidate in agenda.scans}
+    reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
+    print(f"Reports: {reports}")
+    if not options.participant_label:
+        claims.forget_ended_runs(out_dir, None)
+    sys.stdout.flush()
     for label, error in sorted(failures.items()):
         print(f"FAILED {label}: {error}", file=sys.stderr)
     return int(bool(failures))
 
 
-def _missing(plans: list[Plan], options: Options) -> dict[str, str]:
-    """Absent inputs fail an analysis that was asked for, and a subject that has none at all."""
-    if options.analyses:
-        return {
-            label if plan.analysis == "cortex" else f"{label} ({plan.analysis})": why
-            for plan in plans
-            for label, why in plan.absent.items()
-        }
-    asked = (f"sub-{subject}" for subject in options.participant_label)
-    return {who: plans[0].absent[who] for who in asked if all(who in plan.absent for plan in plans)}
+def prepare_output(agenda: Agenda) -> None:
+    """Do all that needs no computing, with whatever an earlier run was stopped short of."""
+    options, out_dir = agenda.options, agenda.options.out_dir
+    used_roots = list(dict.fromkeys(candidate.root for candidate in agenda.scans))
+    describe_dataset(out_dir, options.bids_dir, dataset_links(options, used_roots))
+    if withdrawn := [label for plan in agenda.plans for label in withdraw_vanished(plan, options)]:
+        print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
+    _sweep(agenda)
+    settled = {candidate.scan.subject for candidate in agenda.current}
+    for subject in settled | {parse_name(label)[0]["sub"] for label in withdrawn}:
+        report_subject(out_dir, subject)
+    for candidate in agenda.current:
+        if options.clear_work:
+            clear_work(options.work_dir, Unit(out_dir, candidate.label))
+        claims.release(out_dir, candidate.label)
 
 
-def _is_current(candidate: Candidate, options: Options) -> bool:
-    if candidate.problems or not Unit(options.out_dir, candidate.label).status():
-        return False
-    try:
-        job = JOBS[candidate.analysis](candidate, options)
-        return job.unit.is_current(job.fingerprint())
-    except InputError:
-        return False
+def _sweep(agenda: Agenda) -> None:
+    options, out_dir = agenda.options, agenda.options.out_dir
+    cut_short = set()
+    if options.participant_label:
+        cut_short = {c.scan.subject for c in agenda.scans if claims.is_claimed(out_dir, c.label)}
+    else:
+        sweep_shared(out_dir)
+        if not (options.analyses or options.session_label):
+            claims.forget_ended_runs(out_dir, {candidate.label for candidate in agenda.scans})
+    for subject in {candidate.scan.subject for candidate in agenda.scans}:
+        sweep_subject(out_dir, subject, with_report=subject in cut_short)
+
+
+def print_agenda(agenda: Agenda) -> None:
+    pending = {candidate.label for candidate in agenda.pending}
+    for plan in agenda.plans:
+        if plan.scans or plan.unusable or agenda.options.analyses:
+            _print_plan(plan, pending, agenda.options)
 
 
 def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:

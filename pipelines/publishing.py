@@ -3,12 +3,21 @@
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.execution import RECORD_NAME, read_record
+from morphosphere.core.errors import MorphosphereError
+from morphosphere.interfaces.execution import RECORD_NAME, input_files, outputs_intact, read_record
 from morphosphere.interfaces.fingerprint import code_digest, digest_of
-from morphosphere.io.files import file_digest, has_digest, replacing, write_json
+from morphosphere.io.files import (
+    file_digest,
+    has_digest,
+    json_text,
+    replacing,
+    write_json,
+    write_text,
+)
 from morphosphere.pipelines.bep028 import Provenance, SourceNames
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.names import sidecar_of
@@ -59,29 +68,59 @@ class Job:
 
         Returns how many files of earlier settings were removed.
         """
-        from morphosphere.workflows.nipype_form import run_graph
+        fingerprint, source_files = self.fingerprint(), self._source_files()
+        self.unit.update_status(Status="unfinished", Error=None)
+        begun: list[Path] = []
 
-        fingerprint, source_files, unit = self.fingerprint(), self._source_files(), self.unit
-        unit.update_status(Status="unfinished", Error=None)
-        run_graph(self.graph, work_dir, on_step)
-        records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
-        earlier = unit.status().get("Files", {})
-        files = self._publish(work_dir, records)
-        # What these settings no longer make would be left without provenance.
-        outdated = [name for name in earlier if name not in files and ".." not in Path(name).parts]
-        removed = [name for name in outdated if has_digest(unit.out_dir / name, earlier[name])]
-        for name in removed:
-            (unit.out_dir / name).unlink()
-        results = {step: record["Results"] for step, record in records.items()}
-        unit.update_status(
+        def begin(step: str) -> None:
+            begun.append(work_dir / step)
+            on_step(step)
+
+        try:
+            records, files = self._compute_and_publish(work_dir, begin)
+        except Exception:
+            if not begun or (begun[-1].exists() and all(map(outputs_intact, begun[:-1]))):
+                raise
+            # Someone cleaned the scratch space, or damaged a file in it, while we worked.
+            records, files = self._compute_and_publish(work_dir, on_step)
+        removed = self._remove_outdated(files)
+        self.unit.write_status(
             Status="complete",
+            Error=None,
             Fingerprint=fingerprint,
             Files=files,
             SourceFiles=source_files,
-            Results=results,
+            Results={step: record["Results"] for step, record in records.items()},
             **self.facts,
         )
-        return len(removed)
+        return removed
+
+    def _compute_and_publish(
+        self, work_dir: Path, on_step: Callable[[str], None]
+    ) -> tuple[Records, dict[str, str]]:
+        from morphosphere.workflows.nipype_form import run_graph
+
+        run_graph(self.graph, work_dir, on_step)
+        records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
+        for step in self.graph.steps.values():
+            read = input_files(records[step.name]["Inputs"])
+            for (_, item), file in zip(step.files(), read, strict=True):
+                if isinstance(item, Output):
+                    made = records[item.step]["Outputs"][item.name]
+                    if made["SHA-256"] != file["SHA-256"]:
+                        raise _altered(work_dir / item.step / made["Name"])
+        return records, self._publish(work_dir, records)
+
+    def _remove_outdated(self, files: Mapping[str, str]) -> int:
+        """What these settings no longer make would be left without provenance."""
+        status, removed = self.unit.status(), 0
+        for name, digest in [*status.get("Files", {}).items(), *status.get("Publishing", [])]:
+            path = self.unit.out_dir / name
+            is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+            if name not in files and is_inside and has_digest(path, digest):
+                path.unlink()
+                removed += 1
+        return removed
 
     def _source_files(self) -> dict[str, Any]:
         """With size and time, so that a later check need not read the files that are untouched."""
@@ -100,20 +139,40 @@ class Job:
         places = {product.output: product.path for product in self.products}
         provenance = Provenance(self.unit, self.graph, records, places, self.sources)
         recipe = self.recipe() | {"Listings": recipe_listings(self.graph, records, self.sources)}
-        documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
-        written = {path: file_digest(path) for path in documents}
+        copies: dict[Path, tuple[Path, str]] = {}
+        sidecars: dict[Path, str] = {}
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
-            target = out_dir / product.path
-            copies = {target: (stored["Name"], stored["SHA-256"])}
-            copies |= {target.with_name(n): (n, sha) for n, sha in stored.get("Lists", {}).items()}
-            for destination, (name, digest) in copies.items():
-                if not has_digest(destination, digest):
-                    with replacing(destination) as temporary:
-                        shutil.copyfile(work_dir / product.output.step / name, temporary)
-                written[destination] = digest
+            target, folder = out_dir / product.path, work_dir / product.output.step
+            copies[target] = folder / stored["Name"], stored["SHA-256"]
+            for name, digest in stored.get("Lists", {}).items():
+                copies[target.with_name(name)] = folder / name, digest
             if product.sidecar is not None:
                 fields = product.sidecar | provenance.sidecar_fields(product.output)
-                sidecar = write_json(sidecar_of(target), fields)
-                written[sidecar] = file_digest(sidecar)
-        return {path.relative_to(out_dir).as_posix(): digest for path, digest in written.items()}
+                sidecars[sidecar_of(target)] = json_text(fields)
+        digests = {path: digest for path, (_, digest) in copies.items()}
+        digests |= {path: sha256(text.encode()).hexdigest() for path, text in sidecars.items()}
+        # Told first, so that after a kill a run with other settings knows these files as ours.
+        unsettled = self.unit.status().get("Publishing", [])
+        self.unit.update_status(Publishing=[*unsettled, *self._by_name(digests).items()])
+        for target, (source, digest) in copies.items():
+            _copy(source, target, digest)
+        for target, text in sidecars.items():
+            write_text(target, text)
+        documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
+        return self._by_name({path: file_digest(path) for path in documents} | digests)
+
+    def _by_name(self, digests: Mapping[Path, str]) -> dict[str, str]:
+        return {path.relative_to(self.unit.out_dir).as_posix(): d for path, d in digests.items()}
+
+
+def _copy(source: Path, target: Path, digest: str) -> None:
+    if not has_digest(target, digest):
+        with replacing(target) as temporary:
+            shutil.copyfile(source, temporary)
+            if not has_digest(source, digest):
+                raise _altered(source)
+
+
+def _altered(path: Path) -> MorphosphereError:
+    return MorphosphereError(f"{path} changed after it was written. Run the same command again.")

@@ -4,31 +4,56 @@ import importlib
 import os
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-from morphosphere.core.errors import InputError, MorphosphereError
+from morphosphere.core.errors import MorphosphereError
 from morphosphere.core.threads import available_cpus
+from morphosphere.interfaces.caches import spare_caches
 from morphosphere.io.files import write_text
-from morphosphere.pipelines.cortex import cortex_job
-from morphosphere.pipelines.derivatives import Unit, locked
-from morphosphere.pipelines.diffusion import diffusion_job
-from morphosphere.pipelines.discovery.candidates import Candidate
-from morphosphere.pipelines.discovery.checks import deep_problems
-from morphosphere.pipelines.options import Options
+from morphosphere.pipelines import claims
+from morphosphere.pipelines.currency import is_as_published, is_current
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.leftovers import sweep_subject
+from morphosphere.pipelines.locks import is_held, locked
 from morphosphere.pipelines.progress import Display
-from morphosphere.pipelines.subcortex import subcortex_job
+from morphosphere.pipelines.publishing import Job
+from morphosphere.pipelines.stopping import explained, is_out_of_room
 from morphosphere.pipelines.subject_report import write_subject_report
+from morphosphere.pipelines.work_folders import clear_work, work_folder
 from morphosphere.pipelines.workers import Ended, run_tasks
 
-JOBS = {"cortex": cortex_job, "subcortex": subcortex_job, "odf": diffusion_job}
 _SHARED_BY_WORKERS = (
     "morphosphere.workflows.nipype_form",
     "morphosphere.interfaces.pictures",
     "morphosphere.interfaces.fitting",
     "networkx",
 )
+
+
+class Work(NamedTuple):
+    """One scan. ``inspect`` raises if it cannot be processed; ``request`` is for ``currency``."""
+
+    unit: Unit
+    make_job: Callable[[], Job]
+    inspect: Callable[[], None] | None = None
+    request: str | None = None
+
+
+class Running(Protocol):
+    @property
+    def out_dir(self) -> Path: ...
+    @property
+    def work_dir(self) -> Path: ...
+    @property
+    def clear_work(self) -> bool: ...
+    @property
+    def nprocs(self) -> int | None: ...
+    @property
+    def omp_nthreads(self) -> int | None: ...
 
 
 class Started(NamedTuple):
@@ -40,37 +65,42 @@ class Started(NamedTuple):
 
 
 class Finished(NamedTuple):
-    label: str
+    unit: Unit
     error: str | None
     seconds: float
     removed: int
 
 
-def process_scans(pending: list[Candidate], options: Options) -> dict[str, str]:
-    """Returns why each failed scan failed."""
-    batches: dict[str, list[Candidate]] = {}
-    for candidate in pending:
-        batches.setdefault(f"{candidate.scan.subject} {candidate.analysis}", []).append(candidate)
+def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
+    """Returns why each failed scan failed. A full disk ends the run, since all would fail."""
+    batches: dict[str, list[Work]] = {}
+    for work in sorted(pending, key=lambda work: work.unit.owner):
+        batches.setdefault(f"{work.unit.owner} {work.unit.analysis}", []).append(work)
     if not batches:
         return {}
     cpus = available_cpus()
-    wanted = options.nprocs or max(1, cpus // (options.omp_nthreads or 1))
+    wanted = running.nprocs or max(1, cpus // (running.omp_nthreads or 1))
     processes = min(wanted, cpus, len(batches))
-    threads = min(options.omp_nthreads or cpus, max(1, cpus // processes))
-    for module in _SHARED_BY_WORKERS:
-        importlib.import_module(module)
-    tasks = {name: partial(_run_batch, scans, options, threads) for name, scans in batches.items()}
+    threads = min(running.omp_nthreads or cpus, max(1, cpus // processes))
+    tasks = {name: partial(_run_batch, scans, running, threads) for name, scans in batches.items()}
     outcomes: dict[str, str | None] = {}
     begun: set[str] = set()
-    with Display(len(pending)) as display:
+    with (
+        claims.running(running.out_dir, (work.unit.label for work in pending)),
+        spare_caches(running.work_dir / "cache"),
+        Display(len(pending)) as display,
+        closing(run_tasks(tasks, processes)) as messages,
+    ):
 
-        def finish(label: str, error: str | None, after: str = "") -> None:
-            outcomes[label] = error
-            display.say(
-                f"[{len(outcomes)}/{len(pending)}] {label} {'FAILED' if error else 'done'}{after}"
-            )
+        def finish(unit: Unit, error: str | None, after: str = "") -> None:
+            outcomes[unit.label] = error
+            report_subject(unit.out_dir, unit.scan.subject)
+            outcome = "FAILED" if error else "done"
+            display.say(f"[{len(outcomes)}/{len(pending)}] {unit.label} {outcome}{after}")
 
-        for name, message in run_tasks(tasks, processes):
+        for module in _SHARED_BY_WORKERS:
+            importlib.import_module(module)
+        for name, message in messages:
             if isinstance(message, Started):
                 if message.label not in begun:
                     begun.add(message.label)
@@ -78,54 +108,89 @@ def process_scans(pending: list[Candidate], options: Options) -> dict[str, str]:
                 display.step(f"{message.label} {message.step}", message.share)
             elif isinstance(message, Finished):
                 removed = f"; {message.removed} files of earlier settings were removed"
-                finish(
-                    message.label,
-                    message.error,
-                    f" in {message.seconds:.0f} s" + (removed if message.removed else ""),
-                )
+                took = f" in {message.seconds:.0f} s"
+                finish(message.unit, message.error, took + (removed if message.removed else ""))
+                claims.release(running.out_dir, message.unit.label)
+            elif isinstance(message, OSError):
+                raise message
             elif isinstance(message, Ended):
-                for label in (c.label for c in batches[name] if c.label not in outcomes):
-                    finish(label, cause := message.cause or "its process ended early.")
-                    Unit(options.out_dir, label).update_status(Status="failed", Error=cause)
-                write_subject_report(options.out_dir, batches[name][0].scan.subject)
+                cause = message.cause or "its process ended early."
+                for work in (work for work in batches[name] if work.unit.label not in outcomes):
+                    _record_death(work, cause)
+                    finish(work.unit, cause)
+                sweep_subject(
+                    running.out_dir, batches[name][0].unit.scan.subject, with_report=False
+                )
     return {label: error for label, error in outcomes.items() if error}
 
 
+def report_subject(out_dir: Path, subject: str) -> None:
+    """Under a lock, so that of two runs the later page is drawn from the later statuses."""
+    with locked(out_dir / "prov" / f"sub-{subject}", "report"):
+        write_subject_report(out_dir, subject)
+
+
+def _record_death(work: Work, cause: str) -> None:
+    """Unless another run has taken the scan over, or has even finished it."""
+    unit = work.unit
+    if not is_held(unit.lock):
+        with locked(unit.prov_dir, unit.purpose):
+            is_done = False
+            with suppress(MorphosphereError):
+                is_done = unit.is_complete and is_current(work.make_job(), None)
+            if not is_done:
+                unit.update_status(Status="failed", Error=cause)
+        # A job's claim stays, since its log may know better why.
+        claims.release(unit.out_dir, unit.label, ["run"])
+
+
 def _run_batch(
-    scans: list[Candidate], options: Options, threads: int, send: Callable[[Any], None]
+    scans: list[Work], running: Running, threads: int, send: Callable[[Any], None]
 ) -> None:
     os.environ["OMP_NUM_THREADS"] = str(threads)
-    subject, analysis = f"sub-{scans[0].scan.subject}", scans[0].analysis
-    with (
-        locked(Unit(options.out_dir, subject).prov_dir, analysis),
-        locked(options.work_dir / subject, analysis),
-    ):
-        for candidate in scans:
-            started, error, removed = time.monotonic(), None, 0
-            unit = Unit(options.out_dir, candidate.label)
-            try:
-                removed = _run_scan(candidate, options, send)
-            except Exception as failure:
-                error = _explained(failure, unit)
-                unit.update_status(Status="failed", Error=error)
-            send(Finished(unit.label, error, time.monotonic() - started, removed))
+    try:
+        for work in scans:
+            with locked(work.unit.prov_dir, work.unit.purpose):
+                finished = _attempt(work, running.work_dir, send)
+            if running.clear_work and not finished.error:
+                clear_work(running.work_dir, work.unit)
+            send(finished)
+    except OSError as failure:
+        send(failure)
 
 
-def _run_scan(candidate: Candidate, options: Options, send: Callable[[Any], None]) -> int:
-    problems = candidate.problems or [p for h in candidate.hemispheres for p in deep_problems(h)]
-    if problems:
-        raise InputError(" ".join(problems))
-    job, scan = JOBS[candidate.analysis](candidate, options), candidate.scan
-    name = f"{candidate.analysis}_{(scan.session or '').replace('+', '-')}".rstrip("_")
-    folder = options.work_dir / f"sub-{scan.subject}" / name
-    return job.run(
-        folder, lambda step: send(Started(candidate.label, step, 1 / len(job.graph.steps)))
-    )
+def _attempt(work: Work, work_dir: Path, send: Callable[[Any], None]) -> Finished:
+    started, error, removed = time.monotonic(), None, 0
+    try:
+        removed = _run_scan(work, work_folder(work_dir, work.unit), send)
+    except Exception as failure:
+        if is_out_of_room(failure):
+            raise
+        error = _told(failure, work.unit)
+        work.unit.update_status(Status="failed", Error=error)
+    return Finished(work.unit, error, time.monotonic() - started, removed)
 
 
-def _explained(failure: Exception, unit: Unit) -> str:
-    if isinstance(failure, MorphosphereError | OSError):
-        return str(failure)
-    details = "".join(traceback.format_exception(failure))
-    log = write_text(unit.out_dir / "logs" / f"{unit.label}_error.txt", details)
+def _run_scan(work: Work, folder: Path, send: Callable[[Any], None]) -> int:
+    if work.inspect:
+        work.inspect()
+    job, label = work.make_job(), work.unit.label
+    if is_current(job, work.request):  # Another run did it while this one waited.
+        return 0
+    with locked(folder.parent, work.unit.purpose):
+        removed = job.run(folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps))))
+    if not is_as_published(job, work.request):
+        raise MorphosphereError("its files changed while it was processed. Run it again.")
+    _error_log(work.unit).unlink(missing_ok=True)
+    return removed
+
+
+def _told(failure: Exception, unit: Unit) -> str:
+    if isinstance(failure, MorphosphereError | OSError | MemoryError):
+        return explained(failure)
+    log = write_text(_error_log(unit), "".join(traceback.format_exception(failure)))
     return f"unexpected {type(failure).__name__}; please report it with {log}."
+
+
+def _error_log(unit: Unit) -> Path:
+    return unit.out_dir / "logs" / f"{unit.label}_error.txt"

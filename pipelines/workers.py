@@ -5,9 +5,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from morphosphere.pipelines.stopping import STOP_SIGNALS
 
 Task = Callable[[Callable[[Any], None]], None]
 
@@ -18,38 +22,49 @@ class Ended(NamedTuple):
     cause: str | None
 
 
-def run_tasks(tasks: Mapping[str, Task], processes: int) -> Iterator[tuple[str, Any]]:
+def run_tasks(tasks: Mapping[str, Task], processes: int) -> Generator[tuple[str, Any], None, None]:
     """Yield (name, message) for everything that the tasks send, and ``Ended`` after each."""
     # Forking shares the parent's imports, which take seconds. It is only safe on Linux.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     waiting = list(tasks.items())[::-1]
-    running: dict[Any, tuple[str, Any]] = {}
+    running: dict[Any, tuple[str, Any, int]] = {}
     try:
         while waiting or running:
             while waiting and len(running) < processes:
                 name, task = waiting.pop()
                 receiver, sender = context.Pipe(duplex=False)
                 process = context.Process(target=_serve, args=(task, sender, os.getpid()))
-                process.start()
+                # Until the child has its own handlers, and we know of it, a stop must wait.
+                held = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+                try:
+                    process.start()
+                    running[receiver] = name, process, _kills_for_memory()
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, held)
                 sender.close()
-                running[receiver] = name, process
             ready: list[Any] = wait(list(running))
             for receiver in ready:
-                name, process = running[receiver]
+                name, process, kills = running[receiver]
                 try:
-                    yield name, receiver.recv()
-                except EOFError:
+                    message = receiver.recv()
+                except (EOFError, OSError):
                     process.join()
                     del running[receiver]
-                    yield name, Ended(_cause(process.exitcode))
+                    message = Ended(_cause(process.exitcode, _kills_for_memory() > kills))
+                yield name, message
     finally:
-        for _, process in running.values():
+        for _, process, _ in running.values():
             process.kill()
+        for _, process, _ in running.values():
             process.join()
 
 
 def _serve(task: Task, sender: Connection, parent: int) -> None:
+    # A terminal signals every process of a run, and the parent answers for all.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     task(sender.send)
 
@@ -61,10 +76,16 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def _cause(exit_code: int) -> str | None:
+def _kills_for_memory() -> int:
+    """How many processes Linux has killed for lack of memory, in a job or on the machine."""
+    with suppress(OSError, IndexError):
+        return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
+    return 0
+
+
+def _cause(exit_code: int, memory_ran_out: bool) -> str | None:
     if exit_code >= 0:
         return f"its process ended with status {exit_code}." if exit_code else None
-    hint = (
-        ", perhaps for lack of memory; try a lower --nprocs" if exit_code == -signal.SIGKILL else ""
-    )
-    return f"its process was killed by {signal.Signals(-exit_code).name}{hint}."
+    if exit_code == -signal.SIGKILL and memory_ran_out:
+        return "it ran out of memory and got SIGKILL. Give it more, or lower --nprocs."
+    return f"its process was killed by {signal.Signals(-exit_code).name}."

@@ -16,6 +16,7 @@ _EXECUTION = {
     "create_report": False,  # It would hold the whole environment.
     "crashfile_format": "txt",
     "remove_unnecessary_outputs": False,
+    "use_relative_paths": True,  # A copied work folder must not point into the original.
 }
 
 
@@ -30,7 +31,7 @@ def build_workflow(graph: Graph, name: str, base_dir: Path) -> Any:
         if isinstance(value, Output):
             links.append((nodes[value.step], node, [(value.name, key)]))
         elif isinstance(value, list) and any(isinstance(item, Output) for item in value):
-            merge = engine.Node(Gather(len(value)), f"{node.name}_{key}")
+            merge = CheckedNode(Gather(len(value)), f"{node.name}_{key}")
             links.append((merge, node, [("out", key)]))
             for index, item in enumerate(value, 1):
                 feed(merge, f"in{index}", item)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import stat
 import struct
@@ -10,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -17,7 +19,10 @@ from xml.parsers.expat import ExpatError
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
 from morphosphere.io.signatures import diagnosis
+from morphosphere.io.stamps import file_stamp
 
+PARTIAL = ".partial-"
+_TEMPORARY = re.compile(re.escape(PARTIAL) + r"[0-9a-f]{8}-(.+)")
 _LONGEST_STUB = 400
 _PARSER_FAILURES = (
     AssertionError,
@@ -37,7 +42,14 @@ _PARSER_FAILURES = (
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+    """Read once in a process, for as long as nothing touches the file."""
+    stamp = file_stamp(path)
+    return _digest(str(path), stamp) if stamp else _digest.__wrapped__(str(path), None)
+
+
+@lru_cache(maxsize=2**16)
+def _digest(path: str, stamp: object) -> str:
+    with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -118,7 +130,7 @@ def reading(path: Path, expected: str, *, text: bool = False) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    temporary = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
     try:
         yield temporary
         with temporary.open("rb") as written:
@@ -126,6 +138,12 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def meant_name(name: str) -> str | None:
+    """Of a temporary file from ``replacing``, the name that it was to get."""
+    found = _TEMPORARY.fullmatch(name)
+    return found[1] if found else None
 
 
 def write_text(path: Path, text: str) -> Path:
@@ -137,8 +155,12 @@ def write_text(path: Path, text: str) -> Path:
     return path
 
 
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, value: object) -> Path:
-    return write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+    return write_text(path, json_text(value))
 
 
 def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:

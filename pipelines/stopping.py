@@ -1,0 +1,77 @@
+"""The ways in which work is cut short, and the words for them."""
+
+import errno
+import os
+import re
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# The first that matches counts. They cover our own messages, and Slurm's in a job's log.
+_CAUSES = {
+    "out of memory": r"out of memory|oom[-_]kill|[Ee]xceeded (job )?memory limit",
+    "timed out": r"time limit|DUE TO TIME LIMIT",
+    "disk full": r"the disk is full|No space left|quota exceeded",
+    "killed": r"was killed|DUE TO NODE FAILURE",
+    "cancelled": r"was cancelled|was preempted|\*\*\* JOB \S+ ON \S+ CANCELLED",
+    "interrupted": r"was interrupted|was stopped by SIG",
+}
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP, which stop a run as Ctrl-C does."""
+
+    def __init__(self, number: int) -> None:
+        self.signal = signal.Signals(number)
+
+
+def stop_on_signals() -> None:
+    def stop(number: int, _: object) -> None:
+        raise Terminated(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    for number in STOP_SIGNALS[1:]:
+        if is_main and signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
+            signal.signal(number, stop)
+
+
+def is_out_of_room(failure: BaseException) -> bool:
+    return isinstance(failure, OSError) and failure.errno in _NO_ROOM
+
+
+def explained(failure: BaseException) -> str:
+    if isinstance(failure, MemoryError):
+        return "it ran out of memory."
+    if is_out_of_room(failure):
+        return f"the disk is full ({failure}). Make room, and run the same command to go on."
+    return str(failure)
+
+
+def why_stopped(stop: BaseException) -> str:
+    if isinstance(stop, Terminated):
+        return _slurm_reason() or f"its run was stopped by {stop.signal.name}."
+    if isinstance(stop, KeyboardInterrupt):
+        return "its run was interrupted."
+    return f"its run ended: {explained(stop)}"
+
+
+def cause_in(text: str) -> str | None:
+    return next((cause for cause, signs in _CAUSES.items() if re.search(signs, text)), None)
+
+
+def _slurm_reason() -> str | None:
+    """In a job of the user's own, whose log we cannot find later. Slurm soon forgets, too."""
+    if not (job := os.environ.get("SLURM_JOB_ID")):
+        return None
+    with suppress(OSError, subprocess.SubprocessError):
+        words = ["squeue", "--noheader", "--states=all", "--format=%A %r", f"--jobs={job}"]
+        if (
+            f"{job} TimeLimit"
+            in subprocess.run(words, capture_output=True, text=True, timeout=5, check=True).stdout
+        ):
+            return f"Slurm job {job} reached its time limit."
+        return f"Slurm job {job} was cancelled."
+    return f"Slurm job {job} was stopped by SIGTERM: cancelled, preempted or out of time."

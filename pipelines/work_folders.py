@@ -1,0 +1,50 @@
+"""Where each scan and model keeps its intermediate files, and how they are cleared."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.step_folders import remove_step
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.locks import is_busy, lock_file, locked
+from morphosphere.pipelines.parser import ANALYSES
+
+
+def work_folder(work_dir: Path, unit: Unit) -> Path:
+    if unit.is_model:
+        return work_dir / unit.label / "group"
+    session = (unit.scan.session or "").replace("+", "-")
+    return work_dir / unit.owner / f"{unit.analysis}_{session}".rstrip("_")
+
+
+def check_work_folder(folder: Path, origins: Iterable[Path]) -> None:
+    """A link, or a work folder that is a subjects folder, could lead us among the inputs."""
+    places = folder.parent.resolve(), folder.resolve()
+    for origin in (path.resolve() for path in origins):
+        if any(place.is_relative_to(origin) or origin.is_relative_to(place) for place in places):
+            raise InputError(
+                f"{folder} would lie among the inputs in {origin}. Choose another --work-dir."
+            )
+
+
+def clear_work(work_dir: Path, unit: Unit) -> None:
+    """Remove our own files of a unit that is complete. Whatever else is there stays."""
+    folder = work_folder(work_dir, unit)
+    if not folder.is_dir():
+        return
+    with locked(unit.prov_dir, unit.purpose), locked(folder.parent, unit.purpose):
+        for path in list(folder.glob("*")):
+            with suppress(FileNotFoundError):
+                if path.match("crash-*-*-*-*-*-*-*-*.txt"):  # Nipype's, with a UUID.
+                    path.unlink()
+                else:
+                    remove_step(path)
+        with suppress(OSError):
+            folder.rmdir()
+    locks = {lock_file(folder.parent, purpose) for purpose in ("", *ANALYSES)}
+    with suppress(OSError):
+        if not is_busy(unit.prov_dir) and set(folder.parent.iterdir()) <= locks:
+            for lock in locks:
+                lock.unlink(missing_ok=True)
+            folder.parent.rmdir()
