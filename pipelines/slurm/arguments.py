@@ -1,0 +1,121 @@
+"""The options of ``submit`` that concern Slurm. All others are the app's."""
+
+import argparse
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.pipelines.options import Options, option_names, parse_options
+from morphosphere.pipelines.parser import LEVELS, Parser, bounded, level_named
+
+_MEGABYTES = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
+_OURS = {
+    **dict.fromkeys(("array", "job-name", "output", "error", "dependency", "wrap"), "submit"),
+    **dict.fromkeys(("chdir", "wait", "test-only", "quiet", "parsable"), "submit"),
+    "clusters": "the variable SLURM_CLUSTERS",
+    "time": "--job-time and --group-time",
+    "mem": "--job-memory and --group-memory",
+    "cpus-per-task": "--nprocs, --omp-nthreads and --group-cpus",
+}
+
+
+@dataclass(frozen=True)
+class SlurmOptions:
+    """Times are in minutes, and memory in MB. ``sbatch`` holds further words for sbatch."""
+
+    sbatch: list[str]
+    job_time: int | None
+    job_memory: int | None
+    group_time: int | None
+    group_memory: int | None
+    group_cpus: int | None
+    max_jobs: int
+    max_running: int | None
+    allow_incomplete: bool
+    launcher: list[str]
+    script: Path | None
+
+
+def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, SlurmOptions]:
+    parser.usage = "%(prog)s BIDS_DIR OUT_DIR [options of the app] [options for Slurm]"
+    parser.epilog = (
+        "Every option of `morphosphere --help` is taken too. With --formula, the group level follows.\n"
+        "--nprocs and --omp-nthreads set each job's CPUs; --dry-run shows the jobs."
+    )
+    add, count = parser.add_argument, bounded(int, 1)
+    add("--partition", metavar="NAME", help="Default: the cluster's.")
+    add("--account", metavar="NAME", help="Default: your own default.")
+    add("--sbatch", action="append", default=[], type=_sbatch_word, metavar="NAME[=VALUE]", help="Another option of sbatch, such as qos=long. May be repeated.")
+    add("--job-time", type=_minutes, metavar="T", help="Of a job, as 90, 2h or 1-12:00:00. Default: estimated.")
+    add("--job-memory", type=_megabytes, metavar="M", help="Of a job, as 4G. Default: estimated.")
+    add("--group-time", type=_minutes, metavar="T", help="The same for the group level.")
+    add("--group-memory", type=_megabytes, metavar="M", help="The same for the group level.")
+    add("--group-cpus", type=count, metavar="N", help="Default: as many as a subject's job.")
+    add("--max-jobs", type=bounded(int, 2), default=1000, metavar="N", help="Most jobs in the queue; beyond it, subjects share jobs. Default: 1000.")
+    add("--max-running", type=count, metavar="N", help="Most jobs of an array that run at once.")
+    add("--allow-incomplete", action="store_true", help="Run the group level even if subjects failed.")
+    add("--launcher", type=shlex.split, default=_launcher(), metavar="COMMAND", help="What starts morphosphere in a job. Default: this installation or image.")
+    add("--script", type=Path, metavar="FILE", help="Write the sbatch commands there, to run outside a container.")
+    own, rest = parser.parse_known_args(words)
+    chosen = vars(own)
+    named = {name: chosen.pop(name) for name in ("partition", "account")}
+    chosen["sbatch"] += [f"--{name}={value}" for name, value in named.items() if value]
+    if not chosen["launcher"]:
+        parser.error("--launcher is empty")
+    if len(rest) < 2 or any(word.startswith("-") for word in rest[:2]):
+        parser.error("BIDS_DIR and OUT_DIR come first")
+    has_level = len(rest) > 2 and level_named(rest[2]) in LEVELS
+    options = parse_options([*rest[:2], LEVELS[0], *rest[2 + has_level :]])
+    if not options.formula and (options.stated & set(option_names("group")) or "group" in rest[2:3]):
+        raise InputError('the group level needs a model, such as --formula "age" --contrast age.')
+    if "\\" in str(options.out_dir):
+        raise InputError("Slurm cannot name its logs in a path with a backslash. Rename OUT_DIR.")
+    return replace(options, nprocs=options.nprocs or 1), SlurmOptions(**chosen)
+
+
+def _launcher() -> list[str]:
+    for engine in ("apptainer", "singularity"):
+        if image := os.environ.get(f"{engine.upper()}_CONTAINER"):
+            binds = os.environ.get(f"{engine.upper()}_BIND")
+            return [engine, "run", *(["--bind", binds] if binds else []), image]
+    # -P keeps an output folder that is named morphosphere from being imported.
+    return [sys.executable, "-P", "-m", "morphosphere"]
+
+
+def _sbatch_word(text: str) -> str:
+    name = (word := text.removeprefix("--")).partition("=")[0]
+    if not re.fullmatch(r"[a-z][a-z-]+", name):
+        raise argparse.ArgumentTypeError(f"takes one long option, as qos=long, not {text!r}")
+    if name in _OURS:
+        raise argparse.ArgumentTypeError(f"{name} is set by {_OURS[name]}")
+    return f"--{word}"
+
+
+def _minutes(text: str) -> int:
+    """As sbatch reads a time, or with a unit."""
+    minutes = 0.0
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?) *(m|min|h|d)?", text):
+        minutes = float(found[1]) * {"h": 60, "d": 1440}.get(found[2], 1)
+    elif found := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text):
+        parts = list(map(int, found[2].split(":")))
+        if len(parts) == 2 and not found[1]:
+            raise argparse.ArgumentTypeError(
+                f"to Slurm, {text} is minutes and seconds. Write {text}:00 for hours and minutes"
+            )
+        minutes = 1440 * int(found[1] or 0) + sum(n * 60.0 ** (1 - i) for i, n in enumerate(parts))
+    if not minutes:
+        raise argparse.ArgumentTypeError(f"must be a time such as 90, 2h or 1-12:00:00, not {text}")
+    return math.ceil(minutes)
+
+
+def _megabytes(text: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)(?:i?b)?", text.lower())
+    if not found or (megabytes := float(found[1]) * _MEGABYTES[found[2]]) < 100:
+        raise argparse.ArgumentTypeError(f"must be 100M or more, such as 4G or 4000M, not {text}")
+    return math.ceil(megabytes)
