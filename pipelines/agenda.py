@@ -14,6 +14,7 @@ from morphosphere.pipelines.diffusion import diffusion_job
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.checks import deep_problems
 from morphosphere.pipelines.discovery.plan import Plan, make_plans
+from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options, settings_of
 from morphosphere.pipelines.scan_runs import Work
 from morphosphere.pipelines.subcortex import subcortex_job
@@ -36,6 +37,10 @@ class Agenda:
     @property
     def scans(self) -> list[Candidate]:
         return [candidate for plan in self.plans for candidate in plan.scans]
+
+    @property
+    def scans_by_analysis(self) -> dict[str, list[Scan]]:
+        return {plan.analysis: [c.scan for c in plan.scans] for plan in self.plans if plan.scans}
 
     @property
     def problems(self) -> dict[str, str]:

@@ -32,8 +32,8 @@ def release(out_dir: Path, label: str, kinds: Iterable[Kind] = get_args(Kind)) -
         (_folder(out_dir) / f"{label}.{kind}").unlink(missing_ok=True)
 
 
-def is_claimed(out_dir: Path, label: str) -> bool:
-    return (_folder(out_dir) / f"{label}.run").exists()
+def is_claimed(out_dir: Path, label: str, kind: Kind) -> bool:
+    return (_folder(out_dir) / f"{label}.{kind}").exists()
 
 
 def read_claims(out_dir: Path, kind: Kind) -> dict[str, dict[str, Any]]:

@@ -122,8 +122,8 @@ class Unit:
         return self.label.partition("_desc-")[2] or "cortex"
 
     @property
-    def is_model(self) -> bool:
-        return self.label.startswith("model-")
+    def is_scan(self) -> bool:
+        return self.label.startswith("sub-")
 
     @property
     def owner(self) -> str:
@@ -137,7 +137,7 @@ class Unit:
     @property
     def purpose(self) -> str:
         """What it locks its folders for, so that a subject's analyses can run side by side."""
-        return "" if self.is_model else self.analysis
+        return self.analysis if self.is_scan else ""
 
     @property
     def lock(self) -> Path:

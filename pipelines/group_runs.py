@@ -1,28 +1,24 @@
 """What surrounds the group level: the wait for every subject, and the tidying up."""
 
+from collections.abc import Iterable
+
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.interfaces.caches import spare_caches
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.pipelines import claims
+from morphosphere.pipelines.agenda import Agenda, make_agenda
+from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.exclusions import excluded_scans, read_exclusions
 from morphosphere.pipelines.group import run_group
 from morphosphere.pipelines.leftovers import sweep_shared
+from morphosphere.pipelines.models.known import MODELS
 from morphosphere.pipelines.options import Options, option_names, option_words
 from morphosphere.pipelines.work_folders import clear_work
 
 
 def run_group_level(options: Options) -> int:
     if options.require_complete:
-        from morphosphere.pipelines.agenda import make_agenda
-
-        agenda = make_agenda(options)
-        unfinished = [*agenda.missing, *(candidate.label for candidate in agenda.pending)]
-        if needed := in_model(unfinished, options):
-            raise InputError(
-                f"the model would lack {len(needed)} scan(s) that are not done: {some_of(needed)}. "
-                "`morphosphere status` says why. Finish them, or name them in --exclude."
-            )
-    with spare_caches(options.work_dir / "cache"):
-        units = run_group(options)
+        _require_complete(options)
+    units = run_group(options)
     for unit in units if options.clear_work else []:
         clear_work(options.work_dir, unit)
     if units:
@@ -31,8 +27,42 @@ def run_group_level(options: Options) -> int:
     return 0
 
 
-def in_model(labels: list[str], options: Options) -> list[str]:
-    return labels
+def _require_complete(options: Options) -> None:
+    agenda, asked = make_agenda(options), {f"sub-{s}" for s in options.participant_label}
+    planned = {candidate.label for candidate in agenda.scans}
+    # A scan that was submitted, and whose inputs have gone since, is in no plan.
+    claimed = (Unit(options.out_dir, label) for label in claims.read_claims(options.out_dir, "job"))
+    vanished = [
+        unit.label
+        for unit in claimed
+        if unit.is_scan
+        and unit.label not in planned
+        and (not asked or unit.owner in asked)
+        and (not options.session_label or unit.scan.session in options.session_label)
+    ]
+    if needed := needed_by_model(agenda, [*(c.label for c in agenda.pending), *vanished]):
+        raise InputError(
+            f"the model would lack {len(needed)} scan(s) that are not done: {some_of(needed)}. "
+            "Finish them, or name them in --exclude."
+        )
+
+
+def modelled(options: Options) -> list[str]:
+    """The analyses that the group level will test, if they have scans."""
+    asked = options.analyses or MODELS
+    return [name for name in asked if options.measure in (None, *MODELS[name].measures)]
+
+
+def needed_by_model(agenda: Agenda, labels: Iterable[str]) -> list[str]:
+    """Those of these scans that the group level would use."""
+    options, needed = agenda.options, []
+    exclusions = read_exclusions(options, agenda.scans_by_analysis)
+    units = [Unit(options.out_dir, label) for label in labels]
+    for analysis in modelled(options):
+        own = [unit for unit in units if unit.analysis == analysis]
+        excluded = excluded_scans(exclusions, [unit.scan for unit in own], analysis)
+        needed += [unit.label for unit in own if unit.scan.label not in excluded]
+    return needed
 
 
 def group_label(options: Options) -> str:

@@ -79,14 +79,14 @@ def app_parser(epilog: str = "") -> Parser:
     add("--atlas", "Annotations to tabulate. Default: aparc.", "NAME", **many)
     add("--parcellation-model", "Add the atlas unet, by this trained model.", "DIR", type=_path)
     add("--density", "Template grid. Default: 41k.", choices=["10k", "41k", "164k"], default="41k")
-    add("--fwhm", "Smoothing in mm. Default: 10.", "MM", type=_number(float, 0, 1000), default=10.0)
+    add("--fwhm", "Smoothing in mm. Default: 10.", "MM", type=bounded(float, 0, 1000), default=10.0)
     add(
         "--degree",
         f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
         "K",
         type=_degree,
     )
-    add("--bandwidth", "In rad^2. Default: 0.0001.", "S", type=_number(float, 0, 1), default=1e-4)
+    add("--bandwidth", "In rad^2. Default: 0.0001.", "S", type=bounded(float, 0, 1), default=1e-4)
 
     add = _adder(parser, "participant level, subcortex")
     add("--structures", "Names, numbers or NAME=1+2. Default: six pairs.", "LABEL", **many)
@@ -95,19 +95,19 @@ def app_parser(epilog: str = "") -> Parser:
         "--max-change",
         "Most volume that repair may change, as a share.",
         "X",
-        type=_number(float, 0, 1),
+        type=bounded(float, 0, 1),
     )
-    add("--shape-degree", "Default: 24.", "K", type=_number(int, 2, 48), default=24)
-    add("--shape-bandwidth", "Default: 0.001.", "S", type=_number(float, 0, 1), default=1e-3)
+    add("--shape-degree", "Default: 24.", "K", type=bounded(int, 2, 48), default=24)
+    add("--shape-bandwidth", "Default: 0.001.", "S", type=bounded(float, 0, 1), default=1e-3)
     add("--segmentation-model", "Label T1w images with this trained model.", "DIR", type=_path)
     add("--both-sides", "Also find the mirror image of that model's regions.", action="store_true")
 
     add = _adder(parser, "participant level, odf")
-    add("--shell", "b-value to use. Default: the fullest shell.", "B", type=_number(float, 1))
-    add("--b0-threshold", "Default: 100.", "B", type=_number(float, 0, 1000), default=100.0)
+    add("--shell", "b-value to use. Default: the fullest shell.", "B", type=bounded(float, 1))
+    add("--b0-threshold", "Default: 100.", "B", type=bounded(float, 0, 1000), default=100.0)
     add("--odf-model", "Default: csa.", choices=["csa", "csd"], default="csa")
-    add("--odf-degree", "Default: 8, if the directions allow.", "L", type=_number(int, 4, 12))
-    add("--odf-regularisation", "Default: 0.006 for csa.", "X", type=_number(float, 0, 1))
+    add("--odf-degree", "Default: 8, if the directions allow.", "L", type=bounded(int, 4, 12))
+    add("--odf-regularisation", "Default: 0.006 for csa.", "X", type=bounded(float, 0, 1))
     add("--response", "MRtrix response for csd. Default: each scan's own.", "FILE", type=_path)
 
     add = _adder(parser, "group level")
@@ -147,7 +147,7 @@ def app_parser(epilog: str = "") -> Parser:
         "--cluster-p",
         "p at which clusters form. Default: 0.001.",
         "P",
-        type=_number(float, 1e-9, 0.25),
+        type=bounded(float, 1e-9, 0.25),
         default=1e-3,
     )
     add(
@@ -171,7 +171,7 @@ def app_parser(epilog: str = "") -> Parser:
         "--modes",
         "Subcortex: modes in the global test. Default: up to 10.",
         "N",
-        type=_number(int, 1),
+        type=bounded(int, 1),
     )
     add("--predict", "Subcortex: predict this column from shape, cross-validated.", "COLUMN")
     add("--odf-space", "Diffusion: a template, or study for an affine one of our own.", "NAME")
@@ -179,12 +179,12 @@ def app_parser(epilog: str = "") -> Parser:
         "--odf-fwhm",
         "Diffusion: smoothing. Default: 5.",
         "MM",
-        type=_number(float, 0, 50),
+        type=bounded(float, 0, 50),
         default=5.0,
     )
-    add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=_number(int, 2))
-    add("--permutations", "Default: 5000.", "N", type=_number(int, 1, 10**6), default=5000)
-    add("--seed", "Seed of the permutations. Default: 0.", "N", type=_number(int, 0), default=0)
+    add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=bounded(int, 2))
+    add("--permutations", "Default: 5000.", "N", type=bounded(int, 1, 10**6), default=5000)
+    add("--seed", "Seed of the permutations. Default: 0.", "N", type=bounded(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")
     add(
         "--allow-mixed-reconstructions",
@@ -204,9 +204,9 @@ def app_parser(epilog: str = "") -> Parser:
         "Remove each scan's intermediate files once it is done.",
         action="store_true",
     )
-    add("--nprocs", "Processes at a time. Default: the CPUs available.", "N", type=_number(int, 1))
+    add("--nprocs", "Processes at a time. Default: the CPUs available.", "N", type=bounded(int, 1))
     add(
-        "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=_number(int, 1)
+        "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=bounded(int, 1)
     )
     add("--config", "TOML file of these options; the command line wins.", "FILE", type=_path)
     add("--dry-run", "Check the inputs and print the plan; write nothing.", action="store_true")
@@ -247,7 +247,7 @@ def _without(prefix: str) -> Callable[[str], str]:
     return lambda text: text.removeprefix(prefix)
 
 
-def _number(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
+def bounded(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         if not least <= (value := kind(text)) <= most:
             limits = f"{least} or more" if most == math.inf else f"{least} to {most}"

@@ -1,5 +1,6 @@
 """The participant level: plan and check every analysis, run what is not up to date, and sum up."""
 
+import shlex
 import sys
 from collections import Counter
 
@@ -15,6 +16,7 @@ from morphosphere.pipelines.quality import scan_warnings
 from morphosphere.pipelines.scan_jobs import dataset_links
 from morphosphere.pipelines.scan_runs import process_scans, report_subject
 from morphosphere.pipelines.staleness import withdraw_vanished
+from morphosphere.pipelines.study_report import write_study_report
 from morphosphere.pipelines.work_folders import clear_work
 
 
@@ -35,8 +37,13 @@ def run_participants(options: Options) -> int:
     subjects = {candidate.scan.subject for candidate in agenda.scans}
     reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
     print(f"Reports: {reports}")
-    if not options.participant_label:
+    if options.participant_label:
+        print(
+            f"For quality control of the whole study: morphosphere qc {shlex.quote(str(out_dir))}"
+        )
+    else:
         claims.forget_ended_runs(out_dir, None)
+        print(f"Quality control: {write_study_report(out_dir)}")
     sys.stdout.flush()
     for label, error in sorted(failures.items()):
         print(f"FAILED {label}: {error}", file=sys.stderr)
@@ -64,7 +71,8 @@ def _sweep(agenda: Agenda) -> None:
     options, out_dir = agenda.options, agenda.options.out_dir
     cut_short = set()
     if options.participant_label:
-        cut_short = {c.scan.subject for c in agenda.scans if claims.is_claimed(out_dir, c.label)}
+        claimed = (scan for scan in agenda.scans if claims.is_claimed(out_dir, scan.label, "run"))
+        cut_short = {candidate.scan.subject for candidate in claimed}
     else:
         sweep_shared(out_dir)
         if not (options.analyses or options.session_label):

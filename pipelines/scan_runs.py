@@ -94,7 +94,6 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
 
         def finish(unit: Unit, error: str | None, after: str = "") -> None:
             outcomes[unit.label] = error
-            report_subject(unit.out_dir, unit.scan.subject)
             outcome = "FAILED" if error else "done"
             display.say(f"[{len(outcomes)}/{len(pending)}] {unit.label} {outcome}{after}")
 
@@ -110,17 +109,12 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
                 removed = f"; {message.removed} files of earlier settings were removed"
                 took = f" in {message.seconds:.0f} s"
                 finish(message.unit, message.error, took + (removed if message.removed else ""))
-                claims.release(running.out_dir, message.unit.label)
             elif isinstance(message, OSError):
                 raise message
             elif isinstance(message, Ended):
                 cause = message.cause or "its process ended early."
                 for work in (work for work in batches[name] if work.unit.label not in outcomes):
-                    _record_death(work, cause)
-                    finish(work.unit, cause)
-                sweep_subject(
-                    running.out_dir, batches[name][0].unit.scan.subject, with_report=False
-                )
+                    finish(work.unit, _record_death(work, cause))
     return {label: error for label, error in outcomes.items() if error}
 
 
@@ -130,18 +124,21 @@ def report_subject(out_dir: Path, subject: str) -> None:
         write_subject_report(out_dir, subject)
 
 
-def _record_death(work: Work, cause: str) -> None:
-    """Unless another run has taken the scan over, or has even finished it."""
-    unit = work.unit
-    if not is_held(unit.lock):
-        with locked(unit.prov_dir, unit.purpose):
-            is_done = False
-            with suppress(MorphosphereError):
-                is_done = unit.is_complete and is_current(work.make_job(), None)
-            if not is_done:
-                unit.update_status(Status="failed", Error=cause)
-        # A job's claim stays, since its log may know better why.
-        claims.release(unit.out_dir, unit.label, ["run"])
+def _record_death(work: Work, cause: str) -> str | None:
+    """Returns the scan's error. It has none if it was finished after all, here or elsewhere."""
+    unit, is_done = work.unit, False
+    if is_held(unit.lock):  # Another run has taken it over.
+        return cause
+    with locked(unit.prov_dir, unit.purpose):
+        with suppress(MorphosphereError):
+            is_done = unit.is_complete and is_current(work.make_job(), None)
+        if not is_done:
+            unit.update_status(Status="failed", Error=cause)
+    report_subject(unit.out_dir, unit.scan.subject)
+    sweep_subject(unit.out_dir, unit.scan.subject, with_report=True)
+    # After a failure a job's claim stays, since its log may know better why.
+    claims.release(unit.out_dir, unit.label, ["run", "job"] if is_done else ["run"])
+    return None if is_done else cause
 
 
 def _run_batch(
@@ -154,6 +151,8 @@ def _run_batch(
                 finished = _attempt(work, running.work_dir, send)
             if running.clear_work and not finished.error:
                 clear_work(running.work_dir, work.unit)
+            report_subject(running.out_dir, work.unit.scan.subject)
+            claims.release(running.out_dir, work.unit.label)
             send(finished)
     except OSError as failure:
         send(failure)

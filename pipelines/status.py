@@ -1,6 +1,7 @@
 """The command ``status``: who is done, waiting, running or failed, and why."""
 
 import json
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.derivatives import Unit, is_ours
+from morphosphere.pipelines.locations import locations_of
 from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.states import STATES, State, Survey
 
@@ -17,10 +19,19 @@ _MOST_LINES = 12
 
 
 def command(parser: Parser, words: list[str]) -> int:
-    parser.epilog = "Exit status: 1 if anything failed, else 0. `verify` checks the files themselves."
+    parser.epilog = (
+        "Exit status: 1 if anything failed, else 0. `verify` checks the files themselves."
+    )
     add = parser.add_argument
     add("out_dir", type=Path, metavar="OUT_DIR")
-    add("--participant-label", nargs="+", action="extend", default=[], metavar="ID", help="Only these subjects.")
+    add(
+        "--participant-label",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="ID",
+        help="Only these subjects.",
+    )
     add("--all", action="store_true", help="A line for every scan and model.")
     add("--json", action="store_true", help="Everything, as JSON.")
     asked = parser.parse_args(words)
@@ -30,7 +41,9 @@ def command(parser: Parser, words: list[str]) -> int:
     subjects = [label.removeprefix("sub-") for label in asked.participant_label]
     survey = Survey(out_dir, subjects)
     begun = {Unit(out_dir, label).owner for label in survey.states}
-    untouched = [f"sub-{s}" for s in sorted(subjects or _listed(out_dir)) if f"sub-{s}" not in begun]
+    untouched = [
+        f"sub-{s}" for s in sorted(subjects or _listed(out_dir)) if f"sub-{s}" not in begun
+    ]
     if asked.json:
         print(json.dumps(_as_json(survey, untouched, out_dir), indent=1))
     else:
@@ -45,14 +58,17 @@ def command(parser: Parser, words: list[str]) -> int:
 
 
 def _listed(out_dir: Path) -> set[str]:
-    """The dataset's subjects, if it is within reach. A user's own job array tells us of no others."""
-    with suppress(InputError, OSError, LookupError):
-        return listed_subjects(DATASET)
+    """The dataset's subjects, if it is within reach. A user's own array announces none."""
+    from morphosphere.pipelines.discovery.plan import _listed_subjects
+
+    with suppress(InputError, OSError):
+        found = locations_of(Namespace(out_dir=out_dir, bids_dir=None, moved=[]))
+        return _listed_subjects(found.path("bids:raw:"))
     return set()
 
 
 def _level(unit: Unit) -> str:
-    return unit.analysis if unit.owner.startswith("sub-") else "group"
+    return unit.analysis if unit.is_scan else "group"
 
 
 def _print_counts(states: Mapping[str, State], out_dir: Path) -> None:
@@ -94,7 +110,7 @@ def _as_json(survey: Survey, untouched: Sequence[str], out_dir: Path) -> dict[st
     items = []
     for label, found in survey.states.items():
         unit = Unit(out_dir, label)
-        scan = None if _level(unit) == "group" else unit.scan
+        scan = unit.scan if unit.is_scan else None
         items.append(
             {
                 "Label": label,

@@ -52,7 +52,7 @@ def explained(failure: BaseException) -> str:
 
 def why_stopped(stop: BaseException) -> str:
     if isinstance(stop, Terminated):
-        return _slurm_reason() or f"its run was stopped by {stop.signal.name}."
+        return slurm_reason() or f"its run was stopped by {stop.signal.name}."
     if isinstance(stop, KeyboardInterrupt):
         return "its run was interrupted."
     return f"its run ended: {explained(stop)}"
@@ -62,16 +62,15 @@ def cause_in(text: str) -> str | None:
     return next((cause for cause, signs in _CAUSES.items() if re.search(signs, text)), None)
 
 
-def _slurm_reason() -> str | None:
+def slurm_reason() -> str | None:
     """In a job of the user's own, whose log we cannot find later. Slurm soon forgets, too."""
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return None
     with suppress(OSError, subprocess.SubprocessError):
-        words = ["squeue", "--noheader", "--states=all", "--format=%A %r", f"--jobs={job}"]
-        if (
-            f"{job} TimeLimit"
-            in subprocess.run(words, capture_output=True, text=True, timeout=5, check=True).stdout
-        ):
+        words = ["squeue", "--noheader", "--states=all", "--format=%A %r %T", f"--jobs={job}"]
+        rows = subprocess.run(words, capture_output=True, text=True, timeout=10, check=True).stdout
+        if re.search(rf"^{job} TimeLimit", rows, re.MULTILINE):
             return f"Slurm job {job} reached its time limit."
-        return f"Slurm job {job} was cancelled."
+        is_running = re.search(rf"^{job} .* RUNNING", rows, re.MULTILINE)
+        return None if is_running else f"Slurm job {job} was cancelled."
     return f"Slurm job {job} was stopped by SIGTERM: cancelled, preempted or out of time."

@@ -12,7 +12,7 @@ from morphosphere.pipelines.parser import ANALYSES
 
 
 def work_folder(work_dir: Path, unit: Unit) -> Path:
-    if unit.is_model:
+    if not unit.is_scan:
         return work_dir / unit.label / "group"
     session = (unit.scan.session or "").replace("+", "-")
     return work_dir / unit.owner / f"{unit.analysis}_{session}".rstrip("_")

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morphosphere.pipelines.stopping import STOP_SIGNALS
+from morphosphere.pipelines.stopping import STOP_SIGNALS, slurm_reason
 
 Task = Callable[[Callable[[Any], None]], None]
 
@@ -88,4 +88,6 @@ def _cause(exit_code: int, memory_ran_out: bool) -> str | None:
         return f"its process ended with status {exit_code}." if exit_code else None
     if exit_code == -signal.SIGKILL and memory_ran_out:
         return "it ran out of memory and got SIGKILL. Give it more, or lower --nprocs."
+    if exit_code == -signal.SIGTERM and (reason := slurm_reason()):
+        return reason
     return f"its process was killed by {signal.Signals(-exit_code).name}."

@@ -1,21 +1,54 @@
 """A small study, ways to disturb its runs, and what must hold afterwards."""
 
 import hashlib
+import json
 import os
+import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from datasets import COMMAND, bean, write_dataset, write_label_image, write_subject
+from datasets import COMMAND, bean, morphosphere, write_dataset, write_label_image, write_subject
 from morphosphere.io.files import read_json
 
 SETTINGS = ("--density", "10k", "--structures", "17", "--shape-degree", "6")
 MODEL = ("--formula", "age", "--contrast", "age", "--permutations", "20", "--model-name", "age")
 # Only a deadline against hanging; nothing relies on time passing.
 PATIENCE_SECONDS = 900
+
+
+class Study(NamedTuple):
+    bids: Path
+    out: Path
+    expected: dict
+
+    @property
+    def participant(self):
+        return self.bids, self.out, "participant", *SETTINGS
+
+    @property
+    def group(self):
+        return self.bids, self.out, "group", *MODEL
+
+    def forget(self, *names, work=True):
+        """As if these subjects, or the model, had never been run."""
+        for name in names:
+            for parent in ("", "prov", "group", *[".work"] * work):
+                shutil.rmtree(self.out / parent / name, ignore_errors=True)
+            (self.out / f"{name}.html").unlink(missing_ok=True)
+
+    def is_mended_by(self, *words, **environment):
+        assert_nothing_corrupt(self.out, self.expected)
+        printed = morphosphere(*words, **environment)
+        assert_as_undisturbed(self.out, self.expected)
+        return printed
 
 
 def write_study(bids, people=4, cortex=0):
@@ -30,19 +63,19 @@ def write_study(bids, people=4, cortex=0):
     return bids
 
 
-def wait_until(condition):
+def wait_until(condition, every=0.02):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 
 @contextmanager
-def started(*words, **options):
+def started(*words, command=(COMMAND,), **options):
     """The command, in a session of its own. No process of that session may outlive it."""
     run = subprocess.Popen(
-        [COMMAND, *map(str, words)],
+        list(map(str, [*command, *words])),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -58,6 +91,30 @@ def started(*words, **options):
         for process in processes_of(run):
             process.kill()
         run.stdout.close()
+
+
+def tripped(*words, action, at, count=1):
+    """Exit status and output of a run in which ``action`` comes before a rename; see tripwire."""
+    with tempfile.TemporaryDirectory() as folder:
+        sign = Path(folder, "tripped")
+        wire = [sys.executable, Path(__file__).with_name("tripwire.py"), sign, action, at, count]
+        with started(*words, command=wire) as run:
+            printed = run.communicate(timeout=PATIENCE_SECONDS)[0]
+        assert sign.exists(), printed
+    assert "Traceback" not in printed, printed
+    return run.returncode, printed
+
+
+def states(out, *words):
+    """What ``status`` says of each scan and model."""
+    done = subprocess.run([COMMAND, "status", out, "--json", *words], capture_output=True)
+    assert not done.stderr, done.stderr
+    items = {
+        item["Label"].removesuffix("_desc-subcortex"): item
+        for item in json.loads(done.stdout)["Items"]
+    }
+    assert done.returncode == any(item["State"] == "failed" for item in items.values())
+    return {label: item["Cause"] or item["State"] for label, item in items.items()}
 
 
 def processes_of(run):

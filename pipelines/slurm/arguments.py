@@ -45,23 +45,56 @@ class SlurmOptions:
 def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, SlurmOptions]:
     parser.usage = "%(prog)s BIDS_DIR OUT_DIR [options of the app] [options for Slurm]"
     parser.epilog = (
-        "Every option of `morphosphere --help` is taken too. With --formula, the group level follows.\n"
+        "It takes the options of `morphosphere --help` too. With --formula, the group level follows.\n"
         "--nprocs and --omp-nthreads set each job's CPUs; --dry-run shows the jobs."
     )
     add, count = parser.add_argument, bounded(int, 1)
     add("--partition", metavar="NAME", help="Default: the cluster's.")
     add("--account", metavar="NAME", help="Default: your own default.")
-    add("--sbatch", action="append", default=[], type=_sbatch_word, metavar="NAME[=VALUE]", help="Another option of sbatch, such as qos=long. May be repeated.")
-    add("--job-time", type=_minutes, metavar="T", help="Of a job, as 90, 2h or 1-12:00:00. Default: estimated.")
+    add(
+        "--sbatch",
+        action="append",
+        default=[],
+        type=_sbatch_word,
+        metavar="NAME[=VALUE]",
+        help="Another option of sbatch, such as qos=long. May be repeated.",
+    )
+    add(
+        "--job-time",
+        type=_minutes,
+        metavar="T",
+        help="Of a job, as 90, 2h or 1-12:00:00. Default: estimated.",
+    )
     add("--job-memory", type=_megabytes, metavar="M", help="Of a job, as 4G. Default: estimated.")
     add("--group-time", type=_minutes, metavar="T", help="The same for the group level.")
     add("--group-memory", type=_megabytes, metavar="M", help="The same for the group level.")
     add("--group-cpus", type=count, metavar="N", help="Default: as many as a subject's job.")
-    add("--max-jobs", type=bounded(int, 2), default=1000, metavar="N", help="Most jobs in the queue; beyond it, subjects share jobs. Default: 1000.")
+    add(
+        "--max-jobs",
+        type=bounded(int, 2),
+        default=1000,
+        metavar="N",
+        help="Most jobs in the queue; beyond it, subjects share jobs. Default: 1000.",
+    )
     add("--max-running", type=count, metavar="N", help="Most jobs of an array that run at once.")
-    add("--allow-incomplete", action="store_true", help="Run the group level even if subjects failed.")
-    add("--launcher", type=shlex.split, default=_launcher(), metavar="COMMAND", help="What starts morphosphere in a job. Default: this installation or image.")
-    add("--script", type=Path, metavar="FILE", help="Write the sbatch commands there, to run outside a container.")
+    add(
+        "--allow-incomplete",
+        action="store_true",
+        help="Run the group level even if subjects failed.",
+    )
+    add(
+        "--launcher",
+        type=shlex.split,
+        default=_launcher(),
+        metavar="COMMAND",
+        help="What starts morphosphere in a job. Default: this installation or image.",
+    )
+    add(
+        "--script",
+        type=Path,
+        metavar="FILE",
+        help="Write the sbatch commands there, to run outside a container.",
+    )
     own, rest = parser.parse_known_args(words)
     chosen = vars(own)
     named = {name: chosen.pop(name) for name in ("partition", "account")}
@@ -72,7 +105,11 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
         parser.error("BIDS_DIR and OUT_DIR come first")
     has_level = len(rest) > 2 and level_named(rest[2]) in LEVELS
     options = parse_options([*rest[:2], LEVELS[0], *rest[2 + has_level :]])
-    if not options.formula and (options.stated & set(option_names("group")) or "group" in rest[2:3]):
+    if options.time and re.fullmatch(r"[\d:-]+[mhd]?", options.time):
+        raise InputError("--time names a column of the model. A job's time limit is --job-time.")
+    if not options.formula and (
+        options.stated & set(option_names("group")) or "group" in rest[2:3]
+    ):
         raise InputError('the group level needs a model, such as --formula "age" --contrast age.')
     if "\\" in str(options.out_dir):
         raise InputError("Slurm cannot name its logs in a path with a backslash. Rename OUT_DIR.")

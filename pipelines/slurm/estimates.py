@@ -45,7 +45,9 @@ def subject_use(scans: Sequence[Candidate], options: Options) -> Use:
     """--nprocs analyses run side by side, and each takes its sessions in turn."""
     seconds, peaks = 0.0, dict[str, float]()
     for scan in scans:
-        use = {"cortex": _cortex, "subcortex": _subcortex, "odf": _odf}[scan.analysis](scan, options)
+        use = {"cortex": _cortex, "subcortex": _subcortex, "odf": _odf}[scan.analysis](
+            scan, options
+        )
         seconds += use.seconds
         peaks[scan.analysis] = max(use.megabytes, peaks.get(scan.analysis, 0))
     return Use(seconds, sum(sorted(peaks.values())[-(options.nprocs or 1) :]))

@@ -125,7 +125,9 @@ def read_queue(tasks: Iterable[Task]) -> dict[str, Queued]:
         return {}
     # With the name, a job number that Slurm has since given to somebody else is not ours.
     options = ["--noheader", "--all", "--array", f"--name={','.join(names)}"]
-    rows = (line.split(" ", 2) for line in ask("squeue", *options, "--format=%F_%K %T %r").splitlines())
+    rows = (
+        line.split(" ", 2) for line in ask("squeue", *options, "--format=%F_%K %T %r").splitlines()
+    )
     return {
         row[0]: Queued(row[1] == "RUNNING", row[2])
         for row in rows

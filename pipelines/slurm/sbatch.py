@@ -85,7 +85,7 @@ class Submission(SlurmExecutor):
         self._claim(self.array.folder)
         quote = shlex.quote
         words = shlex.join(["sbatch", "--parsable", *self._words])
-        words += ' ${jobs:+--dependency=afterany$jobs}' if after_others else ""
+        words += " ${jobs:+--dependency=afterany$jobs}" if after_others else ""
         return [
             f"cp -R {quote(str(self.array.folder / 'logs'))} {quote(str(self._out_dir))}",
             f"job=$({words} {quote(str(self._script))})",
@@ -126,7 +126,9 @@ def host_script(submissions: Sequence[Submission], out_dir: Path) -> str:
 
 
 def largest_array() -> int:
-    found = re.findall(r"(?:MaxArraySize *= *|max_array_tasks=)(\d+)", records.ask("scontrol", "show", "config"))
+    found = re.findall(
+        r"(?:MaxArraySize *= *|max_array_tasks=)(\d+)", records.ask("scontrol", "show", "config")
+    )
     return max(1, min(map(int, found), default=1000))
 
 
@@ -136,9 +138,15 @@ def _body(batch: Batch, command: str) -> str:
         cases = (f"  {n}) set -- {shlex.join(s.subjects)} ;;" for n, s in enumerate(batch.shares))
         lines += ['case "$SLURM_ARRAY_TASK_ID" in', *cases, "esac"]
         command += ' --participant-label "$@"'
-    return "\n".join([*lines, command, "status=$?", f"echo {records.ENDED} $status", "exit $status"])
+    return "\n".join(
+        [*lines, command, "status=$?", f"echo {records.ENDED} $status", "exit $status"]
+    )
 
 
 def _refused(complaint: str) -> str:
-    hint = " A lower --max-jobs puts more subjects in each job." if "submit" in complaint.lower() else ""
+    hint = (
+        " A lower --max-jobs puts more subjects in each job."
+        if "submit" in complaint.lower()
+        else ""
+    )
     return f"Slurm refused the jobs: {complaint}.{hint} Those submitted before it stay queued."

@@ -55,7 +55,9 @@ def command(parser: Parser, words: list[str]) -> int:
         process_scans([agenda.work(scan) for scan in agenda.pending if scan.problems], options)
     with nullcontext() if options.dry_run else locked(records.slurm_folder(options.out_dir)):
         now = _earlier(options, sees_slurm)
-        batches = _subjects(agenda, slurm, Earlier(before.queued | now.queued, now.ended), sees_slurm)
+        batches = _subjects(
+            agenda, slurm, Earlier(before.queued | now.queued, now.ended), sees_slurm
+        )
         batches += _group(agenda, slurm, now) if options.formula else []
         if options.dry_run:
             print("".join(f"Would submit {_described(batch)}.\n" for batch in batches), end="")
@@ -92,7 +94,9 @@ def _require_same_settings(queued: Mapping[str, records.Task], agenda: Agenda) -
         )
 
 
-def _subjects(agenda: Agenda, slurm: SlurmOptions, earlier: Earlier, sees_slurm: bool) -> list[Batch]:
+def _subjects(
+    agenda: Agenda, slurm: SlurmOptions, earlier: Earlier, sees_slurm: bool
+) -> list[Batch]:
     sound = [scan for scan in agenda.pending if not scan.problems]
     scans = [scan for scan in sound if scan.label not in earlier.queued]
     print(
@@ -127,9 +131,11 @@ def _group(agenda: Agenda, slurm: SlurmOptions, earlier: Earlier) -> list[Batch]
     return []
 
 
-def _send(batches: Sequence[Batch], options: Options, slurm: SlurmOptions, earlier: Earlier) -> None:
+def _send(
+    batches: Sequence[Batch], options: Options, slurm: SlurmOptions, earlier: Earlier
+) -> None:
     def is_scan(label: str) -> bool:
-        return Unit(options.out_dir, label).owner.startswith("sub-")
+        return Unit(options.out_dir, label).is_scan
 
     after = sorted({str(task.array.id) for label, task in earlier.queued.items() if is_scan(label)})
     waiting = [task for label, task in earlier.queued.items() if not is_scan(label)]
@@ -159,6 +165,8 @@ def _delay(group_jobs: Sequence[records.Task], after: Sequence[str]) -> None:
 
 def _described(batch: Batch) -> str:
     subjects = sum(len(share.subjects) for share in batch.shares)
-    what = f"{len(batch.shares)} job(s) for {subjects} subject(s)" if subjects else "the group level"
+    what = (
+        f"{len(batch.shares)} job(s) for {subjects} subject(s)" if subjects else "the group level"
+    )
     minutes, megabytes = batch.request
     return f"{what}, with {minutes} min, {megabytes} MB and {batch.cpus} CPU(s)"
