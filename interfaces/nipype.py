@@ -3,6 +3,7 @@
 Their hash covers file content, exact parameters and code, whatever Nipype's ``hash_method``.
 """
 
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -147,4 +148,17 @@ def _trait(field: Field, file: Any, **options: Any) -> Any:
     return base.InputMultiObject(single(), **options) if field.many else single(**options)
 
 
-_ALL = [nipype_interface(node_named(name)) for name in node_names()]
+def __getattr__(name: str) -> Any:
+    """Make a class when it is first asked for, which pickle does too."""
+    if node := _nodes_by_class().get(re.sub("(In|Out)putSpec$", "", name)):
+        nipype_interface(node_named(node))
+        return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_nodes_by_class()})
+
+
+def _nodes_by_class() -> dict[str, str]:
+    return {node.title().replace("_", ""): node for node in node_names()}

@@ -1,6 +1,8 @@
 """The ``morphosphere`` command."""
 
+import atexit
 import difflib
+import gc
 import importlib
 import io
 import os
@@ -37,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python would otherwise search every object of the loaded libraries for cycles as it exits.
+    atexit.register(gc.freeze)
     stop_on_signals()
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))

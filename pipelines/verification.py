@@ -16,6 +16,7 @@ from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.recipes import OWN_DATASET
 
 _OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
+_TABLES = ("_maps.tsv", "_qc.tsv")
 
 
 class Fault(NamedTuple):
@@ -156,7 +157,7 @@ class Audit:
         for pattern in _OUR_FILES:
             for path in sorted(self._out_dir.glob(pattern)):
                 name = path.relative_to(self._out_dir).as_posix()
-                if name not in self.owners and path.is_file() and not name.endswith("_maps.tsv"):
+                if name not in self.owners and path.is_file() and not name.endswith(_TABLES):
                     yield Fault("unrecorded", str(path))
 
 

@@ -45,7 +45,7 @@ class SlurmOptions:
 def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, SlurmOptions]:
     parser.usage = "%(prog)s BIDS_DIR OUT_DIR [options of the app] [options for Slurm]"
     parser.epilog = (
-        "It takes the options of `morphosphere --help` too. With --formula, the group level follows.\n"
+        "It takes the app's options too. With --formula, the group level follows.\n"
         "--nprocs and --omp-nthreads set each job's CPUs; --dry-run shows the jobs."
     )
     add, count = parser.add_argument, bounded(int, 1)

@@ -237,7 +237,7 @@ def test_a_quick_rerun_still_sees_a_change_that_keeps_size_and_time(tmp_path):
 
 def test_a_killed_subcommand_is_swept_by_the_next(undisturbed, tmp_path):
     words = "curvature", undisturbed.out / SURFACE, "--out-dir", tmp_path / "shapes"
-    tripped(*words, action="all:SIGKILL", at=r"gaussian\.shape")
+    tripped(*words, action="all:SIGKILL", at=r"mean\.shape")
     assert {path.name[:9] for path in (tmp_path / "shapes").iterdir()} == {".partial-"}
     morphosphere(*words)
     assert not list(tmp_path.glob("shapes/.*"))
