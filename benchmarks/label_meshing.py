@@ -5,7 +5,6 @@ python benchmarks/label_meshing.py [--every 1] [--only masks structures hemisphe
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import igl
@@ -68,29 +67,24 @@ def judged(result, mask, affine):
 
 
 def from_labels(path, labels, mask, affine, folder):
-    return lambda: label_mesh(path, out_dir=folder, labels=list(map(str, labels)))
+    return label_mesh(path, out_dir=folder, labels=list(map(str, labels)))
 
 
 def from_slices(path, labels, mask, affine, folder):
     drawn = mask & (np.arange(mask.shape[1]) % SLICE_STEP == 0)[:, None]
     nibabel.Nifti1Image(drawn.astype(np.uint8), affine).to_filename(folder / "drawn.nii")
-    return lambda: tps_mesh(folder / "drawn.nii", out_dir=folder, labels=["1"])
+    return tps_mesh(folder / "drawn.nii", out_dir=folder, labels=["1"])
 
 
-def survey(title, paths, label_sets, prepare, folder):
+def survey(title, paths, label_sets, mesher, folder):
     figures, failures = {}, []
     for path in paths:
         image = nibabel.load(path)
         volume = np.asarray(image.dataobj)
         for labels in label_sets:
             mask = np.isin(volume, labels)
-            node = prepare(path, labels, mask, image.affine, folder)
             try:
-                start = time.perf_counter()
-                result = node()
-                kind = "with reading" if labels is label_sets[0] else "image already read"
-                found = {f"Seconds, {kind}": time.perf_counter() - start}
-                found |= judged(result, mask, image.affine)
+                found = judged(mesher(path, labels, mask, image.affine, folder), mask, image.affine)
             except MorphosphereError as error:
                 failures.append(f"{path.name} {labels}: {error}")
                 continue
@@ -118,10 +112,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=surveys, default=list(surveys))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        # Load the kernels and libraries before any clock starts.
-        label_mesh(scans[-1], out_dir=Path(folder), labels=list(map(str, HEMISPHERES[0])))
-        for title, paths, label_sets, prepare in map(surveys.get, options.only):
-            survey(title, paths[:: options.every], label_sets, prepare, Path(folder))
+        for title, paths, label_sets, mesher in map(surveys.get, options.only):
+            survey(title, paths[:: options.every], label_sets, mesher, Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,32 +1,104 @@
-"""Run every benchmark. Comparisons run on one thread and on two, the same for us and the peer."""
+"""Time every method and its peers, and print one table. Then time the programs as a whole.
 
-import os
+Results are saved as they come: the same command goes on where it stopped, and --again starts anew.
+"""
+
+import argparse
+import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-RUNS = [
-    ("spharm_fit", 1),
-    ("spharm_fit", 2),
-    ("mesh_methods", 1),
-    ("mesh_methods", 2),
-    ("sphere_mapping", 2),
-    ("label_meshing", 1),
-    ("shape_analysis", 1),
-    ("odf_speed", 2),
-    ("odf_methods", 1),
-    ("odf_study", 2),
-    ("group_statistics", 1),
-    ("manifold_statistics", 1),
-    ("image_registration", 1),
-    ("consensus_accuracy", 1),
-    ("segmentation_speed", 1),
-    ("unet_speed", 1),
-    ("commands", 2),
-]
+from cases import CASES
+from harness.case import SIZES
+from harness.processes import WORK, Bench, environment, install, written_inputs
+from harness.table import print_table
+from morphosphere.io.files import write_json
 
-for script, threads in RUNS:
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "IGL_NUM_THREADS"), str(threads))
-    environment = os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"}
-    path = Path(__file__).with_name(f"{script}.py")
-    subprocess.run([sys.executable, path], env=environment, check=True)
+HERE = Path(__file__).resolve().parent
+# These print tables of their own, on the run's threads or on those given.
+SCRIPTS = {"unet_speed": 1, "app": None, "planning": None, "cluster_scale": None}
+
+
+def parsed_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = [case.name for case in CASES]
+    add = parser.add_argument
+    add("--methods", nargs="*", choices=names, default=names, metavar="NAME", help=" ".join(names))
+    add("--sizes", nargs="+", choices=SIZES, default=SIZES, help="large is ten times the usual")
+    add("--scripts", nargs="*", choices=SCRIPTS, help="all if omitted, unless methods are chosen")
+    add("--threads", type=int, default=2, help="for us and the peers alike")
+    add("--clock", choices=("wall", "cpu"), default="wall", help="cpu suits a busy machine")
+    add("--slow-peers", action="store_true", help="run every peer at every size")
+    add("--inputs-only", action="store_true", help="write the inputs, and time nothing")
+    add("--again", action="store_true", help="take the chosen measurements anew")
+    add("--work-dir", type=Path, default=WORK)
+    options = parser.parse_args()
+    if options.scripts is None:
+        options.scripts = list(SCRIPTS) if options.methods is names else []
+    return options
+
+
+def measurements(bench, size, slow_peers):
+    case, found = bench.case, {}
+    if case.node:
+        if size == next(filter(case.size, SIZES)):
+            found["first call"] = bench.first_call
+        found |= {"subcommand": bench.subcommand, "workflow": bench.workflow}
+    if case.function:
+        found["function"] = bench.function
+    for peer in case.peers:
+        if slow_peers or SIZES.index(size) <= SIZES.index(peer.up_to):
+            found[peer.name] = partial(bench.peer, peer)
+    return found
+
+
+def script_output(name, threads):
+    words, variables = [sys.executable, HERE / f"{name}.py"], environment(SCRIPTS[name] or threads)
+    done = subprocess.run(words, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        raise ChildProcessError(done.stderr[-2000:])
+    return done.stdout
+
+
+def main():
+    options = parsed_options()
+    work, threads = options.work_dir.resolve(), options.threads
+    cases = [case for case in CASES if case.name in options.methods]
+    sizes = [size for size in SIZES if size in options.sizes]
+    chosen = [(case, size) for size in sizes for case in cases if case.size(size)]
+    for case, size in chosen:
+        written_inputs(work, case, size, threads)
+    if options.inputs_only:
+        return None
+    install(work)
+    saved, failed = work / f"results-{threads}-threads.json", []
+    results = json.loads(saved.read_text()) if saved.exists() else {}
+
+    def take(key, measure):
+        if key in results and not options.again:
+            return
+        print(key, file=sys.stderr)
+        try:
+            results[key] = measure()
+        except ChildProcessError as error:
+            print(error, file=sys.stderr)
+            results.pop(key, None)
+            failed.append(key)
+        write_json(saved, results)
+
+    for case, size in chosen:
+        bench = Bench(work, case, size, threads)
+        for what, measure in measurements(bench, size, options.slow_peers).items():
+            take(f"{case.name}/{size}/{what}", measure)
+    if cases:
+        print_table(cases, sizes, results, threads, options.clock)
+    for name in options.scripts:
+        take(name, partial(script_output, name, threads))
+        print(results.get(name, ""), end="", flush=True)
+    return f"Failed: {', '.join(failed)}" if failed else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,16 +1,10 @@
 """Correspondence, rescans and a planted bump, on real hippocampi and subcortical structures."""
 
-import tempfile
-import time
-from pathlib import Path
-
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.icosphere import icosphere
-from morphosphere.interfaces.execution import execute
-from morphosphere.interfaces.nodes import node_named
 from morphosphere.io import read_table
 from morphosphere.io.volumes import read_label_map
 from morphosphere.stats import permutation_test
@@ -158,22 +152,6 @@ def hippocampi(rng):
     print(f"\nOf 500 further random halves of the unmodified set, {errors} yield anything.")
 
 
-def one_structure():
-    """Through the nodes, each time from an image that has not been read before."""
-    seconds = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for path in sorted(DATA.glob("miccai2012/*.nii.gz"))[:6]:
-            start, out = time.perf_counter(), Path(scratch)
-            surface = execute(
-                node_named("label_mesh"), out_dir=out, image=path, labels=["60"]
-            ).surface
-            sphere = execute(node_named("sphere_map"), out_dir=out, surface=surface).sphere
-            execute(node_named("shape_fit"), out_dir=out, surface=surface, sphere=sphere)
-            seconds.append(time.perf_counter() - start)
-    print(f"\nA thalamus, from label map to coefficients: {np.median(seconds):.2f} s")
-
-
 if __name__ == "__main__":
-    one_structure()
     hippocampi(np.random.default_rng(0))
     miccai(np.random.default_rng(0))

@@ -1,38 +1,23 @@
-"""Spherical mapping and registration against FreeSurfer's results and LaPy's time.
-
-python benchmarks/sphere_mapping.py [--data ../shared/data] [--largest 1000000]
-"""
-
-import argparse
-import time
-from pathlib import Path
+"""Distortion and Dice of our spheres, against FreeSurfer's and LaPy's."""
 
 import lapy
 import nibabel
 import numpy as np
 from lapy.diffgeo import tria_spherical_project
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
-from morphosphere.core.threads import thread_count
-from morphosphere.core.topology import closed_surface
-from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere, fsaverage_surface
+from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
 from morphosphere.io.surfaces import read_labels, read_map, read_sphere, read_surface
 from morphosphere.surface.distortion import distortion
 from morphosphere.surface.mapping.sphere_map import sphere_map
 from morphosphere.surface.registration.register import register
 from morphosphere.surface.registration.template import template_from_maps
+from timing import SUBJECTS
 
 MIRROR = np.array([-1.0, 1.0, 1.0])
-
-
-def timed(function, *arguments):
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = function(*arguments)
-    return result, f"{time.perf_counter() - wall:5.1f} s ({time.process_time() - cpu:.1f} CPU)"
 
 
 def fsaverage(hemi, axes=1.0):
@@ -64,14 +49,12 @@ def dice(own, atlas, sphere, template):
     return f"Dice {np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs]):.3f}"
 
 
-def ours(name, surface, template, own=None, atlas=None):
-    mapped, seconds = timed(sphere_map, surface)
-    show(f"{name}: map", surface, mapped.sphere, seconds)
-    result, seconds = timed(register, surface, mapped.sphere, template)
-    overlap = [] if own is None else [dice(own, atlas, result.sphere, template)]
-    show(
-        f"{name}: register", surface, result.sphere, seconds, f"score {result.score:.3f}", *overlap
-    )
+def ours(name, surface, template, own, atlas):
+    mapped = sphere_map(surface)
+    show(f"{name}: map", surface, mapped.sphere)
+    result = register(surface, mapped.sphere, template)
+    overlap = dice(own, atlas, result.sphere, template)
+    show(f"{name}: register", surface, result.sphere, f"score {result.score:.3f}", overlap)
     return mapped.sphere, result
 
 
@@ -86,10 +69,8 @@ def compare(folder, side, name, rng):
     theirs = read_sphere(surf / f"{side}.sphere.reg")
     show("FreeSurfer sphere.reg", surface, theirs, dice(own, atlas, theirs, template))
     try:
-        peer, seconds = timed(
-            tria_spherical_project, lapy.TriaMesh(surface.vertices, surface.faces)
-        )
-        show("LaPy", surface, unit_sphere(surface.with_vertices(peer.v)), seconds)
+        peer = tria_spherical_project(lapy.TriaMesh(surface.vertices, surface.faces))
+        show("LaPy", surface, unit_sphere(surface.with_vertices(peer.v)))
     except ValueError as error:
         print(f"  LaPy fails: {error}")
 
@@ -109,36 +90,8 @@ def compare(folder, side, name, rng):
     ours("mirrored, to other side", mirrored, fsaverage(other), own[order], atlases[other].keys)
 
 
-def remeshed(surface, sphere, count):
-    """The surface, sampled through its sphere at the points of a Fibonacci spiral."""
-    heights = 1 - (2 * np.arange(count) + 1) / count
-    rings = np.sqrt(1 - heights**2) * np.exp(1j * np.pi * (3 - 5**0.5) * np.arange(count))
-    points = np.column_stack([rings.real, rings.imag, heights])
-    vertices = SphereLocator(sphere).interpolation(points) @ surface.vertices
-    return closed_surface(Mesh(vertices, ConvexHull(points).simplices))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
-    parser.add_argument("--largest", type=int, default=1_000_000, help="most vertices to time")
-    arguments = parser.parse_args()
-    folder, rng = arguments.data / "freesurfer", np.random.default_rng(0)
-
-    print(f"{thread_count()} threads\nfsaverage5 white, 10,242 vertices")
-    for name in ("first call", "compiled"):
-        ours(name, fsaverage_surface("white", "L"), fsaverage("L"))
+if __name__ == "__main__":
+    rng = np.random.default_rng(0)
     for name in ("white", "pial"):
         for side in ("lh", "rh"):
-            compare(folder, side, name, rng)
-
-    print("lh.white, remeshed")
-    surface = read_surface(folder / "sub-ecog/surf/lh.white")
-    sphere = sphere_map(surface).sphere
-    for count in (500, 10_000, 100_000, 300_000, 1_000_000):
-        if count <= arguments.largest:
-            ours(f"{count:,} vertices", remeshed(surface, sphere, count), fsaverage("L"))
-
-
-if __name__ == "__main__":
-    main()
+            compare(SUBJECTS, side, name, rng)

@@ -7,11 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-from morphosphere.core import Mesh
-from morphosphere.core.icosphere import icosphere
-from morphosphere.io import read_sphere, read_surface
-from morphosphere.surface import Resampler
-
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 SUBJECTS = DATA / "freesurfer"
 SURF = SUBJECTS / "sub-ecog/surf"
@@ -40,19 +35,6 @@ def timed_command(*words, repeats=1, **environment):
     runs = [subprocess.check_output(command, env=os.environ | environment) for _ in range(repeats)]
     seconds, kilobytes = sorted(tuple(map(float, run.split())) for run in runs)[repeats // 2]
     return seconds, kilobytes / 1000
-
-
-def brain(level=None):
-    """The left white surface and its registered sphere; resampled, if a level is given."""
-    white, sphere = read_surface(SURF / "lh.white"), read_sphere(SURF / "lh.sphere.reg")
-    if level is None:
-        return white, sphere
-    return Resampler(sphere, icosphere(level)).surface(white), icosphere(level)
-
-
-def fresh(mesh):
-    """A copy with no cached areas or normals."""
-    return Mesh(mesh.vertices, mesh.faces)
 
 
 def heading(title, *columns):

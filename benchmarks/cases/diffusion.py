@@ -1,0 +1,133 @@
+"""ODFs and tensors of two real slices, repeated. The usual size is a brain in voxels of 3 mm."""
+
+import numpy as np
+
+from harness.case import Case, Peer
+from morphosphere import core, io
+from morphosphere import diffusion as methods
+from peers import diffusion as peers
+from timing import DATA
+
+SLICES, DEGREE = 8_865, 8
+VOXELS = ("{:,} voxels", (SLICES, 5 * SLICES, 50 * SLICES))
+REAL = {name: DATA / f"dwi/hardi.{name}" for name in ("bval", "bvec")}
+REAL |= {"dwi": DATA / "dwi/hardi.nii.gz", "mask": DATA / "dwi/hardi_mask.nii.gz"}
+
+
+def tiled(folder, voxels, highest_b):
+    import nibabel
+
+    kept = np.loadtxt(REAL["bval"]) <= highest_b
+    files = {name: folder / path.name for name, path in REAL.items()}
+    for name in ("bval", "bvec"):
+        np.savetxt(files[name], np.loadtxt(REAL[name], ndmin=2)[:, kept], "%.9g")
+    for name, volumes in (("dwi", kept), ("mask", slice(None))):
+        image = nibabel.load(REAL[name])
+        copies = [np.asarray(image.dataobj)[..., volumes]] * (voxels // SLICES)
+        nibabel.Nifti1Image(np.concatenate(copies, axis=2), image.affine).to_filename(files[name])
+    return files
+
+
+def two_shells(folder, voxels):
+    return tiled(folder, voxels, 2000)
+
+
+def with_response(folder, voxels):
+    from morphosphere.interfaces.nodes.odf import odf
+
+    response = odf(**REAL, model="csd", out_dir=folder).response
+    return two_shells(folder, voxels) | {"response": response, "model": "csd"}
+
+
+def one_shell(folder, voxels):
+    return tiled(folder, voxels, 1000)
+
+
+def constrained(folder, degree):
+    """The few percent of the real voxels whose least-squares ODF dips below zero."""
+    signal, _, vectors = attenuation(2000, **REAL)
+    hard = methods.fit_odf(signal, methods.csa_model(vectors, degree)).constrained
+    np.savez(path := folder / "voxels.npz", signal=signal[hard], vectors=vectors)
+    return {"voxels": path, "degree": degree}
+
+
+def odf_cohort(folder, people, mm=4):
+    """Heads in various poses. Smooth waves pick among the real ODFs, by their anisotropy."""
+    from scipy.spatial.transform import Rotation
+
+    from morphosphere.core.threads import threaded_map
+    from morphosphere.interfaces.nodes.odf import odf
+    from morphosphere.io.tables import write_table
+
+    real = io.read_image(odf(**REAL, out_dir=folder).odf, channels=True)
+    real = real.within(real.support())
+    real = real[np.linalg.norm(real[:, 1:6], axis=1).argsort()]
+    grid, radii = np.array([176, 200, 160]) // mm, np.array([72, 84, 64]) / mm
+    scaled = (np.moveaxis(np.indices(grid), 0, -1) - grid / 2) / radii
+    head = core.Volume(np.linalg.norm(scaled, axis=-1) < 1, np.diag([mm, mm, mm, 1.0]))
+    waves = np.sin(head.places() @ np.random.default_rng(0).normal(0, 0.1, (3, 12))).mean(axis=1)
+    ranks = waves.argsort().argsort() / len(waves)
+
+    def write_person(person):
+        rng, affine = np.random.default_rng(person), head.affine.copy()
+        affine[:3] = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).as_matrix() @ affine[:3]
+        picks = np.clip(ranks + rng.normal(0, 0.1, len(ranks)), 0, 0.98) * len(real)
+        image = core.Volume(head.filled(real[picks.astype(int)]).values, affine)
+        return io.write_image(folder / f"sub-{person:02}.nii.gz", image).name, "ab"[person % 2]
+
+    rows = threaded_map(write_person, range(people))
+    return {"table": write_table(folder / "table.tsv", ("path", "group"), rows)}
+
+
+def attenuation(shell, dwi, bval, bvec, mask):
+    """S/S0, b-values and vectors of one shell."""
+    b, vectors = np.loadtxt(bval), np.loadtxt(bvec).T
+    signal, own = (
+        io.read_image(dwi, channels=True).values[io.read_image(mask).values > 0],
+        b == shell,
+    )
+    return signal[:, own] / signal[:, b == 0].mean(axis=1, keepdims=True), b[own], vectors[own]
+
+
+def csa(clock, **scan):
+    signal, _, vectors = attenuation(2000, **scan)
+    clock(lambda: methods.fit_odf(signal, methods.csa_model(vectors, DEGREE)))
+
+
+def csd(clock, response, model, **scan):
+    (signal, _, vectors), fibre = attenuation(2000, **scan), np.loadtxt(response)
+    clock(lambda: methods.fit_odf(signal, methods.csd_model(vectors, fibre, DEGREE)))
+
+
+def exact_fit(clock, voxels, degree):
+    signal, vectors = np.load(voxels).values()
+    model = methods.csa_model(vectors, degree)
+    return clock(lambda: methods.fit_odf(signal, model)).coefficients
+
+
+def tensor(clock, **scan):
+    arguments = attenuation(1000, **scan)
+    clock(lambda: methods.fit_tensor(*arguments).fa)
+
+
+CVXPY = Peer("cvxpy", peers.sums_of_squares)
+MSMT = Peer("MRtrix", peers.MRTRIX_CSD, up_to="small", linear=True)
+TENSORS = Peer("DIPY", peers.dipy_tensors, up_to="usual"), Peer("MRtrix", peers.MRTRIX_TENSORS)
+CASES = [
+    Case("odf-csa", *VOXELS, two_shells, csa, "odf"),
+    *(
+        Case(
+            f"odf-constrained-{degree}",
+            "degree {}",
+            (None, degree, None),
+            constrained,
+            exact_fit,
+            peers=(CVXPY,),
+            one_thread=True,
+        )
+        for degree in (4, 6, 8)
+    ),
+    Case("odf-csd", *VOXELS, with_response, csd, "odf", peers=(MSMT,)),
+    Case("tensor", *VOXELS, one_shell, tensor, "tensor", peers=TENSORS),
+    Case("odf-align", "{} heads of 25,000 voxels", (3, 5, 50), odf_cohort, None, "odf_align"),
+]

@@ -1,0 +1,64 @@
+"""1,000 permutations at 40,962 vertices, for two groups and three covariates."""
+
+from pathlib import Path
+
+import numpy as np
+
+from harness.case import Case, Peer
+from morphosphere import io, stats
+from peers import statistics as peers
+
+PEOPLE = ("{:,} people", (20, 100, 1000))
+
+
+def cohort(folder, people):
+    """Noise with about the smoothness of 10 mm FWHM."""
+    from scipy import sparse
+
+    from morphosphere.io.tables import write_table
+
+    mesh, rng = io.fsaverage_surface("white", "L", "41k"), np.random.default_rng(0)
+    neighbours = stats.Domain.of_mesh(mesh).neighbours
+    averaging = sparse.csr_array(neighbours / neighbours.sum(axis=1)[:, None]).astype(np.float32)
+    maps = rng.standard_normal((mesh.n_vertices, people), np.float32)
+    for _ in range(16):
+        maps = (maps + averaging @ maps) / 2
+    rows = [
+        [io.write_map(folder / f"{k}.func.gii", values).name, k % 2, *rng.normal(size=3)]
+        for k, values in enumerate(maps.T / maps.std())
+    ]
+    return {
+        "table": write_table(folder / "maps.tsv", ["path", "group", *"abc"], rows),
+        "mesh": io.write_surface(folder / "white.surf.gii", mesh),
+        "formula": "group + a + b + c",
+        "contrast": "group",
+        "permutations": 1000,
+    }
+
+
+def glm(clock, table, mesh, permutations, correction="max", variance="auto", columns=1, **_):
+    maps, group, covariates = peers.read_cohort(Path(table))
+    if columns > 1:
+        maps = np.stack([np.roll(maps, shift, axis=0) for shift in range(columns)], axis=-1)
+    design = np.column_stack([group, np.ones(len(group)), covariates])
+    options = {"permutations": permutations, "corrections": [correction], "variance": variance}
+    domain = stats.Domain.of_mesh(io.read_surface(mesh))
+    clock(lambda: stats.permutation_test(maps, design, 0, domain=domain, **options))
+
+
+NILEARN = (Peer("nilearn", peers.nilearn_test),)
+TFCE = (
+    Peer("nilearn and tfce", peers.nilearn_test, {"enhanced": True}),
+    Peer("MNE, no covariates, steps of 0.2", peers.mne_test, {"step": 0.2}, up_to="usual"),
+)
+_USUAL = (PEOPLE[0], (None, 100, None), cohort, glm)
+CASES = [
+    case._replace(one_thread=True)
+    for case in (
+        Case("glm", *PEOPLE, cohort, glm, "glm", peers=NILEARN),
+        Case("glm-tfce", *PEOPLE, cohort, glm, "glm", {"correction": "tfce"}, TFCE),
+        Case("glm-cluster-mass", *_USUAL, options={"correction": "cluster-mass"}),
+        Case("glm-unequal-variance", *_USUAL, options={"variance": "unequal"}),
+        Case("glm-vectors", *_USUAL, options={"columns": 3}),
+    )
+]

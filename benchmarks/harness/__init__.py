@@ -1,0 +1,1 @@
+"""Declare a benchmark, measure it in fresh processes, and print the table."""

@@ -1,0 +1,1 @@
+"""Scripts that do our methods' work with other libraries, and read and write without our code."""
