@@ -92,14 +92,6 @@ class Alignment:
             return partial(apply_affine, self.matrices[index])
         return read_transform(*self.members[index].transforms)
 
-    def pose(self, index: int, region: Volume) -> list[float]:
-        """How the head is turned from the template's, as a rotation vector in degrees."""
-        places = _probes(region)
-        design = np.column_stack([places, np.ones(len(places))])
-        linear = np.linalg.lstsq(design, self.transform(index)(places))[0][:3].T
-        turn = Rotation.from_matrix(nearest_rotations(linear)).as_rotvec(degrees=True)
-        return [round(float(angle), 3) for angle in turn]
-
     def template(self, voxel_size: float | None, fwhm: float) -> tuple[Volume, Volume, Floats]:
         """The mean guide, the voxels that half or more cover, and each guide's correlation."""
         whole, count = self._grid(voxel_size), len(self.members)
@@ -161,6 +153,15 @@ class Alignment:
             guess = subject @ inverse
         there = places @ inverse[:3] + inverse[3]
         return np.array([there.min(axis=0), there.max(axis=0)])
+
+
+def head_turn(transform: Transform, region: Volume) -> list[float]:
+    """How a head is turned from the template's, as a rotation vector in degrees."""
+    places = _probes(region)
+    design = np.column_stack([places, np.ones(len(places))])
+    linear = np.linalg.lstsq(design, transform(places))[0][:3].T
+    turn = Rotation.from_matrix(nearest_rotations(linear)).as_rotvec(degrees=True)
+    return [round(float(angle), 3) for angle in turn]
 
 
 def _probes(mask: Volume) -> Floats:

@@ -11,7 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tangents import TangentField, tangent_field
-from morphosphere.interfaces.diffusion_cohort import Alignment
+from morphosphere.interfaces.diffusion_cohort import Alignment, head_turn
 from morphosphere.interfaces.diffusion_fields import Kind, warped
 from morphosphere.manifolds.manifold import Manifold
 
@@ -36,19 +36,21 @@ def cohort_tangents(
     fwhm: float,
     components: int,
     scratch: Path,
-) -> TangentField:
+) -> tuple[TangentField, tuple[list[float], ...]]:
+    """Also each head's turn, taken while its transform is loaded: a file of it is large."""
     members, voxels, size = alignment.members, int(region.values.sum()), math.prod(manifold.shape)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
 
-        def store(index: int) -> Booleans:
-            image = kind.read_to_compare(members[index].path)
-            inside, values = warped(image, kind, region, alignment.transform(index), fwhm)
+        def store(index: int) -> tuple[Booleans, list[float]]:
+            image, transform = kind.read_to_compare(members[index].path), alignment.transform(index)
+            inside, values = warped(image, kind, region, transform, fwhm)
             points = np.zeros((voxels, *manifold.shape), np.float32)
             points[inside] = kind.to_points(values)
             points.tofile(Path(folder, str(index)))
-            return inside
+            return inside, head_turn(transform, region)
 
-        present = np.array(threaded_map(store, range(len(members))))
+        covered, turns = zip(*threaded_map(store, range(len(members))), strict=True)
+        present = np.array(covered)
         if not present.any(axis=0).all():
             raise InputError("the guides cover voxels that no image does. Mask them alike.")
         step, slabs = max(1, _SLAB_VALUES // (len(members) * size)), []
@@ -62,4 +64,5 @@ def cohort_tangents(
                 )
             slabs.append(tangent_field(manifold, points, own, components))
     parts = zip(TangentField._fields, zip(*slabs, strict=True), strict=True)
-    return TangentField(*(np.concatenate(part, int(name == "scores")) for name, part in parts))
+    joined = (np.concatenate(part, int(name == "scores")) for name, part in parts)
+    return TangentField(*joined), turns

@@ -63,8 +63,8 @@ def odf_align(
     count = component_count(manifold, components, len(people))
     alignment = align(members, own, aligned)
     template, region, likeness = alignment.template(voxel_size, fwhm)
-    field = cohort_tangents(alignment, own, manifold, region, fwhm, count, out_dir)
-    poses = [dict(zip(_POSE, alignment.pose(i, region), strict=True)) for i in range(len(members))]
+    field, turns = cohort_tangents(alignment, own, manifold, region, fwhm, count, out_dir)
+    poses = [dict(zip(_POSE, turn, strict=True)) for turn in turns]
     stems = [f"scan-{number:04}" for number in range(1, len(members) + 1)]
 
     def write_scores(index: int) -> list[object]:
