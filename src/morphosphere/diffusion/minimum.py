@@ -87,7 +87,7 @@ def _search(
                 break
             if own[cell] - curvature * half * half < best:
                 face, place = divmod(cell, len(centres))
-                stack[0] = centres[place, 0], centres[place, 1], half, own[cell]
+                _put(stack, 0, (centres[place, 0], centres[place, 1], half, own[cell]))
                 least, best = _split(polynomials[voxel, face], degree, curvature, stack, best)
                 bound = min(bound, least)
         bounds[voxel] = -math.inf if sign_only and best < 0 else min(bound, best)
@@ -115,7 +115,13 @@ def _split(
         corners = corner_values(terms, degree, us, vs)
         best = min(best, min(corners))
         for corner in range(4):
-            stack[top] = us[corner % 2], vs[corner // 2], half, corners[corner]
+            _put(stack, top, (us[corner % 2], vs[corner // 2], half, corners[corner]))
             # Without a branch, which could not be predicted: drop it if it cannot beat the best.
             top += corners[corner] - curvature * half * half < best
     return bound, best
+
+
+@inlined
+def _put(stack: Floats, top: int, cell: tuple[float, float, float, float]) -> None:
+    """Entry by entry: to assign a row, numba compiles an error message, which takes seconds."""
+    stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3] = cell

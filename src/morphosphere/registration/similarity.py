@@ -90,7 +90,12 @@ def _mutual_information(
             joint[row, first] += share * (0.5 - offset) ** 2 / 2
             joint[row, first + 1] += share * (0.75 - offset**2)
             joint[row, first + 2] += share * (0.5 + offset) ** 2 / 2
-    by_row, by_column = joint.sum(axis=1), joint.sum(axis=0)
+    # numba takes seconds to compile a sum along an axis.
+    by_row, by_column = np.zeros(bins), np.zeros(bins + 2)
+    for row in range(bins):
+        for column in range(bins + 2):
+            by_row[row] += joint[row, column]
+            by_column[column] += joint[row, column]
     logs, information, slopes = np.empty_like(joint), 0.0, np.zeros(count)
     for row in range(bins):
         for column in range(bins + 2):

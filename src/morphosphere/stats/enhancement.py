@@ -33,7 +33,7 @@ def _enhance(heights: Floats, domain: Domain) -> tuple[Integers, Floats]:
     # A plain sort is far quicker than an argsort, and the passes after it read memory in order.
     keys = _keys(np.ascontiguousarray(heights, np.float32).view(np.uint32))
     keys.sort()
-    falling, signs, levels = _unpacked(keys)
+    falling, signs, levels = _unpacked(keys[np.searchsorted(keys, 1 << 32) :])
     tree = _merge_tree(falling, signs, *domain.lists)
     return falling, _integrate(levels.view(np.float32), *tree, domain.extent_power)
 
@@ -50,10 +50,10 @@ def _keys(bits: Integers) -> Integers:
 
 @kernel
 def _unpacked(keys: Integers) -> tuple[Integers, Integers, Integers]:
-    count = len(keys) - np.searchsorted(keys, 1 << 32)
+    count = len(keys)
     falling, levels = np.empty(count, np.uint32), np.empty(count, np.uint32)
     signs = np.empty(count, np.int8)
-    for rank, key in enumerate(keys[::-1][:count]):
+    for rank, key in enumerate(keys[::-1]):
         falling[rank], signs[rank], levels[rank] = key & _LOW_BITS, 1 - (key >> 30 & 2), key >> 32
     return falling, signs, levels
 

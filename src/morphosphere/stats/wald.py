@@ -3,6 +3,7 @@
 ``residuals`` (rows, components, elements) come from the null model, and each element's
 components are orthonormal. ``fitted`` (shuffles, k, components, elements) holds their coordinates
 in the design's basis after shuffling. Elements are innermost, so that the loops are vectorised.
+They are written out, since numba takes seconds to compile the assignment of one array to another.
 """
 
 from typing import Any
@@ -119,7 +120,8 @@ def _pooled_vector(fitted: Floats, tests: int, freedom: float, tiny: float, root
                 entry = lower[row, column]
                 for part in range(components):
                     _add_product(entry, fitted[shuffle, row, part], fitted[shuffle, column, part])
-                entry[:] = (row == column) - entry
+                for element in range(elements):
+                    entry[element] = (row == column) - entry[element]
         for test in range(width, width + tests):
             lower[test, test - tests] = 1
         _eliminate(lower, width, tiny)
@@ -154,7 +156,8 @@ def _pooled_rescaled(
         roots[shuffle] = 0
         for test in range(components, components + tests):
             _add_multiple(roots[shuffle], -freedom, lower[test, test])
-        np.sqrt(roots[shuffle], roots[shuffle])
+        for element in range(elements):
+            roots[shuffle, element] = np.sqrt(roots[shuffle, element])
 
 
 @kernel
@@ -190,6 +193,7 @@ def _robust(
                     _add_product(lower[index, other], score, scores[other])
         for index in range(size):
             column = width - tests + index // components
-            lower[size, index] = fitted[shuffle, column, index % components]
+            _add_multiple(lower[size, index], 1, fitted[shuffle, column, index % components])
         _eliminate(lower, size, tiny)
-        roots[shuffle] = np.sqrt(-lower[size, size])
+        for element in range(elements):
+            roots[shuffle, element] = np.sqrt(-lower[size, size, element])
