@@ -9,8 +9,9 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.images import read_image
 from morphosphere.segmentation import LabelledScan, segment_image, train_model
+from morphosphere.segmentation.alignment import without_outliers
 from morphosphere.segmentation.both_sides import segment_both_sides
-from morphosphere.segmentation.rasters import Raster, moved, scan_of
+from morphosphere.segmentation.rasters import Grid, Raster, affine_of, moved, scan_of
 from morphosphere.segmentation.sides import with_other_side
 from phantoms import LABELS, cohort, overlap, phantom
 
@@ -214,3 +215,27 @@ def test_a_model_of_crops_finds_the_hippocampus_in_a_real_brain(data):
     labels = segment_image(Volume(mni.get_fdata(), mni.affine), model).labels
     centre = moved(mni.affine, np.argwhere(labels.values).mean(axis=0))
     assert np.linalg.norm(centre - [-26, -21, -14]) < 6
+
+
+@pytest.mark.parametrize("shape", [(7, 9), (5, 6, 4)])
+def test_values_at_points_are_those_of_itks_resampling_up_to_the_edge(shape, rng):
+    def affine():
+        return affine_of(
+            np.eye(len(shape)) + rng.normal(0, 0.1, (len(shape),) * 2), [0] * len(shape)
+        )
+
+    scan, pose = Raster(rng.normal(size=shape), affine()), affine()
+    grid = Grid.around(1.4 * scan.grid.corners - 1, 0.43)
+    expected = scan.on(grid.posed(pose)).ravel()
+    assert 0.1 < np.isnan(expected).mean() < 0.9
+    np.testing.assert_allclose(
+        scan.at(grid.positions(np.ones(grid.shape)), pose), expected, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 357])
+def test_outliers_are_clipped_at_numpys_percentiles(count, rng):
+    values = rng.standard_cauchy(count)
+    np.testing.assert_allclose(
+        without_outliers(values), values.clip(*np.percentile(values, [1, 99]))
+    )

@@ -4,6 +4,7 @@ A pose is the affine from the template's mm to the scan's. Steps are inverse com
 Gauss-Newton, so the template's derivatives serve every step and every scan.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -64,19 +65,22 @@ class Level:
         scan, dimension = self.prepared(scan, pose), len(self.spacing)
         found = Alignment(pose, 0.0, 0.0)
         for _ in range(_STEPS):
-            seen = scan.on(self.grid.posed(pose))[self.mask].astype(float)
+            seen = scan.at(self.points, pose)
             inside = np.isfinite(seen)
-            if inside.mean() < _LEAST_OVERLAP:
+            if (overlap := float(inside.mean())) < _LEAST_OVERLAP:
                 return found._replace(correlation=0.0)
-            design, seen = self.design[inside], without_outliers(seen[inside])
-            if np.ptp(seen) == 0 or np.ptp(design[:, 0]) == 0:
-                return Alignment(pose, 0.0, float(inside.mean()))
-            correlation = float(np.corrcoef(seen, design[:, 0])[0, 1])
-            found = Alignment(pose, correlation, float(inside.mean()))
+            design, seen = self.design.compress(inside, axis=0), without_outliers(seen[inside])
+            own = design[:, 0].copy()
+            if np.ptp(seen) == 0 or np.ptp(own) == 0:
+                return Alignment(pose, 0.0, overlap)
+            seen, own = seen - seen.mean(), own - own.mean()
+            gain = float(seen @ own / (own @ own))
+            correlation = gain * math.sqrt(own @ own / (seen @ seen))
+            found = Alignment(pose, correlation, overlap)
             if correlation <= 0 or found.stretch > _HOPELESS_STRETCH:
                 break
             strayed = (np.linalg.solve(anchor, pose) - np.eye(dimension + 1))[:-1] * units
-            motion = _damped_motion(design, seen, correlation, strayed)
+            motion = _damped_motion(design, seen, gain, strayed)
             step = np.eye(dimension + 1)
             step[:-1] += motion / units
             if np.abs(motion).max() < _SETTLED_VOXELS * self.spacing.min():
@@ -86,17 +90,21 @@ class Level:
 
 
 def without_outliers(values: Floats) -> Floats:
-    return np.clip(values, *np.percentile(values, [_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT]))
+    """Clipped at two percentiles. A sort finds them several times sooner than ``np.percentile``."""
+    ranks = np.array([_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT]) * (len(values) - 1) / 100
+    return np.clip(values, *np.interp(ranks, np.arange(len(values)), np.sort(values)))
 
 
-def _damped_motion(design: Floats, seen: Floats, correlation: float, strayed: Floats) -> Floats:
-    """The template's displacement (d, d + 1) in mm: a strain at its radius, and a shift."""
+def _damped_motion(design: Floats, seen: Floats, gain: float, strayed: Floats) -> Floats:
+    """The template's displacement (d, d + 1) in mm: a strain at its radius, and a shift.
+
+    ``seen`` has mean zero, and ``gain`` is its slope on the template's values.
+    """
     normal, first = design.T @ design, len(strayed) + 2
     damping = np.full(len(normal), 1e-9 * np.trace(normal))
     stiffness = _STIFFNESS * np.diag(normal)[first:].mean()
     damping[first:] += stiffness
-    gain = correlation * seen.std() / design[:, 0].std()
-    pull = design.T @ (seen - seen.mean())
+    pull = seen @ design
     pull[first:] += stiffness * gain * strayed.ravel()
     solution = np.linalg.solve(normal + np.diag(damping), pull)
     return np.asarray(solution[first:].reshape(strayed.shape) / max(gain, solution[0]))

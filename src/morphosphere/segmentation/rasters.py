@@ -81,6 +81,14 @@ class Raster:
         sigma = np.sqrt(np.maximum(ratio**2 - 1, 0)) / _FWHM
         return Raster(ndimage.gaussian_filter(self.values, sigma, truncate=3), self.affine)
 
+    def at(self, points: Floats, pose: Floats) -> Floats:
+        """Values at ``pose`` times points (n, d), as ``on`` interpolates them; NaN outside."""
+        to_own = np.linalg.solve(self.affine, pose)
+        indices = to_own[:-1, :-1] @ points.T + to_own[:-1, -1:]
+        values = ndimage.map_coordinates(self.values, indices, float, order=1, mode="nearest")
+        ends = np.array(self.values.shape)[:, None] - 0.5
+        return np.where(((indices >= -0.5) & (indices < ends)).all(axis=0), values, np.nan)
+
     def on(self, grid: Grid, outside: float | None = np.nan, kind: str = "Linear") -> NDArray[Any]:
         """Values on another grid. ``outside=None`` continues the edge; ``kind`` is ITK's name."""
         to_own = np.linalg.solve(self.affine, grid.affine)
