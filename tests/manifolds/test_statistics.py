@@ -240,3 +240,9 @@ def test_a_change_of_scale_reaches_the_template_as_the_same_change_of_scale(rng)
     before, template = random_points(m.SPD(3), rng, 2)
     change = m.carry_change(m.SPD(3), before, 2 * before, template)
     assert_allclose(m.SPD(3).exp(template, change), 2 * template, atol=1e-10)
+
+
+@pytest.mark.parametrize("length", [0, 1e-300, 1e300, np.nan])
+def test_a_length_that_would_overflow_is_refused(length):
+    with pytest.raises(InputError, match="from 1e-6 to 1e6"):
+        m.RigidMotions(3, length)

@@ -187,6 +187,7 @@ def test_bad_training_data_is_named(copy, spoil, message):
         ({"labels": ["0"]}, "label 0 is the background. Choose from: 7, 300"),
         ({"labels": ["head"]}, "number of 'head' is unknown.* --lookup"),
         ({"folds": 1}, "at least 2"),
+        ({"samples": 10**12}, "at most 100,000,000"),
     ],
 )
 def test_bad_options_are_named(copy, options, message):

@@ -29,6 +29,12 @@ def test_a_harmonic_decays_at_its_rate(mesh, fwhm):
     assert np.abs(error).max() < np.ptp(harmonic[mesh.faces], axis=1).max() / 3
 
 
+@pytest.mark.parametrize("fwhm", [0, 1e-300, 1e-158, 1e-9])
+def test_a_vanishing_width_changes_nothing(fwhm, rng):
+    values = rng.normal(size=BALL.n_vertices)
+    np.testing.assert_allclose(heat_smooth(BALL, values, fwhm), values, atol=1e-12)
+
+
 def test_a_point_spreads_to_the_width_asked_for():
     mesh = Mesh(50 * icosphere(6).vertices, icosphere(6).faces)
     impulse = np.zeros(mesh.n_vertices)

@@ -167,8 +167,8 @@ class Euclidean(Manifold):
     unit: float = 1.0
 
     def __post_init__(self) -> None:
-        if not 0 < self.unit < math.inf:
-            raise InputError(f"the unit of length must be positive, not {self.unit}.")
+        if not 1e-6 <= self.unit <= 1e6:
+            raise InputError(f"the unit of length must be from 1e-6 to 1e6, not {self.unit}.")
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -28,6 +28,7 @@ from morphosphere.segmentation.tuning import Trial, Tuner
 from morphosphere.segmentation.validation import HeldOut, held_out_scores
 from morphosphere.segmentation.views import View, view_of
 
+MAX_SAMPLES = 100_000_000
 _UNLIKE = 0.5
 _MOST_TRIALS = 100
 _TRIAL_UNKNOWNS = 20_000_000
@@ -58,6 +59,8 @@ def train_model(
     for name, value, least in (("folds", folds, 2), ("samples", samples, 1000), ("seed", seed, 0)):
         if value is not None and value < least:
             raise InputError(f"{name} must be at least {least}, not {value}.")
+    if samples and samples > MAX_SAMPLES:
+        raise InputError(f"samples must be at most {MAX_SAMPLES:,}, not {samples:,}.")
     cohort, known = Cohort(scans, labels), {0: "background", **(names or {})}
     with threadpool_limits(1, "blas"):
         split = _Folds(cohort, folds, seed)

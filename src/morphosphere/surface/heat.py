@@ -38,11 +38,12 @@ def heat_smooth(
     per = positive_areas(mesh) if amount else np.ones(mesh.n_vertices)
     smoothed = np.where(usable, columns / per, np.nan)
     sharing: dict[bytes, list[int]] = {}
+    time = fwhm**2 / (16 * math.log(2))
     for index, inside in enumerate(usable):
-        if inside.any() and fwhm > 0:
+        if inside.any() and time > 0:
             sharing.setdefault(inside.tobytes(), []).append(index)
     for indices in sharing.values():
-        flow = _HeatFlow(mesh, usable[indices[0]], fwhm**2 / (16 * math.log(2)))
+        flow = _HeatFlow(mesh, usable[indices[0]], time)
         smoothed[indices] = threaded_map(flow, smoothed[indices])
     return (smoothed * per).T.reshape(np.shape(values))
 
