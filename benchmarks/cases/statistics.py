@@ -36,12 +36,13 @@ def cohort(folder, people):
     }
 
 
-def glm(clock, table, mesh, permutations, correction="max", variance="auto", columns=1, **_):
+def glm(clock, table, mesh, permutations, correction=None, variance="auto", columns=1, **_):
     maps, group, covariates = peers.read_cohort(Path(table))
     if columns > 1:
         maps = np.stack([np.roll(maps, shift, axis=0) for shift in range(columns)], axis=-1)
     design = np.column_stack([group, np.ones(len(group)), covariates])
-    options = {"permutations": permutations, "corrections": [correction], "variance": variance}
+    options = {"permutations": permutations, "variance": variance}
+    options["corrections"] = [correction] if correction else []
     domain = stats.Domain.of_mesh(io.read_surface(mesh))
     clock(lambda: stats.permutation_test(maps, design, 0, domain=domain, **options))
 
