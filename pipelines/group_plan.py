@@ -1,6 +1,7 @@
 """Check the group level's question, and plan a model for each analysis. Nothing is written."""
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
@@ -11,10 +12,7 @@ from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.cohort import Cohort
 from morphosphere.pipelines.comparability import require_current, shared_processing
 from morphosphere.pipelines.covariate_files import further_tables
-from morphosphere.pipelines.derivatives import (
-    Unit,
-    scan_units,
-)
+from morphosphere.pipelines.derivatives import Unit, scan_units
 from morphosphere.pipelines.exclusion_files import Exclusion
 from morphosphere.pipelines.exclusions import (
     excluded_scans,
@@ -28,18 +26,18 @@ from morphosphere.pipelines.models.naming import model_name
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job
+from morphosphere.pipelines.reports.scan_table import scan_ids
 from morphosphere.workflows.group import Outcome
 
 _SETTINGS = ("permutations", "seed", "correction", "cluster_p", "variance", "shuffle")
 
 
 class PlannedModel(NamedTuple):
-    """``table`` lists the maps for the job, and ``description`` tells the user what is tested."""
+    """The job reads ``table`` from ``listing``. ``description`` tells the user what is tested."""
 
-    model: Model
     job: Job
+    listing: Path
     table: Table
-    exclusions: list[Exclusion]
     description: str
 
 
@@ -60,7 +58,7 @@ def check_model(options: Options, scans: Mapping[str, Sequence[Scan]]) -> None:
         name = model_name(analysis, measure, options, excluded, is_first=analysis == analyses[0])
         unit, cohort = Unit(options.out_dir, f"model-{name}"), Cohort(measure, [], {}, {}, [], {})
         require_same_exclusions(unit, excluded)
-        model = model_of(analysis, options)(unit, cohort, measure, options)
+        model = model_of(analysis, options.regions)(unit, cohort, measure, options)
         _study(model, {scan: True for scan in planned if scan.label not in excluded})
 
 
@@ -99,7 +97,7 @@ def _prepare(
     name = model_name(analysis, measure, options, cohort.excluded, is_first=is_first)
     unit = Unit(options.out_dir, f"model-{name}")
     require_same_exclusions(unit, cohort.excluded)
-    model = model_of(analysis, options)(unit, cohort, measure, options)
+    model = model_of(analysis, options.regions)(unit, cohort, measure, options)
     study, glm = _study(model, {scan: bool(model.files(scan)) for scan in cohort.scans})
     enrolled = {scan.data[0] for scan in study.scans}
     scans = [scan for scan in cohort.scans if scan.label in enrolled]
@@ -121,7 +119,10 @@ def _prepare(
         "Units": outcome.units,
     }
     facts |= {"LeftOut": left_out, "Warnings": warnings, "Processing": processing}
-    facts |= {"Atlas": options.regions, "Template": model.template, "Excluded": cohort.excluded}
+    facts |= {"Atlas": options.regions, "Excluded": cohort.excluded}
+    # A list that is saved from the report keeps every line, also those for other analyses.
+    facts["ExclusionList"] = [[*scan_ids(e.scan), e.analysis, e.reason] for e in exclusions]
+    facts["Offered"] = sorted([*(scan.label for scan in cohort.scans), *cohort.left_out])
     title = (
         f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(study.people)} people."
     )
@@ -131,7 +132,7 @@ def _prepare(
     lines += [f"Left out: {who} {why}" for who, why in left_out.items()]
     sources = SourceNames({"": unit.out_dir, "raw": options.bids_dir})
     job = Job(unit, model.graph, model.products, sources, facts)
-    return PlannedModel(model, job, model.table(scans), exclusions, "\n  ".join([title, *lines]))
+    return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
 
 
 def _study(model: Model, has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str, Any]]:

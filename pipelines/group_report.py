@@ -1,17 +1,17 @@
 """A model's report, drawn from what has been published."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.derivatives import scan_units
-from morphosphere.pipelines.exclusion_files import Exclusion
-from morphosphere.pipelines.models.model import Model, Status
+from morphosphere.pipelines.derivatives import Unit, scan_units
+from morphosphere.pipelines.models.known import model_of
+from morphosphere.pipelines.models.model import Status
 from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.reports.pages import published, render_page, table_rows
-from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows, scan_ids
+from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 
 _CORRECTED_BY = {
     "max": "the largest statistic",
@@ -20,6 +20,14 @@ _CORRECTED_BY = {
     "cluster-mass": "cluster mass",
     "rft": "random field theory",
 }
+
+
+class GroupReport(NamedTuple):
+    """The page, the model's summary, and what the page asks its reader to check."""
+
+    path: Path
+    summary: dict[str, Any]
+    checks: Sequence[str]
 
 
 def threshold_text(summary: Mapping[str, Any]) -> str:
@@ -31,48 +39,48 @@ def threshold_text(summary: Mapping[str, Any]) -> str:
     return f"p(FWE) <= {ALPHA}, where {statistic} exceeds {summary[limit]:.2f}"
 
 
-def write_group_report(model: Model, review: Review, exclusions: list[Exclusion]) -> Path:
-    """A list that is saved from the page keeps the ``exclusions``, also those of other analyses."""
-    unit, summary = model.unit, read_json(model.path("summary.json"))
-    status = unit.status()
-    shown, scans = published(unit, status), _scan_table(model, status, review)
-    scans.write(model.path("qc.tsv"))
-    return render_page(
-        model.report,
-        model.template,
+def write_group_report(unit: Unit) -> GroupReport:
+    status, folder = unit.status(), f"group/{unit.label}"
+    kind, stem = model_of(status["Analysis"], status["Atlas"]), unit.out_dir / folder / unit.label
+    summary, review = read_json(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
+    scans.write(Path(f"{stem}_qc.tsv"))
+    path = render_page(
+        report_path(unit),
+        kind.template,
         label=unit.label,
-        stem=f"{model.folder.as_posix()}/{unit.label}",
+        stem=f"{folder}/{unit.label}",
         status=status,
         model=summary,
         threshold=threshold_text(summary).replace("<=", "≤"),
-        measure=model.measures[model.measure],
-        design=table_rows(model.path("design.tsv"), "person"),
-        peaks=table_rows(model.path("peaks.tsv"), "cluster"),
+        measure=kind.measures[status["Measure"]],
+        design=table_rows(Path(f"{stem}_design.tsv"), "person"),
+        peaks=table_rows(Path(f"{stem}_peaks.tsv"), "cluster"),
         ran={activity["Step"]: activity["Parameters"] for activity in shown["activities"]},
         checks=[*review.checks, *status["Warnings"]],
         scans=scans,
-        exclusions=[[*scan_ids(each.scan), each.analysis, each.reason] for each in exclusions],
         **shown,
         **review.context,
     )
+    return GroupReport(path, summary, review.checks)
 
 
-def _scan_table(model: Model, status: Status, review: Review) -> ScanTable:
+def report_path(unit: Unit) -> Path:
+    return unit.out_dir / f"group_{unit.label}.html"
+
+
+def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:
     """The scans that the model was offered, whether or not they entered it."""
-    cohort, left_out = model.cohort, status["LeftOut"]
-    rows = read_rows(
-        unit
-        for unit in scan_units(model.unit.out_dir)
-        if unit.analysis == status["Analysis"]
-        and (unit.scan in cohort.scans or unit.scan.label in cohort.left_out)
-    )
+    offered, left_out, excluded = set(status["Offered"]), status["LeftOut"], status["Excluded"]
+    units = (unit for unit in scan_units(out_dir) if unit.analysis == status["Analysis"])
+    rows = read_rows(unit for unit in units if unit.scan.label in offered)
     for row in rows:
         label, person = row.scan.label, f"sub-{row.scan.subject}"
         row.measure(review.readings.get(label, ()))
         row.flag(review.flags.get(label, ()))
-        # The gathering names scans, where the design may name a person.
-        why = left_out.get(label) or (person not in cohort.left_out and left_out.get(person))
-        if label in cohort.excluded or (why and row.verdict in ("ok", "check")):
-            row.verdict = "excluded" if label in cohort.excluded else "left out"
+        # A reason is given for a scan or, if it holds for all of theirs, for a person.
+        why = left_out.get(label) or ("" if person in offered else left_out.get(person, ""))
+        if label in excluded or (why and row.verdict in ("ok", "check")):
+            row.verdict = "excluded" if label in excluded else "left out"
             row.findings.insert(0, f"{why.rstrip('.')}.")
     return ScanTable(status["Analysis"], rows)

@@ -58,8 +58,9 @@ class CortexModel(Model):
             self._publish(steps.model.test["regions"], "regions.tsv", about)
         return f"Maps: {density} vertices, smoothed by {choices['SmoothingFWHM']:g} mm FWHM."
 
-    def review(self, status: Status) -> Review:
-        return Review({"scene": group_cortex_scene(self.unit.out_dir, status)})
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return Review({"scene": group_cortex_scene(stem.parents[2], status)})
 
     @cached_property
     def _atlas(self) -> str:
@@ -100,8 +101,9 @@ class RegionModel(CortexModel):
         ]
         return list(filter(None, found)) if all(found) else []
 
-    def review(self, status: Status) -> Review:
-        return Review({"regions": table_rows(self.path("regions.tsv"), "name")})
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return Review({"regions": table_rows(Path(f"{stem}_regions.tsv"), "name")})
 
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]

@@ -101,8 +101,9 @@ class DiffusionModel(Model):
         place = "their own average" if space == STUDY else f"{space}, {way}"
         return f"Images: in {place}, smoothed by {options.odf_fwhm:g} mm FWHM."
 
-    def review(self, status: Status) -> Review:
-        return review_fields(self.listing.with_name(self.unit.label))
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return review_fields(stem)
 
     def _series(self, scan: Scan) -> list[dict[str, Any]]:
         return list(self.cohort.scans[scan]["Series"])

@@ -4,7 +4,6 @@ from morphosphere.pipelines.models.cortex import CortexModel, RegionModel
 from morphosphere.pipelines.models.diffusion import DiffusionModel
 from morphosphere.pipelines.models.model import Model
 from morphosphere.pipelines.models.shapes import ShapeModel
-from morphosphere.pipelines.options import Options
 
 MODELS: dict[str, type[Model]] = {
     "cortex": CortexModel,
@@ -13,5 +12,5 @@ MODELS: dict[str, type[Model]] = {
 }
 
 
-def model_of(analysis: str, options: Options) -> type[Model]:
-    return RegionModel if analysis == "cortex" and options.regions else MODELS[analysis]
+def model_of(analysis: str, regions: str | None) -> type[Model]:
+    return RegionModel if analysis == "cortex" and regions else MODELS[analysis]

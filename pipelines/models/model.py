@@ -8,6 +8,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
+from morphosphere.interfaces.enrolment import ELAPSED
 from morphosphere.interfaces.model_arguments import ChangeName
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
@@ -73,8 +74,7 @@ class Model(ABC):
     def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: Options) -> None:
         self.unit, self.cohort, self.measure, self.options = unit, cohort, measure, options
         self.folder = Path("group", unit.label)
-        self.listing = self.path("maps.tsv")
-        self.report = unit.out_dir / f"group_{unit.label}.html"
+        self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
         self.graph = Graph()
         self.products: list[Product] = []
 
@@ -88,12 +88,13 @@ class Model(ABC):
         """The hemispheres or structures to test, given how many scans have each."""
         return sorted(counts)
 
-    def review(self, status: Status) -> Review:
-        """What the report shows of the published model, beyond what all models share."""
-        return Review()
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        """What the report shows of a published model, beyond what all models share.
 
-    def path(self, ending: str) -> Path:
-        return self.unit.out_dir / self.folder / f"{self.unit.label}_{ending}"
+        Its files' names begin with ``stem``, which is OUT_DIR/group/LABEL/LABEL.
+        """
+        return Review()
 
     def files(self, scan: Scan) -> list[str]:
         """The participant level's files that are tested, relative to the output dataset."""
@@ -136,7 +137,11 @@ class Model(ABC):
             f"{name}{along} ({measure.units})" if len(study.scans) > len(study.people) else None
         )
         signed = not measure.is_vector and study.design.tests == 1
-        return Outcome(units, f"{kind}{along} ({units})", visits, signed)
+        slopes = [name for name in study.design.involved if name not in study.design.levels]
+        steps = [per if name == ELAPSED else f"unit of {name}" for name in slopes]
+        # A weighted sum of columns may mix slopes with levels, so only one column gets a divisor.
+        effect_units = " per ".join([units, *steps * isinstance(study.design.tested, int)])
+        return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed)
 
     @staticmethod
     def _listed(name: str) -> str:

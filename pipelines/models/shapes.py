@@ -1,6 +1,7 @@
 """The model of subcortical shapes: local tests, modes with a global test, and prediction."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
@@ -108,8 +109,9 @@ class ShapeModel(Model):
         tested = {about["structure"] for about in self._structures().values()}
         return f"Shapes: {len(tested)} structure(s), aligned with --size {size}."
 
-    def review(self, status: Status) -> Review:
-        return review_shapes(self.listing.with_name(self.unit.label), status)
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return review_shapes(stem, status)
 
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:

@@ -24,6 +24,7 @@ from large_studies import clone_statuses
 from morphosphere.io import read_map
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.group import is_up_to_date
+from morphosphere.pipelines.group_report import write_group_report
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.study_report import write_study_report
 from morphosphere.pipelines.subject_report import write_subject_report
@@ -102,7 +103,7 @@ def test_the_cortical_result_is_shown_on_the_side_that_has_it(study, browser, tm
             blue = np.nonzero(image[..., 2] - image[..., 0] > 40)[1] / 2
             assert len(blue) > 10_000
             assert (np.sign(blue - 420) == np.sign(left - 420)).all()
-        view.get_by_label("Map").select_option("Effect (mm)")
+        view.get_by_label("Map").select_option("Effect (mm per unit of dose)")
         for side, thickness in {"left": LEFT, "right": RIGHT}.items():
             look_from(view, side)
             # Values are coded in 4,000 steps over 0.2 mm.
@@ -167,7 +168,7 @@ def test_dragging_and_keys_turn_the_view_alike(study, browser):
 def test_shapes_lie_on_their_own_sides(study, browser):
     with opened(browser, study[1] / "group_model-doseSubcortex.html") as page:
         view = page.locator(".view")
-        view.get_by_label("Map").select_option("Effect (mm)")
+        view.get_by_label("Map").select_option("Effect (mm per unit of dose)")
         (left, growth), (right, none) = pointed_at(view, 260), pointed_at(view, 580)
         assert (left, right) == ("left hippocampus", "right hippocampus")
         # The body is 3.6 mm high, and grows by 2% a unit.
@@ -296,6 +297,15 @@ def test_the_table_of_scans_has_each_hemispheres_mean_thickness(study):
     table = read_tsv(study[1] / "qc/cortex.tsv").sort_values("participant_id")
     found = table[["left_thickness_mm", "right_thickness_mm"]]
     np.testing.assert_allclose(found, np.column_stack([LEFT, RIGHT]), rtol=1e-6)
+
+
+def test_a_models_page_needs_only_what_was_published(study, tmp_path):
+    out = shutil.copytree(
+        study[1], tmp_path / "out", ignore=shutil.ignore_patterns(".work", "*.html")
+    )
+    for label in ("model-dose", "model-doseSubcortex"):
+        page = write_group_report(Unit(out, label)).path
+        assert page.read_bytes() == (study[1] / page.name).read_bytes()
 
 
 def test_a_subjects_page_is_written_again_only_if_it_would_change(study, tmp_path):
