@@ -92,7 +92,8 @@ class Level:
 def without_outliers(values: Floats) -> Floats:
     """Clipped at two percentiles. A sort finds them several times sooner than ``np.percentile``."""
     ranks = np.array([_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT]) * (len(values) - 1) / 100
-    return np.clip(values, *np.interp(ranks, np.arange(len(values)), np.sort(values)))
+    low, high = np.interp(ranks, np.arange(len(values)), np.sort(values))
+    return np.asarray(np.clip(values, low, high))
 
 
 def _damped_motion(design: Floats, seen: Floats, gain: float, strayed: Floats) -> Floats:
