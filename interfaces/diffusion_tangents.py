@@ -20,9 +20,9 @@ _USUAL_COMPONENTS, _PEOPLE_PER_COMPONENT = 6, 4
 
 
 def component_count(manifold: Manifold, asked: int | None, people: int) -> int:
-    """Six, or a quarter of the people if that is less; a test of more would have little power."""
+    """A quarter of the people, from two to six. More have little power; one has no set sign."""
     if asked is None:
-        return min(manifold.dimension, _USUAL_COMPONENTS, max(1, people // _PEOPLE_PER_COMPONENT))
+        return min(manifold.dimension, _USUAL_COMPONENTS, max(2, people // _PEOPLE_PER_COMPONENT))
     if not 1 <= asked <= manifold.dimension:
         raise InputError(f"components must be 1 to {manifold.dimension}, not {asked}.")
     return asked

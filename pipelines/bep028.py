@@ -123,8 +123,9 @@ class Provenance:
     def _add(self, step: Step) -> None:
         record = self._records[step.name]
         # Sidecars name the activity, and should be the same bytes whenever the work is the same.
-        inputs = [file["SHA-256"] for file in input_files(record["Inputs"])]
-        work = digest_of([self._unit.label, step.name, record["Parameters"], inputs])[:32]
+        work = digest_of([self._unit.label, step.name, record["Parameters"], record["Outputs"]])[
+            :32
+        ]
         activity, software, environment = describe_run(record | {"Id": work})
         self._activities[step.name] = activity["Id"]
         self._origins[step.name] = set()

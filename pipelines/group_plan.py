@@ -19,6 +19,7 @@ from morphosphere.pipelines.exclusions import (
     read_exclusions,
     require_same_exclusions,
 )
+from morphosphere.pipelines.locations import linked_folders
 from morphosphere.pipelines.models.gathering import gather_cohort
 from morphosphere.pipelines.models.known import MODELS, model_of
 from morphosphere.pipelines.models.model import Model
@@ -130,7 +131,8 @@ def _prepare(
     if options.exclude:
         lines.append(f"{options.exclude.name} excludes {len(cohort.excluded)} of these scans.")
     lines += [f"Left out: {who} {why}" for who, why in left_out.items()]
-    sources = SourceNames({"": unit.out_dir, "raw": options.bids_dir})
+    folders = linked_folders(unit.out_dir) | {"raw": options.bids_dir}
+    sources = SourceNames({"": unit.out_dir, **folders})
     job = Job(unit, model.graph, model.products, sources, facts)
     return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
 

@@ -72,13 +72,20 @@ def locations_of(arguments: argparse.Namespace) -> Locations:
         if not folder.exists():
             raise InputError(f"{folder} does not exist.")
     description = read_json(out_dir / "dataset_description.json")
-    links = {name: _path_of(uri) for name, uri in description.get("DatasetLinks", {}).items()}
+    links = linked_folders(out_dir)
     moves = sorted(map(tuple, arguments.moved), key=lambda move: -len(move[0].parts))
     old_out_dir = _path_of(description.get("OutputFolder", out_dir.as_uri()))
     found = Locations({"": out_dir}, moves, old_out_dir)
     found.datasets.update({name: found.present_place(path) for name, path in links.items()})
     found.datasets.update({"raw": arguments.bids_dir} if arguments.bids_dir else {})
     return found
+
+
+def linked_folders(out_dir: Path) -> dict[str, Path]:
+    """The folders of inputs, by the names that the provenance knows them by."""
+    path = out_dir / "dataset_description.json"
+    links = read_json(path).get("DatasetLinks", {}) if path.exists() else {}
+    return {name: _path_of(uri) for name, uri in links.items() if uri.startswith("file:")}
 
 
 def _path_of(uri: str) -> Path:

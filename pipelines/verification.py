@@ -55,7 +55,7 @@ class Audit:
     """``owners`` gives the unit that published each file. ``sources`` are the URIs checked."""
 
     def __init__(self, locations: Locations) -> None:
-        self._locations, self._out_dir = locations, locations.datasets[""]
+        self.locations, self._out_dir = locations, locations.datasets[""]
         self.scans, self.models = study_units(self._out_dir)
         kept = ("Status", "Error", "Files", "LeftOut", "Analysis")
         self.statuses: dict[str, dict[str, Any]] = {
@@ -83,9 +83,9 @@ class Audit:
             if uri.startswith(OWN_DATASET):
                 continue
             self.sources.add(uri)
-            path = self._locations.path(uri)
+            path = self.locations.path(uri)
             if (now := self._source_digest(path)) is None:
-                yield Fault("missing", self._locations.lost_dataset(uri) or f"source {path}")
+                yield Fault("missing", self.locations.lost_dataset(uri) or f"source {path}")
             elif now != digest:
                 yield Fault("altered", f"source {path}")
 
@@ -120,7 +120,7 @@ class Audit:
             return
         sources = recorded_sources(unit)
         listings = {
-            self._locations.path(uri): digest
+            self.locations.path(uri): digest
             for uri, digest in sources.items()
             if uri.startswith(f"{OWN_DATASET}group/")
         }

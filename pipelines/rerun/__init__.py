@@ -1,0 +1,1 @@
+"""Repeat a study from its provenance, and compare the two."""

@@ -1,0 +1,122 @@
+"""What a derivative holds, as named arrays that can be compared whatever its format."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from morphosphere.io.files import reading
+from morphosphere.io.surfaces import read_surface
+
+Parts = Iterator[tuple[str, Any]]
+# They say where the sources lay and name the run, which is no part of a result.
+_LINKS = ("Sources", "GeneratedBy")
+
+
+def contents(path: Path) -> dict[str, NDArray[Any]]:
+    """Measurements are floating-point; labels, indices and words are not."""
+    with reading(path, "a derivative", text=True):
+        reader = _READERS.get(Path(path.name.removesuffix(".gz")).suffix, _bytes)
+        return {name: np.asarray(value) for name, value in reader(path)}
+
+
+def _gifti(path: Path) -> Parts:
+    image = nib.GiftiImage.from_filename(path)
+    yield from _leaves("metadata", dict(image.meta))
+    yield "label names", json.dumps(image.labeltable.get_labels_as_dict())
+    for index, array in enumerate(image.darrays, 1):
+        yield f"array {index}", array.data
+        yield from _leaves(f"array {index} metadata", dict(array.meta))
+
+
+def _nifti(path: Path) -> Parts:
+    image: Any = nib.load(path)
+    yield "affine", image.affine
+    yield "voxels", image.dataobj
+    yield "notes", [extension.content for extension in image.header.extensions]
+
+
+def _annotation(path: Path) -> Parts:
+    yield from zip(("labels", "colours", "names"), nib.freesurfer.read_annot(path), strict=True)  # type: ignore[no-untyped-call,attr-defined]
+
+
+def _archive(path: Path) -> Parts:
+    with np.load(path) as archive:
+        yield from archive.items()
+
+
+def _vtk(path: Path) -> Parts:
+    mesh = read_surface(path, topology="any")
+    yield from {"points": mesh.vertices, "triangles": mesh.faces}.items()
+    content = path.read_bytes()
+    for field in re.finditer(rb"^(\S+) (\d+) (\d+) float\n", content, re.MULTILINE):
+        count = int(field[2]) * int(field[3])
+        yield f"map {field[1].decode()}", np.frombuffer(content, ">f4", count, field.end())
+
+
+def _picture(path: Path) -> Parts:
+    with Image.open(path) as picture:
+        yield "pixels", np.asarray(picture.convert("RGB"))
+
+
+def _json(path: Path) -> Parts:
+    fields = json.loads(path.read_text("utf-8"))
+    yield from _leaves("field", {key: value for key, value in fields.items() if key not in _LINKS})
+
+
+def _table(path: Path) -> Parts:
+    header, *rows = csv.reader(path.read_text("utf-8").splitlines(), delimiter="\t")
+    yield "header", header
+    for name, cells in zip(header, zip(*rows, strict=True), strict=False):
+        yield from _cells(f"column {name}", cells)
+
+
+def _text(path: Path) -> Parts:
+    yield from _cells("text", path.read_text("utf-8").split())
+
+
+def _bytes(path: Path) -> Parts:
+    yield "bytes", np.frombuffer(path.read_bytes(), np.uint8)
+
+
+def _cells(name: str, cells: Sequence[str]) -> Parts:
+    """A column of whole numbers holds IDs or counts, and so stays text."""
+    is_whole = all(cell.isdecimal() for cell in cells)
+    numbers = [None if is_whole else _number(cell) for cell in cells]
+    yield name, np.array(numbers, float)
+    yield f"{name}, as text", [c if n is None else "" for c, n in zip(cells, numbers, strict=True)]
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell)
+    except ValueError:
+        return None
+
+
+def _leaves(name: str, value: Any) -> Parts:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(f"{name} {key}", item)
+    else:
+        yield name, "null" if value is None else value
+
+
+_READERS: dict[str, Callable[[Path], Parts]] = {
+    ".gii": _gifti,
+    ".nii": _nifti,
+    ".annot": _annotation,
+    ".npz": _archive,
+    ".vtk": _vtk,
+    ".png": _picture,
+    ".json": _json,
+    ".tsv": _table,
+    ".txt": _text,
+}

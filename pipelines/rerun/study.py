@@ -1,0 +1,139 @@
+"""The ``rerun`` command: repeat the scans, then the models, and report on every file."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.files import read_json, write_json
+from morphosphere.io.tables import write_table
+from morphosphere.pipelines.bep028 import recorded_sources
+from morphosphere.pipelines.derivatives import Unit, describe_dataset
+from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
+from morphosphere.pipelines.parser import Parser
+from morphosphere.pipelines.recipes import recipe_file
+from morphosphere.pipelines.rerun.comparison import (
+    CLOSE,
+    DIFFERENT,
+    IDENTICAL,
+    NOT_REPEATED,
+    VERDICTS,
+    Verdict,
+    compare_units,
+    data_files,
+)
+from morphosphere.pipelines.rerun.environments import environment_differences
+from morphosphere.pipelines.rerun.repeating import Repetition
+from morphosphere.pipelines.verification import Audit
+
+_MOST_PRINTED = 40
+
+
+def command(parser: Parser, words: list[str]) -> int:
+    add_location_arguments(parser)
+    parser.add_argument("new_dir", type=Path, metavar="NEW_DIR", help="A new folder to write.")
+    parser.add_argument(
+        "--participant-label",
+        nargs="+",
+        default=[],
+        metavar="ID",
+        help="Only these subjects, and the models that need no others.",
+    )
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=1e-4,
+        metavar="X",
+        help="As a share of an array's largest value. Default: 0.0001.",
+    )
+    parser.add_argument("--nprocs", type=int, metavar="N", help="Default: the CPUs available.")
+    arguments = parser.parse_args(words)
+    if not 0 <= arguments.tolerance < 1 or (arguments.nprocs is not None and arguments.nprocs < 1):
+        parser.error("--tolerance must be from 0 to below 1, and --nprocs 1 or more")
+    locations, new_dir = locations_of(arguments), arguments.new_dir.expanduser().absolute()
+    audit = Audit(locations)
+    scans, models = _chosen(audit, arguments.participant_label)
+    _require_repeatable(scans + models, audit)
+    _claim(new_dir, locations)
+    failures = Repetition(audit, new_dir, arguments.nprocs).run(scans, models)
+    return _report(scans + models, failures, new_dir, arguments.tolerance)
+
+
+def _chosen(audit: Audit, labels: list[str]) -> tuple[list[Unit], list[Unit]]:
+    """The scans and models that have results."""
+    subjects = {label.removeprefix("sub-") for label in labels}
+    if unknown := subjects - {unit.scan.subject for unit in audit.scans}:
+        raise InputError(f"the study has no subject {some_of(sorted(unknown))}.")
+    scans = [unit for unit in audit.scans if not subjects or unit.scan.subject in subjects]
+    done = {label for label, status in audit.statuses.items() if status.get("Status") == "complete"}
+    if lacking := [unit.label for unit in scans + audit.models if unit.label not in done]:
+        print(f"No results to repeat for {some_of(lacking)}.")
+    scans, models = ([u for u in units if u.label in done] for units in (scans, audit.models))
+    if subjects:
+        present = {unit.label for unit in scans}
+        models = [m for m in models if audit.scans_behind(recorded_sources(m))[0] <= present]
+    if not scans:
+        raise InputError("there is no complete scan to repeat.")
+    return scans, models
+
+
+def _require_repeatable(units: list[Unit], audit: Audit) -> None:
+    """Refuse what would fail for everyone, before hours of work."""
+    recipes = {u.label: recipe_file(u).relative_to(u.out_dir).as_posix() for u in units}
+    if early := [label for label, name in recipes.items() if name not in audit.owners]:
+        raise InputError(
+            f"the provenance of {some_of(early, 3)} is from release 0.1, which did not record how "
+            "its steps were connected. Run the study's own commands into a new folder."
+        )
+    datasets = {
+        ":".join(uri.split(":")[:2]) + ":" for unit in units for uri in unit.status()["SourceFiles"]
+    }
+    if lost := [
+        why for dataset in sorted(datasets) if (why := audit.locations.lost_dataset(dataset))
+    ]:
+        raise InputError(" ".join(lost))
+
+
+def _claim(new_dir: Path, locations: Locations) -> None:
+    """Take an empty folder, or that of an earlier rerun of this study, which then goes on."""
+    out_dir, marker = locations.datasets[""].resolve(), new_dir / "logs" / "rerun.json"
+    if new_dir.resolve().is_relative_to(out_dir):
+        raise InputError(f"{new_dir} must lie outside {out_dir}, which is never written to.")
+    original = {"Original": out_dir.as_uri()}
+    if any(new_dir.glob("*")) and not (marker.is_file() and read_json(marker) == original):
+        raise InputError(f"{new_dir} holds other files. Choose a new folder for the rerun.")
+    write_json(marker, original)
+    links = {name: folder for name, folder in locations.datasets.items() if name}
+    describe_dataset(new_dir, links["raw"], links)
+
+
+def _report(units: list[Unit], failures: dict[str, str], new_dir: Path, tolerance: float) -> int:
+    pairs = [(unit, Unit(new_dir, unit.label)) for unit in units if unit.label not in failures]
+    verdicts = [verdict for pair in pairs for verdict in compare_units(*pair, tolerance)]
+    verdicts += [
+        Verdict(name, NOT_REPEATED, detail=failures[unit.label])
+        for unit in units
+        if unit.label in failures
+        for name in data_files(unit)
+    ]
+    verdicts.sort(key=lambda verdict: -VERDICTS.index(verdict.result))
+    table = write_table(new_dir / "logs" / "rerun.tsv", Verdict._fields, verdicts)
+    differences = environment_differences(pairs)
+    write_table(
+        table.with_name("rerun_environment.tsv"), ("what", "original", "rerun"), differences
+    )
+    for what, before, after in differences:
+        print(f"Environment: {what}: {before}, now {after}")
+    if pairs and not differences:
+        print("The environment is as recorded.")
+    for file, result, difference, detail in [
+        verdict for verdict in verdicts if verdict.result in (DIFFERENT, CLOSE)
+    ][:_MOST_PRINTED]:
+        size = f"by {difference:.1e} in " if difference else ""
+        print(f"{result}: {file}" + (f" ({size}{detail})" if detail else ""))
+    counts = Counter(verdict.result for verdict in verdicts)
+    print(f"{len(verdicts)} files: " + ", ".join(f"{counts[v]} {v}" for v in VERDICTS) + ".")
+    print(f"Every file is listed in {table}", flush=True)
+    for label, error in sorted(failures.items()):
+        print(f"NOT REPEATED {label}: {error}", file=sys.stderr)
+    return int(counts[IDENTICAL] + counts[CLOSE] < len(verdicts))
