@@ -1,12 +1,11 @@
 """Our networks against surfify's and a plain one of the same size, in float32.
 
 There is one hemisphere for each thread. A peer runs them on a thread each or, if that is faster, in
-turn on all threads. An argument names a folder in which surfify keeps its tables.
+turn on all threads.
 """
 
 import logging
 import sys
-import tempfile
 import time
 
 import numpy as np
@@ -64,20 +63,33 @@ class Plain(nn.Module):
 
 
 class Surfify(nn.Module):
-    def __init__(self, level, widths, cache):
+    """It gets our tables of neighbours, since it takes many minutes to make its own at 41k."""
+
+    def __init__(self, level, widths):
         from surfify.models import SphericalUNet
+
+        class WithTables(SphericalUNet):
+            @classmethod
+            def build_ico_info(cls, *_):
+                return {order: cls.Ico(**surfify_tables(order)) for order in range(1, level + 1)}
 
         super().__init__()
         size = {"depth": len(widths), "start_filts": widths[0], "up_mode": "transpose"}
-        self.network = SphericalUNet(level, INPUTS, OUTPUTS, **size, cachedir=cache)
+        self.network = WithTables(level, INPUTS, OUTPUTS, **size)
 
     def forward(self, x):
         return self.network(x.T[None])[0].T
 
 
-def milliseconds(network, level, own_threads):
-    """Per hemisphere, for inference and for a training step: the least of several runs."""
-    torch.set_num_threads(1 if own_threads else THREADS)
+def surfify_tables(level):
+    ring, coarse = rings.one_ring(level), np.arange(rings.vertex_count(level - 1))
+    unused = {"vertices": None, "triangles": None, "up_indices": np.empty(0)}
+    tables = {"neighbor_indices": ring, "conv_neighbor_indices": ring, "down_indices": coarse}
+    return {"order": level, **tables, **unused}
+
+
+def jobs(network, level, own_threads):
+    """Inference and a training step, each on a hemisphere for every thread."""
     each = threaded_map if own_threads else lambda function, items: list(map(function, items))
     inputs = torch.randn(THREADS, rings.vertex_count(level), INPUTS)
     target, weights = torch.randint(OUTPUTS, inputs.shape[1:2]), list(network.parameters())
@@ -86,38 +98,47 @@ def milliseconds(network, level, own_threads):
     def gradient(x):
         return torch.autograd.grad(nn.functional.cross_entropy(network(x), target), weights)
 
+    def infer():
+        torch.set_num_threads(1 if own_threads else THREADS)
+        each(torch.no_grad()(network.eval()), inputs)
+
     def step():
+        torch.set_num_threads(1 if own_threads else THREADS)
+        network.train()
         for weight, (first, *rest) in zip(
             weights, zip(*each(gradient, inputs), strict=True), strict=True
         ):
             weight.grad = sum(rest, first).contiguous()
         optimiser.step()
 
-    def least(function):
-        # On one thread, CPU time is the same and ignores whatever else the machine does.
-        clock, times = time.process_time if THREADS == 1 else time.perf_counter, []
-        while len(times) < 3 or sum(times[1:]) < 0.5:
-            start = clock()
-            function()
-            times.append(clock() - start)
-        return 1000 * min(times) / THREADS
-
-    network.eval()
-    inference = least(lambda: each(torch.no_grad()(network), inputs))
-    network.train()
-    return np.array([inference, least(step)])
+    return infer, step
 
 
-def main(cache):
+def milliseconds(function):
+    """Per hemisphere: the least of several runs."""
+    # On one thread, CPU time is the same and ignores whatever else the machine does.
+    clock, times = time.process_time if THREADS == 1 else time.perf_counter, []
+    while len(times) < 2 or sum(times[1:]) < 0.5:
+        start = clock()
+        function()
+        times.append(clock() - start)
+    return 1000 * min(times) / THREADS
+
+
+def fastest(network, level, ways):
+    return np.min([list(map(milliseconds, jobs(network, level, own))) for own in ways], axis=0)
+
+
+def main():
     columns = ("Network", "Vertices", "Work", "Ours", "Plain", "surfify", "Ratio to the faster")
     timing.heading(f"ms per hemisphere on {THREADS} threads", *columns)
     for name in ("reduced", "full"):
         for level in (5, 6):
             widths = ARCHITECTURES[name].channels
-            ours = milliseconds(SphericalNetwork(name, level, INPUTS, OUTPUTS), level, True)
+            ours = fastest(SphericalNetwork(name, level, INPUTS, OUTPUTS), level, {True})
             peers = [
-                np.min([milliseconds(peer, level, own) for own in {False, THREADS > 1}], axis=0)
-                for peer in (Plain(level, widths), Surfify(level, widths, cache))
+                fastest(peer(level, widths), level, {False, THREADS > 1})
+                for peer in (Plain, Surfify)
             ]
             for work, *times in zip(("inference", "training step"), ours, *peers, strict=True):
                 timing.row(name, rings.vertex_count(level), work, *times, min(times[1:]) / times[0])
@@ -132,5 +153,4 @@ def main(cache):
 
 if __name__ == "__main__":
     logging.disable(logging.INFO)
-    with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1] if sys.argv[1:] else folder)
+    main()

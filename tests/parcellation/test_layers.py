@@ -11,6 +11,7 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.parcellation import layers, one_ring
 from morphosphere.parcellation.architectures import ARCHITECTURES
 from morphosphere.parcellation.networks import Block, SphericalNetwork
+from morphosphere.parcellation.normalisation import normalised_and_rectified
 
 LEVEL, FINE, COARSE = 2, 162, 42
 SPHERE = icosphere(LEVEL)
@@ -190,7 +191,7 @@ def test_gradcheck_for_values_and_weights(make, rows, rng):
     assert gradcheck(output, (values, *weights.values()))
 
 
-@pytest.mark.parametrize(("inputs", "outputs"), [(13, 50), (32, 48)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(13, 50), (32, 48), (70, 3)])
 def test_the_kernels_give_the_gradients_that_torch_derives(inputs, outputs):
     """With several blocks of vertices and strips of channels, in float32."""
     torch.manual_seed(0)
@@ -229,3 +230,18 @@ def test_wrong_shapes_are_refused_before_a_kernel_reads_them():
         layer(torch.zeros(FINE, 2))
     with pytest.raises(InputError, match="level 4 or more"):
         SphericalNetwork("full", 3, 1, 1)
+
+
+@pytest.mark.parametrize("channels", [1, 16, 50, 600])
+def test_normalisation_and_its_gradients_are_those_of_torch(channels):
+    """A mean far from 0 would show cancellation in the variance."""
+    torch.manual_seed(0)
+    x, pull = 30 + torch.randn(642, channels), torch.randn(642, channels)
+    given = [one.requires_grad_() for one in (x, *torch.randn(2, channels))]
+    x, scale, shift = (one.double() for one in given)
+    plain = torch.nn.functional.batch_norm(x, None, None, scale, shift, training=True)
+    pair = normalised_and_rectified(*given), torch.nn.functional.leaky_relu(plain, 0.2).float()
+    # Rounding may put a value on the other side of the kink.
+    pull *= plain.detach().abs() > 1e-4
+    ours, theirs = ((y, *torch.autograd.grad(y, given, pull)) for y in pair)
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-4)

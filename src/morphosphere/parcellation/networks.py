@@ -2,13 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from morphosphere.core.errors import InputError
 from morphosphere.parcellation import layers
 from morphosphere.parcellation.architectures import ARCHITECTURES, Architecture, Pooling
-
-_LEAK = 0.2
+from morphosphere.parcellation.normalisation import normalised_and_rectified
 
 
 class Block(nn.Module):
@@ -24,9 +22,7 @@ class Block(nn.Module):
         self.shift = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, values: Tensor) -> Tensor:
-        filtered = self.filter(values)
-        normal = functional.batch_norm(filtered, None, None, self.scale, self.shift, training=True)
-        return functional.leaky_relu(normal, _LEAK, inplace=True)
+        return normalised_and_rectified(self.filter(values), self.scale, self.shift)
 
 
 class SphericalNetwork(nn.Module):

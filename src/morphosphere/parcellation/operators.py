@@ -23,6 +23,11 @@ def require_rows(values: Tensor, count: int) -> None:
         )
 
 
+def is_compiled(values: Tensor) -> bool:
+    """Whether our kernels take these values. Others, as on a GPU, go through torch's."""
+    return values.is_cpu and values.dtype in (torch.float32, torch.float64)
+
+
 class SparseMap:
     """A fixed sparse matrix, to multiply values (n, channels) by."""
 
@@ -68,7 +73,7 @@ class Taps:
                 f"this layer takes {weights.shape[1]} channels of {weights.dtype}, "
                 f"not {values.shape[1]} of {values.dtype}."
             )
-        if values.is_cpu and values.dtype in (torch.float32, torch.float64):
+        if is_compiled(values):
             result: Tensor = _Filter.apply(values, weights, self)  # type: ignore[no-untyped-call]
             return result
         return self.gathered(values).flatten(1) @ weights.flatten(0, 1)
@@ -122,11 +127,14 @@ class _Filter(torch.autograd.Function):
         by_values = None
         if context.needs_input_grad[0]:
             table, sums = taps.readers
-            extended = torch.cat([gradient, sums.times(gradient)])
-            by_values = _product(extended, table, weights.mT.contiguous())
+            irregular = sums.times(gradient)
+            extended = torch.cat([gradient, irregular]) if len(irregular) else gradient
+            by_values = _product(extended, table, weights, transposed=True)
         return by_values, torch.from_numpy(by_weights), None
 
 
-def _product(values: Tensor, table: Integers, weights: Tensor) -> Tensor:
-    found = gathered_product(values.detach().numpy(), table, weights.detach().numpy())
-    return torch.from_numpy(found)
+def _product(
+    values: Tensor, table: Integers, weights: Tensor, *, transposed: bool = False
+) -> Tensor:
+    arrays = values.detach().numpy(), table, weights.detach().numpy()
+    return torch.from_numpy(gathered_product(*arrays, transposed=transposed))

@@ -1,6 +1,6 @@
 """A block of a matrix product that a kernel keeps in vector registers.
 
-numba does not hold sums in registers across a loop, so these three steps are written in LLVM.
+numba does not hold sums in registers across a loop, so these steps are written in LLVM.
 Offsets count elements from the start of a C-ordered array, and are not checked.
 """
 
@@ -72,9 +72,70 @@ def _store(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
     return types.void(tile, out, types.int64, types.int64), build
 
 
+def _loaded(_: Any, array: Any, lanes: Any, offset: Any, stride: Any) -> Any:
+    """The tile whose rows lie ``stride`` elements apart, from an offset on."""
+    tile = _Tile(array.dtype, len(lanes))
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source, _, at, step = values
+        sums = context.get_constant_null(tile)
+        for index in range(ROWS):
+            run = _run(context, builder, array, source, at, sums.type.element)
+            sums = builder.insert_value(sums, builder.load(run, align=4), index)
+            at = builder.add(at, step)
+        return sums
+
+    return tile(array, lanes, types.int64, types.int64), build
+
+
+def _plus(_: Any, tile: Any, other: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        sums = values[0]
+        for index in range(ROWS):
+            rows = (builder.extract_value(one, index) for one in values)
+            sums = builder.insert_value(sums, builder.fadd(*rows), index)
+        return sums
+
+    return tile(tile, other), build
+
+
+def _store_transposed(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
+    """Write the tile's columns ``stride`` elements apart, from an offset on."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        sums, array, at, step = values
+        parts = [builder.extract_value(sums, index) for index in range(ROWS)]
+        while half := len(parts) // 2:
+            count = parts[0].type.count
+            zipped = _mask([side + place for place in range(count) for side in (0, count)])
+            parts = [builder.shuffle_vector(parts[i], parts[i + half], zipped) for i in range(half)]
+        for first in range(0, ROWS * tile.width, ROWS):
+            column = builder.shuffle_vector(*2 * parts, _mask(list(range(first, first + ROWS))))
+            builder.store(column, _run(context, builder, out, array, at, column.type), align=4)
+            at = builder.add(at, step)
+
+    return types.void(tile, out, types.int64, types.int64), build
+
+
+def _copy(_: Any, source: Any, start: Any, out: Any, offset: Any, lanes: Any) -> Any:
+    """Copy as many elements as ``lanes`` has items."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        row = ir.VectorType(context.get_value_type(out.dtype), len(lanes))
+        run = builder.load(_run(context, builder, source, *values[:2], row), align=4)
+        builder.store(run, _run(context, builder, out, *values[2:4], row), align=4)
+
+    return types.void(source, types.int64, out, types.int64, lanes), build
+
+
+def _mask(places: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INDEX, len(places)), places)
+
+
 def _run(context: Any, builder: Any, kind: Any, array: Any, offset: Any, row: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), row.as_pointer())
 
 
-empty_tile, plus_outer, store = map(intrinsic, (_empty_tile, _plus_outer, _store))
+empty_tile, loaded, plus, plus_outer = map(intrinsic, (_empty_tile, _loaded, _plus, _plus_outer))
+copy, store, store_transposed = map(intrinsic, (_copy, _store, _store_transposed))
