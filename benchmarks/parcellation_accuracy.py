@@ -1,124 +1,187 @@
-"""Accuracy on the test people of miccai2012, after parcellation_data.py has filled FOLDER.
+"""Cross-validation by person on miccai2012, after parcellation_data.py has filled FOLDER.
 
-    python benchmarks/parcellation_accuracy.py FOLDER [STUDY ...]
-
-Models and registrations are kept in FOLDER.
+Registrations, checkpoints and scores are kept in FOLDER, and every score found there is reported.
 """
 
+import argparse
+import copy
 import json
-import subprocess
-import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 import parcellation_baselines as baselines
 import timing
-from morphosphere.interfaces.held_out_scores import held_out_scores, mean_scores
 from morphosphere.interfaces.surface_training import train_model
 from morphosphere.interfaces.training_cohort import TrainingCohort, true_values
 from morphosphere.interfaces.training_tables import read_training_table
 from morphosphere.io import read_labels, read_sphere, read_surface
-from morphosphere.parcellation import Settings, rings
+from morphosphere.parcellation import Settings, classify, regress, rings
 from morphosphere.parcellation.architectures import ARCHITECTURES
 from morphosphere.parcellation.classes import as_classes
 from morphosphere.parcellation.scores import dice, errors
+from morphosphere.parcellation.settings import HELD_OUT
+from morphosphere.parcellation.splits import split_people
 from morphosphere.surface import Resampler
 from morphosphere.surface.registration.grid import grid
+from parcellation_data import FOLDS, UNTOUCHED_FOLD
 
-VARIANT_EPOCHS, THICKNESS_EPOCHS = 6, 30
+LEVEL = baselines.LEVEL
+VARIANTS = {name: {"network": name} for name in ARCHITECTURES} | {
+    "reduced, max pooling": {"pooling": "max"},
+    "reduced, no augmentation": {"rotation": 0, "warp": 0, "bend": 0, "mixing": 0},
+}
 
 
 def cohort_of(root, target):
-    """The cohort, its rows and examples to learn from, and those to test on."""
-    table = read_training_table(root / "table.tsv", target, 0.15, 0)
-    cohort = TrainingCohort(table, baselines.LEVEL, None, None, None, root / "work")
-    pairs = list(zip(table.rows, cohort.examples, strict=True))
-    parts = ([p for p in pairs if (table.parts[p[0].person] == "test") == t] for t in (0, 1))
-    return cohort, *(list(zip(*part, strict=True)) for part in parts)
+    table = read_training_table(root / "table.tsv", target, HELD_OUT, 0)
+    return TrainingCohort(table, LEVEL, None, None, None, root / "work")
 
 
-def default(root):
-    folder = root / "models/default"
-    if not (folder / "provenance.json").exists():
-        command = [timing.COMMAND, "train-unet", root / "table.tsv", "--target", "labels"]
-        options = ["--work-dir", root / "work", "--out-dir", folder]
-        subprocess.run([*command, *options], check=True, stdout=sys.stderr)
-    record = json.loads((folder / "provenance.json").read_text())
-    results = record["Results"]
-    timing.heading("The default model", "Epochs", "CPU s", "Peak MB", "Test Dice")
-    timing.row(
-        results["epochs"], record["CPUSeconds"], record["PeakMemoryMB"], f"{results['dice']:.4f}"
-    )
+class Fold:
+    """Every fifth person is tested on. ``train`` has all others, those for validation too."""
 
-
-def variants(root):
-    """One network each, for the same few epochs."""
-    cohort, *_ = cohort_of(root, "labels")
-    runs = {name: {"network": name} for name in ARCHITECTURES}
-    runs["reduced, max pooling"] = {"pooling": "max"}
-    runs["reduced, no augmentation"] = {"rotation": 0, "warp": 0}
-    timing.heading("Variants", "Network", "Parameters", "CPU s", "Test Dice")
-    for name, options in runs.items():
-        start, settings = time.process_time(), Settings(members=1, epochs=VARIANT_EPOCHS, **options)
-        model, _ = train_model(cohort, settings, root / "work")
-        seconds, size = (
-            time.process_time() - start,
-            sum(map(np.size, model.network.weights.values())),
+    def __init__(self, root, cohort, number):
+        people = sorted(cohort.table.parts)
+        given = dict.fromkeys(people) | dict.fromkeys(people[number::FOLDS], "test")
+        self.root, self.number, self.cohort = root, number, copy.copy(cohort)
+        self.cohort.table = cohort.table._replace(parts=split_people(given, HELD_OUT, 0))
+        pairs = list(zip(cohort.table.rows, cohort.examples, strict=True))
+        (self.train_rows, self.train), (self.rows, self.test) = (
+            zip(*(p for p in pairs if given[p[0].person] == part), strict=True)
+            for part in (None, "test")
         )
-        scores = mean_scores(held_out_scores(model, cohort, "cpu"))
-        timing.row(name, size, seconds, f"{scores['test']['dice']:.4f}")
+        self.places = [cohort.placed(row).points for row in self.rows]
+
+    def truth(self, row):
+        if self.cohort.table.classifies:
+            return as_classes(read_labels(row.target).keys, self.cohort.classes[row.hemi])
+        return true_values(row, read_surface(row.surface))
+
+    def scores(self, answers):
+        """For each hemisphere, on its own vertices: mean Dice over parcels, or MAE and MRE."""
+        pairs = zip(answers, map(self.truth, self.rows), strict=True)
+        if count := self.cohort.class_count:
+            return [[np.nanmean(dice(found, truth, count)[1:])] for found, truth in pairs]
+        return [errors(found, truth) for found, truth in pairs]
+
+    def native(self, maps, level=LEVEL, places=None):
+        pairs = zip(places or self.places, maps, strict=True)
+        return (rings.locator(level).interpolation(at) @ one for at, one in pairs)
+
+    def voted(self, chances, *where):
+        return self.scores(one.argmax(1) for one in self.native(chances, *where))
+
+    def record(self, study, method):
+        """``method`` yields a name and scores for each of its rows of the table."""
+        start = time.process_time()
+        for name, scores in method(self):
+            people, seconds = [row.person for row in self.rows], time.process_time() - start
+            (folder := self.root / "scores" / study / name).mkdir(parents=True, exist_ok=True)
+            found = {"people": people, "scores": scores, "seconds": seconds}
+            (folder / f"{self.number}.json").write_text(json.dumps(found))
+            start = time.process_time()
 
 
-def atlas(root):
-    cohort, (train_rows, train), (rows, test) = cohort_of(root, "labels")
-    count, fine = cohort.class_count, baselines.LEVEL + 1
+def network(name, fold, **options):
+    trained = train_model(fold.cohort, Settings(**options), fold.root / "work")[0].network
+    pairs = zip(fold.test, fold.places, strict=True)
+    if trained.classifies:
+        yield name, fold.scores(classify(trained, one.features, at)[0] for one, at in pairs)
+    else:
+        yield name, fold.scores(regress(trained, one.features, at) for one, at in pairs)
 
-    def truth(row):
-        return as_classes(read_labels(row.target).keys, cohort.classes[row.hemi])
 
+def atlases(fold):
     def registered(row):
         return read_sphere(row.surface.parents[1] / "registered/sphere.surf.gii")
 
-    def report(name, chances, level, places):
-        scores = [
-            dice((rings.locator(level).interpolation(at) @ one).argmax(1), truth(row), count)[1:]
-            for row, one, at in zip(rows, chances, places, strict=True)
-        ]
-        timing.row(name, f"{np.nanmean(scores):.4f}")
+    count, carried = fold.cohort.class_count, {side: [] for side in "LR"}
+    for row in fold.train_rows:
+        carried[row.hemi].append(
+            Resampler(registered(row), grid(LEVEL + 1)).labels(fold.truth(row))
+        )
+    own = [baselines.votes(carried[row.hemi], count) for row in fold.rows]
+    places = [registered(row).vertices for row in fold.rows]
+    yield "Majority vote, each side", fold.voted(own, LEVEL + 1, places)
+    pooled = baselines.votes([one.target for one in fold.train], count)
+    yield "Majority vote, both sides", fold.voted([pooled] * len(own), LEVEL + 1)
 
-    timing.heading("Baselines", "Method", "Test Dice")
-    carried = {side: [] for side in "LR"}
-    for row in train_rows:
-        carried[row.hemi].append(Resampler(registered(row), grid(fine)).labels(truth(row)))
-    own = [baselines.votes(carried[row.hemi], count) for row in rows]
-    report("Majority vote, each side", own, fine, [registered(row).vertices for row in rows])
-    places = [cohort.placed(row).points for row in rows]
-    pooled = baselines.votes([one.target for one in train], count)
-    report("Majority vote, both sides", [pooled] * len(rows), fine, places)
+
+def forests(fold):
     for name, columns in baselines.FOREST_FEATURES.items():
-        report(name, baselines.forest_chances(train, test, columns), baselines.LEVEL, places)
+        chances = baselines.forest_chances(fold.train, fold.test, columns, fold.cohort.class_count)
+        yield name, fold.voted(chances)
 
 
-def thickness(root):
+def regressions(fold):
     """Of a model's candidates, the best on the test people counts, which favours it."""
-    cohort, (_, train), (rows, test) = cohort_of(root, "values")
-    onto = [rings.locator(baselines.LEVEL).interpolation(cohort.placed(r).points) for r in rows]
-    truths = [true_values(row, read_surface(row.surface)) for row in rows]
-    timing.heading("Thickness", "Model", "MAE (mm)", "Mean relative error")
-    model, _ = train_model(cohort, Settings(members=1, epochs=THICKNESS_EPOCHS), root / "work")
-    found = mean_scores(held_out_scores(model, cohort, "cpu"))["test"]
-    timing.row("U-Net", f"{found['mae']:.4f}", f"{found['mre']:.4f}")
-    for name, candidates in baselines.thickness_models(train, test):
-        scores = [
-            [errors(to @ one, truth) for to, one, truth in zip(onto, maps, truths, strict=True)]
-            for maps in candidates
+    for name, candidates in baselines.thickness_models(fold.train, fold.test):
+        each = [fold.scores(fold.native(maps)) for maps in candidates]
+        yield name, min(each, key=lambda scores: np.mean(scores, axis=0)[0])
+
+
+def studies(device):
+    """For each, the column to learn and the methods."""
+    default = partial(network, "The default model", device=device)
+    variants = [partial(network, n, members=1, device=device, **o) for n, o in VARIANTS.items()]
+    return {
+        "labels": ("labels", [default, atlases, forests]),
+        "variants": ("labels", variants),
+        "thickness": ("values", [default, regressions]),
+    }
+
+
+def report(study):
+    """The last column is the first measure less the default's, by person, with a 95% interval."""
+    methods = {
+        folder.name: {int(path.stem): json.loads(path.read_text()) for path in folder.iterdir()}
+        for folder in sorted(study.iterdir())
+    }
+    default = methods.get("The default model") or methods.get("reduced", {})
+    columns = ("Folds", "CPU s a fold", "Mean score", f"Fold {UNTOUCHED_FOLD}", "Less the default")
+    timing.heading(study.name, "Method", *columns)
+    for name, folds in methods.items():
+        gaps = [
+            _by_person(folds[n])[:, 0] - _by_person(default[n])[:, 0] for n in folds if n in default
         ]
-        timing.row(name, *(f"{value:.4f}" for value in np.mean(scores, axis=1).min(axis=0)))
+        margin = ""
+        if gaps and (gap := np.concatenate(gaps)).any():
+            margin = f"{gap.mean():+.4f} ± {stats.t.ppf(0.975, len(gap) - 1) * stats.sem(gap):.4f}"
+        seconds = np.mean([fold["seconds"] for fold in folds.values()])
+        untouched = _means([folds[UNTOUCHED_FOLD]]) if UNTOUCHED_FOLD in folds else ""
+        timing.row(name, len(folds), seconds, _means(folds.values()), untouched, margin)
+
+
+def _by_person(fold):
+    people, scores = np.array(fold["people"]), np.array(fold["scores"])
+    return np.array([scores[people == person].mean(axis=0) for person in np.unique(people)])
+
+
+def _means(folds):
+    return ", ".join(f"{mean:.4f}" for mean in np.vstack(list(map(_by_person, folds))).mean(axis=0))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--studies", nargs="*", choices=studies("cpu"), default=studies("cpu"))
+    parser.add_argument("--folds", nargs="+", type=int, choices=range(FOLDS), default=range(FOLDS))
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    for study in options.studies:
+        target, methods = studies(options.device)[study]
+        cohort = cohort_of(options.folder, target)
+        for number in options.folds:
+            fold = Fold(options.folder, cohort, number)
+            for method in methods:
+                fold.record(study, method)
+    for study in sorted(options.folder.glob("scores/*")):
+        report(study)
 
 
 if __name__ == "__main__":
-    studies = {f.__name__: f for f in (default, atlas, thickness, variants)}
-    for study in sys.argv[2:] or studies:
-        studies[study](Path(sys.argv[1]))
+    main()

@@ -1,6 +1,6 @@
 """Atlases, forests and per-vertex models, to compare the U-Net with.
 
-They learn from the people of both training and validation,.
+They learn from the people of both training and validation.
 """
 
 import numpy as np
@@ -13,9 +13,11 @@ from morphosphere.surface.registration.grid import blurred, coarsened
 LEVEL = 5
 COUNT = rings.vertex_count(LEVEL)
 FOREST = {"n_estimators": 60, "min_samples_leaf": 3, "max_samples": 120_000, "random_state": 0}
+# Columns of ``with_context``: the network's 23, then six of context.
 FOREST_FEATURES = {
-    "Forest on folding and place on the sphere": np.r_[:3, 12:18],
-    "Forest that also has position, shift and normal": np.r_[:18],
+    "Forest on folding and place on the sphere": np.r_[:3, 23:29],
+    "Forest that also has position, shift and normal": np.r_[:12, 23:29],
+    "Forest on all of the network's features": np.r_[:29],
 }
 
 
@@ -36,7 +38,7 @@ def votes(targets, classes):
     return counts
 
 
-def forest_chances(train, test, columns):
+def forest_chances(train, test, columns, classes):
     """Class probabilities for each test example, smoothed once."""
 
     def chosen(example):
@@ -46,7 +48,8 @@ def forest_chances(train, test, columns):
         np.vstack([chosen(one) for one in train]),
         np.concatenate([one.target[:COUNT] for one in train]),
     )
-    return [blurred(forest.predict_proba(chosen(one)), 1) for one in test]
+    seen = np.eye(classes)[forest.classes_]
+    return [blurred(forest.predict_proba(chosen(one)) @ seen, 1) for one in test]
 
 
 def thickness_models(train, test):

@@ -30,6 +30,8 @@ from morphosphere.io.volumes import read_label_map
 
 SOURCE = timing.DATA / "miccai2012"
 FILLED = {"L": (45, 30, 37, 50, 52, 56, 58, 60, 62), "R": (44, 23, 36, 49, 51, 55, 57, 59, 61)}
+# No design was chosen on the people of this fold.
+FOLDS, UNTOUCHED_FOLD = 5, 2
 FIRST_PARCEL, ADJOINING_MM, THICKEST_MM, STEP_MM = 100, 2.0, 7.0, 0.25
 
 
@@ -99,7 +101,7 @@ def prepare(folder, scan, hemi):
 def write_training_table(root):
     """Of each five people in the order of their IDs, the third is tested on."""
     scans = rows_of("scans.tsv", "\t")
-    tested = sorted({row["person"] for row in scans})[2::5]
+    tested = sorted({row["person"] for row in scans})[UNTOUCHED_FOLD::FOLDS]
     files = (
         "mesh/surface.surf.gii",
         "map/sphere.surf.gii",

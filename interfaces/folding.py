@@ -8,6 +8,7 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.mesh import Mesh
 from morphosphere.interfaces.placing import Placed, as_left
 from morphosphere.io.templates import StoredTemplate
+from morphosphere.parcellation.surroundings import surroundings
 from morphosphere.surface.registration.grid import blurred, grid
 from morphosphere.surface.registration.pattern import concavity
 from morphosphere.surface.resampling import Resampler
@@ -19,9 +20,21 @@ FEATURES = {
     "position": "Coordinates after an affine fit to the template's white surface.",
     "shift": "Those coordinates less the template's.",
     "normal": "The outward normal after that fit.",
+    "surroundings": "The share of nearby space inside the surface, at four scales, and its slope.",
+    "side": "Place on the template's sphere, and 1; all negative for a right hemisphere.",
 }
 # The root of an adult hemisphere's area, in mm.
 _USUAL_SIZE = 300.0
+# Of the root of the template's area: about 2.25 mm for fsaverage.
+_CELL = 0.0087
+
+
+def coordinate_columns(names: Sequence[str]) -> list[int]:
+    """Where ``position`` and ``shift`` begin. The features before them have one column each."""
+    if "position" not in names:
+        return []
+    first = list(names).index("position")
+    return [first, first + 3] if "shift" in names else [first]
 
 
 class Folding:
@@ -31,6 +44,11 @@ class Folding:
         self._surface, self._placed = as_left(surface, hemi), placed
         self._grid = grid(level)
         self._resampler = Resampler(self._surface.with_vertices(placed.points), self._grid)
+        self._own = self._resampler.surface(self._surface)
+
+    def areas(self) -> Floats:
+        """How much of the surface each vertex stands for, with mean 1."""
+        return (self._own.vertex_areas / self._own.vertex_areas.mean()).astype(np.float32)
 
     def values(self, values: Floats) -> Floats:
         return self._resampler.values(values).astype(np.float32)
@@ -39,11 +57,11 @@ class Folding:
         return self._resampler.labels(keys)
 
     def features(
-        self, names: Sequence[str], template: StoredTemplate, maps: Sequence[Floats]
+        self, names: Sequence[str], template: StoredTemplate, maps: Sequence[Floats], side: str
     ) -> Floats:
-        """Columns for the named ``FEATURES``, then the maps."""
+        """Columns for the named ``FEATURES``, then the maps. ``side`` is whose labels it gets."""
         mean = Resampler(template.sphere, self._grid).surface(template.white)
-        own = self._resampler.surface(self._surface)
+        own, sign = self._own, 1 if side == "L" else -1
         scale = _USUAL_SIZE / np.sqrt(self._surface.face_areas.sum())
         design = np.column_stack(
             [own.vertices - own.vertices.mean(axis=0), np.ones(own.n_vertices)]
@@ -60,6 +78,8 @@ class Folding:
             "position": fitted.vertices,
             "shift": fitted.vertices - mean.vertices,
             "normal": blurred(fitted.vertex_normals, 1),
+            "surroundings": surroundings(fitted, _CELL * np.sqrt(mean.face_areas.sum())),
+            "side": sign * np.column_stack([self._grid.vertices, np.ones(own.n_vertices)]),
         }
         # FreeSurfer fills the medial wall with zeros where others leave NaN.
         given = [self.values(np.nan_to_num(values)) for values in maps]

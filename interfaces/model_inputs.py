@@ -48,7 +48,8 @@ def model_inputs(
     with naming(surface):
         placed = place(mesh, given, hemi, model.template)
     folding = Folding(mesh, hemi, placed, level + 1)
-    features = folding.features(definition.features, model.template, values)
+    side = definition.side_for(hemi, mirror=True)
+    features = folding.features(definition.features, model.template, values, side)
     _require_usual(model, files, features)
     return ModelInputs(mesh, placed, features)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from morphosphere.interfaces.fingerprint import code_digest
+from morphosphere.interfaces.folding import coordinate_columns
 from morphosphere.interfaces.resuming import Kept
 from morphosphere.interfaces.surface_models import SurfaceModel
 from morphosphere.interfaces.training_cohort import TrainingCohort, say
@@ -21,11 +22,17 @@ def train_model(
     """Goes on from a checkpoint in ``work`` only if data, settings and code are the same."""
     examples, validation = cohort.part("train"), cohort.part("validation")
     data = [
-        [hashlib.sha256(array.tobytes()).hexdigest() for example in part for array in example]
+        [
+            hashlib.sha256(array.tobytes()).hexdigest()
+            for example in part
+            for array in example
+            if array is not None
+        ]
         for part in (examples, validation)
     ]
     code = code_digest("morphosphere.parcellation.training")
-    kept = Kept(work, "checkpoint", [data, cohort.class_count, asdict(settings), code])
+    coordinates = coordinate_columns(cohort.definition.features)
+    kept = Kept(work, "checkpoint", [data, cohort.class_count, coordinates, asdict(settings), code])
     start, first = time.monotonic(), 0
     if resume := kept.read():
         say(f"going on after epoch {(first := len(resume['history']))}")
@@ -41,7 +48,7 @@ def train_model(
         )
 
     training = train_network(
-        examples, validation, cohort.class_count, settings, after_epoch, resume
+        examples, validation, cohort.class_count, settings, after_epoch, resume, coordinates
     )
     kept.write(training.state())
     count = len(training.result.prior)

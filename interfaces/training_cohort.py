@@ -124,19 +124,21 @@ class TrainingCohort:
         mesh, placed = surfaces.read_surface(row.surface), self.placed(row)
         folding = Folding(mesh, row.hemi, placed, self._level + 1)
         maps = [read_known(path, mesh, row.hemi) for path in row.maps]
-        features = folding.features(self._features, self.template, maps)
+        features = folding.features(self._features, self.template, maps, row.hemi)
         say(f"{index + 1} of {len(self.table.rows)}: {row.name} registered at {placed.score:.2f}")
-        if self.table.classifies:
-            keys = folding.keys(surfaces.read_labels(row.target).keys)
-            return Example(features, keys), placed.score
-        return Example(features, folding.values(true_values(row, mesh))), placed.score
+        target = (
+            folding.keys(surfaces.read_labels(row.target).keys)
+            if self.table.classifies
+            else folding.values(true_values(row, mesh))
+        )
+        return Example(features, target, folding.areas()), placed.score
 
     def _number_classes(self) -> dict[str, dict[int, int]]:
         pairs = list(zip(self.table.rows, self.examples, strict=True))
         keys = {s: [one.target for row, one in pairs if row.hemi == s] for s in self._regions}
         classes = shared_classes(self._regions, keys)
         self.examples = [
-            Example(one.features, as_classes(one.target, classes[row.hemi])) for row, one in pairs
+            one._replace(target=as_classes(one.target, classes[row.hemi])) for row, one in pairs
         ]
         return classes
 

@@ -5,7 +5,7 @@ from morphosphere.interfaces.arguments import Density
 from morphosphere.interfaces.signature import MODEL_FOLDER, ListsFiles
 from morphosphere.interfaces.unet_arguments import FILE_COLUMNS, Device, MapNames, require_torch
 from morphosphere.parcellation.architectures import Network, Pooling
-from morphosphere.parcellation.settings import Settings
+from morphosphere.parcellation.settings import HELD_OUT, Settings
 
 
 class TrainedUnet(NamedTuple):
@@ -38,7 +38,8 @@ def train_unet(
         Literal["labels", "values"] | None, "The column to learn, if the table has both."
     ] = None,
     features: Annotated[
-        list[str] | None, "Some of depth curvature area position shift normal, or none; else all."
+        list[str] | None,
+        "Some of depth curvature area position shift normal surroundings side, or none; else all.",
     ] = None,
     names: MapNames = None,
     network: Annotated[Network, "The U-Net's size, or a network to compare."] = Settings.network,
@@ -46,13 +47,17 @@ def train_unet(
     members: Annotated[int, "Networks to train and average."] = Settings.members,
     density: Density = "10k",
     template: Annotated[Path | None, "A left template from build-template; else fsaverage."] = None,
-    held_out: Annotated[float, "Share of the people kept for validation."] = 0.15,
+    held_out: Annotated[float, "Share of the people kept for validation."] = HELD_OUT,
     epochs: Annotated[int | None, "Most epochs; by the cohort's size if omitted."] = None,
-    patience: Annotated[int, "Stop after so many epochs with no gain."] = Settings.patience,
+    patience: Annotated[
+        int | None, "Stop after so many epochs with no gain; else half of all."
+    ] = None,
     batch: Annotated[int, "Hemispheres in each network's step."] = Settings.batch,
-    learning_rate: Annotated[float, "Adam's highest rate."] = Settings.learning_rate,
+    learning_rate: Annotated[float, "The highest learning rate."] = Settings.learning_rate,
     rotation: Annotated[float, "Typical random rotation, in degrees."] = Settings.rotation,
     warp: Annotated[float, "Typical random warp, in degrees."] = Settings.warp,
+    bend: Annotated[float, "Typical random bend, as a share of the radius."] = Settings.bend,
+    mixing: Annotated[float, "Share of the hemispheres patched with another."] = Settings.mixing,
     seed: Annotated[int, "Seed of the split, the weights and the augmentation."] = 0,
     device: Device = "cpu",
     work_dir: Annotated[
@@ -76,7 +81,7 @@ def train_unet(
     from morphosphere.io.tables import write_table
     from morphosphere.parcellation.model import usable_device
 
-    schedule = (members, epochs, patience, batch, learning_rate, rotation, warp, seed)
+    schedule = (members, epochs, patience, batch, learning_rate, rotation, warp, bend, mixing, seed)
     settings = Settings(network, pooling, *schedule, usable_device(device))
     rows, parts, classifies = listed = read_training_table(table, target, held_out, seed)
     work = Path(work_dir).expanduser() if work_dir else lasting_folder(out_dir)

@@ -4,16 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from scipy import stats
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.labels import Region
 from morphosphere.core.sphere import folded_faces
 from morphosphere.parcellation import Example, Settings, classify, regress, train_network
-from morphosphere.parcellation.augmentation import moved, sampled
+from morphosphere.parcellation.augmentation import bend, lesson, moved
 from morphosphere.parcellation.classes import shared_classes
+from morphosphere.parcellation.optimiser import orthogonalised
 from morphosphere.parcellation.scores import dice, errors
 from morphosphere.parcellation.splits import split_people
+from morphosphere.parcellation.surroundings import WIDTHS, surroundings
 
 SPHERE = icosphere(4)
 POINTS = SPHERE.vertices
@@ -33,7 +37,7 @@ def trained(settings, classes=3, **options):
 
 
 def test_classes_are_learned_from_features_and_read_anywhere():
-    network, (features, truth) = trained(Settings(members=2, epochs=20)).result, example(99)
+    network, (features, truth, _) = trained(replace(FAST, members=2)).result, example(99)
     found, confidence = classify(network, features, POINTS)
     assert (found == truth).mean() > 0.88
     assert confidence[found == truth].mean() > confidence[found != truth].mean() + 0.1
@@ -43,7 +47,7 @@ def test_classes_are_learned_from_features_and_read_anywhere():
 
 
 def test_values_are_learned_in_their_own_units_around_missing_ones():
-    network, (features, truth) = trained(FAST, None).result, example(99, False)
+    network, (features, truth, _) = trained(FAST, None).result, example(99, False)
     assert np.nanmean(np.abs(regress(network, features, POINTS) - truth)) < 0.3 * np.nanstd(truth)
 
 
@@ -82,11 +86,57 @@ def test_augmentation_moves_by_the_angles_asked_for_and_folds_nothing(rng):
     )
 
 
-def test_features_and_target_move_together(rng):
-    points = moved(POINTS[:642], rng, 30, 3)
-    features, target = sampled(Example(POINTS, np.arange(len(POINTS))), points)
-    np.testing.assert_allclose(features, points, atol=2e-3)
-    assert np.linalg.norm(POINTS[target] - points, axis=1).max() < 0.06
+def test_features_targets_and_areas_move_together(rng):
+    given = Example(POINTS, np.arange(len(POINTS)), 1 + POINTS[:, 0])
+    features, targets, areas = lesson([given], 0, (), Settings(rotation=30), rng)
+    assert np.linalg.norm(features - POINTS[:642], axis=1).mean() > 0.1
+    assert np.linalg.norm(POINTS[targets].mean(axis=1) - features, axis=1).max() < 0.06
+    np.testing.assert_allclose(areas, 1 + features[:, 0], atol=0.06)
+
+
+def test_a_patchwork_takes_each_target_from_the_hemisphere_that_gave_most_of_the_features(rng):
+    ones = np.ones(len(POINTS))
+    pair = [Example(k * ones[:, None], k * ones, 1 + k * ones) for k in (0, 1)]
+    made = [lesson(pair, 0, (), Settings(mixing=1), rng) for _ in range(60)]
+    features, targets, areas = map(np.concatenate, zip(*made, strict=True))
+    assert (np.abs(targets - features) < 0.501).all()
+    np.testing.assert_array_equal(areas, 1 + targets[:, 0])
+    # Half of the partners are the other hemisphere, which then gives half of the sphere.
+    assert targets.mean() == pytest.approx(0.25, abs=0.1)
+
+
+def test_a_bend_moves_position_and_shift_alike_and_nothing_else(rng):
+    before = np.column_stack([POINTS[:, 0], 50 * POINTS, 0 * POINTS, POINTS[:, 1]])
+    after = np.tile(before, (40, 1, 1))
+    for features in after:
+        bend(features, [1, 4], rng, 0.03)
+    np.testing.assert_array_equal((after - before)[..., [0, 7]], 0)
+    np.testing.assert_allclose((after - before)[..., 1:4], after[..., 4:7], atol=1e-9)
+    assert after[..., 4:7].std() == pytest.approx(0.03 * 50, rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [(112, 16), (20, 64)])
+def test_orthogonalising_keeps_singular_vectors_and_levels_their_values(shape, rng):
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    matrix = left * np.geomspace(1e-3, 1e-5, len(right)) @ right
+    values = left.T @ orthogonalised(torch.tensor(matrix).float()).numpy() @ right.T
+    np.testing.assert_allclose(values, np.diag(values.diagonal()), atol=0.01)
+    np.testing.assert_allclose(values.diagonal(), 1, atol=0.35)
+
+
+def test_the_surroundings_of_a_ball_are_those_of_the_formula():
+    """A Gaussian at distance r from a ball's centre has a noncentral chi-squared mass in it."""
+    radius, cell = 20, 2
+    found = surroundings(SPHERE.with_vertices(radius * POINTS + [5, -70, 3]), cell)
+    # Spreading onto the grid and reading from it each add a sixth of a cell's square.
+    variances = cell**2 * (np.square(WIDTHS) + 1 / 3)
+
+    def share(distance):
+        return stats.ncx2.cdf(radius**2 / variances, 3, distance**2 / variances)
+
+    assert np.abs(found[:, :4] - share(radius)).max() < 0.02
+    slope = (share(radius + 0.01) - share(radius - 0.01))[2] / 0.02 * cell
+    np.testing.assert_allclose(found[:, 4:], slope * POINTS, atol=0.003)
 
 
 def test_sides_share_classes_by_name_or_else_by_place():

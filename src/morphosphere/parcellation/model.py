@@ -13,12 +13,13 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.parcellation.architectures import Pooling
 from morphosphere.parcellation.layers import VertexLinear
-from morphosphere.parcellation.networks import SphericalNetwork
+from morphosphere.parcellation.networks import Block, SphericalNetwork
 
 # In standard deviations: one stray vertex must not swamp a channel's normalisation.
 _FEATURE_LIMIT = 6.0
 # Added to each class's frequency, so that evidence can put it where training never saw it.
 _LEAST_PRIOR = 0.003
+_STEM_CHANNELS = 32
 _WEIGHTS = "weights."
 
 
@@ -60,15 +61,17 @@ class Member(nn.Module):
     def __init__(self, trained: TrainedNetwork) -> None:
         super().__init__()
         level, inputs, outputs = trained.level, len(trained.means), trained.prior.shape[1]
+        self.stem = Block(VertexLinear, level, inputs + outputs, _STEM_CHANNELS)
         self.network = SphericalNetwork(
-            trained.name, level, inputs + outputs, outputs, trained.pooling
+            trained.name, level, _STEM_CHANNELS, outputs, trained.pooling
         )
         self.shortcut = VertexLinear(level, inputs, outputs, bias=False)
         for layer in (self.network.head, self.shortcut):
             nn.init.zeros_(layer.weight)
 
     def forward(self, inputs: Tensor, hint: Tensor) -> Tensor:
-        change: Tensor = self.network(torch.cat([inputs, hint], 1)) + self.shortcut(inputs)
+        seen = self.stem(torch.cat([inputs, hint], 1))
+        change: Tensor = self.network(seen) + self.shortcut(inputs)
         return change
 
 

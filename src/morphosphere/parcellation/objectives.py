@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from morphosphere.parcellation.augmentation import Lesson
 from morphosphere.parcellation.model import TrainedNetwork
 from morphosphere.parcellation.scores import dice, errors
 
@@ -15,23 +16,26 @@ from morphosphere.parcellation.scores import dice, errors
 _QUADRATIC_WITHIN = 0.1
 
 
-def loss(trained: TrainedNetwork, output: Tensor, target: NDArray[Any]) -> Tensor:
-    """Cross-entropy less the mean soft Dice, or the smoothed absolute error."""
+def loss(trained: TrainedNetwork, output: Tensor, lesson: Lesson) -> Tensor:
+    """Cross-entropy less twice the soft Dice, or the smoothed absolute error, by area."""
+    areas = torch.as_tensor(lesson.areas).to(output)
+    weights = areas[:, None] / lesson.targets.shape[1]
     if not trained.classifies:
-        truth = torch.as_tensor((target - trained.target_mean) / trained.target_deviation).to(
-            output
+        scaled = (lesson.targets - trained.target_mean) / trained.target_deviation
+        truth = torch.as_tensor(scaled).to(output)
+        gaps = functional.smooth_l1_loss(
+            output.expand_as(truth), truth.nan_to_num(), reduction="none", beta=_QUADRATIC_WITHIN
         )
-        gaps = torch.where(known := truth.isfinite(), output[:, 0] - truth.nan_to_num(), 0)
-        total = functional.smooth_l1_loss(
-            gaps, 0 * gaps.detach(), reduction="sum", beta=_QUADRATIC_WITHIN
-        )
-        return total / known.sum().clamp(min=1)
-    truth = torch.as_tensor(target).to(output.device, torch.int64)
-    right = output.gather(1, truth[:, None])[:, 0]
-    sizes = torch.bincount(truth, minlength=output.shape[1])
-    shared = output.new_zeros(output.shape[1]).index_add(0, truth, right)
-    soft_dice = (2 * shared + 1) / (output.sum(0) + sizes + 1)
-    return 1 - soft_dice.mean() - (right + 1e-12).log().mean()
+        weights = weights * truth.isfinite()
+        return (weights * gaps).sum() / weights.sum().clamp(min=1)
+    truth = torch.as_tensor(lesson.targets).to(output.device, torch.int64)
+    right = output.gather(1, truth)
+    shared, sizes = (
+        output.new_zeros(output.shape[1]).index_add(0, truth.ravel(), values.ravel())
+        for values in (weights * right, weights.expand_as(right))
+    )
+    soft_dice = (2 * shared + 1) / (areas @ output + sizes + 1)
+    return 2 * (1 - soft_dice.mean()) - (weights * (right + 1e-12).log()).sum() / len(output)
 
 
 def score(trained: TrainedNetwork, output: Tensor, target: NDArray[Any]) -> float:

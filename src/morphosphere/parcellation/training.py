@@ -13,12 +13,12 @@ from torch import Tensor
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.parcellation import model, objectives, rings
-from morphosphere.parcellation.augmentation import Example, moved, sampled
+from morphosphere.parcellation.augmentation import Example, lesson
 from morphosphere.parcellation.model import Predictor, TrainedNetwork
+from morphosphere.parcellation.optimiser import Optimiser
 from morphosphere.parcellation.priors import untrained
 from morphosphere.parcellation.settings import Settings
 
-_WEIGHT_DECAY = 0.05
 _WARM_UP = 0.03
 # The weights that are scored and kept are a running mean over about this share of all steps.
 _AVERAGED = 0.05
@@ -32,7 +32,11 @@ class Epoch(NamedTuple):
 
 
 class Training:
-    """A run in progress. ``classes`` is their number, or None for regression."""
+    """A run in progress. ``classes`` is their number, or None for regression.
+
+    ``coordinates`` are the first columns of the features' positions in space, and of other triples
+    that move with them when a hemisphere is bent.
+    """
 
     def __init__(
         self,
@@ -40,15 +44,15 @@ class Training:
         validation: Sequence[Example],
         classes: int | None,
         settings: Settings,
+        coordinates: Sequence[int] = (),
     ) -> None:
         _check(examples, validation, classes)
         self._examples, self._validation, self._settings = examples, validation, settings
+        self._coordinates = coordinates
         self._best = untrained(examples, classes, settings)
         self._current = Predictor(self._best, settings.device, settings.seed)
         self._average = copy.deepcopy(self._current).requires_grad_(False)
-        self._optimiser = torch.optim.AdamW(
-            self._current.parameters(), weight_decay=_WEIGHT_DECAY, fused=True
-        )
+        self._optimisers = [Optimiser(member) for member in self._current.members]
         self.epochs = settings.epochs_for(len(examples))
         self.history: list[Epoch] = []
 
@@ -60,8 +64,8 @@ class Training:
 
     @property
     def finished(self) -> bool:
-        done = len(self.history)
-        return done > 0 and done >= min(self.epochs, self.best_epoch + self._settings.patience)
+        done, patience = len(self.history), self._settings.patience or math.ceil(self.epochs / 2)
+        return done > 0 and done >= min(self.epochs, self.best_epoch + patience)
 
     @property
     def result(self) -> TrainedNetwork:
@@ -90,8 +94,8 @@ class Training:
         arrays = {"history": np.array(self.history)} | model.prefixed("best.", self._best.weights)
         for prefix, predictor in (("current.", self._current), ("average.", self._average)):
             arrays |= model.prefixed(prefix, model.weights_of(predictor))
-        for index, moments in self._optimiser.state_dict()["state"].items():
-            arrays |= {f"{index}.{name}": one.cpu().numpy().copy() for name, one in moments.items()}
+        for number, optimiser in enumerate(self._optimisers):
+            arrays |= model.prefixed(f"{number}.", optimiser.state())
         return arrays
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
@@ -99,11 +103,8 @@ class Training:
         self._best = replace(self._best, weights=model.under("best.", arrays))
         for prefix, predictor in (("current.", self._current), ("average.", self._average)):
             model.load_weights(predictor, model.under(prefix, arrays))
-        moments = {
-            index: {n: torch.tensor(one) for n, one in model.under(f"{index}.", arrays).items()}
-            for index, _ in enumerate(self._current.parameters())
-        }
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        for number, optimiser in enumerate(self._optimisers):
+            optimiser.restore(model.under(f"{number}.", arrays))
 
     def _step(self, batches: list[list[int]], step: int, steps: int) -> float:
         """One batch for each member."""
@@ -111,28 +112,26 @@ class Training:
         losses, gradients = zip(
             *threaded_map(lambda item: self._gradient(*item, step), work), strict=True
         )
-        size = len(batches[0])
-        for number, member in enumerate(self._current.members):
-            own = zip(*gradients[number * size : (number + 1) * size], strict=True)
-            for weight, (first, *others) in zip(member.parameters(), own, strict=True):
-                weight.grad = (sum(others, first) / size).contiguous()
-        done = (step + 0.5) / steps
+        size, done = len(batches[0]), (step + 0.5) / steps
         rate = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-        self._optimiser.param_groups[0]["lr"] = rate * self._settings.learning_rate
-        self._optimiser.step()
         share = 1 / (1 + min(step / 4, _AVERAGED * steps))
-        for mean, weight in zip(
-            self._average.parameters(), self._current.parameters(), strict=True
-        ):
-            mean.lerp_(weight.detach(), share)
+
+        def update(number: int) -> None:
+            own = zip(*gradients[number * size : (number + 1) * size], strict=True)
+            means = [sum(others, first) / size for first, *others in own]
+            self._optimisers[number].step(means, rate * self._settings.learning_rate)
+            pair = (one.members[number].parameters() for one in (self._average, self._current))
+            for average, weight in zip(*pair, strict=True):
+                average.lerp_(weight.detach(), share)
+
+        threaded_map(update, range(len(batches)))
         return float(np.mean(losses))
 
     def _gradient(self, number: int, index: int, step: int) -> tuple[float, tuple[Tensor, ...]]:
         settings, member = self._settings, self._current.members[number]
         rng = np.random.default_rng([settings.seed, step, number, index, 1])
-        points = moved(rings.points(self._best.level), rng, settings.rotation, settings.warp)
-        features, target = sampled(self._examples[index], points)
-        loss = objectives.loss(self._best, self._current(features, [member]), target)
+        made = lesson(self._examples, index, self._coordinates, settings, rng)
+        loss = objectives.loss(self._best, self._current(made.features, [member]), made)
         return loss.item(), torch.autograd.grad(loss, list(member.parameters()))
 
     def _score(self, example: Example) -> float:
@@ -148,9 +147,10 @@ def train_network(
     settings: Settings | None = None,
     after_epoch: Callable[[Training], None] = lambda _: None,
     resume: Mapping[str, Any] | None = None,
+    coordinates: Sequence[int] = (),
 ) -> Training:
     """Train to the end, from the start or from an earlier ``Training.state()``."""
-    training = Training(examples, validation, classes, settings or Settings())
+    training = Training(examples, validation, classes, settings or Settings(), coordinates)
     if resume:
         training.restore(resume)
     while not training.finished:
@@ -163,7 +163,9 @@ def _check(examples: Sequence[Example], validation: Sequence[Example], classes: 
     if not (examples and validation):
         raise InputError("training needs at least one example to learn from and one to validate.")
     shape = examples[0].features.shape
-    for features, target in (*examples, *validation):
+    for features, target, areas in (*examples, *validation):
+        if areas is not None and (areas.shape != shape[:1] or not (areas >= 0).all()):
+            raise InputError(f"an example's areas must be {shape[0]:,} numbers, 0 or more.")
         if features.shape != shape or target.shape != shape[:1]:
             raise InputError(
                 f"an example has features {features.shape} and a target {target.shape}, where "
