@@ -162,7 +162,8 @@ def _by_person(fold):
 
 
 def _means(folds):
-    return ", ".join(f"{mean:.4f}" for mean in np.vstack(list(map(_by_person, folds))).mean(axis=0))
+    means = np.vstack([fold["scores"] for fold in folds]).mean(axis=0)
+    return ", ".join(f"{mean:.4f}" for mean in means)
 
 
 def main():

@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from datasets import bids_errors, morphosphere, write_dataset
-from hemispheres import write_cohort, write_hemisphere
+from hemispheres import PARTS, write_cohort, write_hemisphere
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.train_unet import train_unet
@@ -14,19 +16,21 @@ from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.parcellation import require_one_model
 
+AGES = (40, 23, 71, 55)
+
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """A model of left hemispheres, and a dataset with one white surface and nothing else."""
+    """A model of left hemispheres, and a dataset of white surfaces and nothing else."""
     folder = tmp_path_factory.mktemp("parcellated")
     table = write_cohort(folder, "L")
     execute(train_unet, table=table, target="labels", epochs=1, out_dir=folder / "model")
-    write_hemisphere(folder, 3, "L")
-    (anat := write_dataset(folder / "bids") / "derivatives/surfaces/sub-01/anat").mkdir(
-        parents=True
-    )
-    white = read_surface(folder / "3L/white.surf.gii")
-    write_surface(anat / "sub-01_hemi-L_white.surf.gii", white, "L")
+    ages = "".join(f"sub-0{number}\t{age}\n" for number, age in enumerate(AGES, 1))
+    bids = write_dataset(folder / "bids", f"participant_id\tage\n{ages}")
+    for number in range(1, 1 + len(AGES)):
+        white = read_surface(folder / write_hemisphere(folder, number + 2, "L")[2])
+        (anat := bids / f"derivatives/surfaces/sub-0{number}/anat").mkdir(parents=True)
+        write_surface(anat / f"sub-0{number}_hemi-L_white.surf.gii", white, "L")
     (folder / "study.toml").write_text('parcellation-model = "model"\ndensity = "10k"\ndegree = 8')
     morphosphere(folder / "bids", folder / "out", "participant", "--config", folder / "study.toml")
     return folder
@@ -46,6 +50,18 @@ def test_the_model_labels_each_scan_and_its_regions_are_tabulated(study):
     assert not bids_errors(study / "out")
 
 
+def test_the_group_level_tests_the_models_regions(study):
+    question = ("--formula", "age", "--contrast", "age", "--measure", "area", "--regions", "unet")
+    morphosphere(study / "bids", study / "out", "group", *question)
+    tables = sorted(study.glob("out/sub-*/anat/*_seg-unet_morph.tsv"))
+    areas = [list(map(float, read_table(path, "name")["area_mm2"])) for path in tables]
+    fits = [stats.linregress(AGES, region) for region in np.transpose(areas)]
+    found = read_table(next(study.glob("out/group/*/*_regions.tsv")), "name")
+    by_name = dict(zip(found["name"], map(float, found["t"]), strict=True))
+    expected = {f"L {part}": fit.slope / fit.stderr for part, fit in zip(PARTS, fits, strict=True)}
+    assert by_name == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
 def test_a_model_that_cannot_be_used_stops_the_run_before_any_work(study, tmp_path):
     def plan(bids, model):
         words = (bids, tmp_path / "out", "participant", "--parcellation-model", model)
@@ -54,7 +70,7 @@ def test_a_model_that_cannot_be_used_stops_the_run_before_any_work(study, tmp_pa
     with pytest.raises(InputError, match=r"model\.json does not exist"):
         plan(study / "bids", tmp_path)
     bids = shutil.copytree(study / "bids", tmp_path / "bids")
-    (left,) = bids.rglob("*.gii")
+    (left,) = bids.rglob("sub-01*.gii")
     write_surface(left.with_name("sub-01_hemi-R_white.surf.gii"), read_surface(left), "R")
     with pytest.raises(InputError, match="hemisphere L only"):
         plan(bids, study / "model")

@@ -50,7 +50,8 @@ def test_training_resumes_and_its_result_runs_on_either_device(classes):
     given = whole.result, waves[7], points(4)
     if classes:
         (ours, sure), (theirs, also) = (classify(*given, device=one) for one in ("cuda", "cpu"))
-        assert (same := ours == theirs).mean() > 0.999
+        same = ours == theirs
+        assert same.mean() > 0.999
         np.testing.assert_allclose(sure[same], also[same], atol=1e-4)
     else:
         np.testing.assert_allclose(regress(*given, "cuda"), regress(*given, "cpu"), atol=1e-4)
