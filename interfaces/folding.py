@@ -48,7 +48,7 @@ class Folding:
 
     def areas(self) -> Floats:
         """How much of the surface each vertex stands for, with mean 1."""
-        return (self._own.vertex_areas / self._own.vertex_areas.mean()).astype(np.float32)
+        return np.asarray(self._own.vertex_areas / self._own.vertex_areas.mean(), np.float32)
 
     def values(self, values: Floats) -> Floats:
         return self._resampler.values(values).astype(np.float32)

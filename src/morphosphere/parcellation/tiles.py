@@ -122,8 +122,8 @@ def _copy(_: Any, source: Any, start: Any, out: Any, offset: Any, lanes: Any) ->
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         row = ir.VectorType(context.get_value_type(out.dtype), len(lanes))
-        run = builder.load(_run(context, builder, source, *values[:2], row), align=4)
-        builder.store(run, _run(context, builder, out, *values[2:4], row), align=4)
+        run = builder.load(_run(context, builder, source, values[0], values[1], row), align=4)
+        builder.store(run, _run(context, builder, out, values[2], values[3], row), align=4)
 
     return types.void(source, types.int64, out, types.int64, lanes), build
 
