@@ -59,11 +59,11 @@ def command(parser: Parser, words: list[str]) -> int:
 
 def _listed(out_dir: Path) -> set[str]:
     """The dataset's subjects, if it is within reach. A user's own array announces none."""
-    from morphosphere.pipelines.discovery.plan import _listed_subjects
+    from morphosphere.pipelines.discovery.plan import listed_subjects
 
     with suppress(InputError, OSError):
         found = locations_of(Namespace(out_dir=out_dir, bids_dir=None, moved=[]))
-        return _listed_subjects(found.path("bids:raw:"))
+        return listed_subjects(found.path("bids:raw:"))
     return set()
 
 
