@@ -31,7 +31,7 @@ def environment_differences(pairs: Iterable[tuple[Unit, Unit]]) -> list[tuple[st
 def _circumstances(unit: Unit) -> dict[tuple[str, str], str]:
     """By step and by what they describe."""
     described = {item["Id"]: item for part in ("env", "soft") for item in read_section(unit, part)}
-    found = {}
+    found: dict[tuple[str, str], str] = {}
     for activity in read_section(unit, "act"):
         environment = described[activity["Used"][0]]
         own = {
