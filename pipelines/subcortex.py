@@ -33,7 +33,9 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
     notes: list[str] = []
     structures: Mapping[str, LabelUnion]
     if candidate.model:
-        labelling = SegmentationSteps(graph, candidate.origin, candidate.model)
+        labelling = SegmentationSteps(
+            graph, candidate.origin, candidate.model, both_sides=options.both_sides
+        )
         structures = labelling.structures({n: s.numbers for n, s in candidate.structures.items()})
         products = _label_products(scan, labelling.segment)
     else:

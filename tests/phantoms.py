@@ -3,6 +3,7 @@
 import nibabel as nib
 import numpy as np
 
+from morphosphere.core.volume import Volume
 from morphosphere.pipelines.simulation.beans import bean_scan
 from morphosphere.segmentation import LabelledScan
 
@@ -11,6 +12,14 @@ LABELS = (7, 300)
 
 def phantom(seed, shape=(26, 34, 22), affine=None):
     return bean_scan(np.random.default_rng(seed), shape, affine, LABELS)
+
+
+def two_sides(left, right):
+    """A scan and its labels, of two phantoms. The second is mirrored, and numbered 1000 higher."""
+    (first, own), (second, other) = phantom(left), phantom(right)
+    values = np.r_[first.values / first.values.mean(), second.values[::-1] / second.values.mean()]
+    labels = np.r_[own.values, np.where(other.values, other.values + 1000, 0)[::-1]]
+    return Volume(values, first.affine), labels
 
 
 def cohort(count=6, **options):

@@ -16,6 +16,7 @@ from morphosphere.pipelines.discovery.structures import (
 )
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
+from morphosphere.segmentation.sides import with_other_side
 from morphosphere.workflows.subcortex import Structure
 
 _ENDINGS = ("T1w.nii.gz", "T1w.nii")
@@ -57,6 +58,8 @@ def _structures(names: Mapping[int, str], options: Options) -> dict[str, list[in
     if options.label_lookup:
         table = lookup_table(options.label_lookup)
         names = {number: table.get(number, name) for number, name in names.items()}
+    if options.both_sides:
+        names = with_other_side(names)
     has_usual = any(named_in(names, name) for name in DEFAULT_STRUCTURES)
     asked = options.structures or ([] if has_usual else [str(number) for number in names])
     unions = resolve_structures(asked, names)

@@ -13,7 +13,7 @@ from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.quality import alignment_of, misregistered
 from morphosphere.segmentation import train_model
-from phantoms import cohort, phantom, save
+from phantoms import cohort, phantom, save, two_sides
 
 WHOLE = ("--structures", "bean=7+300", "--shape-degree", 8)
 GROUP = ("group", "--formula", "group", "--contrast", "group", "--permutations", 50)
@@ -95,6 +95,18 @@ def test_an_unlike_scan_is_told_of_and_kept_from_groups(study, tmp_path):
     assert "Check sub-01: to the segmentation model it is badly aligned" in said
     status = json.loads(next(tmp_path.glob("out/prov/sub-01/*_status.json")).read_text())
     assert "does not align" in misregistered({"sub-01": alignment_of(status)})["sub-01"]
+
+
+def test_a_model_of_one_side_gives_both(study, tmp_path):
+    bids, (head, truth) = write_dataset(tmp_path / "bids"), two_sides(31, 32)
+    save(bids / "sub-01/anat/sub-01_T1w.nii", head)
+    words = ("--segmentation-model", study / "model", "--both-sides", "--shape-degree", 8)
+    sides = ("--structures", "leftBean=7+300", "rightBean=1007+1300")
+    assert "partner" not in morphosphere(bids, tmp_path / "out", "participant", *words, *sides)
+    table = read_table(next(tmp_path.glob("out/sub-01/anat/*_morph.tsv")), "name")
+    traced = [np.isin(truth, numbers).sum() for numbers in ((7, 300), (1007, 1300))]
+    assert table["name"] == ["leftBean", "rightBean"]
+    assert list(map(float, table["volume_mm3"])) == pytest.approx(traced, rel=0.15)
 
 
 def test_structures_come_from_the_model(study, tmp_path):

@@ -13,7 +13,7 @@ from morphosphere.segmentation.alignment import without_outliers
 from morphosphere.segmentation.both_sides import segment_both_sides
 from morphosphere.segmentation.rasters import Grid, Raster, affine_of, moved, scan_of
 from morphosphere.segmentation.sides import with_other_side
-from phantoms import LABELS, cohort, overlap, phantom
+from phantoms import LABELS, cohort, overlap, phantom, two_sides
 
 
 def worst_dice(found, truth):
@@ -115,15 +115,7 @@ def test_the_other_side_is_found_by_mirroring_and_flagged_without(trained):
 
 
 def test_both_sides_of_a_head_are_found_with_numbers_and_names_of_their_own(trained):
-    (left, left_truth), (right, right_truth) = phantom(53), phantom(54)
-    # The crops end at x = -1.5, so the second is mirrored about x = -1.
-    head = Volume(
-        np.r_[left.values / left.values.mean(), right.values[::-1] / right.values.mean()],
-        left.affine,
-    )
-    truth = np.r_[
-        left_truth.values, np.where(right_truth.values, right_truth.values + 1000, 0)[::-1]
-    ]
+    head, truth = two_sides(53, 54)
     found = segment_both_sides(head, trained.model)
     assert found.regions == {7: "Left head", 300: "tail_L", 1007: "Right head", 1300: "tail_R"}
     assert min(overlap(found.labels.values == n, truth == n) for n in found.regions) > 0.9
@@ -134,7 +126,7 @@ def test_both_sides_of_a_head_are_found_with_numbers_and_names_of_their_own(trai
         found.uncertainty.values, entropy(chances, base=2, axis=-1), atol=1e-4
     )
     assert not found.failed
-    assert segment_both_sides(left, trained.model).failed
+    assert segment_both_sides(phantom(53)[0], trained.model).failed
 
 
 def test_a_model_of_both_sides_is_not_mirrored():
