@@ -17,10 +17,11 @@ def odf_effect(
     out_dir: Path,
     statistic: Annotated[Path, "Map whose peak the picture shows."],
     span: Annotated[float, "Units of the tested column between low and high."] = 1.0,
+    below: Annotated[float | None, "Those from low up to the mean; else half the span."] = None,
     names: Annotated[list[str] | None, "Of the tested columns, in order."] = None,
     ends: Annotated[list[str] | None, "Two titles for the picture; else low and high."] = None,
 ) -> Effect:
-    """Show an effect as the ODFs or tensors half a span below and above the mean.
+    """Show an effect as the fitted ODFs or tensors at both ends of a span about the mean.
 
     Of several tested columns, the one whose effect is largest at the peak is shown.
     """
@@ -45,23 +46,25 @@ def odf_effect(
                 raise InputError(f"has {image.values.shape[3]} volume(s), for {count} scores.")
         return np.asarray(np.nan_to_num(image.within(region)).reshape(len(mean), -1, count))
 
-    if kind == "scalar" or not np.isfinite(span):
+    if kind == "scalar" or not np.isfinite([span, below or 0]).all():
         raise InputError("an effect is drawn for ODFs or tensors, over a finite span.")
     effects, at = read(effect, axes.shape[1]), np.abs(read(statistic, 1)[:, 0]).argmax()
     names = names or [f"column {number + 1}" for number in range(effects.shape[1])]
     if len(names) != effects.shape[1]:
         raise InputError(f"{len(names)} names were given for {effects.shape[1]} tested column(s).")
     shown = int(row_norm(effects[at]).argmax())
-    own, change = KINDS[kind], span * np.einsum("vk,vkd->vd", effects[:, shown], axes)
+    own, slope = KINDS[kind], np.einsum("vk,vkd->vd", effects[:, shown], axes)
+    start = -span / 2 if below is None else -below
     manifold, base = own.manifold(mean.shape[1]), mean.astype(float)
     low, high = (
-        region.filled(own.to_values(manifold.unchart(base, half * change))) for half in (-0.5, 0.5)
+        region.filled(own.to_values(manifold.unchart(base, end * slope)))
+        for end in (start, start + span)
     )
     peak, rows = region.places()[at], list(zip(ends or ("low", "high"), (low, high), strict=True))
     return Effect(
         low=write_image(out_dir / "low.nii.gz", low),
         high=write_image(out_dir / "high.nii.gz", high),
-        distance=write_image(out_dir / "distance.nii.gz", region.filled(row_norm(change))),
+        distance=write_image(out_dir / "distance.nii.gz", region.filled(row_norm(span * slope))),
         picture=write_glyph_pair(out_dir / "picture.png", rows, peak, kind == "tensor"),
         shown=names[shown],
     )

@@ -79,7 +79,7 @@ class DiffusionModel(Model):
             fields | {"aligned": in_place},
             glm,
             self.outcome(study),
-            _effect_arguments(design),
+            effect_arguments(design),
         )
         self._publish_test(steps.model, about)
         self._publish_maps(steps.model, about, images=True, space=space)
@@ -121,11 +121,16 @@ class DiffusionModel(Model):
         return space, [own.get(space) for own in found.values()]
 
 
-def _effect_arguments(design: Design) -> dict[str, Any]:
+def effect_arguments(design: Design) -> dict[str, Any]:
     """One column is shown over its range; one of several, or a weighted sum, over one unit."""
+    if isinstance(design.tested, int) and np.ptp(column := design.matrix[:, design.tested]):
+        least, most = float(column.min()), float(column.max())
+        levels = design.levels.get(design.involved[0], []) if len(design.involved) == 1 else []
+        ends = levels if len(levels) == 2 else [f"{design.label} {v:.3g}" for v in (least, most)]
+        span = {"span": most - least, "below": float(column.mean()) - least}
+        return span | {"names": [design.label], "ends": ends}
     if design.tests == 1:
-        span = np.ptp(design.matrix[:, design.tested]) if isinstance(design.tested, int) else 0
-        return {"span": float(span or 1), "names": [design.label]}
+        return {"names": [design.label]}
     if np.ndim(design.tested) == 1:
         return {"names": [design.columns[int(column)] for column in np.ravel(design.tested)]}
     return {"names": [f"row {row + 1} of {design.label}" for row in range(design.tests)]}

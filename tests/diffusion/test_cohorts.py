@@ -7,10 +7,14 @@ from scipy.spatial.transform import Rotation
 from morphosphere.core import InputError, Volume
 from morphosphere.diffusion.tensor import tensor_components, tensor_matrices
 from morphosphere.interfaces.execution import execute
+from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.odf_align import odf_align
+from morphosphere.interfaces.nodes.odf_effect import odf_effect
 from morphosphere.io import read_image, read_table, write_image
 from morphosphere.io.itk import write_affine
+from morphosphere.pipelines.models.diffusion import effect_arguments
+from morphosphere.stats import build_design
 from scans import LAS, angles, real_scan, values_of
 
 
@@ -65,6 +69,28 @@ def test_the_mean_is_geometric_and_the_scores_are_logarithms(tensors, tmp_path):
     assert (
         np.abs(scores[:, everyone, 0].T - np.log(2) * np.array([-1.5, -0.5, 0.5, 1.5])).max() < 1e-4
     )
+
+
+def test_the_effects_ends_are_the_groups_own_means_however_unequal_their_sizes(tensors, tmp_path):
+    """Three people have sizes 0.5, 1 and 2, whose geometric mean is 1; the fourth has 4."""
+    found = execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / "out")
+    (people := tmp_path / "people.tsv").write_text("participant_id\tarm\n0\ta\n1\ta\n2\ta\n3\tb")
+    model = {"formula": "arm", "contrast": "arm"}
+    test = execute(
+        glm,
+        table=found.scores,
+        mask=found.mask,
+        covariates=people,
+        permutations=5,
+        out_dir=tmp_path,
+        **model,
+    )
+    span = effect_arguments(build_design(read_table(people, "arm"), **model))
+    assert span["ends"] == ["a", "b"]
+    maps = {"modes": found.modes, "effect": test.effect, "statistic": test.statistic}
+    ends = execute(odf_effect, out_dir=tmp_path / "ends", **maps, **span)
+    for end, size in ((ends.low, 1), (ends.high, 4)):
+        np.testing.assert_allclose(values_of(end)[values_of(test.tested) > 0, 0], 3e-3 * size, 1e-3)
 
 
 def test_row_order_and_threads_change_no_byte(tensors, tmp_path, monkeypatch):
