@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from morphosphere.interfaces.enrolment import ELAPSED
 from morphosphere.interfaces.model_arguments import VARIABLE_ENDING
 from morphosphere.io.tables import read_table
 
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
+_SIDES = {"L": "left ", "R": "right "}
 _GOLDEN = (5**0.5 - 1) / 2
 _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _STYLE: Any = {
@@ -28,9 +30,14 @@ _STYLE: Any = {
 
 
 class Plotter:
-    """``summary`` is a model's: it says which variables were tested, and which are factors."""
+    """``summary`` is a model's: it says which variables were tested, and which are factors.
 
-    def __init__(self, summary: Mapping[str, Any]) -> None:
+    ``peaks`` is its table of clusters, which names them.
+    """
+
+    def __init__(self, summary: Mapping[str, Any], peaks: Path | None = None) -> None:
+        self._titles = {"0": "Peak, not significant"}
+        self._titles |= _titles(peaks, summary["Elements"] == "regions") if peaks else {}
         self._summary, self._levels = summary, summary["Levels"]
         self._slopes = [name for name in summary["TestedVariables"] if name not in self._levels]
         self._factors = [name for name in summary["TestedVariables"] if name in self._levels]
@@ -53,7 +60,7 @@ class Plotter:
                     means = y.groupby(x.round()).mean()
                     axes.hlines(means, means.index - 0.25, means.index + 0.25, **style)
                 axes.plot(x, y, "o", markersize=4, alpha=0.6, label=level, **style)
-            axes.set_xlabel(across or "")
+            axes.set_xlabel(self._axis_name(across or ""))
 
         return self._figure(_frame(table, "cluster_adjusted"), path, legend, by, draw)
 
@@ -71,6 +78,8 @@ class Plotter:
         def draw(axes: Any, rows: Any) -> None:
             is_number = clock in (*self._slopes, "visit_time")
             x = rows[clock].astype(float) if is_number else self._places(axes, rows, clock)
+            if clock == "visit_time" and self._summary.get("TimeInYears"):
+                x -= x.groupby(rows["participant_id"]).transform("min")
             rows = rows.assign(x=x, y=rows["cluster_value"].astype(float)).sort_values(
                 "x", kind="stable"
             )
@@ -88,13 +97,18 @@ class Plotter:
                     color=f"C{colour}",
                     label=level,
                 )
-            axes.set_xlabel(
-                {"visit_time": self._summary["Time"] or "session", "session_id": "session"}.get(
-                    clock, clock
-                )
-            )
+            axes.set_xlabel(self._axis_name(clock))
 
         return self._figure(everyone, path, legend, by, draw)
+
+    def _axis_name(self, column: str) -> str:
+        time = self._summary["Time"]
+        if column in (ELAPSED, "visit_time") and self._summary.get("TimeInYears"):
+            return "years since the first visit"
+        names = {"visit_time": time or "session", "session_id": "session"}
+        return (names | ({ELAPSED: f"{time} since the first visit"} if time else {})).get(
+            column, column
+        )
 
     def _split(self, rows: Any, by: str | None) -> list[tuple[str, Any]]:
         if not by:
@@ -141,9 +155,7 @@ class Plotter:
             for axes, (number, rows) in zip(panels, clusters, strict=True):
                 axes.locator_params("x", nbins=4)
                 draw(axes, rows)
-                axes.set_title(
-                    "Peak, not significant" if number == "0" else f"Cluster {number}", fontsize=11
-                )
+                axes.set_title(self._titles.get(number, f"Cluster {number}"), fontsize=11)
             panels[0].set_ylabel(textwrap.fill(legend, 34))
             if by and len(self._levels[by]) <= _MOST_IN_LEGEND:
                 lines = [line for line in panels[0].lines if line.get_marker() != "None"]
@@ -154,6 +166,17 @@ class Plotter:
         return path
 
 
+def _titles(peaks: Path, are_regions: bool) -> dict[str, str]:
+    """By number, for the clusters that have a name."""
+    table, titles = read_table(peaks, "cluster"), {}
+    sides = table.columns.get("hemi") or [None] * len(table)
+    for number, hemi, name in zip(table["cluster"], sides, table["name"], strict=True):
+        if name:
+            place = _SIDES.get(hemi or "", "") + _short(name, 24)
+            titles[str(number)] = place if are_regions else f"Cluster {number}\n{place}"
+    return titles
+
+
 def _frame(path: Path, key: str) -> Any:
     """Indexed by the cluster's number, which frees that name for a variable."""
     table = read_table(path, key)
@@ -162,5 +185,5 @@ def _frame(path: Path, key: str) -> Any:
     return pd.DataFrame(columns, rows).rename(columns={f"cluster{VARIABLE_ENDING}": "cluster"})
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= 16 else text[:15] + "…"
+def _short(text: str, most: int = 16) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

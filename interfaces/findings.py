@@ -87,7 +87,7 @@ class Findings:
         return row | self._at(peak)
 
     def _regions(self) -> list[Row]:
-        """For each region, the shares of its size that are significant, and its peak."""
+        """For each tested region, the shares of its size that are significant, and its peak."""
         space, rows = self._space, []
         if not space.measure:
             tested = self._maps["tested"]
@@ -96,7 +96,8 @@ class Findings:
                 for e in range(len(tested))
             ]
         for hemi, name, members in space.regions:
-            if (total := (sizes := space.domain.sizes[members]).sum()) > 0:
+            total = (sizes := space.domain.sizes[members]).sum()
+            if total > 0 and self._maps["tested"][members].any():
                 up, down = (sizes[self._signs[members] == sign].sum() / total for sign in (1, -1))
                 row = {
                     "name": name,

@@ -166,6 +166,7 @@ def _summary(
         "PeopleWithAveragedScans": averaged * sum(n > 1 for n in study.scan_counts.values()),
         "Change": study.question.change,
         "Time": study.question.time,
+        "TimeInYears": study.has_dates,
         "Columns": design.columns,
         "TestedColumn": design.label,
         "ContrastName": design.name,

@@ -41,7 +41,7 @@ class ModelSteps:
         plots = graph.add(
             "plots",
             plot_clusters,
-            **{name: self.tables.get(name) for name in ("model", "values", "visits")},
+            **{name: self.tables.get(name) for name in ("model", "values", "visits", "peaks")},
             legend=outcome.legend,
             visit_legend=outcome.visit_legend,
         )

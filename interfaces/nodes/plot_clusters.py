@@ -15,6 +15,7 @@ def plot_clusters(
     *,
     out_dir: Path,
     visits: Annotated[Path | None, "Its visits.tsv, to draw each person's trajectory."] = None,
+    peaks: Annotated[Path | None, "Its peaks.tsv, to name the clusters."] = None,
     legend: Annotated[str, "What the modelled values are, with their units."] = "Value",
     visit_legend: Annotated[str, "What each visit's values are."] = "Value",
     format: Annotated[Literal["png", "pdf"], "pdf keeps lines and text as vectors."] = "png",
@@ -23,7 +24,7 @@ def plot_clusters(
     from morphosphere.interfaces.cluster_plots import Plotter
     from morphosphere.io.files import read_json
 
-    plotter = Plotter(read_json(model, SUMMARY_VERSION))
+    plotter = Plotter(read_json(model, SUMMARY_VERSION), peaks)
     return ClusterPlots(
         plotter.scatter(values, out_dir / f"scatter.{format}", legend),
         visits and plotter.trajectories(visits, out_dir / f"trajectories.{format}", visit_legend),
