@@ -97,6 +97,8 @@ class _Naming:
     def _product(
         self, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
     ) -> Product:
+        if sidecar and "den" in entities:
+            sidecar = sidecar | {"Density": f"{entities['den']} vertices in each hemisphere"}
         return Product(output, self._scan.folder / "anat" / self._name(ending, **entities), sidecar)
 
     def _name(self, ending: str, **entities: str) -> str:

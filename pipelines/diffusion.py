@@ -6,11 +6,12 @@ from typing import Any
 from morphosphere.diffusion.shells import nominal_b
 from morphosphere.interfaces.acquisitions import OdfPlan
 from morphosphere.io.files import file_digest
+from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.diffusion import RAW, plan_of
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
-from morphosphere.pipelines.scan_jobs import scan_job
+from morphosphere.pipelines.scan_jobs import dataset_links, scan_job
 from morphosphere.workflows.diffusion import OdfSteps, Series
 from morphosphere.workflows.graph import Graph
 
@@ -38,7 +39,7 @@ _TENSOR_MAPS: dict[str, dict[str, Any]] = {
 
 def diffusion_job(candidate: Candidate, options: Options) -> Job:
     products: list[Product] = []
-    graph, maps = Graph(), {}
+    graph, maps, names = Graph(), {}, SourceNames(dataset_links(options, [candidate.root]))
     for series in candidate.series:
         name, (scan, plan) = _series_name(series), plan_of(series, options)
         settings = {
@@ -50,7 +51,7 @@ def diffusion_job(candidate: Candidate, options: Options) -> Job:
             "b0_threshold": options.b0_threshold,
         }
         steps = OdfSteps(graph, name.replace("-", "").replace("+", "_"), series, settings)
-        made = _products(candidate, series, plan, steps)
+        made = _products(candidate, series, plan, steps, names.uri(series.dwi))
         products += made.values()
         shared = {"Preprocessing": candidate.program, "B0Threshold": options.b0_threshold}
         used = (s for s in scan.scheme.shells if s.volumes[0] in scan.scheme.tensor_volumes())
@@ -82,13 +83,14 @@ def _series_name(series: Series) -> str:
 
 
 def _products(
-    candidate: Candidate, series: Series, plan: OdfPlan, steps: OdfSteps
+    candidate: Candidate, series: Series, plan: OdfPlan, steps: OdfSteps, reference: str
 ) -> dict[str, Product]:
     entities = dict(series.entities)
     if entities.get("desc") == "preproc":
         del entities["desc"]
     stem, scan = "_".join(f"{key}-{value}" for key, value in entities.items()), candidate.scan
     common = {
+        "SpatialReference": reference,
         "Preprocessed": candidate.stream != RAW,
         "B0Threshold": steps.fit.arguments["b0_threshold"],
     }
@@ -103,7 +105,9 @@ def _products(
         for model, sidecars in {plan.model: of_model, "tensor": _TENSOR_MAPS}.items()
         for key, sidecar in sidecars.items()
     }
-    made["mask"] = product("mask", "label-brain_mask.nii.gz", {"Description": "Fitted voxels."})
+    made["mask"] = product(
+        "mask", "label-brain_mask.nii.gz", {"Description": "Fitted voxels.", "Type": "Brain"}
+    )
     if plan.model == "csd":
         about = {"Description": "One fibre's signal, in MRtrix's format."}
         made["response"] = product("response", "model-csd_response.txt", about)
