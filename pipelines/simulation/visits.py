@@ -25,9 +25,9 @@ from morphosphere.pipelines.simulation.people import (
 )
 
 # What patients gain on controls each year.
-THINNING_MM, AREA_LOSS, SINKING_MM = 0.2, 0.01, 0.5
+THINNING_MM, AREA_LOSS, SINKING_MM = 0.2, 0.006, 0.8
 SINKING_CENTRE_MM, _SINKING_DEVIATION_RAD = (58.0, -32.0, 38.0), 0.08
-_VISITS = (3, 2, 2, 3, 2, 2, 3, 2, 2, 3, 1, 2)
+_VISITS = (3, 2, 2, 3, 2, 2, 2, 2, 2, 2, 1, 2)
 _YEAR = 365.25
 
 
