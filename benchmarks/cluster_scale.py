@@ -5,11 +5,13 @@ python benchmarks/cluster_scale.py [--subjects 4] [--skip-scaling]
 
 import argparse
 import contextlib
+import importlib
 import io
 import os
 import shutil
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
@@ -19,6 +21,7 @@ from morphosphere.pipelines import scan_runs
 from morphosphere.pipelines.agenda import make_agenda
 from morphosphere.pipelines.options import parse_options
 from morphosphere.pipelines.participant import prepare_output, run_participants
+from morphosphere.pipelines.workers import run_tasks
 from timing import COMMAND, DATA, SUBJECTS, heading, row, timed_command
 
 STATUS_SUBJECTS = 10_000
@@ -40,39 +43,40 @@ def clocks():
 
 
 def engine(bids, out):
-    """A worker's whole job, here in this process, against the time inside the nodes' functions."""
-    import networkx  # noqa: F401
+    """A worker's whole job, against the time in the nodes' functions and the input checks."""
+    for module in scan_runs._SHARED_BY_WORKERS:
+        importlib.import_module(module)
+    agenda = make_agenda(options(bids, out, "--participant-label", 0))
+    prepare_output(agenda)
+    tasks = {scan.label: partial(timed_worker, agenda.work(scan)) for scan in agenda.pending}
+    spent = [message for _, message in run_tasks(tasks, 1) if isinstance(message, list)]
+    assert len(spent) == len(tasks)
+    heading("One subject, cortex and subcortex", "Clock", "All, s", "Engine and provenance, s", "%")
+    for clock, name in enumerate(("Wall", "CPU", "CPU, without the thread that samples memory")):
+        total, own = (sum(one[part][clock] for one in spent) for part in (0, 1))
+        row(name, total, total - own, 100 * (total - own) / total)
 
-    import morphosphere.workflows.nipype_form  # noqa: F401  Workers inherit it.
 
-    inside = [0.0, 0.0]
+def timed_worker(work, send):
+    inside = [0.0, 0.0, 0.0]
 
     @contextlib.contextmanager
     def stopwatch(_):
-        # The thread's own clock, so that the thread which samples memory counts as provenance.
         wall, cpu = time.perf_counter(), time.thread_time()
         yield
         inside[0] += time.perf_counter() - wall
-        inside[1] += time.thread_time() - cpu
+        inside[1] = inside[2] = inside[1] + time.thread_time() - cpu
 
-    original, execution.spare_caches = execution.spare_caches, stopwatch
-    agenda = make_agenda(options(bids, out, "--participant-label", 0))
-    prepare_output(agenda)
-    before = clocks()
-    for candidate in agenda.pending:
-        work = agenda.work(candidate)
-        with stopwatch(None):
-            work.inspect()
-            job = work.make_job()
-        finished = scan_runs._attempt(
-            scan_runs.Work(work.unit, lambda job=job: job, None, work.request), out / ".work", id
-        )
-        assert finished.error is None, finished.error
-    totals = [now - then for now, then in zip(clocks(), before, strict=True)]
-    execution.spare_caches = original
-    heading("One subject, cortex and subcortex", "Clock", "All, s", "Engine and provenance, s", "%")
-    for name, total, own in zip(("Wall", "CPU"), totals, inside, strict=True):
-        row(name, total, total - own, 100 * (total - own) / total)
+    # This context is the innermost around a node's function.
+    execution.spare_caches = stopwatch
+    before = *clocks(), time.thread_time()
+    with stopwatch(None):
+        work.inspect()
+        job = work.make_job()
+    timed = scan_runs.Work(work.unit, lambda: job, None, work.request)
+    assert scan_runs._attempt(timed, work.unit.out_dir / ".work", send).error is None
+    after = *clocks(), time.thread_time()
+    send([[now - then for now, then in zip(after, before, strict=True)], inside])
 
 
 def scaling(bids, folder, subjects):

@@ -22,7 +22,7 @@ from morphosphere.interfaces.caches import spare_caches
 from morphosphere.interfaces.memory import PeakMemory
 from morphosphere.interfaces.signature import Field, Signature, signature_of
 from morphosphere.interfaces.staging import staging_folder
-from morphosphere.io.files import has_digest, read_json, write_json
+from morphosphere.io.files import has_digest, json_text, read_json
 
 Outputs = TypeVar("Outputs")
 RECORD_NAME = "provenance.json"
@@ -64,7 +64,7 @@ def execute(node: Callable[..., Outputs], /, *, out_dir: Path | str, **arguments
         }
         names = output_files(record)
         _protect_inputs(inputs, [out_dir / name for name in names])
-        write_json(staging / RECORD_NAME, record)
+        (staging / RECORD_NAME).write_text(json_text(record))
         _clear_earlier_run(out_dir, signature.command, inputs)
         for name in (*names, RECORD_NAME):
             (staging / name).replace(out_dir / name)

@@ -1,5 +1,6 @@
 """Run each task in a process of its own, so that a crash or a kill ends only that task."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -66,6 +67,7 @@ def _serve(task: Task, sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+    gc.freeze()  # Searching the inherited objects for cycles would also copy their memory.
     task(sender.send)
 
 

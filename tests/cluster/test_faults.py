@@ -105,7 +105,7 @@ def test_a_signal_stops_the_participant_level(study, action, status):
 def test_ctrl_c_inside_a_step_of_the_group_level(study):
     """Nipype takes any exception there for the step's failure."""
     study.forget("model-age")
-    assert tripped(*study.group, action="all:SIGINT", at=r"\.partial-[a-z-]+/")[0] == 130
+    assert tripped(*study.group, action="all:SIGINT", at="/provenance.json")[0] == 130
     assert not list(study.out.rglob(".partial-*"))
     assert_nothing_corrupt(study.out, study.expected)
 
@@ -149,7 +149,7 @@ def test_damaged_intermediates_are_made_again(study, undisturbed):
 @pytest.mark.parametrize(
     ("action", "at"),
     [
-        ("remove:{out}/.work", r"_fit/\.partial-.*/"),
+        ("remove:{out}/.work", "_fit/provenance.json"),
         ("remove:{out}/.work", "sub-01/anat"),
         ("alter:{out}/" + SURFACE, "_mesh/result_"),
     ],
