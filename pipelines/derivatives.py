@@ -183,5 +183,8 @@ class Unit:
 
 
 def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
-    files = sorted(out_dir.glob(f"prov/sub-{subject}/*_status.json"))
+    # From Python 3.12 on, glob would list all of prov to find one subject.
+    prov = out_dir / "prov"
+    folders = prov.glob("sub-*") if subject == "*" else [prov / f"sub-{subject}"]
+    files = sorted(path for folder in folders for path in folder.glob("*_status.json"))
     return [Unit(out_dir, path.name.removesuffix("_status.json")) for path in files]

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -27,6 +28,7 @@ from morphosphere.pipelines.recipes import (
     recipe_listings,
     recipe_steps,
 )
+from morphosphere.pipelines.stopping import why_stopped
 from morphosphere.workflows.graph import Graph, Output
 
 Records = Mapping[str, dict[str, Any]]
@@ -70,19 +72,12 @@ class Job:
         """
         fingerprint, source_files = self.fingerprint(), self._source_files()
         self.unit.update_status(Status="unfinished", Error=None)
-        begun: list[Path] = []
-
-        def begin(step: str) -> None:
-            begun.append(work_dir / step)
-            on_step(step)
-
         try:
-            records, files = self._compute_and_publish(work_dir, begin)
-        except Exception:
-            if not begun or (begun[-1].exists() and all(map(outputs_intact, begun[:-1]))):
-                raise
-            # Someone cleaned the scratch space, or damaged a file in it, while we worked.
-            records, files = self._compute_and_publish(work_dir, on_step)
+            records, files = self._with_one_retry(work_dir, on_step)
+        except BaseException as stop:
+            with suppress(OSError):
+                self.unit.update_status(Error=why_stopped(stop))
+            raise
         removed = self._remove_outdated(files)
         self.unit.write_status(
             Status="complete",
@@ -94,6 +89,23 @@ class Job:
             **self.facts,
         )
         return removed
+
+    def _with_one_retry(
+        self, work_dir: Path, on_step: Callable[[str], None]
+    ) -> tuple[Records, dict[str, str]]:
+        """For when someone cleans the scratch space, or damages a file in it, while we work."""
+        begun: list[Path] = []
+
+        def begin(step: str) -> None:
+            begun.append(work_dir / step)
+            on_step(step)
+
+        try:
+            return self._compute_and_publish(work_dir, begin)
+        except Exception:
+            if not begun or (begun[-1].exists() and all(map(outputs_intact, begun[:-1]))):
+                raise
+        return self._compute_and_publish(work_dir, on_step)
 
     def _compute_and_publish(
         self, work_dir: Path, on_step: Callable[[str], None]

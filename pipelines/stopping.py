@@ -52,6 +52,7 @@ def explained(failure: BaseException) -> str:
 
 def why_stopped(stop: BaseException) -> str:
     if isinstance(stop, Terminated):
+        signal.signal(stop.signal, signal.SIG_IGN)  # We are on our way out, and have to say why.
         return slurm_reason() or f"its run was stopped by {stop.signal.name}."
     if isinstance(stop, KeyboardInterrupt):
         return "its run was interrupted."
@@ -63,7 +64,7 @@ def cause_in(text: str) -> str | None:
 
 
 def slurm_reason() -> str | None:
-    """In a job of the user's own, whose log we cannot find later. Slurm soon forgets, too."""
+    """Why Slurm is ending this job. It soon forgets, and a user's own job has no log of ours."""
     if not (job := os.environ.get("SLURM_JOB_ID")):
         return None
     with suppress(OSError, subprocess.SubprocessError):

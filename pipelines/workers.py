@@ -51,6 +51,8 @@ def run_tasks(tasks: Mapping[str, Task], processes: int) -> Generator[tuple[str,
                 except (EOFError, OSError):
                     process.join()
                     del running[receiver]
+                    if process.exitcode == -signal.SIGTERM and slurm_reason():
+                        signal.raise_signal(signal.SIGTERM)  # Ours is on its way.
                     message = Ended(_cause(process.exitcode, _kills_for_memory() > kills))
                 yield name, message
     finally:
@@ -90,6 +92,4 @@ def _cause(exit_code: int, memory_ran_out: bool) -> str | None:
         return f"its process ended with status {exit_code}." if exit_code else None
     if exit_code == -signal.SIGKILL and memory_ran_out:
         return "it ran out of memory and got SIGKILL. Give it more, or lower --nprocs."
-    if exit_code == -signal.SIGTERM and (reason := slurm_reason()):
-        return reason
     return f"its process was killed by {signal.Signals(-exit_code).name}."

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.io.images import read_header
 from morphosphere.io.surfaces import vertex_count
 from morphosphere.pipelines.discovery.candidates import Candidate
@@ -45,9 +46,7 @@ def subject_use(scans: Sequence[Candidate], options: Options) -> Use:
     """--nprocs analyses run side by side, and each takes its sessions in turn."""
     seconds, peaks = 0.0, dict[str, float]()
     for scan in scans:
-        use = {"cortex": _cortex, "subcortex": _subcortex, "odf": _odf}[scan.analysis](
-            scan, options
-        )
+        use = _scan_use(scan, options)
         seconds += use.seconds
         peaks[scan.analysis] = max(use.megabytes, peaks.get(scan.analysis, 0))
     return Use(seconds, sum(sorted(peaks.values())[-(options.nprocs or 1) :]))
@@ -69,6 +68,14 @@ def group_use(scans: Mapping[str, Sequence[Candidate]], options: Options) -> Use
         floor = 2000 if analysis == "odf" else 500
         megabytes = max(megabytes, floor + 9e-6 * values * len(own) + 0.5 * len(own))
     return Use(seconds, megabytes)
+
+
+def _scan_use(scan: Candidate, options: Options) -> Use:
+    estimate = {"cortex": _cortex, "subcortex": _subcortex, "odf": _odf}[scan.analysis]
+    try:
+        return estimate(scan, options)
+    except InputError:  # Its job will say so, and must not hold up the others.
+        return Use(0, 0)
 
 
 def _cortex(scan: Candidate, options: Options) -> Use:

@@ -78,12 +78,13 @@ class Task(NamedTuple):
         return self.array.folder / f"{self.number}.log"
 
     def last_words(self) -> str | None:
-        """The end of the log of its latest start; None if it never started."""
+        """What the log says of errors and the end since its last start; None if it never began."""
         if not self.log.exists():
             return None
         with self.log.open("rb") as file:
             file.seek(max(0, self.log.stat().st_size - _LOG_TAIL_BYTES))
-            return file.read().decode(errors="replace").rpartition(BEGAN)[2]
+            text = file.read().decode(errors="replace").rpartition(BEGAN)[2]
+        return "\n".join(re.findall(rf"^(?:FAILED |{ENDED}|.*error: ).*", text, re.MULTILINE))
 
     def ending(self) -> str:
         """Of a job that has left the queue with work undone."""

@@ -61,7 +61,7 @@ class Submission(SlurmExecutor):
         write_text(self._script, self._make_submission_file_text(self._body, name))
         record = {"FormatVersion": records.RECORD_VERSION, "Name": name, "Level": batch.level}
         record |= {"Settings": settings_digest(options), "Minutes": minutes, "Megabytes": megabytes}
-        write_json(self.array.record_file, record)
+        write_json(self.array.record_file, record | {"Words": batch.words})
 
     def send(self, after: Sequence[str]) -> str:
         """Returns the array's job number. The claims come first, since a job may be quick."""

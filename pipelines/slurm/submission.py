@@ -32,6 +32,7 @@ class Earlier(NamedTuple):
 
     queued: dict[str, records.Task]
     ended: dict[str, records.Task]
+    running: set[str]
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -55,9 +56,8 @@ def command(parser: Parser, words: list[str]) -> int:
         process_scans([agenda.work(scan) for scan in agenda.pending if scan.problems], options)
     with nullcontext() if options.dry_run else locked(records.slurm_folder(options.out_dir)):
         now = _earlier(options, sees_slurm)
-        batches = _subjects(
-            agenda, slurm, Earlier(before.queued | now.queued, now.ended), sees_slurm
-        )
+        either = now._replace(queued=before.queued | now.queued)
+        batches = _subjects(agenda, slurm, either, sees_slurm)
         batches += _group(agenda, slurm, now) if options.formula else []
         if options.dry_run:
             print("".join(f"Would submit {_described(batch)}.\n" for batch in batches), end="")
@@ -76,10 +76,12 @@ def command(parser: Parser, words: list[str]) -> int:
 
 
 def _earlier(options: Options, sees_slurm: bool) -> Earlier:
-    tasks, earlier = records.claimed_tasks(options.out_dir), Earlier({}, {})
+    tasks, earlier = records.claimed_tasks(options.out_dir), Earlier({}, {}, set())
     queue = records.read_queue(tasks.values()) if sees_slurm else {}
     for label, task in tasks.items():
         (earlier.queued if task.id in queue else earlier.ended)[label] = task
+        if task.id in queue and queue[task.id].is_running:
+            earlier.running.add(label)
     return earlier
 
 
@@ -122,12 +124,18 @@ def _group(agenda: Agenda, slurm: SlurmOptions, earlier: Earlier) -> list[Batch]
             f"The group level is not submitted, since it would lack {some_of(hopeless)}. Mend "
             "their inputs, name them in --exclude, or add --allow-incomplete."
         )
-    elif group_label(options) in earlier.queued:
+        return []
+    batch = group_batch(agenda.scans, options, slurm, earlier.ended)
+    is_through = all(scan.problems for scan in agenda.pending)
+    queued = earlier.queued.get(label := group_label(options))
+    # One that has begun cannot wait for more subjects.
+    is_in_time = is_through or label not in earlier.running
+    if queued and queued.array.record["Words"] == batch.words and is_in_time:
         print("The group level is already queued.")
-    elif all(scan.problems for scan in agenda.pending) and is_up_to_date(options):
+    elif is_through and is_up_to_date(options):
         print("The group level is up to date.")
     else:
-        return [group_batch(agenda.scans, options, slurm, earlier.ended)]
+        return [batch]
     return []
 
 

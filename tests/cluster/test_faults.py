@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -54,7 +55,7 @@ def test_kills_at_random_moments_of_both_levels(study):
         count = moments.randint(1, most)
         assert tripped(*study.participant, action="all:SIGKILL", at=place, count=count)[0] == -9
         assert_nothing_corrupt(study.out, study.expected)
-        assert list(study.out.rglob("*.partial-*")) or list(study.out.rglob("*.tmp"))
+    assert list(study.out.glob(".partial-*"))
     assert "killed" in states(study.out).values()
     morphosphere(*study.participant)
     tripped(*study.group, action="all:SIGKILL", at="group/model-age/", count=moments.randint(3, 9))
@@ -107,6 +108,7 @@ def test_ctrl_c_inside_a_step_of_the_group_level(study):
     study.forget("model-age")
     assert tripped(*study.group, action="all:SIGINT", at="/provenance.json")[0] == 130
     assert not list(study.out.rglob(".partial-*"))
+    assert states(study.out)["model-age"] == "interrupted"
     assert_nothing_corrupt(study.out, study.expected)
 
 
@@ -180,6 +182,30 @@ def test_two_runs_on_the_same_folders_do_each_scan_once(study):
     assert printed.count(" started") == 2
     assert_as_undisturbed(study.out, study.expected)
     assert not list(study.out.glob(".work/sub-*/*/*"))
+
+
+def test_a_task_of_an_array_lists_no_folder_that_grows_with_the_study(study):
+    study.forget("sub-01")
+    watching = (
+        "import sys; from morphosphere.pipelines.cli import main;"
+        "sys.addaudithook(lambda e, a: e in ('os.listdir', 'os.scandir') and print(a[0]));"
+        "sys.exit(main())"
+    )
+    words = *study.participant, "--participant-label", "01"
+    with started(*words, command=[sys.executable, "-uc", watching]) as run:
+        listed = set(run.communicate()[0].splitlines())
+    assert (run.returncode, str(study.out / "prov/sub-01") in listed) == (0, True)
+    shared = (study.out / name for name in ("", "prov", ".work", "logs/pending"))
+    assert not listed & set(map(str, shared))
+    assert not [path for path in listed if "sub-02" in path]
+
+
+def test_an_input_that_changes_during_its_scan_is_never_passed_as_done(tmp_path):
+    bids, out = write_study(tmp_path / "bids", people=1), tmp_path / "out"
+    change = f"alter:{next(bids.rglob('aseg.mgz'))}"
+    ended = tripped(bids, out, "participant", *SETTINGS, action=change, at="sub-01/anat")
+    assert (ended[0], "changed while it was processed" in ended[1]) == (1, True)
+    assert states(out) == {"sub-01": "error"}
 
 
 def test_only_our_own_files_leave_the_work_folder(study, tmp_path):

@@ -135,6 +135,7 @@ def test_a_real_subject_is_given_more_than_it_was_measured_to_need(data, tmp_pat
         (f"slurmstepd: error: Exceeded job memory limit\n{CANCELLED} ***", "out of memory"),
         (f"{CANCELLED} DUE TO PREEMPTION ***\n{BEGAN}\n{ENDED} 137", "killed"),
         ("sub-01 started", "killed"),
+        ("Left out: sub-01 ran out of memory.\nmorphosphere: error: no such column.", None),
         (f"job.sh: line 20: apptainer: command not found\n{ENDED} 127", None),
     ],
 )
