@@ -73,7 +73,7 @@ class Bench:
     """
 
     def __init__(self, work, case, size, threads):
-        self.case, self.kernels = case, work / "kernels" / (case.node or "functions")
+        self.case, self.kernels = case, work / "kernels"
         self.arguments = written_inputs(work, case, size, threads)
         self.threads = 1 if case.one_thread else threads
         self.environment = environment(self.threads, work) | {"NUMBA_CACHE_DIR": str(self.kernels)}
@@ -90,8 +90,10 @@ class Bench:
 
     def first_call(self):
         """The subcommand with no kernel compiled. Later measurements use those that it leaves."""
-        shutil.rmtree(self.kernels, ignore_errors=True)
-        return self._program(self._command())
+        with tempfile.TemporaryDirectory() as empty:
+            found = self._program(self._command(), NUMBA_CACHE_DIR=empty)
+            shutil.copytree(empty, self.kernels, dirs_exist_ok=True)
+        return found
 
     def peer(self, peer):
         """Its ``function``, its whole ``script``, or both."""
@@ -115,9 +117,9 @@ class Bench:
     def _kernel_files(self):
         return {file: file.stat().st_mtime_ns for file in self.kernels.rglob("*.nb?")}
 
-    def _program(self, words):
+    def _program(self, words, **variables):
         with tempfile.TemporaryDirectory() as folder:
-            return _measured(words, folder, self.environment)
+            return _measured(words, folder, self.environment | variables)
 
     def _script(self, function, arguments):
         words = [sys.executable, "-m", "harness.stopwatch", *_address(function)]
