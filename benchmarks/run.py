@@ -5,19 +5,21 @@ Results are saved as they come: the same command goes on where it stopped, and -
 
 import argparse
 import json
+import math
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
 from cases import CASES
 from harness.case import SIZES
-from harness.processes import WORK, Bench, environment, install, written_inputs
+from harness.processes import WORK, Bench, environment, install
 from harness.table import print_table
 from morphosphere.io.files import write_json
 
 HERE = Path(__file__).resolve().parent
-# These print tables of their own, on the run's threads or on those given.
+# These print tables of their own, on so many threads or else on the run's.
 SCRIPTS = {"unet_speed": 1, "app": None, "planning": None, "cluster_scale": None}
 
 
@@ -30,26 +32,28 @@ def parsed_options():
     add("--scripts", nargs="*", choices=SCRIPTS, help="all if omitted, unless methods are chosen")
     add("--threads", type=int, default=2, help="for us and the peers alike")
     add("--clock", choices=("wall", "cpu"), default="wall", help="cpu suits a busy machine")
+    add("--minutes", type=float, default=math.inf, help="then start nothing more, and print")
     add("--slow-peers", action="store_true", help="run every peer at every size")
     add("--inputs-only", action="store_true", help="write the inputs, and time nothing")
     add("--again", action="store_true", help="take the chosen measurements anew")
-    add("--work-dir", type=Path, default=WORK)
+    add("--work-dir", type=lambda text: Path(text).resolve(), default=WORK)
     options = parser.parse_args()
     if options.scripts is None:
         options.scripts = list(SCRIPTS) if options.methods is names else []
     return options
 
 
-def measurements(bench, size, slow_peers):
-    case, found = bench.case, {}
+def measurements(case, size, options):
+    """Writes any inputs that are missing, and returns each measurement to take, by name."""
+    bench, found = Bench(options.work_dir, case, size, options.threads), {}
     if case.node:
-        if size == next(filter(case.size, SIZES)):
+        if size == case.first_size:
             found["first call"] = bench.first_call
         found |= {"subcommand": bench.subcommand, "workflow": bench.workflow}
     if case.function:
         found["function"] = bench.function
     for peer in case.peers:
-        if slow_peers or SIZES.index(size) <= SIZES.index(peer.up_to):
+        if options.slow_peers or SIZES.index(size) <= SIZES.index(peer.up_to):
             found[peer.name] = partial(bench.peer, peer)
     return found
 
@@ -64,34 +68,39 @@ def script_output(name, threads):
 
 def main():
     options = parsed_options()
-    work, threads = options.work_dir.resolve(), options.threads
+    work, threads = options.work_dir, options.threads
     cases = [case for case in CASES if case.name in options.methods]
     sizes = [size for size in SIZES if size in options.sizes]
-    chosen = [(case, size) for size in sizes for case in cases if case.size(size)]
-    for case, size in chosen:
-        written_inputs(work, case, size, threads)
+    wanted = {
+        f"{case.name}/{size}/{what}": measure
+        for size in sizes
+        for case in cases
+        if case.size(size)
+        for what, measure in measurements(case, size, options).items()
+    }
     if options.inputs_only:
         return None
     install(work)
     saved, failed = work / f"results-{threads}-threads.json", []
     results = json.loads(saved.read_text()) if saved.exists() else {}
+    for key in [*wanted, *options.scripts] if options.again else []:
+        results.pop(key, None)
+    deadline = time.monotonic() + 60 * options.minutes
 
     def take(key, measure):
-        if key in results and not options.again:
+        if key in results or time.monotonic() > deadline:
             return
         print(key, file=sys.stderr)
         try:
             results[key] = measure()
         except ChildProcessError as error:
             print(error, file=sys.stderr)
-            results.pop(key, None)
             failed.append(key)
         write_json(saved, results)
 
-    for case, size in chosen:
-        bench = Bench(work, case, size, threads)
-        for what, measure in measurements(bench, size, options.slow_peers).items():
-            take(f"{case.name}/{size}/{what}", measure)
+    # If time runs out, the large workflows are missed least: they repeat their subcommands' work.
+    for key in sorted(wanted, key=lambda key: key.endswith("large/workflow")):
+        take(key, wanted[key])
     if cases:
         print_table(cases, sizes, results, threads, options.clock)
     for name in options.scripts:

@@ -79,7 +79,15 @@ RIEMANN, FLAT, MEDIAN = map(pyriemann, ("mean_riemann", "mean_logeuclid", "media
 PCA, SCIPY = Peer("pyriemann", peers.tangent_pca), Peer("SciPy", peers.rotation_vectors)
 _REAL = ("{} connectomes", (None, 86, None), connectomes)
 CASES = [
-    case("frechet-mean", *VOXELS, tensors, mean, BATCHED, RIEMANN, node="frechet_mean"),
+    case(
+        "frechet-mean",
+        *VOXELS,
+        tensors,
+        mean,
+        BATCHED,
+        RIEMANN._replace(up_to="usual"),
+        node="frechet_mean",
+    ),
     case("mean-log-euclidean", *VOXELS, tensors, mean, FLAT, manifold="log-euclidean"),
     case("mean-one-set", f"{PEOPLE} tensors", (1, None, None), tensors, mean, RIEMANN),
     case("mean-connectomes", *_REAL, mean, RIEMANN),

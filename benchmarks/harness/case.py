@@ -48,3 +48,8 @@ class Case(NamedTuple):
 
     def size(self, name):
         return dict(zip(SIZES, self.sizes, strict=True))[name]
+
+    @property
+    def first_size(self):
+        """The one at which the first call is timed."""
+        return next(filter(self.size, SIZES))

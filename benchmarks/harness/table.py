@@ -22,7 +22,13 @@ def print_table(cases, sizes, results, threads, clock):
         name = case.name + (", one thread" if case.one_thread else "")
         for size in (size for size in sizes if case.size(size)):
             ours = [results.get(f"{case.name}/{size}/{what}") for what in (*FRONTS, "first call")]
-            cells = [name, case.unit.format(case.size(size)), *(_cell(m, clock) for m in ours)]
+            first = case.node and size == case.first_size
+            applies = (case.function, case.node, case.node, first)
+            own = (
+                _cell(m, clock) or ("not run" if a else "")
+                for m, a in zip(ours, applies, strict=True)
+            )
+            cells = [name, case.unit.format(case.size(size)), *own]
             peers = [_peer_cells(case, size, peer, results, ours, clock) for peer in case.peers]
             for theirs in peers or [[""] * len(_PEER_COLUMNS)]:
                 row(*cells, *theirs)
