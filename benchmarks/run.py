@@ -1,6 +1,6 @@
 """Time every method and its peers, and print one table. Then time the programs as a whole.
 
-Results are saved as they come: the same command goes on where it stopped, and --again starts anew.
+Results are saved as they come: with --resume, a run goes on where the last one stopped.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def parsed_options():
     add("--minutes", type=float, default=math.inf, help="then start nothing more, and print")
     add("--slow-peers", action="store_true", help="run every peer at every size")
     add("--inputs-only", action="store_true", help="write the inputs, and time nothing")
-    add("--again", action="store_true", help="take the chosen measurements anew")
+    add("--resume", action="store_true", help="keep the measurements that are saved")
     add("--work-dir", type=lambda text: Path(text).resolve(), default=WORK)
     options = parser.parse_args()
     if options.scripts is None:
@@ -83,7 +83,7 @@ def main():
     install(work)
     saved, failed = work / f"results-{threads}-threads.json", []
     results = json.loads(saved.read_text()) if saved.exists() else {}
-    for key in [*wanted, *options.scripts] if options.again else []:
+    for key in [] if options.resume else [*wanted, *options.scripts]:
         results.pop(key, None)
     deadline = time.monotonic() + 60 * options.minutes
 
