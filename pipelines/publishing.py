@@ -15,9 +15,8 @@ from morphosphere.io.files import (
     file_digest,
     has_digest,
     json_text,
-    replacing,
+    replacing_all,
     write_json,
-    write_text,
 )
 from morphosphere.pipelines.bep028 import Provenance, SourceNames
 from morphosphere.pipelines.derivatives import Unit
@@ -167,10 +166,13 @@ class Job:
         # Told first, so that after a kill a run with other settings knows these files as ours.
         unsettled = self.unit.status().get("Publishing", [])
         self.unit.update_status(Publishing=[*unsettled, *self._by_name(digests).items()])
-        for target, (source, digest) in copies.items():
-            _copy(source, target, digest)
-        for target, text in sidecars.items():
-            write_text(target, text)
+        due = [path for path, digest in digests.items() if not has_digest(path, digest)]
+        with replacing_all(due) as temporaries:
+            for target, temporary in zip(due, temporaries, strict=True):
+                if target in sidecars:
+                    temporary.write_bytes(sidecars[target].encode())
+                else:
+                    _copy(*copies[target], temporary)
         documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
         return self._by_name({path: file_digest(path) for path in documents} | digests)
 
@@ -178,12 +180,10 @@ class Job:
         return {path.relative_to(self.unit.out_dir).as_posix(): d for path, d in digests.items()}
 
 
-def _copy(source: Path, target: Path, digest: str) -> None:
-    if not has_digest(target, digest):
-        with replacing(target) as temporary:
-            shutil.copyfile(source, temporary)
-            if not has_digest(source, digest):
-                raise _altered(source)
+def _copy(source: Path, digest: str, target: Path) -> None:
+    shutil.copyfile(source, target)
+    if not has_digest(source, digest):
+        raise _altered(source)
 
 
 def _altered(path: Path) -> MorphosphereError:

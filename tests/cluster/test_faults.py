@@ -85,7 +85,7 @@ def test_a_killed_worker_fails_alone_and_other_settings_leave_nothing_behind(stu
         "01",
         "02",
     )
-    status, printed = tripped(*other, action="self:SIGKILL", at="sub-01/anat", count=4)
+    status, printed = tripped(*other, action="self:SIGKILL", at="sub-01/anat/.*label-bean", count=3)
     assert (status, "1 processed, 0 up to date, 1 failed" in printed) == (1, True)
     found = states(study.out)
     assert (found["sub-01"] in ("killed", "out of memory"), found["sub-02"]) == (True, "done")

@@ -9,7 +9,8 @@ import stat
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -23,6 +24,7 @@ from morphosphere.io.stamps import file_stamp
 
 PARTIAL = ".partial-"
 _TEMPORARY = re.compile(re.escape(PARTIAL) + r"[0-9a-f]{8}-(.+)")
+_FLUSHES_AT_ONCE = 16
 _LONGEST_STUB = 400
 _PARSER_FAILURES = (
     AssertionError,
@@ -129,15 +131,31 @@ def reading(path: Path, expected: str, *, text: bool = False) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
-    try:
+    with replacing_all([path]) as (temporary,):
         yield temporary
-        with temporary.open("rb") as written:
-            os.fsync(written.fileno())
-        temporary.replace(path)
+
+
+@contextmanager
+def replacing_all(paths: Sequence[Path]) -> Iterator[list[Path]]:
+    """The same for several files, none of which is replaced until all are safely on disk."""
+    for folder in {path.parent for path in paths}:
+        folder.mkdir(parents=True, exist_ok=True)
+    temporaries = [p.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{p.name}") for p in paths]
+    try:
+        yield temporaries
+        # The threads only wait for the disk, which answers many flushes as fast as one.
+        with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+            list((pool.map if len(paths) > 1 else map)(_flush, temporaries))
+        for temporary, path in zip(temporaries, paths, strict=True):
+            temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        for temporary in temporaries:
+            temporary.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb") as written:
+        os.fsync(written.fileno())
 
 
 def meant_name(name: str) -> str | None:
