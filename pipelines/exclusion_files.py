@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.limits import require_size
 from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.tables import read_table
@@ -23,7 +24,10 @@ _COLUMNS = {
     "exclude": ("exclude", "excluded"),
 }
 _YES, _NO = {"yes", "y", "true", "1", "x", "exclude"}, {"no", "n", "false", "0", "include", "keep"}
-_VERDICTS = _YES | _NO | {"pass", "fail", "failed", "ok", "check", "good", "bad"}
+_APPROVALS = {"pass", "passed", "ok", "good", "include", "keep"}
+_VERDICTS = _YES | _NO | _APPROVALS | {"fail", "failed", "check", "bad"}
+# As messages name one analysis of a scan.
+_WITH_ANALYSIS = re.compile(f"(.+)_desc-({'|'.join(ANALYSES)})")
 
 
 class Exclusion(NamedTuple):
@@ -48,8 +52,7 @@ class Exclusion(NamedTuple):
 
 def read_exclusion_file(path: Path) -> list[Exclusion]:
     with reading(path, "a list or table in UTF-8", text=True):
-        if path.stat().st_size > MAX_LIST_BYTES:
-            raise InputError(f"is larger than the limit of {MAX_LIST_BYTES // 10**6} MB.")
+        require_size(MAX_LIST_BYTES, path.stat().st_size)
         lines = path.read_text("utf-8-sig").split("\n")
     cells = (cell for line in lines for cell in re.split("[\t;,]", re.split("[#:]", line)[0]))
     if header := next((cell for cell in cells if _plain(cell) in _IDS), None):
@@ -71,7 +74,7 @@ def _from_line(line: str, place: str) -> list[Exclusion]:
     for word in words:
         if found and word.casefold().startswith("ses-"):
             earlier = found[-1] if found[-1].scan.session else found.pop()
-            found.append(_exclusion(earlier.scan.subject, word, None, reason, place))
+            found.append(_exclusion(earlier.scan.subject, word, earlier.analysis, reason, place))
         else:
             found.append(_exclusion(word, None, None, reason, place))
     return found
@@ -95,7 +98,8 @@ def _from_table(table: Table) -> Iterator[Exclusion]:
 def _refuse_if_it_chooses(name: str, table: Table, *, has_decision: bool) -> None:
     """Passing over such a column would leave out more than was meant."""
     values = {cell.casefold() for cell in table[name] if cell}
-    if len(values & _VERDICTS) > 1 and not has_decision and values <= _VERDICTS:
+    is_rating = values <= _VERDICTS or values & _APPROVALS
+    if is_rating and len(values) > 1 and not has_decision:
         meaning, remedy = "verdicts", "Keep only the rows to leave out, or add a column exclude"
     elif values and values <= set(ANALYSES):
         meaning, remedy = "analyses", "Name it analysis"
@@ -127,6 +131,8 @@ def _analyses(cell: str | None, place: str) -> list[str | None]:
 def _exclusion(
     who: str, session: str | None, analysis: str | None, reason: str, place: str
 ) -> Exclusion:
+    if named := _WITH_ANALYSIS.fullmatch(who):
+        who, analysis = named[1], analysis or named[2]
     person, session = visit_of(who, None if (session or "").casefold() == "all" else session)
     # The apostrophe kept a spreadsheet from running it. Control characters would reach a terminal.
     reason = re.sub(r"^'(?=[-=+@])", "", reason.strip())

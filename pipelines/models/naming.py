@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.pipelines.discovery.filters import read_filter
 from morphosphere.pipelines.models.known import MODELS
 from morphosphere.pipelines.names import as_label
 from morphosphere.pipelines.options import Options
@@ -37,6 +38,13 @@ def model_name(
     names, defaults = (*_NAMING, *MODELS[analysis].own_options), app_parser().defaults
     others = {n: getattr(options, n) for n in names if getattr(options, n) != defaults[n]}
     others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
+    others |= {"filter": query} if (query := _choosing_query(analysis, options)) else {}
     digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
     name, contrast = split_name(options.contrast or "")
     return as_label(f"{measure} {name or contrast}")[:48] + digest[:6]
+
+
+def _choosing_query(analysis: str, options: Options) -> dict[str, object]:
+    """The part of --bids-filter-file that chooses among the participant level's results."""
+    query = read_filter(options.bids_filter_file, MODELS[analysis].query)
+    return {key: query[key] for key in sorted(query) if key == "ses" or analysis == "odf"}

@@ -71,6 +71,11 @@ def test_reasons_are_kept(text, options):
     assert excluded(options(text)) == dict.fromkeys(FIRST, "-2 mm, moved")
 
 
+def test_a_label_copied_from_a_message_keeps_its_analysis(options):
+    given = options("sub-01_desc-odf\nsub-02_ses-2_desc-odf\n")
+    assert (list(excluded(given, "odf")), excluded(given, "cortex")) == ([*FIRST, SECOND[1]], {})
+
+
 def test_a_row_may_be_for_some_analyses_only(options):
     given = options("participant_id\tanalysis\n01\todf\n02\tcortex and subcortex\n")
     assert (list(excluded(given, "odf")), list(excluded(given, "cortex"))) == (FIRST, SECOND)
@@ -88,6 +93,8 @@ def test_a_row_may_be_for_some_analyses_only(options):
         ("sub-01_ses-3\n", "sub-01 has no session '3'. Their sessions are ses-1, ses-2"),
         ("participant_id\tanalysis\n01\tcortx\n", "line 2: analysis must be"),
         ("participant_id\trating\n01\tpass\n02\tfail\n", "rating seems to hold verdicts"),
+        ("participant_id\tqc\n01\tpass\n02\tfail\n03\tmaybe\n", "qc seems to hold verdicts"),
+        ("participant_id\tstatus\n01\tunusable\n02\tok\n", "status seems to hold verdicts"),
         ("participant_id\twave\n01\tses-1\n", "wave seems to hold sessions"),
         ("participant_id\tpipeline\n01\todf\n", "pipeline seems to hold analyses"),
         ("participant_id\texclude\n01\tmaybe\n", "must be yes or no"),
@@ -142,3 +149,16 @@ def test_outliers_are_the_modified_z_scores_beyond_the_limit(rng):
 def test_a_trifle_among_equal_values_is_no_outlier():
     scores = find_outliers(np.r_[np.full(20, 2000.0), 2005, 1000], Column("b", "b", 0)).scores
     assert np.flatnonzero(scores).tolist() == [21]
+
+
+def test_a_filter_enters_a_models_name_if_it_chooses_among_results(options, tmp_path):
+    def name(analysis, text):
+        (tmp_path / "filter.json").write_text(text)
+        given = options("\n", "--bids-filter-file", tmp_path / "filter.json")
+        return model_name(analysis, "x", given, [], is_first=True)
+
+    plain = model_name("cortex", "x", options("\n"), [], is_first=True)
+    assert name("cortex", '{"t1w": {"run": 1}, "dwi": {"session": "1"}}') == plain
+    sessions = {name("cortex", f'{{"t1w": {{"session": "{s}"}}}}') for s in "12"}
+    series = {name("odf", f'{{"dwi": {{"acquisition": "{a}"}}}}') for a in "ab"}
+    assert len({plain, *sessions, *series}) == 5
