@@ -87,6 +87,16 @@ def test_a_matrixs_faulty_first_row_is_no_title(cell, tmp_path):
         read_array(tmp_path / "m.csv")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [",x,y\n0,1.5,2\n1,3,4\n", "\tx\n0\t5\n1\t3\n", '"V1"\n"1" 2\n"2" 3\n', "1,,2\n,3,4\n"],
+)
+def test_row_numbers_and_gaps_never_become_a_matrixs_columns(text, tmp_path):
+    (tmp_path / "m.csv").write_text(text)
+    with pytest.raises(InputError, match="names for the rows"):
+        read_array(tmp_path / "m.csv")
+
+
 def test_correlations_keep_their_order_and_a_row_of_means_is_no_person(tmp_path):
     in_text_order = sorted(range(1, 11), key=str)
     header, cells = (",".join(form.format(k) for k in in_text_order) for form in ("r{}", "{}e-002"))

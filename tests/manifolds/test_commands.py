@@ -78,6 +78,7 @@ def test_unusable_arrays_are_refused(array, manifold, message, run, saved):
         "# r\n1.5, -2\n3, 4",
         "1,5;-2\n3;4",
         "1,5\t-2\n3\t4",
+        '"1,5",-2\n"3,0",4',
     ],
 )
 def test_matrices_as_people_save_them(text, tmp_path):
