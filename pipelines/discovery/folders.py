@@ -1,5 +1,6 @@
 """What folders hold. Within one plan a folder is listed once, however many subjects lead to it."""
 
+import errno
 import gc
 import os
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 # Subjects are planned one after another, so only a few of their folders are in use at a time.
 _MOST_REMEMBERED = 1024
+_NOT_LISTABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)
 _forgetters: list[Callable[[], None]] = []
 
 
@@ -89,7 +91,10 @@ def program_of(root: Path) -> str:
 def _listing(folder: str) -> dict[str, None]:
     try:
         return dict.fromkeys(sorted(os.listdir(folder)))  # noqa: PTH208
-    except OSError:
+    except OSError as error:
+        # A failing disk or server must not pass for a visit that never was.
+        if error.errno not in _NOT_LISTABLE:
+            raise
         return {}
 
 

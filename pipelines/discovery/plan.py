@@ -130,7 +130,7 @@ def _prefixed(*roots: Path) -> set[str]:
         subject
         for root in roots
         for subject, names in freesurfer.folder_names(root).items()
-        if names[0].rpartition("/")[2].startswith("sub-")
+        if any(name.rpartition("/")[2].startswith("sub-") for name in names)
     }
 
 

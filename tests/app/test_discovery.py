@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 from collections import Counter
@@ -263,3 +264,24 @@ def test_the_twins_that_macos_leaves_are_no_inputs(bids):
     (anat / f"._{white.name}").write_bytes(bytes(4096))
     (scan,) = plan_for(bids).scans
     assert (scan.hemispheres[0].white, scan.problems) == (white, [])
+
+
+def test_a_folder_that_fails_to_list_is_not_taken_for_an_empty_one(bids, subjects, monkeypatch):
+    for session in "ab":
+        write_subject(subjects / f"sub-01_ses-{session}")
+
+    def listing(folder, real=os.listdir):
+        if str(folder).endswith("ses-b"):
+            raise OSError(errno.ESTALE, "Stale file handle", folder)
+        return real(folder)
+
+    monkeypatch.setattr(os, "listdir", listing)
+    with pytest.raises(OSError, match="ses-b"):
+        plan_for(bids)
+
+
+def test_a_stray_file_named_as_a_subject_does_not_hide_them(bids, subjects):
+    for subject in ("01", "02"):
+        write_subject(subjects / f"sub-{subject}")
+    (subjects / "02.log").write_text("recon-all finished")
+    assert list(origins(plan_for(bids))) == ["sub-01", "sub-02"]
