@@ -10,6 +10,7 @@ from nibabel.affines import apply_affine
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.arrays import Floats, nearest_rotations
+from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
@@ -119,7 +120,7 @@ class Alignment:
             own, usual = (x - x.mean() for x in (values[common[inside]], mean[inside & common]))
             likeness[index] = own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-30)
         region = whole.filled(common).support()
-        box = tuple(slice(max(at.min() - 1, 0), at.max() + 2) for at in np.nonzero(region.values))
+        box = bounding_box(region.values, margin=1)
         return whole.filled(mean * common).cropped(box), region.cropped(box), likeness
 
     def _grid(self, voxel_size: float | None) -> Volume:

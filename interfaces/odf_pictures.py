@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
@@ -27,7 +28,7 @@ def write_colours(path: Path, tensors: Volume) -> Path:
     tensors, tiles = tensors.upright(), []
     inside = tensors.support().values
     chosen = cuts(inside, _SLICES)
-    box = tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(inside))
+    box = bounding_box(inside)
     for axis, voxel in chosen:
         plane = tensors.values[box].take(int(voxel[axis]) - box[axis].start, axis)
         values, vectors = np.linalg.eigh(tensor_matrices(plane))

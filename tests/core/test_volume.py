@@ -3,8 +3,10 @@ import itertools
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from morphosphere.core import InputError, Volume
+from morphosphere.core.boxes import bounding_box
 from morphosphere.io.images import on_grid, read_image, write_image
 
 AFFINE = np.array([[0.1, 2, 0, -9], [-1.5, 0.1, 0.2, 4], [0.2, 0, 3, 7], [0, 0, 0, 1]])
@@ -35,3 +37,12 @@ def test_images_come_back_as_written(rng, tmp_path):
     np.testing.assert_allclose(read_image(path, channels=True).affine, AFFINE, atol=1e-6)
     with pytest.raises(InputError, match="one 3D volume"):
         read_image(path)
+
+
+@pytest.mark.parametrize("margin", [0, 1, 3])
+def test_a_bounding_box_is_scipys_of_the_widened_mask(margin, rng):
+    for _ in range(20):
+        mask = np.zeros((9, 1, 12), bool)
+        mask.flat[rng.choice(mask.size, 2)] = True
+        widened = ndimage.maximum_filter(mask.astype(int), 2 * margin + 1)
+        assert [bounding_box(mask, margin)] == ndimage.find_objects(widened)

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import ive
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 
@@ -28,12 +29,10 @@ def blurred_samples(image: Volume, points: Floats, fwhm: float) -> tuple[Boolean
         raise InputError(f"fwhm must be 0 to {_MOST_FWHM:g} mm, not {fwhm}.")
     filled = image.support()
     inside = filled.covers(points)
-    places = np.argwhere(filled.values)
     if not inside.any():
         return inside, np.zeros((0, image.values.shape[3]), np.float32)
-    first, last = places.min(axis=0), places.max(axis=0)
-    box = tuple(map(slice, first, last + 1))
-    values = np.empty((*(last - first + 1), image.values.shape[3] + 1), np.float32)
+    box = bounding_box(filled.values)
+    values = np.empty((*filled.values[box].shape, image.values.shape[3] + 1), np.float32)
     values[..., :-1], values[..., -1] = image.values[box], filled.values[box]
     variances = (fwhm / image.voxel_size) ** 2 / (8 * math.log(2)) - _SPLINE_VARIANCE
     for axis, variance in enumerate(variances):
@@ -41,6 +40,7 @@ def blurred_samples(image: Volume, points: Floats, fwhm: float) -> tuple[Boolean
         stack = values.reshape(math.prod(values.shape[:axis]), size, -1)
         shape = (*values.shape[:axis], size + 2, *values.shape[axis + 1 :])
         values = (_gaussian(size, max(variance, 0)) @ stack).reshape(shape)
+    first = [part.start for part in box]
     weights = _spline(image.indices_of(points[inside]) - first + 1, values.shape[:3])
     sums = weights @ values.reshape(-1, values.shape[3])
     return inside, sums[:, :-1] / sums[:, -1:]

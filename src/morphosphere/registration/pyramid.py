@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.vectors import dot, plus, row, set_row, times
@@ -41,10 +42,9 @@ def prepared(volume: Volume, name: str) -> Volume:
     if not (filled := values > least).any():
         raise InputError(f"the {name} image is constant, so nothing in it can be matched.")
     box = []
-    for axis in range(3):
-        used = np.flatnonzero(filled.any(axis=tuple({0, 1, 2} - {axis})))
-        margin = 2 + round(_MARGIN * (used[-1] - used[0]))
-        box.append(slice(max(0, used[0] - margin), used[-1] + margin + 1))
+    for used in bounding_box(filled):
+        margin = 2 + round(_MARGIN * (used.stop - 1 - used.start))
+        box.append(slice(max(0, used.start - margin), used.stop + margin))
     values = values[tuple(box)]
     sample = values[filled[tuple(box)]]
     sample = sample[:: 1 + len(sample) // _PERCENTILE_SAMPLE]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
+from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 
 MAX_BOX_VOXELS = 30_000_000
@@ -59,16 +60,15 @@ class Voxels:
         """
         if not self.mask.any():
             raise InputError("the mask is empty, so it has no boundary.")
-        plane = np.asarray(self.mask.any(axis=2))
-        used = (plane.any(axis=1), plane.any(axis=0), self.mask.any(axis=(0, 1)))
-        first, last = np.array([np.flatnonzero(along)[[0, -1]] for along in used]).T
+        used = bounding_box(self.mask)
+        first, last = np.array([(along.start, along.stop - 1) for along in used]).T
         require_small_box(last - first + 1)
         directions = self.affine[:3, :3] / self.spacing
         order = list(
             max(itertools.permutations(range(3)), key=lambda o: np.abs(directions[:, o]).trace())
         )
         signs = np.where(directions[:, order].diagonal() < 0, -1, 1)
-        box = self.mask[tuple(map(slice, first, last + 1))].transpose(order)
+        box = self.mask[used].transpose(order)
         box = np.flip(box, tuple(np.flatnonzero(signs < 0)))
         to_stored = np.eye(4)
         to_stored[:3, :3] = np.eye(3)[:, order] * signs
