@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.names import Scan, parse_name
+from morphosphere.pipelines.names import Scan, first_named, parse_name
 from morphosphere.pipelines.quality import scan_warnings
 
 
@@ -31,11 +31,7 @@ class Cohort:
 
     def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
         """Another of a scan's outputs, by the end of its name and some of its entities."""
-        parsed = ((name, *parse_name(Path(name).name)) for name in self.scans[scan]["Files"])
-        return next(
-            (n for n, own, rest in parsed if rest == ending and entities.items() <= own.items()),
-            None,
-        )
+        return first_named(self.scans[scan]["Files"], ending, **entities)
 
     def atlases(self) -> list[str]:
         """The parcellations that the scans have, commonest first."""

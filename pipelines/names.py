@@ -1,6 +1,7 @@
 """BIDS file names."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,15 @@ def parse_name(name: str) -> tuple[dict[str, str], str]:
         else:
             rest.append(part)
     return entities, "_".join(rest)
+
+
+def first_named(paths: Iterable[str], ending: str, **entities: str | None) -> str | None:
+    """The first whose name has the ending and entities. An entity that is None must be absent."""
+    for path in (path for path in paths if path.endswith(ending)):
+        own, rest = parse_name(Path(path).name)
+        if rest == ending and all(own.get(key) == value for key, value in entities.items()):
+            return path
+    return None
 
 
 def as_label(text: str) -> str:

@@ -14,17 +14,11 @@ def export_vtk(
     names: Annotated[list[str] | None, "A name for each map; else taken from its file."] = None,
 ) -> VtkSurface:
     """Write a surface and its maps as VTK polydata, for 3D Slicer."""
-    from morphosphere.core.errors import InputError
-    from morphosphere.io.surfaces import hemisphere, measure_name, read_map, read_surface
+    from morphosphere.interfaces.map_names import named_maps
+    from morphosphere.io.surfaces import hemisphere, read_map, read_surface
     from morphosphere.io.vtk import write_vtk
 
-    maps = maps or []
-    names = names or [measure_name(path) for path in maps]
-    if len(names) != len(maps) or len(set(names)) != len(names):
-        raise InputError(
-            f"each of the {len(maps)} maps needs a name of its own, but the names are: "
-            f"{', '.join(names)}. Give one for each with --names."
-        )
-    mesh, side = read_surface(surface, topology="any"), hemisphere(surface, *maps)
-    values = {n: read_map(path, mesh.n_vertices, side) for n, path in zip(names, maps, strict=True)}
+    named = named_maps(maps or [], names)
+    mesh, side = read_surface(surface, topology="any"), hemisphere(surface, *named.values())
+    values = {name: read_map(path, mesh.n_vertices, side) for name, path in named.items()}
     return VtkSurface(write_vtk(out_dir / "surface.vtk", mesh, values))

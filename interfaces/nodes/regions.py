@@ -19,27 +19,24 @@ def regions(
     mask: Mask = None,
 ) -> RegionalTable:
     """Tabulate each region's area, and each map's area-weighted mean and deviation."""
-    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.map_names import named_maps
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io import surfaces
     from morphosphere.io.gifti import write_labels
     from morphosphere.io.tables import write_table
     from morphosphere.surface.regions import summarise_regions
 
-    maps = maps or []
-    names = names or [surfaces.measure_name(path) for path in maps]
-    if not len(set(names)) == len(names) == len(maps):
-        raise InputError(f"{len(maps)} maps need as many different names, not {', '.join(names)}.")
+    named = named_maps(maps or [], names)
     mesh = surfaces.read_surface(surface, topology="any")
-    side = surfaces.hemisphere(surface, labels, mask, *maps)
+    side = surfaces.hemisphere(surface, labels, mask, *named.values())
     parcels = surfaces.read_labels(labels, mesh.n_vertices)
-    data = {n: read_masked(path, mesh, mask, side) for n, path in zip(names, maps, strict=True)}
+    data = {name: read_masked(path, mesh, mask, side) for name, path in named.items()}
     inside = surfaces.read_mask(mask, mesh.n_vertices, side) if mask else None
     header = ["index", "name", "vertices", "area_mm2"]
-    header += [f"{name}_{moment}" for name in names for moment in ("mean", "sd")]
+    header += [f"{name}_{moment}" for name in named for moment in ("mean", "sd")]
     rows = [
         [row.key, row.name, row.vertices, row.area]
-        + [moment[name] for name in names for moment in (row.means, row.deviations)]
+        + [moment[name] for name in named for moment in (row.means, row.deviations)]
         for row in summarise_regions(mesh, parcels, data, inside)
     ]
     return RegionalTable(

@@ -13,7 +13,7 @@ from morphosphere.interfaces.pictures import ColourScale, colour_scale
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_labels, read_map, read_surface
 from morphosphere.pipelines.discovery.candidates import SIDES
-from morphosphere.pipelines.names import as_label, parse_name
+from morphosphere.pipelines.names import as_label, first_named
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.surface_view import Part, surface_view
 
@@ -25,15 +25,11 @@ class _Files:
     """A unit's published files, found by their ending and entities."""
 
     def __init__(self, out_dir: Path, status: Mapping[str, Any]) -> None:
-        self._out_dir = out_dir
-        self._names = [(n, *parse_name(Path(n).name)) for n in status["Files"] if n.endswith("gii")]
+        self._out_dir, self._names = out_dir, status["Files"]
 
     def find(self, ending: str, **entities: str | None) -> Path | None:
-        """An entity that is None must be absent."""
-        for name, own, rest in self._names:
-            if rest == ending and all(own.get(key) == value for key, value in entities.items()):
-                return Path(self._out_dir, name)
-        return None
+        name = first_named(self._names, ending, **entities)
+        return self._out_dir / name if name else None
 
     def map(self, ending: str, **entities: str | None) -> Floats:
         return read_map(str(self.find(ending, **entities)))
