@@ -21,14 +21,16 @@ def slice_title(affine: Floats, axis: int, voxel: Floats | Integers) -> str:
     return f"{'xyz'[axis]} = {(affine @ [*voxel, 1])[axis]:z.0f} mm"
 
 
-def slice_tile(rgb: Floats, voxel_size: Floats, axis: int, title: str) -> Image.Image:
+def slice_tile(
+    rgb: Floats, voxel_size: Floats, axis: int, title: str, width: int = _TILE
+) -> Image.Image:
     """One slice (across, up, 3) of an upright volume, to scale, with its sides named."""
     extent = np.delete(voxel_size, axis) * rgb.shape[:2]
-    size = np.maximum(np.rint(_TILE * extent / extent.max()), 1).astype(int)
+    size = np.maximum(np.rint(width * extent / extent.max()), 1).astype(int)
     pixels = np.rint(255 * np.clip(rgb, 0, 1)).astype(np.uint8).transpose(1, 0, 2)[::-1]
     image = Image.fromarray(pixels).resize(tuple(size.tolist()), Image.Resampling.NEAREST)
-    tile = Image.new("RGB", (_TILE, _TILE))
-    tile.paste(image, tuple(((_TILE - size) // 2).tolist()))
+    tile = Image.new("RGB", (width, width))
+    tile.paste(image, tuple(((width - size) // 2).tolist()))
     return titled(tile, axis, title)
 
 
