@@ -3,6 +3,7 @@ import pytest
 
 from morphosphere.core import InputError
 from morphosphere.interfaces.label_images import boundary_points
+from morphosphere.interfaces.listing import read_source
 from morphosphere.interfaces.nodes.import_connectomes import import_connectomes
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
@@ -105,3 +106,13 @@ def test_correlations_keep_their_order_and_a_row_of_means_is_no_person(tmp_path)
     (path,) = read_table(found.table, "path")["path"]
     matrix = np.load(tmp_path / path).reshape(5, 5)
     np.testing.assert_allclose(matrix[np.triu_indices(5, 1)], np.arange(1, 11) / 100)
+
+
+def test_an_id_is_the_same_whatever_else_its_column_holds(tmp_path):
+    """Of the whole table, neither column is all whole numbers. Of its first row, both are."""
+    rows = ["participant_id\tsession_id", "1.0\t2.0", "1.1\t2.5", "1.10\t2.5"]
+    for name, count in (("some.tsv", 2), ("all.tsv", 4)):
+        (tmp_path / name).write_text("\n".join(rows[:count]))
+    some, everyone = (read_source(tmp_path / name).visits for name in ("some.tsv", "all.tsv"))
+    assert some == everyone[:1] == [("1", "2")]
+    assert everyone[1:] == [("1.1", "2.5"), ("1.10", "2.5")]

@@ -12,6 +12,7 @@ ID_COLUMNS = ("participant_id", "person", "participant", "subject_id", "subject"
 SESSION_COLUMNS = ("session_id", "session", "ses", "visit", "timepoint")
 _ENTITIES = re.compile(r"_(?:ses|run|acq|rec|task)-.*")
 _SESSION = re.compile(r"_ses-([A-Za-z0-9+]+)(?:[._]|$)")
+_WHOLE_WITH_POINT = re.compile(r"^(\d+)\.0$")
 
 
 class Visit(NamedTuple):
@@ -54,7 +55,9 @@ def visit_of(text: str, session: str | None = None) -> Visit:
     """IDs may name a scan, as do sub-01_ses-2_run-1 and FreeSurfer's TIMEPOINT.long.PERSON."""
     scan, _, base = text.partition(".long.")
     within = found[1] if (found := _SESSION.search(scan)) else base and scan
-    return Visit(bare_id(_ENTITIES.sub("", base or scan)), bare_id(session or within, "ses-"))
+    ids = bare_id(_ENTITIES.sub("", base or scan)), bare_id(session or within, "ses-")
+    # A table reads 2.0 as 2 only in a column of such numbers, and must still match other tables.
+    return Visit(*(_WHOLE_WITH_POINT.sub(r"\1", one) for one in ids))
 
 
 def near_match(person: str, candidates: Iterable[str]) -> str | None:
