@@ -25,9 +25,10 @@ def _groups(root: str) -> Iterator[str]:
     for line in _text(f"{root}/proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or "cpu" in controllers.split(","):
+            top = f"{root}/sys/fs/cgroup" + ("/cpu" if controllers else "")
             parts = group.rstrip("/").split("/")
             for depth in range(len(parts)):
-                yield f"{root}/sys/fs/cgroup/{controllers}" + "/".join(parts[: depth + 1])
+                yield top + "/".join(parts[: depth + 1])
 
 
 def _text(path: str) -> str:
