@@ -30,6 +30,7 @@ from morphosphere.surface.registration.grid import grid
 from parcellation_data import FOLDS, UNTOUCHED_FOLD
 
 LEVEL = baselines.LEVEL
+VARIANT_EPOCHS = 60
 VARIANTS = {name: {"network": name} for name in ARCHITECTURES} | {
     "reduced, max pooling": {"pooling": "max"},
     "reduced, no augmentation": {"rotation": 0, "warp": 0, "bend": 0, "mixing": 0},
@@ -127,7 +128,8 @@ def regressions(fold):
 def studies(device):
     """For each, the column to learn and the methods."""
     default = partial(network, "The default model", device=device)
-    variants = [partial(network, n, members=1, device=device, **o) for n, o in VARIANTS.items()]
+    single = partial(network, members=1, epochs=VARIANT_EPOCHS, device=device)
+    variants = [partial(single, name, **options) for name, options in VARIANTS.items()]
     return {
         "labels": ("labels", [default, atlases, forests]),
         "variants": ("labels", variants),
