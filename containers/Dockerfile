@@ -1,6 +1,6 @@
 # From the repository root: docker build -f containers/Dockerfile -t morphosphere .
 # Debian 12 keeps its Python at 3.11.2, with security fixes only.
-ARG BASE=docker.io/library/debian:bookworm-20250520-slim@sha256:90522eeb7e5923ee2b871c639059537b30521272f10ca86fdbbbb2b75a8c40cd
+ARG BASE=debian:bookworm-20250520-slim@sha256:90522eeb7e5923ee2b871c639059537b30521272f10ca86fdbbbb2b75a8c40cd
 FROM ${BASE}
 
 RUN apt-get update \

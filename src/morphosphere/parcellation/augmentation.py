@@ -104,7 +104,7 @@ def lesson(
     located = rings.locator(level + 1).locate(points)
     made = sampled(examples[index], *located)
     if rng.random() < settings.mixing:
-        other = sampled(examples[rng.integers(len(examples))], *located)
+        other = sampled(examples[int(rng.integers(len(examples)))], *located)
         made = patchwork(made, other, points, rng)
     if coordinates:
         bend(made.features, coordinates, rng, settings.bend)

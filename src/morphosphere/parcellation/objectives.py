@@ -27,7 +27,7 @@ def loss(trained: TrainedNetwork, output: Tensor, lesson: Lesson) -> Tensor:
             output.expand_as(truth), truth.nan_to_num(), reduction="none", beta=_QUADRATIC_WITHIN
         )
         weights = weights * truth.isfinite()
-        return (weights * gaps).sum() / weights.sum().clamp(min=1)
+        return torch.div((weights * gaps).sum(), weights.sum().clamp(min=1))
     truth = torch.as_tensor(lesson.targets).to(output.device, torch.int64)
     right = output.gather(1, truth)
     shared, sizes = (
@@ -35,7 +35,8 @@ def loss(trained: TrainedNetwork, output: Tensor, lesson: Lesson) -> Tensor:
         for values in (weights * right, weights.expand_as(right))
     )
     soft_dice = (2 * shared + 1) / (areas @ output + sizes + 1)
-    return 2 * (1 - soft_dice.mean()) - (weights * (right + 1e-12).log()).sum() / len(output)
+    log_likelihood = (weights * (right + 1e-12).log()).sum() / len(output)
+    return torch.sub(2 * (1 - soft_dice.mean()), log_likelihood)
 
 
 def score(trained: TrainedNetwork, output: Tensor, target: NDArray[Any]) -> float:
