@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from morphosphere.core.errors import InputError
 from morphosphere.interfaces.execution import input_files, with_listed
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.interfaces.signature import signature_of
-from morphosphere.io.files import read_json, write_json
+from morphosphere.io.files import has_digest, read_json, write_json
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.workflows.graph import Graph, Output, Step
 
@@ -41,11 +42,13 @@ class SourceNames:
 
     @cached_property
     def _roots(self) -> list[tuple[str, Path]]:
-        return [
+        """The deepest first, since the inputs may lie in the outputs as well as around them."""
+        roots = [
             (name, root)
             for name, folder in self.datasets.items()
             for root in (_without_steps_up(folder), folder.resolve())
         ]
+        return sorted(roots, key=lambda named: -len(named[1].parts))
 
 
 def _without_steps_up(path: Path) -> Path:
@@ -83,8 +86,16 @@ def entity(identifier: str, name: str, digest: str, **more: Any) -> dict[str, An
     return {"Id": identifier, "Label": name, "Digest": {"SHA-256": digest}, **more}
 
 
+def read_intact(unit: Unit, path: Path, newest_version: int | None = None) -> dict[str, Any]:
+    """One of a unit's provenance files, which must be as it was published."""
+    published = unit.status().get("Files", {})
+    if not has_digest(path, published.get(path.relative_to(unit.out_dir).as_posix(), "")):
+        raise InputError(f"{path} is missing or was altered.")
+    return read_json(path, newest_version)
+
+
 def read_section(unit: Unit, suffix: str) -> list[dict[str, Any]]:
-    return list(read_json(unit.prov_file(suffix))[SECTIONS[suffix]])
+    return list(read_intact(unit, unit.prov_file(suffix))[SECTIONS[suffix]])
 
 
 def recorded_sources(unit: Unit) -> dict[str, str]:

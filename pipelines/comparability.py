@@ -1,6 +1,6 @@
 """Refuse a model whose maps differ for reasons other than the people."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
@@ -34,6 +34,22 @@ def shared_processing(
             choices[choice] = " and ".join(groups) if len(groups) > 1 else value
         _require_as_stated(choices, options)
     return shared
+
+
+def require_one_origin(cohort: Cohort, atlas: str, enrolled: Collection[str]) -> None:
+    """Regions that were carried over from fsaverage lie elsewhere than a subject's own."""
+    carried = [
+        scan.label
+        for scan, status in cohort.scans.items()
+        if scan.label in enrolled
+        and any(f"{hemi}_atlas_{atlas}" in status["Results"] for hemi in cohort.parts)
+    ]
+    if 0 < len(carried) < len(enrolled):
+        raise InputError(
+            f"the {atlas} regions of {some_of(carried, _MOST_NAMED)} were carried over from "
+            "fsaverage, and the others' are their own, which would pass for a difference between "
+            "people. Restore those annotations, or name those scans in --exclude."
+        )
 
 
 def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Options) -> None:

@@ -17,6 +17,8 @@ from morphosphere.workflows.graph import Graph
 
 RECIPE_VERSION = 1
 OWN_DATASET = "bids::"
+# Any other file in the output folder, such as a template, is the user's, and so a source.
+OWN_FILES = (f"{OWN_DATASET}sub-", f"{OWN_DATASET}group/model-")
 
 
 def recipe_file(unit: Unit) -> Path:
@@ -48,9 +50,7 @@ def recipe_listings(
                 uris = {cell: sources.uri(path.parent / cell) for cell in file["Lists"]}
                 listings[sources.uri(path)] = {
                     "Text": path.read_text("utf-8"),
-                    "Outside": {
-                        c: uri for c, uri in uris.items() if not uri.startswith(OWN_DATASET)
-                    },
+                    "Outside": {c: uri for c, uri in uris.items() if not uri.startswith(OWN_FILES)},
                 }
     return listings
 

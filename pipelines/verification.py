@@ -10,17 +10,25 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bep028 import recorded_sources
+from morphosphere.pipelines.claims import read_claims
 from morphosphere.pipelines.derivatives import Unit, scan_units
-from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
+from morphosphere.pipelines.locations import (
+    Locations,
+    add_location_arguments,
+    locations_of,
+    model_units,
+)
 from morphosphere.pipelines.parser import Parser
-from morphosphere.pipelines.recipes import OWN_DATASET
+from morphosphere.pipelines.recipes import OWN_DATASET, OWN_FILES
 
 _OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
 _TABLES = ("_maps.tsv", "_qc.tsv")
+_ENDED = ("failed", "withdrawn")
+_NEEDED = ("Status", "Error", "Files", "Analysis", "LeftOut", "Offered", "Excluded")
 
 
 class Fault(NamedTuple):
-    """``kind`` is missing, altered, stale, unfinished or unrecorded."""
+    """``kind`` is missing, altered, unreadable, stale, unfinished or unrecorded."""
 
     kind: str
     what: str
@@ -42,26 +50,15 @@ def command(parser: Parser, words: list[str]) -> int:
     return int(bool(faults))
 
 
-def study_units(out_dir: Path) -> tuple[list[Unit], list[Unit]]:
-    """The scans and the models."""
-    files = sorted(out_dir.glob("prov/model-*/*_status.json"))
-    scans, models = scan_units(out_dir), [Unit(out_dir, path.parent.name) for path in files]
-    if not scans + models:
-        raise InputError(f"{out_dir} holds no provenance in prov/.")
-    return scans, models
-
-
 class Audit:
     """``owners`` gives the unit that published each file. ``sources`` are the URIs checked."""
 
     def __init__(self, locations: Locations) -> None:
         self.locations, self._out_dir = locations, locations.datasets[""]
-        self.scans, self.models = study_units(self._out_dir)
-        kept = ("Status", "Error", "Files", "LeftOut", "Analysis")
-        self.statuses: dict[str, dict[str, Any]] = {
-            unit.label: {key: value for key, value in unit.status().items() if key in kept}
-            for unit in self.scans + self.models
-        }
+        self.scans, self.models = scan_units(self._out_dir), model_units(self._out_dir)
+        if not self.scans + self.models:
+            raise InputError(f"{self._out_dir} holds no provenance in prov/.")
+        self.statuses = {unit.label: _status(unit) for unit in self.scans + self.models}
         self.owners = {
             name: label
             for label, status in self.statuses.items()
@@ -69,25 +66,25 @@ class Audit:
         }
         self.sources: set[str] = set()
         self._stale: set[str] = set()
-        self._source_digest = cache(_digest)
+        self._source_damage = cache(_damage)
 
     def faults(self) -> Iterator[Fault]:
         for units in (self.scans, self.models):
             for found in threaded_map(lambda unit: list(self._unit_faults(unit)), units):
                 yield from found
+        yield from self._awaited()
         yield from self._unrecorded()
 
     def source_faults(self, sources: Mapping[str, str]) -> Iterator[Fault]:
-        """Of those that lie outside the output folder."""
+        """Of those that the app did not write."""
         for uri, digest in sources.items():
-            if uri.startswith(OWN_DATASET):
+            if uri.startswith(OWN_FILES):
                 continue
             self.sources.add(uri)
             path = self.locations.path(uri)
-            if (now := self._source_digest(path)) is None:
-                yield Fault("missing", self.locations.lost_dataset(uri) or f"source {path}")
-            elif now != digest:
-                yield Fault("altered", f"source {path}")
+            if kind := self._source_damage(path, digest):
+                lost = kind == "missing" and self.locations.lost_folder(uri)
+                yield Fault(kind, lost or f"source {path}")
 
     def scans_behind(self, sources: Mapping[str, str]) -> tuple[set[str], set[str]]:
         """The scans whose files a model used, and those of them that were processed again since."""
@@ -107,8 +104,8 @@ class Audit:
             yield Fault("altered", f"{unit.status_file} cannot be read.")
         elif state == "complete":
             yield from self._complete_faults(unit, status)
-        elif state not in ("failed", "withdrawn"):
-            yield Fault("unfinished", f"{unit.label} is still to be done, or was interrupted.")
+        elif state not in _ENDED:
+            yield _unfinished(unit.label)
         elif any((self._out_dir / name).exists() for name in status.get("Files", ())):
             yield Fault("stale", f"{unit.label} is {state}; its files are from an earlier run.")
 
@@ -118,11 +115,15 @@ class Audit:
         yield from damaged.values()
         if unit.prov_file("ent") in damaged:
             return
-        sources = recorded_sources(unit)
+        try:
+            sources = recorded_sources(unit)
+        except InputError as error:
+            yield Fault("altered", str(error))
+            return
         listings = {
             self.locations.path(uri): digest
             for uri, digest in sources.items()
-            if uri.startswith(f"{OWN_DATASET}group/")
+            if uri.startswith(f"{OWN_DATASET}group/model-")
         }
         yield from _damaged(listings).values()
         changed = list(self.source_faults(sources))
@@ -140,17 +141,32 @@ class Audit:
         yield Fault("stale", f"{unit.label}: {why}.")
 
     def _recovered(self, model: Mapping[str, Any]) -> list[str]:
-        """Scans that a model left out for their failure, and that are now complete."""
-        failed = {
-            who for who, why in model.get("LeftOut", {}).items() if "participant level" in why
-        }
+        """Scans that a model lacked, since they had failed or not begun, and that are complete."""
+        left_out, offered = model.get("LeftOut", {}), set(model.get("Offered", ()))
+        sessions = {label.partition("_")[2] for label in offered}
+
+        def was_lacking(unit: Unit) -> bool:
+            if (label := unit.scan.label) in model.get("Excluded", ()):
+                return False
+            if label not in offered and label.partition("_")[2] in sessions:
+                return left_out.get(unit.owner) == "has no map"
+            return "participant level" in left_out.get(label, "")
+
         return [
             unit.label
-            for unit in (self.scans if failed else [])
-            if unit.scan.label in failed
-            and unit.analysis == model["Analysis"]
+            for unit in (self.scans if left_out else [])
+            if unit.analysis == model["Analysis"]
             and self.statuses[unit.label].get("Status") == "complete"
+            and was_lacking(unit)
         ]
+
+    def _awaited(self) -> Iterator[Fault]:
+        """A scan whose job was cancelled before it began has a claim, and nothing else."""
+        claimed = {*read_claims(self._out_dir, "run"), *read_claims(self._out_dir, "job")}
+        for label in sorted(claimed):
+            has_failed = self.statuses.get(label, {}).get("Status") in _ENDED
+            if Unit(self._out_dir, label).is_scan and not has_failed:
+                yield _unfinished(label)
 
     def _unrecorded(self) -> Iterator[Fault]:
         """Files that are named like ours, and so would pass for results."""
@@ -161,14 +177,27 @@ class Audit:
                     yield Fault("unrecorded", str(path))
 
 
-def _digest(path: Path) -> str | None:
-    return file_digest(path) if path.is_file() else None
+def _status(unit: Unit) -> dict[str, Any]:
+    """The parts that we need, since a study's statuses are large. Empty if it is damaged."""
+    status = unit.status()
+    files = status.get("Files", None if status.get("Status") == "complete" else {})
+    is_sound = "Status" in status and isinstance(files, dict)
+    return {key: status[key] for key in _NEEDED if is_sound and key in status}
+
+
+def _unfinished(label: str) -> Fault:
+    return Fault("unfinished", f"{label} is still to be done, or was interrupted.")
+
+
+def _damage(path: Path, digest: str) -> str | None:
+    try:
+        if not path.is_file():
+            return "missing"
+        return None if file_digest(path) == digest else "altered"
+    except OSError:
+        return "unreadable"
 
 
 def _damaged(files: Mapping[Path, str]) -> dict[Path, Fault]:
-    found = {path: _digest(path) for path in files}
-    return {
-        path: Fault("altered" if now else "missing", str(path))
-        for path, now in found.items()
-        if now != files[path]
-    }
+    kinds = {path: _damage(path, digest) for path, digest in files.items()}
+    return {path: Fault(kind, str(path)) for path, kind in kinds.items() if kind}

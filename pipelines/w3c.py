@@ -28,12 +28,16 @@ def command(parser: Parser, words: list[str]) -> int:
 
 def export_prov(source: Path, destination: Path) -> Path:
     """Write PROV-JSON for an output dataset, a node's output folder or one ``provenance.json``."""
-    found = list(_published(source) if (source / "prov").is_dir() else _recorded(source))
-    if not found:
-        raise InputError(f"{source} holds no provenance: neither prov/ nor provenance.json.")
     if destination.exists() and "prefix" not in read_json(destination):
         raise InputError(f"{destination} exists, and is no earlier export. Choose another name.")
-    return write_text(destination, _document(found).serialize(format="json", indent=1) or "")
+    try:
+        found = list(_published(source) if (source / "prov").is_dir() else _recorded(source))
+        document = _document(found)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"the provenance in {source} is damaged, at {error}.") from error
+    if not found:
+        raise InputError(f"{source} holds no provenance: neither prov/ nor provenance.json.")
+    return write_text(destination, document.serialize(format="json", indent=1) or "")
 
 
 def _published(out_dir: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -17,6 +17,12 @@ def routes(folder: Path, entities: Mapping[str, str]) -> Routes:
     """By template, the file that moves a scan in a ``dwi`` folder there; None if it lies there."""
     if (own := entities.get("space")) not in OWN_SPACES:
         return {str(own): None}
+    if own and not folder.is_dir():
+        raise InputError(
+            f"{folder} is not there, so its transform to a template cannot be found. If it has "
+            "moved, run the participant level with the new --derivatives. Or register everyone "
+            f"affinely with --odf-space {STUDY}."
+        )
     found: Routes = {}
     # A session's own anatomy comes last, and so wins.
     for parent in reversed(folder.parents[: 2 if "ses" in entities else 1]):

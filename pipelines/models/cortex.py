@@ -6,6 +6,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.study import Study
+from morphosphere.pipelines.comparability import require_one_origin
 from morphosphere.pipelines.cortex import template_files, template_name
 from morphosphere.pipelines.measures import MEASURES
 from morphosphere.pipelines.models.model import Model, Processing, Status
@@ -110,6 +111,7 @@ class RegionModel(CortexModel):
     ) -> str:
         if self._atlas == MODEL_ATLAS:
             require_one_model(self.cohort.scans)
+        require_one_origin(self.cohort, self._atlas, {scan.data[0] for scan in study.scans})
         column = "area_mm2" if self.measure == "area" else f"{self.measure.replace('-', '_')}_mean"
         steps = ModelSteps(
             self.graph, self.outcome(study), table=self.listing, columns=[column], **glm

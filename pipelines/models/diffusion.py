@@ -110,6 +110,8 @@ class DiffusionModel(Model):
 
     def _routes(self, scans: list[Scan]) -> tuple[str, list[Path | None]]:
         """The space, and each series' transform to it, if it has one."""
+        if self.options.odf_space == STUDY:
+            return STUDY, [None for scan in scans for _ in self._series(scan)]
         found = {}
         for scan in scans:
             sources = source_files(self.cohort.scans[scan], self.options.bids_dir)

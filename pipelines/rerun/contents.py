@@ -18,6 +18,7 @@ from morphosphere.io.surfaces import read_surface
 Parts = Iterator[tuple[str, Any]]
 # They say where the sources lay and name the run, which is no part of a result.
 _LINKS = ("Sources", "GeneratedBy")
+_NIFTI_CODES = ("sform_code", "qform_code", "xyzt_units", "intent_code")
 
 
 def contents(path: Path) -> dict[str, NDArray[Any]]:
@@ -33,12 +34,14 @@ def _gifti(path: Path) -> Parts:
     yield "label names", json.dumps(image.labeltable.get_labels_as_dict())
     for index, array in enumerate(image.darrays, 1):
         yield f"array {index}", array.data
+        yield f"array {index} intent", array.intent
         yield from _leaves(f"array {index} metadata", dict(array.meta))
 
 
 def _nifti(path: Path) -> Parts:
     image: Any = nib.load(path)
     yield "affine", image.affine
+    yield "space and units", [image.header[key] for key in _NIFTI_CODES]
     yield "voxels", image.dataobj
     yield "notes", [extension.content for extension in image.header.extensions]
 
@@ -88,7 +91,7 @@ def _bytes(path: Path) -> Parts:
 
 def _cells(name: str, cells: Sequence[str]) -> Parts:
     """A column of whole numbers holds IDs or counts, and so stays text."""
-    is_whole = all(cell.isdecimal() for cell in cells)
+    is_whole = all(_number(cell) is None or cell.lstrip("-").isdecimal() for cell in cells)
     numbers = [None if is_whole else _number(cell) for cell in cells]
     yield name, np.array(numbers, float)
     yield f"{name}, as text", [c if n is None else "" for c, n in zip(cells, numbers, strict=True)]

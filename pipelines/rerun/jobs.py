@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import has_digest, read_json, write_text
-from morphosphere.pipelines.bep028 import SourceNames
+from morphosphere.io.files import write_text
+from morphosphere.pipelines.bep028 import SourceNames, read_intact
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.locations import Locations
 from morphosphere.pipelines.publishing import Job, Product
 from morphosphere.pipelines.recipes import (
     OWN_DATASET,
+    OWN_FILES,
     RECIPE_VERSION,
     rebuilt_graph,
     rebuilt_listing,
@@ -19,14 +20,13 @@ from morphosphere.pipelines.recipes import (
 
 def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
     """Also writes the tables that list a model's maps."""
-    path = recipe_file(old)
-    if not has_digest(path, old.status()["Files"][path.relative_to(old.out_dir).as_posix()]):
-        raise InputError(f"{path} is missing or was altered.")
-    recipe = read_json(path, RECIPE_VERSION)
+    recipe = read_intact(old, recipe_file(old), RECIPE_VERSION)
 
     def locate(uri: str) -> Path:
-        own = uri.removeprefix(OWN_DATASET)
-        return locations.path(uri) if own == uri else new.out_dir / _inside(own)
+        is_own = uri.startswith(OWN_FILES)
+        return (
+            new.out_dir / _inside(uri.removeprefix(OWN_DATASET)) if is_own else locations.path(uri)
+        )
 
     for uri, listing in recipe["Listings"].items():
         table = new.out_dir / _inside(uri.removeprefix(OWN_DATASET))

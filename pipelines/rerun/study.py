@@ -8,7 +8,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import recorded_sources
-from morphosphere.pipelines.derivatives import Unit, describe_dataset
+from morphosphere.pipelines.derivatives import Unit, check_apart, describe_dataset
 from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
 from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.recipes import recipe_file
@@ -65,8 +65,13 @@ def _chosen(audit: Audit, labels: list[str]) -> tuple[list[Unit], list[Unit]]:
     if unknown := subjects - {unit.scan.subject for unit in audit.scans}:
         raise InputError(f"the study has no subject {some_of(sorted(unknown))}.")
     scans = [unit for unit in audit.scans if not subjects or unit.scan.subject in subjects]
+    asked = scans if subjects else scans + audit.models
+    if damaged := [unit.status_file for unit in asked if not audit.statuses[unit.label]]:
+        raise InputError(
+            f"{some_of(damaged, 3)} cannot be read. Restore it, or remove it to repeat the rest."
+        )
     done = {label for label, status in audit.statuses.items() if status.get("Status") == "complete"}
-    if lacking := [unit.label for unit in scans + audit.models if unit.label not in done]:
+    if lacking := [unit.label for unit in asked if unit.label not in done]:
         print(f"No results to repeat for {some_of(lacking)}.")
     scans, models = ([u for u in units if u.label in done] for units in (scans, audit.models))
     if subjects:
@@ -85,13 +90,9 @@ def _require_repeatable(units: list[Unit], audit: Audit) -> None:
             f"the provenance of {some_of(early, 3)} is from release 0.1, which did not record how "
             "its steps were connected. Run the study's own commands into a new folder."
         )
-    datasets = {
-        ":".join(uri.split(":")[:2]) + ":" for unit in units for uri in unit.status()["SourceFiles"]
-    }
-    if lost := [
-        why for dataset in sorted(datasets) if (why := audit.locations.lost_dataset(dataset))
-    ]:
-        raise InputError(" ".join(lost))
+    sources = {uri for unit in units for uri in unit.status().get("SourceFiles", ())}
+    if lost := set(filter(None, map(audit.locations.lost_folder, sources))):
+        raise InputError(" ".join(sorted(lost)[:3]))
 
 
 def _claim(new_dir: Path, locations: Locations) -> None:
@@ -102,9 +103,11 @@ def _claim(new_dir: Path, locations: Locations) -> None:
     original = {"Original": out_dir.as_uri()}
     if any(new_dir.glob("*")) and not (marker.is_file() and read_json(marker) == original):
         raise InputError(f"{new_dir} holds other files. Choose a new folder for the rerun.")
-    write_json(marker, original)
     links = {name: folder for name, folder in locations.datasets.items() if name}
-    describe_dataset(new_dir, links["raw"], links)
+    bids_dir = locations.path("bids:raw:")
+    check_apart(links.values(), new_dir)
+    write_json(marker, original)
+    describe_dataset(new_dir, bids_dir, links)
 
 
 def _report(units: list[Unit], failures: dict[str, str], new_dir: Path, tolerance: float) -> int:

@@ -65,6 +65,17 @@ def test_labels_and_words_get_no_tolerance(tmp_path):
     assert compared(tmp_path, "a.tsv", write_ids, ["a", "b"], ["b", "a"])[0] == "different"
     assert compared(tmp_path, "a.tsv", write_ids, [50001, 50002], [50002, 50001])[0] == "different"
     assert compared(tmp_path, "a.tsv", write_ids, ["a", "b"], ["a"])[0] == "different"
+    peaks = [50001, -1, None], [50002, -1, None]
+    assert compared(tmp_path, "a.tsv", write_ids, *peaks)[0] == "different"
+
+
+def test_the_same_numbers_in_another_space_are_different(tmp_path):
+    def write(path, space):
+        image = nib.Nifti1Image(np.ones((2, 2, 2), np.float32), np.eye(4))
+        image.set_sform(np.eye(4), space)
+        nib.save(image, path)
+
+    assert compared(tmp_path, "a.nii.gz", write, "scanner", "mni")[0] == "different"
 
 
 def test_a_picture_may_differ_in_a_few_pixels(rng, tmp_path):

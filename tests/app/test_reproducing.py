@@ -210,3 +210,21 @@ def test_the_group_refuses_scans_from_different_releases(study):
     status.write_text(json.dumps(fields))
     said = morphosphere(study / "bids", study / "out", *MODEL, status=2)
     assert "Release of morphosphere: not recorded for sub-03" in said
+
+
+def test_the_group_refuses_regions_of_two_origins(study):
+    path = study / "out/prov/sub-03/sub-03_status.json"
+    fields = json.loads(path.read_text())
+    fields["Results"]["L_atlas_aparc"] = {}
+    path.write_text(json.dumps(fields))
+    words = (*MODEL, "--analyses", "cortex", "--regions", "aparc", "--dry-run")
+    said = morphosphere(study / "bids", study / "out", *words, status=2)
+    assert "regions of sub-03 were carried over" in said
+
+
+def test_transforms_that_are_out_of_reach_do_not_change_the_space(study):
+    for path in study.glob("out/prov/sub-*/*_desc-odf_status.json"):
+        path.write_text(path.read_text().replace("/qsiprep/", "/gone/"))
+    words = (study / "bids", study / "out", *MODEL, "--analyses", "odf", "--dry-run")
+    assert "cannot be found" in morphosphere(*words, status=2)
+    assert "in their own average" in morphosphere(*words, "--odf-space", "study")
