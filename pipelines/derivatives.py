@@ -188,3 +188,8 @@ def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
     folders = prov.glob("sub-*") if subject == "*" else [prov / f"sub-{subject}"]
     files = sorted(path for folder in folders for path in folder.glob("*_status.json"))
     return [Unit(out_dir, path.name.removesuffix("_status.json")) for path in files]
+
+
+def model_units(out_dir: Path) -> list[Unit]:
+    files = sorted(out_dir.glob("prov/model-*/*_status.json"))
+    return [Unit(out_dir, path.parent.name) for path in files]

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.derivatives import Unit, is_ours, scan_units
+from morphosphere.pipelines.derivatives import is_ours, model_units, scan_units
 from morphosphere.pipelines.parser import Parser
 
 Moves = list[tuple[Path, Path]]
@@ -105,11 +105,6 @@ def linked_folders(out_dir: Path) -> dict[str, Path]:
         for name, uri in links.items()
         if isinstance(uri, str) and urlsplit(uri).scheme in ("file", "")
     }
-
-
-def model_units(out_dir: Path) -> list[Unit]:
-    files = sorted(out_dir.glob("prov/model-*/*_status.json"))
-    return [Unit(out_dir, path.parent.name) for path in files]
 
 
 def _holds_sources(folder: Path, name: str, out_dir: Path) -> bool:

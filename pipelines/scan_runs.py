@@ -21,7 +21,7 @@ from morphosphere.pipelines.leftovers import sweep_subject
 from morphosphere.pipelines.locks import is_held, locked
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
-from morphosphere.pipelines.stopping import explained, is_out_of_room
+from morphosphere.pipelines.stopping import explained, is_out_of_room, stops_deferred
 from morphosphere.pipelines.subject_report import write_subject_report
 from morphosphere.pipelines.work_folders import clear_work, work_folder
 from morphosphere.pipelines.workers import Ended, run_tasks
@@ -97,8 +97,9 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
             outcome = "FAILED" if error else "done"
             display.say(f"[{len(outcomes)}/{len(pending)}] {unit.label} {outcome}{after}")
 
-        for module in _SHARED_BY_WORKERS:
-            importlib.import_module(module)
+        with stops_deferred():  # An import may swallow one, or turn it into an ImportError.
+            for module in _SHARED_BY_WORKERS:
+                importlib.import_module(module)
         for name, message in messages:
             if isinstance(message, Started):
                 if message.label not in begun:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import MorphosphereError
 from morphosphere.pipelines import claims
-from morphosphere.pipelines.derivatives import Unit, scan_units
+from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
 from morphosphere.pipelines.locks import is_busy, is_held
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.stopping import cause_in
@@ -47,7 +47,7 @@ class Survey:
             owners = {f"sub-{subject}" for subject in subjects}
             labels = {label for label in labels if Unit(out_dir, label).owner in owners}
         else:
-            labels |= {path.parent.name for path in out_dir.glob("prov/model-*/*_status.json")}
+            labels |= {unit.label for unit in model_units(out_dir)}
         labels |= {unit.label for s in subjects or ["*"] for unit in scan_units(out_dir, s)}
         self.states = {label: self._state(Unit(out_dir, label)) for label in sorted(labels)}
 

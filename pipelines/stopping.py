@@ -6,7 +6,8 @@ import re
 import signal
 import subprocess
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -36,6 +37,16 @@ def stop_on_signals() -> None:
     for number in STOP_SIGNALS[1:]:
         if is_main and signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
             signal.signal(number, stop)
+
+
+@contextmanager
+def stops_deferred() -> Iterator[None]:
+    """A signal to stop takes effect when the block ends."""
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
 
 def is_out_of_room(failure: BaseException) -> bool:

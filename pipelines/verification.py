@@ -11,13 +11,8 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bep028 import recorded_sources
 from morphosphere.pipelines.claims import read_claims
-from morphosphere.pipelines.derivatives import Unit, scan_units
-from morphosphere.pipelines.locations import (
-    Locations,
-    add_location_arguments,
-    locations_of,
-    model_units,
-)
+from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
+from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
 from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.recipes import OWN_DATASET, OWN_FILES
 
@@ -142,7 +137,8 @@ class Audit:
 
     def _recovered(self, model: Mapping[str, Any]) -> list[str]:
         """Scans that a model lacked, since they had failed or not begun, and that are complete."""
-        left_out, offered = model.get("LeftOut", {}), set(model.get("Offered", ()))
+        left_out: dict[str, str] = model.get("LeftOut", {})
+        offered = set(model.get("Offered", ()))
         sessions = {label.partition("_")[2] for label in offered}
 
         def was_lacking(unit: Unit) -> bool:

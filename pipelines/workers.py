@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morphosphere.pipelines.stopping import STOP_SIGNALS, slurm_reason
+from morphosphere.pipelines.stopping import STOP_SIGNALS, slurm_reason, stops_deferred
 
 Task = Callable[[Callable[[Any], None]], None]
 
@@ -36,12 +36,9 @@ def run_tasks(tasks: Mapping[str, Task], processes: int) -> Generator[tuple[str,
                 receiver, sender = context.Pipe(duplex=False)
                 process = context.Process(target=_serve, args=(task, sender, os.getpid()))
                 # Until the child has its own handlers, and we know of it, a stop must wait.
-                held = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-                try:
+                with stops_deferred():
                     process.start()
                     running[receiver] = name, process, _kills_for_memory()
-                finally:
-                    signal.pthread_sigmask(signal.SIG_SETMASK, held)
                 sender.close()
             ready: list[Any] = wait(list(running))
             for receiver in ready:

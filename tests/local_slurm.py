@@ -1,7 +1,7 @@
 """A one-node Slurm on loopback, with its own folder, ports and key."""
 
-import getpass
 import os
+import pwd
 import random
 import shutil
 import socket
@@ -15,7 +15,7 @@ from disturbances import wait_until
 DAEMONS = "/usr/sbin:" + os.environ["PATH"]
 _CONFIGURATION = """
 ClusterName=local
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={host}({address})
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -41,7 +41,7 @@ BatchStartTimeout=900
 SlurmdTimeout=0
 KillWait=300
 MaxArraySize=3
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000
+NodeName={host} NodeAddr={address} CPUs=2 RealMemory=16000
 PartitionName=main Nodes={host} Default=YES State=UP
 """
 
@@ -82,8 +82,10 @@ def local_slurm(more_configuration=""):
     with tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp") as name, ExitStack() as stack:
         folder, host = Path(name), socket.gethostname().partition(".")[0]
         slurm = Slurm(folder)
+        # The daemons listen only at the host name's address, which on Debian is 127.0.1.1.
+        address, user = socket.gethostbyname(socket.gethostname()), pwd.getpwuid(os.getuid())
         text = _CONFIGURATION.format(
-            folder=folder, host=host, user=getpass.getuser(), ports=_free_ports()
+            folder=folder, host=host, address=address, user=user.pw_name, ports=_free_ports(address)
         )
         (folder / "slurm.conf").write_text(text + more_configuration)
         for part in ("state", "spool"):
@@ -124,11 +126,11 @@ def local_slurm(more_configuration=""):
         yield slurm
 
 
-def _free_ports():
+def _free_ports(address):
     """Below the range that the system hands out, so that nothing takes one before Slurm does."""
     ports = []
     for port in random.SystemRandom().sample(range(10_000, 30_000), 100):
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
+            probe.bind((address, port))
             ports.append(port)
     return ports[:2]

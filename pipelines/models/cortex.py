@@ -111,7 +111,7 @@ class RegionModel(CortexModel):
     ) -> str:
         if self._atlas == MODEL_ATLAS:
             require_one_model(self.cohort.scans)
-        require_one_origin(self.cohort, self._atlas, {scan.data[0] for scan in study.scans})
+        require_one_origin(self.cohort, self._atlas, {str(scan.data[0]) for scan in study.scans})
         column = "area_mm2" if self.measure == "area" else f"{self.measure.replace('-', '_')}_mean"
         steps = ModelSteps(
             self.graph, self.outcome(study), table=self.listing, columns=[column], **glm

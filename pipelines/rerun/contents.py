@@ -1,6 +1,7 @@
 """What a derivative holds, as named arrays that can be compared whatever its format."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -75,7 +76,7 @@ def _json(path: Path) -> Parts:
 
 
 def _table(path: Path) -> Parts:
-    header, *rows = csv.reader(path.read_text("utf-8").splitlines(), delimiter="\t")
+    header, *rows = csv.reader(io.StringIO(path.read_text("utf-8")), delimiter="\t")
     yield "header", header
     for name, cells in zip(header, zip(*rows, strict=True), strict=False):
         yield from _cells(f"column {name}", cells)

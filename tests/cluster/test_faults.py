@@ -103,6 +103,20 @@ def test_a_signal_stops_the_participant_level(study, action, status):
     study.is_mended_by(*study.participant)
 
 
+def test_a_signal_is_not_lost_in_a_library_that_is_loading(study):
+    study.forget("sub-01", work=False)
+    swallowing = (
+        "import contextlib, signal, sys; from morphosphere.pipelines.cli import main\n"
+        "def hook(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'nipype':\n"
+        "        with contextlib.suppress(BaseException): signal.raise_signal(signal.SIGTERM)\n"
+        "sys.addaudithook(hook); sys.exit(main())"
+    )
+    with started(*study.participant, command=[sys.executable, "-c", swallowing]) as run:
+        printed = run.communicate()[0]
+    assert (run.returncode, states(study.out)["sub-01"]) == (143, "interrupted"), printed
+
+
 def test_ctrl_c_inside_a_step_of_the_group_level(study):
     """Nipype takes any exception there for the step's failure."""
     study.forget("model-age")

@@ -84,6 +84,8 @@ def test_a_study_with_a_job_cancelled_and_submitted_again(slurm, local, tmp_path
         assert states(out)["sub-02"] == "running"
         slurm.run("scancel", jobs["02"]["Job"])
         slurm.wait()
+        # Slurm is done with a job when its shell ends, which the run may outlive for a moment.
+        wait_until(lambda: states(out)["sub-02"] != "running")
 
     found = report(out)
     assert [found[who]["State"] for who in ("01", "02", "03", "04")] == [

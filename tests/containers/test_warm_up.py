@@ -67,4 +67,5 @@ def test_nodes_need_no_home_network_or_temporary_folder(warmed):
 
 def test_no_library_computes_on_a_second_cpu(warmed):
     """OpenMP, ITK, torch and finufft keep their pools, so what these have done can be read off."""
-    assert float(warmed[1].splitlines()[-1]) == 0
+    # Even a thread that only waits may be charged a tick of 0.01 s as it starts or wakes.
+    assert float(warmed[1].splitlines()[-1]) < 0.05
