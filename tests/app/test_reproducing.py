@@ -1,9 +1,11 @@
 """``verify`` and ``rerun``, on a study with all three analyses at both levels."""
 
 import gzip
+import io
 import json
 import os
 import shutil
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
@@ -12,10 +14,12 @@ from nibabel.freesurfer import io as freesurfer
 
 from datasets import bean, morphosphere, write_dataset, write_label_image, write_subject
 from morphosphere.io import read_table
+from morphosphere.pipelines.cli import main
 from scans import head_scan, write_scan
 
 PEOPLE = ("01", "02", "03", "04")
-SCANS = ("participant", "--density", "10k", "--structures", "17", "--shape-degree", "8")
+DEGREES = ("--degree", "4", "--shape-degree", "6")
+SCANS = ("participant", "--density", "10k", "--structures", "17", *DEGREES)
 MODEL = ("group", "--formula", "group", "--contrast", "group", "--permutations", "20")
 THICKNESS = "derivatives/freesurfer/sub-02/surf/lh.thickness"
 SMOOTHED = "sub-02/anat/sub-02_hemi-L_space-fsaverage_den-10k_desc-smoothed_thickness.shape.gii"
@@ -71,7 +75,9 @@ def verdicts(new):
 
 
 def faults(out, *words):
-    return morphosphere("verify", out, *words, status=1).splitlines()[:-1]
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(list(map(str, ["verify", out, *words]))) == 1
+    return printed.getvalue().splitlines()[:-1]
 
 
 def thicken(study):
