@@ -207,7 +207,7 @@ def _flip_a_bit(folder):
         (_flip_a_bit, "is damaged"),
         (lambda folder: (folder / "model.npz").unlink(), "model.npz does not exist"),
         (lambda folder: (folder / "model.json").unlink(), "must be a folder with model.json"),
-        (_edited("model.json", "}", ""), "cannot be read as JSON"),
+        (_edited("model.json", "}", ""), "is not valid JSON"),
         (_edited("model.json", '"FormatVersion": 1', '"FormatVersion": 2'), "Upgrade"),
         (_edited("model.json", "segmentation", "other"), "not describe a segmentation model"),
     ],
