@@ -103,3 +103,11 @@ def test_located_weights_rebuild_the_direction(seed):
     assert weights.min() >= 0
     np.testing.assert_allclose(weights.sum(axis=1), 1)
     np.testing.assert_allclose(hits / np.linalg.norm(hits, axis=1)[:, None], directions, atol=1e-8)
+
+
+def test_triangles_that_were_found_sound_excuse_nothing_else():
+    ball = closed_surface(icosphere(2))
+    mirrored = closed_surface(ball.with_vertices(ball.vertices * [-1, 1, 1]))
+    assert mirrored.volume == pytest.approx(ball.volume)
+    with pytest.raises(InputError, match="a vertex in no face"):
+        closed_surface(Mesh(np.vstack([ball.vertices, [0, 0, 0]]), ball.faces))

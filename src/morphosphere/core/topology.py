@@ -3,6 +3,8 @@
 Half-edge ``3 * f + k`` runs from corner k of face f to corner k + 1.
 """
 
+import hashlib
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -10,6 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from morphosphere.core.arrays import Booleans, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
+
+# Checksums of the triangles found sound. A hemisphere's surfaces and spheres all share theirs.
+_SOUND: set[tuple[int, bytes]] = set()
 
 
 def halfedge_ends(faces: Integers) -> tuple[Integers, Integers]:
@@ -46,6 +51,9 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     Vertices keep their order. Only connectivity is checked, so slivers and coincident vertices
     pass. Raises InputError with the count and a location of each kind of defect.
     """
+    triangles = mesh.n_vertices, hashlib.sha256(mesh.faces.tobytes()).digest()
+    if triangles in _SOUND:
+        return mesh.wound_outward()
     opposite, faces_on_edge = _pair_halfedges(mesh)
     _refuse(_edge_defects(mesh, faces_on_edge) + _piece_defects(mesh))
     wound = _wind_consistently(mesh, opposite)
@@ -56,6 +64,8 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     if handles and not allow_handles:
         place = _place(wound, _vertex_on_handle(wound, opposite))
         _refuse([f"{_count(handles, 'handle')} (genus {handles}), one near {place}"])
+    if wound is mesh and not handles:
+        _SOUND.add(triangles)
     return wound.wound_outward()
 
 
@@ -142,7 +152,9 @@ def _wind_consistently(mesh: Mesh, opposite: Integers) -> Mesh:
 
 def _pinches(mesh: Mesh, opposite: Integers) -> list[str]:
     next_around_tail = opposite - opposite % 3 + (opposite + 1) % 3
-    count, fans = _pieces(np.arange(len(opposite)), next_around_tail, len(opposite))
+    # Each fan is a cycle, so its edges need not be followed backwards.
+    steps = np.ones(len(opposite)), next_around_tail, np.arange(len(opposite) + 1, dtype=np.int32)
+    count, fans = connected_components(sparse.csr_array(steps), connection="strong")
     if count == mesh.n_vertices:
         return []
     fan_vertices = mesh.faces.ravel()[np.unique(fans, return_index=True)[1]]
