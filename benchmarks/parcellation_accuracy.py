@@ -30,7 +30,7 @@ from morphosphere.surface.registration.grid import grid
 from parcellation_data import FOLDS, UNTOUCHED_FOLD
 
 LEVEL = baselines.LEVEL
-VARIANT_EPOCHS = 60
+VARIANT_EPOCHS = 40
 VARIANTS = {name: {"network": name} for name in ARCHITECTURES} | {
     "reduced, max pooling": {"pooling": "max"},
     "reduced, no augmentation": {"rotation": 0, "warp": 0, "bend": 0, "mixing": 0},
