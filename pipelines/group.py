@@ -25,6 +25,7 @@ from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.study_report import write_study_report
+from morphosphere.pipelines.work_folders import work_folder
 
 
 def run_group(options: Options) -> list[Unit]:
@@ -59,13 +60,13 @@ def is_up_to_date(options: Options) -> bool:
 
 def run_model(job: Job, work_dir: Path, listings: Mapping[Path, Table]) -> GroupReport:
     """Bring a model and its report up to date. Its ``listings`` are written under its lock."""
-    unit = job.unit
-    with locked(unit.prov_dir), locked(work_dir / unit.label):
+    unit, folder = job.unit, work_folder(work_dir, job.unit)
+    with locked(unit.prov_dir), locked(folder.parent):
         for path, table in listings.items():
             write_table(path, list(table.columns), zip(*table.columns.values(), strict=True))
         if not unit.is_current(job.fingerprint()):
             with Display(len(job.graph.steps)) as display:
-                job.run(work_dir / unit.label / "group", display.step)
+                job.run(folder, display.step)
         return write_group_report(unit)
 
 

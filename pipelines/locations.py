@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.derivatives import is_ours, model_units, scan_units
-from morphosphere.pipelines.parser import Parser
+from morphosphere.pipelines.parser import Parser, full_path
 
 Moves = list[tuple[Path, Path]]
 
@@ -54,13 +54,13 @@ class Locations:
 
 
 def add_location_arguments(parser: Parser) -> None:
-    parser.add_argument("out_dir", type=_absolute, metavar="OUT_DIR", help="The app's outputs.")
+    parser.add_argument("out_dir", type=full_path, metavar="OUT_DIR", help="The app's outputs.")
     parser.add_argument(
-        "--bids-dir", type=_absolute, metavar="DIR", help="Where the dataset is, if it has moved."
+        "--bids-dir", type=full_path, metavar="DIR", help="Where the dataset is, if it has moved."
     )
     parser.add_argument(
         "--moved",
-        type=_absolute,
+        type=full_path,
         nargs=2,
         action="append",
         default=[],
@@ -130,7 +130,3 @@ def _plain(path: Path) -> Path:
 
 def _path_of(uri: str) -> Path:
     return Path(unquote(urlsplit(uri).path, errors="surrogateescape"))
-
-
-def _absolute(text: str) -> Path:
-    return Path(text).expanduser().absolute()

@@ -40,8 +40,10 @@ def app_parser(epilog: str = "") -> Parser:
         epilog=epilog,
     )
     many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    parser.add_argument("bids_dir", type=_path, metavar="BIDS_DIR", help="The BIDS dataset.")
-    parser.add_argument("out_dir", type=_path, metavar="OUT_DIR", help="Folder for derivatives.")
+    parser.add_argument("bids_dir", type=full_path, metavar="BIDS_DIR", help="The BIDS dataset.")
+    parser.add_argument(
+        "out_dir", type=full_path, metavar="OUT_DIR", help="Folder for derivatives."
+    )
     parser.add_argument(
         "level", type=level_named, choices=LEVELS, help="Process each subject, or test the group."
     )
@@ -57,9 +59,14 @@ def app_parser(epilog: str = "") -> Parser:
     add("--analyses", "Default: all whose inputs are present.", choices=ANALYSES, **many)
     add("--participant-label", "Only these subjects.", "ID", type=_without("sub-"), **many)
     add("--session-label", "Only these sessions.", "ID", type=_without("ses-"), **many)
-    add("--fs-subjects-dir", "FreeSurfer or FastSurfer subjects.", "DIR", type=_path)
+    add("--fs-subjects-dir", "FreeSurfer or FastSurfer subjects.", "DIR", type=full_path)
     add("--derivatives", "sMRIPrep or fMRIPrep outputs.", "DIR", type=_derivatives, **many)
-    add("--bids-filter-file", "JSON that chooses among runs and acquisitions.", "FILE", type=_path)
+    add(
+        "--bids-filter-file",
+        "JSON that chooses among runs and acquisitions.",
+        "FILE",
+        type=full_path,
+    )
     add(
         "--fs-stream",
         "Default: longitudinal where present.",
@@ -72,12 +79,12 @@ def app_parser(epilog: str = "") -> Parser:
         "--template",
         "One per hemisphere, from build-template; implies --remap.",
         "FILE",
-        type=_path,
+        type=full_path,
         **many,
     )
     add("--derive-thickness", "Measure thickness, even with a thickness file.", action="store_true")
     add("--atlas", "Annotations to tabulate. Default: aparc.", "NAME", **many)
-    add("--parcellation-model", "Add the atlas unet, by this trained model.", "DIR", type=_path)
+    add("--parcellation-model", "Add the atlas unet, by this trained model.", "DIR", type=full_path)
     add("--density", "Template grid. Default: 41k.", choices=["10k", "41k", "164k"], default="41k")
     add("--fwhm", "Smoothing in mm. Default: 10.", "MM", type=bounded(float, 0, 1000), default=10.0)
     add(
@@ -90,7 +97,7 @@ def app_parser(epilog: str = "") -> Parser:
 
     add = _adder(parser, "participant level, subcortex")
     add("--structures", "Names, numbers or NAME=1+2. Default: six pairs.", "LABEL", **many)
-    add("--label-lookup", "Table of label names. Default: the dseg.tsv.", "FILE", type=_path)
+    add("--label-lookup", "Table of label names. Default: the dseg.tsv.", "FILE", type=full_path)
     add(
         "--max-change",
         "Most volume that repair may change, as a share.",
@@ -99,7 +106,7 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add("--shape-degree", "Default: 24.", "K", type=bounded(int, 2, 48), default=24)
     add("--shape-bandwidth", "Default: 0.001.", "S", type=bounded(float, 0, 1), default=1e-3)
-    add("--segmentation-model", "Label T1w images with this trained model.", "DIR", type=_path)
+    add("--segmentation-model", "Label T1w images with this trained model.", "DIR", type=full_path)
     add("--both-sides", "Also find the mirror image of that model's regions.", action="store_true")
 
     add = _adder(parser, "participant level, odf")
@@ -108,7 +115,7 @@ def app_parser(epilog: str = "") -> Parser:
     add("--odf-model", "Default: csa.", choices=["csa", "csd"], default="csa")
     add("--odf-degree", "Default: 8, if the directions allow.", "L", type=bounded(int, 4, 12))
     add("--odf-regularisation", "Default: 0.006 for csa.", "X", type=bounded(float, 0, 1))
-    add("--response", "MRtrix response for csd. Default: each scan's own.", "FILE", type=_path)
+    add("--response", "MRtrix response for csd. Default: each scan's own.", "FILE", type=full_path)
 
     add = _adder(parser, "group level")
     add("--formula", "Model over the dataset's tables, such as 'group + age + sex'.", "F")
@@ -134,7 +141,7 @@ def app_parser(epilog: str = "") -> Parser:
         "--exclude",
         "People or scans to leave out: a list of IDs, or the table that qc.html saves.",
         "FILE",
-        type=_path,
+        type=full_path,
     )
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
     add(
@@ -198,7 +205,7 @@ def app_parser(epilog: str = "") -> Parser:
     )
 
     add = _adder(parser, "running")
-    add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=_path)
+    add("--work-dir", "Intermediate files. Default: OUT_DIR/.work.", "DIR", type=full_path)
     add(
         "--clear-work",
         "Remove each scan's intermediate files once it is done.",
@@ -208,7 +215,7 @@ def app_parser(epilog: str = "") -> Parser:
     add(
         "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=bounded(int, 1)
     )
-    add("--config", "TOML file of these options; the command line wins.", "FILE", type=_path)
+    add("--config", "TOML file of these options; the command line wins.", "FILE", type=full_path)
     add("--dry-run", "Check the inputs and print the plan; write nothing.", action="store_true")
     return parser
 
@@ -234,13 +241,13 @@ def level_named(text: str) -> str:
     return {"subject": "participant", "dataset": "group"}.get(text, text)
 
 
-def _path(text: str) -> Path:
+def full_path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
 def _derivatives(text: str) -> Path:
     """A folder, which fMRIPrep's users may write as NAME=FOLDER."""
-    return _path(text if Path(text).exists() else text.partition("=")[2] or text)
+    return full_path(text if Path(text).exists() else text.partition("=")[2] or text)
 
 
 def _without(prefix: str) -> Callable[[str], str]:

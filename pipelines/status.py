@@ -11,7 +11,7 @@ from typing import Any
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.derivatives import Unit, is_ours
 from morphosphere.pipelines.locations import locations_of
-from morphosphere.pipelines.parser import Parser
+from morphosphere.pipelines.parser import Parser, full_path
 from morphosphere.pipelines.states import STATES, State, Survey
 
 _VERSION = 1
@@ -23,7 +23,7 @@ def command(parser: Parser, words: list[str]) -> int:
         "Exit status: 1 if anything failed, else 0. `verify` checks the files themselves."
     )
     add = parser.add_argument
-    add("out_dir", type=Path, metavar="OUT_DIR")
+    add("out_dir", type=full_path, metavar="OUT_DIR")
     add(
         "--participant-label",
         nargs="+",
@@ -35,7 +35,7 @@ def command(parser: Parser, words: list[str]) -> int:
     add("--all", action="store_true", help="A line for every scan and model.")
     add("--json", action="store_true", help="Everything, as JSON.")
     asked = parser.parse_args(words)
-    out_dir = asked.out_dir.expanduser().absolute()
+    out_dir = asked.out_dir
     if not is_ours(out_dir):
         raise InputError(f"{out_dir} is no output folder of morphosphere, or no run has begun it.")
     subjects = [label.removeprefix("sub-") for label in asked.participant_label]

@@ -10,7 +10,7 @@ from morphosphere.io.tables import write_table
 from morphosphere.pipelines.bep028 import recorded_sources
 from morphosphere.pipelines.derivatives import Unit, check_apart, describe_dataset
 from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
-from morphosphere.pipelines.parser import Parser
+from morphosphere.pipelines.parser import Parser, full_path
 from morphosphere.pipelines.recipes import recipe_file
 from morphosphere.pipelines.rerun.comparison import (
     CLOSE,
@@ -31,7 +31,7 @@ _MOST_PRINTED = 40
 
 def command(parser: Parser, words: list[str]) -> int:
     add_location_arguments(parser)
-    parser.add_argument("new_dir", type=Path, metavar="NEW_DIR", help="A new folder to write.")
+    parser.add_argument("new_dir", type=full_path, metavar="NEW_DIR", help="A new folder to write.")
     parser.add_argument(
         "--participant-label",
         nargs="+",
@@ -50,7 +50,7 @@ def command(parser: Parser, words: list[str]) -> int:
     arguments = parser.parse_args(words)
     if not 0 <= arguments.tolerance < 1 or (arguments.nprocs is not None and arguments.nprocs < 1):
         parser.error("--tolerance must be from 0 to below 1, and --nprocs 1 or more")
-    locations, new_dir = locations_of(arguments), arguments.new_dir.expanduser().absolute()
+    locations, new_dir = locations_of(arguments), arguments.new_dir
     audit = Audit(locations)
     scans, models = _chosen(audit, arguments.participant_label)
     _require_repeatable(scans + models, audit)
