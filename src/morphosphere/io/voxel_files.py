@@ -102,7 +102,8 @@ def _is_packed(path: Path) -> bool:
 
 
 def _mgh(path: Path, start: bytes) -> Layout:
-    if len(start) < DATA_OFFSET or not start.startswith(b"\0\0\0\1"):
+    # FreeSurfer keeps an intent code in the upper bytes of the version: 257 marks labels.
+    if len(start) < DATA_OFFSET or start[3] != 1:
         raise ValueError("it has no MGH header")
     header = MGHHeader(start[:DATA_OFFSET], check=False)
     # nibabel raises the flag when it makes up an orientation.
