@@ -15,14 +15,12 @@ from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import STORED_RADIUS
 from morphosphere.io.freesurfer import tkr_to_scanner
-from morphosphere.io.gifti_parsing import declared_vertices, head, load
+from morphosphere.io.gifti_parsing import declared_vertices, head, load, metadata
 
 STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
 _UNKNOWN, _SCANNER = 0, 1  # NIFTI_XFORM_UNKNOWN and NIFTI_XFORM_SCANNER_ANAT
 _UNREGISTERED = "UnregisteredSphere"
-_SIDE = re.compile(
-    rb"AnatomicalStructurePrimary(?:]]>)?</Name>\s*<Value>(?:<!\[CDATA\[)?Cortex([LR])"
-)
+_SPACE = "CoordinateSpace"
 
 
 def is_gifti(path: Path) -> bool:
@@ -31,8 +29,14 @@ def is_gifti(path: Path) -> bool:
 
 def vertices_and_side(path: Path) -> tuple[int | None, str | None]:
     """What the file's own header gives of each."""
-    found = _SIDE.search(text := head(path))
-    return declared_vertices(text), found[1].decode() if found else None
+    structure = metadata(text := head(path), "AnatomicalStructurePrimary") or ""
+    found = re.match(r"Cortex([LR])", structure)
+    return declared_vertices(text), found[1] if found else None
+
+
+def coordinate_space(path: Path) -> str | None:
+    """The ``space`` that ``write_surface`` was given, if this is such a file."""
+    return metadata(head(path), _SPACE) if is_gifti(path) else None
 
 
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
@@ -72,15 +76,21 @@ def write_surface(
     hemi: str | None = None,
     kind: Literal["Anatomical", "Inflated", "Spherical"] = "Anatomical",
     meta: Mapping[str, str] | None = None,
+    *,
+    space: str | None = None,
 ) -> Path:
-    """Write a surface. Anatomical ones are marked as scanner RAS."""
-    space = _SCANNER if kind == "Anatomical" else _UNKNOWN
+    """Write a surface. Anatomical ones are marked as scanner RAS.
+
+    ``space`` names the image space that the coordinates belong to, such as T1w or a template.
+    """
+    meta = {**({_SPACE: space} if space else {}), **(meta or {})}
+    frame = _SCANNER if kind == "Anatomical" else _UNKNOWN
     points = gifti.GiftiDataArray(
         mesh.vertices.astype(np.float32),
         intent="pointset",
         encoding="B64BIN",
-        coordsys=gifti.GiftiCoordSystem(space, space),
-        meta={**_structure(hemi), "GeometricType": kind, **(meta or {})},
+        coordsys=gifti.GiftiCoordSystem(frame, frame),
+        meta={**_structure(hemi), "GeometricType": kind, **meta},
     )
     faces = _array(mesh.faces, "triangle", {"TopologicalType": "Closed"})
     return _save(path, [points, faces], hemi)

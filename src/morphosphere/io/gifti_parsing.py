@@ -1,6 +1,7 @@
 """Parse GIFTI's XML without unpacking more than the file declares."""
 
 import base64
+import html
 import math
 import os
 import re
@@ -41,6 +42,15 @@ def head(path: Path) -> bytes:
     if b"<GIFTI" not in text:
         raise ValueError("it has no GIFTI tag")
     return text
+
+
+def metadata(text: bytes, name: str) -> str | None:
+    """The first value that a ``head`` gives for a key."""
+    entry = rb"[>[]%s(?:]]>)?</Name>\s*<Value>(?:<!\[CDATA\[(.*?)]]>|([^<]*))" % name.encode()
+    if not (found := re.search(entry, text, re.DOTALL)):
+        return None
+    literal, escaped = (part.decode(errors="replace") for part in found.groups(b""))
+    return literal or html.unescape(escaped)
 
 
 def declared_vertices(text: bytes) -> int | None:
