@@ -31,6 +31,7 @@ Shuffle = Annotated[
 ]
 Blocks = Annotated[str | None, "Column, such as site, within whose values people are shuffled."]
 WholeBlocks = Annotated[bool, "Keep each block together instead, as for families."]
+IgnoredColumns = Annotated[list[str] | None, "Family, site or scanner columns to disregard."]
 Time = Annotated[str | None, "Column with each visit's age, time or date."]
 Change = Annotated[
     ChangeName | None,

@@ -34,6 +34,7 @@ class Question(NamedTuple):
     time: str | None = None
     change: Change | None = None
     whole_blocks: bool = False
+    ignore_columns: Sequence[str] = ()
 
     @property
     def variables(self) -> list[str]:

@@ -63,6 +63,7 @@ class Options:
     shuffle: str
     blocks: str | None
     whole_blocks: bool
+    ignore_columns: list[str]
     time: str | None
     change: ChangeName | None
     regions: str | None

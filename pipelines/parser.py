@@ -171,6 +171,7 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add("--blocks", "Shuffle people only within its values, such as sites.", "COLUMN")
     add("--whole-blocks", "Keep each block together instead, as for families.", action="store_true")
+    add("--ignore-columns", "Family, site or scanner columns to disregard.", "COLUMN", **many)
     add("--time", "Each visit's age, time or date.", "COLUMN")
     add("--change", "Model each person's change between visits.", choices=get_args(ChangeName)[:3])
     add("--regions", "Cortex: test this atlas's regions, in place of vertices.", "ATLAS")

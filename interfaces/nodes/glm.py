@@ -29,6 +29,7 @@ def glm(
     shuffle: model.Shuffle = "auto",
     blocks: model.Blocks = None,
     whole_blocks: model.WholeBlocks = False,
+    ignore_columns: model.IgnoredColumns = None,
     time: model.Time = None,
     change: model.Change = None,
     components: model.Components = None,
@@ -55,7 +56,9 @@ def glm(
     from morphosphere.interfaces.study import Question, read_study
     from morphosphere.io.images import is_volume
 
-    question = Question(formula, contrast, reference or [], blocks, time, change, whole_blocks)
+    question = Question(
+        formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
+    )
     study = read_study(read_listing(table), covariates, phenotypes, question)
     first, *right = study.scans[0].data
     if columns and (mesh or mask or labels):

@@ -22,6 +22,7 @@ def glm_regions(
     shuffle: model.Shuffle = "auto",
     blocks: model.Blocks = None,
     whole_blocks: model.WholeBlocks = False,
+    ignore_columns: model.IgnoredColumns = None,
     time: model.Time = None,
     change: model.Change = None,
 ) -> model.Inference:
@@ -31,7 +32,9 @@ def glm_regions(
     from morphosphere.interfaces.spaces.regions import Regions
     from morphosphere.interfaces.study import Question, read_study
 
-    question = Question(formula, contrast, reference or [], blocks, time, change, whole_blocks)
+    question = Question(
+        formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
+    )
     listing, names = read_regional_listing(table, columns, id_column, question.variables)
     study = read_study(listing, covariates, phenotypes, question)
     settings = model.Settings(permutations, seed, correction, variance, shuffle)

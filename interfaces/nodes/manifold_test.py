@@ -33,6 +33,7 @@ def manifold_test(
     seed: model.Seed = 0,
     reference: model.References = None,
     covariates: model.CovariateFile = None,
+    ignore_columns: model.IgnoredColumns = None,
     length: geometry.Length = geometry.LENGTH_MM,
 ) -> ManifoldTest:
     """Test a linear model of points on a manifold, by permuting their log maps at the mean.
@@ -54,7 +55,7 @@ def manifold_test(
     from morphosphere.stats.multivariate import multivariate_test
     from morphosphere.stats.permutation import permutation_test
 
-    question = Question(formula, contrast, reference or [])
+    question = Question(formula, contrast, reference or [], ignore_columns=ignore_columns or [])
     study, sample = found = read_point_study(table, manifold, length, question, covariates)
     design, tested, owners = study.design.matrix, study.design.tested, study.owners
     if not study.design.involved:
