@@ -1,6 +1,6 @@
-"""Provenance in the form of the BIDS draft BEP028: activities, entities, software, environments."""
+"""Provenance in the form of the BIDS draft BEP028: activities, files, software, environments."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,11 @@ from morphosphere.io.files import has_digest, read_json, write_json
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.workflows.graph import Graph, Output, Step
 
-SECTIONS = {"act": "Activities", "ent": "Entities", "soft": "Software", "env": "Environments"}
-_BASE = {"@context": "https://purl.org/nidash/bidsprov/context.json", "BIDSProvVersion": "0.0.1"}
+DRAFT = "BEP028, bids-standard/bids-specification pull request 2099, commit 5087de7b"
+SECTIONS = {"act": "Activities", "io": "Files", "soft": "Software", "env": "Environments"}
+# Earlier releases stored the files under this suffix, as "Entities" with a "Digest".
+_EARLIER_FILES = "ent"
+_SHA256 = "spdx:checksumAlgorithm_sha256"
 _MEASURED = (
     "Parameters",
     "Results",
@@ -83,25 +86,58 @@ def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
 
 
 def entity(identifier: str, name: str, digest: str, **more: Any) -> dict[str, Any]:
-    return {"Id": identifier, "Label": name, "Digest": {"SHA-256": digest}, **more}
+    """The description of one file."""
+    checksum = {"ChecksumAlgorithm": _SHA256, "ChecksumValue": digest}
+    return {"Id": identifier, "Label": name, "Checksum": [checksum], **more}
 
 
 def read_intact(unit: Unit, path: Path, newest_version: int | None = None) -> dict[str, Any]:
     """One of a unit's provenance files, which must be as it was published."""
-    published = unit.status().get("Files", {})
-    if not has_digest(path, published.get(path.relative_to(unit.out_dir).as_posix(), "")):
-        raise InputError(f"{path} is missing or was altered.")
+    _require_intact(unit, path, unit.status().get("Files", {}))
     return read_json(path, newest_version)
 
 
+def section_file(unit: Unit, suffix: str, published: Container[str]) -> Path:
+    """Where a unit keeps one of ``SECTIONS``, given the ``Files`` of its status."""
+    earlier = unit.prov_file(_EARLIER_FILES)
+    is_earlier = suffix == "io" and earlier.relative_to(unit.out_dir).as_posix() in published
+    return earlier if is_earlier else unit.prov_file(suffix)
+
+
 def read_section(unit: Unit, suffix: str) -> list[dict[str, Any]]:
-    return list(read_intact(unit, unit.prov_file(suffix))[SECTIONS[suffix]])
+    """One of ``SECTIONS``, as it was published, in today's form whichever release wrote it."""
+    published = unit.status().get("Files", {})
+    _require_intact(unit, path := section_file(unit, suffix, published), published)
+    return read_records(path)
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    """What one provenance file describes, in today's form."""
+    suffix, stored = path.stem.rpartition("_")[2], read_json(path)
+    if suffix != _EARLIER_FILES:
+        return list(stored[SECTIONS[suffix]])
+    return [
+        entity(file.pop("Id"), file.pop("Label"), file.pop("Digest")["SHA-256"], **file)
+        for file in stored["Entities"]
+    ]
+
+
+def study_records(out_dir: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Everything that a study's provenance describes, each with the suffix of its section."""
+    for written, suffix in ({s: s for s in SECTIONS} | {_EARLIER_FILES: "io"}).items():
+        for path in sorted(out_dir.glob(f"prov/*/prov-*_{written}.json")):
+            yield from ((suffix, described) for described in read_records(path))
 
 
 def recorded_sources(unit: Unit) -> dict[str, str]:
     """The checksum of each file that a unit read and did not make, by its URI."""
-    entities = read_section(unit, "ent")
-    return {e["Id"]: e["Digest"]["SHA-256"] for e in entities if "GeneratedBy" not in e}
+    files = read_section(unit, "io")
+    return {f["Id"]: f["Checksum"][0]["ChecksumValue"] for f in files if "GeneratedBy" not in f}
+
+
+def _require_intact(unit: Unit, path: Path, published: Mapping[str, str]) -> None:
+    if not has_digest(path, published.get(path.relative_to(unit.out_dir).as_posix(), "")):
+        raise InputError(f"{path} is missing or was altered.")
 
 
 class Provenance:
@@ -123,8 +159,7 @@ class Provenance:
             self._add(step)
 
     def write(self) -> list[Path]:
-        contents = {s: {key: list(self._sections[s].values())} for s, key in SECTIONS.items()}
-        files = contents | {"base": _BASE}
+        files = {s: {key: list(self._sections[s].values())} for s, key in SECTIONS.items()}
         return [write_json(self._unit.prov_file(suffix), value) for suffix, value in files.items()]
 
     def sidecar_fields(self, output: Output) -> dict[str, Any]:
@@ -142,6 +177,7 @@ class Provenance:
         self._origins[step.name] = set()
         activity["Used"] += dict.fromkeys(self._inputs(step))
         activity |= {"Step": step.name, "Command": self._command(step)}
+        software["ProvenanceDraft"] = DRAFT
         for suffix, described in {"act": activity, "soft": software, "env": environment}.items():
             self._sections[suffix][described["Id"]] = described
         for name, file in record["Outputs"].items():
@@ -172,7 +208,7 @@ class Provenance:
                 yield uri
 
     def _add_entity(self, described: dict[str, Any]) -> None:
-        self._sections["ent"][described["Id"]] = described
+        self._sections["io"][described["Id"]] = described
 
     def _id(self, output: Output, listed: str = "") -> str:
         """Of an output, or of a file that it lists."""

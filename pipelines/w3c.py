@@ -11,7 +11,7 @@ from prov.model import ProvDocument
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.execution import input_files, output_files, read_record, with_listed
 from morphosphere.io.files import read_json, write_text
-from morphosphere.pipelines.bep028 import SECTIONS, describe_run, entity
+from morphosphere.pipelines.bep028 import describe_run, entity, study_records
 from morphosphere.pipelines.parser import Parser
 
 _LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}
@@ -31,19 +31,13 @@ def export_prov(source: Path, destination: Path) -> Path:
     if destination.exists() and "prefix" not in read_json(destination):
         raise InputError(f"{destination} exists, and is no earlier export. Choose another name.")
     try:
-        found = list(_published(source) if (source / "prov").is_dir() else _recorded(source))
+        found = list(study_records(source) if (source / "prov").is_dir() else _recorded(source))
         document = _document(found)
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"the provenance in {source} is damaged, at {error}.") from error
     if not found:
         raise InputError(f"{source} holds no provenance: neither prov/ nor provenance.json.")
     return write_text(destination, document.serialize(format="json", indent=1) or "")
-
-
-def _published(out_dir: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for suffix, key in SECTIONS.items():
-        for path in sorted(out_dir.glob(f"prov/*/prov-*_{suffix}.json")):
-            yield from ((suffix, described) for described in read_json(path)[key])
 
 
 def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -53,10 +47,10 @@ def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         for file in input_files(record["Inputs"]):
             for used, digest in with_listed(Path(file["Path"]), file).items():
                 activity["Used"].append(used.as_uri())
-                yield "ent", entity(used.as_uri(), used.name, digest)
+                yield "io", entity(used.as_uri(), used.name, digest)
         for name, digest in output_files(record).items():
             uri = (path.absolute().parent / name).as_uri()
-            yield "ent", entity(uri, name, digest, GeneratedBy=[activity["Id"]])
+            yield "io", entity(uri, name, digest, GeneratedBy=[activity["Id"]])
         yield from (("act", activity), ("soft", software), ("env", environment))
 
 
@@ -94,8 +88,11 @@ def _name(identifier: str) -> str:
 
 
 def _attributes(described: Mapping[str, Any]) -> dict[str, Any]:
+    plain = dict(described)
+    if checksums := plain.pop("Checksum", None):
+        plain["Digest"] = {"SHA-256": checksums[0]["ChecksumValue"]}
     return {
         _STANDARD.get(key, f"ms:{key}"): json.dumps(value) if isinstance(value, dict) else value
-        for key, value in described.items()
+        for key, value in plain.items()
         if key not in _LINKS
     }

@@ -15,6 +15,7 @@ from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.fingerprint import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
 from morphosphere.io.tables import read_table
+from morphosphere.pipelines.bep028 import read_records, section_file
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.measures import CHOICES
@@ -46,8 +47,10 @@ def published(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
     for path in (path for path in paths if path.parent.name != PRINT):
         picture = Picture.read(unit.out_dir, str(path), finer.get(path.stem))
         figures.setdefault(parse_name(path.name)[0]["desc"], []).append(picture)
-    activities = read_json(unit.prov_file("act"))["Activities"]
-    graph = workflow_drawing(activities, read_json(unit.prov_file("ent"))["Entities"])
+    activities, files = (
+        read_records(section_file(unit, s, status["Files"])) for s in ("act", "io")
+    )
+    graph = workflow_drawing(activities, files)
     return {"figures": figures, "activities": activities, "graph": graph}
 
 

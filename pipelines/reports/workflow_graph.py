@@ -28,7 +28,8 @@ class Box:
 
     @property
     def title(self) -> str:
-        return self.node + f" \N{MULTIPLICATION SIGN}{len(self.steps)}" * (len(self.steps) > 1)
+        count = len(self.steps)
+        return f"{self.node} \N{MULTIPLICATION SIGN}{count}" if count > 1 else self.node
 
 
 class Arrow(NamedTuple):

@@ -73,8 +73,8 @@ def test_t_equals_statsmodels_on_the_published_maps(demo):
 
 def test_group_results_trace_back_to_each_subjects_map(demo):
     used = activities(demo / "morphosphere", "modeldemo")["glm"]["Used"]
-    entities = json.loads((demo / "morphosphere/prov/sub-07/prov-sub07_ent.json").read_text())
-    assert len({entity["Id"] for entity in entities["Entities"]} & set(used)) == 2
+    entities = json.loads((demo / "morphosphere/prov/sub-07/prov-sub07_io.json").read_text())
+    assert len({entity["Id"] for entity in entities["Files"]} & set(used)) == 2
     assert "bids:raw:participants.tsv" in used
 
 

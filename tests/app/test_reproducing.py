@@ -133,10 +133,10 @@ def test_lost_sources_are_named_and_a_lost_dataset_once(study, tmp_path):
 
 def test_damaged_provenance_is_a_fault_too(study):
     (study / "out/prov/sub-01/sub-01_status.json").write_text("{")
-    (study / "out/prov/sub-03/prov-sub03_ent.json").write_text("[]")
+    (study / "out/prov/sub-03/prov-sub03_io.json").write_text("[]")
     found = "\n".join(faults(study / "out"))
     assert "sub-01_status.json cannot be read" in found
-    assert f"altered: {study}/out/prov/sub-03/prov-sub03_ent.json" in found
+    assert f"altered: {study}/out/prov/sub-03/prov-sub03_io.json" in found
 
 
 def test_provenance_alone_repeats_the_study_from_moved_inputs(original, study, tmp_path):

@@ -104,7 +104,7 @@ def test_damaged_provenance_never_makes_the_rerun_smaller(out, run, tmp_path):
     assert f"{status} cannot be read" in run("rerun", out, tmp_path / "new", status=2)
 
     status.unlink()
-    entities = out / "prov/model-age/prov-modelage_ent.json"
+    entities = out / "prov/model-age/prov-modelage_io.json"
     entities.write_text("{}")
     words = "rerun", out, tmp_path / "new", "--participant-label", "01"
     assert f"{entities} is missing or was altered" in run(*words, status=2)
