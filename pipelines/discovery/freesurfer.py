@@ -20,9 +20,14 @@ from morphosphere.workflows.cortex import Hemisphere
 
 _DEFAULT_ATLASES = ("aparc", "aparc.DKTatlas.mapped", "aparc.DKTatlas")
 _TEMPLATES = ("fsaverage", "fsaverage6", "fsaverage5")
-_FOLDER = re.compile(r"(sub-)?[A-Za-z0-9+]+(_[a-z]+-[A-Za-z0-9+]+)*(\.long\..+)?")
+# sMRIPrep and fMRIPrep name one reconstruction of several sessions ses-1-2, or ses-multi-32b3.
+_COMBINED = re.compile(r"sub-[A-Za-z0-9]+_ses-([A-Za-z0-9]+(?:-[A-Za-z0-9]+)+)")
+_FOLDER = re.compile(
+    rf"(sub-)?[A-Za-z0-9+]+(_[a-z]+-[A-Za-z0-9+]+)*(\.long\..+)?|{_COMBINED.pattern}"
+)
 _SUBJECT = re.compile(r"(?:sub-)?([A-Za-z0-9+]+)")
 _FASTSURFER_LOGS = ("recon-surf.log", "deep-seg.log")
+_FASTSURFER_VERSION = r"v?(\d+\.\d+\.\d+[\w.-]*)(?:\+\w+)?(?: \(.*\))?\s*$"
 _REFINEMENTS = ("T2", "FLAIR")
 
 
@@ -50,11 +55,15 @@ def misnamed(root: Path, subject: str) -> list[Path]:
 
 
 def candidates(root: Path, subject: str) -> list[Candidate]:
-    """Every reconstruction of a subject. Longitudinal bases get the stream "base"."""
-    return [
-        Candidate(Scan(subject, entities.get("ses")), root, origin, entities, stream)
-        for origin, entities, stream in _reconstructions(root, subject)
-    ]
+    """Every reconstruction of a subject. Longitudinal bases get the stream "base".
+
+    One that combines several sessions belongs to none of them.
+    """
+    found = []
+    for origin, entities, stream in _reconstructions(root, subject):
+        session = None if "-" in entities.get("ses", "") else entities.get("ses")
+        found.append(Candidate(Scan(subject, session), root, origin, entities, stream))
+    return found
 
 
 @remembered
@@ -82,7 +91,10 @@ def _reconstructions(root: Path, subject: str) -> list[tuple[Path, dict[str, str
                 stream = "longitudinal"
             elif folder.name in bases or _is_base(origin):
                 stream = "base"
-            found.append((origin, parse_name("_".join(parts))[0] | {"sub": subject}, stream))
+            entities = parse_name("_".join(parts))[0] | {"sub": subject}
+            if combined := _COMBINED.fullmatch(folder.name):
+                entities["ses"] = combined[1]
+            found.append((origin, entities, stream))
     return found
 
 
@@ -118,12 +130,26 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
 
 @remembered
 def program(root: Path, origin: Path) -> str:
-    """What made the surfaces, from the build stamp; without one, only the folder can tell."""
+    """What made the surfaces, from its logs; without them, only the folder can tell."""
     scripts = origin / "scripts"
-    version = re.search(r"-v?(\d+\.\d+\.\d+)", _text(scripts / "build-stamp.txt"))
-    if any(probed(scripts, name) for name in _FASTSURFER_LOGS):
-        return f"FastSurfer with FreeSurfer {version[1]}" if version else "FastSurfer"
-    return f"FreeSurfer {version[1]}" if version else f"the folder {root.name}"
+    stamp = _text(scripts / "build-stamp.txt")
+    version = re.search(r"-v?(\d+\.\d+\.\d+)", stamp) or re.search(r"-((?:dev|stable)\S*)", stamp)
+    freesurfer = f"FreeSurfer {version[1]}" if version else None
+    if other := _fastsurfer(scripts) or _clinical(scripts):
+        return f"{other} with {freesurfer}" if freesurfer else other
+    return freesurfer or f"the folder {root.name}"
+
+
+def _fastsurfer(scripts: Path) -> str | None:
+    """Each run adds its version to the logs, so the last one counts."""
+    for name, start in {"build.log": "^", "deep-seg.log": "^Version: "}.items():
+        if versions := re.findall(start + _FASTSURFER_VERSION, _text(scripts / name), re.MULTILINE):
+            return f"FastSurfer {versions[-1]}"
+    return "FastSurfer" if any(probed(scripts, name) for name in _FASTSURFER_LOGS) else None
+
+
+def _clinical(scripts: Path) -> str | None:
+    return "recon-all-clinical" if probed(scripts, "recon-all-clinical.log") else None
 
 
 def _text(path: Path | None) -> str:

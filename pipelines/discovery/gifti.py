@@ -1,5 +1,6 @@
 """Surfaces that sMRIPrep and fMRIPrep write as GIFTI."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from morphosphere.workflows.cortex import Hemisphere
 _DESCRIPTIVE = {"hemi", "space", "den", "desc", "seg", "atlas"}
 _WHITE = ("white.surf.gii", "smoothwm.surf.gii")
 _OTHERS = ("pial.surf.gii", "sphere.surf.gii", "thickness.shape.gii", "sulc.shape.gii", "label.gii")
+_PAIRED = (*_WHITE, "pial.surf.gii")
+_OF_ATLAS = ("seg", "atlas")
+_NATIVE_SPACES = ("fsnative", None, "T1w")
+
+Files = Sequence[tuple[Path, dict[str, str], str]]
 
 
 def candidates(root: Path, subject: str) -> list[Candidate]:
@@ -23,6 +29,7 @@ def candidates(root: Path, subject: str) -> list[Candidate]:
                 ending in _WHITE
                 and "hemi" in entities
                 and _is_native(entities)
+                and entities.keys().isdisjoint(_OF_ATLAS)
                 and entities.get("desc") in (None, "preproc")
             ):
                 own = _identity(entities)
@@ -40,11 +47,7 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
             for name, entities, ending in named
             if entities.get("hemi") == hemi and _identity(entities) == candidate.entities
         ]
-        native = {(ending, e.get("desc")): path for path, e, ending in files if _is_native(e)}
-        # Some releases of fMRIPrep add desc-preproc to files that have no other form.
-        native = {
-            (e, None): path for (e, desc), path in native.items() if desc == "preproc"
-        } | native
+        native = _native(files)
         white = native.get((_WHITE[0], None))
         if not white and (white := native.get((_WHITE[1], None))):
             candidate.white_surface = "smoothwm"
@@ -58,11 +61,7 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
             if (ending, e.get("desc"), e.get("den")) == ("sphere.surf.gii", "reg", None)
             and e.get("space") in (None, "fsaverage")
         ]
-        parcellations = {
-            e.get("seg") or e.get("atlas") or e.get("desc") or "dseg": path
-            for path, e, ending in files
-            if ending == "dseg.label.gii" and _is_native(e)
-        }
+        parcellations = _parcellations(files)
         wanted = [as_label(name) for name in atlases] or list(parcellations)
         candidate.hemispheres.append(
             Hemisphere(
@@ -78,8 +77,39 @@ def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
         )
 
 
+def _native(files: Files) -> dict[tuple[str, str | None], Path]:
+    """By ending and ``desc``. Where there is a choice, all share one space, and so one frame."""
+    own = [file for file in files if _is_native(file[1]) and file[1].keys().isdisjoint(_OF_ATLAS)]
+
+    def preference(file: tuple[Path, dict[str, str], str]) -> tuple[int, int, bool]:
+        space = file[1].get("space")
+        surfaces = {end for _, e, end in own if e.get("space") == space and end in _PAIRED}
+        return -len(surfaces), _NATIVE_SPACES.index(space), "desc" in file[1]
+
+    found: dict[tuple[str, str | None], Path] = {}
+    for path, entities, ending in sorted(own, key=preference):
+        # Some releases of fMRIPrep add desc-preproc to files that have no other form.
+        desc = None if entities.get("desc") == "preproc" else entities.get("desc")
+        found.setdefault((ending, desc), path)
+    return found
+
+
+def _parcellations(files: Files) -> dict[str, Path]:
+    """By the first of their ``seg``, ``atlas`` and ``desc``, or by all where that is shared."""
+    labels = {
+        tuple(e[key] for key in (*_OF_ATLAS, "desc") if key in e) or ("dseg",): path
+        for path, e, ending in files
+        if ending == "dseg.label.gii" and _is_native(e)
+    }
+    firsts = Counter(words[0] for words in labels)
+    return {
+        words[0] if firsts[words[0]] == 1 else as_label(" ".join(words)): path
+        for words, path in labels.items()
+    }
+
+
 def _is_native(entities: dict[str, str]) -> bool:
-    return "den" not in entities and entities.get("space") in (None, "fsnative", "T1w")
+    return "den" not in entities and entities.get("space") in _NATIVE_SPACES
 
 
 def _identity(entities: dict[str, str]) -> dict[str, str]:

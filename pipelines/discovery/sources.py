@@ -6,7 +6,13 @@ from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gif
 from morphosphere.pipelines.discovery.candidates import Candidate, Plan
 from morphosphere.pipelines.discovery.completion import completed
 from morphosphere.pipelines.discovery.filters import passes
-from morphosphere.pipelines.discovery.folders import data_folders, names_ending, names_in
+from morphosphere.pipelines.discovery.folders import (
+    data_folders,
+    names_ending,
+    names_in,
+    sessions_in,
+)
+from morphosphere.pipelines.discovery.selection import selected
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
 
@@ -29,7 +35,7 @@ def _sources(
     own = [root for root in plan.roots if subject in freesurfer.folder_names(root)]
     for odd in (folder for root in own for folder in freesurfer.misnamed(root, subject)):
         plan.skipped[odd.name] = "the folder is not named sub-ID[_ses-ID][.long.BASE]."
-    found = [freesurfer.candidates(root, subject) for root in own]
+    found = [_of_known_sessions(freesurfer.candidates(r, subject), plan, options) for r in own]
     if plan.analysis == "subcortex":
         found = [label_maps.in_freesurfer(candidates) for candidates in found]
         for root in own:
@@ -42,6 +48,20 @@ def _sources(
         return list(filter(None, found))
     found = [[c for c in candidates if not _is_segmentation_only(c)] for candidates in found]
     return list(filter(None, found + [gifti.candidates(root, subject) for root in own]))
+
+
+def _of_known_sessions(found: list[Candidate], plan: Plan, options: Options) -> list[Candidate]:
+    """``sub-01_ses-1-2`` combines two sessions, but ``sub-01_ses-1-old`` only looks so."""
+    kept = []
+    for candidate in found:
+        parts = candidate.entities.get("ses", "").split("-")
+        if len(parts) > 1 and parts[0] != "multi":
+            own = sessions_in(options.bids_dir / f"sub-{candidate.scan.subject}")
+            if own and (odd := {f"ses-{part}" for part in parts} - {path.name for path in own}):
+                plan.skipped[candidate.origin.name] = f"the subject has no {min(odd)}."
+                continue
+        kept.append(candidate)
+    return kept
 
 
 def _is_segmentation_only(candidate: Candidate) -> bool:
@@ -60,11 +80,13 @@ def _add_chosen(
 ) -> None:
     datatype = "dwi" if plan.analysis == "odf" else "anat"
     is_raw = datatype == "dwi" or plan.model
-    visits = [f if is_raw else _visits(f, options.fs_stream, plan) for f in sources]
-    chosen = _choose(
-        [[c for c in found if passes(c.entities, wanted)] for found in visits], options
-    )
+    if is_raw:
+        offered = [[c for c in found if passes(c.entities, wanted)] for found in sources]
+    else:
+        offered = selected([_visits(f, options.fs_stream, plan) for f in sources], wanted, options)
+    chosen = _choose(offered, options)
     plan.scans += chosen
+    _tell_of_other_sessions(chosen, offered, plan)
     if plan.analysis == "subcortex" and not plan.model:
         label_maps.compare_sources(chosen, sources, options)
     if not chosen:
@@ -78,6 +100,19 @@ def _add_chosen(
                 and passes({"ses": session}, {"ses": wanted.get("ses", "*")})
             ):
                 plan.absent[Scan(subject, session).label] = plan.none_found
+
+
+def _tell_of_other_sessions(
+    chosen: list[Candidate], offered: list[list[Candidate]], plan: Plan
+) -> None:
+    if taken := {candidate.scan for candidate in chosen if candidate.scan.session}:
+        for other in (c for found in offered for c in found if c.scan.session):
+            if other.scan not in taken:
+                plan.skipped.setdefault(
+                    other.scan.label,
+                    f"it is only in {other.root}, and all of a subject's scans come from one "
+                    f"folder, here {chosen[0].root}.",
+                )
 
 
 def _visits(found: list[Candidate], stream: str | None, plan: Plan) -> list[Candidate]:
