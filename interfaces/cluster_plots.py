@@ -10,10 +10,12 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.interpolate import Akima1DInterpolator
 
 from morphosphere.interfaces.enrolment import ELAPSED
 from morphosphere.interfaces.model_arguments import VARIABLE_ENDING
 from morphosphere.io.tables import read_table
+from morphosphere.stats.design import plotted_variables
 
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
@@ -43,16 +45,14 @@ class Plotter:
         self._factors = [name for name in summary["TestedVariables"] if name in self._levels]
 
     def scatter(self, table: Path, path: Path, legend: str) -> Path:
-        across, by = [*self._slopes[:1], *self._factors, None, None][:2]
+        across, by = plotted_variables(self._summary["TestedVariables"], self._levels)
 
         def draw(axes: Any, rows: Any) -> None:
             for colour, (level, own) in enumerate(self._split(rows, by)):
                 style, y = {"color": f"C{colour}"}, own["cluster_adjusted"].astype(float)
                 if across in self._slopes:
                     x = own[across].astype(float)
-                    ends = np.array([x.min(), x.max()])
-                    if ends[0] < ends[1]:
-                        axes.plot(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends), **style)
+                    axes.plot(*_curve(x, y, own.get("cluster_fitted")), **style)
                 else:
                     x = self._places(axes, own, across) + 0.3 * (
                         np.arange(len(y)) * _GOLDEN % 1 - 0.5
@@ -164,6 +164,17 @@ class Plotter:
                 )
             figure.savefig(path, metadata=_WITHOUT_STAMPS[path.suffix])
         return path
+
+
+def _curve(x: Any, y: Any, fitted: Any) -> tuple[Any, Any]:
+    """Through the fitted values or, for a table of an earlier release that has none, a line."""
+    if x.nunique() < 2:
+        return [], []
+    if fitted is None:
+        fitted = np.polynomial.Polynomial.fit(x, y, 1)(x)
+    points = fitted.astype(float).groupby(x).mean()
+    along = np.linspace(x.min(), x.max(), 200)
+    return along, Akima1DInterpolator(points.index, points, method="makima")(along)
 
 
 def _titles(peaks: Path, are_regions: bool) -> dict[str, str]:

@@ -15,6 +15,7 @@ from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.tables import write_records, write_table
 from morphosphere.stats.clusters import find_clusters
+from morphosphere.stats.design import plotted_variables
 from morphosphere.stats.visits import numbered
 
 _MOST_TRACED = 20
@@ -22,6 +23,7 @@ _MOST_NAMED = 4
 _UNLISTED = ("tested", "coverage")
 # Columns that lead their tables, in this order.
 _LEADING = ("hemi", "vertices", "area_mm2", "vertex", "x", "y", "z", "effect", "t", "p_fwe")
+_VALUES = ("cluster_value", "cluster_adjusted", "cluster_fitted")
 
 Row = dict[str, Any]
 
@@ -112,29 +114,44 @@ class Findings:
         return rows
 
     def _mean(self, values: Floats, members: Integers) -> Floats:
-        """Over the cluster, weighted by size. Vectors are taken along the largest effect."""
-        weights = self._space.domain.sizes[members, None] + 1e-300
-        weights = weights / weights.sum()
+        """Over the part of the cluster that has values, weighted by size; NaN if none has.
+
+        Vectors are taken along the largest effect.
+        """
+        values = values[..., members, :]
+        present = np.isfinite(values).all(axis=-1, keepdims=True)
+        weights = np.where(present, self._space.domain.sizes[members, None] + 1e-300, 0)
+        total = weights.sum(axis=-2, keepdims=True)
+        weights = weights / np.where(total > 0, total, np.nan)
         if (components := values.shape[-1]) > 1:
             effects = self._maps["effect"][members].reshape(len(members), -1, components)
             largest = np.einsum("etc,etc->t", effects, effects).argmax()
             weights = weights * unit(effects[:, largest])
-        return np.asarray(np.einsum("...ec,ec->...", values[..., members, :], weights))
+        return np.asarray((np.where(present, values, 0) * weights).sum(axis=(-2, -1)))
 
     def _values(self, traced: Mapping[int, Integers]) -> list[Row]:
-        """What entered the model; also adjusted to the mean of the unrelated covariates."""
-        study, rows = self._study, []
+        """What entered the model; also adjusted to the mean of the unrelated covariates, and the
+        fit of that to the variables that a plot shows.
+        """
+        study, design, rows = self._study, self._study.design, []
         owners = np.arange(len(study.rows)) if study.varies_within else numbered(study.owners)
         first = np.unique(owners, return_index=True)[1]
-        matrix, unrelated = study.design.matrix[first], study.design.unrelated
+        matrix, unrelated = design.matrix[first], design.unrelated
         others = (matrix - matrix.mean(axis=0))[:, unrelated]
+        shown = set(plotted_variables(design.involved, design.levels))
+        curves = np.c_[
+            np.ones(len(first)), matrix[:, [set(own) <= shown for own in design.made_of]]
+        ]
         for number, members in traced.items():
-            values = np.bincount(owners, self._mean(self._data, members)) / np.bincount(owners)
-            adjusted = values - others @ np.linalg.lstsq(matrix, values)[0][unrelated]
-            for index, value, rest in zip(first, values, adjusted, strict=True):
+            each = self._mean(self._data, members)
+            counts = np.bincount(owners, np.isfinite(each))
+            values = np.bincount(owners, np.nan_to_num(each)) / np.where(counts, counts, np.nan)
+            adjusted = values - others @ _fit(matrix, values)[unrelated]
+            fitted = curves @ _fit(curves, adjusted)
+            for index, *own in zip(first, values, adjusted, fitted, strict=True):
                 row = self._about(index, study.rows[index][0], number)
                 row |= {} if study.varies_within else {"session_id": None}
-                rows.append(row | {"cluster_value": value, "cluster_adjusted": rest})
+                rows.append(row | dict(zip(_VALUES, own, strict=True)))
         return rows
 
     def _visits(self, traced: Mapping[int, Integers]) -> list[Row]:
@@ -164,3 +181,9 @@ class Findings:
             | variables
             | {"cluster": number}
         )
+
+
+def _fit(matrix: Floats, values: Floats) -> Floats:
+    """Least squares, over the rows that have a value."""
+    known, lengths = np.isfinite(values), np.linalg.norm(matrix, axis=0)
+    return np.asarray(np.linalg.lstsq(matrix[known] / lengths, values[known])[0] / lengths)

@@ -27,7 +27,7 @@ def prediction_question(target: str, confounds: Sequence[str]) -> "Question":
     from morphosphere.interfaces.study import Question
 
     terms = [n if n.startswith(("C(", "`")) else f"`{n}`" for n in (target, *confounds)]
-    return Question(" + ".join(terms), terms[0])
+    return Question(" + ".join(terms), terms[0], ignore_columns=["*"])
 
 
 def predicted(

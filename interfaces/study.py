@@ -1,9 +1,10 @@
 """Turn a table of scans and tables of covariates into the rows and design of one model."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,20 +13,27 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.core.table import Table
-from morphosphere.interfaces.enrolment import Enrolment, Scan, enrol
+from morphosphere.core.table import Table, plain_name
+from morphosphere.interfaces import declared
+from morphosphere.interfaces.enrolment import ELAPSED, Enrolment, Scan, enrol
 from morphosphere.interfaces.listing import Listing, read_source
 from morphosphere.stats.change import Change, change_of, change_weights
 from morphosphere.stats.columns import factor_of, is_date
 from morphosphere.stats.covariates import Source, agreed
+from morphosphere.stats.dependence import MOST_IMBALANCE, imbalance, joined
 from morphosphere.stats.design import Design, build_design, check_rank
 from morphosphere.stats.formula import formula_variables
+from morphosphere.stats.visits import numbered
 
+_SITES_COMPARED = 8
 _TABLE = re.compile(r"^(?:sub-[^_]+_(?=sessions))?(.+) line \d+$")
 
 
 class Question(NamedTuple):
-    """The model as the user gave it. ``blocks`` and ``time`` name columns."""
+    """The model as the user gave it. ``blocks`` and ``time`` name columns.
+
+    ``ignore_columns`` are names or patterns of family and site columns that are to have no effect.
+    """
 
     formula: str
     contrast: str
@@ -47,13 +55,20 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """Each row of the design has one scan or, to measure change, a person's scans in order."""
+    """Each row of the design has one scan or, to measure change, a person's scans in order.
+
+    ``units`` are labels that are equal for rows that are not independent, and ``unit`` names the
+    columns that made them larger than a person. ``notes`` say what became of families and sites.
+    """
 
     question: Question
     rows: list[list[Scan]]
     design: Design
     blocks: list[str] | None
     left_out: dict[str, str]
+    units: list[str]
+    unit: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def owners(self) -> list[str]:
@@ -81,11 +96,6 @@ class Study:
         }
         found = {name: {_TABLE.search(place) for place in own} for name, own in places.items()}
         return {name: sorted({match[1] for match in own if match}) for name, own in found.items()}
-
-    @property
-    def units(self) -> list[str]:
-        """Labels that are equal for rows that are not independent."""
-        return self.blocks if self.blocks and self.question.whole_blocks else self.owners
 
     @cached_property
     def scan_counts(self) -> Counter[str]:
@@ -141,16 +151,95 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
         _references(question.reference),
         people=owners,
         factors=enrolment.labels,
+        clocks=[question.time or ELAPSED],
+        origins={ELAPSED: 0},
     )
     blocks = None
     if question.blocks:
         blocks = factor_of([str(cell) for cell in table[question.blocks]]).values
         for person, own in enrolment.people.items():
             agreed(person, question.blocks, [scan.cells[question.blocks] for scan in own])
-    study = Study(question, rows, design, blocks, enrolment.left_out)
+    study = Study(question, rows, design, blocks, enrolment.left_out, owners)
+    if blocks and question.whole_blocks:
+        study = replace(study, units=blocks, unit=question.blocks)
     if not study.varies_within:
         check_rank(design.matrix[np.unique(owners, return_index=True)[1]], design.columns)
-    return study
+    tables = [*covariates, listing.source]
+    ignored = declared.ignored_columns(tables, question.ignore_columns)
+    study = _with_families(study, tables, ignored)
+    return _with_sites(study, tables, ignored)
+
+
+def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
+    """Relatives become one unit, unless the model or its blocks deal with their column."""
+    question, design, people = study.question, study.design, set(study.people)
+    handled = set(map(plain_name, [*design.levels, *design.involved, question.blocks or ""]))
+    ties, names, notes = [], [], []
+    for name, cells in declared.declared(tables, declared.is_family).items():
+        own = [tie for tie in declared.ties(name, cells) if tie[0] in people]
+        if plain_name(name) in handled or len({label for _, label in own}) == len(own):
+            continue
+        if plain_name(name) in ignored:
+            notes.append(f"Column {name} is ignored, as asked: relatives count as independent.")
+        else:
+            ties += own
+            names.append(name)
+    if not names:
+        return replace(study, notes=tuple(notes))
+    family = joined(study.people, [*ties, *zip(study.owners, study.units, strict=True)])
+    units, unit = [family[person] for person in study.owners], " and ".join(names)
+    notes.append(
+        f"By {unit}, the {len(people)} people are {len(set(units))} families, and each family "
+        "counts as one unit."
+    )
+    return replace(study, units=units, unit=unit, notes=tuple(notes))
+
+
+def _with_sites(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
+    """Refuse a model that leaves out a site or scanner which goes with what it tests."""
+    design, notes = study.design, list(study.notes)
+    if not design.involved or all(map(declared.is_site, design.involved)):
+        return study
+    tested, person, unit = (
+        " and ".join(design.involved),
+        *map(numbered, (study.owners, study.units)),
+    )
+    visits = [scan.visit for scan in study.scans]
+    for name, cells in declared.declared(tables, declared.is_site).items():
+        if plain_name(name) == plain_name(study.question.blocks or ""):
+            continue
+        at = dict(zip(visits, declared.values_at(cells, visits), strict=True))
+        # A scan of unknown site shares none. A change of scanner is a site of its own.
+        labels = [
+            " to ".join(dict.fromkeys(at[s.visit] or f"n/a {s.visit.person}" for s in row))
+            for row in study.rows
+        ]
+        site = numbered(labels)
+        if imbalance(design.matrix, design.tested, site, person, unit) <= MOST_IMBALANCE:
+            continue
+        if plain_name(name) not in ignored:
+            raise InputError(_site_refusal(name, labels, design))
+        notes.append(f"Column {name} is ignored, as asked, though it goes with {tested}.")
+    return replace(study, notes=tuple(notes))
+
+
+def _site_refusal(name: str, labels: list[str], design: Design) -> str:
+    variable, found = design.involved[0], dict[str, list[float]]()
+    level = design.levels.get(variable, [None])[-1]
+    for label, value in zip(labels, design.values[variable], strict=True):
+        found.setdefault(label, []).append(float(value == level if level else value))
+    largest = sorted(found, key=lambda label: -len(found[label]))[:_SITES_COMPARED]
+    means = {label: float(np.mean(found[label])) for label in largest}
+    ends = (pick(means, key=means.__getitem__) for pick in (min, max))
+    shown = (f"{means[end]:{'.0%' if level else '.3g'}} at {end}" for end in ends)
+    what = f"{variable} is {level} in" if level else f"the mean of {variable} is"
+    example = f" ({what} {' and '.join(shown)})" if len(design.involved) == 1 else ""
+    term = f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+    return (
+        f"column {name} goes with {' and '.join(design.involved)}{example}, but is not a factor of "
+        f"the model, so differences between its values would pass for the effect. Add {term} to "
+        f"the formula, or give --ignore-columns {shlex.quote(name)} to test without it."
+    )
 
 
 def _times(row: list[Scan]) -> Floats:

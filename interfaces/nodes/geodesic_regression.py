@@ -45,7 +45,7 @@ def geodesic_regression(
 
     if not (variables := formula_variables(formula)):
         raise InputError("the formula names no column. For the mean alone, use frechet-mean.")
-    question = Question(formula, variables[0], reference or [])
+    question = Question(formula, variables[0], reference or [], ignore_columns=["*"])
     study, sample = found = read_point_study(table, manifold, length, question, covariates)
     varying = np.ptp(study.design.matrix, axis=0) > 0
     values = study.design.matrix[:, varying]

@@ -13,6 +13,7 @@ class ManifoldTest(NamedTuple):
     people: int
     left_out_count: int
     positive_means: str
+    notes: str | None
     components: int
     effect_length: float
     t_squared: float
@@ -70,7 +71,9 @@ def manifold_test(
     else:
         mean = sample.mean(found.weights).point
         vectors = sample.manifold.chart(mean, sample.points)
-    draws: dict[str, Any] = {"people": owners, "permutations": permutations, "seed": seed}
+    unit_of = dict(zip(study.owners, study.units, strict=True))
+    units = [unit_of[person] for person in owners]
+    draws: dict[str, Any] = {"people": units, "permutations": permutations, "seed": seed}
     test = multivariate_test(vectors, design, tested, components=components, **draws)
     coordinates = None
     if names := sample.coordinate_names():
@@ -85,6 +88,7 @@ def manifold_test(
         left_out=write_left_out(out_dir, left_out),
         left_out_count=len(left_out),
         positive_means=study.design.meaning,
+        notes=" ".join(study.notes) or None,
         components=test.components,
         effect_length=float(np.linalg.norm(test.effect)),
         t_squared=test.t_squared,

@@ -34,7 +34,12 @@ def test_spellings_of_a_level_merge_and_the_sign_is_stated():
         ("~ Age + sex", "age", {}, "values rise with Age"),
         ("code", "code", {}, "code 2 is higher than 1"),
         ("C(site)", "site[3]", {}, "site 3 is higher than 1"),
-        ("group * age", "group", {}, "group patient is higher than control, where age = 0"),
+        (
+            "group * age",
+            "group",
+            {},
+            "group patient is higher than control, where age = 40.62 (its mean)",
+        ),
         (
             "group * age",
             "age:group",

@@ -91,8 +91,11 @@ def test_levels_and_their_reference_are_spelled_out(data):
         == f"1 (n = {counts[1]}) as the reference; 2 (n = {counts[2]})"
     )
     assert len(found.left_out) == 2
-    levels = study(data / "tables/ds000030_participants.tsv", "diagnosis").design.levels
-    assert levels == {"diagnosis": ["ADHD", "BIPOLAR", "CONTROL", "SCHZ"]}
+    table = data / "tables/ds000030_participants.tsv"
+    with pytest.raises(InputError, match="ScannerSerialNumber goes with diagnosis"):
+        study(table, "diagnosis")
+    levels = study(table, "diagnosis + C(ScannerSerialNumber)").design.levels
+    assert levels["diagnosis"] == ["ADHD", "BIPOLAR", "CONTROL", "SCHZ"]
 
 
 def test_conflicting_duplicates_are_refused(data, tmp_path):

@@ -1,13 +1,14 @@
 """Read a contrast: a term, a column, or weighted sums of columns; and say what it means."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.stats.formula import AS_FACTOR
+from morphosphere.stats.formula import AS_FACTOR, quote_functions
 from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 
 _NAMED = re.compile(r"\s*([A-Za-z]\w*)\s*=(.*)", re.DOTALL)
@@ -19,19 +20,30 @@ Term = tuple[str, ...]
 
 
 class Columns(NamedTuple):
-    """A design's column names, the columns of each term, and each factor's levels."""
+    """A design's column names, the columns of each term, and each factor's levels.
+
+    A term's parts are variables or functions of them; ``parts`` has the variables of each.
+    """
 
     names: list[str]
     terms: dict[Term, list[int]]
     levels: dict[str, list[str]]
+    parts: dict[str, list[str]]
+
+    def variables(self, parts: Iterable[str]) -> list[str]:
+        """Those that the parts are made of, each once."""
+        return list(dict.fromkeys(name for part in parts for name in self.parts[part]))
 
 
 class Asked(NamedTuple):
+    """``terms`` are those that are tested, and ``modifiers`` interact with them but are not."""
+
     tested: Contrast
     label: str
     name: str | None
     meaning: str
-    involved: list[str]
+    terms: list[Term]
+    modifiers: list[str]
 
 
 def split_name(contrast: str) -> tuple[str | None, str]:
@@ -43,24 +55,48 @@ def split_name(contrast: str) -> tuple[str | None, str]:
 def read_contrast(contrast: str, columns: Columns) -> Asked:
     """Several rows, split by commas or semicolons, are tested together by F."""
     name, text = split_name(contrast.replace("\N{MINUS SIGN}", "-"))
-    if name and name.casefold() in (one.casefold() for term in columns.terms for one in term):
+    if name and name.casefold() in map(str.casefold, columns.variables(columns.parts)):
         raise InputError(f"to test one level write {name}[{text}]; `=` gives a contrast a name.")
-    rows = [text] if _matching(text, columns) else _ROW.findall(text) or [text]
-    weights = np.vstack([_weights(row, columns) for row in rows])
+    weights = _rows(text, columns)
     used = np.flatnonzero(contrast_matrix(weights, len(columns.names)).any(axis=0)).tolist()
     terms = [term for term, own in columns.terms.items() if set(own) & set(used)]
-    involved = list(dict.fromkeys(variable for term in terms for variable in term))
     plain = len(used) == len(weights) and set(weights.ravel()) <= {0, 1}
-    held = _held(terms, columns)
+    rest = terms, _modifiers(terms, columns)
     if len(weights) > 1:
-        meaning = f"any of {some_of(_tests(weights, columns))} differs from zero{held}"
-        return Asked(
-            weights.argmax(axis=1).tolist() if plain else weights, text, name, meaning, involved
-        )
+        meaning = f"any of {some_of(_tests(weights, columns))} differs from zero"
+        tested = weights.argmax(axis=1).tolist() if plain else weights
+        return Asked(tested, text, name, meaning, *rest)
     if not plain:
-        return Asked(weights, text, name, f"{text} is above zero{held}", involved)
+        return Asked(weights, text, name, f"{text} is above zero", *rest)
     label = columns.names[used[0]]
-    return Asked(used[0], label, name, _meaning(terms[0], label, columns) + held, involved)
+    return Asked(used[0], label, name, _meaning(terms[0], label, columns), *rest)
+
+
+def _rows(text: str, columns: Columns) -> Floats:
+    """A variable stands for its whole curve: ``age`` also tests ``I(age**2)``."""
+    if not _matching(text, columns):
+        text = quote_functions(text)[0]
+    rows = [text] if _matching(text, columns) else _ROW.findall(text) or [text]
+    named = {column for row in rows for column in _matching(row, columns)}
+    identity, weights = np.eye(len(columns.names)), []
+    for row in rows:
+        own, curve = _matching(row, columns), _curve(row, columns)
+        if set(curve) - set(own):
+            weights.append(identity[[i for i in curve if i in own or i not in named]])
+        else:
+            weights.append(_weights(row, columns))
+    return np.vstack(weights)
+
+
+def _curve(text: str, columns: Columns) -> list[int]:
+    """The columns of all terms that are made of just the variables that a text names."""
+    return [
+        column
+        for term, own in columns.terms.items()
+        if all(len(columns.parts[part]) == 1 for part in term)
+        and _spelling(text) == _spelling(":".join(columns.variables(term)) or "1")
+        for column in own
+    ]
 
 
 def _spelling(text: str) -> list[str]:
@@ -136,16 +172,11 @@ def _tests(weights: Floats, columns: Columns) -> list[str]:
     return [spelled(row) for row in weights]
 
 
-def _held(tested: list[Term], columns: Columns) -> str:
-    """Where the effect is measured, if an interaction that is not tested modifies it."""
-    others = (other for other in columns.terms if other not in tested)
-    modifiers = {
-        n for other in others for t in tested if set(t) < set(other) for n in set(other) - set(t)
-    }
-    held = [
-        f"{n} = {columns.levels[n][0] if n in columns.levels else 0}" for n in sorted(modifiers)
-    ]
-    return f", where {' and '.join(held)}" if held else ""
+def _modifiers(tested: list[Term], columns: Columns) -> list[str]:
+    """The variables on which the effect depends, by interactions that are not tested."""
+    own = [set(columns.variables(term)) for term in tested]
+    others = (set(columns.variables(t)) for t in columns.terms if t not in tested and t[1:])
+    return sorted({name for other in others for one in own if one < other for name in other - one})
 
 
 def _meaning(term: Term, column: str, columns: Columns) -> str:
@@ -153,6 +184,13 @@ def _meaning(term: Term, column: str, columns: Columns) -> str:
     if not term:
         return "the mean is above zero"
     factors = [name for name in term if name in columns.levels]
+    slopes = set(term) - set(factors)
+    curved = any(
+        other not in slopes and set(own) & set(columns.variables(slopes))
+        for other, own in columns.parts.items()
+    )
+    if curved or any(f":{slope}[" in f":{column}" for slope in slopes):
+        return f"the coefficient of {column} is positive"
     if len(term) == 2 and factors and {(), term[:1], term[1:]} <= set(columns.terms):
         return _interaction(term, factors[0], column, columns.levels)
     if len(term) > 1:
