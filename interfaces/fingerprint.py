@@ -12,6 +12,7 @@ from typing import Any
 
 import morphosphere
 from morphosphere.interfaces.signature import Field, Signature
+from morphosphere.io.companions import companion_files
 from morphosphere.io.files import file_digest, require_content
 
 _ROOT = Path(morphosphere.__file__).parent
@@ -26,20 +27,24 @@ def digest_of(value: object) -> str:
 
 
 def describe_file(field: Field, path: Path) -> dict[str, Any]:
-    """A file's name and checksum, and those of the files that a table lists or a folder holds."""
+    """A file's name and checksum, and those of a table's, a folder's or an image's other files."""
     path = field.file(path)
     require_content(path, text=True)
     described: dict[str, Any] = {"Name": path.name, "SHA-256": file_digest(path)}
+    others: dict[str, Path] = {}
     if field.lists_files:
         from morphosphere.io.tables import read_table
 
         table = read_table(path, field.lists_files.columns[0])
         names = [n for c in field.lists_files.columns if table.find(c) for n in table[c] if n]
-        listed = {name: path.parent / name for name in names}
-        described["Lists"] = {n: file_digest(file) for n, file in listed.items() if file.is_file()}
+        others = {name: path.parent / name for name in names}
     if field.folder:
-        others = [path.with_name(name) for name in field.folder.files[1:]]
-        described["Lists"] = {file.name: file_digest(file) for file in others if file.is_file()}
+        others = {name: path.with_name(name) for name in field.folder.files[1:]}
+    for file in [c for named in (path, *others.values()) for c in companion_files(named)]:
+        is_below = file.is_relative_to(path.parent)
+        others[str(file.relative_to(path.parent) if is_below else file)] = file
+    if others or field.lists_files:
+        described["Lists"] = {n: file_digest(file) for n, file in others.items() if file.is_file()}
     return described
 
 

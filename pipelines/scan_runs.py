@@ -23,7 +23,7 @@ from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.stopping import explained, is_out_of_room, stops_deferred
 from morphosphere.pipelines.subject_report import write_subject_report
-from morphosphere.pipelines.work_folders import clear_work, work_folder
+from morphosphere.pipelines.work_folders import clear_work, work_folder, working_in
 from morphosphere.pipelines.workers import Ended, run_tasks
 
 _SHARED_BY_WORKERS = (
@@ -177,7 +177,7 @@ def _run_scan(work: Work, folder: Path, send: Callable[[Any], None]) -> int:
     job, label = work.make_job(), work.unit.label
     if is_current(job, work.request):  # Another run did it while this one waited.
         return 0
-    with locked(folder.parent, work.unit.purpose):
+    with working_in(folder, work.unit):
         removed = job.run(folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps))))
     if not is_as_published(job, work.request):
         raise MorphosphereError("its files changed while it was processed. Run it again.")

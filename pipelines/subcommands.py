@@ -22,6 +22,11 @@ def run_node(node: NodeFunction, words: Sequence[str]) -> int:
     parser.add_argument(
         "--out-dir", type=Path, required=True, metavar="DIR", help="Folder for the outputs."
     )
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="Also replace files there that are not this command's results for the same input.",
+    )
     arguments = vars(parser.parse_args(words))
     from morphosphere.interfaces.execution import execute
 

@@ -1,14 +1,14 @@
 """Where each scan and model keeps its intermediate files, and how they are cleared."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.staging import taking_turns
 from morphosphere.interfaces.step_folders import remove_step
 from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.locks import is_busy, lock_file, locked
-from morphosphere.pipelines.parser import ANALYSES
+from morphosphere.pipelines.locks import lock_file, locked
 
 
 def work_folder(work_dir: Path, unit: Unit) -> Path:
@@ -16,6 +16,11 @@ def work_folder(work_dir: Path, unit: Unit) -> Path:
         return work_dir / unit.label / "group"
     session = (unit.scan.session or "").replace("+", "-")
     return work_dir / unit.owner / f"{unit.analysis}_{session}".rstrip("_")
+
+
+def working_in(folder: Path, unit: Unit) -> AbstractContextManager[None]:
+    """Wait until no other run, of any output folder, is in a unit's work folder."""
+    return taking_turns(lock_file(folder.parent, unit.purpose))
 
 
 def check_work_folder(folder: Path, origins: Iterable[Path]) -> None:
@@ -33,7 +38,7 @@ def clear_work(work_dir: Path, unit: Unit) -> None:
     folder = work_folder(work_dir, unit)
     if not folder.is_dir():
         return
-    with locked(unit.prov_dir, unit.purpose), locked(folder.parent, unit.purpose):
+    with locked(unit.prov_dir, unit.purpose), working_in(folder, unit):
         for path in list(folder.glob("*")):
             with suppress(FileNotFoundError):
                 if path.match("crash-*-*-*-*-*-*-*-*.txt"):  # Nipype's, with a UUID.
@@ -42,9 +47,5 @@ def clear_work(work_dir: Path, unit: Unit) -> None:
                     remove_step(path)
         with suppress(OSError):
             folder.rmdir()
-    locks = {lock_file(folder.parent, purpose) for purpose in ("", *ANALYSES)}
-    with suppress(OSError):
-        if not is_busy(unit.prov_dir) and set(folder.parent.iterdir()) <= locks:
-            for lock in locks:
-                lock.unlink(missing_ok=True)
-            folder.parent.rmdir()
+    with suppress(OSError):  # It is not empty while another run holds a lock in it.
+        folder.parent.rmdir()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.fingerprint import code_digest, describe_file, digest_of
 from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, signature_of
+from morphosphere.io.companions import companion_files
 
 
 class Output(NamedTuple):
@@ -70,9 +71,10 @@ class Graph:
         return self.steps[name]
 
     def sources(self) -> list[Path]:
-        """The files that come from outside the graph."""
+        """The files that come from outside the graph, with both halves of an image in two files."""
         files = (item for step in self.steps.values() for _, item in step.files())
-        return list(dict.fromkeys(item for item in files if isinstance(item, Path)))
+        named = dict.fromkeys(item for item in files if isinstance(item, Path))
+        return list(dict.fromkeys(p for path in named for p in (path, *companion_files(path))))
 
     def fingerprint(self) -> str:
         """Changes when the wiring, a parameter, the content of a source or any code changes."""

@@ -14,6 +14,8 @@ from pydra.compose import workflow
 from datasets import workbench_information
 from morphosphere.interfaces import nipype, pydra
 from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.interfaces.overwriting import FORESEEN
+from morphosphere.interfaces.records import output_files
 from morphosphere.interfaces.signature import signature_of
 from morphosphere.io import read_map, write_map
 from morphosphere.pipelines.cli import main
@@ -52,6 +54,7 @@ def test_three_fronts_agree(name, files, tmp_path):
     arguments, class_name = _arguments(name, files), signature_of(node_named(name)).class_name
     expected = _checked(_run_subcommand(name, files, tmp_path / "command"))
     assert expected["Outputs"]
+    assert set(FORESEEN.get(expected["Node"], ())) <= set(output_files(expected))
 
     interface = pickle.loads(pickle.dumps(getattr(nipype, class_name)(**arguments)))
     in_nipype = Node(interface, name, base_dir=tmp_path / "nipype").run().outputs
