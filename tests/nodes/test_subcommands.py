@@ -217,7 +217,8 @@ def test_a_rerun_leaves_no_output_of_the_run_before(files, tmp_path):
     sphere = files["sphere.reg"]
     measure = run("spharm_map", tmp_path / "fit", values=files["sulc"], sphere=sphere, degree=3)
     for coefficients in (files["white.npz"], measure.coefficients):
-        run("spharm_evaluate", tmp_path / "out", coefficients=coefficients, sphere=sphere)
+        asked = {"coefficients": coefficients, "sphere": sphere, "overwrite": True}
+        run("spharm_evaluate", tmp_path / "out", **asked)
     assert {p.name for p in (tmp_path / "out").iterdir()} == {
         "evaluated.shape.gii",
         "provenance.json",
