@@ -14,7 +14,7 @@ from nipype.pipeline import engine
 from nipype.pipeline.engine.utils import load_resultfile
 
 from morphosphere.interfaces.execution import RECORD_NAME, execute, outputs_intact
-from morphosphere.interfaces.fingerprint import fingerprint
+from morphosphere.interfaces.fingerprint import digest_of, fingerprint
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
 from morphosphere.interfaces.step_folders import prepare_step
@@ -38,8 +38,22 @@ class _Inputs(base.BaseInterfaceInputSpec):  # type: ignore[misc]
         return dict(self.get_traitsfree())
 
     def get_hashval(self, hash_method: str | None = None) -> tuple[list[tuple[str, str]], str]:
-        digest = fingerprint(self._signature, self.given())[:32]
+        digests = [fingerprint(self._signature, call) for call in self._calls()]
+        digest = (digests[0] if len(digests) == 1 else digest_of(digests))[:32]
         return [("fingerprint", digest)], digest
+
+    def _calls(self) -> list[dict[str, Any]]:
+        """One, or those of a MapNode, which hashes a copy with a list in each ``iterfield``."""
+        given = self.given()
+        mapped = [f.name for f in self._signature.inputs if _is_mapped(f, given.get(f.name))]
+        rows = zip(*(given[name] for name in mapped), strict=True)
+        return [given | dict(zip(mapped, row, strict=True)) for row in rows] or [given]
+
+
+def _is_mapped(field: Field, value: Any) -> bool:
+    if not isinstance(value, list):
+        return False
+    return not field.many or any(isinstance(item, list) for item in value)
 
 
 class _Interface(base.SimpleInterface):  # type: ignore[misc]
