@@ -1,7 +1,7 @@
 """The participant level's maps that one model may use."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ class Cohort:
     """The statuses of usable scans, and why the others are left out.
 
     ``parts`` are the hemispheres or structures that all of them have. ``excluded`` has the
-    reasons that --exclude gave.
+    reasons that --exclude gave. Among those left out, ``lacking`` have no result, and ``awaited``
+    may yet get one. ``faults`` has the codes of what is known to be wrong with a scan, whether
+    it was left out or kept.
     """
 
     measure: str
@@ -24,6 +26,10 @@ class Cohort:
     left_out: dict[str, str]
     rare_parts: list[str]
     excluded: dict[str, str]
+    lacking: list[str] = field(default_factory=list)
+    awaited: list[Scan] = field(default_factory=list)
+    faults: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def entry(self, scan: Scan, part: str) -> dict[str, Any]:
         found: dict[str, Any] = self.scans[scan]["Maps"][part][self.measure]
@@ -42,10 +48,12 @@ class Cohort:
         return [name for name, _ in Counter(filter(None, found)).most_common()]
 
     def warnings(self) -> list[str]:
-        rare = [f"{some_of(self.rare_parts)}: most scans lack it, so it is not tested."]
+        rare = [
+            f"{some_of(self.rare_parts)}: most scans lack it or have it wrong, so it is not tested."
+        ]
         concerned: dict[str, list[str]] = {}
         for scan, status in self.scans.items():
             for warning in scan_warnings(status):
                 concerned.setdefault(warning, []).append(scan.label)
         own = [f"{some_of(labels, 30)}: {warning}" for warning, labels in concerned.items()]
-        return rare + own if self.rare_parts else own
+        return [*self.notes, *(rare if self.rare_parts else []), *own]

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, row_norm
+from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces.arguments import ALPHA
@@ -35,6 +36,8 @@ def command(parser: Parser, words: list[str]) -> int:
 
 def run_demo(out_dir: Path) -> int:
     bids_dir, derivatives = out_dir / "bids", out_dir / "morphosphere"
+    if (picture := out_dir / "demo.png").exists() and not bids_dir.exists():
+        raise InputError(f"{picture} is not the demo's, and would be lost. Choose another folder.")
     print(f"Simulating {bids_dir}, in which patients have:", *_PLANTED, sep="\n  ", flush=True)
     _simulate(bids_dir)
     folders = [str(bids_dir), str(derivatives)]
@@ -50,7 +53,6 @@ def run_demo(out_dir: Path) -> int:
     }
     hits = (_thinning_hits(thinning), _swelling_hits(swelling, mean), _narrowing_hits(fields))
     found = [_was_found(*pair) for pair in zip(_PLANTED, hits, strict=True)]
-    picture = out_dir / "demo.png"
     write_demo_picture(picture, thinning, (mean, swelling), odfs, diffusion.PATCH)
     print(f"Picture: {picture}")
     return int(not all(found))

@@ -1,11 +1,10 @@
-"""Match the people and scans of --exclude with the study, and keep models apart by them."""
+"""Match the people and scans of --exclude with the study."""
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.listing import read_source
-from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.exclusion_files import Exclusion, read_exclusion_file
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options
@@ -55,19 +54,6 @@ def excluded_scans(
         for scan in scans
     }
     return {label: "; ".join(sorted(own - {""})) for label, own in reasons.items() if own}
-
-
-def require_same_exclusions(unit: Unit, excluded: Mapping[str, str]) -> None:
-    """Automatic names differ by their exclusions; one from --model-name may be taken."""
-    status, folder = unit.status(), unit.out_dir / "group" / unit.label
-    earlier = status.get("Excluded", {})
-    if "Files" in status and folder.exists() and earlier.keys() != excluded.keys():
-        changes = [f"{label} is now excluded" for label in excluded if label not in earlier]
-        changes += [f"{label} no longer is excluded" for label in earlier if label not in excluded]
-        raise InputError(
-            f"{unit.label} was fitted with other exclusions: {some_of(changes, _MOST_NAMED)}. "
-            f"Give another --model-name, or delete {folder} to replace it."
-        )
 
 
 def _with_near_match(exclusion: Exclusion, people: set[str]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from morphosphere.pipelines.group_report import (
     threshold_text,
     write_group_report,
 )
+from morphosphere.pipelines.models.questions import require_same_question
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
@@ -42,7 +44,7 @@ def run_group(options: Options) -> list[Unit]:
     write_study_report(options.out_dir)
     with spare_caches(options.work_dir / "cache"):
         for job, listing, table, _ in plans:
-            report = run_model(job, options.work_dir, {listing: table})
+            report = run_model(job, options.work_dir, {listing: table}, guard=not options.overwrite)
             _print_results(job.unit.status(), report)
     return [plan.job.unit for plan in plans]
 
@@ -54,14 +56,21 @@ def is_up_to_date(options: Options) -> bool:
         and _cells(read_table(listing, "path")) == _cells(table)
         and job.unit.is_current(job.fingerprint())
         and report_path(job.unit).is_file()
-        for job, listing, table, _ in plan_models(options)
+        for job, listing, table, _ in plan_models(replace(options, allow_incomplete=True))
     )
 
 
-def run_model(job: Job, work_dir: Path, listings: Mapping[Path, Table]) -> GroupReport:
-    """Bring a model and its report up to date. Its ``listings`` are written under its lock."""
+def run_model(
+    job: Job, work_dir: Path, listings: Mapping[Path, Table], *, guard: bool = False
+) -> GroupReport:
+    """Bring a model and its report up to date. Its ``listings`` are written under its lock.
+
+    With ``guard``, it is refused if another run has put another question there meanwhile.
+    """
     unit, folder = job.unit, work_folder(work_dir, job.unit)
     with locked(unit.prov_dir), locked(folder.parent):
+        if guard:
+            require_same_question(unit, job.facts["Question"])
         for path, table in listings.items():
             write_table(path, list(table.columns), zip(*table.columns.values(), strict=True))
         if not unit.is_current(job.fingerprint()):
@@ -79,6 +88,8 @@ def _print_results(status: Mapping[str, Any], report: GroupReport) -> None:
     print(f"Results of the {status['Analysis']}:")
     if warning := summary["CoverageWarning"]:
         print(f"Check the coverage: {warning}")
+    for who, why in report.dropped.items():
+        print(f"Left out: {who} {why}")
     for check in report.checks:
         print(f"Check {check}")
     print(

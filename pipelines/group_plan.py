@@ -1,8 +1,10 @@
 """Check the group level's question, and plan a model for each analysis. Nothing is written."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
@@ -17,20 +19,22 @@ from morphosphere.pipelines.exclusion_files import Exclusion
 from morphosphere.pipelines.exclusions import (
     excluded_scans,
     read_exclusions,
-    require_same_exclusions,
 )
 from morphosphere.pipelines.locations import linked_folders
 from morphosphere.pipelines.models.gathering import gather_cohort
 from morphosphere.pipelines.models.known import MODELS, model_of
 from morphosphere.pipelines.models.model import Model
 from morphosphere.pipelines.models.naming import model_name
-from morphosphere.pipelines.names import Scan
+from morphosphere.pipelines.models.questions import question_of, require_same_question
+from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.reports.scan_table import scan_ids
+from morphosphere.pipelines.unprocessed import Roll, call_roll
 from morphosphere.workflows.group import Outcome
 
 _SETTINGS = ("permutations", "seed", "correction", "cluster_p", "variance", "shuffle")
+_MOST_NAMED = 20
 
 
 class PlannedModel(NamedTuple):
@@ -42,25 +46,53 @@ class PlannedModel(NamedTuple):
     description: str
 
 
+class Asked(NamedTuple):
+    """One model of a run. ``ending`` follows --model-name, to tell it from the run's others."""
+
+    analysis: str
+    measure: str
+    ending: str
+
+
 def plan_models(options: Options) -> list[PlannedModel]:
+    """A model for each measure of each analysis. All that can be refused is refused here."""
     scans: dict[str, list[Scan]] = {}
     for unit in scan_units(options.out_dir):
         scans.setdefault(unit.analysis, []).append(unit.scan)
-    analyses, exclusions = _analyses(options, scans), read_exclusions(options, scans)
-    return [_prepare(name, options, exclusions, is_first=name == analyses[0]) for name in analyses]
+    models = _models(options, scans)
+    rolls = {name: call_roll(options, name) for name in dict.fromkeys(m.analysis for m in models)}
+    for name, roll in rolls.items():
+        scans[name] = [*roll.scans, *chain.from_iterable(roll.sessions.values())]
+    exclusions = read_exclusions(options, scans)
+    return [_prepare(asked, options, rolls[asked.analysis], exclusions) for asked in models]
 
 
 def check_model(options: Options, scans: Mapping[str, Sequence[Scan]]) -> None:
     """Refuse what can be refused before the planned ``scans`` of each analysis are processed."""
-    analyses, exclusions = _analyses(options, scans), read_exclusions(options, scans)
-    for analysis in analyses:
-        measure, planned = _measure(analysis, options), scans.get(analysis, ())
-        excluded = excluded_scans(exclusions, planned, analysis)
-        name = model_name(analysis, measure, options, excluded, is_first=analysis == analyses[0])
-        unit, cohort = Unit(options.out_dir, f"model-{name}"), Cohort(measure, [], {}, {}, [], {})
-        require_same_exclusions(unit, excluded)
-        model = model_of(analysis, options.regions)(unit, cohort, measure, options)
+    models, exclusions = _models(options, scans), read_exclusions(options, scans)
+    for asked in models:
+        planned = scans.get(asked.analysis, ())
+        excluded = excluded_scans(exclusions, planned, asked.analysis)
+        model, _ = _model(asked, Cohort(asked.measure, [], {}, {}, [], excluded), options)
         _study(model, {scan: True for scan in planned if scan.label not in excluded})
+
+
+def chosen_measures(options: Options, analysis: str) -> list[str]:
+    """Those of --measure that this analysis has or, without that option, its default."""
+    known = list(MODELS[analysis].measures)
+    return [name for name in dict.fromkeys(options.measure or known[:1]) if name in known]
+
+
+def _models(options: Options, present: Collection[str]) -> list[Asked]:
+    models = []
+    for rank, analysis in enumerate(_analyses(options, present)):
+        measures = chosen_measures(options, analysis)
+        for measure in measures:
+            words = [analysis] if rank else []
+            words += [measure] if measures[1:] else []
+            ending = "".join(as_label(word.title()) for word in words)
+            models.append(Asked(analysis, measure, ending))
+    return models
 
 
 def _analyses(options: Options, present: Collection[str]) -> list[str]:
@@ -72,13 +104,12 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
         raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
     asked = options.analyses or sorted(present)
     candidates = [name for name in MODELS if name in asked]
-    chosen = [name for name in candidates if options.measure in (None, *MODELS[name].measures)]
-    if not chosen or (options.analyses and chosen != candidates):
-        lacking = next(name for name in candidates if name not in chosen)
-        raise InputError(
-            f"the {lacking} analysis has no measure {options.measure}. It has "
-            f"{', '.join(MODELS[lacking].measures)}."
-        )
+    chosen = [name for name in candidates if chosen_measures(options, name)]
+    covered = {measure for name in chosen for measure in chosen_measures(options, name)}
+    if unknown := [measure for measure in options.measure if measure not in covered]:
+        _refuse_measures(candidates[0], unknown)
+    if options.analyses and chosen != candidates:
+        _refuse_measures(next(name for name in candidates if name not in chosen), options.measure)
     for name, model in MODELS.items():
         if name not in chosen and (unused := options.stated & set(model.own_options)):
             flag = min(unused).replace("_", "-")
@@ -86,19 +117,49 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
     return chosen
 
 
-def _measure(analysis: str, options: Options) -> str:
-    return options.measure or next(iter(MODELS[analysis].measures))
+def _refuse_measures(analysis: str, measures: list[str]) -> NoReturn:
+    raise InputError(
+        f"the {analysis} analysis has no measure {' or '.join(measures)}. It has "
+        f"{', '.join(MODELS[analysis].measures)}."
+    )
+
+
+def _model(asked: Asked, cohort: Cohort, options: Options) -> tuple[Model, dict[str, Any]]:
+    """With its question, under a name that holds no other question's results."""
+    analysis, measure, ending = asked
+    name = model_name(analysis, measure, options, cohort.excluded, ending)
+    unit = Unit(options.out_dir, f"model-{name}")
+    question = question_of(analysis, measure, options, cohort.excluded)
+    if not options.overwrite:
+        require_same_question(unit, question)
+    return model_of(analysis, options.regions)(unit, cohort, measure, options), question
+
+
+def _missing(model: Model) -> dict[str, str]:
+    """The scans that the model would use, had the participant level finished them."""
+    cohort, awaited = model.cohort, model.cohort.awaited
+    if awaited:
+        with suppress(InputError):
+            study, _ = _study(model, dict.fromkeys([*cohort.scans, *awaited], True))
+            enrolled = {scan.data[0] for scan in study.scans}
+            awaited = [scan for scan in awaited if scan.label in enrolled]
+    return {scan.label: cohort.left_out[scan.label] for scan in awaited}
 
 
 def _prepare(
-    analysis: str, options: Options, exclusions: list[Exclusion], *, is_first: bool
+    asked: Asked, options: Options, roll: Roll, exclusions: list[Exclusion]
 ) -> PlannedModel:
-    measure = _measure(analysis, options)
-    cohort = gather_cohort(options, analysis, measure, exclusions)
-    name = model_name(analysis, measure, options, cohort.excluded, is_first=is_first)
-    unit = Unit(options.out_dir, f"model-{name}")
-    require_same_exclusions(unit, cohort.excluded)
-    model = model_of(analysis, options.regions)(unit, cohort, measure, options)
+    analysis, measure, _ = asked
+    cohort = gather_cohort(options, analysis, measure, roll, exclusions)
+    model, question = _model(asked, cohort, options)
+    unit, missing = model.unit, _missing(model)
+    if missing and not options.allow_incomplete:
+        raise InputError(
+            f"the participant level has finished {len(cohort.scans)} {analysis} scan(s), but not "
+            f"{len(missing)} more: {some_of(missing, _MOST_NAMED)}. Run it, or wait for it. To go "
+            "on without them, add --allow-incomplete, or choose the scans with "
+            "--participant-label, --session-label, --bids-filter-file or --exclude."
+        )
     study, glm = _study(model, {scan: bool(model.files(scan)) for scan in cohort.scans})
     enrolled = {scan.data[0] for scan in study.scans}
     scans = [scan for scan in cohort.scans if scan.label in enrolled]
@@ -131,8 +192,23 @@ def _prepare(
     if options.exclude:
         lines.append(f"{options.exclude.name} excludes {len(cohort.excluded)} of these scans.")
     lines += [f"Left out: {who} {why}" for who, why in left_out.items()]
+    if cohort.faults.keys() & left_out.keys() and not options.keep_faulty:
+        lines.append("--keep-faulty would keep the scans that are left out as wrong.")
+    if missing:
+        lines.append(
+            f"Incomplete: {len(missing)} scan(s) are yet to be processed, and the model lacks them."
+        )
     folders = linked_folders(unit.out_dir) | {"raw": options.bids_dir}
     sources = SourceNames({"": unit.out_dir, **folders})
+    unmapped = [who for who, why in left_out.items() if why == "has no map"]
+    facts |= {
+        "Question": question,
+        "Missing": missing,
+        "Faults": cohort.faults,
+        "Lacking": sorted({*cohort.lacking, *unmapped}),
+        "Variables": study.question.variables,
+        "ExclusionFile": sources.uri(options.exclude) if options.exclude else None,
+    }
     job = Job(unit, model.graph, model.products, sources, facts)
     return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
 

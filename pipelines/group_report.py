@@ -23,11 +23,14 @@ _CORRECTED_BY = {
 
 
 class GroupReport(NamedTuple):
-    """The page, the model's summary, and what the page asks its reader to check."""
+    """The page, the model's summary, what the page asks its reader to check, and the scans that
+    the model's own steps dropped.
+    """
 
     path: Path
     summary: dict[str, Any]
     checks: Sequence[str]
+    dropped: Mapping[str, str]
 
 
 def threshold_text(summary: Mapping[str, Any]) -> str:
@@ -43,8 +46,11 @@ def write_group_report(unit: Unit) -> GroupReport:
     status, folder = unit.status(), f"group/{unit.label}"
     kind, stem = model_of(status["Analysis"], status["Atlas"]), unit.out_dir / folder / unit.label
     summary, review = read_json(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    status["LeftOut"] = dict(sorted({**status["LeftOut"], **review.left_out}.items()))
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
-    scans.write(Path(f"{stem}_qc.tsv"))
+    written = [scans.write(Path(f"{stem}_qc.tsv")).relative_to(unit.out_dir).as_posix()]
+    if status.get("ReportFiles") != written:
+        unit.update_status(ReportFiles=written)
     path = render_page(
         report_path(unit),
         kind.template,
@@ -62,7 +68,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         **shown,
         **review.context,
     )
-    return GroupReport(path, summary, review.checks)
+    return GroupReport(path, summary, review.checks, review.left_out)
 
 
 def report_path(unit: Unit) -> Path:
@@ -80,6 +86,8 @@ def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:
         row.flag(review.flags.get(label, ()))
         # A reason is given for a scan or, if it holds for all of theirs, for a person.
         why = left_out.get(label) or ("" if person in offered else left_out.get(person, ""))
+        if row.verdict == "unusable" and label not in left_out:
+            row.verdict = "check"
         if label in excluded or (why and row.verdict in ("ok", "check")):
             row.verdict = "excluded" if label in excluded else "left out"
             row.findings.insert(0, f"{why.rstrip('.')}.")

@@ -9,6 +9,7 @@ from morphosphere.pipelines.agenda import Agenda, make_agenda
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.exclusions import excluded_scans, read_exclusions
 from morphosphere.pipelines.group import run_group
+from morphosphere.pipelines.group_plan import chosen_measures
 from morphosphere.pipelines.leftovers import sweep_shared
 from morphosphere.pipelines.models.known import MODELS
 from morphosphere.pipelines.options import Options, option_names, option_words
@@ -50,7 +51,7 @@ def _require_complete(options: Options) -> None:
 def modelled(options: Options) -> list[str]:
     """The analyses that the group level will test, if they have scans."""
     asked = options.analyses or MODELS
-    return [name for name in asked if options.measure in (None, *MODELS[name].measures)]
+    return [name for name in asked if chosen_measures(options, name)]
 
 
 def needed_by_model(agenda: Agenda, labels: Iterable[str]) -> list[str]:
@@ -67,5 +68,6 @@ def needed_by_model(agenda: Agenda, labels: Iterable[str]) -> list[str]:
 
 def group_label(options: Options) -> str:
     """What a group job is claimed as. Its model has no name until the subjects are done."""
-    names = [name for name in option_names("inputs", "group level") if name != "require_complete"]
+    waiting = ("require_complete", "allow_incomplete")
+    names = [name for name in option_names("inputs", "group level") if name not in waiting]
     return f"group-{digest_of(option_words(options, names))[:6]}"

@@ -1,7 +1,7 @@
 """What the app was asked to do, on its command line or in a TOML file."""
 
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.model_arguments import ChangeName, CorrectionName
 from morphosphere.io.files import reading
-from morphosphere.pipelines.parser import LEVELS, app_parser
+from morphosphere.pipelines.parser import LEVELS, Parser, app_parser
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,10 @@ class Options:
     response: Path | None
     formula: str | None
     contrast: str | None
-    measure: str | None
+    measure: list[str]
     size: str
     exclude: Path | None
+    keep_faulty: bool
     reference: list[str]
     correction: CorrectionName
     cluster_p: float
@@ -76,11 +77,13 @@ class Options:
     seed: int
     model_name: str | None
     allow_mixed_reconstructions: bool
+    allow_incomplete: bool
     require_complete: bool
     work_dir: Path
     clear_work: bool
     nprocs: int | None
     omp_nthreads: int | None
+    overwrite: bool
     dry_run: bool
     stated: frozenset[str]
 
@@ -90,12 +93,14 @@ def parse_options(arguments: Sequence[str]) -> Options:
     stated = vars(parser.parse_args(arguments))
     if config := stated.get("config"):
         with reading(config, "TOML", text=True):
-            words = _as_arguments(config, parser.defaults)
+            words = _as_arguments(config, parser)
             stated = vars(parser.parse_args([".", ".", LEVELS[0], *words])) | stated
     values = parser.defaults | {"work_dir": stated["out_dir"] / ".work"} | stated
     del values["config"]
     if values["both_sides"] and not values["segmentation_model"] and values["level"] != "group":
         raise InputError("--both-sides needs --segmentation-model.")
+    if values["allow_incomplete"] and values["require_complete"]:
+        raise InputError("--allow-incomplete and --require-complete contradict each other.")
     return Options(**values, stated=frozenset(stated))
 
 
@@ -122,14 +127,16 @@ def option_words(options: Options, names: Iterable[str]) -> list[str]:
 
 def _words(name: str, value: Any) -> list[str]:
     flag, items = "--" + name.replace("_", "-"), value if isinstance(value, list) else [value]
-    return [flag] * value if isinstance(value, bool) else [f"{flag}={item}" for item in items]
+    if isinstance(value, bool):
+        return [flag] if value else []
+    return [f"{flag}={item}" for item in items]
 
 
-def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
+def _as_arguments(config: Path, parser: Parser) -> list[str]:
     """Keys are option names. Paths are relative to the file."""
-    words = []
+    words, known = [], parser.defaults
     for key, value in tomllib.loads(config.read_text("utf-8-sig")).items():
-        flag, name = "--" + key.replace("_", "-"), key.replace("-", "_")
+        name = key.replace("-", "_")
         if isinstance(value, dict):
             raise InputError(f"[{key}] is a section; put the options at the top level.")
         if name not in known:
@@ -137,19 +144,7 @@ def _as_arguments(config: Path, known: Mapping[str, Any]) -> list[str]:
         if isinstance(value, list) and not isinstance(known[name], list):
             raise InputError(f"{key} takes one value, not a list.")
         items = value if isinstance(value, list) else [value]
-        if flag.endswith(
-            (
-                "-dir",
-                "-file",
-                "-exclude",
-                "-derivatives",
-                "-template",
-                "-lookup",
-                "-response",
-                "-segmentation-model",
-                "-parcellation-model",
-            )
-        ):
-            items = [config.parent / Path(str(item)).expanduser() for item in items]
+        if located := parser.paths.get(name):
+            items = [located(str(item), config.parent) for item in items]
         words += _words(name, value if isinstance(value, bool) else items)
     return words

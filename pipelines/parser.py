@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, get_args
@@ -26,6 +27,8 @@ class Parser(argparse.ArgumentParser):
         # Kept apart, so that parsing shows which options were given.
         self.defaults: dict[str, Any] = {}
         self.sections: dict[str, str] = {}
+        # The options that take paths, each with its way to read one from a given folder.
+        self.paths: dict[str, Callable[[str, Path], Path]] = {}
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -127,9 +130,10 @@ def app_parser(epilog: str = "") -> Parser:
     add(
         "--measure",
         f"Cortex: {', '.join(MEASURES)}. Subcortex: {', '.join(SHAPE_MEASURES)}. "
-        f"Diffusion: {', '.join(DIFFUSION_MEASURES)}. Default: the first.",
+        f"Diffusion: {', '.join(DIFFUSION_MEASURES)}. Each gets a model. Default: the first.",
         "NAME",
         choices=list(MEASURES | SHAPE_MEASURES | DIFFUSION_MEASURES),
+        **many,
     )
     add(
         "--size",
@@ -142,6 +146,11 @@ def app_parser(epilog: str = "") -> Parser:
         "People or scans to leave out: a list of IDs, or the table that qc.html saves.",
         "FILE",
         type=full_path,
+    )
+    add(
+        "--keep-faulty",
+        "Keep scans that are known to be wrong, such as those with swapped sides.",
+        action="store_true",
     )
     add("--reference", "Reference levels. Default: first in the alphabet.", "COLUMN=LEVEL", **many)
     add(
@@ -200,8 +209,13 @@ def app_parser(epilog: str = "") -> Parser:
         action="store_true",
     )
     add(
+        "--allow-incomplete",
+        "Run although some scans have not been through the participant level.",
+        action="store_true",
+    )
+    add(
         "--require-complete",
-        "Refuse if the participant level, with these same options, has work left.",
+        "Also refuse if any scan failed, or is out of date for these same options.",
         action="store_true",
     )
 
@@ -216,6 +230,11 @@ def app_parser(epilog: str = "") -> Parser:
     add(
         "--omp-nthreads", "Threads per process. Default: CPUs left over.", "N", type=bounded(int, 1)
     )
+    add(
+        "--overwrite",
+        "Replace another model of the same name, or the file of submit --script.",
+        action="store_true",
+    )
     add("--config", "TOML file of these options; the command line wins.", "FILE", type=full_path)
     add("--dry-run", "Check the inputs and print the plan; write nothing.", action="store_true")
     return parser
@@ -229,6 +248,8 @@ def _adder(parser: Parser, title: str) -> Callable[..., None]:
         is_switch = options.get("action") == "store_true"
         parser.defaults[name] = options.pop("default", False if is_switch else None)
         parser.sections[name] = title
+        if options.get("type") in (full_path, _derivatives):
+            parser.paths[name] = options["type"]
         # Other BIDS apps are called with underscores.
         spellings = [flag, f"--{name}"] if flag.endswith("-label") else [flag]
         options |= {"metavar": metavar} if metavar else {}
@@ -242,13 +263,15 @@ def level_named(text: str) -> str:
     return {"subject": "participant", "dataset": "group"}.get(text, text)
 
 
-def full_path(text: str) -> Path:
-    return Path(text).expanduser().absolute()
+def full_path(text: str, folder: Path = Path()) -> Path:
+    """A relative path starts from ``folder``."""
+    return (folder / Path(text).expanduser()).absolute()
 
 
-def _derivatives(text: str) -> Path:
+def _derivatives(text: str, folder: Path = Path()) -> Path:
     """A folder, which fMRIPrep's users may write as NAME=FOLDER."""
-    return full_path(text if Path(text).exists() else text.partition("=")[2] or text)
+    whole, named = full_path(text, folder), re.fullmatch(r"[^=/]+=(.+)", text)
+    return full_path(named[1], folder) if named and not whole.exists() else whole
 
 
 def _without(prefix: str) -> Callable[[str], str]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.cohort import Cohort
-from morphosphere.pipelines.derivatives import scan_units
 from morphosphere.pipelines.discovery.candidates import SIDES
 from morphosphere.pipelines.discovery.filters import passes, read_filter
 from morphosphere.pipelines.exclusion_files import Exclusion
@@ -13,61 +12,104 @@ from morphosphere.pipelines.exclusions import excluded_scans
 from morphosphere.pipelines.models.known import MODELS
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
-from morphosphere.pipelines.quality import alignment_of, failure, misregistered
+from morphosphere.pipelines.quality import Fault, evidence_of, failure, faults_of
+from morphosphere.pipelines.unprocessed import Roll
+
+Statuses = dict[Scan, dict[str, Any]]
 
 
 def gather_cohort(
-    options: Options, analysis: str, measure: str, exclusions: list[Exclusion]
+    options: Options, analysis: str, measure: str, roll: Roll, exclusions: list[Exclusion]
 ) -> Cohort:
+    """The scans that can enter a model of this measure, and why the others cannot."""
     model = MODELS[analysis]
     measure, query = model.made_from or measure, read_filter(options.bids_filter_file, model.query)
-    statuses = _selected(options, analysis, query)
-    excluded = excluded_scans(exclusions, statuses, analysis)
+    statuses, awaited, hopeless, sessions = roll
+    absent = {scan: why for scan, own in statuses.items() if (why := failure(own))}
+    absent |= hopeless | awaited
+    selected = _selected(options, roll.scans, query)
+    excluded = excluded_scans(exclusions, selected, analysis)
     left_out = {
         label: f"was excluded: {why or 'no reason given'}" for label, why in excluded.items()
     }
-    statuses = {scan: status for scan, status in statuses.items() if scan.label not in excluded}
-    finished = {scan: status for scan, status in statuses.items() if not failure(status)}
-    misfits, usable = misregistered({s: alignment_of(own) for s, own in finished.items()}), {}
-    for scan, status in statuses.items():
-        if why := failure(status) or misfits.get(scan):
-            left_out[scan.label] = why
-        elif chosen := model.narrowed(scan, status, measure, query):
+    usable, selected = {}, [scan for scan in selected if scan.label not in excluded]
+    for scan in selected:
+        if scan in absent:
+            left_out[scan.label] = absent[scan]
+        elif chosen := model.narrowed(scan, statuses[scan], measure, query):
             usable[scan] = chosen
         else:
             left_out[scan.label] = "has no series that passes the filter"
-    present = {
-        s: {h for h, maps in status["Maps"].items() if measure in maps}
-        for s, status in usable.items()
-    }
-    counts = Counter(part for parts in present.values() for part in parts)
-    parts = model.choose_parts(counts, list(usable.values()), options)
-    for scan, own in present.items():
-        if lacking := [SIDES.get(part, part) for part in parts or SIDES if part not in own]:
-            left_out[scan.label] = f"has no {' or '.join(lacking)} {measure} map"
-            del usable[scan]
-    if not usable:
+    found = faults_of({scan: evidence_of(statuses[scan]) for scan in usable})
+    counts = _count_parts(usable, measure, {} if options.keep_faulty else found)
+    parts = model.choose_parts(+counts, list(usable.values()), options)
+    faults = _relevant(found, usable, parts or list(counts), options)
+    notes = [
+        f"ses-{name}: its {len(scans)} scans were never processed, and are not in the model."
+        for name, scans in sorted(sessions.items())
+    ]
+    for scan, status in list(usable.items()):
+        wrong = "; ".join(fault.text for fault in faults.get(scan, ()))
+        lacking = [p for p in parts or SIDES if measure not in status["Maps"].get(p, ())]
+        if wrong and not options.keep_faulty:
+            left_out[scan.label] = wrong
+        elif lacking:
+            names = " or ".join(SIDES.get(part, part) for part in lacking)
+            left_out[scan.label] = f"has no {names} {measure} map"
+        elif wrong:
+            notes.append(f"{scan.label}: it {wrong}, but --keep-faulty keeps it in the model.")
+    if not (usable := {s: own for s, own in usable.items() if s.label not in left_out}):
         reasons = some_of((f"{label} {why}" for label, why in left_out.items()), 3)
-        raise InputError(f"no scan can enter the model: {reasons}")
-    rare = [] if options.structures else sorted(set(counts) - set(parts))
-    return Cohort(measure, parts, usable, left_out, rare, excluded)
+        hint = ". If that is mistaken, add --keep-faulty." if faults else ""
+        raise InputError(f"no scan can enter the model: {reasons}{hint}")
+    return Cohort(
+        measure,
+        parts,
+        usable,
+        left_out,
+        [] if options.structures else sorted(set(counts) - set(parts)),
+        excluded,
+        lacking=[scan.label for scan in selected if scan in absent],
+        awaited=[scan for scan in selected if scan in awaited],
+        faults={scan.label: [fault.code for fault in own] for scan, own in faults.items()},
+        notes=notes,
+    )
 
 
-def _selected(options: Options, analysis: str, query: dict[str, Any]) -> dict[Scan, dict[str, Any]]:
-    units = {unit.scan: unit for unit in scan_units(options.out_dir) if unit.analysis == analysis}
-    if not units:
-        raise InputError(
-            f"{options.out_dir} holds no {analysis} results. Run the participant level first."
+def _count_parts(usable: Statuses, measure: str, faults: dict[Scan, list[Fault]]) -> Counter[str]:
+    """A structure that is wrong in most scans is to be dropped, and not all those scans."""
+    counts = Counter[str]()
+    for scan, status in usable.items():
+        spoiled = {part for fault in faults.get(scan, ()) for part in fault.parts}
+        counts.update(
+            {p: int(p not in spoiled) for p, own in status["Maps"].items() if measure in own}
         )
+    return counts
+
+
+def _relevant(
+    faults: dict[Scan, list[Fault]], usable: Statuses, parts: list[str], options: Options
+) -> dict[Scan, list[Fault]]:
+    """The faults in what this model uses."""
+    relevant = {}
+    for scan, own in faults.items():
+        steps = [maps["odf"]["Step"] for maps in usable[scan].get("Series", ())]
+        if found := [f for f in own if f.spoils([*parts, *steps, options.regions or ""])]:
+            relevant[scan] = found
+    return relevant
+
+
+def _selected(options: Options, scans: list[Scan], query: dict[str, Any]) -> list[Scan]:
     subjects, sessions = set(options.participant_label), set(options.session_label)
-    unknown = [f"sub-{s}" for s in sorted(subjects - {scan.subject for scan in units})]
-    unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in units})]
+    unknown = [f"sub-{s}" for s in sorted(subjects - {scan.subject for scan in scans})]
+    unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in scans})]
     if unknown:
         raise InputError(f"{options.out_dir} holds no results for {some_of(unknown)}.")
-    wanted = {key: value for key, value in query.items() if key == "ses"}
-    return {
-        scan: unit.status()
-        for scan, unit in units.items()
+    has_sessions = any(scan.session for scan in scans)
+    wanted = {key: value for key, value in query.items() if key == "ses" and has_sessions}
+    return [
+        scan
+        for scan in scans
         if (not subjects or scan.subject in subjects)
-        and (scan.session in sessions if sessions else passes(parse_name(unit.label)[0], wanted))
-    }
+        and (scan.session in sessions if sessions else passes(parse_name(scan.label)[0], wanted))
+    ]

@@ -12,10 +12,12 @@ _NONE: Mapping[str, Any] = MappingProxyType({})
 class Review(NamedTuple):
     """``context`` goes to the report's template, and ``checks`` to the top of it and the terminal.
 
-    ``readings`` and ``flags`` add to the table of scans, by their labels.
+    ``readings`` and ``flags`` add to the table of scans, by their labels. ``left_out`` says why
+    the model's own steps dropped a scan.
     """
 
     context: Mapping[str, Any] = _NONE
     checks: Sequence[str] = ()
     readings: Mapping[str, Sequence[Reading]] = _NONE
     flags: Mapping[str, Sequence[str]] = _NONE
+    left_out: Mapping[str, str] = _NONE

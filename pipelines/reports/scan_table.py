@@ -12,7 +12,7 @@ from morphosphere.core.errors import some_of
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.quality import alignment_of, failure, misregistered, scan_warnings
+from morphosphere.pipelines.quality import evidence_of, failure, faults_of, scan_warnings
 from morphosphere.pipelines.reports.measurements import READINGS, Column, Reading
 from morphosphere.pipelines.reports.outliers import find_outliers
 
@@ -63,11 +63,11 @@ def read_rows(units: Iterable[Unit]) -> list[Row]:
             continue
         row.measure(READINGS[unit.analysis](status))
         row.flag(scan_warnings(status))
-        checks[row.scan] = alignment_of(status)
-    misfits = misregistered(checks)
-    for row in (row for row in rows if row.scan in misfits):
+        checks[row.scan] = evidence_of(status)
+    faults = faults_of(checks)
+    for row in (row for row in rows if row.scan in faults):
         row.verdict = "unusable"
-        row.findings.insert(0, f"{misfits[row.scan]}. Models leave it out.")
+        row.findings[:0] = [f"{fault.text}." for fault in faults[row.scan]]
     return rows
 
 

@@ -116,17 +116,14 @@ def test_a_session_is_refused_where_one_analysis_knows_no_sessions(options):
 def test_names_follow_the_excluded_scans_and_stored_names_stay(options):
     given = options("#")
     names = [
-        model_name("cortex", "thickness", given, labels, is_first=True)
+        model_name("cortex", "thickness", given, labels)
         for labels in ([], FIRST, SECOND, FIRST[::-1])
     ]
     assert len(set(names)) == 3
     assert names[1] == names[3]
     # As release 0.2.0 named them.
     assert names[0] == "thicknessAge7055f9"
-    assert (
-        model_name("subcortex", "displacement", given, [], is_first=False)
-        == "displacementAge25dc87"
-    )
+    assert model_name("subcortex", "displacement", given, []) == "displacementAge25dc87"
 
 
 def test_a_model_is_checked_before_any_scan_is_processed(options):
@@ -155,9 +152,9 @@ def test_a_filter_enters_a_models_name_if_it_chooses_among_results(options, tmp_
     def name(analysis, text):
         (tmp_path / "filter.json").write_text(text)
         given = options("\n", "--bids-filter-file", tmp_path / "filter.json")
-        return model_name(analysis, "x", given, [], is_first=True)
+        return model_name(analysis, "x", given, [])
 
-    plain = model_name("cortex", "x", options("\n"), [], is_first=True)
+    plain = model_name("cortex", "x", options("\n"), [])
     assert name("cortex", '{"t1w": {"run": 1}, "dwi": {"session": "1"}}') == plain
     sessions = {name("cortex", f'{{"t1w": {{"session": "{s}"}}}}') for s in "12"}
     series = {name("odf", f'{{"dwi": {{"acquisition": "{a}"}}}}') for a in "ab"}

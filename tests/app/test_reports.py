@@ -246,7 +246,7 @@ def test_a_saved_list_is_read_by_the_group_level_and_text_stays_text(study, brow
     assert again.values.tolist()[2][:3] == ["sub-0", "n/a", "all"]
 
     said = morphosphere(bids, out, *MODEL, "--model-name", "dose", "--exclude", listed, status=2)
-    assert "model-dose was fitted with other exclusions: sub-2 is now excluded" in said
+    assert "model-dose already holds the results of another question: sub-2 is now excluded" in said
 
 
 def test_a_thousand_subjects_load_and_sort_with_the_worst_first(study, browser, tmp_path, rng):

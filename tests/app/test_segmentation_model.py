@@ -11,7 +11,7 @@ from morphosphere.interfaces.segmentation_models import save_model
 from morphosphere.io import read_table
 from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.quality import alignment_of, misregistered
+from morphosphere.pipelines.quality import evidence_of
 from morphosphere.segmentation import train_model
 from phantoms import cohort, phantom, save, two_sides
 
@@ -94,7 +94,7 @@ def test_an_unlike_scan_is_told_of_and_kept_from_groups(study, tmp_path):
     said = morphosphere(bids, tmp_path / "out", *words)
     assert "Check sub-01: to the segmentation model it is badly aligned" in said
     status = json.loads(next(tmp_path.glob("out/prov/sub-01/*_status.json")).read_text())
-    assert "does not align" in misregistered({"sub-01": alignment_of(status)})["sub-01"]
+    assert evidence_of(status).faults[0].code == "segmentation"
 
 
 def test_a_model_of_one_side_gives_both(study, tmp_path):
