@@ -27,7 +27,7 @@ from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.progress import Display
 from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.study_report import write_study_report
-from morphosphere.pipelines.work_folders import work_folder
+from morphosphere.pipelines.work_folders import work_folder, working_in
 
 
 def run_group(options: Options) -> list[Unit]:
@@ -68,7 +68,7 @@ def run_model(
     With ``guard``, it is refused if another run has put another question there meanwhile.
     """
     unit, folder = job.unit, work_folder(work_dir, job.unit)
-    with locked(unit.prov_dir), locked(folder.parent):
+    with locked(unit.prov_dir), working_in(folder, unit):
         if guard:
             require_same_question(unit, job.facts["Question"])
         for path, table in listings.items():

@@ -206,6 +206,7 @@ def _prepare(
         "Missing": missing,
         "Faults": cohort.faults,
         "Lacking": sorted({*cohort.lacking, *unmapped}),
+        "Considered": sorted({scan.subject for scan in cohort.scans}),
         "Variables": study.question.variables,
         "ExclusionFile": sources.uri(options.exclude) if options.exclude else None,
     }
@@ -266,4 +267,4 @@ def _design_lines(study: Study, outcome: Outcome) -> list[str]:
             "Each person's sessions are averaged, so {} scans count as {} people. "
             "--session-label chooses among them.".format(*counts)
         )
-    return lines
+    return [*lines, *study.notes]

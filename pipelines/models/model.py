@@ -132,15 +132,14 @@ class Model(ABC):
             "difference": (f"change in {name}", measure.units),
             "rate": (f"rate of {name}", f"{measure.units} per {per}"),
         }.get(self.change, (f"relative rate of {name}", f"fraction per {per}"))
-        along = ", along the effect" * measure.is_vector
+        along = ", along the effect" if measure.is_vector else ""
         visits = (
             f"{name}{along} ({measure.units})" if len(study.scans) > len(study.people) else None
         )
         signed = not measure.is_vector and study.design.tests == 1
-        slopes = [name for name in study.design.involved if name not in study.design.levels]
-        steps = [per if name == ELAPSED else f"unit of {name}" for name in slopes]
+        steps = [per if name == ELAPSED else f"unit of {name}" for name in study.design.slopes]
         # A weighted sum of columns may mix slopes with levels, so only one column gets a divisor.
-        effect_units = " per ".join([units, *steps * isinstance(study.design.tested, int)])
+        effect_units = " per ".join([units, *(steps if isinstance(study.design.tested, int) else ())])
         return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed)
 
     @staticmethod
