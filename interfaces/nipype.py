@@ -33,9 +33,10 @@ class _InputFile(base.File):  # type: ignore[misc]
 
 class _Inputs(base.BaseInterfaceInputSpec):  # type: ignore[misc]
     _signature: ClassVar[Signature]
+    overwrite = base.traits.Bool(desc="Outside a Node, replace files that another run left.")
 
     def given(self) -> dict[str, Any]:
-        return dict(self.get_traitsfree())
+        return {name: value for name, value in self.get_traitsfree().items() if name != "overwrite"}
 
     def get_hashval(self, hash_method: str | None = None) -> tuple[list[tuple[str, str]], str]:
         digests = [fingerprint(self._signature, call) for call in self._calls()]
@@ -63,8 +64,9 @@ class _Interface(base.SimpleInterface):  # type: ignore[misc]
 
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}  # Nipype would store the whole environment, secrets included.
+        arguments = self.inputs.given() | {"overwrite": bool(self.inputs.overwrite)}
         try:
-            outputs = execute(self._signature.function, out_dir=runtime.cwd, **self.inputs.given())
+            outputs = execute(self._signature.function, out_dir=runtime.cwd, **arguments)
         except BaseException as error:
             self.failure = error  # Nipype passes on only the text of a traceback, even of Ctrl-C.
             raise

@@ -15,6 +15,7 @@ from morphosphere.pipelines.bep028 import describe_run, entity, study_records
 from morphosphere.pipelines.parser import Parser
 
 _LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}
+_NAMESPACES = {"bids": "bids:", "file": "file:", "ms": "urn:morphosphere:"}
 _STANDARD = {"Label": "prov:label", "AtLocation": "prov:location"}
 
 
@@ -28,16 +29,30 @@ def command(parser: Parser, words: list[str]) -> int:
 
 def export_prov(source: Path, destination: Path) -> Path:
     """Write PROV-JSON for an output dataset, a node's output folder or one ``provenance.json``."""
-    if destination.exists() and "prefix" not in read_json(destination):
-        raise InputError(f"{destination} exists, and is no earlier export. Choose another name.")
+    if destination.exists() and not _is_export_of(source, destination):
+        raise InputError(
+            f"{destination} exists, and is no earlier export of {source}. Choose another name."
+        )
     try:
         found = list(study_records(source) if (source / "prov").is_dir() else _recorded(source))
-        document = _document(found)
+        document = _document(found, source)
     except (LookupError, TypeError, AttributeError) as error:
         raise InputError(f"the provenance in {source} is damaged, at {error}.") from error
     if not found:
         raise InputError(f"{source} holds no provenance: neither prov/ nor provenance.json.")
     return write_text(destination, document.serialize(format="json", indent=1) or "")
+
+
+def _is_export_of(source: Path, path: Path) -> bool:
+    """Earlier releases did not name the source."""
+    prefixes = read_json(path).get("prefix")
+    if not isinstance(prefixes, dict) or prefixes.get("ms") != _NAMESPACES["ms"]:
+        return False
+    return bool(prefixes.get("source", _uri(source)) == _uri(source))
+
+
+def _uri(source: Path) -> str:
+    return f"{source.resolve().as_uri()}#"
 
 
 def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -54,9 +69,9 @@ def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from (("act", activity), ("soft", software), ("env", environment))
 
 
-def _document(found: list[tuple[str, dict[str, Any]]]) -> ProvDocument:
+def _document(found: list[tuple[str, dict[str, Any]]], source: Path) -> ProvDocument:
     document = ProvDocument()
-    for prefix, uri in {"bids": "bids:", "file": "file:", "ms": "urn:morphosphere:"}.items():
+    for prefix, uri in (_NAMESPACES | {"source": _uri(source)}).items():
         document.add_namespace(prefix, uri)
     merged: dict[tuple[str, str], dict[str, Any]] = {}
     for section, described in found:

@@ -1,11 +1,16 @@
 """The form of prov/: that of BEP028's draft, and that which earlier releases stored."""
 
 import json
+import shutil
 from hashlib import sha256
 
+import pytest
+
 from datasets import copy_study, morphosphere
+from morphosphere.core import InputError
 from morphosphere.pipelines.bep028 import read_section, recorded_sources
 from morphosphere.pipelines.derivatives import Unit
+from morphosphere.pipelines.w3c import export_prov
 
 # The draft's one required key of each file, and the required keys of each thing in it.
 REQUIRED = {
@@ -73,3 +78,15 @@ def test_the_earlier_form_is_read_and_then_replaced(one_subject, tmp_path):
 
     morphosphere(bids, out, "participant", "--density", "10k")
     assert set(stored(out)) == set(REQUIRED)
+
+
+def test_an_export_replaces_only_an_export_of_the_same_study(one_subject, tmp_path):
+    ours, theirs = tmp_path / "ours.json", tmp_path / "theirs.json"
+    assert export_prov(one_subject / "out", ours) == export_prov(one_subject / "out", ours)
+    theirs.write_text('{"prefix": {"nipype": "http://nipy.org/nipype/terms/"}}')
+    other = shutil.copytree(one_subject / "out/prov", tmp_path / "other/prov").parent
+    for path in (ours, theirs):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match="is no earlier export of"):
+            export_prov(other, path)
+        assert path.read_bytes() == before

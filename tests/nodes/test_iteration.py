@@ -8,7 +8,7 @@ import pytest
 from nipype import IdentityInterface, JoinNode, MapNode, Node, Workflow
 
 from datasets import SPHERE
-from morphosphere.core import Mesh
+from morphosphere.core import InputError, Mesh
 from morphosphere.interfaces import nipype, pydra
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.interfaces.signature import signature_of
@@ -90,7 +90,9 @@ def test_iterables_fan_out_and_a_join_node_gathers_them(balls, files, tmp_path):
     graph.connect([(each, bend, [("surface", "surface")]), (bend, join, [("mean", "maps")])])
     (done,) = (node for node in graph.run() if node.name == "join")
     table = read_table(Path(done.result.outputs.table), "name")
-    np.testing.assert_allclose([1 / float(table[f"{name}_mean"][-1]) for name in "abc"], RADII, rtol=0.05)
+    np.testing.assert_allclose(
+        [1 / float(table[f"{name}_mean"][-1]) for name in "abc"], RADII, rtol=0.05
+    )
 
 
 def test_pydra_splits_over_files_and_notices_a_change(balls, tmp_path):
@@ -101,3 +103,13 @@ def test_pydra_splits_over_files_and_notices_a_change(balls, tmp_path):
     assert_radii(run(), RADII)
     ball(balls[1], 40)
     assert_radii(run(), [30, 40, 20])
+
+
+def test_a_bare_interface_replaces_anothers_results_only_when_told(balls, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    mean = nipype.Curvature(surface=balls[0]).run().outputs.mean
+    with pytest.raises(InputError, match="overwrite"):
+        nipype.Curvature(surface=balls[1]).run()
+    assert_radii([mean], RADII[:1])
+    nipype.Curvature(surface=balls[1], overwrite=True).run()
+    assert_radii([mean], RADII[1:2])
