@@ -5,7 +5,6 @@ import math
 import os
 import re
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.options import Options, option_names, parse_options
 from morphosphere.pipelines.parser import LEVELS, Parser, bounded, level_named
+from morphosphere.pipelines.slurm.launcher import Launcher, own_launcher
 
 _MEGABYTES = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}
 _OURS = {
@@ -38,7 +38,7 @@ class SlurmOptions:
     max_jobs: int
     max_running: int | None
     allow_incomplete: bool
-    launcher: list[str]
+    launcher: Launcher
     script: Path | None
 
 
@@ -85,7 +85,6 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
     add(
         "--launcher",
         type=shlex.split,
-        default=_launcher(),
         metavar="COMMAND",
         help="What starts morphosphere in a job. Default: this installation or image.",
     )
@@ -93,13 +92,19 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
         "--script",
         type=Path,
         metavar="FILE",
-        help="Write the sbatch commands there, to run outside a container.",
+        help="Write the sbatch commands there, to run outside a container. Then "
+        "--overwrite replaces only this file.",
+    )
+    add(
+        "--replace-model",
+        action="store_true",
+        help="Let the group level replace another model of the same name.",
     )
     own, rest = parser.parse_known_args(words)
     chosen = vars(own)
     named = {name: chosen.pop(name) for name in ("partition", "account")}
     chosen["sbatch"] += [f"--{name}={value}" for name, value in named.items() if value]
-    if not chosen["launcher"]:
+    if chosen["launcher"] == []:
         parser.error("--launcher is empty")
     if len(rest) < 2 or any(word.startswith("-") for word in rest[:2]):
         parser.error("BIDS_DIR and OUT_DIR come first")
@@ -113,16 +118,20 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
         raise InputError('the group level needs a model, such as --formula "age" --contrast age.')
     if "\\" in str(options.out_dir):
         raise InputError("Slurm cannot name its logs in a path with a backslash. Rename OUT_DIR.")
-    return replace(options, nprocs=options.nprocs or 1), SlurmOptions(**chosen)
+    chosen["allow_incomplete"] |= options.allow_incomplete
+    if script := chosen["script"]:
+        _check_script(script, options)
+    overwrite = chosen.pop("replace_model") or (options.overwrite and not script)
+    given, folders = chosen.pop("launcher"), [options.bids_dir, options.out_dir]
+    slurm = SlurmOptions(**chosen, launcher=Launcher(given) if given else own_launcher(folders))
+    return replace(options, nprocs=options.nprocs or 1, overwrite=overwrite), slurm
 
 
-def _launcher() -> list[str]:
-    for engine in ("apptainer", "singularity"):
-        if image := os.environ.get(f"{engine.upper()}_CONTAINER"):
-            binds = os.environ.get(f"{engine.upper()}_BIND")
-            return [engine, "run", *(["--bind", binds] if binds else []), image]
-    # -P keeps an output folder that is named morphosphere from being imported.
-    return [sys.executable, "-P", "-m", "morphosphere"]
+def _check_script(script: Path, options: Options) -> None:
+    if script.is_dir():
+        raise InputError(f"--script takes a file's name, but {script} is a folder.")
+    if os.path.lexists(script) and not options.overwrite:
+        raise InputError(f"{script} exists. Give --script another name, or add --overwrite.")
 
 
 def _sbatch_word(text: str) -> str:

@@ -75,10 +75,11 @@ def group_batch(
     needs = _after(earlier, share, request_for([group_use(by_analysis, options)]))
     request = Request(slurm.group_time or needs.minutes, slurm.group_memory or needs.megabytes)
     names = [*option_names("inputs", "participant level", "group level"), *_SHARED]
-    names.remove("require_complete")
+    names = [name for name in names if name not in ("require_complete", "allow_incomplete")]
     cpus = slurm.group_cpus or _cpus(options)
     words = [*option_words(options, names), f"--omp-nthreads={cpus}"]
-    words += [] if slurm.allow_incomplete else ["--require-complete"]
+    words.append("--allow-incomplete" if slurm.allow_incomplete else "--require-complete")
+    words += ["--overwrite"] if options.overwrite else []
     return Batch("group", words, [share], request, cpus)
 
 

@@ -13,6 +13,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.images import read_header
 from morphosphere.io.surfaces import vertex_count
 from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.group_plan import chosen_measures
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.parser import DEFAULT_DEGREE
 
@@ -53,7 +54,7 @@ def subject_use(scans: Sequence[Candidate], options: Options) -> Use:
 
 
 def group_use(scans: Mapping[str, Sequence[Candidate]], options: Options) -> Use:
-    """Each analysis's model in turn. A model holds one value for each scan and element."""
+    """Each model in turn. A model holds one value for each scan and element."""
     seconds, megabytes = 0.0, 0.0
     for analysis, own in scans.items():
         if analysis == "cortex":
@@ -64,7 +65,8 @@ def group_use(scans: Mapping[str, Sequence[Candidate]], options: Options) -> Use
             brain = math.prod(read_header(own[0].series[0].dwi, channels=True).grid) // 3
             values, aligning = brain * (options.components or 6), 2e-5 * brain
         per_permutation = values * (3e-8 + 3e-10 * len(own))
-        seconds += 30 + len(own) * (0.2 + aligning) + options.permutations * per_permutation
+        one_model = 30 + len(own) * (0.2 + aligning) + options.permutations * per_permutation
+        seconds += one_model * max(1, len(chosen_measures(options, analysis)))
         floor = 2000 if analysis == "odf" else 500
         megabytes = max(megabytes, floor + 9e-6 * values * len(own) + 0.5 * len(own))
     return Use(seconds, megabytes)

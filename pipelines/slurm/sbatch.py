@@ -20,6 +20,7 @@ from morphosphere.pipelines.options import Options, settings_of
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.slurm.arguments import SlurmOptions
 from morphosphere.pipelines.slurm.batches import Batch
+from morphosphere.pipelines.slurm.launcher import Launcher
 
 
 def settings_digest(options: Options) -> str:
@@ -55,10 +56,10 @@ class Submission(SlurmExecutor):
         logs = str(self.array.folder).replace("%", "%%") + "/%a.log"
         self._words = [f"--{key}={value}" for key, value in (asked | {"output": logs}).items()]
         self._words += slurm.sbatch
-        app = [*slurm.launcher, str(options.bids_dir), str(options.out_dir), batch.level]
+        app = [*slurm.launcher.words, str(options.bids_dir), str(options.out_dir), batch.level]
         self._body = _body(batch, shlex.join([*app, *batch.words]))
-        self._script = self.array.folder / "job.sh"
-        write_text(self._script, self._make_submission_file_text(self._body, name))
+        self.script = self.array.folder / "job.sh"
+        write_text(self.script, self._make_submission_file_text(self._body, name))
         record = {"FormatVersion": records.RECORD_VERSION, "Name": name, "Level": batch.level}
         record |= {"Settings": settings_digest(options), "Minutes": minutes, "Megabytes": megabytes}
         write_json(self.array.record_file, record | {"Words": batch.words})
@@ -88,7 +89,7 @@ class Submission(SlurmExecutor):
         words += " ${jobs:+--dependency=afterany$jobs}" if after_others else ""
         return [
             f"cp -R {quote(str(self.array.folder / 'logs'))} {quote(str(self._out_dir))}",
-            f"job=$({words} {quote(str(self._script))})",
+            f"job=$({words} {quote(str(self.script))})",
             f'echo "$job" > {quote(str(self.array.id_file))}',
             'jobs="$jobs:${job%%;*}"',
             'echo "Submitted job $job."',
@@ -105,15 +106,16 @@ class Submission(SlurmExecutor):
         return 2
 
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
-        return ["sbatch", *self._words, str(self._script)]
+        return ["sbatch", *self._words, str(self.script)]
 
 
-def host_script(submissions: Sequence[Submission], out_dir: Path) -> str:
-    """It was written without a look at the queue, so it must not add to what is there."""
-    name = records.job_name(out_dir)
+def host_script(submissions: Sequence[Submission], options: Options, launcher: Launcher) -> str:
+    """It was written without a look at the host or its queue, so it checks both first."""
+    name = records.job_name(options.out_dir)
     lines = [
         "#!/bin/sh",
         "set -e",
+        *_host_checks(submissions, options, launcher),
         f"jobs=$(squeue --noheader --all --name={name} --format=%A)",
         'if [ -n "$jobs" ]; then',
         f"  echo 'This study still has jobs. Wait for them, or run: scancel --name={name}' >&2",
@@ -123,6 +125,28 @@ def host_script(submissions: Sequence[Submission], out_dir: Path) -> str:
     for submission in submissions:
         lines += submission.shell_lines(after_others=submission.array.record["Level"] == "group")
     return "\n".join(lines) + "\n"
+
+
+def _host_checks(
+    submissions: Sequence[Submission], options: Options, launcher: Launcher
+) -> list[str]:
+    """A container cannot see whether a folder has another name outside. Its inode tells."""
+    quote, checks = shlex.quote, {}
+    for submission in submissions[:1]:
+        checks[f"-f {quote(str(submission.script))}"] = (
+            f"{submission.script} is not here. In a container, OUT_DIR must have the same path as "
+            "outside: use --bind /project, not --bind /project:/data. Then run submit again."
+        )
+    if launcher.image:
+        checks[f"-e {quote(str(launcher.image))}"] = (
+            f"The image {launcher.image} is not here. Run submit again with --launcher."
+        )
+        for path in filter(Path.exists, dict.fromkeys([*launcher.binds, options.bids_dir])):
+            checks[f'"$(stat -L -c %i {quote(str(path))} 2>&1)" = {path.stat().st_ino}'] = (
+                f"{path} is not the same here as in the container. Bind it under its own name, "
+                "or run submit again with a --launcher that has the binds."
+            )
+    return [f"[ {test} ] || {{ echo {quote(why)} >&2; exit 2; }}" for test, why in checks.items()]
 
 
 def largest_array() -> int:

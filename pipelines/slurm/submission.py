@@ -64,7 +64,7 @@ def command(parser: Parser, words: list[str]) -> int:
             print("Dry run: nothing was written or submitted.")
         elif slurm.script:
             submissions = [sbatch.Submission(batch, options, slurm) for batch in batches]
-            write_text(slurm.script, sbatch.host_script(submissions, options.out_dir))
+            write_text(slurm.script, sbatch.host_script(submissions, options, slurm.launcher))
             print("".join(f"Prepared {_described(batch)}.\n" for batch in batches), end="")
             print(f"Where Slurm is, run: sh {shlex.quote(str(slurm.script))}")
         else:

@@ -139,7 +139,8 @@ def test_from_a_container_a_script_submits_on_the_host(slurm, local, tmp_path):
     (engine := tmp_path / "bin/apptainer").parent.mkdir()
     engine.write_text(f'#!/bin/sh\necho "$1 $2" >> "$0.calls"; shift 2; exec "{COMMAND}" "$@"\n')
     engine.chmod(0o755)
-    inside = {"PATH": str(COMMAND.parent), "APPTAINER_CONTAINER": "/my images/app.sif"}
+    (image := tmp_path / "my app.sif").touch()
+    inside = {"PATH": str(COMMAND.parent), "APPTAINER_CONTAINER": str(image)}
     submit = "submit", bids, out, *SETTINGS, *MODEL, "--max-jobs", 2
     assert "--script" in morphosphere(*submit, status=2, **inside)
     assert "1 job(s) for 2 subject(s)" in morphosphere(
@@ -151,7 +152,7 @@ def test_from_a_container_a_script_submits_on_the_host(slurm, local, tmp_path):
             slurm.run("sh", tmp_path / "s.sh")
         assert "sub-03_desc-subcortex: waiting" in morphosphere("status", out, **inside)
     slurm.wait()
-    assert engine.with_suffix(".calls").read_text() == "run /my images/app.sif\n" * 2
+    assert engine.with_suffix(".calls").read_text() == f"run {image}\n" * 2
     assert_as_undisturbed(out, derivatives(local[1]))
 
 
