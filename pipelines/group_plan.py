@@ -155,8 +155,8 @@ def _prepare(
     unit, missing = model.unit, _missing(model)
     if missing and not options.allow_incomplete:
         raise InputError(
-            f"the participant level has finished {len(cohort.scans)} {analysis} scan(s), but not "
-            f"{len(missing)} more: {some_of(missing, _MOST_NAMED)}. Run it, or wait for it. To go "
+            f"the participant level has yet to finish {len(missing)} {analysis} scan(s): "
+            f"{some_of(missing, _MOST_NAMED)}. Run it, or wait for it. To go "
             "on without them, add --allow-incomplete, or choose the scans with "
             "--participant-label, --session-label, --bids-filter-file or --exclude."
         )

@@ -115,7 +115,7 @@ def _own_faults(status: Mapping[str, Any]) -> Iterator[Fault]:
             text = "has swapped sides: {} lies to the right of {}".format(*pair)
             yield Fault("swapped-sides", text, pair)
     for name in _cut_off(status):
-        yield Fault("cut-off", f"has its {name} cut off by the image border", (name,))
+        yield Fault("cut-off", f"has a cut-off {name}, which touches the image border", (name,))
     for step in (maps["odf"]["Step"] for maps in status["Maps"].values() if "odf" in maps):
         result = results[step]
         if result.get("better_axes", _STORED_GRADIENT_VERDICT in (result["warnings"] or "")):

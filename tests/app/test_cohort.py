@@ -56,7 +56,7 @@ def add_scan(study, name, row=None, **changes):
 
 def test_a_half_processed_cohort_runs_only_on_request_and_says_who_is_missing(study):
     add_scan(study, "f_ses-1", "f\t80\t1")
-    assert "but not 1 more: sub-f_ses-1" in morphosphere(*study, *MODEL, status=2)
+    assert "finish 1 cortex scan(s): sub-f_ses-1" in morphosphere(*study, *MODEL, status=2)
     said = morphosphere(*study, *MODEL, "--allow-incomplete", "--model-name", "part")
     assert "sub-f_ses-1 has not been through the participant level" in said
     assert "Incomplete: 1 scan(s)" in said
@@ -93,7 +93,7 @@ def test_a_session_that_nobody_has_processed_is_waited_for_only_by_a_model_of_ti
     for name in AGES:
         add_scan(study, f"{name}_ses-2")
     assert "ses-2: its 5 scans were never processed" in planned(study)[0].description
-    with pytest.raises(InputError, match="but not 5 more"):
+    with pytest.raises(InputError, match="finish 5 cortex"):
         planned(study, "--change", "difference")
 
 
@@ -105,7 +105,7 @@ def test_scans_that_are_running_or_queued_are_waited_for_with_their_inputs_out_o
     claims.claim(study[1], "sub-c_ses-2", "job")
     with claims.running(study[1], ["sub-b_ses-1"]), pytest.raises(InputError) as refusal:
         planned(study)
-    assert "3 more: sub-a_ses-1, sub-b_ses-1, sub-c_ses-2." in str(refusal.value)
+    assert "3 cortex scan(s): sub-a_ses-1, sub-b_ses-1, sub-c_ses-2." in str(refusal.value)
 
 
 OTHER_QUESTIONS = [
