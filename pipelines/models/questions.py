@@ -34,7 +34,8 @@ _IN_OLD_RECIPES = {
             "time",
         )
     },
-    "align": {"odf_fwhm": "fwhm"},
+    "align": {"odf_fwhm": "fwhm", "components": "components"},
+    "modes": {"modes": "modes"},
 }
 
 
@@ -59,7 +60,7 @@ def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
     elif status:
         earlier = _old_question(unit, status)
         changes = list(_changes(earlier, question, earlier))
-        changes = changes or list(_other_scans(status, question))
+        changes = changes or list(_other_choices(status, question))
     else:
         changes = ["its status, which says what it was asked, is missing or damaged"]
     if changes:
@@ -106,7 +107,7 @@ def _shown(value: Any) -> str:
 def _old_question(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
     """As much as a status without ``Question`` and its recipe tell."""
     asked = {name: status[key] for name, key in _IN_OLD_STATUSES.items() if key in status}
-    asked["regions"] = status.get("Atlas") if asked.get("analysis") == "cortex" else None
+    asked |= {"regions": status.get("Atlas"), "keep_faulty": False}
     asked["change"] = (status.get("Change") or "").replace("dilatation", "relative") or None
     if asked.get("analysis") == "subcortex":
         asked["size"] = status.get("Size")
@@ -118,7 +119,7 @@ def _old_question(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
     return asked
 
 
-def _other_scans(status: Mapping[str, Any], question: Mapping[str, Any]) -> Iterator[str]:
+def _other_choices(status: Mapping[str, Any], question: Mapping[str, Any]) -> Iterator[str]:
     """Such a status does not say what narrowed its model, but it does say what that used."""
     labels = [label.partition("_") for label in status.get("Offered", ())]
     used = {
@@ -129,3 +130,5 @@ def _other_scans(status: Mapping[str, Any], question: Mapping[str, Any]) -> Iter
         if question[name] and labels and set(question[name]) != earlier:
             now = _shown(question[name])
             yield f"{name.replace('_', '-')} was {_shown(sorted(earlier))}, and is now {now}"
+    if "predict" in status.get("Results", ()) and not question.get("predict"):
+        yield "it has a prediction, and --predict is now not given"
