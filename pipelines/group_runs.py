@@ -17,6 +17,8 @@ from morphosphere.pipelines.work_folders import clear_work
 
 
 def run_group_level(options: Options) -> int:
+    if options.require_complete and options.allow_incomplete:
+        raise InputError("--allow-incomplete and --require-complete contradict each other.")
     if options.require_complete:
         _require_complete(options)
     units = run_group(options)

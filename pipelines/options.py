@@ -99,8 +99,6 @@ def parse_options(arguments: Sequence[str]) -> Options:
     del values["config"]
     if values["both_sides"] and not values["segmentation_model"] and values["level"] != "group":
         raise InputError("--both-sides needs --segmentation-model.")
-    if values["allow_incomplete"] and values["require_complete"]:
-        raise InputError("--allow-incomplete and --require-complete contradict each other.")
     return Options(**values, stated=frozenset(stated))
 
 
