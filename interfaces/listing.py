@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
+from morphosphere.interfaces.declared import is_family, is_site
 from morphosphere.interfaces.identities import (
     LOOSE_ID_COLUMNS,
     loose_id_column,
@@ -16,6 +17,7 @@ from morphosphere.interfaces.identities import (
 from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
 from morphosphere.stats.covariates import Rank, Source
+from morphosphere.stats.impossible import regional_values
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, Visit, first_column, visits_of
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
@@ -62,14 +64,17 @@ def read_regional_listing(
     ids = first_column(table, [id_column] if id_column else ID_COLUMNS) or loose_id_column(table)
     table = without_totals(table, str(ids))
     taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
+    taken |= {name for name in table.columns if is_family(name) or is_site(name)}
     columns = [name for name in table.matching(patterns) if name not in taken]
     if not columns:
         raise InputError(
             "those columns are the IDs or in the model. Name the columns of the regions."
         )
-    values = zip(
-        *(numbers(name, table[name], table.places).tolist() for name in columns), strict=True
+    measured = (
+        regional_values(name, numbers(name, table[name], table.places), table.places).tolist()
+        for name in columns
     )
+    values = zip(*measured, strict=True)
     scans: list[tuple[str | None, ...]] = [tuple(map(repr, row)) for row in values]
     source = Source("the table", table, visits_of(table, table[str(ids)]))
     return Listing(source, scans, has_ids=True, holds_paths=False), columns

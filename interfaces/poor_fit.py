@@ -7,7 +7,7 @@ from morphosphere.interfaces.study import Study
 from morphosphere.stats.lack_of_fit import lack_of_fit, sample_of
 from morphosphere.stats.visits import numbered
 
-_LEVEL = 0.01
+_LEVEL = 0.05
 
 
 def poor_fits(study: Study, data: Floats) -> list[str]:
@@ -21,7 +21,7 @@ def poor_fits(study: Study, data: Floats) -> list[str]:
     for name in names:
         df = 2 + max(1, design.made_of.count([name]))
         p, share = lack_of_fit(values, design.matrix, np.array(design.values[name]), df, unit)
-        if p <= _LEVEL:
+        if p <= _LEVEL / len(names):
             spelled = name if name.isidentifier() else f"`{name}`"
             sentences.append(
                 f"The model fits {name} poorly: a more flexible curve explains {share:.1%} of the "

@@ -10,12 +10,14 @@ from scipy import sparse
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import plain_name
 from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.io.files import naming
 from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
 from morphosphere.stats.domain import Domain
+from morphosphere.stats.impossible import regional_values
 
 
 class Regions(Space):
@@ -46,17 +48,23 @@ class RegionFiles(Regions):
     """Each scan has its own tables, with a row for each region. They are matched by ``name``."""
 
     def __init__(self, folder: Path, scans: Sequence[Scan], columns: Sequence[str]) -> None:
-        self._known = {scan: self._rows(folder, scan, columns) for scan in scans}
-        super().__init__(list(dict.fromkeys(name for own in self._known.values() for name in own)))
+        known = [self._rows(folder, scan, columns) for scan in scans]
+        super().__init__(list(dict.fromkeys(name for own in known for name in own)))
+        measures = list(dict.fromkeys(m for own in known for row in own.values() for m in row))
+        values = np.empty((len(scans), len(self._names), len(measures)))
+        for k, region in enumerate(self._names):
+            places = [f"{scan.data[region[0] == 'R']}, region {region[1]}" for scan in scans]
+            for m, measure in enumerate(measures):
+                found = np.array([own.get(region, {}).get(measure, np.nan) for own in known])
+                values[:, k, m] = regional_values(measure, found, places)
+        self._known = dict(zip(scans, values, strict=True))
 
     def read(self, scan: Scan) -> Floats:
-        own = self._known[scan]
-        missing = np.nan * next(iter(own.values()), np.zeros(1))
-        return np.array([own.get(name, missing) for name in self._names])
+        return np.asarray(self._known[scan])
 
     @staticmethod
-    def _rows(folder: Path, scan: Scan, columns: Sequence[str]) -> dict[Any, Floats]:
-        rows: dict[Any, Floats] = {}
+    def _rows(folder: Path, scan: Scan, columns: Sequence[str]) -> dict[Any, dict[str, float]]:
+        rows: dict[Any, dict[str, float]] = {}
         for side, file in zip("LR" if scan.data[1:] else [None], scan.data, strict=True):
             table = read_table(path := folder / str(file), "name")
             with naming(path):
@@ -64,8 +72,10 @@ class RegionFiles(Regions):
                     raise InputError(
                         f"has more than one row for {some_of(sorted(map(str, twice)))}."
                     )
-                values = np.column_stack(
-                    [numbers(c, table[c], table.places) for c in table.matching(columns)]
-                )
-            rows |= {(side, name): row for name, row in zip(table["name"], values, strict=True)}
+                values = {
+                    plain_name(column): numbers(column, table[column], table.places)
+                    for column in table.matching(columns)
+                }
+            for row, name in enumerate(table["name"]):
+                rows[side, name] = {measure: own[row] for measure, own in values.items()}
         return rows

@@ -120,7 +120,7 @@ def test_a_curve_that_the_model_lacks_is_reported(tmp_path, rng):
     assert "Write bs(age, df=3)" in poor_fits(line, curved)[0]
     assert not poor_fits(bent, curved)
     assert (
-        sum(bool(poor_fits(line, rng.normal(size=(40, 9)) * age[:, None])) for _ in range(50)) < 4
+        sum(bool(poor_fits(line, rng.normal(size=(40, 9)) * age[:, None])) for _ in range(50)) < 7
     )
 
 

@@ -16,6 +16,8 @@ from morphosphere.io.files import reading, write_text
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")
+_WITH_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_POINTED = re.compile(r"[+-]?\d*\.(\d{1,2}|\d{4,})")
 _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
 
@@ -45,6 +47,8 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
     columns = {
         name: _column([row[index] for _, row in rows]) for index, name in enumerate(header) if name
     }
+    if separator == ";":
+        columns = _with_decimal_points(columns)
     return Table(columns, [f"{path.name} line {line}" for line, _ in rows])
 
 
@@ -95,10 +99,26 @@ def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
 
 def _column(cells: list[str]) -> list[str | None]:
     """pandas writes IDs and sessions as 12.0 once their column has had a gap."""
-    column = [None if cell.casefold() in _MISSING else cell for cell in cells]
+    # Beside +, a dash is the other level.
+    missing = _MISSING - {"-"} if "+" in cells else _MISSING
+    column = [None if cell.casefold() in missing else cell for cell in cells]
     if all(map(_WHOLE_WITH_POINT.fullmatch, filter(None, column))):
         return [cell and cell.removesuffix(".0") for cell in column]
     return column
+
+
+def _with_decimal_points(columns: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
+    """Spreadsheets split by semicolons where the comma is the decimal mark, so 2,512 is 2.512;
+    unless some number in the table has a decimal point.
+    """
+    if any(_POINTED.fullmatch(cell or "") for cells in columns.values() for cell in cells):
+        return columns
+    return {
+        name: [cell and cell.replace(",", ".") for cell in cells]
+        if all(map(_WITH_COMMA.fullmatch, filter(None, cells)))
+        else cells
+        for name, cells in columns.items()
+    }
 
 
 def _formatted(cell: object) -> str:

@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.stats.impossible import refuse_codes
 
 # MATLAB on Windows writes exponents with three digits. Those above 99 could overflow.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e(\+?0?\d{1,2}|-\d{1,3}))?", re.IGNORECASE | re.ASCII)
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d{1,2})?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _LOOKS_NUMERIC = re.compile(r"[<>~=≤≥$€£('\s+\-\N{MINUS SIGN}]*[.,]?\d")
 _ANY_DATE = re.compile(r"\d+([-/. ])\w+\1\d+")
-_MISSING_CODE = re.compile(r"(-9|-?(99+|777|888))(\.0)?")
+_POINTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
+_ALLELES = re.compile(r"([a-z])[/|]?\1", re.IGNORECASE)
+_FAR_LARGER = 20
 _DAYS_A_YEAR = 365.25
 _SPELLINGS = (
     {"f": "female", "m": "male"},
@@ -44,7 +47,8 @@ def interpret(
         values = np.array(plain, float)
         if as_factor or set(values) in ({0, 1}, {1, 2}):
             return factor_of(cells)
-        _refuse_missing_codes(name, plain, places)
+        _refuse_thousands(name, plain, places)
+        refuse_codes(name, plain, places)
         return values
     if not as_factor and any(_LOOKS_NUMERIC.match(cell) for cell in cells):
         mostly_numeric = 2 * sum(bool(_LOOKS_NUMERIC.match(cell)) for cell in cells) >= len(cells)
@@ -54,6 +58,7 @@ def interpret(
             f"{'not a plain number' if mostly_numeric else 'a number among words'}. Correct it, "
             f"write n/a to leave the person out, or write C({name}) to treat the values as groups."
         )
+    _refuse_alleles(name, cells)
     return factor_of(cells)
 
 
@@ -61,16 +66,29 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
 
 
-def _refuse_missing_codes(name: str, cells: Sequence[str], places: Sequence[str]) -> None:
-    """A code such as -999, if it lies further from the other values than twice their range."""
-    rest = [float(cell) for cell in cells if not _MISSING_CODE.fullmatch(cell)]
-    low, high = min(rest, default=0), max(rest, default=0)
-    for cell, place in zip(cells, places, strict=True):
-        if max(low - float(cell), float(cell) - high) > 2 * (high - low) > 0:
-            raise InputError(
-                f"{place}, column {name}: {cell} looks like a code for a missing value: the "
-                f"others are {low:g} to {high:g}. Write n/a, or {float(cell):.2f} if it is real."
-            )
+def _refuse_thousands(name: str, cells: Sequence[str], places: Sequence[str]) -> None:
+    """1.234 beside 987 was written where points group the thousands."""
+    pointed = [cell for cell in cells if "." in cell]
+    whole = [abs(float(cell)) for cell in cells if cell and "." not in cell and float(cell)]
+    if not (pointed and whole and all(map(_POINTED_THOUSANDS.fullmatch, pointed))):
+        return
+    typical = np.median(np.abs(np.array(pointed, float)))
+    if max(whole) < 1000 and np.median(whole) > _FAR_LARGER * typical:
+        raise InputError(
+            f"{places[cells.index(pointed[0])]}, column {name}: the mark in {pointed[0]} may "
+            f"separate thousands, since the column also holds {max(whole):g}. Save the table "
+            f"without such separators, or write {pointed[0]}0 if it is a decimal mark."
+        )
+
+
+def _refuse_alleles(name: str, cells: Sequence[str]) -> None:
+    """Letter case never tells levels apart, though in AA, Aa and aa it is meant to."""
+    spellings = sorted({cell for cell in cells if _ALLELES.fullmatch(cell)})
+    if len({spelling.casefold() for spelling in spellings}) < len(spellings):
+        raise InputError(
+            f"column {name} has {some_of(spellings)}, which differ only in letter case and would "
+            "count as one level. Give them other names, or write the number of alleles."
+        )
 
 
 def _first_numeric(cells: Sequence[str]) -> int:
@@ -108,6 +126,7 @@ def numbers(name: str, cells: Sequence[str | None], places: Sequence[str]) -> Fl
     for cell, text, place in zip(cells, plain, places, strict=True):
         if text and not _NUMBER.fullmatch(text):
             raise InputError(f"{place}, column {name}: {cell!r} is not a plain number.")
+    _refuse_thousands(name, plain, places)
     return np.array([text or "nan" for text in plain], float)
 
 
@@ -119,7 +138,9 @@ def times(name: str, cells: Sequence[str], places: Sequence[str]) -> Floats:
     """Numbers as they are, or dates such as 2021-03-15T10:30 in years."""
     # BIDS gives acq_time as a date; a number there is a spreadsheet's count of days.
     if name.casefold() != "acq_time" and not any(_ANY_DATE.match(cell) for cell in cells):
-        return numbers(name, cells, places)
+        values = numbers(name, cells, places)
+        refuse_codes(name, _with_decimal_points(cells), places)
+        return values
     years = []
     for cell, place in zip(cells, places, strict=True):
         try:

@@ -286,7 +286,12 @@ def read_variable(table: Table, name: str, as_factor: bool) -> Floats | Factor:
         raise InputError(f"{places[cells.index(None)]}, column {name}: the value is missing.")
     variable = interpret(name, [cell or "" for cell in cells], places, as_factor=as_factor)
     if len(set(variable.values if isinstance(variable, Factor) else variable)) == 1:
-        raise InputError(f"column {name} is constant ({cells[0]}). Drop it from the formula.")
+        spellings = sorted(set(map(str, cells)))
+        merged = spellings[1:] and isinstance(variable, Factor) and not is_number(spellings[0])
+        why = (
+            f"{some_of(spellings)} are one level, as letter case is ignored" if merged else cells[0]
+        )
+        raise InputError(f"column {name} is constant ({why}). Drop it from the formula.")
     return variable
 
 

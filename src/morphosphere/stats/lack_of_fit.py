@@ -23,7 +23,7 @@ def lack_of_fit(
 ) -> tuple[float, float]:
     """p, and the mean share of the residual variance that a spline with ``df`` would explain.
 
-    The statistics are the mean and the largest of those shares over the columns of ``values``.
+    The statistics are the mean and the largest robust score over the columns of ``values``.
     Their null comes from flipping each unit's residuals, so spreads may differ.
     """
     basis = np.linalg.qr(design)[0]
@@ -37,16 +37,29 @@ def lack_of_fit(
         curve = splines(np.r_[covariate, covariate[0]], df)[:-1]
     except InputError:
         return 1.0, 0.0
-    directions, sizes, _ = np.linalg.svd(curve - basis @ (basis.T @ curve), full_matrices=False)
+    # The lowest power that the model lacks comes first, since it is the likeliest.
+    powers = np.vander((covariate - covariate.mean()) / covariate.std(), df, increasing=True)
+    lacking = [_beyond(basis, power[:, None]) for power in powers.T]
+    first = next((one for one in lacking if one.size), lacking[0])
+    directions = np.c_[first, _beyond(np.c_[basis, first], curve)]
+    if not directions.size:
+        return 1.0, 0.0
     residuals = residuals[:, kept] / lengths[kept]
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (1 + _FLIPS, unit.max() + 1))
-    signs[0] = 1
-    members = sparse.coo_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
-    shares = np.zeros((len(signs), residuals.shape[1]))
-    for direction in directions[:, sizes > 1e-8].T:
-        flipped = (members * direction).tocsr()
-        # A flipped direction leans into the design, where residuals have no variance.
-        left = 1 - ((signs @ (flipped @ basis)) ** 2).sum(axis=1, keepdims=True)
-        shares += (signs @ (flipped @ residuals)) ** 2 / np.maximum(left, 1e-12)
-    p = min((own >= own[0] - 1e-12).mean() for own in (shares.mean(axis=1), shares.max(axis=1)))
-    return min(1.0, 2 * float(p)), float(shares[0].mean())
+    shrinkage = np.sqrt(np.maximum(1 - (basis**2).sum(axis=1), 1e-12))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_FLIPS, unit.max() + 1))
+    squares = np.empty((directions.shape[1], 1 + _FLIPS, residuals.shape[1]), np.float32)
+    for own, direction in zip(squares, directions.T, strict=True):
+        scores = sparse.csr_array((direction / shrinkage, (unit, np.arange(len(unit))))) @ residuals
+        own[:] = np.vstack([direction @ residuals, signs @ scores]) ** 2
+        own /= (scores**2).sum(axis=0) + 1e-30
+    total = squares.sum(axis=0)
+    statistics = squares[0].mean(axis=1), total.mean(axis=1), total.max(axis=1)
+    p = min(float((own >= own[0]).mean()) for own in statistics)
+    share = ((directions.T @ residuals) ** 2).sum(axis=0).mean()
+    return min(1.0, len(statistics) * p), float(share)
+
+
+def _beyond(basis: Floats, columns: Floats) -> Floats:
+    """An orthonormal basis of what the columns add."""
+    added, sizes, _ = np.linalg.svd(columns - basis @ (basis.T @ columns), full_matrices=False)
+    return np.asarray(added[:, sizes > 1e-7 * np.linalg.norm(columns)])
