@@ -14,9 +14,11 @@ from morphosphere.pipelines.diffusion import diffusion_job
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.checks import deep_problems
 from morphosphere.pipelines.discovery.plan import Plan, make_plans
+from morphosphere.pipelines.dropped_inputs import WHY_NEEDED, standing
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options, settings_of
 from morphosphere.pipelines.scan_runs import Work
+from morphosphere.pipelines.source_dataset import require_same_dataset
 from morphosphere.pipelines.subcortex import subcortex_job
 from morphosphere.pipelines.work_folders import check_work_folder, work_folder
 
@@ -60,6 +62,7 @@ class Agenda:
 
 def make_agenda(options: Options) -> Agenda:
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
+    require_same_dataset(options)
     template_files(options)
     plans = make_plans(options)
     agenda = Agenda(options, plans, [], [], _missing(plans, options), _settings(options))
@@ -68,15 +71,34 @@ def make_agenda(options: Options) -> Agenda:
     for candidate in _with_folder(scans, options.work_dir, options):
         folder = work_folder(options.work_dir, Unit(options.out_dir, candidate.label))
         check_work_folder(folder, [candidate.origin])
-    begun = [c for c in _with_folder(scans, options.out_dir / "prov", options) if not c.problems]
-    works = {candidate.label: agenda.work(candidate) for candidate in begun}
+    begun = _with_folder(scans, options.out_dir / "prov", options)
+    works = {c.label: agenda.work(c) for c in begun if not c.problems}
     done = {label for label, work in works.items() if is_untouched(work.unit, work.request)}
-    doubtful = [work for label, work in works.items() if label not in done]
+    done |= _settle_dropped([c for c in begun if c.label not in done], agenda)
+    settled = done | agenda.missing.keys()
+    doubtful = [work for label, work in works.items() if label not in settled]
     verdicts = threaded_map(partial(_is_current, keep=not options.dry_run), doubtful)
     done |= {work.unit.label for work, verdict in zip(doubtful, verdicts, strict=True) if verdict}
     for candidate in scans:
-        (agenda.current if candidate.label in done else agenda.pending).append(candidate)
+        if candidate.label not in agenda.missing:
+            (agenda.current if candidate.label in done else agenda.pending).append(candidate)
     return agenda
+
+
+def _settle_dropped(scans: list[Candidate], agenda: Agenda) -> set[str]:
+    """Returns those whose results stand. The others lack inputs, and their status stays as it is."""
+    verdicts = list(threaded_map(partial(standing, options=agenda.options), scans))
+    for candidate, verdict in zip(scans, verdicts, strict=True):
+        if verdict == "stands":
+            candidate.problems, candidate.notes = (
+                [],
+                ["Its inputs were dropped; its results stand."],
+            )
+        elif verdict:
+            why = f"{WHY_NEEDED[verdict]}. Run `datalad get` on {candidate.origin}."
+            agenda.missing[candidate.label] = f"its inputs were dropped, and {why}"
+            candidate.problems = [agenda.missing[candidate.label]]
+    return {c.label for c, verdict in zip(scans, verdicts, strict=True) if verdict == "stands"}
 
 
 def _with_folder(scans: list[Candidate], parent: Path, options: Options) -> list[Candidate]:

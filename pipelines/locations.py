@@ -69,6 +69,11 @@ def add_location_arguments(parser: Parser) -> None:
     )
 
 
+def located(out_dir: Path) -> Locations:
+    """Where a study's inputs are, if nobody says that they have moved."""
+    return locations_of(argparse.Namespace(out_dir=out_dir, bids_dir=None, moved=[]))
+
+
 def locations_of(arguments: argparse.Namespace) -> Locations:
     out_dir = arguments.out_dir
     if not is_ours(out_dir):

@@ -15,8 +15,9 @@ from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.quality import scan_warnings
 from morphosphere.pipelines.scan_jobs import dataset_links
 from morphosphere.pipelines.scan_runs import process_scans, report_subject
+from morphosphere.pipelines.source_dataset import remember_dataset
 from morphosphere.pipelines.staleness import withdraw_vanished
-from morphosphere.pipelines.study_report import write_study_report
+from morphosphere.pipelines.study_report import mark_stale_models, write_study_report
 from morphosphere.pipelines.work_folders import clear_work
 
 
@@ -38,6 +39,8 @@ def run_participants(options: Options) -> int:
     reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
     print(f"Reports: {reports}")
     if options.participant_label:
+        if agenda.pending:
+            mark_stale_models(out_dir, {candidate.scan.subject for candidate in agenda.pending})
         print(
             f"For quality control of the whole study: morphosphere qc {shlex.quote(str(out_dir))}"
         )
@@ -55,6 +58,7 @@ def prepare_output(agenda: Agenda) -> None:
     options, out_dir = agenda.options, agenda.options.out_dir
     used_roots = list(dict.fromkeys(candidate.root for candidate in agenda.scans))
     describe_dataset(out_dir, options.bids_dir, dataset_links(options, used_roots))
+    remember_dataset(options)
     if withdrawn := [label for plan in agenda.plans for label in withdraw_vanished(plan, options)]:
         print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
     _sweep(agenda)

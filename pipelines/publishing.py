@@ -27,6 +27,7 @@ from morphosphere.pipelines.recipes import (
     recipe_listings,
     recipe_steps,
 )
+from morphosphere.pipelines.source_files import describe_source
 from morphosphere.pipelines.stopping import why_stopped
 from morphosphere.workflows.graph import Graph, Output
 
@@ -44,13 +45,17 @@ class Product:
 
 @dataclass
 class Job:
-    """One unit's graph and products. ``facts`` go into its status as they are."""
+    """One unit's graph and products. ``facts`` go into its status as they are.
+
+    So does ``request``, which stands in for the fingerprint when the sources have been dropped.
+    """
 
     unit: Unit
     graph: Graph
     products: list[Product]
     sources: SourceNames
     facts: dict[str, Any] = field(default_factory=dict)
+    request: str | None = None
 
     def fingerprint(self) -> str:
         return digest_of([self.graph.fingerprint(), code_digest(__name__), self.recipe()])
@@ -82,6 +87,7 @@ class Job:
             Status="complete",
             Error=None,
             Fingerprint=fingerprint,
+            Request=self.request,
             Files=files,
             SourceFiles=source_files,
             Results={step: record["Results"] for step, record in records.items()},
@@ -134,16 +140,7 @@ class Job:
         return removed
 
     def _source_files(self) -> dict[str, Any]:
-        """With size and time, so that a later check need not read the files that are untouched."""
-        return {
-            self.sources.uri(path): {
-                "Path": str(path),
-                "Size": path.stat().st_size,
-                "Modified": path.stat().st_mtime_ns,
-                "SHA-256": file_digest(path),
-            }
-            for path in self.graph.sources()
-        }
+        return {self.sources.uri(path): describe_source(path) for path in self.graph.sources()}
 
     def _publish(self, work_dir: Path, records: Records) -> dict[str, str]:
         out_dir = self.unit.out_dir

@@ -8,6 +8,7 @@ from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.dropped_inputs import request_digest
 from morphosphere.pipelines.names import as_label
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
@@ -46,4 +47,5 @@ def scan_job(
         "Notes": notes,
         "Maps": maps,
     }
-    return Job(Unit(options.out_dir, candidate.label), graph, products, sources, facts)
+    unit = Unit(options.out_dir, candidate.label)
+    return Job(unit, graph, products, sources, facts, request_digest(candidate, options))

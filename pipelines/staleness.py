@@ -1,16 +1,17 @@
 """Notice published scans that no longer stand for what is in the dataset."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.io.files import file_digest
+from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.derivatives import locked, scan_units
 from morphosphere.pipelines.discovery.plan import Plan
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.scan_jobs import dataset_links
+from morphosphere.pipelines.source_files import source_files, source_state
 
 
 def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
@@ -33,9 +34,10 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
             status = unit.status()
             if status.get("Status") != "complete" or status["SourceRoot"] not in searched:
                 continue
-            is_gone = not all(
-                os.path.lexists(path) for path, _ in source_files(status, options.bids_dir)
-            )
+            paths = [path for path, _ in source_files(status, options.bids_dir)]
+            is_gone = not all(map(os.path.lexists, paths))
+            if not is_gone and unit.scan.label in plan.unusable and any(map(dropped_key, paths)):
+                continue
             if is_gone or unit.label.split("_")[0] in offered:
                 why = plan.skipped.get(unit.scan.label, "its inputs are no longer where they were.")
                 with locked(unit.prov_dir, plan.analysis):
@@ -46,19 +48,5 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
 
 def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
     """A source file whose content is not what was processed. Files out of reach pass."""
-    for path, seen in source_files(status, bids_dir):
-        if path.is_file():
-            now = path.stat()
-            untouched = (now.st_size, now.st_mtime_ns) == (seen["Size"], seen["Modified"])
-            if not untouched and file_digest(path) != seen["SHA-256"]:
-                return path
-    return None
-
-
-def source_files(
-    status: Mapping[str, Any], bids_dir: Path
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Where each source is now, since the dataset may have moved, and what was seen of it."""
-    for uri, seen in status["SourceFiles"].items():
-        inside = uri.startswith("bids:raw:")
-        yield bids_dir / uri.removeprefix("bids:raw:") if inside else Path(seen["Path"]), seen
+    files = source_files(status, bids_dir)
+    return next((path for path, seen in files if source_state(path, seen) == "altered"), None)

@@ -11,12 +11,13 @@ from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
 from morphosphere.pipelines.locks import is_busy, is_held
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.stopping import cause_in
+from morphosphere.pipelines.verification import stale_models
 
-STATES = ("done", "running", "waiting", "failed", "withdrawn")
+STATES = ("done", "running", "waiting", "failed", "withdrawn", "stale")
 
 
 class State(NamedTuple):
-    """``cause`` is a failure's kind in a word or two, and ``detail`` says more in a sentence."""
+    """``cause`` is the kind of failure or staleness, and ``detail`` says more in a sentence."""
 
     state: str
     cause: str | None = None
@@ -50,6 +51,9 @@ class Survey:
             labels |= {unit.label for unit in model_units(out_dir)}
         labels |= {unit.label for s in subjects or ["*"] for unit in scan_units(out_dir, s)}
         self.states = {label: self._state(Unit(out_dir, label)) for label in sorted(labels)}
+        for label, why in ({} if subjects else stale_models(out_dir)).items():
+            if label in labels and self.states[label].state == "done":
+                self.states[label] = State("stale", why.code, f"{why.text}.")
 
     def _state(self, unit: Unit) -> State:
         task = self._tasks.get(unit.label)

@@ -1,7 +1,6 @@
 """The command ``status``: who is done, waiting, running or failed, and why."""
 
 import json
-from argparse import Namespace
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.derivatives import Unit, is_ours
-from morphosphere.pipelines.locations import locations_of
+from morphosphere.pipelines.locations import located
 from morphosphere.pipelines.parser import Parser, full_path
 from morphosphere.pipelines.states import STATES, State, Survey
 
@@ -62,8 +61,7 @@ def _listed(out_dir: Path) -> set[str]:
     from morphosphere.pipelines.discovery.plan import listed_subjects
 
     with suppress(InputError, OSError):
-        found = locations_of(Namespace(out_dir=out_dir, bids_dir=None, moved=[]))
-        return listed_subjects(found.path("bids:raw:"))
+        return listed_subjects(located(out_dir).path("bids:raw:"))
     return set()
 
 

@@ -3,8 +3,10 @@
 import errno
 import os
 import re
+import select
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,20 +25,68 @@ _CAUSES = {
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM or SIGHUP, which stop a run as Ctrl-C does."""
+    """SIGTERM, SIGHUP or a closed pipe, which stop a run as Ctrl-C does."""
 
     def __init__(self, number: int) -> None:
         self.signal = signal.Signals(number)
+        self.is_quiet = number == signal.SIGPIPE
 
 
-def stop_on_signals() -> None:
+@contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """Every stop leaves the block as a KeyboardInterrupt, whatever a library has made of it.
+
+    An import that is interrupted may raise ImportError, and a finalizer may not raise at all.
+    """
+    stops: list[KeyboardInterrupt] = []
+
     def stop(number: int, _: object) -> None:
-        raise Terminated(number)
+        stops.append(KeyboardInterrupt() if number == signal.SIGINT else Terminated(number))
+        raise stops[-1]
 
+    def unraisable(seen: "sys.UnraisableHookArgs") -> None:
+        if seen.exc_value in stops:
+            number = getattr(seen.exc_value, "signal", signal.SIGINT)
+            threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
+        else:
+            earlier_hook(seen)
+
+    # nohup has SIGHUP ignored, and a shell SIGINT for what it runs in the background.
+    usual = (signal.SIG_DFL, signal.default_int_handler)
     is_main = threading.current_thread() is threading.main_thread()
-    for number in STOP_SIGNALS[1:]:
-        if is_main and signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored.
+    for number in STOP_SIGNALS:
+        if is_main and signal.getsignal(number) in usual:
             signal.signal(number, stop)
+    earlier_hook, sys.unraisablehook = sys.unraisablehook, unraisable
+    try:
+        try:
+            yield
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except Exception as error:
+        if is_closed_pipe(error):
+            for descriptor in _closed_outputs():  # Python flushes them again as it exits.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            raise (stops or [Terminated(signal.SIGPIPE)])[0] from None
+        if stops:
+            raise stops[0] from None
+        raise
+    finally:
+        sys.unraisablehook = earlier_hook
+        stops.clear()
+
+
+def is_closed_pipe(failure: BaseException) -> bool:
+    """Whether it only means that the reader of our output, such as ``head``, has gone."""
+    return isinstance(failure, BrokenPipeError) and bool(_closed_outputs())
+
+
+def _closed_outputs() -> list[int]:
+    outputs = select.poll()
+    for descriptor in (1, 2):
+        outputs.register(descriptor, select.POLLERR | select.POLLHUP)
+    return [descriptor for descriptor, _ in outputs.poll(0)]
 
 
 @contextmanager

@@ -2,24 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.io.files import file_digest
-from morphosphere.pipelines.bep028 import recorded_sources
+from morphosphere.pipelines.bep028 import recorded_sources, section_file
 from morphosphere.pipelines.claims import read_claims
 from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
-from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
+from morphosphere.pipelines.locations import (
+    Locations,
+    add_location_arguments,
+    located,
+    locations_of,
+)
+from morphosphere.pipelines.model_staleness import changed_exclusions, new_tables, recovered_scans
 from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.recipes import OWN_DATASET, OWN_FILES
+from morphosphere.pipelines.source_files import source_state
 
 _OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
-_TABLES = ("_maps.tsv", "_qc.tsv")
+# Releases up to 0.2 did not name a model's table of scans in its status.
+_EARLIER_REPORT_FILES = ("group/{0}/{0}_qc.tsv",)
 _ENDED = ("failed", "withdrawn")
-_NEEDED = ("Status", "Error", "Files", "Analysis", "LeftOut", "Offered", "Excluded")
+_NEEDED = ("Status", "Error", "Files", "Members", "ReportFiles")
 
 
 class Fault(NamedTuple):
@@ -27,6 +34,13 @@ class Fault(NamedTuple):
 
     kind: str
     what: str
+
+
+class Staleness(NamedTuple):
+    """``code`` is sources, results, recovered, tables or exclusions; ``text`` says it in words."""
+
+    code: str
+    text: str
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -37,6 +51,8 @@ def command(parser: Parser, words: list[str]) -> int:
         print(f"{kind}: {what}")
     if failed := [label for label, status in audit.statuses.items() if status.get("Error")]:
         print(f"No current results for {some_of(failed)}. `morphosphere status` says why.")
+    if audit.dropped:
+        print(f"{len(audit.dropped)} sources were dropped; their git-annex keys are as recorded.")
     counts = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in faults).items())
     print(
         f"Checked {len(audit.owners)} derivative files and {len(audit.sources)} sources of "
@@ -45,10 +61,26 @@ def command(parser: Parser, words: list[str]) -> int:
     return int(bool(faults))
 
 
-class Audit:
-    """``owners`` gives the unit that published each file. ``sources`` are the URIs checked."""
+def stale_models(out_dir: Path) -> dict[str, Staleness]:
+    """What ``verify`` would say of each model, reading only the sources that were touched."""
+    if not (models := [unit.label for unit in model_units(out_dir) if unit.is_complete]):
+        return {}
+    try:
+        audit = Audit(located(out_dir), thorough=False)
+        audit.unit_faults()
+    except InputError:  # The inputs cannot be located, which is for verify to say.
+        return {}
+    return {label: audit.stale[label] for label in models if label in audit.stale}
 
-    def __init__(self, locations: Locations) -> None:
+
+class Audit:
+    """``owners`` gives the unit that published each file. ``sources`` are the URIs checked.
+
+    Unless it is ``thorough``, it looks only for what is stale.
+    """
+
+    def __init__(self, locations: Locations, *, thorough: bool = True) -> None:
+        self._thorough = thorough
         self.locations, self._out_dir = locations, locations.datasets[""]
         self.scans, self.models = scan_units(self._out_dir), model_units(self._out_dir)
         if not self.scans + self.models:
@@ -60,38 +92,77 @@ class Audit:
             for name in status.get("Files", ())
         }
         self.sources: set[str] = set()
-        self._stale: set[str] = set()
-        self._source_damage = cache(_damage)
+        self.dropped: set[Path] = set()
+        self.stale: dict[str, Staleness] = {}
+        self.models.sort(key=self.is_joint)
+        self._complete = [
+            u for u in self.scans if self.statuses[u.label].get("Status") == "complete"
+        ]
 
     def faults(self) -> Iterator[Fault]:
-        for units in (self.scans, self.models):
-            for found in threaded_map(lambda unit: list(self._unit_faults(unit)), units):
-                yield from found
+        yield from self.unit_faults()
         yield from self._awaited()
         yield from self._unrecorded()
 
-    def source_faults(self, sources: Mapping[str, str]) -> Iterator[Fault]:
-        """Of those that the app did not write."""
+    def unit_faults(self) -> list[Fault]:
+        """Fills ``stale``. Each unit is judged after those that it rests on."""
+        joint = [unit for unit in self.models if self.is_joint(unit)]
+        stages = (self.scans, [unit for unit in self.models if unit not in joint], joint)
+        return [
+            fault
+            for units in stages
+            for found in threaded_map(lambda unit: list(self._unit_faults(unit)), units)
+            for fault in found
+        ]
+
+    def is_joint(self, model: Unit) -> bool:
+        """Whether it is made from other models."""
+        return "Members" in self.statuses[model.label]
+
+    def source_faults(
+        self, unit: Unit, sources: Mapping[str, str], *, need_content: bool = False
+    ) -> Iterator[Fault]:
+        """Of those that the app did not write. A dropped one is known by its git-annex key."""
+        seen = unit.status().get("SourceFiles", {})
         for uri, digest in sources.items():
             if uri.startswith(OWN_FILES):
                 continue
             self.sources.add(uri)
-            path = self.locations.path(uri)
-            if kind := self._source_damage(path, digest):
-                lost = kind == "missing" and self.locations.lost_folder(uri)
-                yield Fault(kind, lost or f"source {path}")
+            path, known = self.locations.path(uri), seen.get(uri, {}) | {"SHA-256": digest}
+            try:
+                state = source_state(path, known, thorough=self._thorough or uri not in seen)
+            except OSError:
+                yield Fault("unreadable", f"source {path}")
+                continue
+            if state == "dropped" and not need_content:
+                self.dropped.add(path)
+            elif state in ("dropped", "unproven"):
+                yield Fault("missing", f"source {path} was dropped. Run `datalad get` on it.")
+            elif state != "same":
+                lost = state == "missing" and self.locations.lost_folder(uri)
+                yield Fault(state, lost or f"source {path}")
 
-    def scans_behind(self, sources: Mapping[str, str]) -> tuple[set[str], set[str]]:
-        """The scans whose files a model used, and those of them that were processed again since."""
+    def units_behind(self, unit: Unit, sources: Mapping[str, str]) -> tuple[set[str], set[str]]:
+        """The scans and models whose files a model used, and those that were made again since."""
         used, replaced = set(), set()
         for uri, digest in sources.items():
-            if uri.startswith(f"{OWN_DATASET}sub-"):
+            if uri.startswith(OWN_FILES) and not uri.startswith(_folder_uri(unit)):
                 name = uri.removeprefix(OWN_DATASET)
-                used.add(owner := self.owners.get(name, Path(name).parts[0]))
+                used.add(owner := self.owners.get(name, name.removeprefix("group/").split("/")[0]))
                 status = self.statuses.get(owner, {})
-                if status.get("Status") != "complete" or status["Files"].get(name) != digest:
+                if status.get("Status") != "complete" or self._written(owner, name) != digest:
                     replaced.add(owner)
         return used, replaced
+
+    def _written(self, owner: str, name: str) -> str | None:
+        return self.statuses[owner]["Files"].get(name) or self._listings(owner).get(name)
+
+    def _listings(self, label: str) -> dict[str, str]:
+        """The checksums of the tables that the app wrote for a model to read."""
+        unit = Unit(self._out_dir, label)
+        seen = {} if unit.is_scan else unit.status().get("SourceFiles", {})
+        own = (uri for uri in seen if uri.startswith(_folder_uri(unit)))
+        return {uri.removeprefix(OWN_DATASET): seen[uri]["SHA-256"] for uri in own}
 
     def _unit_faults(self, unit: Unit) -> Iterator[Fault]:
         status = self.statuses[unit.label]
@@ -105,56 +176,43 @@ class Audit:
             yield Fault("stale", f"{unit.label} is {state}; its files are from an earlier run.")
 
     def _complete_faults(self, unit: Unit, status: Mapping[str, Any]) -> Iterator[Fault]:
-        files = {self._out_dir / name: digest for name, digest in status["Files"].items()}
-        damaged = _damaged(files)
-        yield from damaged.values()
-        if unit.prov_file("ent") in damaged:
-            return
+        if self._thorough:
+            files = status["Files"] | self._listings(unit.label)
+            damaged = _damaged({self._out_dir / name: digest for name, digest in files.items()})
+            yield from damaged.values()
+            if section_file(unit, "io", status["Files"]) in damaged:
+                return
         try:
-            sources = recorded_sources(unit)
+            if self._thorough or not unit.is_scan:
+                sources = recorded_sources(unit)
+            else:
+                sources = {uri: s["SHA-256"] for uri, s in unit.status()["SourceFiles"].items()}
         except InputError as error:
             yield Fault("altered", str(error))
             return
-        listings = {
-            self.locations.path(uri): digest
-            for uri, digest in sources.items()
-            if uri.startswith(f"{OWN_DATASET}group/model-")
-        }
-        yield from _damaged(listings).values()
-        changed = list(self.source_faults(sources))
-        yield from changed
-        used, replaced = self.scans_behind(sources)
-        if any(fault.kind == "altered" for fault in changed):
-            why = "its sources have changed"
-        elif outdated := sorted(replaced | (used & self._stale)):
-            why = f"it rests on outdated results of {some_of(outdated)}"
-        elif recovered := self._recovered(status):
-            why = f"it lacks {some_of(recovered)}, processed since"
-        else:
-            return
-        self._stale.add(unit.label)
-        yield Fault("stale", f"{unit.label}: {why}.")
+        faults = list(self.source_faults(unit, sources))
+        yield from faults
+        if any(fault.kind == "altered" for fault in faults):
+            self.stale[unit.label] = Staleness("sources", "its sources have changed")
+        elif not unit.is_scan and (found := self._model_staleness(unit, sources)):
+            self.stale[unit.label] = found
+        if unit.label in self.stale:
+            yield Fault("stale", f"{unit.label}: {self.stale[unit.label].text}.")
 
-    def _recovered(self, model: Mapping[str, Any]) -> list[str]:
-        """Scans that a model lacked, since they had failed or not begun, and that are complete."""
-        left_out: dict[str, str] = model.get("LeftOut", {})
-        offered = set(model.get("Offered", ()))
-        sessions = {label.partition("_")[2] for label in offered}
-
-        def was_lacking(unit: Unit) -> bool:
-            if (label := unit.scan.label) in model.get("Excluded", ()):
-                return False
-            if label not in offered and label.partition("_")[2] in sessions:
-                return left_out.get(unit.owner) == "has no map"
-            return "participant level" in left_out.get(label, "")
-
-        return [
-            unit.label
-            for unit in (self.scans if left_out else [])
-            if unit.analysis == model["Analysis"]
-            and self.statuses[unit.label].get("Status") == "complete"
-            and was_lacking(unit)
-        ]
+    def _model_staleness(self, unit: Unit, sources: Mapping[str, str]) -> Staleness | None:
+        used, replaced = self.units_behind(unit, sources)
+        if outdated := sorted(replaced | {label for label in used if label in self.stale}):
+            return Staleness("results", f"it rests on outdated results of {some_of(outdated)}")
+        status = unit.status()
+        if recovered := recovered_scans(status, self._complete):
+            return Staleness("recovered", f"it lacks {some_of(recovered)}, processed since")
+        read = {self.locations.path(uri) for uri in sources if not uri.startswith(OWN_FILES)}
+        if tables := new_tables(status, self.locations, read):
+            names = some_of(path.name for path in tables)
+            return Staleness("tables", f"its variables are now also in {names}")
+        if path := changed_exclusions(status, self.locations):
+            return Staleness("exclusions", f"{path.name} now excludes other scans")
+        return None
 
     def _awaited(self) -> Iterator[Fault]:
         """A scan whose job was cancelled before it began has a claim, and nothing else."""
@@ -166,10 +224,18 @@ class Audit:
 
     def _unrecorded(self) -> Iterator[Fault]:
         """Files that are named like ours, and so would pass for results."""
+        known = set(self.owners)
+        # A model that never finished has written its listing, and has recorded nothing.
+        begun = tuple(
+            f"group/{u.label}/" for u in self.models if "Files" not in self.statuses[u.label]
+        )
+        for label in (unit.label for unit in self.models):
+            earlier = [name.format(label) for name in _EARLIER_REPORT_FILES]
+            known |= {*self._listings(label), *self.statuses[label].get("ReportFiles", earlier)}
         for pattern in _OUR_FILES:
             for path in sorted(self._out_dir.glob(pattern)):
                 name = path.relative_to(self._out_dir).as_posix()
-                if name not in self.owners and path.is_file() and not name.endswith(_TABLES):
+                if name not in known and path.is_file() and not name.startswith(begun):
                     yield Fault("unrecorded", str(path))
 
 
@@ -179,6 +245,10 @@ def _status(unit: Unit) -> dict[str, Any]:
     files = status.get("Files", None if status.get("Status") == "complete" else {})
     is_sound = "Status" in status and isinstance(files, dict)
     return {key: status[key] for key in _NEEDED if is_sound and key in status}
+
+
+def _folder_uri(model: Unit) -> str:
+    return f"{OWN_DATASET}group/{model.label}/"
 
 
 def _unfinished(label: str) -> Fault:

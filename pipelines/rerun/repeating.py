@@ -51,12 +51,12 @@ class Repetition:
         return failures
 
     def _job(self, old: Unit) -> Job:
-        if faults := list(self.audit.source_faults(recorded_sources(old))):
+        if faults := list(self.audit.source_faults(old, recorded_sources(old), need_content=True)):
             raise InputError(some_of((f"{kind}: {what}" for kind, what in faults), 3))
         return rebuilt_job(old, Unit(self.out_dir, old.label), self.audit.locations)
 
     def _require_scans(self, model: Unit, failed: set[str]) -> None:
-        used, replaced = self.audit.scans_behind(recorded_sources(model))
+        used, replaced = self.audit.units_behind(model, recorded_sources(model))
         if replaced:
             raise InputError(f"it is stale: {some_of(sorted(replaced))} changed after it was made.")
         if lacking := sorted(used & failed):

@@ -76,7 +76,10 @@ def _chosen(audit: Audit, labels: list[str]) -> tuple[list[Unit], list[Unit]]:
     scans, models = ([u for u in units if u.label in done] for units in (scans, audit.models))
     if subjects:
         present = {unit.label for unit in scans}
-        models = [m for m in models if audit.scans_behind(recorded_sources(m))[0] <= present]
+        for model in models:  # Those that are made from others come last.
+            if audit.units_behind(model, recorded_sources(model))[0] <= present:
+                present.add(model.label)
+        models = [model for model in models if model.label in present]
     if not scans:
         raise InputError("there is no complete scan to repeat.")
     return scans, models
