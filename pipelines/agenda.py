@@ -86,7 +86,7 @@ def make_agenda(options: Options) -> Agenda:
 
 
 def _settle_dropped(scans: list[Candidate], agenda: Agenda) -> set[str]:
-    """Returns those whose results stand. The others lack inputs, and their status stays as it is."""
+    """Returns those whose results stand. The others lack inputs, but keep their status."""
     verdicts = list(threaded_map(partial(standing, options=agenda.options), scans))
     for candidate, verdict in zip(scans, verdicts, strict=True):
         if verdict == "stands":

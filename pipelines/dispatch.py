@@ -80,10 +80,13 @@ def run_app(words: Sequence[str]) -> int:
 
         return run_participants(options)
     from morphosphere.pipelines.group_runs import run_group_level
-    from morphosphere.pipelines.source_dataset import require_same_dataset
+    from morphosphere.pipelines.source_dataset import remember_dataset, require_same_dataset
 
     require_same_dataset(options)
-    return run_group_level(options)
+    status = run_group_level(options)
+    if not options.dry_run:
+        remember_dataset(options)
+    return status
 
 
 def _run_tool(name: str, words: list[str]) -> int:

@@ -35,6 +35,8 @@ _OUR_NAME = "morphosphere: "
 
 def remember_dataset(options: Options) -> None:
     """Keep the marks of a dataset that has passed, as it is now."""
+    if options.level == "group" and not _scans_found(options)["same"]:
+        return
     table = _participants(options.bids_dir)
     people = sorted(bare_id(cell) for cell in table[_ID] if cell) if table else []
     if not (people or options.participant_label):
@@ -62,7 +64,7 @@ def require_same_dataset(options: Options) -> None:
     ):
         return
     scans = _scans_found(options)
-    if not scans or (scans["same"] and scans["same"] >= scans["changed"]) or images:
+    if not scans or scans["same"] >= max(1, scans["changed"]) or images:
         return
     signs = {
         f"it is named {now['Name']!r}, not {then['Name']!r}"
@@ -72,9 +74,9 @@ def require_same_dataset(options: Options) -> None:
         "its raw images are others": images is False and not people,
     }
     reasons = [text for text, holds in signs.items() if holds]
-    if scans["changed"]:
+    if changed := scans["changed"] + scans["replaced"]:
         is_other = reasons or (is_elsewhere and (not people or _holds_dataset(first)))
-        reasons.insert(0, f"{scans['changed']} of the {scans.total()} scans compared differ")
+        reasons.insert(0, f"{changed} of the {scans.total()} scans compared differ")
     elif scans["unlisted"] == scans.total():
         # A job may be given a copy of the dataset that holds only its own subject.
         is_other = is_renamed or not (options.participant_label or people)
@@ -83,7 +85,7 @@ def require_same_dataset(options: Options) -> None:
         is_other = len(reasons) + is_elsewhere > 1
     if is_other:
         origin = first if is_elsewhere else "the one that was there before"
-        hint = "" if scans["changed"] else " If it is the same, also name its folders of inputs."
+        hint = "" if changed else " If it is the same, also name its folders of inputs."
         raise InputError(
             f"{bids_dir} is not the dataset that {out_dir} was made from ({origin}): "
             f"{'; '.join(reasons)}. Choose a new output folder for it.{hint}"
@@ -107,6 +109,10 @@ def _scans_found(options: Options) -> Counter[str]:
         found: str = _scan_found(own, roots)
         if found == "absent" and subject not in listed:
             found = found if (options.bids_dir / unit.owner).is_dir() else "unlisted"
+        # The group level needs no scans, so it may be given a folder that holds only the tables.
+        was_inside = unit.status()["SourceRoot"].startswith("bids:raw:")
+        if found == "absent" and was_inside and options.level == "participant":
+            found = "replaced"
         counts[found] += 1
     return counts
 

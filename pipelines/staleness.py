@@ -11,7 +11,8 @@ from morphosphere.pipelines.derivatives import locked, scan_units
 from morphosphere.pipelines.discovery.plan import Plan
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.scan_jobs import dataset_links
-from morphosphere.pipelines.source_files import source_files, source_state
+from morphosphere.pipelines.source_files import source_files as source_files
+from morphosphere.pipelines.source_files import source_state
 
 
 def withdraw_vanished(plan: Plan, options: Options) -> list[str]:

@@ -36,9 +36,8 @@ def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
         Product(graph.steps[step][output], _inside(name), sidecar)
         for step, output, name, sidecar in recipe["Products"]
     ]
-    return Job(
-        new, graph, products, SourceNames(locations.datasets | {"": new.out_dir}), recipe["Facts"]
-    )
+    sources = SourceNames(locations.datasets | {"": new.out_dir})
+    return Job(new, graph, products, sources, recipe["Facts"], old.status().get("Request"))
 
 
 def _inside(name: str) -> Path:
