@@ -33,6 +33,7 @@ def recovered_scans(model: Status, complete: Collection[Unit]) -> list[str]:
 
 def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> list[Path]:
     """Tables that hold the model's variables, and that it did not read."""
+    from morphosphere.interfaces.listing import read_source
     from morphosphere.interfaces.study import Question
     from morphosphere.pipelines.covariate_files import further_tables
 
@@ -44,7 +45,8 @@ def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> l
     # A table that was dropped, or that cannot be read, gives no verdict here.
     with suppress(InputError):
         variables = model.get("Variables") or Question(model["Formula"], "").variables
-        return [path for path in further_tables(bids_dir, subjects, variables) if path not in read]
+        new = (path for path in further_tables(bids_dir, subjects, variables) if path not in read)
+        return [path for path in new if any(map(read_source(path).table.find, variables))]
     return []
 
 
