@@ -81,6 +81,12 @@ def test_marks_that_may_separate_thousands(tmp_path):
     np.testing.assert_array_equal(design.matrix[:, 1], [2.512, 2.431, 3])
 
 
+def test_one_decimal_comma_settles_the_others_in_its_table(tmp_path):
+    for age, expected in (("31,5", "2.512"), ("31.5", "2,512"), ("31", "2,512")):
+        table = _table(tmp_path, "age\tthickness", [f"{age}\t2,512"])
+        assert read_table(table, "age")["thickness"] == [expected]
+
+
 def test_signs_are_levels_and_alleles_are_explained(tmp_path):
     assert _design(tmp_path, "amyloid", "+ - - +").levels == {"amyloid": ["+", "-"]}
     for cells in ("AA Aa aa Aa", "LL Ll SS SS", "A a A a"):

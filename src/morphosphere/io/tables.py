@@ -17,9 +17,12 @@ _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")
 _WITH_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
+_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _POINTED = re.compile(r"[+-]?\d*\.(\d{1,2}|\d{4,})")
 _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
+
+_Columns = dict[str, list[str | None]]
 
 
 def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
@@ -47,9 +50,9 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
     columns = {
         name: _column([row[index] for _, row in rows]) for index, name in enumerate(header) if name
     }
-    if separator == ";":
-        columns = _with_decimal_points(columns)
-    return Table(columns, [f"{path.name} line {line}" for line, _ in rows])
+    return Table(
+        _with_decimal_points(columns, separator), [f"{path.name} line {line}" for line, _ in rows]
+    )
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
@@ -107,18 +110,20 @@ def _column(cells: list[str]) -> list[str | None]:
     return column
 
 
-def _with_decimal_points(columns: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
-    """Spreadsheets split by semicolons where the comma is the decimal mark, so 2,512 is 2.512;
-    unless some number in the table has a decimal point.
+def _with_decimal_points(columns: _Columns, separator: str) -> _Columns:
+    """Settle that 2,512 is 2.512 where the table shows it: no number has a decimal point, and
+    another has a decimal comma or, as spreadsheets then do, semicolons split the cells.
     """
-    if any(_POINTED.fullmatch(cell or "") for cells in columns.values() for cell in cells):
+    numeric = [
+        n for n, own in columns.items() if all(map(_WITH_COMMA.fullmatch, filter(None, own)))
+    ]
+    commas = [(n, cell) for n in numeric for cell in columns[n] if cell and "," in cell]
+    doubtful = {name for name, cell in commas if _OR_THOUSANDS.fullmatch(cell)}
+    shown = separator == ";" or not all(_OR_THOUSANDS.fullmatch(cell) for _, cell in commas)
+    cells = (cell for own in columns.values() for cell in own if cell)
+    if not (doubtful and shown) or any(map(_POINTED.fullmatch, cells)):
         return columns
-    return {
-        name: [cell and cell.replace(",", ".") for cell in cells]
-        if all(map(_WITH_COMMA.fullmatch, filter(None, cells)))
-        else cells
-        for name, cells in columns.items()
-    }
+    return columns | {n: [c and c.replace(",", ".") for c in columns[n]] for n in doubtful}
 
 
 def _formatted(cell: object) -> str:
