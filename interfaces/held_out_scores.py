@@ -65,7 +65,7 @@ def _scores(
         yield from [(None, None, "mae", absolute), (None, None, "mre", relative)]
         return
     labels, _ = model.labels(features, points, row.hemi, device)
-    pair = (labels.keys, read_labels(row.target).keys)
+    pair = (labels.keys, read_labels(row.target, hemi=row.hemi).keys)
     ours, theirs = (as_classes(keys, cohort.classes[row.hemi]) for keys in pair)
     overlaps = dice(ours, theirs, model.network.prior.shape[1])
     for key, name, _, number in model.definition.parcels[row.hemi]:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest, require_content
-from morphosphere.io.fsaverage import fsaverage_sphere
-from morphosphere.io.surfaces import is_unregistered, read_sphere
+from morphosphere.io.fsaverage import density_of, fsaverage_sphere
+from morphosphere.io.registrations import require_fsaverage, require_one_template
+from morphosphere.io.surface_names import FSAVERAGE, vertex_order
+from morphosphere.io.surfaces import read_sphere
 from morphosphere.surface.resampling import Resampler
 
 
@@ -17,12 +19,16 @@ def resampler_between(
     files = [path for path in (sphere, target) if path]
     for path in files:
         require_content(path)
-    if not target and is_unregistered(sphere):
-        raise InputError(
-            f"{sphere} is not registered to fsaverage. Give sphere.reg or the result of "
-            "sphere-register, or name another sphere with --target."
-        )
     return _resampler(sphere, target, density, backwards, tuple(map(file_digest, files)))
+
+
+def fsaverage_density(path: Path, n_vertices: int) -> str:
+    """The grid of a map or parcellation that is to be carried back from fsaverage."""
+    if (order := vertex_order(path)) not in (None, FSAVERAGE):
+        raise InputError(
+            f"{path} is on {order}, not on fsaverage. Name that template's sphere with --target."
+        )
+    return density_of(n_vertices)
 
 
 @lru_cache(maxsize=2)
@@ -30,4 +36,8 @@ def _resampler(
     sphere: Path, target: Path | None, density: str, backwards: bool, _contents: tuple[str, ...]
 ) -> Resampler:
     own, other = read_sphere(sphere), read_sphere(target) if target else fsaverage_sphere(density)
+    if target:
+        require_one_template({sphere: own, target: other})
+    else:
+        require_fsaverage(sphere, own, "name its template's sphere with --target")
     return Resampler(other, own) if backwards else Resampler(own, other)

@@ -11,12 +11,20 @@ from morphosphere.surface.registration.template import Template, template_from_m
 
 
 def write_measured_sphere(
-    out_dir: Path, surface: Mesh, sphere: Mesh, hemi: str | None, *, registered: bool
+    out_dir: Path,
+    surface: Mesh,
+    sphere: Mesh,
+    hemi: str | None,
+    *,
+    registered: bool,
+    to: str | None = None,
 ) -> dict[str, Any]:
     """Write a sphere and its distortion, measured on the coordinates as stored."""
     measured = distortion(surface, stored_sphere(sphere))
     return {
-        "sphere": write_sphere(out_dir / "sphere.surf.gii", sphere, hemi, registered=registered),
+        "sphere": write_sphere(
+            out_dir / "sphere.surf.gii", sphere, hemi, registered=registered, to=to
+        ),
         "area_distortion_map": write_map(
             out_dir / "area_distortion.shape.gii", measured.area_map, hemi
         ),

@@ -103,7 +103,7 @@ class TrainingCohort:
         for path in row.maps if self.table.classifies else (row.target, *row.maps):
             read_known(path, mesh, row.hemi)
         if self.table.classifies:
-            self._note_regions(row, surfaces.read_labels(row.target, mesh.n_vertices))
+            self._note_regions(row, surfaces.read_labels(row.target, mesh.n_vertices, row.hemi))
         return mesh.n_vertices
 
     def _note_regions(self, row: Row, labels: Labels) -> None:
@@ -127,7 +127,7 @@ class TrainingCohort:
         features = folding.features(self._features, self.template, maps, row.hemi)
         say(f"{index + 1} of {len(self.table.rows)}: {row.name} registered at {placed.score:.2f}")
         target = (
-            folding.keys(surfaces.read_labels(row.target).keys)
+            folding.keys(surfaces.read_labels(row.target, hemi=row.hemi).keys)
             if self.table.classifies
             else folding.values(true_values(row, mesh))
         )

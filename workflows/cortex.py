@@ -41,7 +41,8 @@ _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
 class Hemisphere:
     """One hemisphere's files. Without a registered sphere, it is mapped and registered.
 
-    ``template_atlases`` are parcellations of fsaverage to carry over.
+    ``template_atlases`` are parcellations of fsaverage to carry over. ``volume`` is an image of
+    the scan, for surfaces whose files leave their frame in doubt.
     """
 
     hemi: str
@@ -53,6 +54,7 @@ class Hemisphere:
     cortex: Path | None = None
     atlases: dict[str, Path] = field(default_factory=dict)
     template_atlases: dict[str, Path] = field(default_factory=dict)
+    volume: Path | None = None
 
 
 class ParcellationModel(NamedTuple):
@@ -113,10 +115,12 @@ class CortexSteps:
 
     def _add_surfaces(self) -> None:
         node, hemi = import_surface, self.inputs.hemi
-        self.white_step = self._add("white", node, surface=self.inputs.white, hemi=hemi)
+        frame = {"volume": self.inputs.volume} if self.inputs.volume else {}
+        self.white_step = self._add("white", node, surface=self.inputs.white, hemi=hemi, **frame)
         self._white = self.surfaces["white"] = self.white_step["surface"]
         if self.inputs.pial:
-            pial = self._add("pial", node, surface=self.inputs.pial, like=self._white)["surface"]
+            step = self._add("pial", node, surface=self.inputs.pial, like=self._white, **frame)
+            pial = step["surface"]
             middle = self._add("midthickness", midthickness, white=self._white, pial=pial)
             self.surfaces |= {"pial": pial, "midthickness": middle["surface"]}
 

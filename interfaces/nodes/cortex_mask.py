@@ -28,9 +28,12 @@ def cortex_mask(
     import numpy as np
 
     from morphosphere.core.errors import InputError
+    from morphosphere.core.sizes import require_thickness
     from morphosphere.io import surfaces
+    from morphosphere.io.files import naming
     from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
     from morphosphere.io.gifti import write_mask
+    from morphosphere.io.registrations import require_fsaverage
     from morphosphere.surface.masks import cortex_from_labels, cortex_from_thickness
     from morphosphere.surface.resampling import Resampler
 
@@ -38,13 +41,20 @@ def cortex_mask(
     ball = surfaces.read_sphere(sphere)
     size = ball.n_vertices
     measured = surfaces.read_single_map(thickness, size, hemi) if thickness else np.ones(size)
+    if thickness:
+        with naming(thickness):
+            require_thickness(measured)
     if label:
         source, mask = "label", surfaces.read_mask(label, size, hemi)
     elif annotation:
-        source, mask = "annotation", cortex_from_labels(surfaces.read_labels(annotation, size))
+        source, mask = (
+            "annotation",
+            cortex_from_labels(surfaces.read_labels(annotation, size, hemi)),
+        )
     else:
         source, mask = "thickness", cortex_from_thickness(ball, measured)
         if not no_template:
+            require_fsaverage(sphere, ball, "pass --no-template")
             source, grid = (
                 "thickness and fsaverage" if thickness else "fsaverage",
                 fsaverage_sphere(),

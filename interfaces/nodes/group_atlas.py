@@ -19,18 +19,18 @@ def group_atlas(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.core.labels import Labels, Region
+    from morphosphere.core.labels import UNASSIGNED, Labels
     from morphosphere.interfaces.resamplers import resampler_between
     from morphosphere.io.gifti import write_labels
     from morphosphere.io.surfaces import hemisphere, read_labels
 
     if len(labels) != len(spheres):
         raise InputError(f"{len(labels)} parcellations need as many spheres, not {len(spheres)}.")
-    side, unnamed = hemisphere(*labels, *spheres), Region("???", (1.0, 1.0, 1.0, 0.0))
+    side, unnamed = hemisphere(*labels, *spheres, ordered=False), UNASSIGNED
     regions, votes = {unnamed.name: unnamed}, dict[str, np.ndarray]()
     for parcellation, sphere in zip(labels, spheres, strict=True):
         resampler = resampler_between(sphere, None, density)
-        own = read_labels(parcellation, resampler.source.n_vertices)
+        own = read_labels(parcellation, resampler.source.n_vertices, side)
         for key in np.unique(keys := resampler.labels(own.keys)).tolist():
             name = (region := own.regions.get(key, unnamed)).name
             regions.setdefault(name, region)

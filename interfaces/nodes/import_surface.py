@@ -17,14 +17,26 @@ def import_surface(
     out_dir: Path,
     like: Annotated[Path | None, "Surface whose vertex order and frame it must share."] = None,
     hemi: OptionalHemi = None,
+    volume: Annotated[
+        Path | None, "The scan's T1w image or segmentation, to settle the frame."
+    ] = None,
 ) -> ImportedSurface:
     """Check a surface's topology, and write it as GIFTI in scanner RAS, wound outward."""
+    from morphosphere.core.errors import InputError
+    from morphosphere.interfaces.surface_frames import placed_on
     from morphosphere.io.gifti import write_surface
+    from morphosphere.io.mesh_files import is_from_first
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
 
     side = hemisphere(surface, like, given=hemi)
-    mesh = read_surface(surface)
-    if like:
-        read_partner(surface, like, read_surface(like, topology="any"))
+    first = read_surface(like, topology="any") if like else None
+    mesh = placed_on(volume, surface, first) if volume else read_surface(surface)
+    if is_from_first(surface):
+        raise InputError(
+            f"{surface} was written by FSL's FIRST, whose coordinates count from a corner of the "
+            "image and may be mirrored. For scanner RAS, give its segmentation to label-mesh."
+        )
+    if like and first:
+        read_partner(surface, like, first, mesh)
     path = write_surface(out_dir / "surface.surf.gii", mesh, side)
     return ImportedSurface(path, mesh.n_vertices, mesh.face_areas.sum(), mesh.volume)

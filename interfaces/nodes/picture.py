@@ -41,7 +41,7 @@ def picture(
     sulci = read_single_map(shading, size, side) > 0 if shading else np.zeros(size, bool)
     colours, scale = pictures.greys(sulci), None
     if labels:
-        colours = pictures.region_colours(read_labels(labels, size), colours)
+        colours = pictures.region_colours(read_labels(labels, size, side), colours)
     if values:
         data = read_masked(values, mesh, mask, side, single=True)
         scale = pictures.colour_scale(data, legend, signed=signed, limit=limit)

@@ -11,7 +11,7 @@ class RegionalTable(NamedTuple):
 
 def regions(
     surface: Annotated[Path, "Surface whose areas weight the means."],
-    labels: Annotated[Path, "Parcellation: .annot or .label.gii."],
+    labels: Annotated[Path, "Parcellation: .annot, .label.gii or .dlabel.nii."],
     *,
     out_dir: Path,
     maps: Annotated[list[Path] | None, "Per-vertex maps to summarise."] = None,
@@ -29,7 +29,7 @@ def regions(
     named = named_maps(maps or [], names)
     mesh = surfaces.read_surface(surface, topology="any")
     side = surfaces.hemisphere(surface, labels, mask, *named.values())
-    parcels = surfaces.read_labels(labels, mesh.n_vertices)
+    parcels = surfaces.read_labels(labels, mesh.n_vertices, side).without_negative_keys()
     data = {name: read_masked(path, mesh, mask, side) for name, path in named.items()}
     inside = surfaces.read_mask(mask, mesh.n_vertices, side) if mask else None
     header = ["index", "name", "vertices", "area_mm2"]

@@ -22,13 +22,14 @@ def resample(
 ) -> ResampledMap:
     """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
     from morphosphere.interfaces.masked_maps import read_masked
-    from morphosphere.interfaces.resamplers import resampler_between
-    from morphosphere.io.fsaverage import density_of
+    from morphosphere.interfaces.resamplers import fsaverage_density, resampler_between
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map
+    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, require_one_order
 
-    side = hemisphere(values, sphere, areas, mask, target)
-    grid = density_of(len(read_map(values, hemi=side))) if to_native and not target else density
+    side, grid = hemisphere(values, sphere, areas, mask, target, ordered=False), str(density)
+    require_one_order(values, areas, mask, target if to_native else sphere)
+    if to_native and not target:
+        grid = fsaverage_density(values, len(read_map(values, hemi=side)))
     resampler = resampler_between(sphere, target, grid, backwards=to_native)
     data = read_masked(values, resampler.source, mask, side)
     weights = read_single_map(areas, len(data), side) if areas else None

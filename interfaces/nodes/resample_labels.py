@@ -9,7 +9,7 @@ class ResampledLabels(NamedTuple):
 
 
 def resample_labels(
-    labels: Annotated[Path, "Parcellation: .annot or .label.gii."],
+    labels: Annotated[Path, "Parcellation: .annot, .label.gii or .dlabel.nii."],
     sphere: Annotated[Path, "The subject's registered sphere."],
     *,
     out_dir: Path,
@@ -19,14 +19,15 @@ def resample_labels(
 ) -> ResampledLabels:
     """Carry a parcellation or mask to fsaverage, or back."""
     from morphosphere.core.labels import Labels
-    from morphosphere.interfaces.resamplers import resampler_between
-    from morphosphere.io.fsaverage import density_of
+    from morphosphere.interfaces.resamplers import fsaverage_density, resampler_between
     from morphosphere.io.gifti import write_labels
-    from morphosphere.io.surfaces import hemisphere, read_labels
+    from morphosphere.io.surfaces import hemisphere, read_labels, require_one_order
 
-    side = hemisphere(labels, sphere, target)
-    grid = density_of(len(read_labels(labels).keys)) if to_native and not target else density
+    side, grid = hemisphere(labels, sphere, target, ordered=False), str(density)
+    require_one_order(labels, target if to_native else sphere)
+    if to_native and not target:
+        grid = fsaverage_density(labels, len(read_labels(labels, hemi=side).keys))
     resampler = resampler_between(sphere, target, grid, backwards=to_native)
-    given = read_labels(labels, resampler.source.n_vertices)
+    given = read_labels(labels, resampler.source.n_vertices, side)
     carried = Labels(resampler.labels(given.keys), given.regions)
     return ResampledLabels(write_labels(out_dir / "resampled.label.gii", carried, side))

@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 from morphosphere.interfaces.arguments import Amount, Mask, Values
 
+_WIDEST = 1.5  # Lengths of the surface.
+
 
 class SmoothedMap(NamedTuple):
     smoothed: Path
@@ -21,12 +23,19 @@ def smooth(
     """Smooth a map by heat diffusion. Masked vertices never enter, and come out as NaN."""
     import numpy as np
 
+    from morphosphere.core.errors import InputError
+    from morphosphere.core.sizes import length_of
     from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
     from morphosphere.surface.heat import heat_smooth
 
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
+    if fwhm > _WIDEST * (length := length_of(mesh.vertices)):
+        raise InputError(
+            f"{surface} is only {length:.3g} mm long, so a kernel of {fwhm:g} mm would flatten the "
+            "map. Give a surface in mm, or a smaller --fwhm."
+        )
     result = heat_smooth(mesh, read_masked(values, mesh, mask, side), fwhm, amount=amount)
     left_out = np.isnan(result).reshape(mesh.n_vertices, -1).any(axis=1).sum()
     return SmoothedMap(write_map(out_dir / "smoothed.shape.gii", result, side), int(left_out))

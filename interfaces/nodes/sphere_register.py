@@ -34,22 +34,24 @@ def sphere_register(
     from morphosphere.core.errors import InputError
     from morphosphere.interfaces.spheres import registration_target, write_measured_sphere
     from morphosphere.io.gifti import write_map
+    from morphosphere.io.registrations import other_than_fsaverage
     from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
     from morphosphere.surface.registration.register import register
     from morphosphere.surface.registration.template import template_from_surface
 
-    hemisphere(surface, sphere, to_surface, to_sphere, given=hemi)
-    mesh = read_surface(surface)
+    hemisphere(surface, sphere, to_surface, to_sphere, given=hemi, ordered=False)
+    mesh, frame = read_surface(surface), None
     if to_surface and to_sphere and not template:
         other = read_surface(to_surface)
-        target = template_from_surface(other, read_sphere(to_sphere, of=other))
+        ball = read_sphere(to_sphere, of=other)
+        target, frame = template_from_surface(other, ball), other_than_fsaverage(to_sphere, ball)
     elif to_surface or to_sphere:
         raise InputError("give both --to-surface and --to-sphere, and no --template with them.")
     else:
         target = registration_target(hemi, template)
     found = register(mesh, read_sphere(sphere, of=mesh), target, rigid_only=rigid)
     return RegisteredSphere(
-        **write_measured_sphere(out_dir, mesh, found.sphere, hemi, registered=True),
+        **write_measured_sphere(out_dir, mesh, found.sphere, hemi, registered=True, to=frame),
         depth=write_map(out_dir / "depth.shape.gii", found.depth, hemi),
         score=found.score,
         failed=found.failed,

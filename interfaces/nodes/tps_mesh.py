@@ -20,7 +20,7 @@ class SplineBoundary(NamedTuple):
 
 def tps_mesh(
     boundary: Annotated[
-        Path, "Table of x, y, z in RAS mm, with nx, ny, nz if known; or a label map of tracings."
+        Path, "Table of x, y, z in RAS mm, with nx, ny, nz if known; Slicer's points; or tracings."
     ],
     *,
     out_dir: Path,
@@ -31,13 +31,21 @@ def tps_mesh(
     max_change: MaxChange = 0.1,
 ) -> SplineBoundary:
     """Fit a closed thin-plate-spline surface to boundary points or sparse slice tracings."""
+    from morphosphere.core.sizes import require_millimetres
     from morphosphere.interfaces.label_images import boundary_points
+    from morphosphere.interfaces.point_files import read_points
     from morphosphere.io.files import naming
     from morphosphere.io.gifti import write_surface
+    from morphosphere.io.images import is_volume
     from morphosphere.surface.meshing.thin_plate import spline_surface
 
     with naming(boundary):
-        points, normals = boundary_points(boundary, labels, lookup)
+        if is_volume(boundary) or labels or lookup:
+            points, normals = boundary_points(boundary, labels, lookup)
+        else:
+            points, normals = read_points(boundary)
+        if len(points) > 1:
+            require_millimetres(points)
         found = spline_surface(
             points, normals, smoothing=smoothing, spacing=spacing, max_change=max_change
         )

@@ -4,10 +4,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from morphosphere.core.errors import InputError
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.sizes import length_of, require_thickness
 from morphosphere.io import surfaces
-from morphosphere.io.files import require_content
+from morphosphere.io.files import naming, require_content
 from morphosphere.workflows.cortex import Hemisphere
+
+_LEAST_OF_EACH_SIGN = 0.02
 
 
 def quick_problems(inputs: Hemisphere) -> list[str]:
@@ -34,7 +40,7 @@ def quick_problems(inputs: Hemisphere) -> list[str]:
 
 
 def deep_problems(inputs: Hemisphere) -> list[str]:
-    """From the full content: topology, vertex order and lengths."""
+    """From the full content: topology, vertex order, lengths and possible values."""
     try:
         white = surfaces.read_surface(inputs.white)
     except InputError as error:
@@ -44,8 +50,8 @@ def deep_problems(inputs: Hemisphere) -> list[str]:
     readers: list[tuple[Path | None, Callable[[Path], object]]] = [
         (inputs.pial, partial(surfaces.read_partner, first_path=inputs.white, first=white)),
         (inputs.registered_sphere, partial(surfaces.read_sphere, of=white)),
-        (inputs.thickness, partial(surfaces.read_single_map, n_vertices=size)),
-        (inputs.sulc, partial(surfaces.read_single_map, n_vertices=size)),
+        (inputs.thickness, partial(_check_thickness, white=white)),
+        (inputs.sulc, partial(_check_depth, size=size)),
         (inputs.cortex, partial(surfaces.read_mask, n_vertices=size)),
         *(
             (path, partial(surfaces.read_labels, n_vertices=size))
@@ -53,6 +59,23 @@ def deep_problems(inputs: Hemisphere) -> list[str]:
         ),
     ]
     return list(_complaints([partial(read, path) for path, read in readers if path]))
+
+
+def _check_thickness(path: Path, white: Mesh) -> None:
+    with naming(path):
+        require_thickness(
+            surfaces.read_single_map(path, white.n_vertices), length_of(white.vertices)
+        )
+
+
+def _check_depth(path: Path, size: int) -> None:
+    depth = surfaces.read_single_map(path, size)
+    if min(np.mean(depth > 0), np.mean(depth < 0)) < _LEAST_OF_EACH_SIGN:
+        raise InputError(
+            f"{path} is given as sulcal depth, which is positive in sulci and negative on gyri, "
+            f"but it runs from {np.nanmin(depth):.3g} to {np.nanmax(depth):.3g}. It may be another "
+            "measure. Restore it, or remove it to have the depth computed."
+        )
 
 
 def _complaints(checks: list[partial[object]] | list[partial[None]]) -> Iterator[str]:

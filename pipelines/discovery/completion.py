@@ -7,6 +7,7 @@ from morphosphere.pipelines.discovery import anatomy, diffusion, freesurfer, gif
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.checks import quick_problems
 from morphosphere.pipelines.discovery.folders import names_ending, names_in
+from morphosphere.pipelines.discovery.frame_volumes import with_volume
 from morphosphere.pipelines.discovery.label_maps import add_structures
 from morphosphere.pipelines.names import Scan, as_label
 from morphosphere.pipelines.options import Options
@@ -49,7 +50,10 @@ def completed(rivals: list[Candidate], options: Options) -> Candidate:
         candidate.notes += _notes(inputs, options)
         if options.parcellation_model:
             parcellation_model(options.parcellation_model, inputs.hemi)
-    candidate.hemispheres = [_as_asked(inputs, options) for inputs in candidate.hemispheres]
+    candidate.hemispheres = [
+        with_volume(_as_asked(inputs, options), candidate, options.bids_dir)
+        for inputs in candidate.hemispheres
+    ]
     candidate.problems += [p for inputs in candidate.hemispheres for p in quick_problems(inputs)]
     for hemi in sorted(set(SIDES) - {inputs.hemi for inputs in candidate.hemispheres}):
         candidate.notes.append(f"The {SIDES[hemi]} hemisphere is missing.")

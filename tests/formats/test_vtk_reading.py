@@ -23,4 +23,4 @@ def test_binary_files_open_in_ras_whichever_frame_they_name(tmp_path):
 def test_a_real_text_file_of_version_5(data):
     mesh = read_surface(data / "sudmex/left-caudate.vtk")
     assert (mesh.n_vertices, len(mesh.faces)) == (3440, 6876)
-    np.testing.assert_array_equal(mesh.vertices[0], [146.35, 132.152, 101.725])
+    np.testing.assert_array_equal(mesh.vertices[0], np.float32([146.35, 132.152, 101.725]))

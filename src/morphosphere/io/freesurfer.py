@@ -4,17 +4,18 @@ import io
 import itertools
 import math
 import os
+import re
 import struct
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from nibabel.freesurfer import io as formats
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
-from morphosphere.core.errors import InputError
-from morphosphere.core.labels import Labels, Region
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.labels import Labels, Region, bare_name, is_cortex
 from morphosphere.core.limits import (
     MAX_FACES,
     MAX_TEXT_BYTES,
@@ -24,14 +25,35 @@ from morphosphere.core.limits import (
     require_size,
 )
 from morphosphere.core.mesh import Mesh
-from morphosphere.io import voxel_files
+from morphosphere.io import surface_names, voxel_files
 
 _SURFACE_MAGIC = b"\xff\xff\xfe"
 _MAP_MAGIC = b"\xff\xff\xff"
+# Quad surfaces, and the bytes of a vertex in each. The older kind starts as a map does.
+_QUAD_MAGICS = {_MAP_MAGIC: 6, b"\xff\xff\xfd": 12}
+_IS_SCANNER_RAS = struct.pack(">2i", 2, 1)
+_GEOMETRY = re.compile(
+    rb"valid *= *1.*?\nxras *=(.*?)\nyras *=(.*?)\nzras *=(.*?)\nc_?ras *=([^\n]*)", re.DOTALL
+)
+_LONGEST_FOOTER = 1 << 13
+_OVERLAY_ENDINGS = (*voxel_files.MGH_SUFFIXES, ".nii", ".nii.gz")
+_LABEL_OF_TEMPLATE = re.compile(r"from subject (fsaverage\d?)\s")
+_FSAVERAGE_SIZES = [10 * 4**level + 2 for level in range(3, 8)]
+_NO_REGION, _UNKNOWN_COLOUR = (0, 0xFFFFFF), 25 + (5 << 8) + (25 << 16)
 _MOST_ANNOTATION_ROWS = 4096
 _HAS_TABLE, _NUMBERED_ROWS = 1, -2
 # Columns are the voxel axes that tkr coordinates assume of every volume: left, inferior, anterior.
 _TKR_AXES = np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+class _Header(NamedTuple):
+    """The vertices start at byte ``start``, and any footer at ``end``."""
+
+    kind: str
+    vertices: int
+    faces: int
+    start: int
+    end: int
 
 
 def tkr_to_scanner(points: Floats, axes: Floats, centre: Floats) -> Floats:
@@ -43,51 +65,56 @@ def tkr_to_scanner(points: Floats, axes: Floats, centre: Floats) -> Floats:
 
 def vertex_count(path: Path) -> int:
     """The vertices of a surface or map, from its header, checked against the file's length."""
-    with path.open("rb", buffering=512) as file:
-        magic = file.read(3)
-        if magic == _SURFACE_MAGIC:
-            file.readline(4096)
-            file.readline(4096)
-            vertices, faces = struct.unpack(">II", file.read(8))
-            needed = file.tell() + 12 * (vertices + faces)
-        elif magic == _MAP_MAGIC:
-            (vertices,), faces = struct.unpack(">I", file.read(4)), 0
-            needed = 15 + 4 * vertices
-        else:
-            raise ValueError("it is neither named as GIFTI (.gii) nor in FreeSurfer's format")
-        size = os.fstat(file.fileno()).st_size
-    require_at_most(MAX_VERTICES, vertices, "vertices")
-    require_at_most(MAX_FACES, faces, "triangles")
-    if size < needed:
-        raise InputError(f"is truncated: {vertices} vertices need {needed} bytes, it has {size}.")
-    return int(vertices)
+    return _header(path).vertices
 
 
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
-    _require_magic(path, _SURFACE_MAGIC, "is a per-vertex map, where a surface is needed.")
-    with warnings.catch_warnings():
-        # nibabel warns and gives no geometry when there is none, or when the file says that its
-        # coordinates are scanner RAS already. Either way there is nothing to apply.
-        warnings.simplefilter("ignore")
-        vertices, faces, volume = formats.read_geometry(path, read_metadata=True)
-    if to_scanner and volume.get("valid", "0").startswith("1"):
-        axes = np.column_stack([volume["xras"], volume["yras"], volume["zras"]])
-        vertices = tkr_to_scanner(vertices, axes, volume["cras"])
-    return Mesh(vertices, faces)
+    """A surface of triangles or quads, moved by the volume geometry in its footer if asked.
+
+    nibabel fails on a path in the footer that has ``=`` or is not UTF-8.
+    """
+    if (header := _header(path)).kind == "map":
+        raise InputError("is a per-vertex map, where a surface is needed.")
+    with path.open("rb") as file:
+        file.seek(header.start)
+        content, footer = file.read(header.end - header.start), file.read(_LONGEST_FOOTER)
+    if header.kind == "quads":
+        vertices, faces = formats.read_geometry(path)[:2]
+        # A triangle is stored as a quad with one corner twice.
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    else:
+        vertices = np.frombuffer(content, ">f4", 3 * header.vertices).reshape(-1, 3)
+        faces = np.frombuffer(content, ">i4", offset=vertices.nbytes).reshape(-1, 3)
+    mesh = Mesh(vertices, faces)
+    if not to_scanner or footer.startswith(_IS_SCANNER_RAS):
+        return mesh
+    if geometry := _GEOMETRY.search(footer):
+        rows = np.array([row.split() for row in geometry.groups()], float).reshape(4, 3)
+        return mesh.with_vertices(tkr_to_scanner(mesh.vertices, rows[:3].T, rows[3]))
+    if re.search(rb"valid *= *1", footer):
+        raise InputError("is truncated: the volume geometry in its footer is not whole.")
+    return mesh
 
 
 def read_values(path: Path) -> Floats:
-    """A map in the format of ``lh.thickness``, or an MGH overlay; (n,) or (n, frames)."""
-    if path.suffix.lower() in voxel_files.MGH_SUFFIXES:
+    """A map in the format of ``lh.thickness``, or an MGH or NIfTI overlay; (n,) or (n, frames)."""
+    if path.name.lower().endswith(_OVERLAY_ENDINGS):
         return _overlay(voxel_files.read_layout(path))
-    _require_magic(path, _MAP_MAGIC, "is a surface, where a per-vertex map is needed.")
+    if _header(path).kind != "map":
+        raise InputError("is a surface, where a per-vertex map is needed.")
     return np.asarray(formats.read_morph_data(path), np.float64)
 
 
 def read_label(path: Path, n_vertices: int) -> Booleans:
     """The vertices that a text ``.label`` file lists, after a comment and their count."""
     require_size(MAX_TEXT_BYTES, path.stat().st_size)
-    lines = [line.split(None, 1) for line in path.read_text("utf-8-sig").splitlines()]
+    text = path.read_text("utf-8-sig")
+    if (template := _LABEL_OF_TEMPLATE.search(text)) and n_vertices not in _FSAVERAGE_SIZES:
+        raise InputError(
+            f"says that it lists vertices of {template[1]}, but the surface has {n_vertices} "
+            "vertices of its own. Carry it over with mri_label2label."
+        )
+    lines = [line.split(None, 1) for line in text.splitlines()]
     firsts = (words[0] for words in lines if words and not words[0].startswith("#"))
     declared, *rows = itertools.dropwhile(lambda word: not word.isdecimal(), firsts)
     if len(rows) != int(declared):
@@ -116,13 +143,35 @@ def read_annotation(path: Path) -> Labels:
     if not np.array_equal(vertices[order], np.arange(count)):
         raise ValueError(f"it does not list each of its {count:,} vertices once")
     regions: dict[int, Region] = {}
-    by_colour: dict[int, int] = {}
+    by_colour: dict[int, list[int]] = {}
     for key, name, (red, green, blue) in sorted(_colour_table(stream)):
-        regions[key] = Region(name, (red / 255, green / 255, blue / 255, 1.0))
-        by_colour.setdefault(red + (green << 8) + (blue << 16), key)
-    colours, places = np.unique(listed[order], return_inverse=True)
-    keys = np.array([by_colour.get(colour, -1) for colour in colours.tolist()], np.int32)
-    return Labels(keys[places], regions)
+        regions[key] = Region(name or f"region {key}", (red / 255, green / 255, blue / 255, 1.0))
+        by_colour.setdefault(red + (green << 8) + (blue << 16), []).append(key)
+    colours, places = np.unique(listed[order] & 0xFFFFFF, return_inverse=True)
+    keys = []
+    for colour in colours.tolist():
+        if colour in by_colour:
+            keys.append(_only_owner(by_colour[colour], regions, surface_names.side(path)))
+        elif colour in (*_NO_REGION, _UNKNOWN_COLOUR):
+            keys.append(-1)
+        else:
+            red, green, blue = colour.to_bytes(3, "little")
+            keys.append(max([0, *regions]) + 1)
+            name = f"colour {red} {green} {blue}"
+            regions[keys[-1]] = Region(name, (red / 255, green / 255, blue / 255, 1.0))
+    return Labels(np.array(keys, np.int32)[places], regions)
+
+
+def _only_owner(keys: list[int], regions: dict[int, Region], side: str | None) -> int:
+    """Of the rows with one colour. A table may list one region for each side, or the wall twice."""
+    names = [regions[key].name for key in keys]
+    if len(set(map(bare_name, names))) > 1 and any(map(is_cortex, names)):
+        raise InputError(
+            f"gives one colour to {some_of(names)}. An annotation stores only each vertex's "
+            "colour, so they cannot be told apart. Write it again with a colour for each region."
+        )
+    own = re.compile(rf"(?i)(?<![a-z]){side}(h|eft|ight)?(?![a-z])")
+    return next((key for key in keys if side and own.search(regions[key].name)), keys[0])
 
 
 def write_annotation(path: Path, labels: Labels) -> Path:
@@ -176,8 +225,10 @@ def _text(stream: io.BytesIO) -> str:
 
 def _overlay(layout: voxel_files.Layout) -> Floats:
     """FreeSurfer may fold a long row of vertices into the third axis, but never the second."""
-    count = math.prod(layout.shape[:3])
-    if layout.shape[1] > 1 and count not in (layout.shape[1], 163842):
+    if len(layout.shape) > 4 and math.prod(layout.shape[:4]) == 1:
+        raise InputError("is a CIFTI file that is not named as a .dscalar.nii or .dlabel.nii.")
+    count, second = math.prod(layout.shape[:3]), math.prod(layout.shape[1:2])
+    if second > 1 and count not in (second, 163842):
         raise InputError("is a volume, where a per-vertex map is needed.")
     require_at_most(MAX_VERTICES, count, "vertices")
     require_size(MAX_UNPACKED_BYTES, layout.n_bytes, "Split it.")
@@ -186,8 +237,31 @@ def _overlay(layout: voxel_files.Layout) -> Floats:
         return np.asarray(stored, np.float64).reshape(count, -1, order="F").squeeze()
 
 
-def _require_magic(path: Path, magic: bytes, otherwise: str) -> None:
-    vertex_count(path)
-    with path.open("rb") as file:
-        if file.read(3) != magic:
-            raise InputError(otherwise)
+def _header(path: Path) -> _Header:
+    with path.open("rb", buffering=512) as file:
+        magic, size = file.read(3), os.fstat(file.fileno()).st_size
+        if magic == _SURFACE_MAGIC:
+            file.readline(4096)
+            file.readline(4096)
+            vertices, faces = struct.unpack(">II", file.read(8))
+            end = file.tell() + 12 * (vertices + faces)
+            header = _Header("triangles", vertices, faces, file.tell(), end)
+        elif magic in _QUAD_MAGICS:
+            counts = file.read(12)
+            vertices, faces = int.from_bytes(counts[:3]), int.from_bytes(counts[3:6])
+            end = 9 + _QUAD_MAGICS[magic] * vertices + 12 * faces
+            header = _Header("quads", vertices, faces, 9, end)
+            vertices, _, values_each = struct.unpack(">3I", counts)
+            if magic == _MAP_MAGIC and (values_each == 1 or size < end or not faces):
+                header = _Header("map", vertices, 0, 15, 15 + 4 * vertices)
+        else:
+            raise ValueError(
+                "it is not in FreeSurfer's format, nor named as GIFTI (.gii) or another"
+            )
+    require_at_most(MAX_VERTICES, header.vertices, "vertices")
+    require_at_most(MAX_FACES, header.faces, "triangles")
+    if size < header.end:
+        raise InputError(
+            f"is truncated: {header.vertices} vertices need {header.end} bytes, it has {size}."
+        )
+    return header

@@ -16,10 +16,13 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import STORED_RADIUS
 from morphosphere.io.freesurfer import tkr_to_scanner
 from morphosphere.io.gifti_parsing import declared_vertices, head, load, metadata
+from morphosphere.io.label_tables import parcellation
+from morphosphere.io.surface_names import UNREGISTERED
 
 STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
 _UNKNOWN, _SCANNER = 0, 1  # NIFTI_XFORM_UNKNOWN and NIFTI_XFORM_SCANNER_ANAT
 _UNREGISTERED = "UnregisteredSphere"
+_REGISTERED_TO = "RegisteredTo"
 _SPACE = "CoordinateSpace"
 
 
@@ -29,9 +32,10 @@ def is_gifti(path: Path) -> bool:
 
 def vertices_and_side(path: Path) -> tuple[int | None, str | None]:
     """What the file's own header gives of each."""
-    structure = metadata(text := head(path), "AnatomicalStructurePrimary") or ""
-    found = re.match(r"Cortex([LR])", structure)
-    return declared_vertices(text), found[1] if found else None
+    structure = metadata(text := head(path), "AnatomicalStructurePrimary")
+    return declared_vertices(text), {name: side for side, name in STRUCTURES.items()}.get(
+        structure or ""
+    )
 
 
 def coordinate_space(path: Path) -> str | None:
@@ -40,34 +44,46 @@ def coordinate_space(path: Path) -> str | None:
 
 
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
-    image = load(path)
-    points, faces = (image.get_arrays_from_intent(kind) for kind in ("pointset", "triangle"))
-    if not points or not faces:
-        raise InputError("holds no vertices and triangles, where a surface is needed.")
-    vertices = np.asarray(points[0].data, np.float64)
-    return Mesh(_in_scanner(vertices, points[0]) if to_scanner else vertices, faces[0].data)
+    """The surface as stored, or where the file's account of its frame puts it."""
+    stored, points = _surface(path)
+    return stored.with_vertices(_in_scanner(stored.vertices, points)[0]) if to_scanner else stored
+
+
+def possible_positions(path: Path) -> list[Mesh]:
+    """Every place in scanner RAS that the file's account allows, the likeliest first."""
+    stored, points = _surface(path)
+    return [stored.with_vertices(vertices) for vertices in _in_scanner(stored.vertices, points)]
+
+
+def has_certain_frame(path: Path) -> bool:
+    """Whether the header says that the coordinates are the scanner's, or fMRIPrep made them so."""
+    text = head(path)
+    if b"SCANNER_ANAT" in text:
+        return bool(re.search(rb"<DataSpace>[^/]*SCANNER_ANAT", text))
+    return all(float(metadata(text, f"VolGeomC_{axis}") or 1) == 0 for axis in "RAS")
 
 
 def read_values(path: Path) -> Floats:
-    """All data arrays; (n,) or (n, columns)."""
-    image = _load_by_vertex(path)
-    if image.get_arrays_from_intent("pointset") or not image.darrays:
+    """All data arrays; (n,) or (n, columns). CAT12 keeps the surface in the same file."""
+    if not (arrays := _data_arrays(_load_by_vertex(path))):
         raise InputError("is a surface or is empty, where a per-vertex map is needed.")
-    return np.column_stack([array.data for array in image.darrays]).astype(np.float64).squeeze()
+    return np.column_stack([array.data for array in arrays]).astype(np.float64).squeeze()
+
+
+def holds_labels(path: Path) -> bool:
+    """Whether the first array's intent says that its values are the keys of regions."""
+    return b"NIFTI_INTENT_LABEL" in head(path)
 
 
 def read_labels(path: Path) -> Labels:
+    """A parcellation. Keys that the table does not name are regions too."""
     image = _load_by_vertex(path)
-    if not image.labeltable.labels or len(image.darrays) != 1:
-        raise InputError("needs one array and a label table to serve as a parcellation.")
-    regions = {
-        int(label.key): Region(
-            getattr(label, "label", None) or str(label.key),
-            (label.red or 0.0, label.green or 0.0, label.blue or 0.0, label.alpha or 0.0),
-        )
-        for label in image.labeltable.labels
-    }
-    return Labels(np.asarray(image.darrays[0].data, np.int32).ravel(), regions)
+    if len(arrays := _data_arrays(image)) != 1:
+        raise InputError(f"holds {len(arrays)} maps, where one parcellation is needed.")
+    rows = [
+        (int(row.key), getattr(row, "label", None), row.rgba) for row in image.labeltable.labels
+    ]
+    return parcellation(arrays[0].data.ravel(), rows)
 
 
 def write_surface(
@@ -102,15 +118,24 @@ def stored_sphere(sphere: Mesh) -> Mesh:
 
 
 def write_sphere(
-    path: Path, sphere: Mesh, hemi: str | None = None, *, registered: bool = True
+    path: Path,
+    sphere: Mesh,
+    hemi: str | None = None,
+    *,
+    registered: bool = True,
+    to: str | None = None,
 ) -> Path:
-    """Write a unit sphere with radius 100."""
-    meta = None if registered else {_UNREGISTERED: "true"}
+    """Write a unit sphere with radius 100. ``to`` names the template that it is registered to."""
+    meta = {_REGISTERED_TO: to} if to else None
+    if not registered or to == UNREGISTERED:
+        meta = {_UNREGISTERED: "true"}
     return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta)
 
 
-def is_marked_unregistered(path: Path) -> bool:
-    return _UNREGISTERED.encode() in head(path)
+def registration(path: Path) -> str | None:
+    """What ``write_sphere`` noted: a template, or UNREGISTERED."""
+    text = head(path)
+    return UNREGISTERED if metadata(text, _UNREGISTERED) else metadata(text, _REGISTERED_TO)
 
 
 def write_map(
@@ -126,11 +151,9 @@ def write_map(
 
 
 def write_labels(path: Path, labels: Labels, hemi: str | None = None) -> Path:
-    table = gifti.GiftiLabelTable()
-    # Workbench keeps the name ??? for key 0.
-    names = {int(key): f"unlabelled {key}" if key else "???" for key in np.unique(labels.keys)}
-    unnamed = {key: Region(name, (1.0, 1.0, 1.0, 0.0)) for key, name in names.items()}
-    for key, region in sorted((unnamed | labels.regions).items()):
+    """Write a parcellation. The format has no negative keys, so those are changed."""
+    table, labels = gifti.GiftiLabelTable(), labels.without_negative_keys()
+    for key, region in sorted(labels.regions.items()):
         label: Any = gifti.GiftiLabel(key, *region.colour)
         label.label = region.name
         table.labels.append(label)
@@ -143,20 +166,45 @@ def write_mask(path: Path, mask: Booleans, hemi: str | None = None) -> Path:
     return write_labels(path, Labels(mask.astype(np.int32), regions), hemi)
 
 
-def _in_scanner(vertices: Floats, array: Any) -> Floats:
+def _surface(path: Path) -> tuple[Mesh, Any]:
+    image = load(path)
+    points, faces = (image.get_arrays_from_intent(kind) for kind in ("pointset", "triangle"))
+    if not points or not faces:
+        raise InputError("holds no vertices and triangles, where a surface is needed.")
+    if len(points) > 1:
+        raise InputError(f"holds {len(points)} surfaces, where one is needed. Split it.")
+    return Mesh(np.asarray(points[0].data, np.float64), faces[0].data), points[0]
+
+
+def _data_arrays(image: Any) -> list[Any]:
+    """A surface may come with its normals, which are no map."""
+    kinds = ["pointset", "triangle"]
+    kinds += ["vector"] if image.get_arrays_from_intent("pointset") else []
+    geometry = [array for kind in kinds for array in image.get_arrays_from_intent(kind)]
+    return [array for array in image.darrays if array not in geometry]
+
+
+def _in_scanner(vertices: Floats, array: Any) -> list[Floats]:
     """Programs that move FreeSurfer's coordinates leave its account of them partly in place."""
-    frame, keys = array.coordsys, [f"VolGeom{vector}_{axis}" for vector in "XYZC" for axis in "RAS"]
+    spaces = {frame.dataspace for frame in array.frames} or {_UNKNOWN}
+    if _SCANNER in spaces:
+        return [vertices]
+    keys = [f"VolGeom{vector}_{axis}" for vector in "XYZC" for axis in "RAS"]
     geometry = np.array([array.meta.get(key, "nan") for key in keys], float).reshape(4, 3)
     # fMRIPrep zeroes the centre once it has added it, and keeps the matrix that would add it again.
     is_centred = not geometry[3].any()
-    if frame.dataspace != _SCANNER and frame.xformspace == _SCANNER:
-        matrix = np.reshape(frame.xform, (4, 4))
-        is_stale = is_centred and matrix[:3, 3].any()
-        return vertices if is_stale else np.asarray(apply_affine(matrix, vertices))
+    if matrices := [np.reshape(f.xform, (4, 4)) for f in array.frames if f.xformspace == _SCANNER]:
+        if not np.allclose(matrices, matrices[0], atol=1e-3):
+            raise InputError("lists different transforms to scanner space. Keep the right one.")
+        moved = np.asarray(apply_affine(matrices[0], vertices))
+        return [vertices, moved] if is_centred and matrices[0][:3, 3].any() else [moved, vertices]
+    if is_centred or np.isnan(geometry).any():
+        return [vertices]
     # Workbench, which moves HCP's surfaces, keeps the centre and names the space Talairach.
-    if frame.dataspace != _UNKNOWN or is_centred or np.isnan(geometry).any():
-        return vertices
-    return tkr_to_scanner(vertices, geometry[:3].T, geometry[3])
+    if _UNKNOWN not in spaces and not geometry[:3].any():
+        return [vertices]
+    moved = tkr_to_scanner(vertices, geometry[:3].T, geometry[3])
+    return [moved, vertices] if _UNKNOWN in spaces else [vertices, moved]
 
 
 def _load_by_vertex(path: Path) -> Any:

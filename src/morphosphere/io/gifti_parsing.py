@@ -63,6 +63,7 @@ def declared_vertices(text: bytes) -> int | None:
 
 
 def load(path: Path) -> Any:
+    """nibabel's image. It keeps an array's last transform only, so ``frames`` lists them all."""
     declared_vertices(head(path))
     with Opener(str(path)) as file:
         parser = _BoundedParser(file, path)
@@ -95,6 +96,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
             self._declared += count * self._dtype().itemsize
             require_size(MAX_UNPACKED_BYTES, self._declared, "Split it.")
             self._allowance += _BYTES_A_VALUE * count
+            self.da.frames = []
         elif name == "Data" and self.da.encoding == _PACKED:
             self._packed, self.write_to = [], None
 
@@ -108,6 +110,8 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
         if self._packed is not None:
             self.da.data, self._packed = self._unpacked("".join(self._packed)), None
         super().EndElementHandler(name)
+        if name == "CoordinateSystemTransformMatrix":
+            self.da.frames.append(self.da.coordsys)
 
     def _dtype(self) -> Any:
         byte_order = gifti_endian_codes.byteorder[self.da.endian]

@@ -10,7 +10,9 @@ from nibabel.cifti2.parse_cifti2 import Cifti2Parser
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels
 from morphosphere.core.limits import MAX_UNPACKED_BYTES, MAX_VERTICES, require_at_most, require_size
+from morphosphere.io.label_tables import parcellation
 from morphosphere.io.voxel_files import (
     Layout,
     first_bytes,
@@ -26,7 +28,8 @@ _HCP_MESH = re.compile(r"\.(native|\d+k_fs_(LR|L|R))\.")
 
 
 def is_cifti(path: Path) -> bool:
-    return path.name.lower().endswith(".dscalar.nii")
+    """Whether the name is that of a dense CIFTI file."""
+    return path.name.lower().endswith((".dscalar.nii", ".dtseries.nii", ".dlabel.nii"))
 
 
 def has_reversed_sign(path: Path) -> bool:
@@ -35,33 +38,51 @@ def has_reversed_sign(path: Path) -> bool:
 
 
 def read_values(path: Path, hemi: str | None) -> Floats:
-    """One hemisphere of a dense scalar file, with NaN at the vertices that it leaves out."""
-    if hemi is None:
-        raise InputError(
-            "is a CIFTI file, and nothing says which hemisphere to take. "
-            "Extract one with `morphosphere import-map --hemi L`."
-        )
+    """One hemisphere of a dense file, with NaN at the vertices that it leaves out."""
+    return _hemisphere(path, hemi)[0].squeeze()
+
+
+def read_labels(path: Path, hemi: str | None) -> Labels:
+    """One hemisphere of a ``.dlabel.nii``, without the regions that lie only elsewhere."""
+    values, everywhere, maps = _hemisphere(path, hemi)
+    if len(tables := getattr(maps, "label", [])) != 1:
+        raise InputError(f"holds {len(tables)} parcellations, where one is needed.")
+    elsewhere = set(np.setdiff1d(everywhere, values).tolist())
+    rows = [(int(key), *row) for key, row in tables[0].items() if key not in elsewhere]
+    return parcellation(np.nan_to_num(values[:, 0], nan=-1), rows)
+
+
+def _hemisphere(path: Path, hemi: str | None) -> tuple[Floats, Floats, Any]:
+    """Its values (vertices, maps), the whole file's, and the axis that describes the maps."""
     layout = read_layout(path)
     require_size(MAX_UNPACKED_BYTES, layout.n_bytes, "Split it.")
     require_whole(layout)
-    for name, columns, model in _brain_models(layout).iter_structures():
-        if name == _STRUCTURES[hemi]:
-            require_at_most(MAX_VERTICES, model.nvertices[name], "vertices")
-            with stored_values(layout) as stored:
-                rows = np.asarray(stored).reshape(layout.shape[4:]).T
-            values = np.full((model.nvertices[name], rows.shape[1]), np.nan)
-            values[model.vertex] = rows[columns]
-            return values.squeeze()
-    raise InputError(f"holds no {_STRUCTURES[hemi]}.")
+    maps, places = _axes(layout)
+    wanted = [_STRUCTURES[hemi]] if hemi else _STRUCTURES.values()
+    found = [part for part in places.iter_structures() if part[0] in wanted]
+    if not found:
+        raise InputError(f"holds no {' or '.join(wanted)}.")
+    if len(found) > 1:
+        raise InputError(
+            "is a CIFTI file, and nothing says which hemisphere to take. Name the side, "
+            "with `morphosphere import-map --hemi L` or `import-surface --hemi L`."
+        )
+    name, columns, model = found[0]
+    require_at_most(MAX_VERTICES, model.nvertices[name], "vertices")
+    with stored_values(layout) as stored:
+        rows = np.asarray(stored).reshape(layout.shape[4:]).T
+    values = np.full((model.nvertices[name], rows.shape[1]), np.nan)
+    values[model.vertex] = rows[columns]
+    return values, rows, maps
 
 
-def _brain_models(layout: Layout) -> Any:
-    """What each column stands for, from the XML in the header's extension."""
+def _axes(layout: Layout) -> tuple[Any, Any]:
+    """What each row and each column stands for, from the XML in the header's extension."""
     if not (xml := _XML.search(first_bytes(layout.path, layout.offset))):
         raise ValueError("it has no CIFTI header")
     parser: Any = Cifti2Parser()
     try:
         parser.parse(string=xml[0])
-        return parser.header.get_axis(1)
+        return parser.header.get_axis(0), parser.header.get_axis(1)
     except Cifti2HeaderError as error:
         raise ValueError(error) from error

@@ -20,9 +20,14 @@ _KINDS = (
     (rb".{344}n\+1\0|.{4}n\+2\0", (".nii",), "is an uncompressed NIfTI image (.nii)."),
     (rb".{128}DICM", (), "is a DICOM file. Convert it, for example with dcm2niix."),
     (rb"mrtrix image", (), "is an MRtrix image. Convert it to NIfTI with mrconvert."),
-    (rb"\xff\xff[\xfe\xff]", (), "is a FreeSurfer surface or map."),
+    (rb"\xff\xff[\xfd-\xff]", (), "is a FreeSurfer surface or map."),
     (rb"<\?xml.*<GIFTI", (".gii",), "is an uncompressed GIFTI file (.gii)."),
-    (rb"(<\?xml[^>]*>\s*)?<VTKFile", (), "is a VTK XML file. Save it as legacy VTK (.vtk)."),
+    (rb"(<\?xml[^>]*>\s*)?<VTKFile", (".vtp", ".vtu"), "is a VTK XML file (.vtp or .vtu)."),
+    (rb"# vtk DataFile", (".vtk",), "is a legacy VTK file (.vtk)."),
+    (rb"ply\r?\n", (".ply",), "is a PLY mesh (.ply)."),
+    (rb"OFF\s", (".off",), "is an OFF mesh (.off)."),
+    (rb"P( +[\d.]+){6}\s", (), "is an MNI object, as CIVET writes. Convert it to GIFTI."),
+    (rb"#!ascii version of", (), "is FreeSurfer's text surface. Convert it with mris_convert."),
     (rb"\xff\xfe.\0|\xfe\xff\0", (), "is text in UTF-16. Save it as UTF-8."),
 )  # fmt: skip
 

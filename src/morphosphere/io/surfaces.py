@@ -1,6 +1,5 @@
 """Read surface data in any supported format into this package's conventions."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -11,25 +10,50 @@ from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.sizes import require_real_size
 from morphosphere.core.sphere import folded_faces, unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
-from morphosphere.io import archives, freesurfer, gifti, hcp, vtk
+from morphosphere.io import archives, freesurfer, gifti, hcp, mesh_files, surface_names
 from morphosphere.io.files import reading
+from morphosphere.io.surface_names import measure_name as measure_name
 
-_SIDE_IN_NAME = re.compile(r"^([lr])h\.|(?:^|_)hemi-([LR])[_.]|\.([LR])\.")
-_UNREGISTERED = re.compile(r"^[lr]h\.sphere$|_hemi-[LR](_desc-preproc)?_sphere\.surf\.gii$")
 _LARGEST_SHIFT_MM = 2.0
 _MOST_FOLDED = 0.05
 
 
-def hemisphere(*paths: Path | None, given: str | None = None) -> str | None:
-    """The side, L or R, that the files' metadata or names give. Refuses a mix of both."""
-    return _one_side({path: _stored_side(path) for path in paths if path}, given)
+def hemisphere(*paths: Path | None, given: str | None = None, ordered: bool = True) -> str | None:
+    """The side, L or R, that the metadata or names give of files that are used together.
+
+    Refuses a mix of both sides. Files that are ``ordered`` must also share their vertices.
+    """
+    files = [path for path in paths if path]
+    side = _one_side({path: _stored_side(path) for path in files}, given)
+    if ordered:
+        require_one_order(*files)
+    return side
 
 
-def measure_name(path: Path) -> str:
-    """What a map is called: thickness, for lh.thickness or sub-01_thickness.shape.gii."""
-    return re.sub(r"^[lr]h\.", "", path.name).split(".")[0].rpartition("_")[2]
+def require_one_order(*paths: Path | None) -> None:
+    """Refuse files that are named for different templates, which may have as many vertices."""
+    files = [path for path in paths if path]
+    if not all(map(_is_surface, files)):
+        for path in files:
+            _require_numbered(path)
+    orders = {surface_names.vertex_order(path): path for path in files}
+    if len(named := [f"{path} is on {order}" for order, path in orders.items() if order]) > 1:
+        raise InputError(
+            f"templates are mixed: {named[0]} but {named[1]}, so their vertices are in different "
+            "orders. Resample one to the other's template."
+        )
+
+
+def _require_numbered(surface: Path) -> None:
+    if mesh_files.lacks_vertex_order(surface):
+        raise InputError(
+            f"{surface} is an STL file, which does not number its vertices, so no map can be "
+            "matched to them. Give the surface that the map was made on. For a map that was "
+            "made from this file, that is the result of `morphosphere import-surface`."
+        )
 
 
 def vertex_count(path: Path, hemi: str | None = None) -> int | None:
@@ -46,7 +70,7 @@ def vertex_count(path: Path, hemi: str | None = None) -> int | None:
 def read_surface(
     path: Path | str, *, topology: Literal["sphere", "closed", "any"] = "sphere"
 ) -> Mesh:
-    """A FreeSurfer, GIFTI or legacy VTK surface in scanner RAS.
+    """A FreeSurfer, GIFTI, VTK, OBJ, PLY, OFF or STL surface in scanner RAS and mm.
 
     It must be closed and of genus 0 ("sphere") or just "closed", and is then wound outward.
     With "any", it is taken as it is.
@@ -54,19 +78,23 @@ def read_surface(
     path = Path(path)
     with reading(path, "a surface", text=_is_text(path)):
         mesh = _mesh(path, to_scanner=True)
+        require_real_size(mesh)
         if topology == "any":
             return mesh
         return closed_surface(mesh, allow_handles=topology == "closed")
 
 
-def read_partner(path: Path, first_path: Path, first: Mesh) -> Mesh:
-    """A pial surface that must share the vertex order and frame of ``first``, the white one."""
-    second = read_surface(path, topology="any")
+def read_partner(path: Path, first_path: Path, first: Mesh, second: Mesh | None = None) -> Mesh:
+    """A pial surface that must share the vertex order and frame of ``first``, the white one.
+
+    ``second`` is the file's surface, if it has been read and placed already.
+    """
+    second = second or read_surface(path, topology="any")
     require_same_faces(first, second, str(first_path), str(path))
     gaps = second.vertices - first.vertices
     shift, spread = np.linalg.norm(gaps.mean(axis=0)), np.sqrt((gaps**2).sum(axis=1).mean())
     misplaced = shift > max(_LARGEST_SHIFT_MM, 0.7 * spread)
-    if not misplaced and not (gifti.is_gifti(path) or gifti.is_gifti(first_path)):
+    if not misplaced and _is_freesurfer(path) and _is_freesurfer(first_path):
         stored = [_mesh(one, to_scanner=False).vertices for one in (path, first_path)]
         misplaced = spread > 1.02 * np.sqrt(((stored[0] - stored[1]) ** 2).sum(axis=1).mean())
     if misplaced:
@@ -75,14 +103,6 @@ def read_partner(path: Path, first_path: Path, first: Mesh) -> Mesh:
             "One of them may have lost its volume geometry when it was rewritten."
         )
     return Mesh(second.vertices, first.faces)
-
-
-def is_unregistered(path: Path) -> bool:
-    """Whether a sphere's name or metadata say that it has not been registered."""
-    if _UNREGISTERED.search(path.name):
-        return True
-    with reading(path, "a sphere"):
-        return gifti.is_gifti(path) and gifti.is_marked_unregistered(path)
 
 
 def read_sphere(path: Path | str, of: Mesh | None = None) -> Mesh:
@@ -101,7 +121,7 @@ def read_sphere(path: Path | str, of: Mesh | None = None) -> Mesh:
 
 
 def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None = None) -> Floats:
-    """Per-vertex values (n,) or (n, columns) from GIFTI, FreeSurfer, MGH or CIFTI.
+    """Per-vertex values (n,) or (n, columns) from GIFTI, FreeSurfer, MGH, NIfTI or CIFTI.
 
     Infinities become NaN. Curvature and sulcal depth from HCP or CIFTI get FreeSurfer's sign.
     """
@@ -112,7 +132,9 @@ def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None =
         else:
             values = (gifti if gifti.is_gifti(path) else freesurfer).read_values(path)
         _require_length(len(values), n_vertices)
-    values[np.isinf(values)] = np.nan
+        values[np.isinf(values)] = np.nan
+        if np.isnan(values).all():
+            raise InputError(f"all its {values.size:,} values are NaN or infinite.")
     return -values if hcp.has_reversed_sign(path) else values
 
 
@@ -137,17 +159,31 @@ def read_mask(path: Path | str, n_vertices: int, hemi: str | None = None) -> Boo
     return mask
 
 
-def read_labels(path: Path | str, n_vertices: int | None = None) -> Labels:
-    """A parcellation from a FreeSurfer ``.annot`` or a GIFTI label file."""
+def read_labels(path: Path | str, n_vertices: int | None = None, hemi: str | None = None) -> Labels:
+    """A parcellation from a FreeSurfer ``.annot``, a GIFTI label file or a ``.dlabel.nii``."""
     path = Path(path)
     with reading(path, "a parcellation"):
-        labels = (gifti.read_labels if gifti.is_gifti(path) else freesurfer.read_annotation)(path)
+        if hcp.is_cifti(path):
+            labels = hcp.read_labels(path, hemi)
+        else:
+            labels = (gifti.read_labels if gifti.is_gifti(path) else freesurfer.read_annotation)(
+                path
+            )
         _require_length(len(labels.keys), n_vertices)
         return labels
 
 
 def _is_text(path: Path) -> bool:
-    return path.suffix.lower() == ".label" or vtk.is_vtk(path)
+    return path.suffix.lower() == ".label" or mesh_files.is_mesh_file(path)
+
+
+def _is_surface(path: Path) -> bool:
+    """Surfaces need no numbering to be matched, since their triangles are compared."""
+    return mesh_files.is_mesh_file(path) or path.name.endswith(".surf.gii")
+
+
+def _is_freesurfer(path: Path) -> bool:
+    return not (gifti.is_gifti(path) or mesh_files.is_mesh_file(path))
 
 
 def _stored_side(path: Path) -> str | None:
@@ -160,18 +196,22 @@ def _stored_side(path: Path) -> str | None:
 def _one_side(stored: Mapping[Path, str | None], given: str | None) -> str | None:
     sides = {given: "the hemisphere asked for"} if given else {}
     for path, side in stored.items():
-        if not side and (named := _SIDE_IN_NAME.search(path.name)):
-            side = "".join(named.groups("")).upper()
-        if side:
-            sides.setdefault(side, str(path))
+        named = surface_names.side(path)
+        if side and named and side != named:
+            raise InputError(
+                f"{path} is named for hemisphere {named}, but its metadata say {side}. "
+                "Correct whichever is wrong."
+            )
+        if known := side or named:
+            sides.setdefault(known, str(path))
     if len(sides) > 1:
         raise InputError(f"hemispheres are mixed: {sides['L']} is left but {sides['R']} is right.")
     return next(iter(sides), None)
 
 
 def _mesh(path: Path, *, to_scanner: bool) -> Mesh:
-    if vtk.is_vtk(path):
-        return vtk.read_mesh(path, to_scanner=to_scanner)
+    if mesh_files.is_mesh_file(path):
+        return mesh_files.read_mesh(path, to_scanner=to_scanner)
     read = gifti.read_mesh if gifti.is_gifti(path) else freesurfer.read_mesh
     return read(path, to_scanner=to_scanner)
 

@@ -6,13 +6,12 @@ from scipy import sparse
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
+from morphosphere.core.labels import is_cortex as is_cortex
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency, patches
 
 _WALL_SHARE = (0.005, 0.25)
 _THINNEST_CORTEX_MM = 1.0
-_NOT_CORTEX = {"", "???", "unknown", "corpuscallosum", "background", "none"}
-_NEVER_CORTEX = ("medialwall", "unlabelled")
 
 
 def usable_vertices(mesh: Mesh, values: Floats, mask: Booleans | None = None) -> Booleans:
@@ -44,12 +43,6 @@ def without_wall(mesh: Mesh, values: Floats, mask: Booleans | None = None) -> Fl
             if least <= zero.mean() <= most and (patches(mesh, zero) == 0).mean() >= least:
                 column[zero] = np.nan
     return cleaned
-
-
-def is_cortex(region_name: str) -> bool:
-    name = region_name.lower().removeprefix("l_").removeprefix("r_")
-    letters = "".join(letter for letter in name if letter not in " _-")
-    return letters not in _NOT_CORTEX and not any(word in letters for word in _NEVER_CORTEX)
 
 
 def cortex_from_labels(labels: Labels) -> Booleans:

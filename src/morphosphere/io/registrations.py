@@ -1,0 +1,53 @@
+"""Which template a sphere is registered to, going by all that its file says."""
+
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.mesh import Mesh
+from morphosphere.io import gifti, surface_names
+from morphosphere.io.files import reading
+from morphosphere.io.surface_names import FSAVERAGE, FSLR, UNREGISTERED
+
+# The first two vertices of every standard fsLR sphere, but for their signs.
+_FSLR_CORNERS = [[0.85065, 0, 0.52573], [0, 0.52573, 0.85065]]
+_FSLR_SIZES = (4002, 7842, 32492, 59292, 163842)
+# Templates from build-template are laid out on fsaverage's grid.
+_ON_FSAVERAGE_GRID = (None, FSAVERAGE, "study")
+
+
+def registered_to(path: Path, sphere: Mesh) -> str | None:
+    """A template's name, or UNREGISTERED; None if nothing says. ``sphere`` is the file's."""
+    with reading(path, "a sphere", text=True):
+        noted = gifti.registration(path) if gifti.is_gifti(path) else None
+    is_fslr = sphere.n_vertices in _FSLR_SIZES and np.allclose(
+        np.abs(sphere.vertices[:2]), _FSLR_CORNERS, atol=1e-4
+    )
+    return noted or (FSLR if is_fslr else surface_names.registration(path))
+
+
+def other_than_fsaverage(path: Path, sphere: Mesh) -> str | None:
+    """As ``registered_to``, but None for a sphere that may be taken for fsaverage's."""
+    return None if (template := registered_to(path, sphere)) in _ON_FSAVERAGE_GRID else template
+
+
+def require_fsaverage(path: Path, sphere: Mesh, otherwise: str) -> None:
+    """Refuse a sphere that is registered to another template, or to none."""
+    if template := other_than_fsaverage(path, sphere):
+        instead = "" if template == UNREGISTERED else f", but to {template}"
+        raise InputError(
+            f"{path} is not registered to fsaverage{instead}. Give sphere.reg, a "
+            f"space-fsaverage sphere or the result of sphere-register, or {otherwise}."
+        )
+
+
+def require_one_template(spheres: dict[Path, Mesh]) -> None:
+    """Refuse spheres that are registered to different templates."""
+    found = {registered_to(path, sphere): path for path, sphere in spheres.items()}
+    named = [f"{path} to {one}" for one, path in found.items() if one not in (None, UNREGISTERED)]
+    if len(named) > 1:
+        raise InputError(
+            f"the spheres are registered to different templates: {named[0]}, but {named[1]}. "
+            "From fsaverage to fsLR, the sphere that fits is fs_LR-deformed_to-fsaverage."
+        )
