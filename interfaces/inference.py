@@ -10,12 +10,15 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.findings import Findings
+from morphosphere.interfaces.headline import headline
 from morphosphere.interfaces.model_arguments import (
     SUMMARY_VERSION,
     VARIABLE_ENDING,
     Inference,
     Settings,
 )
+from morphosphere.interfaces.poor_fit import poor_fits
+from morphosphere.interfaces.resamples import write_resamples
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.interfaces.study import Study
 from morphosphere.io.files import write_json
@@ -25,11 +28,12 @@ from morphosphere.stats.permutation import check_draws, permutation_test
 from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
 
-_COMMON, _LARGE_GAP, _LARGE_LOSS = 0.95, 0.0025, 0.03
+_COMMON, _LARGE_GAP = 0.95, 0.0025
 _INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
 
 
 def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Inference:
+    """Test the study's values at every element of the space, and write what was found."""
     correction, design = settings.correction, study.design
     geometry = space.geometry
     if correction in (*SPATIAL, "rft") and geometry is None:
@@ -54,25 +58,42 @@ def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Infe
         for field, name in fields.items()
         for ending, path in files[name].items()
     }
-    findings = Findings(study, space, data, maps | {"p_corrected": maps[chosen]})
-    warning = _coverage_warning(study, space, data, maps["coverage"])
-    summary = _summary(study, space, test, settings, maps[chosen]) | {"CoverageWarning": warning}
+    maps["p_corrected"] = maps[chosen]
+    summary = _summary(study, space, test, settings, maps[chosen]) | {
+        "Finding": headline(design, space, maps, test.effect_size_name),
+        "PoorFit": poor_fits(study, data),
+        "CoverageWarning": _coverage_warning(study, space, data, maps["coverage"]),
+    }
+    largest = _largest(maps[statistic])
     return Inference(
-        **outputs | findings.write(out_dir),
+        **outputs | Findings(study, space, data, maps).write(out_dir),
+        finding=summary["Finding"],
         design=_write_design(out_dir / "design.tsv", study),
         model=write_json(out_dir / "model.json", summary),
+        resamples=write_resamples(
+            out_dir / "resamples.json", study, test, correction, settings.seed
+        ),
         people=len(study.people),
         left_out=study.who_was_left_out,
         variables="; ".join(f"{name}: {text}" for name, text in design.variables.items()),
         positive_means=design.meaning if test.is_signed else "nothing; F has no sign",
         components=test.components,
-        largest_t=np.abs(maps[statistic]).max(),
-        largest_effect=np.abs(test.effect).max(),
-        largest_effect_size=np.abs(maps["effect_size"]).max(),
+        largest_t=largest if test.is_signed else None,
+        largest_f=None if test.is_signed else largest,
+        largest_statistic=largest,
+        largest_effect=_largest(test.effect),
+        largest_effect_size=_largest(maps["effect_size"]),
+        effect_size_name=test.effect_size_name,
         least_p_fwe=test.p_fwe.min(),
         least_p_corrected=maps[chosen].min(),
-        coverage_warning=warning,
+        notes=" ".join(summary["Notes"]) or None,
+        poor_fit=" ".join(summary["PoorFit"]) or None,
+        coverage_warning=summary["CoverageWarning"],
     )
+
+
+def _largest(values: Floats) -> float:
+    return float(values.flat[np.abs(values).argmax()])
 
 
 def _read_data(study: Study, space: Space) -> Floats:
@@ -95,7 +116,6 @@ def _read_data(study: Study, space: Space) -> Floats:
 
 
 def _tested(study: Study, data: Floats, settings: Settings, space: Space) -> PermutationTest:
-    uneven = settings.variance == "auto" and study.has_uneven_follow_up
     spatial = settings.correction in SPATIAL
     return permutation_test(
         data,
@@ -105,7 +125,7 @@ def _tested(study: Study, data: Floats, settings: Settings, space: Space) -> Per
         seed=settings.seed,
         people=study.units,
         blocks=None if study.question.whole_blocks else study.blocks,
-        variance="unequal" if uneven else settings.variance,
+        variance=settings.variance,
         shuffle=settings.shuffle,
         components=settings.components,
         domain=space.domain if spatial else None,
@@ -124,9 +144,8 @@ def _maps(test: PermutationTest) -> dict[str, Any]:
         maps |= dict(zip((name, f"{name}_low", f"{name}_high"), limits, strict=True))
     for name in ("effect_size_low", "effect_size_high"):
         maps[name] = maps[name] * test.tested
-    return maps | {
-        name: getattr(test, name) for name in ("p_uncorrected", "p_fdr", "p_fwe", "tested")
-    }
+    maps |= {name: getattr(test, name) for name in ("p_uncorrected", "p_fdr", "p_fwe", "tested")}
+    return maps | {"counts": test.counts.astype(np.float32)}
 
 
 def _write(out_dir: Path, space: Space, name: str, values: Any) -> dict[str, Path]:
@@ -156,7 +175,8 @@ def _summary(
     study: Study, space: Space, test: PermutationTest, settings: Settings, p: Floats
 ) -> dict[str, Any]:
     design, reference = study.design, test.reference
-    critical = np.quantile(test.null_maxima, 1 - ALPHA, method="higher")
+    below, above = test.critical(ALPHA)
+    tested, counts = f"{test.tested.sum():,} {space.elements}", test.counts[test.tested]
     averaged = not (study.varies_within or study.question.change)
     return {
         "FormatVersion": SUMMARY_VERSION,
@@ -182,31 +202,41 @@ def _summary(
         "DegreesOfFreedom": round(reference.denominator, 2),
         "Variance": "unequal" if test.robust else "equal",
         "CorrelationWithinPeople": test.correlation,
-        "Null": "sign flips" if test.sign_flips else "Freedman-Lane permutations",
-        "RescaledResiduals": test.rescaled,
+        "Unit": study.unit,
+        "Null": test.method,
+        "Notes": [*study.notes, *_single_case_note(test, settings)],
         "Correction": settings.correction,
-        "CriticalT": float(critical) if test.is_signed else None,
-        "CriticalF": float(reference.f(np.asarray(critical))),
+        "Family": f"the {tested} of this model",
+        "CriticalT": above if test.is_signed else None,
+        "CriticalNegativeT": below if test.is_signed else None,
+        "CriticalF": float(reference.f(np.asarray(above))),
+        "EffectSize": test.effect_size_name,
+        "LeastCount": int(counts.min()),
+        "TestedWithGaps": int((counts < len(set(study.units))).sum()),
         "Elements": space.elements,
         "TestedVertices": int(test.tested.sum()),
         "SignificantVertices": int((p <= ALPHA).sum()),
     }
 
 
+def _single_case_note(test: PermutationTest, settings: Settings) -> list[str]:
+    if test.robust or settings.variance == "equal" or settings.shuffle != "auto":
+        return []
+    return ["A tested level has one person, whose spread is taken to be that of everyone else."]
+
+
 def _coverage_warning(study: Study, space: Space, data: Floats, coverage: Floats) -> str | None:
-    """Name the people whose gaps keep elements out of the test that nearly everyone else has."""
+    """Name the people who lack much that nearly everyone else has."""
     common = coverage >= min(_COMMON, 1 - 1.5 / len(data))
-    gaps, untested = dict.fromkeys(study.people, 0), np.zeros_like(common)
+    gaps = dict.fromkeys(study.people, 0)
     for person, row in zip(study.owners, data, strict=True):
         if ((missing := np.isnan(row).any(axis=1)) & common).any():
-            own = space.gaps(missing) & common
-            gaps[person], untested = max(gaps[person], int(own.sum())), untested | own
+            gaps[person] = max(gaps[person], int((space.gaps(missing) & common).sum()))
     large = [person for person in gaps if gaps[person] > _LARGE_GAP * common.sum()]
-    lost = int(untested.sum())
-    if not large and lost <= _LARGE_LOSS * common.sum():
+    worst = (f"{person} ({gaps[person]})" for person in sorted(large, key=lambda p: -gaps[p]))
+    if not large:
         return None
-    worst = sorted(large or filter(gaps.get, gaps), key=lambda person: -gaps[person])
     return (
-        f"{lost} {space.elements} that nearly everyone has are not tested, because they are "
-        f"missing in {some_of(f'{person} ({gaps[person]})' for person in worst)}."
+        f"Some {space.elements} that nearly everyone has are missing in {some_of(worst)}. They are "
+        "tested among the others, where those are enough."
     )

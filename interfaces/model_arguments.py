@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-SUMMARY_VERSION = 1
+SUMMARY_VERSION = 2
 # Ends the name of a variable that an output table would confuse with a column of its own.
 VARIABLE_ENDING = "_variable"
 CorrectionName = Literal["max", "tfce", "cluster-extent", "cluster-mass", "fdr", "rft"]
@@ -15,8 +15,8 @@ Contrast = Annotated[
     "What to test: a term, a column such as group[patient], or a sum such as "
     "'site[b] - site[c]'. Several, split by commas, get an F test. 'NAME = ...' names it.",
 ]
-Permutations = Annotated[int, "Permutations for the p-values."]
-Seed = Annotated[int, "Seed of the permutations."]
+Permutations = Annotated[int, "Resamples for the p-values."]
+Seed = Annotated[int, "Seed of the resamples."]
 References = Annotated[list[str] | None, "Reference levels, such as group=control."]
 CovariateFile = Annotated[Path | None, "Take covariates from here, by participant_id."]
 Phenotypes = Annotated[
@@ -24,12 +24,14 @@ Phenotypes = Annotated[
 ]
 Variance = Annotated[
     Literal["auto", "equal", "unequal"],
-    "Unequal takes a robust statistic; so does auto where visits are modelled.",
+    "Equal takes the classical statistic and Freedman-Lane permutations. The others allow for "
+    "unequal spread and skew; only auto takes a single case.",
 ]
 Shuffle = Annotated[
-    Literal["auto", "permute", "flip"], "Reorder people or flip signs; auto flips to test a mean."
+    Literal["auto", "permute", "flip"],
+    "Reorder people or flip signs. Either assumes equal variances.",
 ]
-Blocks = Annotated[str | None, "Column, such as site, within whose values people are shuffled."]
+Blocks = Annotated[str | None, "Column, such as site, within whose values people are compared."]
 WholeBlocks = Annotated[bool, "Keep each block together instead, as for families."]
 IgnoredColumns = Annotated[list[str] | None, "Family, site or scanner columns to disregard."]
 Time = Annotated[str | None, "Column with each visit's age, time or date."]
@@ -54,22 +56,32 @@ class Settings(NamedTuple):
 
 
 class Inference(NamedTuple):
-    """``statistic`` is the map of t or else F, and ``p_corrected`` the chosen correction's."""
+    """``statistic`` is the map of t or else F, and ``p_corrected`` the chosen correction's.
 
+    Each largest value is the one furthest from zero, with its sign.
+    """
+
+    finding: str
     design: Path
     peaks: Path
     values: Path
     model: Path
+    resamples: Path
     people: int
     left_out: str
     variables: str
     positive_means: str
     components: int
-    largest_t: float
+    largest_t: float | None
+    largest_f: float | None
+    largest_statistic: float
     largest_effect: float
     largest_effect_size: float
+    effect_size_name: str
     least_p_fwe: float
     least_p_corrected: float
+    notes: str | None = None
+    poor_fit: str | None = None
     coverage_warning: str | None = None
     visits: Path | None = None
     regions: Path | None = None
@@ -90,6 +102,7 @@ class Inference(NamedTuple):
     effect_size_high: Path | None = None
     tested: Path | None = None
     coverage: Path | None = None
+    counts: Path | None = None
     statistic_right: Path | None = None
     t_right: Path | None = None
     f_right: Path | None = None
@@ -107,3 +120,4 @@ class Inference(NamedTuple):
     effect_size_high_right: Path | None = None
     tested_right: Path | None = None
     coverage_right: Path | None = None
+    counts_right: Path | None = None

@@ -61,7 +61,7 @@ class ModelSteps:
         """Draw one mesh's maps; ``scene`` has further arguments of ``picture``."""
         test, signed = self.test, self.outcome.is_signed
         letter, effect = ("t", "effect") if signed else ("F", "effect_size")
-        statistic = {"values": test["statistic" + ending], "limit": test["largest_t"]}
+        statistic = {"values": test["statistic" + ending], "limit": test["largest_statistic"]}
         drawings: dict[str, dict[str, Any]] = {
             "significant": {
                 **statistic,

@@ -20,7 +20,9 @@ def picture(
     mask: Mask = None,
     legend: Annotated[str, "Text under the colour bar."] = "",
     signed: Annotated[bool, "Use blue and red about zero."] = False,
-    limit: Annotated[float | None, "Top of the colour scale; else taken from the map."] = None,
+    limit: Annotated[
+        float | None, "Its size tops the colour scale; else taken from the map."
+    ] = None,
     p_values: Annotated[Path | None, "Colour only where this map is at most alpha."] = None,
     alpha: Annotated[float, "Threshold for p-values."] = ALPHA,
     shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
@@ -44,7 +46,7 @@ def picture(
         colours = pictures.region_colours(read_labels(labels, size, side), colours)
     if values:
         data = read_masked(values, mesh, mask, side, single=True)
-        scale = pictures.colour_scale(data, legend, signed=signed, limit=limit)
+        scale = pictures.colour_scale(data, legend, signed=signed, limit=limit and abs(limit))
         if p_values:
             data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan
         colours = scale.colours(data, colours)

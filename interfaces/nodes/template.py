@@ -19,9 +19,10 @@ def template(
     from morphosphere.io.templates import template_at
 
     found = template_at(hemi, density, file)
+    space = "the study's template" if file else "fsaverage"
     return TemplateFiles(
         write_sphere(out_dir / "sphere.surf.gii", found.sphere, hemi),
-        write_surface(out_dir / "white.surf.gii", found.white, hemi),
+        write_surface(out_dir / "white.surf.gii", found.white, hemi, space=space),
         write_surface(out_dir / "inflated.surf.gii", found.inflated, hemi, "Inflated"),
         write_map(out_dir / "depth.shape.gii", found.depth, hemi),
     )

@@ -24,20 +24,24 @@ _ENDINGS = ("", "_right")
 class Sheet:
     """One of the meshes that a test covers."""
 
+    path: Path
     mesh: Mesh
     mask: Booleans | None
     hemi: str | None
     regions: list[tuple[str, Any]]
+    space: str
 
     @classmethod
     def read(cls, mesh: Path, mask: Path | None, labels: Path | None) -> Self:
         surface = surfaces.read_surface(mesh, topology="any")
         side, size, regions = surfaces.hemisphere(mesh, mask, labels), surface.n_vertices, []
         if labels:
-            parcels = surfaces.read_labels(labels, size)
+            parcels = surfaces.read_labels(labels, size, side)
             named = sorted(parcels.regions.items())
             regions = [(region.name, np.flatnonzero(parcels.keys == key)) for key, region in named]
-        return cls(surface, surfaces.read_mask(mask, size, side) if mask else None, side, regions)
+        used = surfaces.read_mask(mask, size, side) if mask else None
+        space = gifti.coordinate_space(mesh) or "the space of the mesh"
+        return cls(mesh, surface, used, side, regions, space)
 
 
 class Vertices(Space):
@@ -47,7 +51,8 @@ class Vertices(Space):
         self._sheets, self._folder = sheets, folder
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         for index, sheet in enumerate(sheets):
-            surfaces.hemisphere(*(folder / str(s.data[index]) for s in scans), given=sheet.hemi)
+            maps = (folder / str(scan.data[index]) for scan in scans)
+            surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi)
         usual = "LR" if sheets[1:] else [None]
         self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
         self.regions = [
@@ -76,6 +81,7 @@ class Vertices(Space):
     def where(self, element: int) -> dict[str, Any]:
         index = np.searchsorted(self._starts, element, "right") - 1
         place = dict(zip("xyz", self.geometry.vertices[element], strict=True))
+        place["space"] = self._sheets[index].space
         return {"hemi": self._sides[index], "vertex": element - self._starts[index], **place}
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:

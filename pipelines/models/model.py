@@ -139,7 +139,9 @@ class Model(ABC):
         signed = not measure.is_vector and study.design.tests == 1
         steps = [per if name == ELAPSED else f"unit of {name}" for name in study.design.slopes]
         # A weighted sum of columns may mix slopes with levels, so only one column gets a divisor.
-        effect_units = " per ".join([units, *(steps if isinstance(study.design.tested, int) else ())])
+        effect_units = " per ".join(
+            [units, *(steps if isinstance(study.design.tested, int) else ())]
+        )
         return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed)
 
     @staticmethod

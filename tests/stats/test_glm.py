@@ -102,7 +102,7 @@ def test_a_cluster_has_its_area_peak_name_and_tidy_values(tmp_path, rng):
     regions = {0: Region("south", (0, 0, 0, 1)), 1: Region("north", (1, 0, 0, 1))}
     labels = write_labels(tmp_path / "a.label.gii", Labels(1 * (BALL.vertices[:, 2] > 0), regions))
     given = maps_table(tmp_path, maps, group=group, age=age)
-    found = glm(**given, labels=labels, **GROUPS | {"formula": "group + age"})
+    found = glm(**given, labels=labels, **GROUPS | {"formula": "group + age"}, variance="equal")
     peak, values = next(read(found.peaks).itertuples()), read(found.values).query("cluster == 1")
     assert (peak.name, peak.covers, peak.vertices) == ("north", "north 100%", cap.sum())
     assert peak.area_mm2 == pytest.approx(BALL.vertex_areas[cap].sum())
@@ -207,7 +207,7 @@ def test_families_count_once_as_whole_blocks(tmp_path, rng):
     means = maps.reshape(8, 2, -1).mean(axis=1)
     t = read_map(glm(**given, blocks="family", whole_blocks=True).t)
     np.testing.assert_allclose(t, stats.ttest_ind(means[1::2], means[::2]).statistic, atol=1e-4)
-    with pytest.raises(InputError, match="Shuffle whole blocks"):
+    with pytest.raises(InputError, match="Take whole blocks"):
         glm(**given, blocks="family")
 
 

@@ -14,7 +14,7 @@ def test_peaks_follow_worsleys_formula_with_surfstats_stored_edges(data):
     given = io.loadmat(data / "surfstat/thickness.mat", simplify_cells=True)
     stored = io.loadmat(data / "surfstat/thickness_slm.mat", simplify_cells=True)["slm"]
     faces, design = given["tri"].astype(int) - 1, stored["X"].astype(float)
-    test = permutation_test(given["T"], design, 1, permutations=1)
+    test = permutation_test(given["T"], design, 1, permutations=1, variance="equal")
     sides = np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=-1).reshape(-1, 2))
     of_side = np.unique(sides, axis=0, return_inverse=True)[1].reshape(-1, 3)
     # A small patch, where the theory and not Bonferroni's bound decides.
@@ -30,7 +30,7 @@ def test_peaks_follow_worsleys_formula_with_surfstats_stored_edges(data):
     expected = (near.sum() - len(edges) + len(inside)) * stats.t.sf(t, 8) + rim * tail / (2 * np.pi)
     expected += area * (2 * np.pi) ** -1.5 * special.gamma(4.5) / (2 * special.gamma(4)) * t * tail
     values = np.where(near, given["T"], np.nan)
-    patch = permutation_test(values, design, 1, permutations=1)
+    patch = permutation_test(values, design, 1, permutations=1, variance="equal")
     found = random_field_p(patch, values, design, Mesh(given["coord"].T, faces)).min()
     bound = 2 * near.sum() * stats.t.sf(t, 8)
     assert 2 * expected < bound
@@ -50,15 +50,25 @@ def test_theory_and_permutation_agree_on_smooth_gaussian_fields(space, columns, 
             30, -1
         )
     values += np.outer(DESIGN[:, 1], np.exp(-np.arange(values.shape[1]) / 40)) * 3 * values.std()
-    test = permutation_test(values, DESIGN, columns, permutations=2000)
+    test = permutation_test(values, DESIGN, columns, permutations=2000, variance="equal")
     close = np.abs(test.p_fwe - 0.05).argmin()
     ratio = random_field_p(test, values, DESIGN, where)[close] / test.p_fwe[close]
     # Sampling the field on a lattice makes the theory a little conservative.
     assert 0.8 < ratio < 1.8
 
 
+def test_theory_never_undercuts_the_bootstrap_unless_variances_are_said_to_be_equal(rng):
+    where = icosphere(2)
+    values = rng.normal(size=(30, 9)) @ harmonic_basis(where.vertices, 2).T + 2 * DESIGN[:, 1:2]
+    values[0, :20] = np.nan
+    test = permutation_test(values, DESIGN, 1, permutations=9)
+    assert random_field_p(test, values, DESIGN, where).min() == 0.1
+    test = permutation_test(values, DESIGN, 1, permutations=9, variance="equal")
+    assert random_field_p(test, values, DESIGN, where).max() < 0.05
+
+
 def test_theory_is_refused_where_its_assumptions_fail(rng):
-    values = rng.normal(size=(30, 42))
-    test = permutation_test(values, DESIGN, 1, permutations=1, variance="unequal")
-    with pytest.raises(InputError, match="equal variances"):
-        random_field_p(test, values, DESIGN, icosphere(1))
+    values = rng.normal(size=(30, 42, 2))
+    test = permutation_test(values, DESIGN, 1, permutations=1)
+    with pytest.raises(InputError, match="one scalar map per person"):
+        random_field_p(test, values[..., 0], DESIGN, icosphere(1))

@@ -29,32 +29,49 @@ def visits(rng):
     return person, design, rng.normal(size=(24, 40))[person] + rng.normal(size=(len(person), 40))
 
 
-@pytest.mark.parametrize(("variance", "covariance"), [("equal", "nonrobust"), ("unequal", "HC2")])
-def test_t_and_f_of_any_contrast_equal_statsmodels(variance, covariance, design, rng):
+def test_the_classical_t_and_f_of_any_contrast_equal_statsmodels(design, rng):
     data = rng.normal(2.5, 0.2, (30, 5))
-    fits = [sm.OLS(values, design).fit(cov_type=covariance) for values in data.T]
+    fits = [sm.OLS(values, design).fit() for values in data.T]
     one, both = (
-        permutation_test(data, design, rows, permutations=1, variance=variance)
+        permutation_test(data, design, rows, permutations=1, variance="equal")
         for rows in (WEIGHTS[:1], WEIGHTS)
     )
     np.testing.assert_allclose(one.t, [f.t_test(WEIGHTS[0]).tvalue.item() for f in fits], rtol=1e-9)
     np.testing.assert_allclose(both.wald / 2, [f.f_test(WEIGHTS).fvalue for f in fits], rtol=1e-9)
     np.testing.assert_allclose(both.effect, [WEIGHTS @ f.params for f in fits], rtol=1e-9)
     np.testing.assert_allclose(both.standard_error, [f.t_test(WEIGHTS).sd for f in fits], rtol=1e-9)
-    if variance == "equal":
-        np.testing.assert_allclose(both.p_parametric, [f.f_test(WEIGHTS).pvalue for f in fits])
-        limits = [f.t_test(WEIGHTS[0]).conf_int()[0] for f in fits]
-        np.testing.assert_allclose(np.transpose(one.interval()[1:]), limits, rtol=1e-9)
+    np.testing.assert_allclose(both.p_parametric, [f.f_test(WEIGHTS).pvalue for f in fits])
+    limits = [f.t_test(WEIGHTS[0]).conf_int()[0] for f in fits]
+    np.testing.assert_allclose(np.transpose(one.interval()[1:]), limits, rtol=1e-9)
 
 
-def test_the_robust_t_of_two_groups_is_welchs(rng):
-    data, group = rng.normal(size=(20, 4)), np.arange(20) < 6
-    design = np.column_stack([np.ones(20), group])
-    found = permutation_test(data, design, 1, permutations=1, variance="unequal")
-    welch = stats.ttest_ind(data[group], data[~group], equal_var=False)
-    np.testing.assert_allclose(found.t, welch.statistic, rtol=1e-9)
-    # Welch's degrees of freedom, were the variances equal.
-    assert found.degrees_of_freedom == pytest.approx((1 / 6 + 1 / 14) ** 2 / (1 / 180 + 1 / 2548))
+def test_the_default_takes_the_larger_of_statsmodels_pooled_and_robust_variance(design, rng):
+    data = rng.normal(2.5, 0.2, (30, 12))
+    one, both = (permutation_test(data, design, w, permutations=1) for w in (WEIGHTS[:1], WEIGHTS))
+    for index, values in enumerate(data.T):
+        fits = [sm.OLS(values, design).fit(cov_type=kind) for kind in ("nonrobust", "HC2")]
+        errors = np.max([fit.t_test(WEIGHTS).sd for fit in fits], axis=0)
+        effect = WEIGHTS @ fits[0].params
+        np.testing.assert_allclose(
+            [both.effect[index], both.standard_error[index]], [effect, errors]
+        )
+        assert one.t[index] == pytest.approx(effect[0] / errors[0])
+        # F is the squared t of the contrast along which the classical t is largest.
+        along = np.linalg.solve(fits[0].cov_params(WEIGHTS), effect) @ WEIGHTS
+        least = min(fit.t_test(along).tvalue.item() for fit in fits)
+        assert both.wald[index] == pytest.approx(least**2)
+
+
+def test_the_t_of_two_groups_is_the_smaller_of_students_and_welchs(rng):
+    data, group = rng.normal(size=(20, 12)), np.arange(20) < 6
+    found = permutation_test(data, np.column_stack([np.ones(20), group]), 1, permutations=1)
+    both = [
+        stats.ttest_ind(data[group], data[~group], equal_var=v).statistic for v in (True, False)
+    ]
+    np.testing.assert_allclose(found.t, np.sign(both[0]) * np.abs(both).min(axis=0), rtol=1e-9)
+    # The limits take Welch's degrees of freedom, were the variances equal.
+    margin = stats.t.ppf(0.975, (1 / 6 + 1 / 14) ** 2 / (1 / 180 + 1 / 2548))
+    np.testing.assert_allclose(found.interval().high, found.effect + margin * found.standard_error)
 
 
 @pytest.mark.parametrize("rows", [1, 2])
@@ -70,7 +87,7 @@ def test_hotellings_trace_equals_statsmodels(rows, design, rng):
         .results["h"]["stat"]
     )
     trace, numerator, denominator, f, p = table.loc["Hotelling-Lawley trace"]
-    found = multivariate_test(vectors, design, WEIGHTS[:rows], permutations=4000)
+    found = multivariate_test(vectors, design, WEIGHTS[:rows], permutations=4000, variance="equal")
     np.testing.assert_allclose(
         [found.t_squared / 26, *found.degrees_of_freedom, found.f, found.p_parametric],
         [trace, numerator, denominator, f, p],
@@ -106,7 +123,10 @@ def test_unbalanced_visits_give_gls_with_the_bias_reduced_sandwich(column, visit
     free = np.eye(len(x)) - x @ np.linalg.pinv(x)
     adjusted = linalg.fractional_matrix_power(free * same, -0.5).real @ residuals
     error = np.linalg.norm(np.bincount(person, np.linalg.pinv(x)[column] * adjusted))
-    np.testing.assert_allclose([found.effect[0], found.t[0]], fit.params[column] / [1, error], 1e-6)
+    # The pooled variance may be the larger, but is that of the same working model.
+    assert error * (1 - 1e-6) <= found.standard_error[0] <= max(error, 1.4 * fit.bse[column]) + 1e-9
+    expected = fit.params[column] / [1, found.standard_error[0]]
+    np.testing.assert_allclose([found.effect[0], found.t[0]], expected, 1e-6)
 
 
 def test_repeating_everyones_row_adds_no_evidence(design, rng):
@@ -130,31 +150,33 @@ def test_redundant_components_add_nothing_and_long_vectors_are_reduced(design, r
     long = rng.normal(size=(30, 45)) + design[:, 1:2]
     others = design[:, [0, 2, 3]]
     leading = np.linalg.svd(long - others @ np.linalg.pinv(others) @ long)[0][:, :13]
-    found, expected = (multivariate_test(v, design, 1, permutations=99) for v in (long, leading))
+    found, expected = (
+        multivariate_test(v, design, 1, permutations=99, variance="equal") for v in (long, leading)
+    )
     assert (found.components, found.f, found.p) == (13, pytest.approx(expected.f), 0.01)
 
 
 def test_effect_sizes_invert_the_noncentral_distributions(design, rng):
     data = rng.normal(size=(30, 600)) + np.outer(design[:, 1], np.linspace(-3, 3, 600))
-    test = permutation_test(data, design[:, :2], 1, permutations=1)
+    test = permutation_test(data, design[:, :2], 1, permutations=1, variance="equal")
     size, spread = test.effect_size(), np.sqrt(1 / 10 + 1 / 20)
     t = stats.ttest_ind(data[1::3], np.delete(data, np.s_[1::3], axis=0)).statistic
     np.testing.assert_allclose(size.estimate, t * spread)
     np.testing.assert_allclose(stats.nct.cdf(t, 28, size.low / spread), 0.975, atol=1e-5)
     np.testing.assert_allclose(stats.nct.cdf(t, 28, size.high / spread), 0.025, atol=1e-5)
-    test = permutation_test(data[:, :20], design, [1, 2], permutations=1)
+    test = permutation_test(data[:, :20], design, [1, 2], permutations=1, variance="equal")
     size, full, null = (
         test.effect_size(),
         *(sm.OLS(data[:, 0], x).fit() for x in (design, design[:, ::3])),
     )
-    assert size.estimate[0] == pytest.approx(1 - full.ssr / null.ssr)
+    assert size.estimate[0] == pytest.approx(1 - full.mse_resid / null.mse_resid)
     shift = 29 * size.low / (1 - size.low)
     np.testing.assert_allclose(stats.ncf.cdf(test.f, 2, 26, shift), 0.975, atol=3e-4)
 
 
 def test_fdr_is_benjamini_and_hochbergs(design, rng):
     data = rng.normal(size=(30, 50)) + np.outer(design[:, 1], np.linspace(0, 2, 50))
-    test = permutation_test(data, design, 1, permutations=4000)
+    test = permutation_test(data, design, 1, permutations=4000, variance="equal")
     np.testing.assert_allclose(test.p_uncorrected, test.p_parametric, atol=0.04)
     expected = stats.false_discovery_control(test.p_parametric)
     np.testing.assert_allclose(test.p_fdr, expected, rtol=0.05, atol=0.003)
@@ -169,7 +191,7 @@ def test_fdr_finds_a_small_effect_among_more_elements_than_permutations(design, 
 def test_the_stored_result_of_surfstat(data):
     given = io.loadmat(data / "surfstat/thickness.mat", simplify_cells=True)
     stored = io.loadmat(data / "surfstat/thickness_slm.mat", simplify_cells=True)["slm"]
-    found = permutation_test(given["T"], stored["X"], 1, permutations=1)
+    found = permutation_test(given["T"], stored["X"], 1, permutations=1, variance="equal")
     cortex = found.tested
     assert cortex.sum() > 18000
     assert found.degrees_of_freedom == stored["df"]
@@ -188,6 +210,7 @@ def test_the_stored_result_of_surfstat(data):
         ({"blocks": np.arange(30) % 2, "people": np.arange(30) // 2}, "more than one block"),
         ({"people": np.arange(30) // 2, "variance": "equal"}, "cannot assume equal"),
         ({"column": 0, "shuffle": "permute"}, "cannot test a mean"),
+        ({"variance": "unequal", "shuffle": "flip"}, "only a test of equal variances shuffles"),
         ({"corrections": ["tfce"]}, "needs a mesh or mask"),
         ({"components": 40}, "components must be 1 to 26"),
     ],

@@ -3,6 +3,8 @@ from .clusters import find_clusters as find_clusters
 from .design import build_design as build_design
 from .domain import Domain as Domain
 from .enhancement import tfce as tfce
+from .joint import Family as Family
+from .joint import joint_p as joint_p
 from .modes import karhunen_loeve as karhunen_loeve
 from .multivariate import multivariate_test as multivariate_test
 from .permutation import permutation_test as permutation_test

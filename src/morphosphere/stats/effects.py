@@ -9,6 +9,7 @@ from scipy import special
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.reference import Reference
 
 _KNOTS = 400
@@ -22,8 +23,10 @@ class Interval(NamedTuple):
     high: Floats
 
 
-def coefficient_interval(effect: Floats, error: Floats, freedom: float, level: float) -> Interval:
-    margin = special.stdtrit(freedom, _tails(level)[0]) * error
+def coefficient_interval(effect: Floats, error: Floats, freedom: Floats, level: float) -> Interval:
+    """The estimate with its limits, from Student's t."""
+    distinct, index = np.unique(freedom, return_inverse=True)
+    margin = (special.stdtrit(distinct, _tails(level)[0])[index] * error.T).T
     return Interval(effect, effect - margin, effect + margin)
 
 
@@ -37,9 +40,22 @@ def cohens_d(t: Floats, errors: Floats, freedom: float, level: float) -> Interva
     )
 
 
+def is_slope(design: Floats, column: Contrast) -> bool:
+    """Whether a step of 1 in the tested columns is anything but that between two groups."""
+    columns = design[:, contrast_matrix(column, design.shape[1]).any(axis=0)]
+    return not np.isin((columns - columns.min(axis=0)).round(9), (0, 1)).all()
+
+
+def partial_r(d: Interval, spread: Floats) -> Interval:
+    """From a slope in residual deviations, and the ``spread`` that other columns leave its own."""
+    return Interval(*(slope * spread / np.hypot(1, slope * spread) for slope in d))
+
+
 def partial_eta_squared(f: Floats, reference: Reference, spare: float, level: float) -> Interval:
     """The tested share of the variance that the other columns leave, by the noncentral F.
 
+    The estimate is Kelley's, which takes off the share that chance alone would give. With many
+    components or columns, the plain share can lie above its own upper limit.
     ``spare`` is F's denominator for a pooled variance. A robust one's may be far below the sample.
     """
     first, second = reference.numerator, reference.denominator
@@ -53,7 +69,8 @@ def partial_eta_squared(f: Floats, reference: Reference, spare: float, level: fl
         shift = _tabulated(root_of_shift, np.sqrt(f)) ** 2
         return shift / (shift + first + spare + 1)
 
-    return Interval(f * first / (f * first + spare), *map(limit, _tails(level)))
+    low, high = map(limit, _tails(level))
+    return Interval(np.clip((f - 1) * first / (f * first + spare), low, high), low, high)
 
 
 def _tails(level: float) -> tuple[float, float]:

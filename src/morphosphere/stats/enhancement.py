@@ -18,24 +18,27 @@ def tfce(heights: Floats, domain: Domain) -> Floats:
     """
     if np.shape(heights) != domain.sizes.shape:
         raise InputError(f"{np.shape(heights)} values do not match {len(domain.sizes)} elements.")
-    falling, by_rank = _enhance(np.where(np.isnan(heights), 0, heights), domain)
+    falling, signs, by_rank = _enhance(np.where(np.isnan(heights), 0, heights), domain)
     enhanced = np.zeros(len(heights))
-    enhanced[falling] = np.copysign(by_rank, heights[falling])
+    enhanced[falling] = by_rank * signs
     return enhanced
 
 
-def largest_tfce(heights: Floats, domain: Domain) -> float:
-    return float(_enhance(heights, domain)[1].max(initial=0))
+def largest_tfce(heights: Floats, domain: Domain) -> tuple[float, float]:
+    """The size of the largest TFCE among positive heights, and among negative ones."""
+    _, signs, by_rank = _enhance(heights, domain)
+    by_rank *= signs
+    return by_rank.max(initial=0), -by_rank.min(initial=0)
 
 
-def _enhance(heights: Floats, domain: Domain) -> tuple[Integers, Floats]:
-    """The elements that are not zero, by falling |height|, and the size of their TFCE."""
+def _enhance(heights: Floats, domain: Domain) -> tuple[Integers, Integers, Floats]:
+    """The elements that are not zero, by falling |height|; their signs; and their TFCE's size."""
     # A plain sort is far quicker than an argsort, and the passes after it read memory in order.
     keys = _keys(np.ascontiguousarray(heights, np.float32).view(np.uint32))
     keys.sort()
     falling, signs, levels = _unpacked(keys[np.searchsorted(keys, 1 << 32) :])
     tree = _merge_tree(falling, signs, *domain.lists)
-    return falling, _integrate(levels.view(np.float32), *tree, domain.extent_power)
+    return falling, signs, _integrate(levels.view(np.float32), *tree, domain.extent_power)
 
 
 @kernel

@@ -7,11 +7,15 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
 
 Contrast = int | Sequence[int] | Floats
 _FULL_LEVERAGE = 1e-9
+
+
+class SinglePersonError(InputError):
+    """A tested effect is fitted to one person, who therefore has no residual."""
 
 
 def contrast_matrix(contrast: Contrast, width: int) -> Floats:
@@ -53,6 +57,13 @@ class Hypothesis:
         self.to_effect: Floats = sizes[: self.tests].T * signs
         self.freedom = len(design) - design.shape[1]
 
+    def among(self, rows: Booleans) -> "Hypothesis":
+        """The same contrast in some rows. Other columns that only the rest needed are dropped."""
+        directions, sizes, _ = np.linalg.svd(self.nuisance[rows], full_matrices=False)
+        nuisance = directions[:, sizes > 1e-8]
+        contrast = np.hstack([np.zeros((self.tests, nuisance.shape[1])), self.to_effect])
+        return Hypothesis(np.hstack([nuisance, self.tested[rows]]), contrast)
+
     @property
     def tests_a_mean(self) -> bool:
         """Whether the null model lacks a constant, so that reordering rows would not test it."""
@@ -81,7 +92,7 @@ class Sandwich:
             free, axes = np.linalg.eigh(np.eye(size) - own @ own.mT)
             along = axes.mT @ hypothesis.tested[rows]
             if np.abs(along[free < _FULL_LEVERAGE]).max(initial=0) > 1e-6:
-                raise InputError(
+                raise SinglePersonError(
                     "the tested effect rests on one person, so its variance between people "
                     "cannot be estimated. Merge or drop that level, or add people."
                 )
@@ -95,7 +106,7 @@ class Sandwich:
         tests = self.weights.shape[1]
         own = np.add.reduceat(self.weights[:, :, None] * self.weights[:, None], self.starts[:-1])
         rest = own - 2 * self.overlaps @ self.overlaps.mT
-        shared = np.einsum("ism,itn->stmn", self.overlaps, self.overlaps)
+        shared = np.tensordot(self.overlaps, self.overlaps, (0, 0)).transpose(0, 2, 1, 3)
         variance = np.einsum("ist,ist->", own, rest) + np.einsum("iss,itt->", own, rest)
         variance += np.einsum("stmn,tsmn->", shared, shared) + (shared**2).sum()
         return float(tests * (tests + 1) / variance)

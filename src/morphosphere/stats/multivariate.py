@@ -11,7 +11,7 @@ from morphosphere.stats.permutation import permutation_test
 
 
 class MultivariateTest(NamedTuple):
-    """``p`` is by permutation. ``components`` counts the dimensions that entered the test."""
+    """``p`` is by resampling. ``components`` counts the dimensions that entered the test."""
 
     t_squared: float
     f: float

@@ -1,69 +1,120 @@
-"""Run the shuffles, and keep what the p-values need of them."""
+"""Run the resamples, and keep what the p-values need of them."""
 
 import threading
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
 from morphosphere.core.threads import in_blocks
-from morphosphere.stats.corrections import Corrected, SpatialScores, exceedance
+from morphosphere.stats.bootstrap import ResampledModel
+from morphosphere.stats.corrections import Corrected, SpatialScores
 from morphosphere.stats.fit import Fit
-from morphosphere.stats.shuffles import Shuffler
+from morphosphere.stats.linear_model import LinearModel
+from morphosphere.stats.shuffles import Shuffles
 from morphosphere.stats.wald import ShuffledModel
+
+Method = Literal["bootstrap", "Freedman-Lane permutations", "sign flips"]
 
 _BLOCK = 64
 # Shuffles run in float32; one that reproduces the data must still count as a tie.
 _TIE = 1e-5
 # A float32's leading bits number its bin: 1,024 to each doubling, from 2^-8 to 2^12.
 _SHIFT, _FIRST_BIN, _BINS = 13, (127 - 8) << 10, 20 << 10
+_SIGN, _SIZE = -(2**31), 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Resampler:
+    """A robust model draws people with replacement. A classical one reorders them within
+    ``blocks`` or, with none, flips their signs. The same people and seed get the same draws.
+    """
+
+    model: LinearModel
+    blocks: list[Integers]
+    seed: int
+
+    @property
+    def method(self) -> Method:
+        """The name of the null distribution."""
+        if self.model.sandwich:
+            return "bootstrap"
+        return "Freedman-Lane permutations" if self.blocks else "sign flips"
+
+    def draw(self, start: int, stop: int) -> ResampledModel | ShuffledModel:
+        """The resamples with those numbers."""
+        generator, people = np.random.default_rng([self.seed, start]), len(self.model.starts) - 1
+        if influence := self.model.influence:
+            counts = generator.multinomial(people, np.full(people, 1 / people), stop - start)
+            return ResampledModel(influence, counts)
+        shuffles = Shuffles.drawn(generator, stop - start, people, self.blocks)
+        return ShuffledModel(self.model.hypothesis, shuffles, np.float32)
 
 
 class NullDistribution:
-    """Counts are whole numbers, so the order in which threads add them changes nothing."""
+    """Counts are whole numbers, so the order in which threads add them changes nothing.
+
+    A bootstrap's t is compared with the resamples of its own sign, which then count twice. No
+    bootstrap p is below that of normal theory, since a small sample says little of its tails.
+    """
 
     def __init__(
-        self, fit: Fit, shuffler: Shuffler, spatial: SpatialScores | None, permutations: int
+        self, fit: Fit, resampler: Resampler, spatial: SpatialScores | None, permutations: int
     ) -> None:
-        self._fit, self._shuffler, self._spatial = fit, shuffler, spatial
-        freedom, self._draws = fit.hypothesis.freedom, 1 + permutations
+        self._fit, self._resampler, self._spatial = fit, resampler, spatial
+        is_robust, freedom = resampler.method == "bootstrap", fit.model.hypothesis.freedom
+        self._draws, self._by_side = 1 + permutations, is_robust and fit.reference.numerator == 1
+        self._least = fit.reference.p(fit.roots) if is_robust else np.zeros(len(fit.roots))
         shares = fit.roots**2 / (fit.roots**2 + freedom) * (1 - _TIE)
         self._floors = np.sqrt(freedom * shares / (1 - shares)).astype(np.float32)
-        self._as_large, self._lock = np.ones(len(fit.roots), int), threading.Lock()
-        self._bins = np.clip((self._floors.view(np.int32) >> _SHIFT) - _FIRST_BIN, 0, _BINS - 1)
-        self._histogram = np.bincount(self._bins, minlength=_BINS)
+        self._signs = np.where(self._by_side & (fit.roots < 0), _SIGN, 0).astype(np.int32)
+        self._as_large, self._histogram = np.zeros(len(fit.roots), int), np.zeros(2 * _BINS, int)
+        self._lock = threading.Lock()
         self._maxima = np.vstack(in_blocks(self._run, permutations, block=_BLOCK))
 
     def uncorrected(self) -> Floats:
-        """Each element's p among its own shuffles."""
-        return self._as_large / self._draws
+        """Each element's p among its own resamples."""
+        return self._p(1, self._as_large)
 
     def false_discovery_rates(self) -> Floats:
-        """Benjamini and Hochberg's adjustment of p among the shuffles of all elements together.
+        """Benjamini and Hochberg's adjustment of p among the resamples of all elements together.
 
-        An element's own shuffles are too few: their least p would not survive the adjustment.
+        An element's own resamples are too few: their least p would not survive the adjustment.
         """
-        expected = np.cumsum(self._histogram[::-1])[::-1] / self._draws
-        found = np.cumsum(np.bincount(self._bins, minlength=_BINS)[::-1])[::-1]
-        rates = np.where(found > 0, expected / np.maximum(found, 1), 1)
-        return np.asarray(np.minimum.accumulate(rates)[self._bins].clip(max=1))
+        bins = np.clip((self._floors.view(np.int32) >> _SHIFT) - _FIRST_BIN, 0, _BINS - 1)
+        counts = np.vstack([self._histogram.reshape(2, -1), np.bincount(bins, minlength=_BINS)])
+        shares = np.cumsum(counts[:, ::-1], axis=1)[:, ::-1] / len(bins)
+        p = self._p(shares[2, bins], shares[(self._signs < 0).astype(int), bins])
+        falling, rates = np.argsort(-p), np.empty(len(p))
+        rates[falling] = np.minimum.accumulate(p[falling] * len(p) / np.arange(len(p), 0, -1))
+        return rates
 
     def corrected(self) -> dict[str, Corrected]:
-        roots, largest = self._fit.roots, self._maxima[:, 0]
-        spatial = self._spatial.corrected(roots, self._maxima[:, 1:]) if self._spatial else {}
-        return {"max": Corrected(roots, exceedance(self._floors, largest), largest)} | spatial
+        """The family-wise corrections by name."""
+        roots, by_side = self._fit.roots, self._by_side
+        found = Corrected.of(self._floors, roots < 0, self._maxima[:, 0], by_side=by_side)
+        largest = {"max": found._replace(score=roots, p=np.maximum(found.p, self._least))}
+        if not self._spatial:
+            return largest
+        return largest | self._spatial.corrected(roots, self._maxima[:, 1:], by_side=by_side)
+
+    def _p(self, observed: Floats | int, as_large: Floats | Integers) -> Floats:
+        p = (observed + (2 if self._by_side else 1) * as_large) / self._draws
+        return np.asarray(np.clip(p, self._least, 1))
 
     def _run(self, start: int, stop: int) -> Floats:
-        """For each shuffle, the largest statistic and then the largest of each spatial score."""
-        fit, shuffles = self._fit, self._shuffler.draw(start, stop)
-        model = ShuffledModel(fit.hypothesis, fit.sandwich, shuffles, np.float32)
-        as_large, histogram = np.zeros(len(fit.roots), np.int32), np.zeros(_BINS, int)
-        largest, done = np.zeros(stop - start, np.float32), 0
+        """For each resample and sign, the largest statistic and the largest spatial scores."""
+        fit, model = self._fit, self._resampler.draw(start, stop)
+        as_large, histogram = np.zeros(len(fit.roots), np.int32), np.zeros(2 * _BINS, np.int64)
+        largest, done = np.zeros((stop - start, 2), np.int32), 0
         maps = np.empty((stop - start, len(fit.roots) if self._spatial else 0), np.float32)
+        mask = np.int32(-1 if self._by_side else _SIZE)
         for residuals in fit.residuals:
             roots, own = model.roots(residuals), slice(done, done + residuals.shape[2])
-            bits, floors = roots.view(np.int32), self._floors[own].view(np.int32)
-            _tally(bits, floors, largest.view(np.int32), as_large[own], histogram)
+            observed = (self._floors[own].view(np.int32), self._signs[own])
+            _tally(roots.view(np.int32), mask, *observed, largest, as_large[own], histogram)
             if self._spatial:
                 maps[:, own] = roots
             done = own.stop
@@ -71,22 +122,33 @@ class NullDistribution:
             self._as_large += as_large
             self._histogram += histogram
         others = [self._spatial.maxima(maps)] if self._spatial else []
-        return np.column_stack([largest.astype(float), *others])
+        return np.hstack([largest.view(np.float32)[:, None].astype(float), *others])
 
 
 @kernel
 def _tally(
-    roots: Integers, floors: Integers, largest: Integers, as_large: Integers, histogram: Integers
+    roots: Integers,
+    mask: np.int32,
+    floors: Integers,
+    signs: Integers,
+    largest: Integers,
+    as_large: Integers,
+    histogram: Integers,
 ) -> None:
-    """On the bits of float32 values, which order as the values do once the sign is cleared."""
+    """On the bits of float32 values, which order as the values do if those are positive.
+
+    ``mask`` may clear the sign. Negative values have the second half of the histogram.
+    """
     bins = np.empty(len(floors), np.uint16)
-    for shuffle in range(len(roots)):
-        own, top = roots[shuffle], largest[shuffle]
+    for draw in range(len(roots)):
+        own, top, bottom = roots[draw], largest[draw, 0], largest[draw, 1]
         for element in range(len(floors)):
-            size = np.int32(own[element] & 0x7FFFFFFF)
-            as_large[element] += size >= floors[element]
-            top = max(top, size)
-            bins[element] = min(max(int(size >> _SHIFT) - _FIRST_BIN, 0), _BINS - 1)
-        largest[shuffle] = top
+            bits = np.int32(own[element] & mask)
+            as_large[element] += np.int32(bits ^ signs[element]) >= floors[element]
+            top, bottom = max(top, bits), max(bottom, np.int32(bits ^ np.int32(_SIGN)))
+            number = np.int32((np.int32(bits & _SIZE) >> _SHIFT) - _FIRST_BIN)
+            number = min(max(number, np.int32(0)), np.int32(_BINS - 1))
+            bins[element] = number + (np.int32(bits >> 31) & _BINS)
+        largest[draw, 0], largest[draw, 1] = top, bottom
         for number in bins:
             histogram[number] += 1

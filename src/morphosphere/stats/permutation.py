@@ -1,4 +1,4 @@
-"""Linear models at every vertex, voxel or region, with p-values by permutation."""
+"""Linear models at every vertex, voxel or region, with p-values by resampling."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,17 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.stats.blocks import block_columns, block_numbers, people_by_block, resampled_units
 from morphosphere.stats.corrections import SpatialScores
 from morphosphere.stats.domain import Domain
-from morphosphere.stats.fit import complete_elements, fit_model
-from morphosphere.stats.hypothesis import Contrast, Hypothesis, Sandwich, contrast_matrix
-from morphosphere.stats.null import NullDistribution
+from morphosphere.stats.effects import is_slope
+from morphosphere.stats.fit import fit_model, missing_rows
+from morphosphere.stats.hypothesis import (
+    Contrast,
+    Hypothesis,
+    Sandwich,
+    SinglePersonError,
+    contrast_matrix,
+)
+from morphosphere.stats.linear_model import LinearModel
+from morphosphere.stats.null import NullDistribution, Resampler
 from morphosphere.stats.result import PermutationTest
-from morphosphere.stats.shuffles import Shuffler, blocks_of
-from morphosphere.stats.spreads import expected_spreads
-from morphosphere.stats.visits import arrange_visits, numbered
+from morphosphere.stats.visits import Visits, arrange_visits, numbered
 
 MAX_PERMUTATIONS = 1_000_000
 _SAMPLED_ELEMENTS = 1000
@@ -48,14 +55,14 @@ def permutation_test(
     Vectors get Hotelling's T squared, or its general form for several columns. If they are too
     long for the sample, or ``components`` says so, only their leading principal components count.
 
-    Freedman-Lane: the null model's residuals are shuffled and refitted, and p = (1 + shuffles at
-    least as extreme) / (1 + permutations). When a mean is tested, signs are flipped instead.
-    Elements with any NaN, or with no variance left to explain, are not tested.
+    By default people may differ in spread and skew. The statistic takes the larger of the pooled
+    and the robust variance, and its null distribution is a bootstrap over people. A ``variance``
+    of "equal", or a ``shuffle``, gives the classical statistic and Freedman and Lane's shuffles.
+    So does a single case, whose own spread cannot be known.
 
     ``people`` labels the rows that belong together; without it, rows must be independent.
-    People change places only within ``blocks``. The ``variance`` is pooled unless it is
-    "unequal", the design varies within people, or their numbers of visits go with the contrast.
-    Unless it is "equal", shuffled residuals are rescaled where people's spread is seen to differ.
+    People are compared only within ``blocks``. An element with NaN in up to a fifth of the people
+    is tested among the others, and one with no variance left to explain is not tested.
     ``corrections`` may name "cluster-extent", "cluster-mass" and "tfce", which need a ``domain``.
     """
     data, design = np.asarray(data), np.asarray(design, np.float64)
@@ -66,6 +73,8 @@ def permutation_test(
             "variance must be auto, equal or unequal, and shuffle auto, permute or flip; "
             f"not {variance!r} and {shuffle!r}."
         )
+    if variance == "unequal" and shuffle != "auto":
+        raise InputError("only a test of equal variances shuffles. Leave shuffle at auto.")
     if corrections and (domain is None or len(domain.sizes) != data.shape[1]):
         raise InputError(f"{corrections[0]} needs a mesh or mask of {data.shape[1]} elements.")
     values, contrast = np.atleast_3d(data), contrast_matrix(column, design.shape[1])
@@ -75,27 +84,70 @@ def permutation_test(
         tests_a_mean = Hypothesis(design, contrast).tests_a_mean
         if tests_a_mean and shuffle == "permute":
             raise InputError("reordering people cannot test a mean. Leave shuffle at auto.")
-        complete = complete_elements(values)
-        step = 1 + complete.sum() * values.shape[2] // _SAMPLED_ELEMENTS
-        sample = values[:, np.flatnonzero(complete)[::step]].reshape(len(data), -1)
-        visits = arrange_visits(person, design, sample.astype(np.float64))
-        hypothesis = Hypothesis(visits.recast @ design, contrast)
-        if variance == "equal" and visits.correlation is not None:
-            raise InputError("a model that varies within people cannot assume equal variances.")
-        robust = variance == "unequal" or visits.correlation is not None
-        robust = robust or (variance == "auto" and visits.are_confounded(hypothesis.tested))
-        sandwich = Sandwich.of(hypothesis, visits.starts) if robust else None
-        fit = fit_model(values, complete, visits, hypothesis, sandwich, components)
-        flip = tests_a_mean or shuffle == "flip"
-        groups = [] if flip else blocks_of(blocks, person, design @ contrast.T)
-        alike = flip or variance == "equal"
-        spreads = np.ones(len(visits.counts)) if alike else expected_spreads(fit, visits)
+        flip, block = tests_a_mean or shuffle == "flip", np.zeros(len(data), int)
+        if blocks is not None and not flip:
+            block = block_numbers(blocks, person, design @ contrast.T)
+        missing = missing_rows(values)
+        sample = _sample(values, missing)
+        found = None
+        if variance != "equal" and shuffle == "auto":
+            found = _robust(design, contrast, person, block, sample, variance == "auto")
+        visits, model, units = found or _classical(design, contrast, person, sample)
+        sizes = np.bincount(units[np.unique(person, return_index=True)[1]])
+        candidates = np.flatnonzero(missing < len(data))
+        fit = fit_model(values, candidates, visits, model, components, sizes)
         spatial = None
         if domain and corrections:
             spatial = SpatialScores(corrections, domain.part(fit.tested), fit.reference, cluster_p)
-        shuffler = Shuffler(visits, groups, flip, spreads, seed)
-        null = NullDistribution(fit, shuffler, spatial, permutations)
-    return PermutationTest.of(fit, null, shuffler)
+        resampler = Resampler(model, [] if flip else people_by_block(block, person), seed)
+        null = NullDistribution(fit, resampler, spatial, permutations)
+    slope = is_slope(design, column)
+    return PermutationTest.of(fit, null, resampler.method, visits.correlation, is_slope=slope)
+
+
+def _robust(
+    design: Floats,
+    contrast: Floats,
+    person: Integers,
+    block: Integers,
+    sample: Floats,
+    allows_single_case: bool,
+) -> tuple[Visits, LinearModel, Integers] | None:
+    """The model for the bootstrap, and each row's unit in it; None for a single case."""
+    units = person
+    if block.any():
+        units, means = resampled_units(block, person), block_columns(block, design)
+        design, contrast = np.hstack([design, means]), np.pad(contrast, [(0, 0), (0, len(means.T))])
+    visits = arrange_visits(units, design, sample)
+    hypothesis = Hypothesis(visits.recast @ design, contrast)
+    try:
+        sandwich = Sandwich.of(hypothesis, visits.starts)
+    except SinglePersonError:
+        if allows_single_case and visits.correlation is None:
+            return None
+        raise
+    return visits, LinearModel(hypothesis, visits.starts, sandwich), units
+
+
+def _classical(
+    design: Floats, contrast: Floats, person: Integers, sample: Floats
+) -> tuple[Visits, LinearModel, Integers]:
+    visits = arrange_visits(person, design, sample)
+    if visits.correlation is not None:
+        raise InputError(
+            "a model that varies within people or families cannot assume equal variances, or "
+            "shuffle them. Leave variance and shuffle at auto."
+        )
+    hypothesis = Hypothesis(visits.recast @ design, contrast)
+    return visits, LinearModel(hypothesis, visits.starts, None), person
+
+
+def _sample(values: Floats, missing: Integers) -> Floats:
+    """Some of the most complete elements (rows, columns), to judge the correlation of visits by."""
+    best = np.flatnonzero(missing == missing.min())
+    step = 1 + len(best) * values.shape[2] // _SAMPLED_ELEMENTS
+    sample = np.ma.masked_invalid(values[:, best[::step]].reshape(len(values), -1).astype(float))
+    return np.asarray((sample - sample.mean(axis=0)).filled(0))
 
 
 def _check(data: Floats, design: Floats, *labels: ArrayLike | None) -> None:
@@ -108,6 +160,7 @@ def _check(data: Floats, design: Floats, *labels: ArrayLike | None) -> None:
 
 
 def check_draws(permutations: int, seed: int) -> None:
+    """Refuse a number of resamples, or a seed, that cannot be used."""
     if not 1 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"permutations must be 1 to {MAX_PERMUTATIONS:,}, not {permutations}.")
     if seed < 0:

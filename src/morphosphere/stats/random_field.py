@@ -21,17 +21,13 @@ def random_field_p(
     """For a t or F test of data (people, n) on a mesh, or on the voxels of a mask.
 
     It is the expected Euler characteristic above each value, or Bonferroni's bound if that is
-    lower. It assumes smooth Gaussian errors of equal variance.
+    lower. It assumes smooth Gaussian errors of equal variance. Unless the test took that on trust
+    too, no p is below the bootstrap's.
     """
-    if (
-        test.robust
-        or test.rescaled
-        or test.components > 1
-        or len(data) != round(test.reference.freedom) + design.shape[1]
-    ):
+    if test.components > 1 or len(data) != round(test.degrees_of_freedom) + design.shape[1]:
         raise InputError(
-            "random field theory needs one scalar map per person, and equal variances, which "
-            "--variance equal takes on trust. Use a correction by permutation."
+            "random field theory needs one scalar map per person, and no blocks. Use another "
+            "correction."
         )
     lengths = _Lengths(data, design)
     if isinstance(space, Mesh):
@@ -40,17 +36,13 @@ def random_field_p(
         )
     else:
         curvatures = _of_voxels(space, test.tested, lengths)
-    order = np.argsort(-test.f)
-    expected = curvatures @ _densities(
-        test.f[order], test.reference.numerator, test.degrees_of_freedom
-    )
+    f = test.reference.f(test.corrected["max"].score)
+    order = np.argsort(-f)
+    expected = curvatures @ _densities(f[order], test.reference.numerator, test.degrees_of_freedom)
     # At low thresholds the expectation falls again, and no longer stands for a probability.
     p = np.maximum.accumulate(expected)[np.argsort(order)]
-    return np.where(
-        test.tested,
-        np.clip(p, test.p_parametric, test.p_parametric * test.tested.sum()).clip(max=1),
-        1.0,
-    )
+    p = np.clip(p, test.p_parametric, test.p_parametric * test.tested.sum()).clip(max=1)
+    return np.where(test.tested, np.maximum(p, test.p_fwe) if test.robust else p, 1.0)
 
 
 class _Lengths:
@@ -68,6 +60,8 @@ class _Lengths:
 
     def _unit(self, elements: Integers) -> Floats:
         values = self._data[:, elements].astype(float)
+        values = np.where(np.isfinite(values), values, np.nan)
+        values = np.nan_to_num(values - np.nanmean(values, axis=0))
         residuals = values - self._basis @ (self._basis.T @ values)
         return np.asarray(residuals / (np.linalg.norm(residuals, axis=0) + 1e-300))
 

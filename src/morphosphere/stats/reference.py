@@ -14,26 +14,25 @@ _ROOTS = np.r_[0, np.geomspace(0.05, 1e4, 600)]
 @dataclass(frozen=True)
 class Reference:
     """F with ``numerator`` and ``denominator`` degrees of freedom is ``scale`` times the Wald
-    statistic. With one in the numerator, the statistic's signed root is t. ``freedom`` is that
-    of a single coefficient.
+    statistic. With one in the numerator, the statistic's signed root is t.
     """
 
     numerator: int
     denominator: float
     scale: float
-    freedom: float
 
     @classmethod
-    def of(cls, tests: int, components: int, freedom: float, *, pooled: bool) -> "Reference":
-        """Exact for a pooled scalar or a single pooled test; else McKeon's or Hotelling's form."""
+    def of(cls, tests: int, components: int, freedom: float) -> "Reference":
+        """Exact for a scalar or a single test; else McKeon's form."""
         size, spare = tests * components, freedom - components - 1
-        if pooled and min(tests, components) > 1 and spare > 2:
+        if min(tests, components) > 1 and spare > 2:
             ratio = (spare + components) * (spare + tests) / ((spare + 1) * (spare - 2))
             denominator = 4 + (size + 2) / (ratio - 1)
-            scale = denominator * spare / ((denominator - 2) * freedom * size)
-            return cls(size, denominator, scale, freedom)
-        denominator = max(freedom - (components if pooled else size) + 1, 1)
-        return cls(size, denominator, 1.0 if size == 1 else denominator / (freedom * size), freedom)
+            return cls(
+                size, denominator, denominator * spare / ((denominator - 2) * freedom * size)
+            )
+        denominator = max(freedom - components + 1, 1)
+        return cls(size, denominator, 1.0 if size == 1 else denominator / (freedom * size))
 
     def f(self, roots: Floats) -> Floats:
         return self.scale * roots**2
@@ -42,8 +41,10 @@ class Reference:
         """Two-sided, for t."""
         return np.asarray(special.fdtrc(self.numerator, self.denominator, self.f(roots)))
 
-    def root_at(self, p: float) -> float:
-        return float(np.sqrt(special.fdtri(self.numerator, self.denominator, 1 - p) / self.scale))
+    def root_at(self, p: Floats | float) -> Floats:
+        """The inverse of ``p``."""
+        inverse = special.fdtri(self.denominator, self.numerator, np.maximum(p, 1e-300))
+        return np.asarray((inverse * self.scale) ** -0.5)
 
     def heights(self, roots: Floats) -> Floats:
         """What TFCE and cluster mass add up: t, or the positive part of the z that equals F."""

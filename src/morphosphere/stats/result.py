@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.stats import effects
 from morphosphere.stats.corrections import Corrected
-from morphosphere.stats.effects import Interval, coefficient_interval, cohens_d, partial_eta_squared
+from morphosphere.stats.effects import Interval
 from morphosphere.stats.fit import Fit
-from morphosphere.stats.null import NullDistribution
+from morphosphere.stats.linear_model import Estimates
+from morphosphere.stats.null import Method, NullDistribution
 from morphosphere.stats.reference import Reference
-from morphosphere.stats.shuffles import Shuffler
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,55 +21,78 @@ class PermutationTest:
     """Results per element. Where ``tested`` is false, effects and statistics are 0 and p is 1.
 
     ``effect`` is (n,), with a further axis for several tests and one for a vector's components.
+    ``counts`` says how many people were tested at each element.
     ``corrected`` has the family-wise corrections by name; "max" is always among them.
     ``correlation`` is that between a person's visits, if the model varies within people.
     """
 
     tested: Booleans
-    effect: Floats
-    standard_error: Floats
-    deviation: Floats
+    counts: Integers
     p_uncorrected: Floats
     p_fdr: Floats
     corrected: dict[str, Corrected]
     reference: Reference
     components: int
-    sign_flips: bool
-    rescaled: bool
-    robust: bool
+    method: Method
     correlation: float | None
+    _estimates: Estimates
+    _is_slope: bool
     _spare_people: float
 
     @classmethod
-    def of(cls, fit: Fit, null: NullDistribution, shuffler: Shuffler) -> Self:
-        def spread(values: Floats, elsewhere: float = 0) -> Floats:
+    def of(
+        cls,
+        fit: Fit,
+        null: NullDistribution,
+        method: Method,
+        correlation: float | None,
+        *,
+        is_slope: bool,
+    ) -> Self:
+        """Put the results of the tested elements in their places among all."""
+
+        def placed(values: Floats | Integers, elsewhere: float = 0) -> Floats:
             shape = [size for size in values.shape[1:] if size > 1]
             whole = np.full((len(fit.tested), *shape), float(elsewhere))
             whole[fit.tested] = values.reshape(-1, *shape)
             return whole
 
-        effect, error, deviation = map(spread, fit.estimates)
-        corrected = null.corrected().items()
-        people = len(fit.sandwich.overlaps) if fit.sandwich else 0
+        corrected, estimates = null.corrected(), Estimates(*map(placed, fit.estimates))
+        spare = len(fit.model.starts) - fit.model.hypothesis.basis.shape[1] - fit.components
         return cls(
             fit.tested,
-            effect,
-            error,
-            deviation,
-            spread(null.uncorrected(), 1),
-            spread(null.false_discovery_rates(), 1),
-            {n: Corrected(spread(c.score), spread(c.p, 1), c.null_maxima) for n, c in corrected},
+            placed(fit.counts).astype(int),
+            placed(np.minimum(null.uncorrected(), corrected["max"].p), 1),
+            placed(null.false_discovery_rates(), 1),
+            {n: c._replace(score=placed(c.score), p=placed(c.p, 1)) for n, c in corrected.items()},
             fit.reference,
             fit.components,
-            shuffler.flip,
-            shuffler.rescales,
-            fit.sandwich is not None,
-            shuffler.visits.correlation,
-            max(
-                fit.reference.denominator,
-                people - fit.hypothesis.basis.shape[1] - fit.components + 1,
-            ),
+            method,
+            correlation,
+            estimates._replace(freedom=np.maximum(estimates.freedom, 1)),
+            is_slope,
+            max(fit.reference.denominator, spare),
         )
+
+    @property
+    def effect(self) -> Floats:
+        """The contrast's estimate, in the data's units."""
+        return self._estimates.effect
+
+    @property
+    def standard_error(self) -> Floats:
+        """Of the effect. Unless the test is classical, the larger of the pooled and robust ones."""
+        return self._estimates.standard_error
+
+    @property
+    def deviation(self) -> Floats:
+        """Of the residuals."""
+        return self._estimates.deviation
+
+    @property
+    def robust(self) -> bool:
+        """Whether people may differ in spread and skew."""
+        return self.method == "bootstrap"
 
     @property
     def is_signed(self) -> bool:
@@ -77,18 +101,20 @@ class PermutationTest:
 
     @property
     def t(self) -> Floats:
+        """The effect over its standard error."""
         if not self.is_signed:
             raise InputError("a test of several columns, or of vectors, has f and wald but no t.")
-        return self.corrected["max"].score
+        return self._estimates.roots
 
     @property
     def wald(self) -> Floats:
         """t squared, or F times its columns; for vectors, Hotelling's (generalised) T squared."""
-        return self.corrected["max"].score ** 2
+        return self._estimates.roots**2
 
     @property
     def f(self) -> Floats:
-        return self.reference.f(self.corrected["max"].score)
+        """The statistic on the scale of the F distribution."""
+        return self.reference.f(self._estimates.roots)
 
     @property
     def degrees_of_freedom(self) -> float:
@@ -102,7 +128,7 @@ class PermutationTest:
 
     @property
     def null_maxima(self) -> Floats:
-        """The largest |t|, or root of ``wald``, in each shuffle."""
+        """The largest |t|, or root of ``wald``, in each resample."""
         return self.corrected["max"].null_maxima
 
     @property
@@ -110,13 +136,29 @@ class PermutationTest:
         """Uncorrected, from normal theory."""
         return self.reference.p(self.corrected["max"].score)
 
+    def critical(self, alpha: float = 0.05) -> tuple[float, float]:
+        """The roots beyond which ``p_fwe`` is ``alpha`` or less: for negative and positive t."""
+        largest = self.corrected["max"]
+        above = np.quantile(largest.null_maxima, 1 - alpha, method="higher")
+        least = self.reference.root_at(alpha) if self.robust else 0
+        return -float(max(above / largest.negative_weight, least)), float(max(above, least))
+
     def interval(self, level: float = 0.95) -> Interval:
         """The effect with its pointwise confidence limits."""
-        return coefficient_interval(self.effect, self.standard_error, self.reference.freedom, level)
+        freedom = self._estimates.freedom
+        return effects.coefficient_interval(self.effect, self.standard_error, freedom, level)
+
+    @property
+    def effect_size_name(self) -> str:
+        """What ``effect_size`` gives."""
+        if not self.is_signed:
+            return "adjusted partial eta squared"
+        return "partial r" if self._is_slope else "Cohen's d"
 
     def effect_size(self, level: float = 0.95) -> Interval:
-        """With t, the effect in residual deviations (Cohen's d); else partial eta squared."""
-        if self.is_signed:
-            errors = self.standard_error / np.where(self.deviation > 0, self.deviation, 1)
-            return cohens_d(self.t, errors, self.degrees_of_freedom, level)
-        return partial_eta_squared(self.f, self.reference, self._spare_people, level)
+        """Cohen's d between groups, partial r for a slope, and else partial eta squared."""
+        if not self.is_signed:
+            return effects.partial_eta_squared(self.f, self.reference, self._spare_people, level)
+        errors = self.standard_error / np.where(self.deviation > 0, self.deviation, 1)
+        d = effects.cohens_d(self.t, errors, self._estimates.freedom.max(), level)
+        return effects.partial_r(d, self._estimates.spread) if self._is_slope else d

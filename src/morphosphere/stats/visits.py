@@ -9,7 +9,6 @@ from scipy import linalg, sparse
 from morphosphere.core.arrays import Booleans, Floats, Integers
 
 _HIGHEST_CORRELATION = 0.99
-_POOLING_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +21,7 @@ class Visits:
 
     recast: sparse.csr_array
     starts: Integers
-    counts: Integers
     correlation: float | None
-
-    @property
-    def owners(self) -> Integers:
-        return np.repeat(np.arange(len(self.counts)), np.diff(self.starts))
-
-    def are_confounded(self, tested: Floats) -> bool:
-        """Whether the people who weigh most in a test have so many visits, or so few, that a
-        pooled variance could be well off where values are mostly noise.
-        """
-        weights = (tested[self.starts[:-1]] ** 2).sum(axis=1)
-        ratio = weights @ (1 / self.counts) / (weights.sum() * (1 / self.counts).mean())
-        return bool(abs(ratio - 1) > _POOLING_ERROR)
 
 
 def numbered(labels: ArrayLike) -> Integers:
@@ -58,7 +44,7 @@ def arrange_visits(person: Integers, design: Floats, sample: Floats) -> Visits:
     counts, rows = np.bincount(person), np.arange(len(person))
     if not varies_within(person, design).any():
         means = sparse.csr_array((1 / counts[person], (person, rows)))
-        return Visits(means, np.arange(len(counts) + 1), counts, None)
+        return Visits(means, np.arange(len(counts) + 1), None)
     bases = {count: linalg.helmert(count, full=True) for count in set(counts.tolist())}
     rotation = sparse.csr_array(sparse.block_diag([bases[count] for count in counts]))
     rotation = rotation[:, np.argsort(np.argsort(person, kind="stable"))]
@@ -72,7 +58,7 @@ def arrange_visits(person: Integers, design: Floats, sample: Floats) -> Visits:
     )
     variances = np.full(len(rows), 1 - correlation)
     variances[starts[:-1]] += counts * correlation
-    return Visits(sparse.diags_array(variances**-0.5) @ rotation, starts, counts, correlation)
+    return Visits(sparse.diags_array(variances**-0.5) @ rotation, starts, correlation)
 
 
 def _variance(design: Floats, values: Floats) -> Floats:
