@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from scipy.interpolate import Akima1DInterpolator
 
 from morphosphere.interfaces.enrolment import ELAPSED
@@ -22,6 +23,7 @@ _MOST_IN_LEGEND = 10
 _SIDES = {"L": "left ", "R": "right "}
 _GOLDEN = (5**0.5 - 1) / 2
 _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
+_OVER_POINTS = {"zorder": 3, "path_effects": [withStroke(linewidth=3.5, foreground="white")]}
 _STYLE: Any = {
     "pdf.fonttype": 42,
     "text.parse_math": False,
@@ -52,7 +54,7 @@ class Plotter:
                 style, y = {"color": f"C{colour}"}, own["cluster_adjusted"].astype(float)
                 if across in self._slopes:
                     x = own[across].astype(float)
-                    axes.plot(*_curve(x, y, own.get("cluster_fitted")), **style)
+                    axes.plot(*_curve(x, y, own.get("cluster_fitted")), **style, **_OVER_POINTS)
                 else:
                     x = self._places(axes, own, across) + 0.3 * (
                         np.arange(len(y)) * _GOLDEN % 1 - 0.5

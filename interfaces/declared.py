@@ -23,7 +23,9 @@ _SITE = re.compile(
     "|station|(magnetic)?fieldstrength)"
     f"(scanner|site|model|type|make|serial|manufacturer|vendor|location|{_ID})*(idl)?"
 )
-_NO_FAMILY = re.compile(r"no|none|unknown|missing|unrelated|single(ton)?|no[nt][ _-]?twin|false")
+_NO_FAMILY = re.compile(
+    r"no|none|unknown|missing|unrelated|single(ton)?|no[nt][ _-]?twin|false", re.I
+)
 _CODE = re.compile(r"0+|-\d+|9{2,}")
 _LARGE_FAMILY = 8
 
@@ -52,15 +54,18 @@ def ignored_columns(sources: Sequence[Source], patterns: Sequence[str]) -> set[s
 
 
 def declared(sources: Sequence[Source], wanted: Callable[[str], bool]) -> dict[str, Cells]:
-    """The filled cells of the wanted columns. Tables of sessions overrule the others."""
+    """The filled cells of the wanted columns, each value in one spelling.
+
+    Tables of sessions overrule the others.
+    """
     found: dict[str, Cells] = defaultdict(dict)
-    spellings: dict[str, str] = {}
+    spellings, levels = dict[str, str](), dict[str, str]()
     for _, table, visits, _ in sorted(sources, key=lambda source: source.rank):
         for name in filter(wanted, table.columns):
             cells = found[spellings.setdefault(plain_name(name), name)]
             for visit, text in zip(visits, table.columns[name], strict=True):
                 if text:
-                    cells.setdefault(visit, " ".join(text.casefold().split()))
+                    cells.setdefault(visit, levels.setdefault(plain_name(text), text))
     return dict(found)
 
 
@@ -99,7 +104,7 @@ def _are_small(sizes: list[int]) -> bool:
 def _named_relatives(pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
     """In a column such as cotwin_id, twins name each other."""
     people = {person.casefold(): person for person, _ in pairs}
-    named = {(person, people.get(visit_of(text).person, "")) for person, text in pairs}
+    named = {(person, people.get(visit_of(text).person.casefold(), "")) for person, text in pairs}
     mutual = {(one, other) for one, other in named if one != other and (other, one) in named}
     return mutual if 2 * len(mutual) > len(pairs) else set()
 

@@ -197,33 +197,53 @@ def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) ->
 
 def _with_sites(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
     """Refuse a model that leaves out a site or scanner which goes with what it tests."""
-    design, notes = study.design, list(study.notes)
-    if not design.involved or all(map(declared.is_site, design.involved)):
-        return study
-    tested, person, unit = (
-        " and ".join(design.involved),
-        *map(numbered, (study.owners, study.units)),
-    )
-    visits = [scan.visit for scan in study.scans]
+    notes, visits = list(study.notes), [scan.visit for scan in study.scans]
     for name, cells in declared.declared(tables, declared.is_site).items():
-        if plain_name(name) == plain_name(study.question.blocks or ""):
-            continue
         at = dict(zip(visits, declared.values_at(cells, visits), strict=True))
-        # A scan of unknown site shares none. A change of scanner is a site of its own.
-        labels = [
-            " to ".join(dict.fromkeys(at[s.visit] or f"n/a {s.visit.person}" for s in row))
-            for row in study.rows
+        sites = [
+            list(dict.fromkeys(filter(None, (at[s.visit] for s in row)))) for row in study.rows
         ]
-        site = numbered(labels)
-        if imbalance(design.matrix, design.tested, site, person, unit) <= MOST_IMBALANCE:
+        if not (trouble := _site_trouble(study, name, sites)):
             continue
         if plain_name(name) not in ignored:
-            raise InputError(_site_refusal(name, labels, design))
-        notes.append(f"Column {name} is ignored, as asked, though it goes with {tested}.")
+            raise InputError(
+                f"{trouble}, or give --ignore-columns {shlex.quote(name)} to test without it."
+            )
+        notes.append(f"Column {name} is ignored, as asked, though it goes with what is tested.")
     return replace(study, notes=tuple(notes))
 
 
-def _site_refusal(name: str, labels: list[str], design: Design) -> str:
+def _site_trouble(study: Study, name: str, sites: list[list[str]]) -> str | None:
+    """What is wrong and how to mend it, given each row's sites: none if unknown, or several."""
+    design, moved = study.design, sum(len(own) > 1 for own in sites)
+    term = f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+    changes = (
+        f"column {name} changes between the visits of {moved} of the {len(sites)} people, which "
+        f"would pass for change in them. Model the visits without --change, with {term} in the "
+        "formula"
+    )
+    if not design.involved:
+        return changes if moved**2 / len(sites) > MOST_IMBALANCE else None
+    blocks = plain_name(study.question.blocks or "")
+    if plain_name(name) == blocks or all(map(declared.is_site, design.involved)):
+        return None
+    labels = [
+        " to ".join(own) or f"n/a {who}" for own, who in zip(sites, study.owners, strict=True)
+    ]
+    groupings = map(numbered, (labels, study.owners, study.units))
+    if imbalance(design.matrix, design.tested, *groupings) <= MOST_IMBALANCE:
+        return None
+    if moved:
+        return changes
+    return (
+        f"column {name} goes with {' and '.join(design.involved)}{_example(labels, design)}, but "
+        "is not a factor of the model, so differences between its values would pass for the "
+        f"effect. Add {term} to the formula"
+    )
+
+
+def _example(labels: list[str], design: Design) -> str:
+    """The tested variable at the two of the largest sites that differ most in it."""
     variable, found = design.involved[0], dict[str, list[float]]()
     level = design.levels.get(variable, [None])[-1]
     for label, value in zip(labels, design.values[variable], strict=True):
@@ -233,13 +253,7 @@ def _site_refusal(name: str, labels: list[str], design: Design) -> str:
     ends = (pick(means, key=means.__getitem__) for pick in (min, max))
     shown = (f"{means[end]:{'.0%' if level else '.3g'}} at {end}" for end in ends)
     what = f"{variable} is {level} in" if level else f"the mean of {variable} is"
-    example = f" ({what} {' and '.join(shown)})" if len(design.involved) == 1 else ""
-    term = f"C({name})" if name.isidentifier() else f"C(`{name}`)"
-    return (
-        f"column {name} goes with {' and '.join(design.involved)}{example}, but is not a factor of "
-        f"the model, so differences between its values would pass for the effect. Add {term} to "
-        f"the formula, or give --ignore-columns {shlex.quote(name)} to test without it."
-    )
+    return f" ({what} {' and '.join(shown)})" if len(design.involved) == 1 else ""
 
 
 def _times(row: list[Scan]) -> Floats:

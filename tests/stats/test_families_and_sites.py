@@ -103,6 +103,14 @@ def test_a_scanner_matters_to_change_only_if_it_changes(tmp_path):
         _study(tmp_path, question, scanner=["old", "new"] * 10 + ["old"] * 20, **visits)
 
 
+def test_a_mean_change_is_refused_if_the_scanner_changed(tmp_path):
+    visits = {"participant_id": np.array(IDS)[PAIR], "session_id": [1, 2] * 20}
+    question = Question("1", "1", change="difference")
+    assert not _study(tmp_path, question, scanner=GROUP, **visits).notes
+    with pytest.raises(InputError, match="changes between the visits of 20 of the 20"):
+        _study(tmp_path, question, scanner=["old", "new"] * 20, **visits)
+
+
 def test_the_app_reads_tables_that_declare_families_or_sites(tmp_path):
     _write(tmp_path / "participants.tsv", group=GROUP)
     sessions = _write(tmp_path / "sessions.tsv", session_id="ses-1", scanner="a")

@@ -101,6 +101,10 @@ def build_design(
         for name in parsed.variables
     }
     described = {name: _described(name, own, columns.levels, owners) for name, own in known.items()}
+    for name in coding.numbers:
+        if [name] in (function.variables for function in parsed.functions.values()):
+            own = [part for part, made in columns.parts.items() if made == [name]]
+            described[name] = f"as {' + '.join(own)}, over {_span(known[name])}"
     for name in means:
         described[name] += "; each person's mean, since their scans differ in it only by noise"
     for name, (centre, _) in centres.items():
@@ -253,8 +257,12 @@ def _described(
     distinct = np.unique(values)
     looks_coded = len(distinct) <= _MOST_CODES and (distinct == distinct.round()).all()
     hint = f"; write C({name}) if they stand for groups" if looks_coded else ""
-    span = f"{len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}"
-    return f"a slope over {span}{hint}{within}"
+    return f"a slope over {_span(values)}{hint}{within}"
+
+
+def _span(values: list[str] | list[float]) -> str:
+    distinct = np.unique(values)
+    return f"{len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}"
 
 
 def plotted_variables(involved: Sequence[str], factors: Collection[str]) -> list[str | None]:
