@@ -20,8 +20,9 @@ from morphosphere.io.lookup import (
     lookup_beside,
     read_lookup,
 )
+from morphosphere.io.nrrd import Segment
 from morphosphere.io.tables import read_table
-from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map
+from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map, read_layers
 from morphosphere.stats.columns import numbers
 from morphosphere.surface.meshing.tracings import traced_boundary
 from morphosphere.surface.meshing.voxels import Voxels
@@ -48,6 +49,8 @@ def structure(image: Path, labels: list[str], lookup: Path | None) -> Structure:
     """Labels chosen by number or name. At least one of them must be present."""
     if not labels:
         raise InputError(f"say which labels of {image} to use, by number or name, with --labels.")
+    if segments := check_label_header(image).segments:
+        return _of_segments(image, segments, labels, lookup)
     names = _names(image, labels, lookup)
     with naming(lookup or image):
         numbers = label_numbers(labels, names)
@@ -74,6 +77,43 @@ def boundary_points(
     table = read_table(path, "x")
     has_normals = any(map(table.find, _NORMAL))
     return _vectors(table, "xyz"), _vectors(table, _NORMAL) if has_normals else None
+
+
+def _of_segments(
+    image: Path, segments: list[Segment], labels: list[str], lookup: Path | None
+) -> Structure:
+    """Slicer numbers segments as they are drawn, so their own names come before a table's."""
+    table, layers = read_lookup(lookup) if lookup else {}, read_layers(image)
+    with naming(image):
+        chosen = [one for label in labels for one in _segments_called(label, segments, table)]
+    mask, absent = np.zeros_like(layers[0].labels, bool), []
+    for segment in chosen:
+        mask |= (found := layers[segment.layer].labels == segment.value)
+        if not found.any():
+            absent.append(segment.value)
+    if not mask.any():
+        own = some_of((f"{one.value} ({one.name})" for one in segments), _MOST_LISTED)
+        raise InputError(f"{image} has no voxel of {some_of(labels)}. Its segments are: {own}.")
+    return Structure(Voxels(mask, layers[0].affine), absent)
+
+
+def _segments_called(label: str, segments: list[Segment], table: dict[int, str]) -> list[Segment]:
+    if not is_number(label):
+        try:
+            places = label_numbers([label], dict(enumerate(one.name for one in segments)))
+            return [segments[place] for place in places]
+        except InputError:
+            if not table:
+                raise
+    found = []
+    for number in label_numbers([label], table):
+        if len(own := [one for one in segments if one.value == number]) > 1:
+            raise InputError(
+                f"{some_of(one.name for one in own)} each have the number {number}, in different "
+                "layers. Choose by name."
+            )
+        found += own or [Segment(label, 0, number)]
+    return found
 
 
 def _vectors(table: Table, columns: Sequence[str]) -> Floats:

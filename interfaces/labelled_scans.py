@@ -12,7 +12,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.io.files import naming
 from morphosphere.io.images import on_grid, read_header, read_image
 from morphosphere.io.tables import read_table, write_table
-from morphosphere.io.volumes import check_label_header, read_label_map
+from morphosphere.io.volumes import read_label_map, segment_names
 from morphosphere.segmentation.cohort import LabelledScan
 from morphosphere.segmentation.training import Training
 from morphosphere.segmentation.validation import HeldOut
@@ -35,6 +35,7 @@ def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
     with naming(table):
         columns = [rows[name] for name in _COLUMNS]
     found: set[tuple[str, str, str]] = set()
+    names: dict[int, tuple[str, str]] = {}
     for place, *cells in zip(rows.places, *columns, strict=True):
         if None in cells:
             raise InputError(
@@ -42,7 +43,12 @@ def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
             )
         image, labels, person = map(str, cells)
         read_header(table.parent / image)
-        check_label_header(table.parent / labels)
+        for number, name in segment_names(table.parent / labels).items():
+            if (first := names.setdefault(number, (name, labels)))[0].casefold() != name.casefold():
+                raise InputError(
+                    f"label {number} is {first[0]!r} in {first[1]}, but {name!r} in {labels}. "
+                    "Number the segments alike in all files."
+                )
         found.add((image, labels, visit_of(person).person))
     listed = sorted(found)
     scans = [

@@ -20,7 +20,7 @@ class LabelSurface(NamedTuple):
 
 
 def label_mesh(
-    image: Annotated[Path, "Label map, in NIfTI or MGH format."],
+    image: Annotated[Path, "Label map, in NIfTI, MGH or NRRD format."],
     *,
     out_dir: Path,
     labels: Annotated[list[str], "Numbers or names of the labels whose union is meshed."],

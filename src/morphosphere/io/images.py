@@ -1,4 +1,4 @@
-"""Images in NIfTI and MGH files."""
+"""Images in NIfTI, MGH and NRRD files."""
 
 import json
 import math
@@ -13,11 +13,11 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VALUES, MAX_VOXELS
 from morphosphere.core.volume import Volume
-from morphosphere.io import voxel_files
+from morphosphere.io import image_pairs, nrrd, voxel_files
 from morphosphere.io.files import reading
 from morphosphere.io.voxel_files import Layout, stored_values
 
-_SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES)
+_SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES, nrrd.SUFFIX, *image_pairs.SUFFIXES)
 _NOTES_MARK = b"morphosphere 1 "
 
 
@@ -36,6 +36,12 @@ class Header(NamedTuple):
             start = voxel_files.first_bytes(self.layout.path, self.layout.offset)
             text = start.partition(_NOTES_MARK)[2].decode(errors="replace")
             return dict(json.JSONDecoder().raw_decode(text or "{}")[0])
+
+    @property
+    def segments(self) -> list[nrrd.Segment]:
+        """Those of a segmentation from 3D Slicer; other images have none."""
+        own = self.layout.header
+        return own.segments if isinstance(own, nrrd.NrrdHeader) else []
 
 
 def is_volume(path: Path) -> bool:
@@ -57,10 +63,11 @@ def read_header(path: Path, kind: str = "an image", *, channels: bool = False) -
         if layout.dtype.kind not in "iuf":
             raise InputError(f"holds {layout.dtype} values, where numbers are needed.")
         affine = voxel_files.affine_in_mm(layout)
-        if len(shape) < 2 or (count > 1 and not channels):
+        header = Header(grid, count, affine, layout)
+        if len(shape) < 2 or (count > 1 and not (channels or header.segments)):
             raise InputError(f"has shape {size}, where one 3D volume is needed.")
         voxel_files.require_whole(layout)
-        return Header(grid, count, affine, layout)
+        return header
 
 
 def read_image(path: Path | str, *, channels: bool = False) -> Volume:
@@ -72,7 +79,11 @@ def read_image(path: Path | str, *, channels: bool = False) -> Volume:
         stored_values(header.layout) as stored,
         np.errstate(all="ignore"),
     ):
+        if header.segments and header.channels > 1:
+            raise InputError("is a segmentation in several layers, where an image is needed.")
         values = np.asarray(stored, np.float32).reshape(shape, order="F")
+        if not np.isfinite(values.flat[0]) and not np.isfinite(values).any():
+            raise InputError("holds nothing but NaN or infinity. Check the step that made it.")
     return Volume(values, header.affine)
 
 

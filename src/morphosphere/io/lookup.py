@@ -41,6 +41,8 @@ ASEG: dict[int, str] = {
 _ASEG_NAME = re.compile(r"^(aparc[\w.]*\+)?aseg\.|_(desc|seg)-(aparc\w*?)?aseg_(.*_)?dseg\.")
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 _COLOUR_TABLE_ROW = re.compile(rf"({_NUMBER.pattern})\s+(\S+)(\s+[0-9]+){{0,4}}")
+_COLOURED_ROW = re.compile(rf"({_NUMBER.pattern})\s+(\S.*?)(\s+[0-9]+){{4}}")
+_WORDS_ROW = re.compile(rf"({_NUMBER.pattern})\s+(\S+(?: [^\s0-9]\S*)+)(\s+[0-9]+){{0,3}}")
 _COLUMNS = {"index": "name", "label number": "label name"}
 
 
@@ -57,7 +59,7 @@ def read_lookup(path: Path | str) -> dict[int, str]:
         lines = ((number, line.partition("#")[0].strip()) for number, line in enumerate(f, 1))
         content = (entry for entry in lines if entry[1])
         first = next(content, (1, ""))
-        if _COLOUR_TABLE_ROW.fullmatch(first[1]):
+        if _COLOUR_TABLE_ROW.fullmatch(first[1]) or _COLOURED_ROW.fullmatch(first[1]):
             return _by_number(_colour_table_row(*entry) for entry in (first, *content))
     key = "label number" if "label number" in first[1].casefold() else "index"
     table = read_table(path, key)
@@ -121,7 +123,12 @@ def _suggestions(label: str, table: Mapping[int, str]) -> str:
 
 
 def _colour_table_row(line: int, text: str) -> tuple[str, str, str]:
-    found = _COLOUR_TABLE_ROW.match(text)
+    found = (
+        _COLOUR_TABLE_ROW.fullmatch(text)
+        or _COLOURED_ROW.fullmatch(text)
+        or _WORDS_ROW.fullmatch(text)
+        or _COLOUR_TABLE_ROW.match(text)
+    )
     if not found:
         raise InputError(f"line {line} does not start with a number and a name: {text[:60]!r}.")
     return f"line {line}", found[1], found[2]

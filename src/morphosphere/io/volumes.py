@@ -1,4 +1,4 @@
-"""Label maps in NIfTI and MGH files."""
+"""Label maps in NIfTI, MGH and NRRD files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
 from morphosphere.io.images import Header, read_header, write_image
@@ -33,14 +33,39 @@ def check_label_header(path: Path) -> Header:
 
 
 def read_label_map(path: Path | str) -> LabelVolume:
-    """Labels stored as floats become integers, and axes of length 1 after the third are dropped."""
+    """Labels stored as floats become integers, and axes of length 1 after the third are dropped.
+
+    The layers of a segmentation from Slicer are joined, if no two share a number or a voxel.
+    """
     header = check_label_header(path := Path(path))
+    first, *others = read_layers(path)
+    labels = first.labels
+    for other in others:
+        numbers = {segment.value for segment in header.segments}
+        if len(numbers) < len(header.segments) or ((labels != 0) & (other.labels != 0)).any():
+            raise InputError(
+                f"{path} has segments that overlap or share a number "
+                f"({some_of(segment.name for segment in header.segments)}), where one label for "
+                "each voxel is needed. Export them from Slicer as a label map."
+            )
+        labels = labels + other.labels
+    return LabelVolume(labels, header.affine)
+
+
+def read_layers(path: Path) -> list[LabelVolume]:
+    """One for an ordinary label map. Slicer adds layers where segments overlap."""
+    header = check_label_header(path)
     with reading(path, "a label map"):
         with stored_values(header.layout) as stored, np.errstate(all="ignore"):
-            values = np.asarray(stored).reshape(header.grid, order="F")
-        labels = _whole_numbers(values)
-        _refuse_intensities(labels)
-        return LabelVolume(labels, header.affine)
+            values = np.asarray(stored).reshape((*header.grid, -1), order="F")
+        layers = [_whole_numbers(values[..., layer]) for layer in range(header.channels)]
+        _refuse_intensities(layers[0])
+        return [LabelVolume(labels, header.affine) for labels in layers]
+
+
+def segment_names(path: Path) -> dict[int, str]:
+    """The names that a label map gives to its own numbers, as only Slicer's do."""
+    return {segment.value: segment.name for segment in check_label_header(path).segments}
 
 
 def write_label_map(path: Path, volume: LabelVolume) -> Path:

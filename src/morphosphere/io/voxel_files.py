@@ -1,4 +1,4 @@
-"""How NIfTI and MGH files lay out their values, from their first bytes alone.
+"""How NIfTI, MGH and NRRD files lay out their values, from their first bytes alone.
 
 nibabel's loaders take ten times as long, log their repairs, and trust the sizes in a header.
 """
@@ -20,6 +20,9 @@ from nibabel.spatialimages import HeaderDataError
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.io import nrrd
+from morphosphere.io.files import require_content
+from morphosphere.io.image_pairs import pair_of
 
 MGH_SUFFIXES = (".mgh", ".mgz")
 _MOST_DEFLATION = 1032
@@ -37,7 +40,7 @@ _NIFTI_HEADERS: dict[bytes, tuple[Any, str]] = {
 
 
 class Layout(NamedTuple):
-    """``header`` is nibabel's, unrepaired. The values start at byte ``offset``, once unpacked."""
+    """``header`` is unrepaired. The values start at byte ``offset`` of ``path``, once unpacked."""
 
     path: Path
     header: Any
@@ -52,9 +55,8 @@ class Layout(NamedTuple):
 
 
 def read_layout(path: Path) -> Layout:
-    start = first_bytes(path, Nifti2Header.sizeof_hdr)
     try:
-        layout = (_mgh if path.name.lower().endswith(MGH_SUFFIXES) else _nifti)(path, start)
+        layout = _layout(path)
     except HeaderDataError as error:
         raise ValueError(error) from error
     if min(layout.shape, default=0) < 1 or layout.offset > _LATEST_START:
@@ -70,13 +72,17 @@ def first_bytes(path: Path, count: int) -> bytes:
 def require_whole(layout: Layout) -> None:
     """Refuse a file too short for its header's claim, before memory is set aside for that."""
     size, needed = layout.path.stat().st_size, layout.offset + layout.n_bytes
-    if needed > size * (_MOST_DEFLATION if _is_packed(layout.path) else 1):
+    is_packed = _is_packed(layout.path) or isinstance(layout.header, nrrd.NrrdHeader)
+    if needed > size * (_MOST_DEFLATION if is_packed else 1):
         raise InputError(f"is truncated: its {size:,} bytes cannot hold the {needed:,} declared.")
 
 
 @contextmanager
 def stored_values(layout: Layout) -> Iterator[Any]:
     """nibabel's proxy of the values, which reads what is sliced from it."""
+    if isinstance(layout.header, nrrd.NrrdHeader):
+        yield nrrd.read_nrrd_values(layout.path, layout.header)
+        return
     with ImageOpener(str(layout.path)) as file:
         slope, intercept = layout.scaling
         spec = (layout.shape, layout.dtype, layout.offset, slope or 1.0, intercept or 0.0)
@@ -87,8 +93,11 @@ def stored_values(layout: Layout) -> Iterator[Any]:
 
 def affine_in_mm(layout: Layout) -> Floats:
     """From indices to scanner RAS. A file that does not give its orientation is refused."""
-    is_mgh = isinstance(layout.header, MGHHeader)
-    affine = np.array((_mgh_affine if is_mgh else _nifti_affine)(layout.header), float)
+    if isinstance(layout.header, nrrd.NrrdHeader):
+        affine = layout.header.affine
+    else:
+        is_mgh = isinstance(layout.header, MGHHeader)
+        affine = np.array((_mgh_affine if is_mgh else _nifti_affine)(layout.header), float)
     axes = affine[:3, :3]
     if not (
         np.isfinite(affine).all() and np.linalg.det(axes) ** 2 > 1e-14 * (axes**2).sum(0).prod()
@@ -99,6 +108,18 @@ def affine_in_mm(layout: Layout) -> Floats:
 
 def _is_packed(path: Path) -> bool:
     return path.name.lower().endswith((".gz", ".mgz"))
+
+
+def _layout(path: Path) -> Layout:
+    if path.name.lower().endswith(nrrd.SUFFIX):
+        header = nrrd.read_nrrd_header(path)
+        return Layout(path, header, header.shape, header.dtype, 0)
+    if pair := pair_of(path):
+        for file in pair:
+            require_content(file, text=file == pair[1])
+        return _nifti(pair[1], first_bytes(pair[0], Nifti2Header.sizeof_hdr), is_pair=True)
+    start = first_bytes(path, Nifti2Header.sizeof_hdr)
+    return (_mgh if path.name.lower().endswith(MGH_SUFFIXES) else _nifti)(path, start)
 
 
 def _mgh(path: Path, start: bytes) -> Layout:
@@ -112,14 +133,16 @@ def _mgh(path: Path, start: bytes) -> Layout:
     return Layout(path, header, shape, header.get_data_dtype(), DATA_OFFSET)
 
 
-def _nifti(path: Path, start: bytes) -> Layout:
+def _nifti(path: Path, start: bytes, *, is_pair: bool = False) -> Layout:
     kind, byte_order = _NIFTI_HEADERS.get(start[:4], (None, None))
     if kind is None or len(start) < kind.sizeof_hdr:
         raise ValueError("it has no NIfTI header")
     header = kind(start[: kind.sizeof_hdr], byte_order, check=False)
     if header["magic"].item() not in (kind.single_magic, kind.pair_magic):
+        if is_pair:
+            raise _unoriented("an Analyze header, with no orientation that programs agree on")
         raise ValueError("its header is Analyze's or is damaged")
-    offset = max(header.get_data_offset(), kind.single_vox_offset)
+    offset = max(header.get_data_offset(), 0 if is_pair else kind.single_vox_offset)
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     return Layout(path, header, shape, dtype, offset, header.get_slope_inter())
 
