@@ -14,7 +14,9 @@ def odf_warp(
     *,
     out_dir: Path,
     template: Annotated[Path, "Any image on the grid to resample to."],
-    transform: Annotated[list[Path], "ITK files that move images there, in ANTs' order."],
+    transform: Annotated[
+        list[Path], "ITK, SPM or NiftyReg files that move images there, in ANTs' order."
+    ],
     kind: ImageKind = "odf",
     fwhm: Blur = 0.0,
 ) -> Warped:
@@ -24,11 +26,15 @@ def odf_warp(
     from morphosphere.core.errors import InputError
     from morphosphere.core.volume import Volume
     from morphosphere.interfaces.diffusion_fields import KINDS, warped
+    from morphosphere.io.image_spaces import reached_space
     from morphosphere.io.images import read_header, write_image
     from morphosphere.io.itk import read_transform
 
+    reached_space(image, transform)
     grid, moved = read_header(template, channels=True), read_transform(*transform)
     source, region = KINDS[kind].read(image), Volume(np.ones(grid.grid, bool), grid.affine)
+    if not source.values.any():
+        raise InputError(f"{image} holds nothing but zeros.")
     covered = source.support().covers(moved(region.places()))
     if not covered.any():
         raise InputError(f"{image} lands outside {template}. Is the transform the inverse one?")

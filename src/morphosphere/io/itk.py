@@ -17,7 +17,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
 from morphosphere.io.images import read_header
 from morphosphere.io.itk_checks import require_whole_transform
-from morphosphere.io.voxel_files import stored_values
+from morphosphere.io.warp_fields import Content, field_content, read_ras_field
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
 _KIND = "an ITK transform"
@@ -31,6 +31,7 @@ def read_transform(*paths: Path | str) -> Callable[[Floats], Floats]:
     It reads affine files (.mat, .txt, .tfm), NIfTI displacement fields and composite .h5 files.
     Points pass through several files in the order given, which is the order of ``-t`` options in
     antsApplyTransforms: the warp, then the affine. Outside its grid, a field moves nothing.
+    The fields of SPM and NiftyReg are read too; outside their grid, their affine part goes on.
     """
     transforms = [_read(Path(path)) for path in paths]
 
@@ -55,11 +56,15 @@ def read_affine(path: Path | str) -> Floats:
 
 def write_affine(path: Path, matrix: Floats) -> Path:
     """Write a matrix from fixed to moving RAS points. The suffix picks .txt, .mat or .h5."""
-    linear, shift = matrix[:3, :3] * np.outer(_FLIP, _FLIP), matrix[:3, 3] * _FLIP
-    transform = sitk.AffineTransform(linear.ravel().tolist(), shift.tolist())
+    transform = _linear(matrix)
     with _FILE_ACCESS:
         sitk.WriteTransform(transform, str(path))
     return path
+
+
+def _linear(matrix: Floats) -> Any:
+    linear, shift = matrix[:3, :3] * np.outer(_FLIP, _FLIP), matrix[:3, 3] * _FLIP
+    return sitk.AffineTransform(linear.ravel().tolist(), shift.tolist())
 
 
 def _read(path: Path) -> Any:
@@ -83,16 +88,18 @@ def _stored(path: Path) -> Any:
 
 
 def _field(path: Path) -> Any:
-    layout = read_header(path, "a displacement field", channels=True).layout
-    if (shape := layout.shape)[3:] != (1, 3):
-        raise InputError(
-            f"has shape {' x '.join(map(str, shape))}, but a displacement field from ITK or ANTs "
-            "ends in 1 x 3. Warps from FSL, SPM and MRtrix follow other conventions."
-        )
-    with stored_values(layout) as stored:
-        stored[(-1,) * len(shape)]  # ITK would take the end of a truncated field as zeros.
-    field = sitk.ReadImage(str(path), sitk.sitkVectorFloat64)
-    return sitk.DisplacementFieldTransform(field)
+    header = read_header(path, "a displacement field", channels=True)
+    if (content := field_content(header)) is Content.ITK:
+        field = sitk.ReadImage(str(path), sitk.sitkVectorFloat64)
+        return sitk.DisplacementFieldTransform(field)
+    matrix, rest = read_ras_field(header, content)
+    field = sitk.GetImageFromArray(rest.transpose(2, 1, 0, 3) * _FLIP, isVector=True)
+    grid = header.affine[:3] * _FLIP[:, None]
+    spacing = np.linalg.norm(grid[:, :3], axis=0)
+    field.SetSpacing(spacing.tolist())
+    field.SetDirection((grid[:, :3] / spacing).ravel().tolist())
+    field.SetOrigin(grid[:, 3].tolist())
+    return sitk.CompositeTransform([_linear(matrix), sitk.DisplacementFieldTransform(field)])
 
 
 def _applied(transform: Any, points: Floats) -> Floats:
