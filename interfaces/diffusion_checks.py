@@ -12,6 +12,7 @@ _CLEAR_DECAY_B, _UNDECAYED, _DARK_B0 = 500.0, 0.95, 0.7
 _UNEVEN_LENGTHS, _LENGTH_CORRELATION = 0.1, -0.8
 _CLEARLY_HIGHER_B, _LEAST_ORDERED = 1.4, 0.67
 _FEW_VOLUMES = 12
+_CLEAR_GAP = 0.2
 
 
 def refuse_blank(volumes: Integers, filled: Floats) -> None:
@@ -27,7 +28,9 @@ def check_brightness(scheme: Scheme, volumes: Integers, means: Floats) -> list[s
     decayed = volumes[scheme.gradients.b[volumes] >= _CLEAR_DECAY_B]
     bright = decayed[means[decayed] > _UNDECAYED]
     dark = scheme.unweighted[means[scheme.unweighted] < _DARK_B0 * means[scheme.unweighted].max()]
-    if 2 * len(bright) > len(decayed) or (len(bright) and len(dark)):
+    # In one coherent bundle the signal across it is high too, but so is that of nearby directions.
+    apart = means[np.setdiff1d(decayed, bright)].max(initial=0) < _UNDECAYED - _CLEAR_GAP
+    if 2 * len(bright) > len(decayed) or (len(bright) and (len(dark) or apart)):
         raise InputError(
             f"the b-values do not describe it: volume {some_of(bright + 1)} should be "
             "diffusion-weighted, but is as bright as the unweighted ones. Check their order."
@@ -50,5 +53,6 @@ def check_brightness(scheme: Scheme, volumes: Integers, means: Floats) -> list[s
                 "volumes with shorter vectors are brighter, so the lengths stand for b-values. "
                 "Multiply each b-value by its vector's squared length."
             )
-    odd = {"is weighted, but not darker than b = 0": bright, "is a dark b = 0": dark}
-    return [f"Volume {some_of(found + 1)} {why}." for why, found in odd.items() if len(found)]
+    if len(bright):
+        return [f"Volume {some_of(bright + 1)} is weighted, but not darker than b = 0."]
+    return []

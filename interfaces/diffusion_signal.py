@@ -14,6 +14,7 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.coherence import better_axes
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
+from morphosphere.diffusion.reference import Reference, find_reference
 from morphosphere.diffusion.tensor import TensorFit, fit_tensor
 from morphosphere.interfaces.acquisitions import Acquisition
 from morphosphere.interfaces.diffusion_checks import check_brightness, refuse_blank
@@ -32,9 +33,16 @@ class Signal:
     mask: Volume
     volumes: Integers
     rows: Floats
-    b0: Floats
+    reference: Reference
     empty: int
     warnings: list[str]
+
+    @property
+    def b0(self) -> Floats:
+        return self.reference.b0
+
+    def notes(self) -> list[str]:
+        return self.scan.notes() + self.reference.notes
 
     def attenuation(self, volumes: Integers) -> Floats:
         """(voxels, volumes)."""
@@ -45,7 +53,7 @@ class Signal:
     def tensors(self) -> TensorFit:
         scheme = self.scan.scheme
         volumes, gradients = scheme.tensor_volumes(), scheme.gradients
-        arguments = (gradients.b[volumes], gradients.vectors[volumes], len(scheme.unweighted))
+        arguments = (gradients.b[volumes], gradients.vectors[volumes], self.reference.averaged)
         return fit_tensor(self.attenuation(volumes), *arguments)
 
     def tensor_maps(self) -> dict[str, Floats]:
@@ -67,6 +75,7 @@ class Signal:
             "samples_above_b0": sum(int((row > MOST_ATTENUATION).sum()) for row in self.rows),
             "samples_near_zero": sum(int((row < LEAST_ATTENUATION).sum()) for row in self.rows),
             "raised_tensors": int(self.tensors.raised.sum()),
+            "better_axes": axes or None,
             "warnings": " ".join(warnings) or None,
         }
 
@@ -87,7 +96,8 @@ def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = No
     inside = _given_mask(scan, mask) if mask else _made_mask(scan)
     places, unweighted = np.flatnonzero(inside.ravel("F")), scan.scheme.unweighted
     wanted, rows = np.union1d(volumes, unweighted), np.empty((len(volumes), len(places)), "f4")
-    b0, (means, filled) = np.zeros(len(places)), np.zeros((2, scan.header.channels))
+    b0_rows = np.empty((len(unweighted), len(places)), "f4")
+    means, filled = np.zeros((2, scan.header.channels))
     is_finite = np.ones(len(places), bool)
     for volume, image in zip(wanted, each_channel(scan.dwi, scan.header, wanted), strict=True):
         values = image.ravel("F")[places]
@@ -96,22 +106,27 @@ def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = No
         means[volume] = values.sum(dtype=float) / max(len(values), 1)
         filled[volume] = np.count_nonzero(values)
         if volume in unweighted:
-            b0 += values / len(unweighted)
+            b0_rows[np.searchsorted(unweighted, volume)] = values
         else:
             rows[np.searchsorted(volumes, volume)] = values
     with naming(scan.dwi):
         refuse_blank(wanted, filled)
+    b0 = b0_rows.mean(axis=0, dtype=float)
     usable = is_finite & (b0 > np.finfo(np.float32).eps * b0.max(initial=0))
     if not usable.any():
         raise InputError(f"{scan.dwi} has no signal inside {mask or 'the head'}.")
     if not usable.all():
         inside.T[inside.T] = usable
-        rows, b0 = rows[:, usable], b0[usable]
-    rows /= b0
+        rows, b0_rows = rows[:, usable], b0_rows[:, usable]
     with naming(scan.dwi):
         warnings = check_brightness(scan.scheme, volumes, means / means[unweighted].mean())
+        reference = find_reference(scan.scheme, b0_rows, volumes, rows.mean(axis=1, dtype=float))
+    # A voxel may have had its only signal in a volume that is not used.
+    divisor = np.where(reference.b0 > 0, reference.b0, b0[usable])
+    for row, gain in zip(rows, reference.gains, strict=True):
+        row /= gain * divisor
     region = Volume(inside, scan.header.affine)
-    return Signal(scan, region, volumes, rows, b0, int((~usable).sum()), warnings)
+    return Signal(scan, region, volumes, rows, reference, int((~usable).sum()), warnings)
 
 
 def _given_mask(scan: Acquisition, path: Path) -> Booleans:

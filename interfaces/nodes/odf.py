@@ -40,6 +40,7 @@ class Odfs(NamedTuple):
     raised_tensors: int
     mean_fa: float
     median_misfit: float
+    better_axes: str | None
     notes: str | None
     warnings: str | None
 
@@ -116,5 +117,5 @@ def odf(
         converged=fit.converged,
         mean_fa=float(signal.tensors.fa.mean()),
         median_misfit=float(np.median(fit.misfit)),
-        notes=" ".join(preprocessing_notes(dwi) + scan.notes() + plan.notes) or None,
+        notes=" ".join(preprocessing_notes(dwi) + signal.notes() + plan.notes) or None,
     )

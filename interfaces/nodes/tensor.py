@@ -23,6 +23,7 @@ class Tensors(NamedTuple):
     samples_above_b0: int
     samples_near_zero: int
     raised_tensors: int
+    better_axes: str | None
     notes: str | None
     warnings: str | None
 
@@ -46,5 +47,5 @@ def tensor(
     return Tensors(
         **signal.write(out_dir, signal.tensor_maps()),
         **signal.counts(),
-        notes=" ".join(preprocessing_notes(dwi) + scan.notes()) or None,
+        notes=" ".join(preprocessing_notes(dwi) + signal.notes()) or None,
     )

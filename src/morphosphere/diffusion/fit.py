@@ -9,6 +9,7 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import in_blocks
+from morphosphere.diffusion.attenuation import require_attenuation
 from morphosphere.diffusion.even_harmonics import UNIT_MASS, hemisphere
 from morphosphere.diffusion.minimum import certified_minimum
 from morphosphere.diffusion.models import OdfModel
@@ -46,7 +47,8 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
     """Fit S/S0 (voxels, directions), which is first clipped to 0.001..0.999.
 
     A least-squares fit that is proven non-negative stays as it is. Under "exact", any other becomes
-    the best-fitting sum of squares. The other methods guarantee nothing.
+    the best-fitting sum of squares. The other methods guarantee nothing. Signal that was not
+    divided by S0 is refused.
     """
     count, width = len(attenuation), model.basis.shape[1]
     if attenuation.shape != (count, len(model.basis)) or not np.isfinite(attenuation).all():
@@ -54,6 +56,7 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
             f"the signal must be finite and of shape (voxels, {len(model.basis)}), not "
             f"{attenuation.shape}."
         )
+    require_attenuation(attenuation)
     coefficients = np.empty((count, width), np.float32)
     minimum, misfit, mass, gap = np.zeros((4, count))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, row_norm, unit
 from morphosphere.core.errors import InputError
+from morphosphere.diffusion.attenuation import require_attenuation
 from morphosphere.diffusion.fit import fit_odf
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION, csd_model
 from morphosphere.diffusion.peaks import odf_peaks
@@ -26,6 +27,7 @@ def estimate_response(
     whose fibre ODF has hardly a second peak, much as in Tournier et al. (2013).
     """
     check_degree(directions, degree)
+    require_attenuation(attenuation)
     signal_fa = tensors.fa * ~tensors.raised * (b0 >= 0.3 * np.median(b0))
     candidates = np.argsort(-signal_fa, kind="stable")[:_CANDIDATES]
     candidates = candidates[signal_fa[candidates] >= _LEAST_FA]

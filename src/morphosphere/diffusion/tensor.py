@@ -10,6 +10,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import kernel
 from morphosphere.core.threads import in_blocks
 from morphosphere.diffusion import small_matrices as small
+from morphosphere.diffusion.attenuation import require_attenuation
 from morphosphere.diffusion.even_harmonics import parity_basis
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
 from morphosphere.diffusion.shells import nominal_b
@@ -66,6 +67,7 @@ def fit_tensor(
     """
     if attenuation.shape[1:] != b.shape or not np.isfinite(attenuation).all():
         raise InputError(f"the signal must be finite, with a column for each of {len(b)} b-values.")
+    require_attenuation(attenuation)
     g, highest = unit(directions), b.max()
     decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
     design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])

@@ -11,6 +11,9 @@ from morphosphere.core.limits import MAX_VOLUMES
 from morphosphere.io.files import reading
 from morphosphere.io.number_files import as_matrix, number_rows
 
+# MRtrix's tolerance, on the logarithm of the squared length.
+_UNIT_LENGTH = 0.01
+
 
 def read_bids_gradients(bval: Path | str, bvec: Path | str, affine: Floats) -> Gradients:
     """Turn the vectors into world axes, given the affine of their image.
@@ -25,9 +28,16 @@ def read_bids_gradients(bval: Path | str, bvec: Path | str, affine: Floats) -> G
 
 
 def read_mrtrix_gradients(path: Path | str) -> Gradients:
-    """Rows of x, y, z and b, as in QSIPrep's ``.b`` files."""
+    """Rows of x, y, z and b, as in QSIPrep's ``.b`` files.
+
+    As in MRtrix, if any vector is not of length 1, each b is multiplied by the squared length.
+    """
     table = _columns(Path(path), 4, "x, y, z and b")
-    return _checked(Path(path), table[:, 3], table[:, :3])
+    stored = _checked(Path(path), table[:, 3], table[:, :3])
+    squares = np.where(stored.vectors.any(axis=1), row_norm(stored.vectors) ** 2, 1)
+    if np.abs(np.log(squares)).max() <= _UNIT_LENGTH:
+        return stored
+    return Gradients(stored.b * squares, unit(stored.vectors))
 
 
 def _bids_axes(affine: Floats) -> Floats:
