@@ -20,6 +20,7 @@ from morphosphere.diffusion.shells import (
     find_shells,
     highest_degree,
 )
+from morphosphere.io.dwimaps import harmonic_encoding, model_entry
 from morphosphere.io.files import naming
 from morphosphere.io.gradients import read_bids_gradients, read_mrtrix_gradients
 from morphosphere.io.images import Header, read_header
@@ -75,8 +76,9 @@ class Acquisition:
         return some_of([f"{len(self.scheme.unweighted)} at b = 0", *self.scheme.shells], 12)
 
     def notes(self) -> list[str]:
-        traces = self.scheme.undirected + 1
-        return [f"Volume {some_of(traces)} has no direction, and is left out."] * bool(len(traces))
+        if len(traces := self.scheme.undirected + 1):
+            return [f"Volume {some_of(traces)} has no direction, and is left out."]
+        return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,7 @@ class OdfPlan:
             cause = min(limits, key=limits.__getitem__)
             degree = max(min(USUAL_DEGREE, limits[cause]), 2)
             if degree < USUAL_DEGREE:
-                crossings = ", which cannot show crossing fibres" * (degree == 2)
+                crossings = ", which cannot show crossing fibres" if degree == 2 else ""
                 notes.append(f"The degree is {degree}{crossings}: {cause} allow no more.")
         if degree != highest or not highest:
             with naming(scan.dwi):
@@ -128,14 +130,20 @@ class OdfPlan:
         directions = self.shell.directions.round(6).tolist()
         return {"Model": self.model, "Regularisation": self.regularisation, "Vectors": directions}
 
+    def model_entry(self) -> dict[str, Any]:
+        """What the sidecars of all its maps share."""
+        parameters = {"Shell": round(self.shell.b), "Regularisation": self.regularisation}
+        return model_entry(self.model, parameters)
+
     def sidecar(self, method: str = "exact") -> dict[str, Any]:
         kind, description = _KINDS[self.model]
         return {
             "Description": f"{description} Integrates to 1 over the sphere.",
             "ODFType": kind,
-            "Model": self.model,
+            **self.model_entry(),
             "Method": method,
             "NonNegativeEverywhere": method == "exact",
+            **({"NonNegativity": "constrained"} if method == "exact" else {}),
             "Shell": round(self.shell.b),
             "Directions": len(self.shell.volumes),
             "Regularisation": self.regularisation,
@@ -150,13 +158,6 @@ def is_preprocessed(dwi: Path) -> bool:
 
 def preprocessing_notes(dwi: Path) -> list[str]:
     return [] if is_preprocessed(dwi) else [RAW_NOTE]
-
-
-def harmonic_encoding(degree: int, basis: str = "MRtrix3", axes: str = "xyz") -> dict[str, Any]:
-    """The sidecar's entry of the draft BEP016; xyz are world axes, and ijk the image's."""
-    encoding = {"Type": "sh", "EncodingAxis": 3, "Reference": axes}
-    encoding |= {"SphericalHarmonicBasis": basis, "SphericalHarmonicDegree": degree}
-    return {"OrientationEncoding": encoding}
 
 
 def _require_agreement(gradients: Gradients, bvec: Path) -> None:

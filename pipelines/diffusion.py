@@ -5,6 +5,7 @@ from typing import Any
 
 from morphosphere.diffusion.shells import nominal_b
 from morphosphere.interfaces.acquisitions import OdfPlan
+from morphosphere.io.dwimaps import model_entry, tensor_encoding, vector_encoding
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bep028 import SourceNames
 from morphosphere.pipelines.discovery.candidates import Candidate
@@ -15,25 +16,21 @@ from morphosphere.pipelines.scan_jobs import dataset_links, scan_job
 from morphosphere.workflows.diffusion import OdfSteps, Series
 from morphosphere.workflows.graph import Graph
 
-
-def _vectors(kind: str) -> dict[str, Any]:
-    return {"OrientationEncoding": {"Type": kind, "EncodingAxis": 3, "Reference": "xyz"}}
-
-
 _ODF_MAPS: dict[str, dict[str, Any]] = {
     "minimum": {"Description": "Proven lower bound of the ODF in all directions.", "Units": "1/sr"},
     "misfit": {"Description": "RMS residual: of ln(-ln(S/S0)) for csa, and of S/S0 for csd."},
     "gfa": {"Description": "Generalised fractional anisotropy."},
     "entropy": {"Description": "Entropy of the ODF; ln(4 pi) if it is uniform.", "Units": "nat"},
-    "peaks": {"Description": "The three highest maxima, times their values."} | _vectors("3vector"),
+    "peaks": {"Description": "The three highest maxima, times their values."}
+    | vector_encoding("3vector"),
 }
 _DENSITY = {"Description": "Integral of the fibre ODF before scaling, in units of the response."}
 _TENSOR_MAPS: dict[str, dict[str, Any]] = {
-    "tensor": {"Description": "Dxx, Dyy, Dzz, Dxy, Dxz, Dyz.", "Units": "mm^2/s"}
-    | _vectors("tensor"),
+    "tensor": {"Description": "Diffusion tensor, in MRtrix's order."} | tensor_encoding(),
     "fa": {"Description": "Fractional anisotropy."},
     "md": {"Description": "Mean diffusivity.", "Units": "mm^2/s"},
-    "direction": {"Description": "Axis of the largest eigenvalue."} | _vectors("unit3vector"),
+    "direction": {"Description": "Axis of the largest eigenvalue."}
+    | vector_encoding("unit3vector"),
 }
 
 
@@ -100,8 +97,12 @@ def _products(
 
     of_model = {"odf": plan.sidecar(), **_ODF_MAPS}
     of_model |= {"density": _DENSITY} if plan.model == "csd" else {}
+    models = {
+        plan.model: plan.model_entry(),
+        "tensor": model_entry("tensor", {"FitMethod": "iwls"}),
+    }
     made = {
-        key: product(key, f"model-{model}_param-{key}_dwimap.nii.gz", sidecar)
+        key: product(key, f"model-{model}_param-{key}_dwimap.nii.gz", sidecar | models[model])
         for model, sidecars in {plan.model: of_model, "tensor": _TENSOR_MAPS}.items()
         for key, sidecar in sidecars.items()
     }

@@ -1,5 +1,6 @@
 """Notice a diffusion model whose tested variable goes with how the heads lay."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,13 @@ def pose_warning(stem: Path) -> str | None:
     scores, design = read_table(listing, "path"), read_table(f"{stem}_design.tsv", "person")
     angles = np.array([scores[f"pose_{axis}"] for axis in "xyz"], float).T
     owners = np.array([bare_id(cell or "") for cell in scores["participant_id"]])
+    owners[np.isnan(angles).any(axis=1)] = ""
     poses = np.array([angles[owners == person].mean(axis=0) for person in design["person"]])
     poses -= poses.mean(axis=0)
     summary = read_json(Path(f"{stem}_summary.json"))
     for column in summary["Columns"]:
         values = np.array(design[column], float)
-        if np.ptp(values) and any(name in column for name in summary["TestedVariables"]):
+        if np.ptp(values) and _is_of(column, summary["TestedVariables"]):
             values -= values.mean()
             slope = np.linalg.norm(values @ poses) / (values @ values)
             is_clear = slope * np.linalg.norm(values) > _CLEAR_CORRELATION * np.linalg.norm(poses)
@@ -33,3 +35,9 @@ def pose_warning(stem: Path) -> str | None:
                     "or uneven gradient directions, that can leave small differences."
                 )
     return None
+
+
+def _is_of(column: str, variables: list[str]) -> bool:
+    """Whether a design's column, such as group[T.b]:age, is made from one of the variables."""
+    terms = re.sub(r"\[.*?\](?=:|$)", "", column)
+    return any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", terms) for name in variables)

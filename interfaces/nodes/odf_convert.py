@@ -26,9 +26,9 @@ def odf_convert(
 
     from morphosphere.core.volume import Volume
     from morphosphere.diffusion.even_harmonics import degree_of, turn_odf
-    from morphosphere.interfaces.acquisitions import harmonic_encoding
     from morphosphere.interfaces.odf_images import read_odfs
     from morphosphere.io.dipy_bases import to_dipy_basis
+    from morphosphere.io.dwimaps import harmonic_encoding
     from morphosphere.io.files import write_json
     from morphosphere.io.images import write_image
 
@@ -36,9 +36,9 @@ def odf_convert(
     values = image.values
     if axes == "image":
         values = turn_odf(values, np.transpose(image.axes))
-    about |= harmonic_encoding(degree_of(values), basis, "ijk" if axes == "image" else "xyz")
+    encoding = harmonic_encoding(degree_of(values), basis, "ijk" if axes == "image" else "xyz")
     converted = Volume(to_dipy_basis(values, basis), image.affine)
     return Converted(
-        odf=write_image(out_dir / "dipy_odf.nii.gz", converted),
-        sidecar=write_json(out_dir / "dipy_odf.json", about),
+        odf=write_image(out_dir / "dipy_odf.nii.gz", converted, encoding),
+        sidecar=write_json(out_dir / "dipy_odf.json", about | encoding),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.diffusion.shells import TooFewDirectionsError
 from morphosphere.interfaces.acquisitions import RAW_NOTE, Acquisition, OdfPlan, is_preprocessed
+from morphosphere.io.image_spaces import is_standard
 from morphosphere.io.images import Header, read_header
 from morphosphere.pipelines.discovery.candidates import Candidate
 from morphosphere.pipelines.discovery.filters import passes
@@ -94,7 +95,8 @@ def add_gradients(candidate: Candidate, options: Options) -> None:
         told = candidate.notes if usable else candidate.problems
         told.append(f"{some_of(short)} lacks the six weighted directions that a fit needs.")
     candidate.series = usable or candidate.series
-    candidate.notes = [RAW_NOTE] * (candidate.stream == RAW) + list(dict.fromkeys(candidate.notes))
+    first = [RAW_NOTE] if candidate.stream == RAW else []
+    candidate.notes = list(dict.fromkeys([*first, *candidate.notes]))
 
 
 def _scans(root: Path, subjects: Sequence[str] = ()) -> Iterator[Path]:
@@ -117,7 +119,8 @@ def _in_root(
         is_scan = ending in _ENDINGS and entities.get("part", "mag") == "mag"
         if is_scan and "sub" in entities and passes(entities, wanted):
             found.append(Series(path, entities=entities))
-    found = [series for series in found if series.entities.get("space") in OWN_SPACES] or found
+    own = [series for series in found if not is_standard(series.entities.get("space"))]
+    found = [series for series in own if series.entities.get("space") in OWN_SPACES] or own or found
     prepared = [series for series in found if is_preprocessed(series.dwi)]
     stream = "preprocessed" if prepared or root != options.bids_dir else RAW
     program = "nothing" if stream == RAW else program_of(root)

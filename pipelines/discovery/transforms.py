@@ -5,18 +5,27 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.pipelines.discovery.roots import OWN_SPACES
+from morphosphere.io.image_spaces import STUDY, is_personal, is_standard, with_cohort
 from morphosphere.pipelines.names import parse_name
 
-STUDY = "study"
 Routes = dict[str, Path | None]
 _USUAL_SPACE = "MNI152NLin2009cAsym"
+# QSIPrep's templates for children, which BIDS does not list.
+_OTHER_TARGETS = ("MNIInfant", "MNIPediatricAsym")
 
 
-def routes(folder: Path, entities: Mapping[str, str]) -> Routes:
-    """By template, the file that moves a scan in a ``dwi`` folder there; None if it lies there."""
-    if (own := entities.get("space")) not in OWN_SPACES:
-        return {str(own): None}
+def routes(folder: Path, entities: Mapping[str, str], asked: str | None = None) -> Routes:
+    """By template, the file that moves a scan in a ``dwi`` folder there; None if it lies there.
+
+    A label that is not one of BIDS's standard spaces is a template only if it was ``asked`` for.
+    """
+
+    def is_shared(space: str) -> bool:
+        return is_standard(space) or (space == asked and not is_personal(space))
+
+    own = entities.get("space")
+    if own and is_shared(space := with_cohort(own, entities.get("cohort"))):
+        return {space: None}
     if own and not folder.is_dir():
         raise InputError(
             f"{folder} is not there, so its transform to a template cannot be found. If it has "
@@ -27,7 +36,9 @@ def routes(folder: Path, entities: Mapping[str, str]) -> Routes:
     # A session's own anatomy comes last, and so wins.
     for parent in reversed(folder.parents[: 2 if "ses" in entities else 1]):
         for path in sorted(parent.resolve().glob(f"anat/*_from-{own}_to-*_mode-image_xfm.h5")):
-            if (space := parse_name(path.name)[0]["to"]) not in OWN_SPACES:
+            named = parse_name(path.name)[0]
+            space = with_cohort(named["to"], named.get("cohort"))
+            if is_shared(space) or space.startswith(_OTHER_TARGETS):
                 found[space] = path
     return found
 
