@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
+from morphosphere.io.image_spaces import is_personal
 from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside
 from morphosphere.io.volumes import check_label_header
 from morphosphere.pipelines.discovery import freesurfer
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.filters import passes
 from morphosphere.pipelines.discovery.folders import data_folders, files_ending, probed, program_of
-from morphosphere.pipelines.discovery.roots import OWN_SPACES
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
     has_numbers,
@@ -20,6 +20,7 @@ from morphosphere.pipelines.discovery.structures import (
     named_in,
     resolve_structures,
     structure_label,
+    unnamed_defaults,
 )
 from morphosphere.pipelines.names import Scan, parse_name
 from morphosphere.pipelines.options import Options
@@ -49,7 +50,8 @@ def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candida
     by_scan: dict[object, list[tuple[Path, dict[str, str]]]] = {}
     for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
         entities, ending = parse_name(path.name)
-        if ending in _ENDINGS and entities.get("space") in OWN_SPACES and passes(entities, chosen):
+        is_own = "space" not in entities or is_personal(entities["space"])
+        if ending in _ENDINGS and is_own and passes(entities, chosen):
             identity = tuple(item for item in entities.items() if item[0] not in _DESCRIPTIVE)
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
     program = program_of(root)
@@ -100,6 +102,8 @@ def add_structures(candidate: Candidate, options: Options) -> None:
         for image in candidate.label_maps:
             check_label_header(image)
             lookup, table = _lookup(candidate, image, options)
+            if not options.structures:
+                candidate.notes += [n for n in unnamed_defaults(table) if n not in candidate.notes]
             side = SIDES.get(parse_name(image.name)[0].get("hemi", ""))
             for name, numbers in resolve_structures(options.structures, table).items():
                 if side and not name.startswith(_SIDE_NAMES):
