@@ -16,15 +16,21 @@ from morphosphere.interfaces.enrolment import Scan
 from morphosphere.interfaces.spaces.space import Space
 from morphosphere.io import images
 from morphosphere.io.files import naming
+from morphosphere.io.image_spaces import common_space, header_space
 from morphosphere.io.lookup import read_lookup
-from morphosphere.io.volumes import read_label_map
+from morphosphere.io.volumes import read_label_map, segment_names
+from morphosphere.stats.background import without_background, zeros_are_background
 from morphosphere.stats.domain import Domain
 
 _EDGE_VOXELS = 2
+_JUDGED_SCANS = 15
 
 
 class Voxels(Space):
-    """Those of the mask or, with none, those where any scan holds a number other than zero."""
+    """Those of the mask or, with none, those where any scan holds a number other than zero.
+
+    Zeros outside an image's own mask are missing values.
+    """
 
     elements, measure = "voxels", "volume_mm3"
 
@@ -40,6 +46,10 @@ class Voxels(Space):
         self._header = images.read_header(self._first, channels=True)
         if sorted(self._header.grid)[1] == 1:
             raise InputError(f"{self._first} holds a list of vertices, which needs --mesh.")
+        owners = {folder / str(scan.data[0]): scan.visit.person for scan in scans}
+        self._space = common_space(owners) or header_space(self._header)
+        judged = list(owners)[:: -(-len(owners) // _JUDGED_SCANS)]
+        self._is_masked = zeros_are_background(map(self._on_grid, judged))
         self._mask = self._on_grid(mask)[..., 0] > 0 if mask else np.zeros(self._header.grid, bool)
         for scan in () if mask else scans:
             self._mask |= (np.abs(self._on_grid(folder / str(scan.data[0]))) > 0).any(axis=-1)
@@ -47,7 +57,8 @@ class Voxels(Space):
             raise InputError(f"{mask or 'each image'} holds nothing but zeros and NaN.")
         self._indices = np.argwhere(self._mask)
         if labels:
-            atlas, names = read_label_map(labels), read_lookup(lookup) if lookup else {}
+            atlas, names = read_label_map(labels), segment_names(labels)
+            names |= read_lookup(lookup) if lookup else {}
             keys = self._on_grid(labels, Volume(atlas.labels, atlas.affine))[self._mask]
             present = np.unique(keys[keys != 0]).tolist()
             self.regions = [
@@ -63,8 +74,14 @@ class Voxels(Space):
         return Domain.of_voxels(self._mask, Volume(self._mask, self._header.affine).voxel_volume)
 
     def read(self, scan: Scan) -> Floats:
-        values = self._on_grid(self._folder / str(scan.data[0]))[self._mask]
-        return np.where(np.isfinite(values), values, np.nan)
+        image = self._on_grid(path := self._folder / str(scan.data[0]))
+        values = (without_background(image) if self._is_masked else image)[self._mask]
+        if not (is_finite := np.isfinite(values)).any():
+            raise InputError(
+                f"{path} holds only zeros or NaN where the others have values. Check the step "
+                "that made it, or remove it from the table."
+            )
+        return np.where(is_finite, values, np.nan)
 
     def gaps(self, missing: Booleans) -> Booleans:
         """Brain masks always differ at their edges, so only what lies beyond those counts."""
@@ -75,7 +92,8 @@ class Voxels(Space):
 
     def where(self, element: int) -> dict[str, Any]:
         voxel = self._indices[element]
-        return dict(zip("ijkxyz", [*voxel, *apply_affine(self._header.affine, voxel)], strict=True))
+        place = [*voxel, *apply_affine(self._header.affine, voxel)]
+        return dict(zip("ijkxyz", place, strict=True)) | {"space": self._space}
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         values = values.reshape(len(values), -1) if values.ndim > 1 else values
