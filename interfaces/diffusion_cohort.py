@@ -1,9 +1,10 @@
 """A table of diffusion images, and the template that they share."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -81,12 +82,34 @@ def _require_alike(members: list[Member]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Each member's way from the template: its files, or else a matrix found here."""
+    """Each member's way from the template: its files, or else a matrix found here.
+
+    ``left_out`` gives the reason for each image that is no longer among the members.
+    """
 
     members: list[Member]
     guides: list[tuple[Volume, Floats]]
     matrices: list[Floats] | None
     method: str
+    left_out: dict[Path, str] = field(default_factory=dict)
+
+    def without(self, reasons: Mapping[int, str]) -> Self:
+        """Leave out some members. If they are half of all, the others are no standard either."""
+        kept = [index for index in range(len(self.members)) if index not in reasons]
+        left_out = self.left_out | {self.members[i].path: why for i, why in reasons.items()}
+        if len(kept) <= len(left_out):
+            failed = some_of(f"{self.members[i].name} {why}" for i, why in reasons.items())
+            raise InputError(
+                f"only {len(kept)} of {len(kept) + len(left_out)} images reach the template: "
+                f"{failed}. Check them and any transforms, which must move the images there."
+            )
+        return replace(
+            self,
+            members=[self.members[index] for index in kept],
+            guides=[self.guides[index] for index in kept],
+            matrices=self.matrices and [self.matrices[index] for index in kept],
+            left_out=left_out,
+        )
 
     def transform(self, index: int) -> Transform:
         if self.matrices:
@@ -94,7 +117,10 @@ class Alignment:
         return read_transform(*self.members[index].transforms)
 
     def template(self, voxel_size: float | None, fwhm: float) -> tuple[Volume, Volume, Floats]:
-        """The mean guide, the voxels that half or more cover, and each guide's correlation."""
+        """The mean guide, the voxels that half or more cover, and each guide's correlation.
+
+        That is NaN for a guide which lies outside those voxels.
+        """
         whole, count = self._grid(voxel_size), len(self.members)
         points, (total, covered) = whole.places(), np.zeros((2, whole.values.size))
 
@@ -109,16 +135,18 @@ class Alignment:
             inside = np.unpackbits(bits, count=len(points)).view(bool)
             total[inside], covered[inside] = total[inside] + values, covered[inside] + 1
         mean, common = total / np.maximum(covered, 1), 2 * covered >= count
-        likeness = np.zeros(count)
+        likeness = np.full(count, np.nan)
         for index, (bits, values) in enumerate(samples):
             inside = np.unpackbits(bits, count=len(points)).view(bool)
             if not common[inside].any():
-                raise InputError(
-                    f"{self.members[index].name} does not overlap the others in the template. "
-                    "Check its transform, which must be the one that moves its images there."
-                )
+                continue
             own, usual = (x - x.mean() for x in (values[common[inside]], mean[inside & common]))
             likeness[index] = own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-30)
+        if not common.any():
+            raise InputError(
+                "no voxel of the template is covered by half of the images. Check any transforms, "
+                "which must move the images there."
+            )
         region = whole.filled(common).support()
         box = bounding_box(region.values, margin=1)
         return whole.filled(mean * common).cropped(box), region.cropped(box), likeness

@@ -6,16 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans
-from morphosphere.core.errors import InputError
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tangents import TangentField, tangent_field
 from morphosphere.interfaces.diffusion_cohort import Alignment, head_turn
 from morphosphere.interfaces.diffusion_fields import Kind, warped
 from morphosphere.manifolds.manifold import Manifold
+from morphosphere.manifolds.sphere import Sphere
 
 _SLAB_VALUES = 60_000_000
+_OTHER_UNIT = 50
 _USUAL_COMPONENTS, _PEOPLE_PER_COMPONENT = 6, 4
 
 
@@ -41,15 +43,18 @@ def cohort_tangents(
     members, voxels, size = alignment.members, int(region.values.sum()), math.prod(manifold.shape)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
 
-        def store(index: int) -> tuple[Booleans, list[float]]:
+        def store(index: int) -> tuple[Booleans, list[float], float]:
             image, transform = kind.read_to_compare(members[index].path), alignment.transform(index)
             inside, values = warped(image, kind, region, transform, fwhm)
             points = np.zeros((voxels, *manifold.shape), np.float32)
             points[inside] = kind.to_points(values)
             points.tofile(Path(folder, str(index)))
-            return inside, head_turn(transform, region)
+            usual = float(np.median(np.abs(values).max(axis=1))) if len(values) else np.nan
+            return inside, head_turn(transform, region), usual
 
-        covered, turns = zip(*threaded_map(store, range(len(members))), strict=True)
+        covered, turns, sizes = zip(*threaded_map(store, range(len(members))), strict=True)
+        if not isinstance(manifold, Sphere):
+            _require_one_unit([member.name for member in members], np.array(sizes))
         present = np.array(covered)
         if not present.any(axis=0).all():
             raise InputError("the guides cover voxels that no image does. Mask them alike.")
@@ -66,3 +71,14 @@ def cohort_tangents(
     parts = zip(TangentField._fields, zip(*slabs, strict=True), strict=True)
     joined = (np.concatenate(part, int(name == "scores")) for name, part in parts)
     return TangentField(*joined), turns
+
+
+def _require_one_unit(names: list[str], sizes: Floats) -> None:
+    """Programs give diffusivities in mm^2/s, um^2/ms or m^2/s, and FA up to 1 or up to 1000."""
+    usual = float(np.nanquantile(sizes, 0.5, method="lower"))
+    is_odd = (sizes > _OTHER_UNIT * usual) | (sizes < usual / _OTHER_UNIT)
+    if odd := [f"{names[index]} ({sizes[index]:.2g})" for index in np.flatnonzero(is_odd)]:
+        raise InputError(
+            f"the images are not in one unit: a usual value is {usual:.2g}, but not in "
+            f"{some_of(odd)}. Scale them alike."
+        )

@@ -1,12 +1,11 @@
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from morphosphere.interfaces.diffusion_arguments import Blur, ImageKind
 from morphosphere.interfaces.signature import ListsFiles
 
-_DOUBTFUL_SHORTFALL = 0.15
 _POSE = ("pose_x", "pose_y", "pose_z")
+_ABOUT = ("name", "image", "xfm", "correlation", "coverage", "flagged", "left_out")
 
 
 class AlignedFields(NamedTuple):
@@ -23,6 +22,7 @@ class AlignedFields(NamedTuple):
     variance_kept: float
     least_correlation: float
     flagged: int
+    left_out: str | None
     converged: bool
 
 
@@ -40,15 +40,17 @@ def odf_align(
     aligned: Annotated[bool, "The images lie in one space already; do not register."] = False,
     components: Annotated[int | None, "Scores per voxel; up to 6 if omitted."] = None,
     voxel_size: Annotated[float | None, "Of the template, in mm; the scans' if omitted."] = None,
+    keep_faulty: Annotated[bool, "Keep images that fit the template badly."] = False,
 ) -> AlignedFields:
     """Bring ODFs or tensors to a template, and turn them into tangent scores for glm.
 
-    Without transforms, the images are registered affinely to their own average.
+    Without transforms, the images are registered affinely to their own average. Those whose
+    alignment fails get no scores, and are listed.
     """
     import numpy as np
 
     from morphosphere.core.threads import threaded_map
-    from morphosphere.interfaces.diffusion_alignment import align
+    from morphosphere.interfaces.diffusion_alignment import align, make_template, template_space
     from morphosphere.interfaces.diffusion_cohort import read_members
     from morphosphere.interfaces.diffusion_fields import KINDS
     from morphosphere.interfaces.diffusion_tangents import cohort_tangents, component_count
@@ -59,50 +61,51 @@ def odf_align(
 
     members, own = read_members(table), KINDS[kind]
     manifold = own.manifold(read_header(members[0].path, channels=True).channels)
-    people = {member.cells.get("participant_id") or member.name for member in members}
+    space = template_space(members, aligned)
+    template = make_template(align(members, own, aligned), voxel_size, fwhm, keep_faulty)
+    alignment, region = template.alignment, template.region
+    people = {member.cells.get("participant_id") or member.name for member in alignment.members}
     count = component_count(manifold, components, len(people))
-    alignment = align(members, own, aligned)
-    template, region, likeness = alignment.template(voxel_size, fwhm)
     field, turns = cohort_tangents(alignment, own, manifold, region, fwhm, count, out_dir)
-    poses = [dict(zip(_POSE, turn, strict=True)) for turn in turns]
-    stems = [f"scan-{number:04}" for number in range(1, len(members) + 1)]
+    places = {member.path: index for index, member in enumerate(alignment.members)}
 
-    def write_scores(index: int) -> list[object]:
-        scores = field.scores[index] + field.mean if kind == "scalar" else field.scores[index]
-        image = region.filled(scores, outside=np.nan)
-        name = write_image(out_dir / f"{stems[index]}_scores.nii.gz", image).name
-        return [name, *(poses[index] | members[index].cells).values()]
+    def write_member(number: int) -> tuple[list[object], list[object]]:
+        """Its rows in the tables of scores and of members."""
+        member, stem = members[number], f"scan-{number + 1:04}"
+        name, matrix, coverage, turn = None, None, 0.0, list[float | None]([None] * 3)
+        if (index := places.get(member.path)) is not None:
+            scores = field.scores[index] + field.mean if kind == "scalar" else field.scores[index]
+            image = region.filled(scores, outside=np.nan)
+            name = write_image(out_dir / f"{stem}_scores.nii.gz", image, {"Space": space}).name
+            if alignment.matrices:
+                matrix = write_affine(out_dir / f"{stem}_xfm.txt", alignment.matrices[index]).name
+            coverage, turn = float(np.isfinite(scores[:, 0]).mean()), [*turns[index]]
+        cells = dict(zip(_POSE, turn, strict=True)) | member.cells
+        fit = [template.likeness.get(member.path, 0.0), coverage]
+        verdict = ["yes" if member.path in template.flagged else "no"]
+        why = alignment.left_out.get(member.path)
+        return [name, *cells.values()], [member.name, member.path.name, matrix, *fit, *verdict, why]
 
-    matrices = zip(stems, alignment.matrices or [], strict=False)
-    found = [write_affine(out_dir / f"{stem}_xfm.txt", matrix).name for stem, matrix in matrices]
-    flagged = likeness < np.median(likeness) - _DOUBTFUL_SHORTFALL
-    about: dict[str, Sequence[object]] = {
-        "name": [member.name for member in members],
-        "image": [member.path.name for member in members],
-        "xfm": found or ["n/a"] * len(members),
-        "correlation": likeness.tolist(),
-        "coverage": [float(np.isfinite(row[:, 0]).mean()) for row in field.scores],
-        "flagged": ["yes" if flag else "no" for flag in flagged],
-    }
-    rows = threaded_map(write_scores, range(len(members)))
+    rows, about = zip(*threaded_map(write_member, range(len(members))), strict=True)
+    header = ["path", *dict.fromkeys([*_POSE, *members[0].cells])]
+    gone = [f"{m.name} {why}" for m in members if (why := alignment.left_out.get(m.path))]
     images = {
-        "template": template,
+        "template": template.image,
         "mask": region,
         "mean": region.filled(own.to_values(field.mean)),
         "deviation": region.filled(field.deviation),
     }
     return AlignedFields(
-        scores=write_table(out_dir / "scores.tsv", ["path", *poses[0] | members[0].cells], rows),
-        members=write_table(
-            out_dir / "members.tsv", list(about), zip(*about.values(), strict=True)
-        ),
+        scores=write_table(out_dir / "scores.tsv", header, rows),
+        members=write_table(out_dir / "members.tsv", _ABOUT, about),
         **{name: write_image(out_dir / f"{name}.nii.gz", image) for name, image in images.items()},
         modes=write_modes(out_dir / "modes.npz", kind, region, field.mean, field.modes),
         aligned_by=alignment.method,
         voxels=len(field.mean),
         components=count,
         variance_kept=float(np.median(field.kept)),
-        least_correlation=likeness.min(),
-        flagged=int(flagged.sum()),
+        least_correlation=min(template.likeness.values()),
+        flagged=len(template.flagged),
+        left_out="; ".join(gone) or None,
         converged=bool(field.converged.all()),
     )

@@ -9,8 +9,10 @@ import numpy as np
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.interfaces.study import Study
+from morphosphere.io.dwimaps import harmonic_encoding, model_entry, tensor_encoding
+from morphosphere.io.image_spaces import STUDY
 from morphosphere.pipelines.discovery.filters import passes
-from morphosphere.pipelines.discovery.transforms import STUDY, routes, shared_space
+from morphosphere.pipelines.discovery.transforms import routes, shared_space
 from morphosphere.pipelines.measures import DIFFUSION_MEASURES
 from morphosphere.pipelines.models.field_review import review_fields
 from morphosphere.pipelines.models.model import Model, Processing, Status
@@ -76,7 +78,7 @@ class DiffusionModel(Model):
         steps = FieldGroupSteps(
             self.graph,
             self.listing,
-            fields | {"aligned": in_place},
+            fields | {"aligned": in_place, "keep_faulty": options.keep_faulty},
             glm,
             self.outcome(study),
             effect_arguments(design),
@@ -86,13 +88,16 @@ class DiffusionModel(Model):
         self._publish_figures(steps.pictures)
         images = {name: (steps.aligned[name], text) for name, text in _IMAGES.items()}
         if effect := steps.effect:
-            which = "the part that is largest at the peak of " * (design.tests > 1) + design.label
+            which = design.label
+            if design.tests > 1:
+                which = f"the part that is largest at the peak of {which}"
             images |= {
                 end: (effect[end], f"The fit at the {end} end of {which}.")
                 for end in ("low", "high")
             }
         for name, (output, text) in images.items():
-            self._publish(output, "dwimap.nii.gz", {"Description": text}, space=space, desc=name)
+            sidecar = {"Description": text} | _content(name, self.measure, processing["dwi"])
+            self._publish(output, "dwimap.nii.gz", sidecar, space=space, desc=name)
         self.products += [
             Product(steps.aligned[name], self.folder / "fields" / f"{name}.tsv")
             for name in ("scores", "members")
@@ -118,9 +123,18 @@ class DiffusionModel(Model):
             folder = next(path.parent for path, _ in sources if "_dwi.nii" in path.name)
             for maps in self._series(scan):
                 name = Path(maps["fa"]["File"]).name.partition("_model-")[0]
-                found[name] = routes(folder, maps["fa"]["Entities"])
+                found[name] = routes(folder, maps["fa"]["Entities"], self.options.odf_space)
         space = shared_space(found, self.options.odf_space)
         return space, [own.get(space) for own in found.values()]
+
+
+def _content(image: str, measure: str, made: dict[str, Any]) -> dict[str, Any]:
+    """What BEP016 asks of an image's sidecar. The template is FA, and the deviation a distance."""
+    is_odf = measure == "odf" and image != "template"
+    model = model_entry(made["OdfModel"] if is_odf else "tensor")
+    if image in ("template", "deviation") or measure not in ("odf", "tensor"):
+        return model
+    return model | (harmonic_encoding(made["OdfDegree"]) if is_odf else tensor_encoding())
 
 
 def effect_arguments(design: Design) -> dict[str, Any]:

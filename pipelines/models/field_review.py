@@ -15,7 +15,7 @@ _COVERED = Column("template_covered_percent", "Template covered (%)", 1, "low")
 def review_fields(stem: Path) -> Review:
     """From the files whose names begin with ``stem``."""
     readings: dict[str, list[Reading]] = {}
-    flags = {}
+    flags, reasons, kept = {}, {}, set()
     for member in table_rows(stem.with_name("fields") / "members.tsv", "name"):
         entities = parse_name(str(member["image"]))[0]
         label = Scan(entities["sub"], entities.get("ses")).label
@@ -25,9 +25,20 @@ def review_fields(stem: Path) -> Review:
                 (_COVERED, 100 * float(member["coverage"] or 0)),
             ]
         )
-        if member["flagged"] == "yes":
-            flags[label] = ["fits the template badly."]
-    checks = [f"the {len(flags)} scan(s) that fit the template badly. They are in the model."]
-    pose = pose_warning(stem)
-    checks = checks * bool(flags) + [f"the head pose: {pose}"] * bool(pose)
-    return Review({}, checks, readings, flags)
+        # Earlier releases left no scan out, and wrote no such column.
+        if why := member.get("left_out"):
+            reasons[label] = why
+        else:
+            kept.add(label)
+            if member["flagged"] == "yes":
+                flags[label] = ["fits the template badly."]
+    checks = []
+    if flags:
+        checks.append(
+            f"the {len(flags)} scan(s) that fit the template badly. They are in the model."
+        )
+    for label in sorted(kept & set(reasons)):
+        checks.append(f"{label}: a series {reasons.pop(label)}, and is left out.")
+    if pose := pose_warning(stem):
+        checks.append(f"the head pose: {pose}")
+    return Review({}, checks, readings, flags, left_out=reasons)

@@ -110,12 +110,10 @@ def test_row_order_and_threads_change_no_byte(tensors, tmp_path, monkeypatch):
     [
         ("2.mat", "n/a", "having a transform, but not so 2"),
         ("sub-2_", "sub-1_", "name the same file"),
-        ("2.mat", "far.mat", "2 does not overlap"),
         ("2.mat", "none.mat", "none.mat does not exist"),
     ],
 )
 def test_faulty_tables_are_refused(old, new, message, tensors, tmp_path):
-    write_affine(tmp_path / "far.mat", np.eye(4) + 90 * np.eye(4, k=3))
     tensors.write_text(tensors.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         execute(odf_align, table=tensors, kind="tensor", out_dir=tmp_path / "out")

@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.linalg import expm, logm
@@ -16,7 +17,7 @@ from morphosphere.registration.images import register_images
 from morphosphere.registration.pyramid import resample_image
 
 _MEAN_STEPS = 8
-_AVERAGED = 40
+_AVERAGED, _ANCHORS = 40, 2
 _USUAL_TURN, _CLEARLY_BETTER = np.radians(40), 1.2
 _LEAST_INFORMATION = 0.1
 
@@ -27,22 +28,51 @@ def register_cohort(read: Callable[[int], Volume], names: Sequence[str]) -> list
     The template thus has the cohort's mean pose and size. It is the average of up to 40 images,
     registered to the first; everyone is then registered to that, so no one image is favoured.
     """
-    first, count = read(0), len(names)
+    matrices = []
+    for found in register_those_that_fit(read, names):
+        if isinstance(found, ConvergenceError):
+            raise found
+        matrices.append(found)
+    return matrices
+
+
+def register_those_that_fit(
+    read: Callable[[int], Volume], names: Sequence[str]
+) -> list[Floats | ConvergenceError]:
+    """As ``register_cohort``, with the error in place of a matrix that cannot be found.
+
+    If most images cannot be registered to the first, the second takes its place.
+    """
+    count = len(names)
     chosen = np.unique(np.linspace(0, count - 1, _AVERAGED).astype(int)).tolist()
 
-    def registered(fixed: Volume, index: int, start: Floats | None = None) -> Floats:
+    def registered(
+        fixed: Volume, other: str, starts: dict[int, Floats], index: int
+    ) -> Floats | ConvergenceError:
         try:
-            return _registered(fixed, read(index), start)
+            return _registered(fixed, read(index), starts.get(index))
         except ConvergenceError as error:
-            other = names[0] if fixed is first else "the others"
-            raise ConvergenceError(
-                f"{names[index]} cannot be registered to {other}: {error}"
-            ) from error
+            return ConvergenceError(f"{names[index]} cannot be registered to {other}: {error}")
 
-    found = threaded_map(lambda index: registered(first, index), chosen)
-    starts = dict(zip(chosen, found, strict=True))
+    errors = []
+    for anchor in chosen[:_ANCHORS]:
+        first = read(anchor)
+        found = threaded_map(partial(registered, first, names[anchor], {}), chosen)
+        starts = _matrices(zip(chosen, found, strict=True))
+        errors += [one for one in found if isinstance(one, ConvergenceError)]
+        if 2 * len(starts) > len(chosen):
+            break
+    else:
+        raise errors[0]
     average = _average(first, ((read(index), matrix) for index, matrix in starts.items()))
-    return centred(threaded_map(lambda i: registered(average, i, starts.get(i)), range(count)))
+    found = threaded_map(partial(registered, average, "the others", starts), range(count))
+    fitted = _matrices(enumerate(found))
+    fitted = dict(zip(fitted, centred(list(fitted.values())) if fitted else [], strict=True))
+    return [fitted.get(index, one) for index, one in enumerate(found)]
+
+
+def _matrices(found: Iterable[tuple[int, Floats | ConvergenceError]]) -> dict[int, Floats]:
+    return {index: one for index, one in found if not isinstance(one, ConvergenceError)}
 
 
 def _average(first: Volume, placed: Iterable[tuple[Volume, Floats]]) -> Volume:
