@@ -1,7 +1,9 @@
 """Work that a long training run keeps on disk, under names made from all that it depends on."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.io.archives import open_archive
-from morphosphere.io.files import PARTIAL, replacing
+from morphosphere.io.files import PARTIAL, meant_name, replacing
 
 _FORMAT, _VERSION = "morphosphere-work", 1
 _MOST_TIME_WRITING = 0.02
+_KEPT = re.compile(r"[a-z]+-[0-9a-f]{24}\.npz")
 
 
 class Kept:
@@ -44,3 +47,12 @@ class Kept:
 def lasting_folder(out_dir: Path) -> Path:
     """``execute`` gives a node a folder inside the user's, and removes it after an interruption."""
     return (out_dir.parent if out_dir.name.startswith(PARTIAL) else out_dir) / ".resume"
+
+
+def forget_work(folder: Path) -> None:
+    """Remove what ``Kept`` wrote, and the folder if nothing else is in it."""
+    for path in folder.glob("*.npz"):
+        if _KEPT.fullmatch(meant_name(path.name) or path.name):
+            path.unlink()
+    with suppress(OSError):
+        folder.rmdir()

@@ -50,7 +50,14 @@ def is_ours(folder: Path) -> bool:
 
 def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
     check_apart([bids_dir], out_dir, work_dir)
-    signs = ("dataset_description.json", "sub-*/anat/", "sub-*/dwi/", "sub-*/ses-*/", "*/surf/")
+    signs: tuple[str, ...] = (
+        "dataset_description.json",
+        "sub-*/anat/",
+        "sub-*/dwi/",
+        "sub-*/ses-*/",
+        "*/surf/",
+    )
+    signs += ("sub-*.html", "qc.html", "qc/cortex.tsv", "qc/subcortex.tsv", "qc/odf.tsv")
     if is_ours(out_dir) or not any(any(out_dir.glob(sign)) for sign in signs):
         return
     # Our own outputs may have lost their description, but never their provenance too.

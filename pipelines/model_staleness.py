@@ -32,7 +32,7 @@ def recovered_scans(model: Status, complete: Collection[Unit]) -> list[str]:
 
 
 def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> list[Path]:
-    """Tables that hold the model's variables, and that it did not read."""
+    """Tables that the model would read today, and did not."""
     from morphosphere.interfaces.listing import read_source
     from morphosphere.interfaces.study import Question
     from morphosphere.pipelines.covariate_files import further_tables
@@ -46,6 +46,9 @@ def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> l
     with suppress(InputError):
         variables = model.get("Variables") or Question(model["Formula"], "").variables
         new = (path for path in further_tables(bids_dir, subjects, variables) if path not in read)
+        if "Considered" in model:
+            return list(new)
+        # Releases up to 0.2 read no table for its families or sites alone.
         return [path for path in new if any(map(read_source(path).table.find, variables))]
     return []
 

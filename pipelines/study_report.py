@@ -8,6 +8,7 @@ from jinja2 import UndefinedError
 
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.derivatives import Unit, locked, model_units, scan_units
+from morphosphere.pipelines.kept_tables import write_unless_edited
 from morphosphere.pipelines.locks import is_held
 from morphosphere.pipelines.parser import ANALYSES, Parser
 from morphosphere.pipelines.reports.pages import render_page
@@ -32,7 +33,7 @@ def write_study_report(out_dir: Path) -> Path:
         for analysis in ANALYSES:
             if rows := read_rows(unit for unit in units if unit.analysis == analysis):
                 tables.append(ScanTable(analysis, rows))
-                tables[-1].write(out_dir / "qc" / f"{analysis}.tsv")
+                write_unless_edited(out_dir, out_dir / "qc" / f"{analysis}.tsv", tables[-1].write)
         return render_page(out_dir / "qc.html", "study.html", tables=tables, stale=stale)
 
 

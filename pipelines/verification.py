@@ -209,7 +209,7 @@ class Audit:
         read = {self.locations.path(uri) for uri in sources if not uri.startswith(OWN_FILES)}
         if tables := new_tables(status, self.locations, read):
             names = some_of(path.name for path in tables)
-            return Staleness("tables", f"its variables are now also in {names}")
+            return Staleness("tables", f"it was fitted without {names}, which it would now read")
         if path := changed_exclusions(status, self.locations):
             return Staleness("exclusions", f"{path.name} now excludes other scans")
         return None

@@ -69,10 +69,9 @@ def train_unet(
     After an interruption, the same command goes on from its last checkpoint.
     """
     require_torch()
-    import shutil
 
     from morphosphere.interfaces import held_out_scores as scoring
-    from morphosphere.interfaces.resuming import lasting_folder
+    from morphosphere.interfaces.resuming import forget_work, lasting_folder
     from morphosphere.interfaces.surface_models import save_model
     from morphosphere.interfaces.surface_training import train_model
     from morphosphere.interfaces.training_cohort import TrainingCohort
@@ -117,5 +116,5 @@ def train_unet(
         poorly_registered=", ".join(cohort.poorly_registered) or "none",
     )
     if not work_dir:
-        shutil.rmtree(work)
+        forget_work(work)
     return trained

@@ -7,11 +7,11 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.bep028 import recorded_sources
+from morphosphere.pipelines.bep028 import read_intact, recorded_sources
 from morphosphere.pipelines.derivatives import Unit, check_apart, describe_dataset
 from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
 from morphosphere.pipelines.parser import Parser, full_path
-from morphosphere.pipelines.recipes import recipe_file
+from morphosphere.pipelines.recipes import OWN_FILES, recipe_file
 from morphosphere.pipelines.rerun.comparison import (
     CLOSE,
     DIFFERENT,
@@ -54,7 +54,7 @@ def command(parser: Parser, words: list[str]) -> int:
     audit = Audit(locations)
     scans, models = _chosen(audit, arguments.participant_label)
     _require_repeatable(scans + models, audit)
-    _claim(new_dir, locations)
+    _claim(new_dir, locations, scans + models)
     failures = Repetition(audit, new_dir, arguments.nprocs).run(scans, models)
     return _report(scans + models, failures, new_dir, arguments.tolerance)
 
@@ -98,7 +98,7 @@ def _require_repeatable(units: list[Unit], audit: Audit) -> None:
         raise InputError(" ".join(sorted(lost)[:3]))
 
 
-def _claim(new_dir: Path, locations: Locations) -> None:
+def _claim(new_dir: Path, locations: Locations, units: list[Unit]) -> None:
     """Take an empty folder, or that of an earlier rerun of this study, which then goes on."""
     out_dir, marker = locations.datasets[""].resolve(), new_dir / "logs" / "rerun.json"
     if new_dir.resolve().is_relative_to(out_dir):
@@ -106,11 +106,35 @@ def _claim(new_dir: Path, locations: Locations) -> None:
     original = {"Original": out_dir.as_uri()}
     if any(new_dir.glob("*")) and not (marker.is_file() and read_json(marker) == original):
         raise InputError(f"{new_dir} holds other files. Choose a new folder for the rerun.")
+    if others := [old.label for old in units if _is_made_otherwise(old, Unit(new_dir, old.label))]:
+        raise InputError(
+            f"{new_dir} holds other results for {some_of(others)}, from other inputs or settings. "
+            "Choose a new folder for the rerun."
+        )
     links = {name: folder for name, folder in locations.datasets.items() if name}
     bids_dir = locations.path("bids:raw:")
     check_apart(links.values(), new_dir)
     write_json(marker, original)
     describe_dataset(new_dir, bids_dir, links)
+
+
+def _is_made_otherwise(old: Unit, new: Unit) -> bool:
+    """Either folder may have been worked in since the last rerun, or hold another study by now."""
+    if not new.is_complete:
+        return False
+    try:
+        then, now = (read_intact(unit, recipe_file(unit))["Steps"] for unit in (old, new))
+    except InputError:  # The rerun reports a damaged original, and mends its own files.
+        return False
+    # A later release may have added parameters.
+    is_alike = then.keys() == now.keys() and all(
+        step["Parameters"].items() <= now[name]["Parameters"].items() for name, step in then.items()
+    )
+    read = [
+        {seen["SHA-256"] for uri, seen in files.items() if not uri.startswith(OWN_FILES)}
+        for files in (old.status()["SourceFiles"], new.status()["SourceFiles"])
+    ]
+    return not is_alike or read[0] != read[1]
 
 
 def _report(units: list[Unit], failures: dict[str, str], new_dir: Path, tolerance: float) -> int:

@@ -192,8 +192,9 @@ def staleness(run, out):
     ("name", "text", "code"),
     [
         ("sub-01/sub-01_sessions.tsv", "session_id\tage\nses-1\t99\n", "tables"),
-        ("sub-01/sub-01_sessions.tsv", "session_id\tscanner\nses-1\tb\n", None),
+        ("sub-01/sub-01_sessions.tsv", "session_id\tmood\nses-1\tb\n", None),
         ("phenotype/tests.tsv", "participant_id\tscore\nsub-01\t3\n", None),
+        ("phenotype/kin.tsv", "participant_id\tfamily_id\nsub-01\tf\nsub-02\tf\n", "tables"),
         ("exclude.txt", "sub-04\n", "exclusions"),
         ("exclude.txt", "", "exclusions"),
         ("exclude.txt", "sub-05 # moved in the scanner\n", None),
@@ -225,3 +226,29 @@ def test_a_model_is_current_again_once_its_table_is_restored(study, run):
 def test_a_stray_table_is_not_exempt_by_its_name(study, run):
     (study[1] / "group/model-m/model-old_qc.tsv").write_text("participant_id\n")
     assert "unrecorded" in run("verify", study[1], status=1)
+
+
+def test_an_edited_table_of_quality_control_is_kept(study, run):
+    table = study[1] / "qc/cortex.tsv"
+    fresh = table.read_text()
+    table.write_text(edited := fresh.replace("\n", "\tseen\n"))
+    assert "was edited" in run("qc", study[1])
+    assert table.read_text() == edited
+    table.unlink()
+    run("qc", study[1])
+    assert table.read_text() == fresh
+
+
+def test_a_folder_with_other_reports_is_no_output_folder(study, run, tmp_path):
+    (tmp_path / "sub-01.html").write_text("another program's")
+    assert "Choose a new folder" in run(study[0], tmp_path, *SCANS, status=2)
+
+
+def test_rerun_does_not_go_on_in_a_folder_whose_results_were_made_otherwise(study, run):
+    bids, out = study
+    again = shutil.copytree(out, out.with_name("again"))
+    (again / "logs/rerun.json").write_text(json.dumps({"Original": out.resolve().as_uri()}))
+    run(bids, again, *SCANS, "--fwhm", 5, "--participant-label", "01")
+    before = contents(again)
+    assert "other results for sub-01" in run("rerun", out, again, status=2)
+    assert contents(again) == before
