@@ -1,12 +1,12 @@
 """The quality control page of a whole study, and its tables."""
 
+import re
 from collections.abc import Collection
-from contextlib import suppress
+from html import escape
 from pathlib import Path
 
-from jinja2 import UndefinedError
-
 from morphosphere.core.errors import InputError
+from morphosphere.io.files import write_text
 from morphosphere.pipelines.derivatives import Unit, locked, model_units, scan_units
 from morphosphere.pipelines.kept_tables import write_unless_edited
 from morphosphere.pipelines.locks import is_held
@@ -14,6 +14,8 @@ from morphosphere.pipelines.parser import ANALYSES, Parser
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.verification import stale_models
+
+_NOTICE = '<p class="failure">This model is out of date: '
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -60,13 +62,14 @@ def mark_stale_models(out_dir: Path, subjects: Collection[str] | None = None) ->
 
 
 def _mark(model: Unit, fingerprint: str, why: str | None) -> None:
-    from morphosphere.pipelines.group_report import write_group_report
-
+    """The page is not drawn again: today's text may not describe what an earlier release did."""
     if is_held(model.lock):
         return
     with locked(model.prov_dir):
-        if model.is_complete and model.status()["Fingerprint"] == fingerprint:
-            model.update_status(Stale=why)
-            # A damaged model, or an earlier release's, may lack what today's page shows.
-            with suppress(InputError, FileNotFoundError, LookupError, TypeError, UndefinedError):
-                write_group_report(model)
+        if not model.is_complete or model.status()["Fingerprint"] != fingerprint:
+            return
+        if (path := model.out_dir / f"group_{model.label}.html").is_file():
+            page = re.sub(f"{_NOTICE}.*?</p>", "", path.read_text("utf-8", errors="replace"))
+            notice = f"{_NOTICE}{escape(why)}. Run the group level again.</p>" if why else ""
+            write_text(path, page.replace("</h1>", f"</h1>{notice}", 1))
+        model.update_status(Stale=why)
