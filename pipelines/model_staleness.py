@@ -1,6 +1,6 @@
 """What can outdate a model, other than a change to a file that it read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,16 @@ def changed_exclusions(model: Status, locations: Locations) -> Path | None:
         return path
     now = excluded_scans(exclusions, scans, model["Analysis"])
     return path if now.keys() != model["Excluded"].keys() else None
+
+
+def is_refitted(model: Status, others: Iterable[Status], locations: Locations) -> bool:
+    """Whether its question was asked again with today's exclusions, which gives another name."""
+    alike = ("Status", "ExclusionFile", "Analysis", "Measure", "Formula", "Contrast")
+    return any(
+        all(other.get(key) == model[key] for key in alike)
+        and not changed_exclusions(other, locations)
+        for other in others
+    )
 
 
 def _lacking(model: Status) -> list[str]:

@@ -17,7 +17,12 @@ from morphosphere.pipelines.locations import (
     located,
     locations_of,
 )
-from morphosphere.pipelines.model_staleness import changed_exclusions, new_tables, recovered_scans
+from morphosphere.pipelines.model_staleness import (
+    changed_exclusions,
+    is_refitted,
+    new_tables,
+    recovered_scans,
+)
 from morphosphere.pipelines.parser import Parser
 from morphosphere.pipelines.recipes import OWN_DATASET, OWN_FILES
 from morphosphere.pipelines.source_files import source_state
@@ -210,7 +215,8 @@ class Audit:
         if tables := new_tables(status, self.locations, read):
             names = some_of(path.name for path in tables)
             return Staleness("tables", f"it was fitted without {names}, which it would now read")
-        if path := changed_exclusions(status, self.locations):
+        path, others = changed_exclusions(status, self.locations), map(Unit.status, self.models)
+        if path and not is_refitted(status, others, self.locations):
             return Staleness("exclusions", f"{path.name} now excludes other scans")
         return None
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from morphosphere.io.files import reading
-from morphosphere.io.surfaces import read_surface
+from morphosphere.io.gifti import holds_labels, read_labels
+from morphosphere.io.mesh_files import read_mesh_and_maps
 
 Parts = Iterator[tuple[str, Any]]
 # They say where the sources lay and name the run, which is no part of a result.
@@ -32,9 +32,13 @@ def contents(path: Path) -> dict[str, NDArray[Any]]:
 def _gifti(path: Path) -> Parts:
     image = nib.GiftiImage.from_filename(path)
     yield from _leaves("metadata", dict(image.meta))
-    yield "label names", json.dumps(image.labeltable.get_labels_as_dict())
+    names, values = image.labeltable.get_labels_as_dict(), [array.data for array in image.darrays]
+    if holds_labels(path):  # Releases up to 0.2 wrote the key -1 for vertices without a region.
+        labels = read_labels(path).without_negative_keys()
+        names, values = {int(key): r.name for key, r in labels.regions.items()}, [labels.keys]
+    yield "label names", json.dumps(names, sort_keys=True)
     for index, array in enumerate(image.darrays, 1):
-        yield f"array {index}", array.data
+        yield f"array {index}", values[index - 1]
         yield f"array {index} intent", array.intent
         yield from _leaves(f"array {index} metadata", dict(array.meta))
 
@@ -57,12 +61,9 @@ def _archive(path: Path) -> Parts:
 
 
 def _vtk(path: Path) -> Parts:
-    mesh = read_surface(path, topology="any")
+    mesh, maps = read_mesh_and_maps(path)
     yield from {"points": mesh.vertices, "triangles": mesh.faces}.items()
-    content = path.read_bytes()
-    for field in re.finditer(rb"^(\S+) (\d+) (\d+) float\n", content, re.MULTILINE):
-        count = int(field[2]) * int(field[3])
-        yield f"map {field[1].decode()}", np.frombuffer(content, ">f4", count, field.end())
+    yield from ((f"map {name}", values) for name, values in maps.items())
 
 
 def _picture(path: Path) -> Parts:

@@ -252,3 +252,13 @@ def test_rerun_does_not_go_on_in_a_folder_whose_results_were_made_otherwise(stud
     before = contents(again)
     assert "other results for sub-01" in run("rerun", out, again, status=2)
     assert contents(again) == before
+
+
+def test_fitting_a_stale_model_again_clears_every_notice(study, run):
+    bids, out = study
+    (bids / "exclude.txt").write_text("sub-04\n")
+    run("qc", out)
+    assert staleness(run, out) == ["exclusions"]
+    run(bids, out, *MODEL, "--exclude", bids / "exclude.txt")
+    assert "all are as recorded" in run("verify", out)
+    assert not [page for page in out.glob("*.html") if "is out of date" in page.read_text()]
