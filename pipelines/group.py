@@ -1,10 +1,9 @@
-"""The group level: for each analysis, one model with one joint correction."""
+"""The group level: a model for each measure and, if asked for, one correction over them all."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.table import Table
 from morphosphere.interfaces.caches import spare_caches
@@ -15,11 +14,11 @@ from morphosphere.pipelines.derivatives import (
     describe_dataset,
     locked,
 )
+from morphosphere.pipelines.group_joint import joint_job
 from morphosphere.pipelines.group_plan import plan_models
 from morphosphere.pipelines.group_report import (
     GroupReport,
     report_path,
-    threshold_text,
     write_group_report,
 )
 from morphosphere.pipelines.models.questions import require_same_question
@@ -31,9 +30,10 @@ from morphosphere.pipelines.work_folders import work_folder, working_in
 
 
 def run_group(options: Options) -> list[Unit]:
-    """Returns where each analysis's model is published. All are checked before the first runs."""
+    """Returns where each model is published. All are checked before the first runs."""
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
     plans = plan_models(options)
+    joint = joint_job([plan.job for plan in plans], options) if options.joint else None
     print("\n".join(plan.description for plan in plans))
     if options.dry_run:
         print("Dry run: nothing was written.")
@@ -41,22 +41,31 @@ def run_group(options: Options) -> list[Unit]:
     if threads := options.omp_nthreads or options.nprocs:
         os.environ["OMP_NUM_THREADS"] = str(threads)
     describe_dataset(options.out_dir, options.bids_dir, {"raw": options.bids_dir})
-    write_study_report(options.out_dir)
-    with spare_caches(options.work_dir / "cache"):
-        for job, listing, table, _ in plans:
-            report = run_model(job, options.work_dir, {listing: table}, guard=not options.overwrite)
-            _print_results(job.unit.status(), report)
-    return [plan.job.unit for plan in plans]
+    units, guard = [plan.job.unit for plan in plans], not options.overwrite
+    try:
+        with spare_caches(options.work_dir / "cache"):
+            for job, listing, table, _ in plans:
+                _print(run_model(job, options.work_dir, {listing: table}, guard=guard))
+            if joint:
+                _print(run_model(joint, options.work_dir, {}, guard=guard))
+                units.append(joint.unit)
+    finally:
+        write_study_report(options.out_dir)
+    if plans[1:] and not joint:
+        print(f"Each of these {len(plans)} models is corrected alone; --joint would cover them all.")
+    return units
 
 
 def is_up_to_date(options: Options) -> bool:
     """Whether ``run_group`` would find every model and report as it would write them."""
+    plans = plan_models(replace(options, allow_incomplete=True))
+    jobs = [plan.job for plan in plans]
+    jobs += [joint_job(jobs, options)] if options.joint else []
     return all(
-        listing.is_file()
-        and _cells(read_table(listing, "path")) == _cells(table)
-        and job.unit.is_current(job.fingerprint())
-        and report_path(job.unit).is_file()
-        for job, listing, table, _ in plan_models(replace(options, allow_incomplete=True))
+        plan.listing.is_file() and _cells(read_table(plan.listing, "path")) == _cells(plan.table)
+        for plan in plans
+    ) and all(
+        report_path(job.unit).is_file() and job.unit.is_current(job.fingerprint()) for job in jobs
     )
 
 
@@ -76,28 +85,16 @@ def run_model(
         if not unit.is_current(job.fingerprint()):
             with Display(len(job.graph.steps)) as display:
                 job.run(folder, display.step)
-        return write_group_report(unit)
+        report = write_group_report(unit)
+    for label in job.facts.get("Members", ()):
+        with locked((member := Unit(unit.out_dir, label)).prov_dir):
+            write_group_report(member)
+    return report
 
 
 def _cells(table: Table) -> dict[str, list[str]]:
     return {name: [cell or "n/a" for cell in cells] for name, cells in table.columns.items()}
 
 
-def _print_results(status: Mapping[str, Any], report: GroupReport) -> None:
-    summary, results = report.summary, status["Results"]
-    print(f"Results of the {status['Analysis']}:")
-    if warning := summary["CoverageWarning"]:
-        print(f"Check the coverage: {warning}")
-    for who, why in report.dropped.items():
-        print(f"Left out: {who} {why}")
-    for check in report.checks:
-        print(f"Check {check}")
-    print(
-        f"{summary['SignificantVertices']} of {summary['TestedVertices']} {summary['Elements']} "
-        f"are significant at {threshold_text(summary)}."
-    )
-    if "global" in results:
-        print(f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}.")
-    if found := results.get("predict"):
-        print(f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}.")
-    print(f"Report: {report.path}")
+def _print(report: GroupReport) -> None:
+    print(*report.lines, f"Report: {report.path}", sep="\n")

@@ -1,12 +1,15 @@
 """A model's report, drawn from what has been published."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.model_arguments import SUMMARY_VERSION
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.derivatives import Unit, scan_units
+from morphosphere.pipelines.group_joint import families_of
+from morphosphere.pipelines.joint_report import family_text, joint_finding, joint_lines, write_joint_report
 from morphosphere.pipelines.models.known import model_of
 from morphosphere.pipelines.models.model import Status
 from morphosphere.pipelines.models.review import Review
@@ -23,29 +26,36 @@ _CORRECTED_BY = {
 
 
 class GroupReport(NamedTuple):
-    """The page, the model's summary, what the page asks its reader to check, and the scans that
-    the model's own steps dropped.
-    """
+    """The page, and its results in lines for the terminal."""
 
     path: Path
-    summary: dict[str, Any]
-    checks: Sequence[str]
-    dropped: Mapping[str, str]
+    lines: Sequence[str]
 
 
 def threshold_text(summary: Mapping[str, Any]) -> str:
+    """What counted as significant."""
     if (correction := summary["Correction"]) == "fdr":
         return f"a false discovery rate of {ALPHA}"
     if correction != "max":
         return f"p(FWE) <= {ALPHA}, by {_CORRECTED_BY[correction]}"
-    statistic, limit = ("|t|", "CriticalT") if summary["Statistic"] == "t" else ("F", "CriticalF")
-    return f"p(FWE) <= {ALPHA}, where {statistic} exceeds {summary[limit]:.2f}"
+    if summary["Statistic"] == "F":
+        return f"p(FWE) <= {ALPHA}, where F exceeds {summary['CriticalF']:.2f}"
+    above = summary["CriticalT"]
+    below = summary.get("CriticalNegativeT", -above)
+    return f"p(FWE) <= {ALPHA}, where t is below {below:.2f} or above {above:.2f}"
 
 
 def write_group_report(unit: Unit) -> GroupReport:
+    """Of a model, or of the joint correction of several."""
     status, folder = unit.status(), f"group/{unit.label}"
+    if "Members" in status:
+        return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
     kind, stem = model_of(status["Analysis"], status["Atlas"]), unit.out_dir / folder / unit.label
-    summary, review = read_json(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    summary, review = _summary(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    joint = [
+        (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
+        for label, own in families_of(unit).items()
+    ]
     status["LeftOut"] = dict(sorted({**status["LeftOut"], **review.left_out}.items()))
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
     written = [scans.write(Path(f"{stem}_qc.tsv")).relative_to(unit.out_dir).as_posix()]
@@ -65,10 +75,49 @@ def write_group_report(unit: Unit) -> GroupReport:
         ran={activity["Step"]: activity["Parameters"] for activity in shown["activities"]},
         checks=[*review.checks, *status["Warnings"]],
         scans=scans,
+        joint=joint,
+        dropped=review.left_out,
         **shown,
         **review.context,
     )
-    return GroupReport(path, summary, review.checks, review.left_out)
+    return GroupReport(path, list(_lines(status, summary, review)))
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    """One of version 1 gets what it lacks."""
+    summary = read_json(path, SUMMARY_VERSION)
+    tested = f"{summary['TestedVertices']:,} {summary['Elements']}"
+    return {
+        "Finding": f"{summary['SignificantVertices']:,} of {tested} show an effect of "
+        f"{summary['TestedColumn']}.",
+        "Family": f"the {tested} of this model",
+        "EffectSize": "in residual SD (d)" if summary["Statistic"] == "t" else "partial η²",
+        "PoorFit": [],
+        "Notes": [],
+    } | summary
+
+
+def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterator[str]:
+    results = status["Results"]
+    units = f", with effects in {status['Units']}" if summary["Statistic"] == "t" else ""
+    yield f"Results of the {status['Analysis']} for {status['Measure']}{units}:"
+    if warning := summary["CoverageWarning"]:
+        yield f"Check the coverage: {warning}"
+    yield from (f"Left out: {who} {why}" for who, why in review.left_out.items())
+    yield from (f"Check {check}" for check in review.checks)
+    yield from (f"Check the model: {text}" for text in summary["PoorFit"])
+    yield summary["Finding"]
+    yield f"Significant means {threshold_text(summary)}. That covers {summary['Family']}."
+    if "global" in results:
+        yield (
+            f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}, corrected over "
+            "the structures alone."
+        )
+    if found := results.get("predict"):
+        yield (
+            f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}, as a "
+            "single test."
+        )
 
 
 def report_path(unit: Unit) -> Path:

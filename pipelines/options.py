@@ -59,6 +59,7 @@ class Options:
     keep_faulty: bool
     reference: list[str]
     correction: CorrectionName
+    joint: bool
     cluster_p: float
     variance: str
     shuffle: str

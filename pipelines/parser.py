@@ -159,6 +159,7 @@ def app_parser(epilog: str = "") -> Parser:
         choices=get_args(CorrectionName),
         default="max",
     )
+    add("--joint", "Also correct all of this run's models as one family.", action="store_true")
     add(
         "--cluster-p",
         "p at which clusters form. Default: 0.001.",

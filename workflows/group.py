@@ -12,7 +12,8 @@ from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.workflows.graph import Graph, Output
 
-_MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage")
+_MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage", "counts")
+_TABLES = ("design", "peaks", "values", "model", "resamples")
 _EFFECTS = tuple(name + end for name in ("effect", "effect_size") for end in ("", "_low", "_high"))
 
 
@@ -36,7 +37,7 @@ class ModelSteps:
         self._graph, self.outcome = graph, outcome
         self.correction = arguments.get("correction", "max")
         self.test = test = graph.add("glm", glm, **arguments)
-        self.tables = {name: test[name] for name in ("design", "peaks", "values", "model")}
+        self.tables = {name: test[name] for name in _TABLES}
         self.tables |= {"visits": test["visits"]} if outcome.visit_legend else {}
         plots = graph.add(
             "plots",
@@ -51,11 +52,9 @@ class ModelSteps:
     def maps(self, ending: str = "") -> dict[str, Output]:
         """The maps of the image or first mesh or, with the ending ``_right``, of the second."""
         names = ["t" if self.outcome.is_signed else "f", *_MAPS, *_EFFECTS]
-        names += ["p_corrected"] * (self.correction not in ("max", "fdr"))
-        return {
-            name: self.test[name + ending]
-            for name in names + ["tfce"] * (self.correction == "tfce")
-        }
+        names += [] if self.correction in ("max", "fdr") else ["p_corrected"]
+        names += ["tfce"] if self.correction == "tfce" else []
+        return {name: self.test[name + ending] for name in names}
 
     def pictures(self, name: str, ending: str, **scene: Output) -> dict[str, Output]:
         """Draw one mesh's maps; ``scene`` has further arguments of ``picture``."""

@@ -26,7 +26,8 @@ from morphosphere.workflows.group import ModelSteps, Outcome
 
 Processing = dict[str, dict[str, Any]]
 Status = dict[str, Any]
-_SIZE = "Effect in residual deviations (Cohen's d) for t; partial eta squared for F"
+_SIZE = "Effect size, of the kind that EffectSize names"
+_FAMILY = "Every place that this model tests, and no other measure or analysis."
 # Each map's entities stat and desc, and its description.
 _STATISTICS = {
     "t": ("t", "", "t statistic"),
@@ -45,9 +46,9 @@ _STATISTICS = {
     ),
     "p_corrected": ("pCorrected", "", "Two-sided family-wise p by the chosen correction"),
     "p_fdr": ("q", "fdr", "Two-sided p, adjusted for the false discovery rate"),
-    "p_uncorrected": ("pUncorrected", "", "Two-sided permutation p, not corrected"),
+    "p_uncorrected": ("pUncorrected", "", "Two-sided p by resampling, not corrected"),
 }
-_TABLES = {"model": "summary.json"}
+_TABLES = {"model": "summary.json", "resamples": "resamples.json"}
 # The figures that are drawn again for a paper, by node and name, and with which arguments.
 _FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
     (picture, "significant"): {"zoom": 3},
@@ -187,13 +188,17 @@ class Model(ABC):
         self._publish(
             maps.pop("tested"), f"mask.{mask}", {"Description": "What was tested."}, **where
         )
-        coverage = {"Description": "Share of the scans with a value here; tested where it is 1."}
+        counts = {"Description": "How many people, or families, were tested here."}
+        self._publish(maps.pop("counts"), f"count.{values}", counts, **where)
+        coverage = {"Description": "Share of the scans with a value here."}
         self._publish(maps.pop("coverage"), f"coverage.{values}", coverage, **where)
         for key, output in maps.items():
             stat, desc, text = _STATISTICS[key]
             desc = as_label(steps.correction) if key == "p_corrected" else desc
             sidecar = {"Description": f"{text}; {int(key.startswith('p_'))} where not tested."}
             sidecar |= {"Units": steps.outcome.units} if stat.startswith("effect") else {}
+            sidecar |= {"EffectSize": steps.outcome.size} if stat.startswith("size") else {}
+            sidecar |= {"Family": _FAMILY} if key in ("p_fwe", "p_corrected", "p_fdr") else {}
             self._publish(
                 output, f"statmap.{values}", sidecar | about, **where, stat=stat, desc=desc
             )

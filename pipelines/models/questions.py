@@ -52,7 +52,7 @@ def question_of(
 def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
     """Refuses if the unit holds the results of another question."""
     status, folder = unit.status(), unit.out_dir / "group" / unit.label
-    if not any(folder.glob("*_summary.json")) or (status and "Files" not in status):
+    if not any(folder.glob("*_peaks.tsv")) or (status and "Files" not in status):
         return
     if "Question" in status:
         earlier = status["Question"]

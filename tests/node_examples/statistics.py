@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 
 from datasets import SPHERE
@@ -8,6 +11,7 @@ from morphosphere.surface import fit_spharm
 
 MODEL = {"formula": "group", "contrast": "group", "permutations": 50}
 EXAMPLES = {
+    "correct_jointly": {"resamples": "@resamples", "others": ["@other_resamples"], "p": "@p"},
     "glm": {"table": "@table", "mesh": "@white", "reference": ["group=b"], **MODEL},
     "glm_regions": {"table": "@table", "columns": ["lh_*"], **MODEL},
     "group_atlas": {"labels": ["@aparc.annot"], "spheres": ["@sphere.reg"], "density": "10k"},
@@ -36,4 +40,7 @@ def write_inputs(folder):
     found["table"].write_text("\n".join("\t".join(map(str, row)) for row in [header, *rows]))
     found["series"].write_text("\n".join(series))
     tested = glm_regions(found["table"], out_dir=folder, columns=["lh_*"], **MODEL)
+    found["resamples"] = tested.resamples
+    found["other_resamples"] = Path(shutil.copy(tested.resamples, folder / "other_resamples.json"))
+    found["p"] = write_map(folder / "p.func.gii", rng.integers(1, 52, SPHERE.n_vertices) / 51)
     return found | {"summary": tested.model, "cluster_values": tested.values}
