@@ -76,7 +76,9 @@ class JointFamily:
         added = [cell and float(p) for cell, p in zip(columns[_COLUMN], joint, strict=True)]
         cells = {name: list(map(_restored, own)) for name, own in columns.items()}
         cells["p_joint"] = list(added)
-        return Written(write_table(target, list(cells), zip(*cells.values(), strict=True)), alone, joint)
+        return Written(
+            write_table(target, list(cells), zip(*cells.values(), strict=True)), alone, joint
+        )
 
     def _corrected(self, p: Floats, source: Path) -> Floats:
         if not ((p > 0) & (p <= 1) | (p == 0) & (self.members[0].null_p is None)).all():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from morphosphere.core.errors import MorphosphereError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.caches import spare_caches
 from morphosphere.io.tables import read_table, write_table
@@ -49,10 +50,14 @@ def run_group(options: Options) -> list[Unit]:
             if joint:
                 _print(run_model(joint, options.work_dir, {}, guard=guard))
                 units.append(joint.unit)
-    finally:
-        write_study_report(options.out_dir)
+    except MorphosphereError:
+        write_study_report(options.out_dir)  # It may show why.
+        raise
+    write_study_report(options.out_dir)
     if plans[1:] and not joint:
-        print(f"Each of these {len(plans)} models is corrected alone; --joint would cover them all.")
+        print(
+            f"Each of these {len(plans)} models is corrected alone; --joint would cover them all."
+        )
     return units
 
 

@@ -27,7 +27,11 @@ def joint_job(members: Sequence[Job], options: Options) -> Job:
             "--measure thickness area, or several analyses."
         )
     labels = [member.unit.label for member in members]
-    name = f"{options.model_name}Joint" if options.model_name else f"joint{digest_of(sorted(labels))[:6]}"
+    name = (
+        f"{options.model_name}Joint"
+        if options.model_name
+        else f"joint{digest_of(sorted(labels))[:6]}"
+    )
     unit, graph, products = Unit(options.out_dir, f"model-{name}"), Graph(), []
     question = {"analysis": "joint", "members": sorted(labels)}
     if not options.overwrite:
@@ -40,7 +44,9 @@ def joint_job(members: Sequence[Job], options: Options) -> Job:
         given = {"p": p, "p_right": f"{p}_right", "peaks": "peaks", "regions": "regions"}
         paths = {key: own[output] for key, output in given.items() if output in own}
         others = [files[other]["resamples"] for other in labels if other != label]
-        step = graph.add(step_of(label), correct_jointly, resamples=own["resamples"], others=others, **paths)
+        step = graph.add(
+            step_of(label), correct_jointly, resamples=own["resamples"], others=others, **paths
+        )
         for key, path in paths.items():
             is_map, (entities, ending) = key in ("p", "p_right"), parse_name(path.name)
             entities |= {"model": name, "desc": label.removeprefix("model-")}

@@ -9,7 +9,12 @@ from morphosphere.interfaces.model_arguments import SUMMARY_VERSION
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.derivatives import Unit, scan_units
 from morphosphere.pipelines.group_joint import families_of
-from morphosphere.pipelines.joint_report import family_text, joint_finding, joint_lines, write_joint_report
+from morphosphere.pipelines.joint_report import (
+    family_text,
+    joint_finding,
+    joint_lines,
+    write_joint_report,
+)
 from morphosphere.pipelines.models.known import model_of
 from morphosphere.pipelines.models.model import Status
 from morphosphere.pipelines.models.review import Review

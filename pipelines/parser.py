@@ -169,17 +169,17 @@ def app_parser(epilog: str = "") -> Parser:
     )
     add(
         "--variance",
-        "unequal takes a robust statistic. Default: auto.",
+        "equal takes the classical test, by Freedman-Lane. Default: auto, a robust bootstrap.",
         choices=["auto", "equal", "unequal"],
         default="auto",
     )
     add(
         "--shuffle",
-        "Default: flip signs only to test a mean.",
+        "Reorder people or flip signs; either assumes equal variances. Default: auto.",
         choices=["auto", "permute", "flip"],
         default="auto",
     )
-    add("--blocks", "Shuffle people only within its values, such as sites.", "COLUMN")
+    add("--blocks", "Compare people only within its values, such as sites.", "COLUMN")
     add("--whole-blocks", "Keep each block together instead, as for families.", action="store_true")
     add("--ignore-columns", "Family, site or scanner columns to disregard.", "COLUMN", **many)
     add("--time", "Each visit's age, time or date.", "COLUMN")
@@ -201,8 +201,14 @@ def app_parser(epilog: str = "") -> Parser:
         default=5.0,
     )
     add("--components", "Diffusion: scores per voxel. Default: up to 6.", "N", type=bounded(int, 2))
-    add("--permutations", "Default: 5000.", "N", type=bounded(int, 1, 10**6), default=5000)
-    add("--seed", "Seed of the permutations. Default: 0.", "N", type=bounded(int, 0), default=0)
+    add(
+        "--permutations",
+        "Resamples. Default: 5000.",
+        "N",
+        type=bounded(int, 1, 10**6),
+        default=5000,
+    )
+    add("--seed", "Seed of the resamples. Default: 0.", "N", type=bounded(int, 0), default=0)
     add("--model-name", "Name of the results. Default: made from the model.", "NAME")
     add(
         "--allow-mixed-reconstructions",

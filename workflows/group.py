@@ -21,13 +21,14 @@ class Outcome(NamedTuple):
     """What a graph must know of a test before it runs. A signed one has t, and the others F.
 
     ``units`` are the effect's. The legends name the modelled values and, if anyone has several
-    scans, each scan's.
+    scans, each scan's. ``size`` names the effect size.
     """
 
     units: str
     legend: str = "Value"
     visit_legend: str | None = None
     is_signed: bool = True
+    size: str = "effect size"
 
 
 class ModelSteps:
@@ -71,7 +72,9 @@ class ModelSteps:
             "effect": {
                 "values": test[effect + ending],
                 "limit": test[f"largest_{effect}"],
-                "legend": f"Effect ({self.outcome.units})" if signed else "Partial eta squared",
+                "legend": f"Effect ({self.outcome.units})"
+                if signed
+                else self.outcome.size.capitalize(),
             },
         }
         shared = {"signed": signed, "mask": test["tested" + ending], **scene}

@@ -21,6 +21,7 @@ from morphosphere.pipelines.names import Scan, as_label, file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Product
 from morphosphere.pipelines.reports.pages import PRINT
+from morphosphere.stats.effects import is_slope
 from morphosphere.workflows.graph import Graph, Output
 from morphosphere.workflows.group import ModelSteps, Outcome
 
@@ -143,7 +144,9 @@ class Model(ABC):
         effect_units = " per ".join(
             [units, *(steps if isinstance(study.design.tested, int) else ())]
         )
-        return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed)
+        size = "partial r" if is_slope(study.design.matrix, study.design.tested) else "Cohen's d"
+        size = size if signed else "adjusted partial eta squared"
+        return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed, size)
 
     @staticmethod
     def _listed(name: str) -> str:
