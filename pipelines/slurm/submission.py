@@ -47,7 +47,7 @@ def command(parser: Parser, words: list[str]) -> int:
     before = _earlier(options, sees_slurm)
     agenda = make_agenda(options)
     if options.formula:
-        check_model(options, agenda.scans_by_analysis)
+        _check_model(agenda, slurm)
     print_agenda(agenda)
     _require_same_settings(before.queued, agenda)
     if not options.dry_run:
@@ -73,6 +73,15 @@ def command(parser: Parser, words: list[str]) -> int:
     for label, problem in sorted(agenda.problems.items()):
         print(f"FAILED {label}: {problem}", file=sys.stderr)
     return int(bool(agenda.problems))
+
+
+def _check_model(agenda: Agenda, slurm: SlurmOptions) -> None:
+    try:
+        check_model(agenda.options, agenda.scans_by_analysis)
+    except InputError as error:
+        if slurm.script and "--overwrite" in str(error):
+            raise InputError(f"{error} With --script, that option is --replace-model.") from None
+        raise
 
 
 def _earlier(options: Options, sees_slurm: bool) -> Earlier:
