@@ -24,7 +24,7 @@ def import_surface(
     """Check a surface's topology, and write it as GIFTI in scanner RAS, wound outward."""
     from morphosphere.core.errors import InputError
     from morphosphere.interfaces.surface_frames import placed_on
-    from morphosphere.io.gifti import write_surface
+    from morphosphere.io.gifti import coordinate_space, write_surface
     from morphosphere.io.mesh_files import is_from_first
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
 
@@ -38,5 +38,5 @@ def import_surface(
         )
     if like and first:
         read_partner(surface, like, first, mesh)
-    path = write_surface(out_dir / "surface.surf.gii", mesh, side)
+    path = write_surface(out_dir / "surface.surf.gii", mesh, side, space=coordinate_space(surface))
     return ImportedSurface(path, mesh.n_vertices, mesh.face_areas.sum(), mesh.volume)

@@ -43,6 +43,7 @@ def test_a_surface_keeps_the_name_of_its_space(tmp_path):
     named = write_surface(tmp_path / "a.surf.gii", MESH, space="A&B <1>")
     plain = write_surface(tmp_path / "b.surf.gii", MESH)
     assert gifti.coordinate_space(named) == "A&B <1>"
+    assert gifti.coordinate_space(import_surface(named, out_dir=tmp_path).surface) == "A&B <1>"
     assert gifti.coordinate_space(plain) is None
 
 

@@ -106,4 +106,6 @@ def test_a_map_without_a_number_is_refused(tmp_path):
         import_map(surface, empty, out_dir=tmp_path)
     lower = write_map(tmp_path / "b.shape.gii", np.where(upper, np.nan, 1))
     with pytest.raises(InputError, match="nothing but NaN inside"):
-        import_map(surface, lower, mask=write_mask(tmp_path / "m.label.gii", upper), out_dir=tmp_path)
+        import_map(
+            surface, lower, mask=write_mask(tmp_path / "m.label.gii", upper), out_dir=tmp_path
+        )

@@ -18,7 +18,9 @@ from shapes import ellipsoid
 MESH = ellipsoid(2).with_vertices(ellipsoid(2).vertices + np.array([-25, -18, 10]))
 LPS = np.array([-1, -1, 1])
 CUBE = np.array([[x, y, z] for x in (0, 9) for y in (0, 9) for z in (0, 9)], float)
-SIDES = np.array([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
+SIDES = np.array(
+    [[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]]
+)
 
 
 def triangles(faces):
@@ -35,7 +37,9 @@ def written(path, writer, cells="polygons", space=None):
     reader.Update()
     data = reader.GetOutput()
     if cells != "polygons":
-        step = (vtkFiltersCore.vtkStripper if cells == "strips" else vtkFiltersCore.vtkAppendFilter)()
+        step = (
+            vtkFiltersCore.vtkStripper if cells == "strips" else vtkFiltersCore.vtkAppendFilter
+        )()
         step.SetInputData(data)
         step.Update()
         data = step.GetOutput()
@@ -82,7 +86,9 @@ def test_ply_and_stl_from_slicer(encoding, tmp_path):
     stl = vtkIOGeometry.vtkSTLWriter(file_type=encoding, header="3D Slicer output. SPACE=LPS")
     mesh = read_surface(written(tmp_path / "a.stl", stl))
     assert mesh.n_vertices == MESH.n_vertices
-    np.testing.assert_allclose(mesh.vertices[mesh.faces], MESH.vertices[MESH.faces] * LPS, atol=1e-3)
+    np.testing.assert_allclose(
+        mesh.vertices[mesh.faces], MESH.vertices[MESH.faces] * LPS, atol=1e-3
+    )
 
 
 def test_an_obj_keeps_its_vertex_order_whatever_its_normals(tmp_path):
@@ -133,7 +139,9 @@ def test_the_path_in_a_footer_plays_no_part(place, is_scanner, tmp_path):
     footer = {"head": [2, 0, 20], "valid": "1", "filename": "/PLACE/wm.mgz", "volume": [256] * 3}
     footer |= {"voxelsize": [1] * 3, "xras": [-1, 0, 0], "yras": [0, 0, -1], "zras": [0, 1, 0]}
     footer["cras"] = centre = np.array([5, 20, -12])
-    freesurfer.write_geometry(path := tmp_path / "lh.white", MESH.vertices, MESH.faces, "PLACE", footer)
+    freesurfer.write_geometry(
+        path := tmp_path / "lh.white", MESH.vertices, MESH.faces, "PLACE", footer
+    )
     flags = struct.pack(">3i", 2, 0, 20), struct.pack(">3i", 2, is_scanner, 20)
     start, _, end = path.read_bytes().replace(b"PLACE", place).rpartition(flags[0])
     path.write_bytes(start + flags[1] + end)

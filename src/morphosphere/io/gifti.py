@@ -32,10 +32,9 @@ def is_gifti(path: Path) -> bool:
 
 def vertices_and_side(path: Path) -> tuple[int | None, str | None]:
     """What the file's own header gives of each."""
-    structure = metadata(text := head(path), "AnatomicalStructurePrimary")
-    return declared_vertices(text), {name: side for side, name in STRUCTURES.items()}.get(
-        structure or ""
-    )
+    structure = metadata(text := head(path), "AnatomicalStructurePrimary") or ""
+    sides = [word[0] for word in ("Left", "Right") if word in structure]
+    return declared_vertices(text), sides[0] if len(sides) == 1 else None
 
 
 def coordinate_space(path: Path) -> str | None:

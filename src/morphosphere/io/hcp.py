@@ -48,7 +48,9 @@ def read_labels(path: Path, hemi: str | None) -> Labels:
     if len(tables := getattr(maps, "label", [])) != 1:
         raise InputError(f"holds {len(tables)} parcellations, where one is needed.")
     elsewhere = set(np.setdiff1d(everywhere, values).tolist())
-    rows = [(int(key), *row) for key, row in tables[0].items() if key not in elsewhere]
+    rows = [
+        (int(key), name, rgba) for key, (name, rgba) in tables[0].items() if key not in elsewhere
+    ]
     return parcellation(np.nan_to_num(values[:, 0], nan=-1), rows)
 
 

@@ -59,7 +59,7 @@ def _listed(path: Path) -> Floats:
 
 
 def _in_json(path: Path) -> Floats:
-    parts = [np.empty((0, 3))]
+    parts: list[Floats] = [np.empty((0, 3))]
     for markup in read_json(path)["markups"]:
         unit = markup.get("coordinateUnits", "mm")
         unit = unit if isinstance(unit, str) else unit[0]

@@ -88,6 +88,7 @@ def _read(reader: Any, to_numpy: Any) -> Dataset | str:
     data = reader.GetOutput()
     if data is None or not data.GetNumberOfPoints():
         return "it holds no points"
+    lists: list[tuple[Any, Any]]
     if data.IsA("vtkPolyData"):
         lists = [(POLYGON, data.GetPolys()), (STRIP, data.GetStrips())]
     elif data.IsA("vtkUnstructuredGrid"):
