@@ -72,7 +72,7 @@ class Findings:
 
     def _at(self, element: int) -> Row:
         scalars = (n for n, values in self._maps.items() if values.ndim == 1 and n not in _UNLISTED)
-        return {name: float(self._maps[name][element]) for name in scalars}
+        return {name: self._maps[name][element].item() for name in scalars}
 
     def _cluster(self, number: int, members: Integers) -> Row:
         space, peak, sizes = self._space, self._peak(members), self._space.domain.sizes[members]

@@ -17,7 +17,7 @@ from morphosphere.core.table import Table, plain_name
 from morphosphere.interfaces import declared
 from morphosphere.interfaces.enrolment import ELAPSED, Enrolment, Scan, enrol
 from morphosphere.interfaces.listing import Listing, read_source
-from morphosphere.stats.change import Change, change_of, change_weights
+from morphosphere.stats.change import Change, change_of
 from morphosphere.stats.columns import factor_of, is_date
 from morphosphere.stats.covariates import Source, agreed
 from morphosphere.stats.dependence import MOST_IMBALANCE, imbalance, joined
@@ -110,14 +110,6 @@ class Study:
         return len(set(zip(self.owners, map(bytes, self.design.matrix), strict=True))) > len(
             self.people
         )
-
-    @property
-    def has_uneven_follow_up(self) -> bool:
-        """Whether change is measured more precisely in some people than in others."""
-        if not (kind := self.question.change):
-            return False
-        noise = [np.linalg.norm(change_weights(_times(row), kind)) for row in self.rows]
-        return bool(np.ptp(noise) > 1e-9 * max(noise))
 
     def values(self, read: Callable[[Scan], Floats]) -> Iterator[Floats]:
         """What each row holds, given a way to read one scan."""
@@ -247,7 +239,7 @@ def _example(labels: list[str], design: Design) -> str:
     variable, found = design.involved[0], dict[str, list[float]]()
     level = design.levels.get(variable, [None])[-1]
     for label, value in zip(labels, design.values[variable], strict=True):
-        found.setdefault(label, []).append(float(value == level if level else value))
+        found.setdefault(label, []).append(float(value == level) if level else float(str(value)))
     largest = sorted(found, key=lambda label: -len(found[label]))[:_SITES_COMPARED]
     means = {label: float(np.mean(found[label])) for label in largest}
     ends = (pick(means, key=means.__getitem__) for pick in (min, max))

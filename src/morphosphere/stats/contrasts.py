@@ -78,7 +78,7 @@ def _rows(text: str, columns: Columns) -> Floats:
         text = quote_functions(text)[0]
     rows = [text] if _matching(text, columns) else _ROW.findall(text) or [text]
     named = {column for row in rows for column in _matching(row, columns)}
-    identity, weights = np.eye(len(columns.names)), []
+    identity, weights = np.eye(len(columns.names)), list[Floats]()
     for row in rows:
         own, curve = _matching(row, columns), _curve(row, columns)
         if set(curve) - set(own):

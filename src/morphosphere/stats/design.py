@@ -206,7 +206,9 @@ def _centred(
     for name, values in coding.numbers.items():
         if name in involved and name not in asked.modifiers:
             continue
-        trial = centres | {name: chosen.get(name, np.average(values, weights=coding.weights))}
+        trial = centres | {
+            name: chosen.get(name, float(np.average(values, weights=coding.weights)))
+        }
         moved = coding.matrix(trial)[0]
         if not np.isfinite(moved).all():
             continue
