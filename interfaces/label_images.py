@@ -1,6 +1,5 @@
 """Structures and their boundaries, read from files. Consecutive nodes decode an image once."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,6 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.core.table import Table
 from morphosphere.io.files import file_digest, naming
 from morphosphere.io.images import is_volume
 from morphosphere.io.lookup import (
@@ -21,15 +19,12 @@ from morphosphere.io.lookup import (
     read_lookup,
 )
 from morphosphere.io.nrrd import Segment
-from morphosphere.io.tables import read_table
 from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map, read_layers
-from morphosphere.stats.columns import numbers
 from morphosphere.surface.meshing.tracings import traced_boundary
 from morphosphere.surface.meshing.voxels import Voxels
 
 _TISSUE_CLASSES = {1, 2, 3}
 _MOST_LISTED = 60
-_NORMAL = ("nx", "ny", "nz")
 
 
 class Structure(NamedTuple):
@@ -69,14 +64,10 @@ def structure(image: Path, labels: list[str], lookup: Path | None) -> Structure:
 def boundary_points(
     path: Path, labels: list[str] | None, lookup: Path | None
 ) -> tuple[Floats, Floats | None]:
-    """Points and any normals, from the tracings in a label map or from a table."""
-    if is_volume(path):
-        return traced_boundary(structure(path, labels or [], lookup).voxels)
-    if labels or lookup:
+    """Points and normals, from the tracings in a label map."""
+    if not is_volume(path):
         raise InputError("labels and lookup apply to a label map, not to a table of points.")
-    table = read_table(path, "x")
-    has_normals = any(map(table.find, _NORMAL))
-    return _vectors(table, "xyz"), _vectors(table, _NORMAL) if has_normals else None
+    return traced_boundary(structure(path, labels or [], lookup).voxels)
 
 
 def _of_segments(
@@ -114,14 +105,6 @@ def _segments_called(label: str, segments: list[Segment], table: dict[int, str])
             )
         found += own or [Segment(label, 0, number)]
     return found
-
-
-def _vectors(table: Table, columns: Sequence[str]) -> Floats:
-    values = np.column_stack([numbers(name, table[name], table.places) for name in columns])
-    if len(gaps := np.argwhere(np.isnan(values))):
-        row, column = gaps[0]
-        raise InputError(f"{table.places[row]}, column {columns[column]}: the value is missing.")
-    return values
 
 
 @lru_cache(maxsize=1)

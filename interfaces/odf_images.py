@@ -25,7 +25,8 @@ from morphosphere.io.images import Header, read_header, read_image
 _ABOUT_THE_ODF = ("Description", "ODFType", "Model", "NonNegativeEverywhere", "NonNegativity")
 _SYMMETRIC_MATRIX = 1005
 _PROBED_VOXELS = 5000
-_ROUNDING, _CLEARLY_MORE, _NEARLY_ALL = 0.02, 0.1, 0.9
+_ROUNDING, _CLEARLY_MORE, _MOST = 0.02, 0.1, 0.5
+_LEAST_DIAGONAL = 0.125
 _OTHER_ORDERS = {"FSL's": BEP016_ORDER, "that of ANTs, DIPY and AFNI": NIFTI_ORDER}
 
 
@@ -122,12 +123,15 @@ def _definite_share(values: Floats, order: tuple[str, ...]) -> float:
 
 
 def _are_tensors(image: Volume) -> bool:
-    """An ODF's first coefficient is several times the next two, which a tensor's seldom is."""
+    """Of an ODF's six coefficients only the first is always positive; of a tensor's, three."""
     values = _probed(image)
-    if not len(values) or np.median(values[:, 0] - 2 * values[:, 1:].sum(axis=1)) > 0:
-        return False
-    orders = (OWN_ORDER, *_OTHER_ORDERS.values())
-    return max(_definite_share(values, order) for order in orders) > _NEARLY_ALL
+    if (values[:, 0] < 0).sum() > _CLEARLY_MORE * len(values):
+        return True
+    for order in (OWN_ORDER, *_OTHER_ORDERS.values()):
+        if _definite_share(values, order) > _MOST:
+            diagonal = np.median(_reordered(values, order)[:, :3], axis=0)
+            return bool(diagonal.min() > _LEAST_DIAGONAL * diagonal.max())
+    return False
 
 
 def _require_order(image: Volume, order: tuple[str, ...]) -> None:
@@ -141,8 +145,9 @@ def _require_order(image: Volume, order: tuple[str, ...]) -> None:
             f"Its order seems to be {', or '.join(better)}. Name its order and axes in a sidecar, "
             "or fit it again with the subcommand tensor."
         )
-    if (_reordered(values, order)[:, :3] < 0).any(axis=1).sum() > 0.2 * len(values):
-        raise InputError(f"is not in {maker} {names}: its diagonal would often be negative.")
+    # Without a mask most voxels hold noise, so a low share alone proves little.
+    if len(values) and own < _CLEARLY_MORE:
+        raise InputError(f"is not in {maker} {names}: hardly any tensor is positive definite.")
 
 
 def _reference_axes(image: Volume, reference: str) -> Floats:

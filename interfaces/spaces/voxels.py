@@ -75,7 +75,8 @@ class Voxels(Space):
 
     def read(self, scan: Scan) -> Floats:
         image = self._on_grid(path := self._folder / str(scan.data[0]))
-        values = (without_background(image) if self._is_masked else image)[self._mask]
+        is_masked = zeros_are_background([image]) if self._is_masked is None else self._is_masked
+        values = (without_background(image) if is_masked else image)[self._mask]
         if not (is_finite := np.isfinite(values)).any():
             raise InputError(
                 f"{path} holds only zeros or NaN where the others have values. Check the step "

@@ -13,6 +13,7 @@ from morphosphere.pipelines.discovery import freesurfer
 from morphosphere.pipelines.discovery.candidates import SIDES, Candidate
 from morphosphere.pipelines.discovery.filters import passes
 from morphosphere.pipelines.discovery.folders import data_folders, files_ending, probed, program_of
+from morphosphere.pipelines.discovery.roots import OWN_SPACES
 from morphosphere.pipelines.discovery.structures import (
     DEFAULT_STRUCTURES,
     has_numbers,
@@ -56,7 +57,8 @@ def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candida
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
     program = program_of(root)
     found: dict[str, Candidate] = {}
-    for files in by_scan.values():
+    for offered in by_scan.values():
+        files = [file for file in offered if file[1].get("space") in OWN_SPACES] or offered
         asegs = [file for kind in _ASEG_KINDS for file in files if file[1].get("desc") == kind]
         # The plain dseg of these programs holds tissue classes.
         for path, entities in asegs[:1] or ([] if _is_prep(program) else files):

@@ -67,6 +67,15 @@ def test_a_tensor_in_an_undeclared_order_is_refused(order, options, message, tmp
         read_tensors(stored(tmp_path, order, **options))
 
 
+def test_unmasked_tensors_with_noise_around_the_head_are_tensors(tmp_path, rng):
+    values = rng.normal(0, 2e-4, (10, 10, 10, 6))
+    values[:3] += TENSOR.ravel()[MRTRIX]
+    nib.save(nib.Nifti1Image(values.astype("f4"), np.eye(4)), tmp_path / "dt.nii")
+    np.testing.assert_allclose(read_tensors(tmp_path / "dt.nii").values, values, atol=1e-9)
+    with pytest.raises(InputError, match="holds tensors"):
+        read_odfs(tmp_path / "dt.nii")
+
+
 def test_tensors_odfs_and_other_bases_are_not_taken_for_each_other(tmp_path, rng):
     scan = write_scan(tmp_path / "scan", *crossings(rng)[:3])
     fit = execute(odf, out_dir=tmp_path, degree=2, **scan)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from morphosphere.core import InputError
-from morphosphere.interfaces.label_images import boundary_points
 from morphosphere.interfaces.listing import read_source
 from morphosphere.interfaces.nodes.import_connectomes import import_connectomes
+from morphosphere.interfaces.point_files import read_points
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.stats.columns import numbers, times
@@ -78,7 +78,7 @@ def test_numbers_as_pandas_matlab_and_typesetters_write_them(tmp_path):
 
 def test_traced_points_may_have_decimal_commas(tmp_path):
     (tmp_path / "t.csv").write_text("x;y;z\n1,5;-2,25;3\n")
-    assert boundary_points(tmp_path / "t.csv", None, None)[0].tolist() == [[1.5, -2.25, 3]]
+    assert read_points(tmp_path / "t.csv")[0].tolist() == [[1.5, -2.25, 3]]
 
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "n/a", "about 1", "1.o"])

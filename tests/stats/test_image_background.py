@@ -46,7 +46,7 @@ MEASURED = {
 @pytest.mark.parametrize("kind", MASKED | MEASURED)
 def test_which_zeros_are_background(kind, rng):
     images = [(MASKED | MEASURED)[kind](rng)[..., None] for _ in range(10)]
-    assert zeros_are_background(images) == (kind in MASKED)
+    assert bool(zeros_are_background(images)) == (kind in MASKED)
 
 
 def fitted(folder, images, name="{}.nii", **options):
@@ -64,6 +64,14 @@ def test_a_group_with_smaller_masks_gives_no_finding(tmp_path, rng):
     found = fitted(tmp_path, [rng.normal(0.5, 0.05, GRID) * mask for mask in masks])
     assert not values_of(found.tested)[masks[1] & ~masks[0]].any()
     assert values_of(found.tested)[masks[0]].all()
+
+
+def test_one_masked_image_among_many_whole_ones_has_missing_values(tmp_path, rng):
+    images = rng.normal(0.5, 0.05, (40, 6, 6, 6))
+    images[1, :2] = 0
+    t = values_of(fitted(tmp_path, images).statistic)
+    expected = stats.ttest_ind(images[3::2], images[::2]).statistic
+    np.testing.assert_allclose(t[:2], expected[:2], atol=1e-3)
 
 
 def test_measured_zeros_enter_the_test(tmp_path, rng):

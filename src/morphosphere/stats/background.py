@@ -17,18 +17,22 @@ _FADING_EDGE, _SCATTERED = 0.7, 0.15
 _LEAST_OVERLAP = 0.4
 
 
-def zeros_are_background(images: Iterable[Floats]) -> bool:
+def zeros_are_background(images: Iterable[Floats]) -> bool | None:
     """Whether most of the images (i, j, k, channels) that have zeros were masked with them.
 
-    Not so if they have little in common, as maps of lesions and tracts do.
+    Not so if they have little in common, as maps of lesions and tracts do. None if none has zeros.
     """
     votes, sizes, anyone = [], [], np.zeros((), bool)
+    is_any_blank = False
     for image in images:
         zeros, filled = _zeros(image), np.asarray((np.abs(image) > 0).any(axis=3))
         sizes.append(filled.sum())
         anyone = anyone | filled
         if zeros.any() and filled.any():
             votes.append(_is_masked(image, zeros, filled))
+        is_any_blank |= bool(zeros.any() and not filled.any())
+    if not votes:
+        return True if is_any_blank else None
     return bool(2 * sum(votes) > len(votes) and np.median(sizes) >= _LEAST_OVERLAP * anyone.sum())
 
 
