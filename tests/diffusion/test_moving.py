@@ -129,7 +129,9 @@ def test_a_twist_in_an_itk_field_turns_each_fibre_by_its_own_angle(rng, tmp_path
     odfs = values_of(execute(odf_warp, image=fit.odf, **moving).warped)
     assert angles(POINTS[(odfs[5, 4] @ BASIS.T).argmax(axis=1)], expected).max() < 2.5
     assert reference.dense_minimum(odfs[odfs[..., 0] > 0]).min() >= 0
+    moving["out_dir"] = tmp_path / "tensors"
     tensors = values_of(execute(odf_warp, image=fit.tensor, kind="tensor", **moving).warped)
     assert angles(np.linalg.eigh(tensor_matrices(tensors[5, 4]))[1][..., 2], expected).max() < 0.1
+    moving["out_dir"] = tmp_path / "neither"
     with pytest.raises(InputError, match="a tensor has xx"):
         execute(odf_warp, image=fit.odf, kind="tensor", **moving)
