@@ -27,7 +27,8 @@ for seed in range(COHORTS):
             (table := folder / "table.tsv").write_text("\n".join(rows).replace("KIND", kind))
             fields = execute(odf_align, table=table, kind=kind, out_dir=folder / kind)
             model = {"formula": "group", "contrast": "group", "permutations": 400}
-            test = execute(glm, table=fields.scores, mask=fields.mask, out_dir=folder, **model)
+            out_dir = folder / kind / "test"
+            test = execute(glm, table=fields.scores, mask=fields.mask, out_dir=out_dir, **model)
             found.append(test.least_p_fwe)
 
 heading(

@@ -200,3 +200,9 @@ def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
 def model_units(out_dir: Path) -> list[Unit]:
     files = sorted(out_dir.glob("prov/model-*/*_status.json"))
     return [Unit(out_dir, path.parent.name) for path in files]
+
+
+def published_models(out_dir: Path) -> list[Unit]:
+    """The complete ones, found without listing a folder that grows with the study."""
+    units = (Unit(out_dir, path.name) for path in sorted(out_dir.glob("group/model-*")))
+    return [unit for unit in units if unit.is_complete]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import write_text
-from morphosphere.pipelines.derivatives import Unit, locked, model_units, scan_units
+from morphosphere.pipelines.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.kept_tables import write_unless_edited
 from morphosphere.pipelines.locks import is_held
 from morphosphere.pipelines.parser import ANALYSES, Parser
@@ -39,24 +39,18 @@ def write_study_report(out_dir: Path) -> Path:
         return render_page(out_dir / "qc.html", "study.html", tables=tables, stale=stale)
 
 
-def mark_stale_models(out_dir: Path, subjects: Collection[str] | None = None) -> dict[str, str]:
+def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, str]:
     """Say at the top of each model's report whether it is stale. Returns why, for those that are.
 
-    With ``subjects``, nothing is done unless one of them could have made a model stale.
+    With ``subjects``, only their scans are looked at, which can add a notice but not lift one.
     """
-    statuses = {unit: unit.status() for unit in model_units(out_dir)}
-    concerned = {
-        Unit(out_dir, label).scan.subject
-        for status in statuses.values()
-        if not status.get("Stale")
-        for label in (*status.get("Offered", ()), *status.get("LeftOut", ()))
-    }
-    if subjects is not None and concerned.isdisjoint(subjects):
-        return {}
-    stale = {label: why.text for label, why in stale_models(out_dir).items()}
+    statuses = {unit: unit.status() for unit in published_models(out_dir)}
+    if subjects:
+        statuses = {unit: status for unit, status in statuses.items() if not status.get("Stale")}
+    found = stale_models(out_dir, subjects) if statuses else {}
+    stale = {label: why.text for label, why in found.items()}
     for unit, status in statuses.items():
-        why = stale.get(unit.label)
-        if status.get("Status") == "complete" and status.get("Stale") != why:
+        if status.get("Stale") != (why := stale.get(unit.label)):
             _mark(unit, status["Fingerprint"], why)
     return stale
 

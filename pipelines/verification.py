@@ -1,7 +1,7 @@
 """Check a study's files against its provenance. Every file is read, whatever its size and time."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bep028 import recorded_sources, section_file
 from morphosphere.pipelines.claims import read_claims
-from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
+from morphosphere.pipelines.derivatives import Unit, model_units, published_models, scan_units
 from morphosphere.pipelines.locations import (
     Locations,
     add_location_arguments,
@@ -66,12 +66,15 @@ def command(parser: Parser, words: list[str]) -> int:
     return int(bool(faults))
 
 
-def stale_models(out_dir: Path) -> dict[str, Staleness]:
-    """What ``verify`` would say of each model, reading only the sources that were touched."""
-    if not (models := [unit.label for unit in model_units(out_dir) if unit.is_complete]):
+def stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, Staleness]:
+    """What ``verify`` would say of each model, reading only the sources that were touched.
+
+    With ``subjects``, nobody else's files are looked at.
+    """
+    if not (models := [unit.label for unit in published_models(out_dir)]):
         return {}
     try:
-        audit = Audit(located(out_dir), thorough=False)
+        audit = Audit(located(out_dir), thorough=False, subjects=subjects)
         audit.unit_faults()
     except InputError:  # The inputs cannot be located, which is for verify to say.
         return {}
@@ -81,13 +84,16 @@ def stale_models(out_dir: Path) -> dict[str, Staleness]:
 class Audit:
     """``owners`` gives the unit that published each file. ``sources`` are the URIs checked.
 
-    Unless it is ``thorough``, it looks only for what is stale.
+    Unless it is ``thorough``, it looks only for what is stale; with ``subjects``, only in their scans.
     """
 
-    def __init__(self, locations: Locations, *, thorough: bool = True) -> None:
-        self._thorough = thorough
+    def __init__(
+        self, locations: Locations, *, thorough: bool = True, subjects: Collection[str] = ()
+    ) -> None:
+        self._thorough, self._only = thorough, {f"sub-{subject}" for subject in subjects}
         self.locations, self._out_dir = locations, locations.datasets[""]
-        self.scans, self.models = scan_units(self._out_dir), model_units(self._out_dir)
+        self.scans = [u for s in sorted(subjects) or ["*"] for u in scan_units(self._out_dir, s)]
+        self.models = (published_models if subjects else model_units)(self._out_dir)
         if not self.scans + self.models:
             raise InputError(f"{self._out_dir} holds no provenance in prov/.")
         self.statuses = {unit.label: _status(unit) for unit in self.scans + self.models}
@@ -153,6 +159,8 @@ class Audit:
         for uri, digest in sources.items():
             if uri.startswith(OWN_FILES) and not uri.startswith(_folder_uri(unit)):
                 name = uri.removeprefix(OWN_DATASET)
+                if self._only and name.startswith("sub-") and name.split("/")[0] not in self._only:
+                    continue
                 used.add(owner := self.owners.get(name, name.removeprefix("group/").split("/")[0]))
                 status = self.statuses.get(owner, {})
                 if status.get("Status") != "complete" or self._written(owner, name) != digest:
@@ -211,6 +219,8 @@ class Audit:
         status = unit.status()
         if recovered := recovered_scans(status, self._complete):
             return Staleness("recovered", f"it lacks {some_of(recovered)}, processed since")
+        if self._only:
+            return None
         read = {self.locations.path(uri) for uri in sources if not uri.startswith(OWN_FILES)}
         if tables := new_tables(status, self.locations, read):
             names = some_of(path.name for path in tables)

@@ -240,7 +240,7 @@ def test_only_our_own_files_leave_the_work_folder(study, tmp_path):
     morphosphere(*study.group, "--clear-work")
     assert all(path.read_text() == "mine" for path in [*mine, *(k / "chapter.txt" for k in links)])
     left = {path for path in (study.out / ".work").rglob("*") if path.is_file()}
-    assert {path.name for path in left - set(mine)} == {"_node.pklz", ".subcortexlock"}
+    assert {path.name for path in left - set(mine)} == {"_node.pklz"}
     assert [path.name for path in study.out.glob(".work/[sm]*")] == ["sub-01"]
 
 
