@@ -15,6 +15,7 @@ from morphosphere.pipelines.joint_report import (
     joint_lines,
     write_joint_report,
 )
+from morphosphere.pipelines.kept_tables import write_unless_edited
 from morphosphere.pipelines.models.known import model_of
 from morphosphere.pipelines.models.model import Status
 from morphosphere.pipelines.models.review import Review
@@ -63,7 +64,8 @@ def write_group_report(unit: Unit) -> GroupReport:
     ]
     status["LeftOut"] = dict(sorted({**status["LeftOut"], **review.left_out}.items()))
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
-    written = [scans.write(Path(f"{stem}_qc.tsv")).relative_to(unit.out_dir).as_posix()]
+    write_unless_edited(unit.out_dir, Path(f"{stem}_qc.tsv"), scans.write)
+    written = [f"{folder}/{unit.label}_qc.tsv"]
     if status.get("ReportFiles") != written:
         unit.update_status(ReportFiles=written)
     path = render_page(

@@ -14,7 +14,7 @@ from morphosphere.pipelines.discovery.plan import make_plans
 from morphosphere.pipelines.locations import Locations, linked_folders
 from morphosphere.pipelines.names import Scan
 from morphosphere.pipelines.options import Options
-from morphosphere.pipelines.staleness import source_files
+from morphosphere.pipelines.source_files import source_files
 from morphosphere.workflows.segmentation import SEGMENT
 
 Statuses = Mapping[Scan, Mapping[str, Any]]
