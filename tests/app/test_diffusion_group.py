@@ -135,3 +135,29 @@ def test_unlike_scans_and_a_missing_transform_are_refused(study, tmp_path):
     )
     morphosphere(*copy, "participant", "--participant-label", "plain2", "--odf-degree", 6)
     assert "ODF degree: 6 for sub-plain2" in compare(copy, "narrow", status=2)[0]
+
+
+def test_a_scan_with_a_wrong_transform_is_left_out_and_listed(study, tmp_path):
+    copy = [
+        shutil.copytree(f, tmp_path / f.name, ignore=shutil.ignore_patterns(".work")) for f in study
+    ]
+    wrong = sitk.CompositeTransform([sitk.Euler3DTransform((0, 0, 0), 1.2, 0, 1.5, (9, 9, 0))])
+    sitk.WriteTransform(wrong, next(copy[0].glob("**/sub-plain1_*.h5")))
+    said, folder = compare(copy, "narrow", "--measure", "fa")
+    assert "sub-plain1 fits the template badly" in said
+    assert len(json.loads(next(folder.glob("*summary.json")).read_text())["People"]) == 11
+    assert set(read_table(next(folder.glob("*peaks.tsv")), "cluster")["space"]) == {
+        "MNI152NLin2009cAsym"
+    }
+
+
+def test_the_tensor_read_as_its_sidecar_says_has_the_published_fa(study):
+    stem = str(study[1] / "sub-plain0/dwi/sub-plain0_space-ACPC_model-tensor_param-")
+    sidecar = json.loads(Path(f"{stem}tensor_dwimap.json").read_text())
+    assert (type(sidecar["Model"]), "OrientationEncoding" in sidecar) == (dict, False)
+    fa = values_of(f"{stem}fa_dwimap.nii.gz")
+    values = values_of(f"{stem}tensor_dwimap.nii.gz")[fa > 0].T.astype(float)
+    d = dict(zip(sidecar["TensorComponents"], values, strict=True))
+    trace = d["Dxx"] + d["Dyy"] + d["Dzz"]
+    square = sum(value**2 * (1 if name[1] == name[2] else 2) for name, value in d.items())
+    np.testing.assert_allclose(np.sqrt(1.5 - trace**2 / (2 * square)), fa[fa > 0], atol=1e-4)

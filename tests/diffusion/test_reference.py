@@ -1,6 +1,5 @@
 """S0, where the b = 0 volumes disagree; and signal or b-values on another scale."""
 
-import shutil
 import subprocess
 
 import nibabel as nib
@@ -115,12 +114,11 @@ def test_signal_that_is_no_share_of_s0_is_refused(scale, rng):
             call()
 
 
-@pytest.mark.skipif(not shutil.which("mrinfo"), reason="needs MRtrix3")
 @pytest.mark.parametrize("lengths", [[0.5**0.5], [1, 0.5], [2**0.5], [1]])
-def test_lengths_in_a_b_table_scale_b_as_in_mrtrix(lengths, tmp_path):
+def test_lengths_in_a_b_table_scale_b_as_in_mrtrix(lengths, mrtrix, tmp_path):
     signal, b, vectors = isotropic("0ww")
     dwi, table = write_scan(tmp_path / "scan", signal, b, vectors)["dwi"], tmp_path / "table.b"
     np.savetxt(table, np.column_stack([vectors * np.resize(lengths, len(b))[:, None], b]))
-    command = ["mrinfo", dwi, "-grad", table, "-dwgrad", "-quiet"]
+    command = [mrtrix / "mrinfo", dwi, "-grad", table, "-dwgrad", "-quiet"]
     peer = np.loadtxt(subprocess.check_output(command, text=True).splitlines())
     np.testing.assert_allclose(read_mrtrix_gradients(table).b, peer[:, 3], rtol=1e-5)
