@@ -1,6 +1,7 @@
 """Which elements touch, and how large each is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -36,7 +37,7 @@ class Domain:
         neighbours = self.neighbours[selected][:, selected]
         return Domain(neighbours, self.sizes[selected], self.extent_power)
 
-    @property
+    @cached_property
     def lists(self) -> tuple[Integers, Integers, Floats]:
         """For kernels: where each element's neighbours start, the neighbours, and the sizes."""
         graph = self.neighbours

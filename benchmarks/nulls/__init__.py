@@ -1,0 +1,1 @@
+"""Studies in which the tested effect is zero."""
