@@ -219,3 +219,23 @@ def test_a_slip_between_a_persons_rows_is_no_change_within_them(ids, tmp_path, r
     group[1] = "b"
     with pytest.raises(InputError, match="0 has more than one row, and they disagree on group"):
         glm(**maps_table(tmp_path, rng.normal(size=(12, 162)), **columns), **GROUPS)
+
+
+def test_the_finding_gives_direction_place_and_size_with_their_signs(tmp_path, rng):
+    cap, sex = BALL.vertices[:, 2] > 35, 1 + np.arange(30) % 2
+    maps = rng.normal(size=(30, 162)) - 5 * np.outer(sex, cap)
+    maps[3, cap] = np.nan
+    given = maps_table(tmp_path, maps, sex=sex, age=rng.normal(50, 9, 30), dose=np.arange(30) % 3)
+    found = glm(**given, formula="sex", contrast="sex", permutations=199)
+    peak = next(read(found.peaks).itertuples())
+    difference = np.nanmean(maps[1::2, peak.vertex]) - maps[::2, peak.vertex].mean()
+    assert (found.largest_t, found.largest_f) == (pytest.approx(peak.t), None)
+    assert max(found.largest_t, found.largest_effect, found.largest_effect_size) < 0
+    assert found.finding.startswith(f"In {cap.sum()} of 162 vertices (")
+    assert "sex 2 is lower than 1" in found.finding
+    assert f"({round(peak.x)}, {round(peak.y)}, {round(peak.z)}) mm in " in found.finding
+    assert f"the effect is {difference:.3g} [" in found.finding
+    np.testing.assert_array_equal(nib.load(found.counts).agg_data(), 30 - cap)
+    found = glm(**given, formula="sex + C(dose)", contrast="dose", permutations=199)
+    assert (found.largest_t, found.largest_f > 0) == (None, True)
+    assert found.finding.startswith("Nothing is significant for dose among 162 vertices")

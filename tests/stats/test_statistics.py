@@ -218,3 +218,22 @@ def test_the_stored_result_of_surfstat(data):
 def test_a_test_that_would_mislead_is_refused(options, message, design, rng):
     with pytest.raises(InputError, match=message):
         permutation_test(rng.normal(size=(30, 4)), design, **{"column": 1} | options)
+
+
+def test_a_slope_has_the_partial_correlation_whatever_its_unit(design, rng):
+    data = rng.normal(size=(30, 4)) - 0.1 * design[:, 3:]
+    age, *others = (sm.OLS(v, design[:, :3]).fit().resid for v in (design[:, 3], *data.T))
+    for unit in (1, 365):
+        test = permutation_test(data, design * [1, 1, 1, unit], 3, permutations=1)
+        size = test.effect_size()
+        assert test.effect_size_name == "partial r"
+        np.testing.assert_allclose(size.estimate, [stats.pearsonr(age, v)[0] for v in others])
+        assert (np.diff([-np.ones(4), size.low, size.estimate, size.high], axis=0) > 0).all()
+
+
+def test_eta_squared_lies_within_its_limits_and_is_near_zero_with_no_effect(rng):
+    design = np.column_stack([np.ones(200), np.arange(200) % 2])
+    size = permutation_test(rng.normal(size=(200, 50, 20)), design, 1, permutations=1).effect_size()
+    assert ((size.low <= size.estimate) & (size.estimate <= size.high)).all()
+    # Unadjusted, 20 components would explain 20 / 199 by chance.
+    assert size.estimate.mean() < 0.025

@@ -1,0 +1,109 @@
+"""Each shuffle or resample is a refit; and what the bootstrap makes of skew, blocks and one case."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from morphosphere.core import InputError
+from morphosphere.stats import Family, joint_p, permutation_test
+from morphosphere.stats.bootstrap import ResampledModel
+from morphosphere.stats.hypothesis import Hypothesis, Sandwich
+from morphosphere.stats.influence import Influence
+from morphosphere.stats.shuffles import Shuffles
+from morphosphere.stats.wald import ShuffledModel
+
+
+def groups(small, large):
+    return np.column_stack([np.ones(small + large), np.arange(small + large) < small])
+
+
+@pytest.mark.parametrize("components", [1, 3])
+@pytest.mark.parametrize("columns", [[1], [1, 2]])
+@pytest.mark.parametrize("kind", ["reordered", "flipped"])
+def test_a_shuffle_gives_the_statistic_of_the_shuffled_residuals(kind, columns, components, rng):
+    design = np.column_stack([np.ones(60), rng.normal(size=(60, 3))])
+    others = np.delete(design, columns, axis=1)
+    noise = rng.normal(size=(60, components))
+    residuals = np.linalg.qr(noise - others @ np.linalg.pinv(others) @ noise)[0]
+    places, signs = rng.permutation(60), rng.choice([1, -1 if kind == "flipped" else 1], 60)
+    hypothesis = Hypothesis(design, np.eye(4)[columns])
+    model = ShuffledModel(hypothesis, Shuffles(places[None], signs[None]), np.float32)
+    moved = (residuals * signs[:, None])[np.argsort(places)]
+    refitted = permutation_test(moved[:, None], design, columns, permutations=1, variance="equal")
+    found = model.roots(np.ascontiguousarray(residuals[..., None], np.float32))
+    assert found.item() ** 2 == pytest.approx(refitted.wald[0], rel=1e-4)
+
+
+def test_a_resample_of_a_mean_is_students_t_of_the_people_drawn(rng):
+    values = stats.zscore(rng.lognormal(size=(40, 5)), ddof=1)
+    hypothesis = Hypothesis(np.ones((40, 1)), np.ones((1, 1)))
+    influence = Influence.of(hypothesis, Sandwich.of(hypothesis, np.arange(41)))
+    counts = rng.multinomial(40, np.full(40, 1 / 40))
+    found = ResampledModel(influence, counts[None]).roots(np.float32(values[:, None]))[0]
+    drawn = stats.ttest_1samp(np.repeat(values, counts, axis=0), 0).statistic
+    # It is scaled to the variance of the data's own mean, and widened by n / (n - 1).
+    np.testing.assert_allclose(found, drawn / counts.std() * 40 / 39, rtol=0.03)
+
+
+def test_a_vector_of_one_component_that_varies_is_resampled_as_a_scalar(rng):
+    """The two take different kernels. Only the allowance for whitening a vector tells them apart."""
+    design = np.column_stack([groups(100, 300), rng.normal(size=400)])
+    hypothesis = Hypothesis(design, np.eye(3)[[1]])
+    influence = Influence.of(hypothesis, Sandwich.of(hypothesis, np.arange(401)))
+    errors = rng.normal(size=(400, 1, 7)) * (0.8 + design[:, 1, None, None] / 2)
+    model = ResampledModel(influence, rng.multinomial(400, np.full(400, 1 / 400), 20))
+    scalar = model.roots(np.float32(errors))
+    vector = model.roots(np.float32(np.concatenate([errors, 0 * errors], axis=1)))
+    np.testing.assert_allclose(vector, np.abs(scalar), rtol=0.005)
+
+
+def test_the_bootstrap_of_normal_values_is_near_normal_theory(rng):
+    values = rng.normal(size=(200, 30)) + np.outer(np.arange(200) < 80, np.linspace(-0.5, 0.5, 30))
+    test = permutation_test(values, groups(80, 120), 1, permutations=4000)
+    np.testing.assert_allclose(test.p_uncorrected, test.p_parametric, atol=0.05)
+    np.testing.assert_allclose(
+        test.p_fdr, stats.false_discovery_control(test.p_parametric), atol=0.05
+    )
+    sidak = stats.t.isf((1 - 0.95 ** (1 / 30)) / 2, 198)
+    np.testing.assert_allclose(test.critical(), [-sidak, sidak], rtol=0.05)
+
+
+def test_each_sign_of_skewed_values_has_its_own_threshold(rng):
+    values = rng.lognormal(size=(40, 100)) - np.exp(0.5) + np.linspace(-1.5, 1.5, 100)
+    test, mirrored = (permutation_test(v, np.ones((40, 1)), 0) for v in (values, -values))
+    below, above = test.critical()
+    # A sample that misses the long tail has a low mean and a small spread at once.
+    assert -below > 1.5 * above
+    np.testing.assert_array_equal(test.p_fwe <= 0.05, (test.t < below) | (test.t > above))
+    np.testing.assert_allclose(mirrored.p_fwe, test.p_fwe)
+
+
+def test_a_single_case_is_compared_with_the_others_by_permutation(rng):
+    values = rng.normal(size=(41, 1))
+    values[0] = 9
+    test = permutation_test(values, groups(1, 40), 1)
+    assert (test.method, test.p_fwe[0]) == (
+        "Freedman-Lane permutations",
+        pytest.approx(1 / 41, 0.3),
+    )
+    with pytest.raises(InputError, match="rests on one person"):
+        permutation_test(values, groups(1, 40), 1, variance="unequal")
+
+
+def test_matched_pairs_as_blocks_give_the_paired_t(rng):
+    values = rng.normal(size=(24, 6)) + np.tile(5 * rng.normal(size=(12, 6)), (2, 1))
+    test = permutation_test(values, groups(12, 12), 1, blocks=np.arange(24) % 12, permutations=9)
+    np.testing.assert_allclose(test.t, stats.ttest_rel(values[:12], values[12:]).statistic)
+    assert (test.degrees_of_freedom, test.counts[0]) == (pytest.approx(11), 24)
+
+
+def test_a_joint_correction_costs_nothing_for_a_copy_and_sidaks_for_another_measure(rng):
+    design = groups(40, 40)
+    tests = [
+        permutation_test(rng.normal(size=(80, 20)) + 0.5 * design[:, 1:], design, 1) for _ in "ab"
+    ]
+    first, second = (Family(test.p_fwe, test.corrected["max"].null_p, "same") for test in tests)
+    np.testing.assert_allclose(joint_p([first, first])[0], first.p, atol=1e-3)
+    np.testing.assert_allclose(joint_p([first, second])[0], 1 - (1 - first.p) ** 2, atol=0.02)
+    for other in (second._replace(draws="other"), Family(second.p)):
+        np.testing.assert_allclose(joint_p([first, other])[0], (2 * first.p).clip(0, 1), atol=1e-3)
