@@ -62,12 +62,15 @@ def write_group_report(unit: Unit) -> GroupReport:
         (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
         for label, own in families_of(unit).items()
     ]
-    status["LeftOut"] = dict(sorted({**status["LeftOut"], **review.left_out}.items()))
+    added = {
+        "LeftOut": dict(sorted({**status["LeftOut"], **review.left_out}.items())),
+        "ReportFiles": [f"{folder}/{unit.label}_qc.tsv"],
+    }
+    if status | added != status:
+        unit.update_status(**added)
+        status |= added
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
     write_unless_edited(unit.out_dir, Path(f"{stem}_qc.tsv"), scans.write)
-    written = [f"{folder}/{unit.label}_qc.tsv"]
-    if status.get("ReportFiles") != written:
-        unit.update_status(ReportFiles=written)
     path = render_page(
         report_path(unit),
         kind.template,
