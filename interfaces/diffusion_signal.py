@@ -62,7 +62,7 @@ class Signal:
 
     def counts(self) -> dict[str, Any]:
         """The results that every diffusion node reports."""
-        warnings = list(self.warnings)
+        warnings = self.warnings + self.reference.warnings
         if axes := better_axes(self.tensors, self.mask):
             warnings.append(
                 f"Fibres are more continuous with the vectors changed to ({axes}) along the "

@@ -1,5 +1,6 @@
 """S0, where the b = 0 volumes disagree; and signal or b-values on another scale."""
 
+import re
 import subprocess
 
 import nibabel as nib
@@ -37,6 +38,8 @@ GAINS = {
     "runs that end with it": ("ww0ww0", lambda v: np.where(v < 17, 1, 0.8)),
     "three runs": ("0ww0ww0ww", lambda v: np.where(v // 17 == 1, 0.85, 1)),
     "a small step": ("00ww00ww", lambda v: np.where(v < 18, 1, 0.955)),
+    "a join between weighted volumes": ("0wwww0", lambda v: np.where(v < 12, 1, 0.7)),
+    "drift that goes on": ("0ww0ww", lambda v: np.exp(-0.003 * v)),
     "drift": ("0w0w0w0w0", lambda v: 1 - 0.003 * v),
     "a weighted volume among them": ("000wwww", lambda v: np.where(v == 2, np.exp(-0.8), 1)),
     "a slightly weighted one": ("0ww0ww0", lambda v: np.where(v == 17, 0.85, 1)),
@@ -51,7 +54,7 @@ def test_the_fit_is_right_although_the_b0_volumes_differ(case, tmp_path):
     # Noise of 1 in 450 leaves an FA of about 0.003.
     assert values_of(found.fa).mean() < 0.006
     assert values_of(found.md).mean() == pytest.approx(MD, rel=2e-3)
-    assert "corrected" in found.notes or "not used" in found.notes
+    assert re.search("that is corrected|it is not used", f"{found.notes} {found.warnings}")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +62,7 @@ def test_the_fit_is_right_although_the_b0_volumes_differ(case, tmp_path):
     [
         ("00wwww", lambda v: np.where(v == 1, 0.8, 1)),
         ("00wwww", lambda v: np.where(v == 1, 1.5, 1)),
-        ("0wwww0", lambda v: np.where(v < 12, 1, 0.7)),
+        ("0wwww0", lambda v: np.where((v // 9) % 2, 0.7, 1)),
     ],
 )
 def test_a_scan_is_refused_if_nothing_shows_which_b0_holds(layout, gain, tmp_path):
@@ -84,7 +87,7 @@ def test_a_b0_volume_listed_as_weighted_is_refused(tmp_path):
 def test_a_real_scan_gives_the_same_whatever_the_gain_of_its_later_runs(hardi, tmp_path):
     """Volume 37 starts the second shell, and 77 is a b = 0 volume within it."""
     plain, image = execute(tensor, out_dir=tmp_path / "plain", **hardi), nib.load(hardi["dwi"])
-    assert "b = 0" not in plain.notes
+    assert plain.warnings is None
     # The first shell moves into the second half, so that a join falls within it.
     order = np.r_[0:21, 36:38, 21:36]
     b, vectors = np.loadtxt(hardi["bval"])[order], np.loadtxt(hardi["bvec"])[:, order]

@@ -27,13 +27,15 @@ _NEAR_LOWEST_B = 30
 class Reference(NamedTuple):
     """A weighted volume's S0 is ``b0`` (voxels,) times its entry in ``gains``.
 
-    ``b0`` is the mean of ``averaged`` volumes. ``notes`` say what was corrected or left out.
+    ``b0`` is the mean of ``averaged`` volumes. What was corrected or left out is among the
+    ``notes`` or, if it made a difference of more than 5%, the ``warnings``.
     """
 
     b0: Floats
     gains: Floats
     averaged: int
     notes: list[str]
+    warnings: list[str]
 
 
 class _Account(NamedTuple):
@@ -59,7 +61,7 @@ def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Flo
     logs = np.log(np.maximum(levels, 1e-6 * levels.max()))
     chance = _STANDARD_ERRORS * _standard_error(images, levels, b0)
     if np.ptp(logs) <= _NEGLIGIBLE + chance or not (means > 0).all():
-        return Reference(b0, np.ones(len(volumes)), len(places), notes)
+        return Reference(b0, np.ones(len(volumes)), len(places), notes, [])
     tolerance = _TOLERATED + chance
     accounts = [
         account
@@ -76,13 +78,13 @@ def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Flo
         )
     b0 = images[found.kept].mean(axis=0, dtype=float)
     gains = np.exp(found.logs) / b0.mean()
+    warnings: list[str] = []
+    told = warnings if np.ptp(logs) > tolerance else notes
     if len(odd := places[~found.kept]):
-        notes.append(
-            f"Volume {some_of(odd + 1)} is unlike the other b = 0 volumes; it is not used."
-        )
+        told.append(f"Volume {some_of(odd + 1)} is unlike the other b = 0 volumes; it is not used.")
     if (change := 1 - gains.min() / gains.max()) > _NEGLIGIBLE:
-        notes.append(f"The gain changes by {change:.0%} between b = 0 volumes; that is corrected.")
-    return Reference(b0, gains, int(found.kept.sum()), notes)
+        told.append(f"The gain changes by {change:.0%} during the scan; that is corrected.")
+    return Reference(b0, gains, int(found.kept.sum()), notes, warnings)
 
 
 def _standard_error(images: Floats, levels: Floats, b0: Floats) -> float:
@@ -102,7 +104,7 @@ def _contrast_change(images: Floats, b0: Floats) -> float:
 def _accounts(
     places: Integers, logs: Floats, volumes: Integers, count: int, tolerance: float
 ) -> Iterator[_Account]:
-    """The simplest first: one gain; drift; runs that start with b = 0; runs that end with it."""
+    """The simplest first: one gain; drift; runs that start or end with b = 0; any one join."""
     everyone = np.ones(len(places), bool)
     groups = np.abs(logs[:, None] - logs) <= tolerance
     for kept in [everyone] if groups.all() else np.unique(groups, axis=0):
@@ -113,11 +115,20 @@ def _accounts(
             if not kept.all():
                 yield _Account(kept, np.interp(volumes, places[kept], logs[kept]))
     yield _Account(everyone, np.interp(volumes, places, logs))
+    if places[0] > volumes[0] or places[-1] < volumes[-1]:
+        slope = np.polyfit(places, logs, 1)[0]
+        beyond = volumes - np.clip(volumes, places[0], places[-1])
+        yield _Account(everyone, np.interp(volumes, places, logs) + slope * beyond)
     following = np.searchsorted(places, volumes)
     if places[0] == 0 or places[-1] < count - 1:
         yield _Account(everyone, logs[np.maximum(following - 1, 0)])
     if places[-1] == count - 1 or places[0] > 0:
         yield _Account(everyone, logs[np.minimum(following, len(places) - 1)])
+    jump = int(np.abs(np.diff(logs)).argmax())
+    between = following == jump + 1
+    for join in (*volumes[between], count):
+        stepped = np.where(volumes < join, logs[jump], logs[jump + 1])
+        yield _Account(everyone, np.where(between, stepped, np.interp(volumes, places, logs)))
 
 
 def _best(
