@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import MorphosphereError
 from morphosphere.pipelines import claims
+from morphosphere.pipelines.audit import stale_models
 from morphosphere.pipelines.derivatives import Unit, model_units, scan_units
 from morphosphere.pipelines.locks import is_busy, is_held
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.stopping import cause_in
-from morphosphere.pipelines.verification import stale_models
 
 STATES = ("done", "running", "waiting", "failed", "withdrawn", "stale")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import write_text
+from morphosphere.pipelines.audit import stale_models
 from morphosphere.pipelines.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.kept_tables import write_unless_edited
 from morphosphere.pipelines.locks import is_held
 from morphosphere.pipelines.parser import ANALYSES, Parser
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
-from morphosphere.pipelines.verification import stale_models
 
 _NOTICE = '<p class="failure">This model is out of date: '
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, MorphosphereError, some_of
 from morphosphere.interfaces.caches import spare_caches
+from morphosphere.pipelines.audit import Audit
 from morphosphere.pipelines.bep028 import recorded_sources
 from morphosphere.pipelines.derivatives import Unit
 from morphosphere.pipelines.group import run_model
@@ -14,7 +15,6 @@ from morphosphere.pipelines.publishing import Job
 from morphosphere.pipelines.rerun.jobs import rebuilt_job
 from morphosphere.pipelines.scan_runs import Work, process_scans
 from morphosphere.pipelines.study_report import write_study_report
-from morphosphere.pipelines.verification import Audit
 from morphosphere.pipelines.work_folders import clear_work
 
 

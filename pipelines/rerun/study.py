@@ -7,6 +7,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
+from morphosphere.pipelines.audit import Audit
 from morphosphere.pipelines.bep028 import read_intact, recorded_sources
 from morphosphere.pipelines.derivatives import Unit, check_apart, describe_dataset
 from morphosphere.pipelines.locations import Locations, add_location_arguments, locations_of
@@ -24,7 +25,6 @@ from morphosphere.pipelines.rerun.comparison import (
 )
 from morphosphere.pipelines.rerun.environments import environment_differences
 from morphosphere.pipelines.rerun.repeating import Repetition
-from morphosphere.pipelines.verification import Audit
 
 _MOST_PRINTED = 40
 
