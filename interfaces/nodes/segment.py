@@ -23,7 +23,7 @@ class Segmented(NamedTuple):
 
 
 def segment(
-    image: Annotated[Path, "Scan, in NIfTI or MGH format: a whole head, a crop or a slice."],
+    image: Annotated[Path, "Scan, in NIfTI, MGH or NRRD: a whole head, a crop or a slice."],
     *,
     out_dir: Path,
     model: Annotated[Path, "Folder that train-segmentation wrote.", MODEL_FOLDER],
