@@ -64,6 +64,11 @@ def _check_counts(path: Path, head: bytes) -> None:
     vertices, faces = (int(m[1]) if (m := one.search(head)) else 0 for one in (_POINTS, _CELLS))
     require_at_most(MAX_VERTICES, vertices, "vertices")
     require_at_most(MAX_FACES, faces, "faces")
+    # Only binary STL has a zero byte in its count of triangles, each of which takes 50 bytes.
+    if lacks_vertex_order(path) and head[83:84] == b"\0":
+        faces = int.from_bytes(head[80:84], "little")
+        if path.stat().st_size < 84 + 50 * faces:
+            raise InputError(f"is truncated: it declares {faces} faces.")
     # VTK makes up the rows that a PLY file in text lacks.
     if re.match(rb"ply\s+format ascii", head):
         rows = path.read_bytes().partition(b"end_header")[2].strip().splitlines()
