@@ -42,7 +42,9 @@ def read_filter(path: Path | None, name: str = "t1w") -> dict[str, Any]:
     query = queries.get(name, {})
     if not isinstance(query, dict) or _QUERIES.isdisjoint(queries):
         raise InputError(f'{path} needs a "t1w" query, such as {{"t1w": {{"run": 1}}}}, or "dwi".')
-    wanted = {_KEYS.get(key, str(key)): value for key, value in query.items() if key not in _NO_ENTITIES}
+    wanted = {
+        _KEYS.get(key, str(key)): value for key, value in query.items() if key not in _NO_ENTITIES
+    }
     if unknown := sorted(set(wanted) - _SHORT):
         raise InputError(f"{path}: cannot filter on {unknown[0]}. Use {', '.join(sorted(_SHORT))}.")
     is_regex = str(query.get("regex_search")).lower() not in ("none", "false", "0", "")
