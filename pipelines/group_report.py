@@ -13,6 +13,7 @@ from morphosphere.pipelines.joint_report import (
     family_text,
     joint_finding,
     joint_lines,
+    tested_text,
     write_joint_report,
 )
 from morphosphere.pipelines.kept_tables import write_unless_edited
@@ -110,7 +111,7 @@ def _summary(path: Path) -> dict[str, Any]:
 def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterator[str]:
     results = status["Results"]
     units = f", with effects in {status['Units']}" if summary["Statistic"] == "t" else ""
-    yield f"Results of the {status['Analysis']} for {status['Measure']}{units}:"
+    yield f"Results for {tested_text(status)}{units}:"
     if warning := summary["CoverageWarning"]:
         yield f"Check the coverage: {warning}"
     yield from (f"Left out: {who} {why}" for who, why in review.left_out.items())

@@ -12,9 +12,15 @@ from morphosphere.pipelines.names import parse_name
 from morphosphere.pipelines.reports.pages import published, render_page, table_rows
 
 
+def tested_text(about: Mapping[str, Any]) -> str:
+    """What a model tests, from its Measure and Analysis."""
+    place = "diffusion scans" if about["Analysis"] == "odf" else about["Analysis"]
+    return f"{about['Measure']} of the {place}"
+
+
 def family_text(status: Mapping[str, Any]) -> str:
     """The models that a joint p covers."""
-    names = [f"{own['Measure']} of the {own['Analysis']}" for own in status["Models"].values()]
+    names = [tested_text(own) for own in status["Models"].values()]
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
@@ -36,7 +42,7 @@ def joint_lines(unit: Unit) -> list[str]:
     limit = "a false discovery rate of" if status["Correction"] == "fdr" else "p(FWE) <="
     lines = [f"Corrected jointly over {family_text(status)}, at {limit} {ALPHA}:"]
     for member in _members(unit, status):
-        lines.append(f"  {member['Measure']} of the {member['Analysis']}: {member['finding']}")
+        lines.append(f"  {tested_text(member)}: {member['finding']}")
     return lines
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.enrolment import SESSION
+from morphosphere.interfaces.signature import MODEL_FOLDER
 from morphosphere.pipelines import claims
 from morphosphere.pipelines.derivatives import Unit, scan_units
 from morphosphere.pipelines.discovery.candidates import Candidate
@@ -116,7 +117,9 @@ def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candid
 def _segmentation_model(finished: list[Mapping[str, Any]], options: Options) -> Path | None:
     labelled = next((status for status in finished if SEGMENT in status["Results"]), None)
     files = (path for path, _ in source_files(labelled, options.bids_dir)) if labelled else ()
-    return options.segmentation_model or next((p.parent for p in files if p.suffix == ".npz"), None)
+    return options.segmentation_model or next(
+        (p.parent for p in files if p.name in MODEL_FOLDER.files), None
+    )
 
 
 def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[str, list[Scan]]:
