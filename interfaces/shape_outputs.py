@@ -12,7 +12,7 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import joined
 from morphosphere.interfaces.pictures import Panel, write_sheet
-from morphosphere.interfaces.shape_tables import Specimen, file_label
+from morphosphere.interfaces.shape_tables import MEAN_SPACE, Specimen, file_label
 from morphosphere.io.coefficients import write_coefficients
 from morphosphere.io.gifti import write_labels, write_map, write_surface
 from morphosphere.io.tables import write_table
@@ -22,9 +22,9 @@ from morphosphere.surface.shapes.maps import MeanSurface
 from morphosphere.surface.shapes.series import enclosed_volume, power_spectrum
 from morphosphere.surface.spharm.scattered import evaluate_spharm
 
-_IDS = ("participant_id", "session_id")
 _LEVEL = 4
-_MEASURES = ("displacement", "dilatation", "mean_curvature")
+_MEASURES = ("displacement", "dilatation", "mean_curvature", "radial_thickness", "log_jacobian")
+_VOLUMES = ("name", "volume_mm3")
 _MOST_ON_A_SHEET = 240
 
 
@@ -50,14 +50,14 @@ class CohortWriter:
         labels = Labels(np.repeat(list(regions), self._sphere.n_vertices), regions)
         mesh = joined([mean.surface for mean in self._means])
         return {
-            "mean": write_surface(self._dir / "mean.surf.gii", mesh),
+            "mean": write_surface(self._dir / "mean.surf.gii", mesh, space=MEAN_SPACE),
             "structures": write_labels(self._dir / "structures.label.gii", labels),
         }
 
     def maps(self) -> dict[str, Any]:
         """For each measure, a table that ``glm`` takes; and the table of meshes."""
         rows: dict[str, list[dict[str, Any]]] = {
-            name: [] for name in (*_MEASURES, "volume", "surfaces", "asymmetry")
+            name: [] for name in (*_MEASURES, "volume", "volumes", "surfaces", "asymmetry")
         }
         left: dict[str, Floats] = {}
         for index, specimen in enumerate(self._specimens):
@@ -67,9 +67,14 @@ class CohortWriter:
                 name: np.concatenate([getattr(part, name) for part in parts]) for name in _MEASURES
             }
             mesh, cells = joined([part.surface for part in parts]), _cells(specimen)
-            surface = write_surface(self._dir / f"{specimen.name}_aligned.surf.gii", mesh)
+            surface = write_surface(
+                self._dir / f"{specimen.name}_aligned.surf.gii", mesh, space=MEAN_SPACE
+            )
             vtk = write_vtk(self._dir / f"{specimen.name}_aligned.vtk", mesh, maps)
             rows["surfaces"].append(cells | {"surface": surface.name, "vtk": vtk.name})
+            sizes = zip(self._cohorts, self._volumes[:, index], strict=True)
+            own = write_table(self._dir / f"{specimen.name}_volumes.tsv", _VOLUMES, sizes)
+            rows["volumes"].append(cells | {"path": own.name})
             maps["volume"] = np.repeat(self._volumes[:, index], self._sphere.n_vertices)
             for name, values in maps.items():
                 rows[name].append(cells | {"path": self._map(specimen.name, name, values)})
@@ -96,12 +101,11 @@ class CohortWriter:
                 about = {"scan": specimen.name, "structure": structure}
                 checks = {"distance_mm": member.distance, "rotation_degrees": member.degrees}
                 checks |= {"flip_margin": member.margin, "volume_mm3": volume}
-                ids = {k: v for k, v in specimen.cells.items() if k.casefold() in _IDS}
                 members.append(
                     about
                     | checks
                     | {"flags": "; ".join(member.flags) or None, "coefficients": name}
-                    | ids
+                    | specimen.ids
                 )
                 powers = enumerate(power_spectrum(member.aligned), 1)
                 spectra.append(about | {f"power_{degree}": power for degree, power in powers})

@@ -12,6 +12,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.core.table import Table
 from morphosphere.interfaces.listing import listing_of
+from morphosphere.interfaces.shape_screening import faulty_scans
 from morphosphere.interfaces.shape_tables import Specimen, read_specimens
 from morphosphere.interfaces.study import Question, Study, read_study
 from morphosphere.surface.shapes.cohort import align_shapes
@@ -25,11 +26,16 @@ def read_shape_study(
     question: Question,
     covariates: Path | None,
     phenotypes: Sequence[Path] | None,
+    faulty: Path | None = None,
 ) -> tuple[Study, dict[str, list[Spharm]]]:
     """The study, and each structure's shape in each of its rows."""
     scans: dict[str, list[Specimen]] = {}
+    wrong = faulty_scans(faulty) if faulty else set()
     for specimen in read_specimens(table):
-        scans.setdefault(specimen.scan, []).append(specimen)
+        if specimen.scan not in wrong:
+            scans.setdefault(specimen.scan, []).append(specimen)
+    if not scans:
+        raise InputError(f"{faulty} lists every scan of {table}. Give faulty.tsv of shape-align.")
     if len({len(own) for own in scans.values()}) > 1:
         raise InputError(f"{table} needs the same sides for every scan.")
     first = [own[0] for own in scans.values()]

@@ -13,6 +13,8 @@ from morphosphere.io.tables import read_table
 from morphosphere.surface.shapes.series import mirrored
 from morphosphere.surface.spharm.geometry import require_surface
 
+# Each mean lies in the average place and pose that its members had in the scanner, in RAS mm.
+MEAN_SPACE = "GroupMean"
 _OWN_COLUMNS = {"path", "structure", "side"}
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
@@ -29,6 +31,11 @@ class Specimen:
     @property
     def name(self) -> str:
         return f"{self.scan}_side-{self.side}" if self.side else self.scan
+
+    @property
+    def ids(self) -> dict[str, str | None]:
+        cells = {name.casefold(): cell for name, cell in self.cells.items()}
+        return {name: cells[name] for name in ("participant_id", "session_id") if name in cells}
 
 
 def read_specimens(path: Path) -> list[Specimen]:

@@ -96,6 +96,16 @@ SHAPE_MEASURES = {
         is_vector=True,
     ),
     "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature.", _CONVEX),
+    "radial-thickness": Measure(
+        "thickness", "radial", "mm", "Distance from the structure's own medial curve."
+    ),
+    "log-jacobian": Measure(
+        "jacobian",
+        "log",
+        "log ratio",
+        "Natural logarithm of local area over the mean shape's.",
+        "Positive where there is more area.",
+    ),
     "volume": Measure("volume", "", "mm^3", "Volume of the whole structure."),
     "asymmetry": Measure(
         "asymmetry",

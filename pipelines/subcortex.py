@@ -9,6 +9,7 @@ from typing import Any
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.label_images import label_map
 from morphosphere.pipelines.discovery.candidates import Candidate
+from morphosphere.pipelines.discovery.structures import as_numbered
 from morphosphere.pipelines.names import Scan, file_name
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.publishing import Job, Product
@@ -50,7 +51,7 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
     ]
     maps = {}
     for name in structures:
-        image, numbers, _ = candidate.structures[name]
+        image, numbers = candidate.structures[name].image, structures[name][1]
         choices = {
             "Reconstruction": candidate.program,
             "FreeSurferStream": candidate.stream,
@@ -107,13 +108,17 @@ def _label_products(scan: Scan, step: Step) -> list[Product]:
 
 def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:
     """A default structure that the image lacks is noted; one that was asked for is an error."""
-    if options.structures:
-        return candidate.structures, []
     images = dict.fromkeys(structure.image for structure in candidate.structures.values())
     labels = {image: label_map(image).labels for image in images}
+    numbered = {
+        name: as_numbered(structure, labels[structure.image])
+        for name, structure in candidate.structures.items()
+    }
+    if options.structures:
+        return numbered, []
     present = {
         name: structure
-        for name, structure in candidate.structures.items()
+        for name, structure in numbered.items()
         if any((labels[structure.image] == number).any() for number in structure.numbers)
     }
     if not present:

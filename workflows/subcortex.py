@@ -78,10 +78,20 @@ class ShapeGroupSteps:
         measure: str,
         model: Mapping[str, Any],
         outcome: Outcome,
+        keep_faulty: bool = False,
     ) -> None:
         self._graph, self._table, self._size, self._model = graph, table, size, model
-        self.aligned = aligned = graph.add("align", shape_align, table=table, size=size)
+        self.aligned = aligned = graph.add(
+            "align", shape_align, table=table, size=size, keep_faulty=keep_faulty
+        )
         surface, pieces = aligned["mean"], aligned["structures"]
+        self.pictures: dict[str, Output] = {}
+        if measure == "volume":
+            self.maps = aligned["volumes"]
+            self.model = ModelSteps(
+                graph, outcome, table=self.maps, columns=["volume_mm3"], **model
+            )
+            return
         if measure == "displacement-vector":
             self.maps = graph.add(
                 "vectors", shape_vectors, table=aligned["surfaces"], mean=surface
@@ -106,6 +116,7 @@ class ShapeGroupSteps:
             "predict",
             shape_predict,
             table=self._table,
+            faulty=self.aligned["faulty"],
             target=target,
             confounds=list(confounds) or None,
             size=self._size,

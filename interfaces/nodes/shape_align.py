@@ -15,10 +15,15 @@ class AlignedCohort(NamedTuple):
     displacement: Maps
     dilatation: Maps
     mean_curvature: Maps
+    radial_thickness: Maps
+    log_jacobian: Maps
+    volumes: Maps
     volume: Maps
     asymmetry: Annotated[Path | None, ListsFiles(("path",))]
     sheets: Maps
+    faulty: Path
     flagged: int
+    left_out: str
 
 
 def shape_align(
@@ -31,23 +36,26 @@ def shape_align(
     *,
     out_dir: Path,
     size: Annotated[Literal["keep", "remove"], "Whether size counts as a difference in shape."],
+    keep_faulty: Annotated[
+        bool, "Keep scans with a shape whose mirror image fits better, or whose alignment failed."
+    ] = False,
 ) -> AlignedCohort:
     """Bring a group's shapes into correspondence, align them, and compare each with the mean.
 
-    Each measure's table lists one map per scan on the mean surface, ready for glm.
+    Each measure's table lists one map per scan on the mean surface, ready for glm. For
+    volumes.tsv, give glm --columns volume_mm3. Scans that the alignment shows to be wrong are
+    left out, and listed in faulty.tsv.
     """
     from morphosphere.interfaces.shape_outputs import CohortWriter
+    from morphosphere.interfaces.shape_screening import align_sound, write_faults
     from morphosphere.interfaces.shape_tables import read_specimens
-    from morphosphere.surface.shapes.cohort import align_shapes
 
-    specimens = read_specimens(table)
-    cohorts = {
-        name: align_shapes([specimen.shapes[name] for specimen in specimens], size=size)
-        for name in sorted(specimens[0].shapes)
-    }
+    specimens, cohorts, faults = align_sound(read_specimens(table), size, keep_faulty)
     writer = CohortWriter(out_dir, specimens, cohorts)
     return AlignedCohort(
         **(writer.mean() | writer.maps() | writer.members()),
         sheets=writer.sheets(),
+        faulty=write_faults(out_dir / "faulty.tsv", faults),
+        left_out="; ".join(f"{one.name} {why}" for one, why in faults) or "nobody",
         flagged=sum(bool(m.flags) for cohort in cohorts.values() for m in cohort.members),
     )

@@ -21,11 +21,12 @@ def shape_predict(
     seed: Seed = 0,
     covariates: CovariateFile = None,
     phenotypes: Phenotypes = None,
+    faulty: Annotated[Path | None, "faulty.tsv of shape-align; its scans are left out."] = None,
 ) -> Predicted:
     """Predict a column from shapes, cross-validated by person, with a p-value by permutation."""
     from morphosphere.interfaces.shape_prediction import FoldFeatures, read_shape_study
 
     question = prediction_question(target, confounds or [])
-    study, shapes = read_shape_study(table, question, covariates, phenotypes)
+    study, shapes = read_shape_study(table, question, covariates, phenotypes, faulty)
     features = FoldFeatures(shapes, size, registered)
     return predicted(out_dir, study, features, folds, permutations, seed)

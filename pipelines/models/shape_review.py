@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from morphosphere.interfaces.arguments import ALPHA
 from morphosphere.pipelines.models.review import Review
 from morphosphere.pipelines.reports.measurements import Column, Reading, in_words
 from morphosphere.pipelines.reports.pages import Picture, table_rows
@@ -21,27 +22,44 @@ def review_shapes(stem: Path, status: Mapping[str, Any]) -> Review:
     flags: dict[str, list[str]] = {}
     for member in table_rows(stem.with_name("shapes") / "members.tsv", "scan"):
         volumes.setdefault(member["structure"], []).append(float(member["volume_mm3"] or "nan"))
-        ids = (member["participant_id"], member.get("session_id"))
-        label = "_".join(part for part in ids if part and part != "ses-none")
+        label = _label(member)
         cells = {_DISTANCE: member["distance_mm"], _MARGIN: member["flip_margin"]}
         readings.setdefault(label, []).extend((c, float(v)) for c, v in cells.items() if v)
         if member["flags"]:
             name = in_words(str(member["structure"]))
             flags.setdefault(label, []).append(f"{name}: {member['flags']}.")
     structures = table_rows(Path(f"{stem}_structures.tsv"), "name")
-    found = [
-        r for r in structures if any(float(r[f"share_{s}"] or 0) for s in ("positive", "negative"))
-    ]
+    found = [row for row in structures if _is_significant(row)]
+    has_maps = "share_positive" in structures[0]
     context = {
         "structures": structures,
         "found": sorted(found, key=lambda row: -abs(float(row.get("t") or row.get("f") or 0))),
         "volumes": {name: (statistics.mean(v), statistics.stdev(v)) for name, v in volumes.items()},
         "sheets": _pictures(stem.with_name("shapes") / "sheets.tsv"),
-        "scene": group_shapes_scene(stem.parents[2], status),
+        "scene": group_shapes_scene(stem.parents[2], status) if has_maps else None,
+        "has_maps": has_maps,
     }
     checks = [f"the {len(flags)} scan(s) with a flagged shape. They are in the model."]
     modes = _modes(stem) if "modes" in status["Results"] else {}
-    return Review(context | modes, checks * bool(flags), readings, flags)
+    return Review(context | modes, checks if flags else [], readings, flags, _faulty(stem, status))
+
+
+def _label(row: Mapping[str, str | None]) -> str:
+    ids = (row["participant_id"], row.get("session_id"))
+    return "_".join(part for part in ids if part and part != "ses-none")
+
+
+def _is_significant(structure: Mapping[str, str | None]) -> bool:
+    if "share_positive" not in structure:
+        return float(structure["p_corrected"] or 1) <= ALPHA
+    return any(float(structure[f"share_{sign}"] or 0) for sign in ("positive", "negative"))
+
+
+def _faulty(stem: Path, status: Mapping[str, Any]) -> dict[str, str]:
+    if "left_out" not in status["Results"]["align"]:
+        return {}
+    rows = table_rows(stem.with_name("shapes") / "faulty.tsv", "scan")
+    return {_label(row): str(row["reason"]) for row in rows}
 
 
 def _pictures(table: Path) -> list[tuple[str | None, Picture]]:

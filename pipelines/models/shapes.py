@@ -7,6 +7,7 @@ from typing import Any
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.interfaces.enrolment import ELAPSED, SESSION
+from morphosphere.interfaces.shape_tables import MEAN_SPACE
 from morphosphere.interfaces.study import Study
 from morphosphere.pipelines.discovery.structures import spellings
 from morphosphere.pipelines.measures import SHAPE_MEASURES
@@ -25,9 +26,18 @@ _TABLES = (
     "sheets",
     "displacement",
     "dilatation",
-    "volume",
+    "volumes",
     "mean_curvature",
+    "radial_thickness",
+    "log_jacobian",
+    "faulty",
 )
+_FROM_THE_MEAN = ("displacement", "displacement-vector", "dilatation", "log-jacobian")
+_FRAME = {
+    "CoordinateSpace": MEAN_SPACE,
+    "CoordinateSystem": "RAS, with each structure in the average place and pose that it had in "
+    "the scans' own coordinates. It is no standard space.",
+}
 
 
 class ShapeModel(Model):
@@ -73,26 +83,37 @@ class ShapeModel(Model):
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
         tests_the_mean = not (study.design.involved or self.change or self.measure == "asymmetry")
-        if tests_the_mean and self.measure.startswith(("displacement", "dilatation")):
+        if tests_the_mean and self.measure in _FROM_THE_MEAN:
             raise InputError(
                 f"{self.measure} is measured from the group's mean, so its own mean says nothing. "
                 "To compare left with right, add --measure asymmetry."
             )
-        size = self.options.size
+        size, is_volume = self.options.size, self.measure == "volume"
+        if is_volume and (correction := self.options.correction) not in ("max", "fdr"):
+            raise InputError(
+                f"a structure has one volume and no clusters, so use --correction max or fdr in "
+                f"place of {correction}."
+            )
         steps = ShapeGroupSteps(
-            self.graph, self.listing, size, self.measure, glm, self.outcome(study)
+            self.graph,
+            self.listing,
+            size,
+            self.measure,
+            glm,
+            self.outcome(study),
+            self.options.keep_faulty,
         )
         about = about | {"Size": size}
-        self._publish_test(steps.model, about)
+        self._publish_test(steps.model, about if is_volume else about | _FRAME)
         self._publish(steps.model.test["regions"], "structures.tsv", about)
-        self._publish_maps(steps.model, about)
-        self._publish_figures(steps.pictures)
+        tables = {name: steps.aligned[name] for name in _TABLES}
+        if not is_volume:
+            self._publish_maps(steps.model, about | {"CoordinateSpace": MEAN_SPACE})
+            self._publish_figures(steps.pictures)
+            tables[self.measure.replace("-", "_")] = steps.maps
         mean = {"Description": "The structures' mean shapes, on which the maps lie.", "Units": "mm"}
-        self._publish(steps.aligned["mean"], "boundary.surf.gii", mean, desc="mean")
+        self._publish(steps.aligned["mean"], "boundary.surf.gii", mean | _FRAME, desc="mean")
         self._publish(steps.aligned["structures"], "dseg.label.gii", {"Description": "Structures."})
-        tables = {name: steps.aligned[name] for name in _TABLES} | {
-            self.measure.replace("-", "_"): steps.maps
-        }
         self.products += [
             Product(table, self.folder / "shapes" / f"{name}.tsv") for name, table in tables.items()
         ]
@@ -107,6 +128,8 @@ class ShapeModel(Model):
                 "predictions.tsv",
             )
         tested = {about["structure"] for about in self._structures().values()}
+        if is_volume:
+            return f"Volumes: {len(tested)} structure(s), as scanned."
         return f"Shapes: {len(tested)} structure(s), aligned with --size {size}."
 
     @staticmethod
@@ -116,10 +139,11 @@ class ShapeModel(Model):
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:
         """The target, and the model's other columns as confounds; read as the model reads them."""
-        if study.question.whole_blocks:
+        if study.unit:
             raise InputError(
                 "--predict splits people into folds, so it would learn from their relatives in "
-                "--whole-blocks. Choose one person of each block with --participant-label."
+                f"{study.unit}. Choose one person of each with --participant-label or, if they are "
+                f"not related, add --ignore-columns {study.unit}."
             )
         design = study.design
         terms = {

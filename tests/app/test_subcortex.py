@@ -71,11 +71,31 @@ def test_asymmetry_compares_the_left_with_the_mirrored_right(study):
 
 def test_volume_of_one_structure_is_the_plain_t_test(study):
     options = ("--measure", "volume", "--structures", "left hippocampus", "--model-name", "size")
-    morphosphere(*study, *MODEL, *options)
+    assert "of 1 regions" in morphosphere(*study, *MODEL, *options)
     tables = sorted(study[1].glob("sub-*/anat/*_desc-subcortex_morph.tsv"))
     volumes = np.array([float(read_table(path, "name")["volume_mm3"][0]) for path in tables])
     expected = stats.ttest_ind(volumes[1::2], volumes[::2]).statistic
-    np.testing.assert_allclose(results(study[1], "size")[0], np.full(2562, expected), atol=0.02)
+    folder = study[1] / "group/model-size"
+    table = read_table(folder / "model-size_structures.tsv", "name")
+    assert table["name"] == ["leftHippocampus"]
+    assert float(table["t"][0]) == pytest.approx(expected, abs=0.02)
+    assert not list(folder.glob("*statmap*"))
+    assert (
+        "vertices" not in (study[1] / "group_model-size.html").read_text().split('<h2 id="files')[0]
+    )
+    clusters = (*MODEL, "--measure", "volume", "--correction", "tfce", "--dry-run")
+    assert "use --correction max or fdr" in morphosphere(*study, *clusters, status=2)
+
+
+@pytest.mark.parametrize("measure", ["radial-thickness", "log-jacobian"])
+def test_the_measures_without_pose_find_the_bump_and_name_its_space(measure, study):
+    name = measure.replace("-", "")
+    morphosphere(*study, *MODEL, "--measure", measure, "--structures", 7, "--model-name", name)
+    _, _, peak, p_at_peak = results(study[1], name)
+    assert p_at_peak < 0.05
+    assert np.linalg.norm(peak - [-15, 0, 5]) < 4
+    peaks = read_table(study[1] / f"group/model-{name}/model-{name}_peaks.tsv", "cluster")
+    assert set(peaks["space"]) == {"GroupMean"}
 
 
 def test_every_listed_file_has_provenance_and_is_restored(study, tmp_path):

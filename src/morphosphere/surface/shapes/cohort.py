@@ -12,6 +12,7 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.surface.shapes.matching import Match, best_rotations, match
+from morphosphere.surface.shapes.posing import steady_poses
 from morphosphere.surface.shapes.rotation import reparametrised
 from morphosphere.surface.shapes.series import mirrored, on_ellipsoid_axes, power_spectrum
 from morphosphere.surface.shapes.sliding import slid
@@ -22,6 +23,7 @@ _OUTLIER_Z = 3.5
 _LEAST_FOR_OUTLIERS = 6
 _UNUSUAL_POSE_DEGREES = 60
 _MIRROR_FITS_BETTER = 0.8
+OUTLIER, TURNED, MIRRORED = "unlike the others", "unusual pose", "its mirror image fits better"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,8 @@ def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -
 
     Each is put on the axes of its first-order ellipsoid and matched to a template, which starts as
     the most typical member and is then the mean. A smooth slide of each sphere follows. With size
-    "remove", all are scaled to the mean centroid size.
+    "remove", all are scaled to the mean centroid size. The pose is that of least squares at first,
+    and then of ``steady_poses``, which keeps a local change local.
 
     The result does not depend on the order of the shapes.
     """
@@ -71,7 +74,7 @@ def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -
         aligned, rotations = _procrustes(in_place, matches, size)
         mean = Spharm(aligned.mean(axis=0), bandwidth)
     in_place = [slid(shape, mean) for shape in in_place]
-    aligned, rotations = _procrustes(in_place, matches, size)
+    aligned, rotations = _steadied(*_procrustes(in_place, matches, size), bandwidth)
     mean = Spharm(aligned.mean(axis=0), bandwidth)
     results = [Spharm(coefficients, bandwidth) for coefficients in aligned]
     gaps = [np.linalg.norm(result.weighted - mean.weighted) for result in results]
@@ -80,9 +83,9 @@ def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -
     for k, found in enumerate(matches):
         mirror = match(on_ellipsoid_axes(mirrored(members[k])).weighted, mean.weighted, 0.0)
         checks = {
-            "unlike the others": outliers[k],
-            "unusual pose": degrees[k] > _UNUSUAL_POSE_DEGREES,
-            "its mirror image fits better": mirror.misfit < _MIRROR_FITS_BETTER * found.misfit,
+            OUTLIER: outliers[k],
+            TURNED: degrees[k] > _UNUSUAL_POSE_DEGREES,
+            MIRRORED: mirror.misfit < _MIRROR_FITS_BETTER * found.misfit,
         }
         flags = tuple(text for text, holds in checks.items() if holds)
         described.append(
@@ -123,6 +126,15 @@ def _procrustes(shapes: list[Spharm], matches: list[Match], size: str) -> tuple[
     aligned = scales * coefficients @ rotations.as_matrix().swapaxes(1, 2)
     aligned[:, 0] = coefficients[:, 0].mean(axis=0)
     return aligned, rotations
+
+
+def _steadied(aligned: Floats, rotations: Rotation, bandwidth: float) -> tuple[Floats, Rotation]:
+    centred = aligned.copy()
+    centred[:, 0] = 0
+    turns, shifts = steady_poses(centred, bandwidth)
+    posed = centred @ turns.as_matrix().swapaxes(1, 2)
+    posed[:, 0] = aligned[:, 0] + math.sqrt(4 * math.pi) * shifts
+    return posed, turns * rotations
 
 
 def _outliers(distances: Floats) -> list[bool]:
