@@ -94,7 +94,7 @@ class ShapeGroupSteps:
             return
         if measure == "displacement-vector":
             self.maps = graph.add(
-                "vectors", shape_vectors, table=aligned["surfaces"], mean=surface
+                "vectors", shape_vectors, table=aligned["surfaces"], mean=surface, structures=pieces
             )["maps"]
         else:
             self.maps = aligned[measure.replace("-", "_")]

@@ -71,7 +71,7 @@ def test_asymmetry_compares_the_left_with_the_mirrored_right(study):
 
 def test_volume_of_one_structure_is_the_plain_t_test(study):
     options = ("--measure", "volume", "--structures", "left hippocampus", "--model-name", "size")
-    assert "of 1 regions" in morphosphere(*study, *MODEL, *options)
+    assert "1 region" in morphosphere(*study, *MODEL, *options)
     tables = sorted(study[1].glob("sub-*/anat/*_desc-subcortex_morph.tsv"))
     volumes = np.array([float(read_table(path, "name")["volume_mm3"][0]) for path in tables])
     expected = stats.ttest_ind(volumes[1::2], volumes[::2]).statistic

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.surface.shapes.matching import best_rotations, match
@@ -40,6 +40,15 @@ def shape_vectors(
     for _ in range(_PROCRUSTES_ROUNDS):
         vectors = vectors @ best_rotations(vectors, vectors[chosen].mean(axis=0)).mT
     return vectors
+
+
+def laid_on(points: Floats, target: Floats, parts: Integers) -> Floats:
+    """Points (n, 3), with each part turned and shifted onto the target's by least squares."""
+    laid = np.empty_like(target)
+    for own in (parts == part for part in np.unique(parts)):
+        centred, centre = points[own] - points[own].mean(axis=0), target[own].mean(axis=0)
+        laid[own] = centred @ best_rotations(centred, target[own] - centre).T + centre
+    return laid
 
 
 def as_series(vector: Floats) -> Spharm:
