@@ -16,6 +16,7 @@ from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 
 _NOTICE = '<p class="failure">This model is out of date: '
+_ANY_NOTICE = re.compile(r'<p class="failure">This \w+ is out of date: .*?</p>')
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -63,7 +64,7 @@ def _mark(model: Unit, fingerprint: str, why: str | None) -> None:
         if not model.is_complete or model.status()["Fingerprint"] != fingerprint:
             return
         if (path := model.out_dir / f"group_{model.label}.html").is_file():
-            page = re.sub(f"{_NOTICE}.*?</p>", "", path.read_text("utf-8", errors="replace"))
+            page = _ANY_NOTICE.sub("", path.read_text("utf-8", errors="replace"))
             notice = f"{_NOTICE}{escape(why)}. Run the group level again.</p>" if why else ""
             write_text(path, page.replace("</h1>", f"</h1>{notice}", 1))
         model.update_status(Stale=why)

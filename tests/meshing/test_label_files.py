@@ -29,7 +29,12 @@ def saved(path, values=LABELS, affine=AFFINE):
 
 def meshed(image, *labels, **options):
     return execute(
-        label_mesh, image=image, labels=list(labels), out_dir=image.parent / "out", **options
+        label_mesh,
+        image=image,
+        labels=list(labels),
+        out_dir=image.parent / "out",
+        overwrite=True,
+        **options,
     )
 
 
