@@ -84,6 +84,9 @@ def test_the_group_level_leaves_out_a_failed_segmentation(study, tmp_path):
     path.write_text(json.dumps(status))
     said = morphosphere(study / "bids", out, *GROUP, "--measure", "volume", "--dry-run")
     assert "Left out: sub-2 does not align" in said
+    path.unlink()
+    said = morphosphere(study / "bids", out, *GROUP, "--measure", "volume", "--dry-run", status=2)
+    assert "yet to finish 1 subcortex scan(s): sub-2." in said
 
 
 def test_an_unlike_scan_is_told_of_and_kept_from_groups(study, tmp_path):
