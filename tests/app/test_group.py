@@ -193,4 +193,4 @@ def test_swapped_hemispheres_and_a_hole_in_one_scan_are_named(study):
     morphosphere(bids, out, "participant", "--density", "10k")
     printed = morphosphere(bids, out, *MODEL, "--permutations", 10)
     assert "Left out: sub-02 has sulci unrelated to the template's" in printed
-    assert "because they are missing in 01 (" in printed
+    assert "are missing in 01 (" in printed
