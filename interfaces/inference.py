@@ -59,7 +59,7 @@ def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Infe
         for ending, path in files[name].items()
     }
     maps["p_corrected"] = maps[chosen]
-    summary = _summary(study, space, test, settings, maps[chosen]) | {
+    summary: dict[str, Any] = _summary(study, space, test, settings, maps[chosen]) | {
         "Finding": headline(design, space, maps, test.effect_size_name),
         "PoorFit": poor_fits(study, data),
         "CoverageWarning": _coverage_warning(study, space, data, maps["coverage"]),

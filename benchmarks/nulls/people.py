@@ -36,6 +36,13 @@ def gaps(maps, rng):
     return {"data": study.data, "design": study.design, "column": 1}
 
 
+def long_vectors(maps, rng):
+    """15 v 45, the smaller with twice the spread, at 60 places with 25 components each"""
+    group = np.arange(60) < 15
+    data = (maps[:60] * (1 + group[:, None])).reshape(60, 60, 25)
+    return {"data": data, "design": columns(group), "column": 1, "domain": None}
+
+
 def small(maps, rng):
     """6 v 6"""
     return {"data": maps[:12], "design": columns(np.arange(12) < 6), "column": 1}
@@ -47,4 +54,11 @@ def large(maps, rng):
     return {"data": designs().pick(rng, 300), "design": design, "column": 1}
 
 
-DESIGNS = [correlated_nuisance, sites_as_blocks, matched_pairs, gaps, small, large]
+def many_covariates(maps, rng):
+    """15 v 15, with 15 covariates"""
+    design = columns(np.arange(30) < 15, *rng.normal(size=(15, 30)))
+    return {"data": maps[:30], "design": design, "column": 1}
+
+
+DESIGNS = [correlated_nuisance, many_covariates, sites_as_blocks, matched_pairs, gaps]
+DESIGNS += [long_vectors, small, large]

@@ -29,7 +29,7 @@ def drawn(name, seed, statistic="t"):
         # Of two groups, the reference is split; a slope may differ between the halves.
         further = half * (1 - tested if set(tested) == {0, 1} else tested - tested.min())
         model |= {"design": np.c_[design, further], "column": [model["column"], len(design.T)]}
-    elif statistic == "Hotelling":
+    elif statistic == "Hotelling" and data.ndim == 2:
         shifts = np.arange(3) * (data.shape[1] // 3)
         model["data"] = np.stack([np.roll(data, shift, axis=1) for shift in shifts], axis=-1)
     return model

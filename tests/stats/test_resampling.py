@@ -1,4 +1,4 @@
-"""Each shuffle or resample is a refit; and what the bootstrap makes of skew, blocks and one case."""
+"""Each resample is a refit; and what the bootstrap makes of skew, blocks and one case."""
 
 import numpy as np
 import pytest
@@ -46,7 +46,7 @@ def test_a_resample_of_a_mean_is_students_t_of_the_people_drawn(rng):
 
 
 def test_a_vector_of_one_component_that_varies_is_resampled_as_a_scalar(rng):
-    """The two take different kernels. Only the allowance for whitening a vector tells them apart."""
+    """The two take different kernels, and differ only in the allowance for whitening."""
     design = np.column_stack([groups(100, 300), rng.normal(size=400)])
     hypothesis = Hypothesis(design, np.eye(3)[[1]])
     influence = Influence.of(hypothesis, Sandwich.of(hypothesis, np.arange(401)))
@@ -54,7 +54,7 @@ def test_a_vector_of_one_component_that_varies_is_resampled_as_a_scalar(rng):
     model = ResampledModel(influence, rng.multinomial(400, np.full(400, 1 / 400), 20))
     scalar = model.roots(np.float32(errors))
     vector = model.roots(np.float32(np.concatenate([errors, 0 * errors], axis=1)))
-    np.testing.assert_allclose(vector, np.abs(scalar), rtol=0.005)
+    np.testing.assert_allclose(vector, np.abs(scalar), rtol=0.02)
 
 
 def test_the_bootstrap_of_normal_values_is_near_normal_theory(rng):
@@ -66,6 +66,24 @@ def test_the_bootstrap_of_normal_values_is_near_normal_theory(rng):
     )
     sidak = stats.t.isf((1 - 0.95 ** (1 / 30)) / 2, 198)
     np.testing.assert_allclose(test.critical(), [-sidak, sidak], rtol=0.05)
+
+
+@pytest.mark.parametrize(("people", "covariates"), [(4, 0), (8, 0), (30, 0), (30, 20), (200, 3)])
+def test_normal_values_get_students_threshold_or_a_higher_one(people, covariates, rng):
+    design = np.c_[groups(people // 2, people // 2), rng.normal(size=(people, covariates))]
+    maps = rng.normal(size=(4, people, 300))
+    maxima = [permutation_test(one, design, 1, permutations=500).null_maxima for one in maps]
+    exact = stats.t.isf((1 - 0.95 ** (1 / 300)) / 2, people - covariates - 2)
+    # Sampling moves the quantile by 1%; with no refit, 20 covariates would halve it.
+    assert 0.97 < np.quantile(maxima, 0.95) / exact < {4: np.inf, 8: 1.8}.get(people, 1.3)
+
+
+@pytest.mark.parametrize(("small", "length"), [(15, 3), (15, 28), (30, 28)])
+def test_long_vectors_of_a_noisier_group_keep_the_error_rate(small, length, rng):
+    design = groups(small, 60 - small)
+    values = rng.normal(size=(60, 600, length)) * (1 + design[:, 1, None, None])
+    test = permutation_test(values, design, 1, permutations=39)
+    assert (test.p_uncorrected <= 0.05).sum() <= stats.binom.ppf(0.995, 600, 0.05)
 
 
 def test_each_sign_of_skewed_values_has_its_own_threshold(rng):

@@ -12,6 +12,7 @@ among them, while their spread and skew stay with the people who have them.
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
@@ -20,15 +21,32 @@ from morphosphere.stats.rows import add_multiple, add_product
 
 _MOST_LEVERAGE = 0.5
 _LEAST_VARIANCE = 1e-6
+_FEW_PEOPLE = range(6, 20)
+# Up to this many people, the chance skew of their residuals adds more to the tails than is lost.
+_SMALL_SAMPLE = 80
+
+
+def draw_counts(generator: np.random.Generator, resamples: int, people: int) -> Integers:
+    """How often each person is in each resample, when drawn with replacement.
+
+    Among few people, every resample has the usual numbers who are missed, drawn once and so on.
+    Those that by chance hold hardly anyone would otherwise set the threshold. With fewer still,
+    the usual counts have too few arrangements to reach the tails.
+    """
+    if people not in _FEW_PEOPLE:
+        return generator.multinomial(people, np.full(people, 1 / people), resamples)
+    shares = special.bdtr(np.arange(people), people, 1 / people)
+    usual = np.searchsorted(shares, (np.arange(people) + 0.5) / people)
+    return np.asarray(generator.permuted(np.tile(usual, (resamples, 1)), axis=1))
 
 
 def observed_roots(influence: Influence, errors: Floats, effects: Floats) -> Floats:
     """The statistic's root, from the whitened ``effects`` (tests, components, elements)."""
     variances = np.empty((1, errors.shape[2]))
     pooled = influence.pooling / influence.free.sum()
-    weights = (influence.tested.copy(), pooled[None], influence.robust[None].copy())
-    _variances(effects[None], np.zeros_like(effects)[None], errors, *weights, variances)
-    return _roots(effects[None], variances)[0]
+    robust, effects = influence.robust[None].copy(), np.ascontiguousarray(effects[None])
+    _variances(effects, effects, errors, np.zeros_like(robust), pooled[None], robust, variances)
+    return _roots(effects, variances)[0]
 
 
 class ResampledModel:
@@ -36,7 +54,7 @@ class ResampledModel:
 
     def __init__(self, influence: Influence, counts: Integers) -> None:
         tested, times = influence.tested, counts[:, influence.owners].astype(float)
-        moves = (times[..., None] - 1) * tested
+        tests, moves = tested.shape[1], (times[..., None] - 1) * tested
         fitted = moves.mT @ influence.basis
         chance = moves.mT @ moves - fitted @ fitted.mT
         root = _inverse_root((times[..., None] * tested).mT @ tested)
@@ -45,17 +63,24 @@ class ResampledModel:
         freedom = times @ influence.free - np.einsum("rst,rst->r", root @ root, chance)
         freedom = np.maximum(freedom, _LEAST_VARIANCE)
         # An effect has the variance that it has in the data, however uneven the counts.
-        self._to_effect = _single(_allowance(influence) @ _inverse_root(chance))
-        self._to_shift, self._moves = _single(root @ root), _single(moves.mT)
-        self._tested, self._freedom = _single(tested), influence.free.sum()
+        to_effect, to_shift = _inverse_root(chance), root @ root
+        self._to_effect, self._moves = _single(to_effect), _single(moves.mT)
+        self._refits = _single([tested @ to_shift, moves @ to_effect @ to_effect])
+        self._allowance, self._freedom = _single(_allowance(influence)), influence.free.sum()
+        self._weight = 1 - 1 / np.linalg.eigvalsh(self._allowance)[-1]
+        self._shares = _single((tested**2).sum(axis=1) / (tested**2).sum())
+        self._per_row = _single(influence.pooling**2 / np.maximum(influence.free, 1e-3))[:, None]
+        self._refitted = _refitted_share(influence)
         self._pooled = _single(times * influence.pooling / freedom[:, None])
         self._robust = _single(scaled * np.sqrt(times / (1 - leverage))[..., None])
-        if tested.shape[1] == 1:
-            weights, column = self._robust[..., 0] ** 2, self._tested[:, 0]
-            shifts, scales = self._to_shift[:, 0, 0], self._to_effect[:, 0, 0]
-            self._linear = np.vstack([self._moves[:, 0], 2 * shifts[:, None] * weights * column])
+        if tests == 1:
+            weights, column = self._robust[..., 0] ** 2, tested[:, 0]
+            shifts, scales = to_shift[:, 0, 0], to_effect[:, 0, 0]
+            crossed = 2 * shifts[:, None] * weights * column
+            self._linear = _single(np.vstack([self._moves[:, 0], crossed]))
             self._quadratic = np.vstack([self._pooled, weights])
-            self._factors = _single([scales, shifts / freedom, shifts**2 * (weights @ column**2)])
+            added, shares = shifts**2 * (weights @ column**2), scales**2 / self._freedom
+            self._factors = _single([scales * self._allowance[0], shifts / freedom, added, shares])
 
     def roots(self, errors: Floats) -> Floats:
         """The statistic's square root (resamples, elements); for one test of a scalar, t."""
@@ -63,18 +88,42 @@ class ResampledModel:
         flat = errors.reshape(rows, -1)
         if tests * components == 1:
             roots = np.empty((count, elements), np.float32)
-            _scalar_t(self._linear @ flat, self._quadratic @ (flat * flat), self._factors, roots)
+            linear, quadratic = self._linear @ flat, self._quadratic @ (flat * flat)
+            _scalar_t(linear, quadratic, self._factors, self._refitted, roots)
             return roots
         sums = (self._moves.reshape(-1, rows) @ flat).reshape(count, tests, -1)
-        effects, shifts = (
+        plain, effects = (
             (matrix @ sums if tests > 1 else matrix * sums).reshape(count, tests, -1, elements)
-            for matrix in (self._to_effect, self._to_shift)
+            for matrix in (self._to_effect, self._allowance @ self._to_effect)
         )
-        variances = np.empty((count, elements), np.float32)
-        _variances(effects, shifts, errors, self._tested, self._pooled, self._robust, variances)
-        if components > 1:
-            variances *= _out_of_sample(effects, self._freedom)
+        # A vector's errors were whitened with the resample's effect among them, as the data's
+        # was not. The longer the vector, the more of that effect must be taken out again.
+        whitening = np.float32(1 - components**-0.5)
+        refits = (1 - whitening) * self._refits[0] + whitening * self._refits[1]
+        # What is left of it lies on those who carry the test, and would pass for their spread.
+        robust = self._robust / np.float32(np.sqrt(1 + 2 * (components - 1) * self._weight))
+        variances, sums = np.empty((count, elements), np.float32), sums.reshape(effects.shape)
+        _variances(effects, sums, errors, refits, self._pooled, robust, variances)
+        shares = _squares(plain) / np.float32(
+            min(tests, components) * self._freedom + 2 * (tests - 1)
+        )
+        variances *= _student_tails(shares, self._refitted)
+        if components > 2:
+            variances /= self._newcomers(errors)
         return _roots(effects, variances)
+
+    def _newcomers(self, errors: Floats) -> Floats:
+        """How much further new people would lie from the whitened cloud, where spreads differ.
+
+        With leverage h they would lie at h / (1 - h), whose mean exceeds its value at the mean h.
+        Less of h counts for a short vector, where a large one marks an outlier and not a group.
+        """
+        scale = (1 - (2 / errors.shape[1]) ** 1.5) / float(self._freedom)
+        leverage = np.minimum(
+            np.einsum("rce,rce->re", errors, errors) * self._per_row * scale, 0.95
+        )
+        mean = np.maximum(self._shares @ leverage, _LEAST_VARIANCE)
+        return np.asarray(self._shares @ (leverage / (1 - leverage)) * (1 - mean) / mean).clip(1)
 
 
 def _allowance(influence: Influence) -> Floats:
@@ -89,15 +138,22 @@ def _allowance(influence: Influence) -> Floats:
     return np.asarray(axes / (1 - np.minimum(shares, _MOST_LEVERAGE)) @ axes.T)
 
 
-def _out_of_sample(effects: Floats, freedom: float) -> Floats:
-    """The share of the variance along a resample's effect that is not that effect itself.
+def _refitted_share(influence: Influence) -> np.float32:
+    """How much of Student's tails the resamples have by themselves.
 
-    The errors were whitened with it among them, as the data's own effect was not. The refit sees
-    to that for one component. For a few, the 3 keeps the error rate of normal data under 5%.
+    They lose the share of the degrees of freedom that the covariates use, since those are not
+    refitted. In a large sample they lose half, since each effect's variance is fixed.
     """
-    _, tests, components, _ = effects.shape
-    weight = (components - 1) / (components + 3 / components) / (tests * freedom)
-    return np.maximum(1 - np.float32(weight) * np.einsum("rtce,rtce->re", effects, effects), 0.01)
+    people, tests = influence.pooling.sum(), influence.tested.shape[1]
+    share = min(1, (influence.free.sum() + tests + 1) / people)
+    return np.float32(share * min(1, (1 + _SMALL_SAMPLE / people) / 2))
+
+
+@kernel
+def _student_tails(explained: Any, refitted: Any) -> Any:
+    """The factor on a variance that restores the rest, from the share that the effect explains."""
+    one, explained = np.float32(1), np.minimum(explained, np.float32(0.999))
+    return (one - explained) / (one - refitted * explained)
 
 
 def _inverse_root(matrices: Floats) -> Floats:
@@ -111,9 +167,13 @@ def _single(values: Any) -> Floats:
     return np.ascontiguousarray(values, np.float32)
 
 
+def _squares(effects: Floats) -> Floats:
+    return np.asarray(np.einsum("rtce,rtce->re", effects, effects))
+
+
 def _roots(effects: Floats, variances: Floats) -> Floats:
     """``variances`` are along the effects, times their squared length."""
-    squares = np.einsum("rtce,rtce->re", effects, effects)
+    squares = _squares(effects)
     is_signed = effects.shape[1:3] == (1, 1)
     lengths = effects[:, 0, 0] * np.sqrt(squares) if is_signed else squares
     least = _LEAST_VARIANCE * squares + np.finfo(squares.dtype).tiny
@@ -123,17 +183,17 @@ def _roots(effects: Floats, variances: Floats) -> Floats:
 @kernel
 def _variances(
     effects: Floats,
-    shifts: Floats,
+    sums: Floats,
     errors: Floats,
-    tested: Floats,
+    refits: Floats,
     pooled: Floats,
     robust: Floats,
     larger: Floats,
 ) -> None:
     """The larger of two weighted sums of squares of the refitted errors, along the effects.
 
-    ``effects`` and the refit's ``shifts`` are (resamples, tests, components, elements).
-    The weights are ``pooled`` (resamples, rows) and ``robust`` (resamples, rows, tests).
+    ``effects`` and ``sums`` are (resamples, tests, components, elements). A row loses ``refits``
+    times the sums. Those and ``robust`` are (resamples, rows, tests), and ``pooled`` has no tests.
     """
     _, tests, components, elements = effects.shape
     refitted, along = np.empty(elements, errors.dtype), np.empty((tests, elements), errors.dtype)
@@ -147,11 +207,11 @@ def _variances(
                 continue
             along[:], score[:] = 0, 0
             for part in range(components):
-                own, first, factor = errors[row, part], shifts[draw, 0, part], tested[row, 0]
+                own, first, factor = errors[row, part], sums[draw, 0, part], refits[draw, row, 0]
                 for element in range(elements):
                     refitted[element] = own[element] - factor * first[element]
                 for test in range(1, tests):
-                    add_multiple(refitted, -tested[row, test], shifts[draw, test, part])
+                    add_multiple(refitted, -refits[draw, row, test], sums[draw, test, part])
                 for test in range(tests):
                     add_product(along[test], refitted, effects[draw, test, part])
             for test in range(tests):
@@ -165,17 +225,21 @@ def _variances(
 
 
 @kernel
-def _scalar_t(linear: Floats, quadratic: Floats, factors: Floats, roots: Floats) -> None:
+def _scalar_t(
+    linear: Floats, quadratic: Floats, factors: Floats, refitted: np.float32, roots: Floats
+) -> None:
     """For one test of a scalar, those sums expand into four that matrix products have given."""
     count, least = len(roots), np.float32(_LEAST_VARIANCE)
     for draw in range(count):
         sums, crossed, own = linear[draw], linear[count + draw], roots[draw]
         pooled, robust = quadratic[draw], quadratic[count + draw]
         scale, explained, added = factors[0, draw], factors[1, draw], factors[2, draw]
+        share = factors[3, draw]
         for element in range(len(own)):
             total = sums[element]
             variance = max(
                 max(pooled[element] - explained * total * total, least),
                 robust[element] + total * (added * total - crossed[element]),
             )
+            variance *= _student_tails(share * total * total, refitted)
             own[element] = scale * total / np.sqrt(variance)

@@ -98,7 +98,7 @@ def fit_model(
 def _fit_block(
     model: LinearModel, values: Floats, elements: Integers, kept: int, sizes: Integers
 ) -> _Block:
-    present = np.isfinite(values).all(axis=2)
+    present = np.asarray(np.isfinite(values).all(axis=2))
     if len(present) > len(sizes):
         present = np.logical_and.reduceat(present, model.starts[:-1])
     missing = len(sizes) - present.sum(axis=0)

@@ -35,7 +35,7 @@ def partial_fits(
     ``values`` are (rows, elements, components), and ``present`` (people, elements).
     """
     patterns: dict[bytes, list[int]] = {}
-    for element in np.flatnonzero(~present.all(axis=0)):
+    for element in np.flatnonzero(~present.all(axis=0)).tolist():
         patterns.setdefault(present[:, element].tobytes(), []).append(element)
     for elements in map(np.array, patterns.values()):
         people = present[:, elements[0]]
@@ -46,9 +46,8 @@ def partial_fits(
             effects = np.linalg.solve(model.hypothesis.to_effect, estimates.effect)
             filled = part.errors(own)[_donors(model, rows)]
             filled += np.tensordot(model.hypothesis.tested, effects, (1, 1))
-            yield PartialFit(
-                elements, part, estimates, filled * residuals.any(axis=(0, 1))[:, None]
-            )
+            filled[:, ~residuals.any(axis=(0, 1))] = 0
+            yield PartialFit(elements, part, estimates, filled)
 
 
 def _model_of(model: LinearModel, people: Booleans, kept: int) -> LinearModel | None:

@@ -44,7 +44,7 @@ class LinearModel:
     @cached_property
     def influence(self) -> Influence | None:
         """The rows that the bootstrap works on."""
-        return self.sandwich and Influence.of(self.hypothesis, self.sandwich)
+        return Influence.of(self.hypothesis, self.sandwich) if self.sandwich else None
 
     @property
     def freedom(self) -> float:

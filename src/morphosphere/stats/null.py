@@ -9,7 +9,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
 from morphosphere.core.threads import in_blocks
-from morphosphere.stats.bootstrap import ResampledModel
+from morphosphere.stats.bootstrap import ResampledModel, draw_counts
 from morphosphere.stats.corrections import Corrected, SpatialScores
 from morphosphere.stats.fit import Fit
 from morphosphere.stats.linear_model import LinearModel
@@ -47,8 +47,7 @@ class Resampler:
         """The resamples with those numbers."""
         generator, people = np.random.default_rng([self.seed, start]), len(self.model.starts) - 1
         if influence := self.model.influence:
-            counts = generator.multinomial(people, np.full(people, 1 / people), stop - start)
-            return ResampledModel(influence, counts)
+            return ResampledModel(influence, draw_counts(generator, stop - start, people))
         shuffles = Shuffles.drawn(generator, stop - start, people, self.blocks)
         return ShuffledModel(self.model.hypothesis, shuffles, np.float32)
 
@@ -150,5 +149,5 @@ def _tally(
             number = min(max(number, np.int32(0)), np.int32(_BINS - 1))
             bins[element] = number + (np.int32(bits >> 31) & _BINS)
         largest[draw, 0], largest[draw, 1] = top, bottom
-        for number in bins:
-            histogram[number] += 1
+        for place in bins:
+            histogram[place] += 1
