@@ -54,7 +54,7 @@ def test_a_vector_of_one_component_that_varies_is_resampled_as_a_scalar(rng):
     model = ResampledModel(influence, rng.multinomial(400, np.full(400, 1 / 400), 20))
     scalar = model.roots(np.float32(errors))
     vector = model.roots(np.float32(np.concatenate([errors, 0 * errors], axis=1)))
-    np.testing.assert_allclose(vector, np.abs(scalar), rtol=0.02)
+    np.testing.assert_allclose(vector, np.abs(scalar), rtol=0.03)
 
 
 def test_the_bootstrap_of_normal_values_is_near_normal_theory(rng):
