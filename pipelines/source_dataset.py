@@ -19,9 +19,9 @@ from morphosphere.interfaces.fingerprint import digest_of
 from morphosphere.io.annex import dropped_key
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.derivatives import scan_units
+from morphosphere.pipelines.derivatives import is_ours, scan_units
 from morphosphere.pipelines.discovery.roots import nested_roots, source_roots
-from morphosphere.pipelines.locations import linked_folders
+from morphosphere.pipelines.locations import linked_folders, located
 from morphosphere.pipelines.options import Options
 from morphosphere.pipelines.source_files import source_state, sources_below
 from morphosphere.stats.people import bare_id
@@ -56,7 +56,9 @@ def require_same_dataset(options: Options) -> None:
     then = _recalled(out_dir, first, bids_dir)
     now = _marks(bids_dir, _participants(bids_dir), then["People"], then["Columns"])
     people, images = (_agree(then[key], now[key]) for key in ("Rows", "Images"))
-    is_elsewhere = first.resolve() != bids_dir.resolve()
+    # A study may have been copied or moved as a whole.
+    places = (first, located(out_dir).moved_along(first)) if is_ours(out_dir) else (first,)
+    is_elsewhere = bids_dir.resolve() not in {place.resolve() for place in places}
     is_renamed = any(then[key] and now[key] and then[key] != now[key] for key in ("Name", "DOI"))
     # The usual case ends here, so that a job array's task reads nobody else's status.
     if not (is_elsewhere or is_renamed or False in (people, images)) and (

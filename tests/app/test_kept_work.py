@@ -263,3 +263,9 @@ def test_fitting_a_stale_model_again_clears_every_notice(study, run):
     run(bids, out, *MODEL, "--exclude", bids / "exclude.txt")
     assert "all are as recorded" in run("verify", out)
     assert not [page for page in out.glob("*.html") if "is out of date" in page.read_text()]
+
+
+def test_a_copy_of_the_whole_study_may_be_reconstructed_again(study, run, tmp_path):
+    copy = shutil.copytree(study[0].parent, tmp_path / "copy")
+    reconstruct(copy / "bids" / SUBJECTS, 1)
+    assert run(copy / "bids", copy / "out", *SCANS, "--dry-run").count("to process") == 5
