@@ -84,5 +84,6 @@ class _Rings:
         middles = (crossings[::2] + crossings[1::2]) / 2
         lengths = row_norm(crossings[::2] - crossings[1::2]) + 1e-12
         weights = lengths / np.bincount(self._ring, lengths)[self._ring]
-        centres = np.column_stack([np.bincount(self._ring, weights * axis) for axis in middles.T])
-        return centres, np.bincount(self._ring, weights * row_norm(middles - centres[self._ring]))
+        means = sparse.csr_array((weights, (self._ring, np.arange(len(weights)))))
+        centres = means @ middles
+        return centres, means @ row_norm(middles - centres[self._ring])

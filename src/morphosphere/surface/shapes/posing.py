@@ -43,7 +43,7 @@ def steady_poses(shapes: Floats, bandwidth: float) -> tuple[Rotation, Floats]:
     size = math.sqrt(sphere.with_vertices(points).face_areas.sum())
     offsets = [(basis @ Spharm(shape, bandwidth).weighted - points) / size for shape in shapes]
     heights = np.einsum("snc,nc->ns", offsets, normals)
-    steps = np.zeros((len(shapes), 6))
+    steps: Floats = np.zeros((len(shapes), 6))
     if np.abs(heights).max() > _NEGLIGIBLE:
         steps = -_rigid_parts(heights, points / size, normals)
     return Rotation.from_rotvec(steps[:, 3:]), size * steps[:, :3]
@@ -95,7 +95,7 @@ def _spread(squares: Floats, spacing: float) -> list[int]:
 
 def _variances(data: Floats, rigid: Floats, local: Floats) -> Floats:
     """Of each local change in the group, by fixed-point steps up the restricted likelihood."""
-    root = np.linalg.qr(data.T, mode="r") / math.sqrt(data.shape[1])
+    root = np.asarray(np.linalg.qr(data.T, mode="r")) / math.sqrt(data.shape[1])
     variances = np.full(local.shape[1], len(data) / (local**2).sum())
     for _ in range(_ROUNDS):
         scores = _fit(rigid, _covariance(local, variances))[1] @ local
