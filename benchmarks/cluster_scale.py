@@ -17,11 +17,11 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 from morphosphere.interfaces import execution
-from morphosphere.pipelines import scan_runs
-from morphosphere.pipelines.agenda import make_agenda
-from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.participant import prepare_output, run_participants
-from morphosphere.pipelines.workers import run_tasks
+from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.run import scan_runs
+from morphosphere.pipelines.run.agenda import make_agenda
+from morphosphere.pipelines.run.participant import prepare_output, run_participants
+from morphosphere.pipelines.run.workers import run_tasks
 from timing import COMMAND, DATA, SUBJECTS, heading, row, timed_command
 
 STATUS_SUBJECTS = 10_000

@@ -15,9 +15,6 @@ from scipy import stats
 
 import parcellation_baselines as baselines
 import timing
-from morphosphere.interfaces.surface_training import train_model
-from morphosphere.interfaces.training_cohort import TrainingCohort, true_values
-from morphosphere.interfaces.training_tables import read_training_table
 from morphosphere.io import read_labels, read_sphere, read_surface
 from morphosphere.parcellation import Settings, classify, regress, rings
 from morphosphere.parcellation.architectures import ARCHITECTURES
@@ -25,6 +22,9 @@ from morphosphere.parcellation.classes import as_classes
 from morphosphere.parcellation.scores import dice, errors
 from morphosphere.parcellation.settings import HELD_OUT
 from morphosphere.parcellation.splits import split_people
+from morphosphere.studies.parcellation.examples import TrainingCohort, true_values
+from morphosphere.studies.parcellation.tables import read_training_table
+from morphosphere.studies.parcellation.training import train_model
 from morphosphere.surface import Resampler
 from morphosphere.surface.registration.grid import grid
 from parcellation_data import FOLDS, UNTOUCHED_FOLD

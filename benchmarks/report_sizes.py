@@ -16,8 +16,8 @@ from morphosphere.io import read_map
 from morphosphere.io.files import file_digest
 from morphosphere.io.gifti import write_map
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.derivatives import Unit, scan_units
-from morphosphere.pipelines.subject_report import write_subject_report
+from morphosphere.pipelines.reports.subject import write_subject_report
+from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from timing import COMMAND, heading, row, timed, timed_command
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

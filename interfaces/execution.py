@@ -16,11 +16,11 @@ from threadpoolctl import ThreadpoolController
 from morphosphere import __version__
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.core.threads import thread_count
-from morphosphere.interfaces import fingerprint
-from morphosphere.interfaces.caches import spare_caches
-from morphosphere.interfaces.memory import PeakMemory
-from morphosphere.interfaces.overwriting import Destination
-from morphosphere.interfaces.records import (
+from morphosphere.interfaces.engine import fingerprint
+from morphosphere.interfaces.engine.caches import spare_caches
+from morphosphere.interfaces.engine.memory import PeakMemory
+from morphosphere.interfaces.engine.overwriting import Destination
+from morphosphere.interfaces.engine.records import (
     RECORD_NAME,
     RECORD_VERSION,
     input_files,
@@ -29,8 +29,8 @@ from morphosphere.interfaces.records import (
     read_record,
     with_listed,
 )
-from morphosphere.interfaces.signature import Field, Signature, signature_of
-from morphosphere.interfaces.staging import staging_folder, taking_turns
+from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
+from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
 from morphosphere.io.files import PARTIAL, json_text
 
 __all__ = [

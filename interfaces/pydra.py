@@ -15,10 +15,16 @@ try:
 except ImportError as error:
     raise ImportError("Pydra tasks need Pydra 1.0: install morphosphere[pydra].") from error
 
+from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of, fingerprint
+from morphosphere.interfaces.engine.signature import (
+    REQUIRED,
+    Field,
+    NodeFunction,
+    Signature,
+    signature_of,
+)
 from morphosphere.interfaces.execution import RECORD_NAME, execute
-from morphosphere.interfaces.fingerprint import code_digest, digest_of, fingerprint
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, Signature, signature_of
 
 
 class _Task(python.Task):  # type: ignore[misc]

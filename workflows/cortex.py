@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER, NodeFunction
 from morphosphere.interfaces.nodes.area import area
 from morphosphere.interfaces.nodes.area_dilatation import area_dilatation
 from morphosphere.interfaces.nodes.cortex_mask import cortex_mask
@@ -30,7 +31,6 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.sphere_register import sphere_register
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.interfaces.nodes.thickness import thickness
-from morphosphere.interfaces.signature import MODEL_FOLDER, NodeFunction
 from morphosphere.workflows.graph import Graph, Output, Step
 
 PARCELLATE, MODEL_ATLAS = "parcellate", "unet"

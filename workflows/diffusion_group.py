@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_effect import odf_effect
 from morphosphere.interfaces.nodes.slice_picture import slice_picture

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.fingerprint import code_digest, describe_file, digest_of
-from morphosphere.interfaces.signature import REQUIRED, Field, NodeFunction, signature_of
+from morphosphere.interfaces.engine.fingerprint import code_digest, describe_file, digest_of
+from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
 from morphosphere.io.companions import companion_files
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.group_atlas import group_atlas
 from morphosphere.interfaces.nodes.picture import picture

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 from morphosphere.interfaces.nodes.segment import segment
-from morphosphere.interfaces.signature import MODEL_FOLDER
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.subcortex import LabelUnion
 

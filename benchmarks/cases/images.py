@@ -92,7 +92,7 @@ def label_mesh(clock, image, **_):
 def tps_mesh(clock, boundary, labels):
     from pathlib import Path
 
-    from morphosphere.interfaces.label_images import boundary_points
+    from morphosphere.studies.segmentation.label_images import boundary_points
     from morphosphere.surface.meshing.thin_plate import spline_surface
 
     points, normals = boundary_points(Path(boundary), labels, None)

@@ -76,7 +76,7 @@ def sphere_map(clock, surface, **_):
 
 
 def register(clock, surface, sphere, hemi):
-    from morphosphere.interfaces.spheres import registration_target
+    from morphosphere.studies.surfaces.spheres import registration_target
 
     mesh, ball = io.read_surface(surface), io.read_sphere(sphere)
     template = registration_target(hemi, None)
@@ -102,8 +102,8 @@ def parcellate(clock, surface, sphere, hemi, model):
     """Registration, features and networks. unet_speed.py has the network alone, with its peers."""
     from pathlib import Path
 
-    from morphosphere.interfaces.model_inputs import model_inputs
-    from morphosphere.interfaces.surface_models import load_model
+    from morphosphere.studies.parcellation.features import model_inputs
+    from morphosphere.studies.parcellation.stored_models import load_model
 
     def labels():
         found = model_inputs(trained, Path(surface), hemi, Path(sphere), None, None)

@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 import morphosphere
+from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes import node_named
-from morphosphere.interfaces.signature import signature_of
 from timing import COMMAND
 
 WORK = Path(__file__).resolve().parents[2] / "build/benchmarks"

@@ -10,9 +10,9 @@ from scipy import sparse, spatial
 
 from morphosphere.core import InputError
 from morphosphere.core.table import Table
-from morphosphere.interfaces.listing import listing_of
-from morphosphere.interfaces.study import Question, assemble_study
 from morphosphere.stats import Domain
+from morphosphere.studies.design.listing import listing_of
+from morphosphere.studies.design.study import Question, assemble_study
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 # What a user would write for the designs whose model is wrong, and what their table holds.

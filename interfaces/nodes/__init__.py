@@ -6,7 +6,7 @@ Nodes import their methods when called, so that the command line can list them a
 import importlib
 import pkgutil
 
-from morphosphere.interfaces.signature import NodeFunction
+from morphosphere.interfaces.engine.signature import NodeFunction
 
 
 def node_names() -> list[str]:

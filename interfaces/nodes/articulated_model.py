@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces import geometry_arguments as geometry
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.arguments import geometry
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 _DRAWN_MODES, _DRAWN_DEVIATIONS = 6, 3
 
@@ -48,12 +48,12 @@ def articulated_model(
     """
     import numpy as np
 
-    from morphosphere.interfaces import chain_outputs
-    from morphosphere.interfaces.chain_pictures import draw_chains
-    from morphosphere.interfaces.chains import read_chains
-    from morphosphere.interfaces.point_modes import fit_modes, write_variances
-    from morphosphere.interfaces.point_sets import Sample, write_left_out, write_points
     from morphosphere.io.arrays import write_array
+    from morphosphere.plotting.chains import draw_chains
+    from morphosphere.studies.points import chain_outputs
+    from morphosphere.studies.points.chains import read_chains
+    from morphosphere.studies.points.modes import fit_modes, write_variances
+    from morphosphere.studies.points.sets import Sample, write_left_out, write_points
 
     chains = read_chains(table, landmarks or ["body", "left", "right"], levels)
     sample = Sample.of("se3", chains.joints, length)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class BronzeStandard(NamedTuple):
@@ -30,8 +30,8 @@ def bronze_standard(
 
     transforms.tsv lists the ITK transform that resamples each image onto the first by name.
     """
-    from morphosphere.interfaces import consensus_tables as tables
     from morphosphere.registration.consensus import bronze_standard
+    from morphosphere.studies.points import consensus_tables as tables
 
     given = tables.read_registrations(table)
     found = bronze_standard(

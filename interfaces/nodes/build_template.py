@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Hemi
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.arguments.common import Hemi
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class StudyTemplate(NamedTuple):
@@ -27,9 +27,9 @@ def build_template(
     """Build an unbiased template, with mean and variance, from a cohort's surfaces."""
     import numpy as np
 
-    from morphosphere.interfaces.surface_cohort import SurfaceCohort
     from morphosphere.io.tables import write_table
     from morphosphere.io.templates import StoredTemplate, write_template
+    from morphosphere.studies.surfaces.cohort import SurfaceCohort
     from morphosphere.surface.inflation import inflate
     from morphosphere.surface.mean_shape import mean_shape
     from morphosphere.surface.registration import cohort

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.geometry_arguments import ManifoldName, PointArray
+from morphosphere.interfaces.arguments.geometry import ManifoldName, PointArray
 
 
 class Carried(NamedTuple):
@@ -24,11 +24,11 @@ def carry_change(
     changes.npy holds tangent vectors at the template, and changed.npy the template after each.
     """
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.point_sets import named_manifold, usable
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
     from morphosphere.manifolds.centres import frechet_mean
     from morphosphere.manifolds.ladder import carry_change
+    from morphosphere.studies.points.sets import named_manifold, usable
 
     shape = read_array(before).shape
     with naming(before):

@@ -34,8 +34,8 @@ def correct_jointly(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.arguments import ALPHA
-    from morphosphere.interfaces.joint_results import JointFamily
+    from morphosphere.interfaces.arguments.common import ALPHA
+    from morphosphere.studies.glm.joint_results import JointFamily
 
     if not (p or regions) or (p_right and not p):
         raise InputError("give the model's corrected p as --p or, for regions, as --regions.")

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Hemi
+from morphosphere.interfaces.arguments.common import Hemi
 
 
 class CortexMask(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Rings, Surface
+from morphosphere.interfaces.arguments.common import Rings, Surface
 
 
 class Curvatures(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.geometry_arguments import LENGTH_MM, Length, ManifoldName, PointArray
+from morphosphere.interfaces.arguments.geometry import LENGTH_MM, Length, ManifoldName, PointArray
 
 
 class Mean(NamedTuple):
@@ -33,12 +33,12 @@ def frechet_mean(
     import contextlib
 
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.point_sets import named_manifold, usable
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
     from morphosphere.io.tables import write_table
     from morphosphere.manifolds.centres import frechet_mean
     from morphosphere.manifolds.gaussian import covariance, mahalanobis
+    from morphosphere.studies.points.sets import named_manifold, usable
 
     array, shares = read_array(points), read_array(weights) if weights else None
     with naming(points):

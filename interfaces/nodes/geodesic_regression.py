@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces import geometry_arguments as geometry
-from morphosphere.interfaces import model_arguments as model
+from morphosphere.interfaces.arguments import geometry
+from morphosphere.interfaces.arguments import glm as model
 
 
 class Regression(NamedTuple):
@@ -36,12 +36,12 @@ def geodesic_regression(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.point_study import read_point_study
-    from morphosphere.interfaces.study import Question
     from morphosphere.io.arrays import write_array
     from morphosphere.io.tables import write_table
     from morphosphere.manifolds.regression import geodesic_regression
     from morphosphere.stats.formula import formula_variables
+    from morphosphere.studies.design.study import Question
+    from morphosphere.studies.points.study import read_point_study
 
     if not (variables := formula_variables(formula)):
         raise InputError("the formula names no column. For the mean alone, use frechet-mean.")

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from morphosphere.interfaces import model_arguments as model
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.arguments import glm as model
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 def glm(
@@ -47,14 +47,14 @@ def glm(
     Maps with several columns, and images with a fourth axis, hold a vector at each place.
     """
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.inference import infer
-    from morphosphere.interfaces.listing import read_listing
-    from morphosphere.interfaces.spaces.regions import RegionFiles
-    from morphosphere.interfaces.spaces.space import Space
-    from morphosphere.interfaces.spaces.vertices import Sheet, Vertices
-    from morphosphere.interfaces.spaces.voxels import Voxels
-    from morphosphere.interfaces.study import Question, read_study
     from morphosphere.io.images import is_volume
+    from morphosphere.studies.design.listing import read_listing
+    from morphosphere.studies.design.study import Question, read_study
+    from morphosphere.studies.glm.inference import infer
+    from morphosphere.studies.glm.spaces.regions import RegionFiles
+    from morphosphere.studies.glm.spaces.space import Space
+    from morphosphere.studies.glm.spaces.vertices import Sheet, Vertices
+    from morphosphere.studies.glm.spaces.voxels import Voxels
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from morphosphere.interfaces import model_arguments as model
+from morphosphere.interfaces.arguments import glm as model
 
 
 def glm_regions(
@@ -27,10 +27,10 @@ def glm_regions(
     change: model.Change = None,
 ) -> model.Inference:
     """Fit a linear model to columns of a table, such as aparcstats2table's, corrected over all."""
-    from morphosphere.interfaces.inference import infer
-    from morphosphere.interfaces.listing import read_regional_listing
-    from morphosphere.interfaces.spaces.regions import Regions
-    from morphosphere.interfaces.study import Question, read_study
+    from morphosphere.studies.design.listing import read_regional_listing
+    from morphosphere.studies.design.study import Question, read_study
+    from morphosphere.studies.glm.inference import infer
+    from morphosphere.studies.glm.spaces.regions import Regions
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []

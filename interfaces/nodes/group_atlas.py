@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Density
+from morphosphere.interfaces.arguments.common import Density
 
 
 class GroupAtlas(NamedTuple):
@@ -20,9 +20,9 @@ def group_atlas(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.labels import UNASSIGNED, Labels
-    from morphosphere.interfaces.resamplers import resampler_between
     from morphosphere.io.gifti import write_labels
     from morphosphere.io.surfaces import hemisphere, read_labels
+    from morphosphere.studies.surfaces.resamplers import resampler_between
 
     if len(labels) != len(spheres):
         raise InputError(f"{len(labels)} parcellations need as many spheres, not {len(spheres)}.")

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.geometry_arguments import Metric
+from morphosphere.interfaces.arguments.geometry import Metric
 
 
 class Registered(NamedTuple):
@@ -31,9 +31,9 @@ def image_register(
     """
     import numpy as np
 
-    from morphosphere.interfaces.image_pictures import draw_overlay
     from morphosphere.io.images import read_image, write_image
     from morphosphere.io.itk import read_affine, write_affine
+    from morphosphere.plotting.images import draw_overlay
     from morphosphere.registration.images import register_images
     from morphosphere.registration.pyramid import resample_image
 

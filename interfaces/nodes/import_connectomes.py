@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class Connectomes(NamedTuple):
@@ -25,13 +25,13 @@ def import_connectomes(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.table import plain_name
-    from morphosphere.interfaces.listing import without_totals
-    from morphosphere.interfaces.point_sets import points_named, write_points
     from morphosphere.io.tables import read_table
     from morphosphere.manifolds.spd import SPD
     from morphosphere.stats.columns import numbers
     from morphosphere.stats.covariates import Covariates, Source
     from morphosphere.stats.people import SESSION_COLUMNS, visits_of
+    from morphosphere.studies.design.listing import without_totals
+    from morphosphere.studies.points.sets import points_named, write_points
 
     tables = [
         without_totals(read_table(path, id_column), id_column) for path in (table, labels) if path

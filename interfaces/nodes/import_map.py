@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Mask, OptionalHemi, Surface, Values
+from morphosphere.interfaces.arguments.common import Mask, OptionalHemi, Surface, Values
 
 
 class ImportedMap(NamedTuple):
@@ -24,9 +24,9 @@ def import_map(
     """Write a per-vertex map as GIFTI, with NaN on the medial wall."""
     import numpy as np
 
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.quadric import rises_with_convexity
 
     side = hemisphere(surface, values, mask, given=hemi)

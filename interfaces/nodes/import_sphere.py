@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Sphere, Surface
+from morphosphere.interfaces.arguments.common import Sphere, Surface
 
 
 class ImportedSphere(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import OptionalHemi, Surface
+from morphosphere.interfaces.arguments.common import OptionalHemi, Surface
 
 
 class ImportedSurface(NamedTuple):
@@ -23,10 +23,10 @@ def import_surface(
 ) -> ImportedSurface:
     """Check a surface's topology, and write it as GIFTI in scanner RAS, wound outward."""
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.surface_frames import placed_on
     from morphosphere.io.gifti import coordinate_space, write_surface
     from morphosphere.io.mesh_files import is_from_first
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
+    from morphosphere.studies.surfaces.frames import placed_on
 
     side = hemisphere(surface, like, given=hemi)
     first = read_surface(like, topology="any") if like else None

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Surface
+from morphosphere.interfaces.arguments.common import Surface
 
 
 class Inflated(NamedTuple):

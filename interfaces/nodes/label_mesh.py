@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Lookup, MaxChange
+from morphosphere.interfaces.arguments.common import Lookup, MaxChange
 
 
 class LabelSurface(NamedTuple):
@@ -28,10 +28,10 @@ def label_mesh(
     max_change: MaxChange = 0.1,
 ) -> LabelSurface:
     """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
-    from morphosphere.interfaces.label_images import structure
     from morphosphere.io.files import naming
     from morphosphere.io.gifti import write_surface
     from morphosphere.io.volumes import LabelVolume, write_label_map
+    from morphosphere.studies.segmentation.label_images import structure
     from morphosphere.surface.meshing.mask_surface import mask_surface
 
     voxels, absent = structure(image, labels, lookup)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.arguments import Mask, Rings, Values
+from morphosphere.interfaces.arguments.common import Mask, Rings, Values
 
 
 class Laplacian(NamedTuple):
@@ -20,9 +20,9 @@ def laplacian(
     rings: Rings = 2,
 ) -> Laplacian:
     """Apply the Laplace-Beltrami operator to a map. Vertices that need masked values get NaN."""
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.cotangent import cotangent_laplacian
     from morphosphere.surface.quadric import local_laplacian
 

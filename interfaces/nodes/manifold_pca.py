@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces import geometry_arguments as geometry
+from morphosphere.interfaces.arguments import geometry
 
 
 class Modes(NamedTuple):
@@ -28,11 +28,11 @@ def manifold_pca(
     """
     import numpy as np
 
-    from morphosphere.interfaces.point_modes import fit_modes, write_variances
-    from morphosphere.interfaces.point_sets import Sample
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
     from morphosphere.io.tables import write_table
+    from morphosphere.studies.points.modes import fit_modes, write_variances
+    from morphosphere.studies.points.sets import Sample
 
     with naming(points):
         sample = Sample.of(manifold, read_array(points), length)

@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from morphosphere.interfaces import geometry_arguments as geometry
-from morphosphere.interfaces import model_arguments as model
-from morphosphere.interfaces.predictions import Predicted
+from morphosphere.interfaces.arguments import geometry
+from morphosphere.interfaces.arguments import glm as model
+from morphosphere.studies.glm.predictions import Predicted
 
 
 def manifold_predict(
@@ -23,8 +23,8 @@ def manifold_predict(
 
     Each fold takes log maps at the mean of its own training people.
     """
-    from morphosphere.interfaces.point_study import read_point_study
-    from morphosphere.interfaces.predictions import predicted, prediction_question
+    from morphosphere.studies.glm.predictions import predicted, prediction_question
+    from morphosphere.studies.points.study import read_point_study
 
     question = prediction_question(target, confounds or [])
     found = read_point_study(table, manifold, length, question, covariates)

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from morphosphere.interfaces import geometry_arguments as geometry
-from morphosphere.interfaces import model_arguments as model
+from morphosphere.interfaces.arguments import geometry
+from morphosphere.interfaces.arguments import glm as model
 
 
 class ManifoldTest(NamedTuple):
@@ -45,16 +45,16 @@ def manifold_test(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.point_sets import write_left_out
-    from morphosphere.interfaces.point_study import (
+    from morphosphere.io.arrays import write_array
+    from morphosphere.stats.multivariate import multivariate_test
+    from morphosphere.stats.permutation import permutation_test
+    from morphosphere.studies.design.study import Question
+    from morphosphere.studies.points.sets import write_left_out
+    from morphosphere.studies.points.study import (
         paired_changes,
         read_point_study,
         write_coordinates,
     )
-    from morphosphere.interfaces.study import Question
-    from morphosphere.io.arrays import write_array
-    from morphosphere.stats.multivariate import multivariate_test
-    from morphosphere.stats.permutation import permutation_test
 
     question = Question(formula, contrast, reference or [], ignore_columns=ignore_columns or [])
     study, sample = found = read_point_study(table, manifold, length, question, covariates)

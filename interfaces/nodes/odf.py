@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import (
+from morphosphere.interfaces.arguments.diffusion import (
     B0Threshold,
     BrainMask,
     Bval,
@@ -74,10 +74,14 @@ def odf(
     from morphosphere.diffusion.models import csa_model, csd_model
     from morphosphere.diffusion.peaks import odf_peaks
     from morphosphere.diffusion.response import estimate_response
-    from morphosphere.interfaces.acquisitions import Acquisition, OdfPlan, preprocessing_notes
-    from morphosphere.interfaces.diffusion_signal import read_signal
     from morphosphere.io.files import write_json
     from morphosphere.io.responses import write_response
+    from morphosphere.studies.diffusion.acquisitions import (
+        Acquisition,
+        OdfPlan,
+        preprocessing_notes,
+    )
+    from morphosphere.studies.diffusion.signal import read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
     plan = OdfPlan.settle(scan, model, shell, degree, regularisation, response)

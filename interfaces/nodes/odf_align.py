@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import Blur, ImageKind
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.arguments.diffusion import Blur, ImageKind
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 _POSE = ("pose_x", "pose_y", "pose_z")
 _ABOUT = ("name", "image", "xfm", "correlation", "coverage", "flagged", "left_out")
@@ -50,14 +50,14 @@ def odf_align(
     import numpy as np
 
     from morphosphere.core.threads import threaded_map
-    from morphosphere.interfaces.diffusion_alignment import align, make_template, template_space
-    from morphosphere.interfaces.diffusion_cohort import read_members
-    from morphosphere.interfaces.diffusion_fields import KINDS
-    from morphosphere.interfaces.diffusion_tangents import cohort_tangents, component_count
     from morphosphere.io.images import read_header, write_image
     from morphosphere.io.itk import write_affine
     from morphosphere.io.tables import write_table
     from morphosphere.io.tangent_modes import write_modes
+    from morphosphere.studies.diffusion.alignment import align, make_template, template_space
+    from morphosphere.studies.diffusion.cohort import read_members
+    from morphosphere.studies.diffusion.fields import KINDS
+    from morphosphere.studies.diffusion.tangents import cohort_tangents, component_count
 
     members, own = read_members(table), KINDS[kind]
     manifold = own.manifold(read_header(members[0].path, channels=True).channels)

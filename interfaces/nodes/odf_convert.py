@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import OdfImage
+from morphosphere.interfaces.arguments.diffusion import OdfImage
 
 
 class Converted(NamedTuple):
@@ -26,11 +26,11 @@ def odf_convert(
 
     from morphosphere.core.volume import Volume
     from morphosphere.diffusion.even_harmonics import degree_of, turn_odf
-    from morphosphere.interfaces.odf_images import read_odfs
     from morphosphere.io.dipy_bases import to_dipy_basis
     from morphosphere.io.dwimaps import harmonic_encoding
     from morphosphere.io.files import write_json
     from morphosphere.io.images import write_image
+    from morphosphere.studies.diffusion.images import read_odfs
 
     image, about = read_odfs(odf)
     values = image.values

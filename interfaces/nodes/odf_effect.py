@@ -29,11 +29,11 @@ def odf_effect(
 
     from morphosphere.core.arrays import Floats, row_norm
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.diffusion_fields import KINDS
-    from morphosphere.interfaces.odf_pictures import write_glyph_pair
     from morphosphere.io.files import naming
     from morphosphere.io.images import on_grid, read_image, write_image
     from morphosphere.io.tangent_modes import read_modes
+    from morphosphere.plotting.odfs import write_glyph_pair
+    from morphosphere.studies.diffusion.fields import KINDS
 
     if ends and len(ends) != 2:
         raise InputError(f"ends takes two titles, for low and high, not {len(ends)}.")

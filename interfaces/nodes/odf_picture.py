@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import OdfImage
+from morphosphere.interfaces.arguments.diffusion import OdfImage
 
 
 class OdfPictures(NamedTuple):
@@ -17,8 +17,8 @@ def odf_picture(
     centre: Annotated[list[float] | None, "x y z of the glyphs' middle, in mm."] = None,
 ) -> OdfPictures:
     """Draw ODFs as glyphs, and tensors as slices coloured by direction."""
-    from morphosphere.interfaces.odf_images import read_odfs, read_tensors
-    from morphosphere.interfaces.odf_pictures import write_colours, write_glyphs
+    from morphosphere.plotting.odfs import write_colours, write_glyphs
+    from morphosphere.studies.diffusion.images import read_odfs, read_tensors
 
     return OdfPictures(
         glyphs=write_glyphs(out_dir / "glyphs.png", read_odfs(odf)[0], centre),

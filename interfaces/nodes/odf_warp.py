@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import Blur, ImageKind
+from morphosphere.interfaces.arguments.diffusion import Blur, ImageKind
 
 
 class Warped(NamedTuple):
@@ -25,10 +25,10 @@ def odf_warp(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.volume import Volume
-    from morphosphere.interfaces.diffusion_fields import KINDS, warped
     from morphosphere.io.image_spaces import reached_space
     from morphosphere.io.images import read_header, write_image
     from morphosphere.io.itk import read_transform
+    from morphosphere.studies.diffusion.fields import KINDS, warped
 
     reached_space(image, transform)
     grid, moved = read_header(template, channels=True), read_transform(*transform)

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Hemi
-from morphosphere.interfaces.unet_arguments import (
+from morphosphere.interfaces.arguments.common import Hemi
+from morphosphere.interfaces.arguments.unet import (
     Device,
     GivenSphere,
     MapNames,
@@ -41,11 +41,11 @@ def parcellate(
     require_torch()
     import numpy as np
 
-    from morphosphere.interfaces.model_inputs import model_inputs
-    from morphosphere.interfaces.surface_models import load_model
     from morphosphere.io.freesurfer import write_annotation
     from morphosphere.io.gifti import write_labels, write_map
     from morphosphere.io.tables import write_table
+    from morphosphere.studies.parcellation.features import model_inputs
+    from morphosphere.studies.parcellation.stored_models import load_model
     from morphosphere.surface.regions import summarise_regions
 
     trained = load_model(model)

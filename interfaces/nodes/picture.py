@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments import ALPHA, Mask
+from morphosphere.interfaces.arguments.common import ALPHA, Mask
 
 _MOST_ZOOM = 6
 
@@ -32,9 +32,9 @@ def picture(
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
 
-    from morphosphere.interfaces import pictures
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
+    from morphosphere.plotting import surfaces as pictures
+    from morphosphere.studies.surfaces.masked_maps import read_masked
 
     if not 1 <= zoom <= _MOST_ZOOM:
         raise InputError(f"zoom must be 1 to {_MOST_ZOOM}, not {zoom}.")

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.model_arguments import SUMMARY_VERSION
+from morphosphere.interfaces.arguments.glm import SUMMARY_VERSION
 
 
 class ClusterPlots(NamedTuple):
@@ -21,8 +21,8 @@ def plot_clusters(
     format: Annotated[Literal["png", "pdf"], "pdf keeps lines and text as vectors."] = "png",
 ) -> ClusterPlots:
     """Plot people's means in the strongest clusters against the tested variable, and in time."""
-    from morphosphere.interfaces.cluster_plots import Plotter
     from morphosphere.io.files import read_json
+    from morphosphere.plotting.clusters import Plotter
 
     plotter = Plotter(read_json(model, SUMMARY_VERSION), peaks)
     return ClusterPlots(

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Hemi
-from morphosphere.interfaces.unet_arguments import (
+from morphosphere.interfaces.arguments.common import Hemi
+from morphosphere.interfaces.arguments.unet import (
     Device,
     GivenSphere,
     MapNames,
@@ -35,10 +35,10 @@ def predict_map(
 ) -> PredictedMap:
     """Predict a map, such as thickness, on a white surface with a trained spherical U-Net."""
     require_torch()
-    from morphosphere.interfaces.model_inputs import model_inputs
-    from morphosphere.interfaces.surface_models import load_model
     from morphosphere.io.gifti import write_map, write_mask
     from morphosphere.parcellation.prediction import regress
+    from morphosphere.studies.parcellation.features import model_inputs
+    from morphosphere.studies.parcellation.stored_models import load_model
 
     trained = load_model(model)
     trained.definition.require_task(labels=False)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Mask
+from morphosphere.interfaces.arguments.common import Mask
 
 
 class RegionalTable(NamedTuple):
@@ -19,11 +19,11 @@ def regions(
     mask: Mask = None,
 ) -> RegionalTable:
     """Tabulate each region's area, and each map's area-weighted mean and deviation."""
-    from morphosphere.interfaces.map_names import named_maps
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io import surfaces
     from morphosphere.io.gifti import write_labels
     from morphosphere.io.tables import write_table
+    from morphosphere.studies.surfaces.map_names import named_maps
+    from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.regions import summarise_regions
 
     named = named_maps(maps or [], names)

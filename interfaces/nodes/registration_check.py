@@ -17,8 +17,8 @@ def registration_check(
     """Draw the template's sulcal outlines over a subject's depth, and correlate the two."""
     import numpy as np
 
-    from morphosphere.interfaces.pictures import colour_scale, write_views
     from morphosphere.io.surfaces import hemisphere, read_single_map, read_surface
+    from morphosphere.plotting.surfaces import colour_scale, write_views
 
     mesh, side = read_surface(inflated, topology="any"), hemisphere(depth, template_depth, inflated)
     own, expected = (

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Amount, Density, Mask, Target, ToNative, Values
+from morphosphere.interfaces.arguments.common import Amount, Density, Mask, Target, ToNative, Values
 
 
 class ResampledMap(NamedTuple):
@@ -21,10 +21,10 @@ def resample(
     amount: Amount = False,
 ) -> ResampledMap:
     """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
-    from morphosphere.interfaces.masked_maps import read_masked
-    from morphosphere.interfaces.resamplers import fsaverage_density, resampler_between
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, require_one_order
+    from morphosphere.studies.surfaces.masked_maps import read_masked
+    from morphosphere.studies.surfaces.resamplers import fsaverage_density, resampler_between
 
     side, grid = hemisphere(values, sphere, areas, mask, target, ordered=False), str(density)
     require_one_order(values, areas, mask, target if to_native else sphere)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Density, Target, ToNative
+from morphosphere.interfaces.arguments.common import Density, Target, ToNative
 
 
 class ResampledLabels(NamedTuple):
@@ -19,9 +19,9 @@ def resample_labels(
 ) -> ResampledLabels:
     """Carry a parcellation or mask to fsaverage, or back."""
     from morphosphere.core.labels import Labels
-    from morphosphere.interfaces.resamplers import fsaverage_density, resampler_between
     from morphosphere.io.gifti import write_labels
     from morphosphere.io.surfaces import hemisphere, read_labels, require_one_order
+    from morphosphere.studies.surfaces.resamplers import fsaverage_density, resampler_between
 
     side, grid = hemisphere(labels, sphere, target, ordered=False), str(density)
     require_one_order(labels, target if to_native else sphere)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Density, Surface, Target
+from morphosphere.interfaces.arguments.common import Density, Surface, Target
 
 
 class ResampledSurface(NamedTuple):
@@ -18,9 +18,9 @@ def resample_surface(
 ) -> ResampledSurface:
     """Give a surface the vertices of fsaverage, or of another sphere. It stays where it is."""
     from morphosphere.core.topology import require_same_faces
-    from morphosphere.interfaces.resamplers import resampler_between
     from morphosphere.io.gifti import write_surface
     from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.studies.surfaces.resamplers import resampler_between
 
     side = hemisphere(surface, sphere, target)
     mesh, resampler = (

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.signature import MODEL_FOLDER
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 
 
 class Segmented(NamedTuple):
@@ -31,11 +31,11 @@ def segment(
     both_sides: Annotated[bool, "Find both, with the mirror image's labels 1000 higher."] = False,
 ) -> Segmented:
     """Label a scan with a trained model, at the global optimum of a convex energy."""
-    from morphosphere.interfaces.label_outlines import write_outlines
     from morphosphere.interfaces.segmentation_models import load_model
     from morphosphere.io.files import naming
     from morphosphere.io.images import read_image, write_image
     from morphosphere.io.tables import write_table
+    from morphosphere.plotting.label_outlines import write_outlines
     from morphosphere.segmentation.both_sides import segment_both_sides
     from morphosphere.segmentation.rasters import Grid
     from morphosphere.segmentation.segmenting import segment_image

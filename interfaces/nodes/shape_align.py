@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 Maps = Annotated[Path, ListsFiles(("path",))]
 
@@ -46,9 +46,9 @@ def shape_align(
     volumes.tsv, give glm --columns volume_mm3. Scans that the alignment shows to be wrong are
     left out, and listed in faulty.tsv.
     """
-    from morphosphere.interfaces.shape_outputs import CohortWriter
-    from morphosphere.interfaces.shape_screening import align_sound, write_faults
-    from morphosphere.interfaces.shape_tables import read_specimens
+    from morphosphere.studies.shapes.outputs import CohortWriter
+    from morphosphere.studies.shapes.screening import align_sound, write_faults
+    from morphosphere.studies.shapes.tables import read_specimens
 
     specimens, cohorts, faults = align_sound(read_specimens(table), size, keep_faulty)
     writer = CohortWriter(out_dir, specimens, cohorts)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Bandwidth, Sphere, Surface
+from morphosphere.interfaces.arguments.common import Bandwidth, Sphere, Surface
 
 
 class FittedShape(NamedTuple):

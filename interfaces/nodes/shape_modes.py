@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class ShapeModes(NamedTuple):
@@ -27,7 +27,7 @@ def shape_modes(
 
     For a global test of shape, give scans.tsv to glm with --columns 'mode_*'.
     """
-    from morphosphere.interfaces.shape_modes import Expansion, read_members
+    from morphosphere.studies.shapes.modes import Expansion, read_members
 
     expansion = Expansion(read_members(table), modes)
     return ShapeModes(

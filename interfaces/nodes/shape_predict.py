@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from morphosphere.interfaces.model_arguments import CovariateFile, Permutations, Phenotypes, Seed
-from morphosphere.interfaces.predictions import Predicted, predicted, prediction_question
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.arguments.glm import CovariateFile, Permutations, Phenotypes, Seed
+from morphosphere.interfaces.engine.signature import ListsFiles
+from morphosphere.studies.glm.predictions import Predicted, predicted, prediction_question
 
 
 def shape_predict(
@@ -24,7 +24,7 @@ def shape_predict(
     faulty: Annotated[Path | None, "faulty.tsv of shape-align; its scans are left out."] = None,
 ) -> Predicted:
     """Predict a column from shapes, cross-validated by person, with a p-value by permutation."""
-    from morphosphere.interfaces.shape_prediction import FoldFeatures, read_shape_study
+    from morphosphere.studies.shapes.prediction import FoldFeatures, read_shape_study
 
     question = prediction_question(target, confounds or [])
     study, shapes = read_shape_study(table, question, covariates, phenotypes, faulty)

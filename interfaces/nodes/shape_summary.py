@@ -16,9 +16,9 @@ def shape_summary(
     """Tabulate the volume, area and power spectrum of some shapes, and draw them."""
     from morphosphere.core.errors import InputError
     from morphosphere.core.icosphere import icosphere
-    from morphosphere.interfaces import pictures
     from morphosphere.io.coefficients import read_coefficients
     from morphosphere.io.tables import write_table
+    from morphosphere.plotting import surfaces as pictures
     from morphosphere.surface.shapes.series import enclosed_volume, power_spectrum
     from morphosphere.surface.spharm.geometry import spharm_geometry
     from morphosphere.surface.spharm.scattered import evaluate_spharm

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.signature import ListsFiles
+from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class Displacements(NamedTuple):

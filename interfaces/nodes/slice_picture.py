@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import ALPHA
+from morphosphere.interfaces.arguments.common import ALPHA
 
 
 class SlicePicture(NamedTuple):
@@ -21,10 +21,10 @@ def slice_picture(
     import numpy as np
 
     from morphosphere.core.arrays import Floats
-    from morphosphere.interfaces.pictures import colour_scale
-    from morphosphere.interfaces.slices import write_overlay
     from morphosphere.io.files import naming
     from morphosphere.io.images import on_grid, read_image
+    from morphosphere.plotting.slices import write_overlay
+    from morphosphere.plotting.surfaces import colour_scale
 
     ground = read_image(background).upright()
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Amount, Mask, Values
+from morphosphere.interfaces.arguments.common import Amount, Mask, Values
 
 _WIDEST = 1.5  # Lengths of the surface.
 
@@ -25,9 +25,9 @@ def smooth(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.sizes import length_of
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.heat import heat_smooth
 
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)

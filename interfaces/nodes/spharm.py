@@ -1,7 +1,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Bandwidth, Degree, Method, Passes, Sphere, Surface
+from morphosphere.interfaces.arguments.common import (
+    Bandwidth,
+    Degree,
+    Method,
+    Passes,
+    Sphere,
+    Surface,
+)
 
 
 class SmoothedSurface(NamedTuple):
@@ -30,10 +37,10 @@ def spharm(
     """Smooth a surface by weighted spherical harmonics."""
     import math
 
-    from morphosphere.interfaces.fitting import checked_fit, fit_status
     from morphosphere.io.coefficients import write_coefficients
     from morphosphere.io.gifti import write_surface
     from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
+    from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
 
     mesh, side = read_surface(surface), hemisphere(surface, sphere)
     fit = checked_fit(

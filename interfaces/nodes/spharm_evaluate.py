@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Points
+from morphosphere.interfaces.arguments.common import Points
 
 
 class Evaluated(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Coefficients, Points
+from morphosphere.interfaces.arguments.common import Coefficients, Points
 
 
 class Geometry(NamedTuple):

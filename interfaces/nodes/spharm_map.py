@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import (
+from morphosphere.interfaces.arguments.common import (
     Bandwidth,
     Degree,
     Mask,
@@ -41,11 +41,11 @@ def spharm_map(
     """
     import numpy as np
 
-    from morphosphere.interfaces.fitting import checked_fit, fit_status
-    from morphosphere.interfaces.masked_maps import read_masked
     from morphosphere.io.coefficients import write_coefficients
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
+    from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.masks import fill_outside
 
     ball, side = read_sphere(sphere), hemisphere(values, sphere, mask)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Surface
+from morphosphere.interfaces.arguments.common import Surface
 
 
 class MappedSphere(NamedTuple):
@@ -18,8 +18,8 @@ class MappedSphere(NamedTuple):
 
 def sphere_map(surface: Surface, *, out_dir: Path) -> MappedSphere:
     """Map a closed surface of genus 0 onto the sphere, one to one and nearly isometrically."""
-    from morphosphere.interfaces.spheres import write_measured_sphere
     from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.studies.surfaces.spheres import write_measured_sphere
     from morphosphere.surface.mapping import sphere_map as mapping
 
     mesh = read_surface(surface)

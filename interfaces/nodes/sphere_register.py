@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Hemi, Sphere, Surface, TemplateFile
+from morphosphere.interfaces.arguments.common import Hemi, Sphere, Surface, TemplateFile
 
 
 class RegisteredSphere(NamedTuple):
@@ -32,10 +32,10 @@ def sphere_register(
 ) -> RegisteredSphere:
     """Register a spherical map to fsaverage, a template or another scan, by its sulci."""
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.spheres import registration_target, write_measured_sphere
     from morphosphere.io.gifti import write_map
     from morphosphere.io.registrations import other_than_fsaverage
     from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
+    from morphosphere.studies.surfaces.spheres import registration_target, write_measured_sphere
     from morphosphere.surface.registration.register import register
     from morphosphere.surface.registration.template import template_from_surface
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments import Density, Hemi, TemplateFile
+from morphosphere.interfaces.arguments.common import Density, Hemi, TemplateFile
 
 
 class TemplateFiles(NamedTuple):

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.diffusion_arguments import (
+from morphosphere.interfaces.arguments.diffusion import (
     B0Threshold,
     BrainMask,
     Bval,
@@ -39,8 +39,8 @@ def tensor(
     b0_threshold: B0Threshold = 100.0,
 ) -> Tensors:
     """Fit positive definite diffusion tensors in world axes, with FA and MD."""
-    from morphosphere.interfaces.acquisitions import Acquisition, preprocessing_notes
-    from morphosphere.interfaces.diffusion_signal import read_signal
+    from morphosphere.studies.diffusion.acquisitions import Acquisition, preprocessing_notes
+    from morphosphere.studies.diffusion.signal import read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
     signal = read_signal(scan, mask)

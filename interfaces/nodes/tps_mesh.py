@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments import Lookup, MaxChange
+from morphosphere.interfaces.arguments.common import Lookup, MaxChange
 
 
 class SplineBoundary(NamedTuple):
@@ -32,11 +32,11 @@ def tps_mesh(
 ) -> SplineBoundary:
     """Fit a closed thin-plate-spline surface to boundary points or sparse slice tracings."""
     from morphosphere.core.sizes import require_millimetres
-    from morphosphere.interfaces.label_images import boundary_points
-    from morphosphere.interfaces.point_files import read_points
     from morphosphere.io.files import naming
     from morphosphere.io.gifti import write_surface
     from morphosphere.io.images import is_volume
+    from morphosphere.studies.points.files import read_points
+    from morphosphere.studies.segmentation.label_images import boundary_points
     from morphosphere.surface.meshing.thin_plate import spline_surface
 
     with naming(boundary):

@@ -2,8 +2,8 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments import Lookup
-from morphosphere.interfaces.signature import MODEL_FOLDER, ListsFiles
+from morphosphere.interfaces.arguments.common import Lookup
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER, ListsFiles
 
 
 class TrainedModel(NamedTuple):
@@ -42,10 +42,10 @@ def train_segmentation(
     seed: Annotated[int, "Seed of the folds and of the classifier."] = 0,
 ) -> TrainedModel:
     """Learn to segment from labelled scans, and score the model on held-out people."""
-    from morphosphere.interfaces import labelled_scans as tables
     from morphosphere.interfaces.segmentation_models import save_model
     from morphosphere.io.lookup import ASEG, is_aseg, is_number, label_numbers, read_lookup
     from morphosphere.segmentation.training import train_model
+    from morphosphere.studies.segmentation import labelled_scans as tables
 
     scans, label_maps = tables.labelled_scans(table)
     names = read_lookup(lookup) if lookup else ASEG if all(map(is_aseg, label_maps)) else {}

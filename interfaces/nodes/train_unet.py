@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.arguments import Density
-from morphosphere.interfaces.signature import MODEL_FOLDER, ListsFiles
-from morphosphere.interfaces.unet_arguments import FILE_COLUMNS, Device, MapNames, require_torch
+from morphosphere.interfaces.arguments.common import Density
+from morphosphere.interfaces.arguments.unet import FILE_COLUMNS, Device, MapNames, require_torch
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER, ListsFiles
 from morphosphere.parcellation.architectures import Network, Pooling
 from morphosphere.parcellation.settings import HELD_OUT, Settings
 
@@ -70,15 +70,15 @@ def train_unet(
     """
     require_torch()
 
-    from morphosphere.interfaces import held_out_scores as scoring
-    from morphosphere.interfaces.resuming import forget_work, lasting_folder
-    from morphosphere.interfaces.surface_models import save_model
-    from morphosphere.interfaces.surface_training import train_model
-    from morphosphere.interfaces.training_cohort import TrainingCohort
-    from morphosphere.interfaces.training_tables import read_training_table
     from morphosphere.io.fsaverage import LEVELS
     from morphosphere.io.tables import write_table
     from morphosphere.parcellation.model import usable_device
+    from morphosphere.studies.parcellation import held_out_scores as scoring
+    from morphosphere.studies.parcellation.examples import TrainingCohort
+    from morphosphere.studies.parcellation.resuming import forget_work, lasting_folder
+    from morphosphere.studies.parcellation.stored_models import save_model
+    from morphosphere.studies.parcellation.tables import read_training_table
+    from morphosphere.studies.parcellation.training import train_model
 
     schedule = (members, epochs, patience, batch, learning_rate, rotation, warp, bend, mixing, seed)
     settings = Settings(network, pooling, *schedule, usable_device(device))

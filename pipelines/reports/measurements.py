@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from morphosphere.pipelines.discovery.candidates import SIDES
+from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.workflows.cortex import PARCELLATE
 from morphosphere.workflows.segmentation import SEGMENT
 

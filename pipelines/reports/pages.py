@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import jinja2
 
 from morphosphere import __version__
-from morphosphere.interfaces.arguments import ALPHA
-from morphosphere.interfaces.fingerprint import code_digest, digest_of
+from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.bep028 import read_records, section_file
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.discovery.candidates import SIDES
-from morphosphere.pipelines.measures import CHOICES
-from morphosphere.pipelines.names import parse_name
+from morphosphere.pipelines.analyses.measures import CHOICES
+from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.provenance.bep028 import read_records, section_file
 
 PRINT = "print"
-_TEMPLATES = Path(__file__).parents[1] / "templates"
+_TEMPLATES = Path(__file__).parent / "templates"
 _HEAD_BYTES = 1000
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from morphosphere.core.errors import some_of
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.quality import evidence_of, failure, faults_of, scan_warnings
+from morphosphere.pipelines.analyses.quality import evidence_of, failure, faults_of, scan_warnings
+from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.reports.measurements import READINGS, Column, Reading
 from morphosphere.pipelines.reports.outliers import find_outliers
+from morphosphere.pipelines.store.derivatives import Unit
 
 VERDICTS = ("failed", "unusable", "check", "left out", "excluded", "withdrawn", "ok")
 _WORST: dict[str, Callable[[list[float]], float]] = {

@@ -8,14 +8,14 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.mesh import part_of
-from morphosphere.interfaces.arguments import ALPHA
-from morphosphere.interfaces.pictures import ColourScale, colour_scale
+from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_labels, read_map, read_surface
-from morphosphere.pipelines.discovery.candidates import SIDES
-from morphosphere.pipelines.names import as_label, first_named
+from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.bids.names import as_label, first_named
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.surface_view import Part, surface_view
+from morphosphere.plotting.surfaces import ColourScale, colour_scale
 
 _GAP_MM = 4.0
 _SIDE_COLOURS = {"left": (120, 170, 215), "right": (240, 175, 110)}

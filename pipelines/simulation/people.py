@@ -9,7 +9,7 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.derivatives import BIDS_VERSION
+from morphosphere.pipelines.store.derivatives import BIDS_VERSION
 
 NAME = "Simulated cohort: no real people"
 

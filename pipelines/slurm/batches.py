@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from morphosphere.pipelines.discovery.candidates import Candidate
-from morphosphere.pipelines.group_runs import group_label, modelled
-from morphosphere.pipelines.options import Options, option_names, option_words
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.cli.options import Options, option_names, option_words
+from morphosphere.pipelines.group.waiting import group_label, modelled
+from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm.arguments import SlurmOptions
 from morphosphere.pipelines.slurm.estimates import Request, group_use, request_for, subject_use
 from morphosphere.pipelines.slurm.records import Task
-from morphosphere.pipelines.stopping import cause_in
 
 _SHARED = ("work_dir", "clear_work")
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.claims import read_claims
-from morphosphere.pipelines.stopping import cause_in
+from morphosphere.pipelines.run.claims import read_claims
+from morphosphere.pipelines.run.stopping import cause_in
 
 RECORD_VERSION = 1
 BEGAN, ENDED = "morphosphere job began", "morphosphere job ended with status"

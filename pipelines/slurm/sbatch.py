@@ -13,10 +13,10 @@ from submitit import SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.fingerprint import digest_of
+from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.io.files import write_json, write_text
-from morphosphere.pipelines import claims
-from morphosphere.pipelines.options import Options, settings_of
+from morphosphere.pipelines.cli.options import Options, settings_of
+from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.slurm.arguments import SlurmOptions
 from morphosphere.pipelines.slurm.batches import Batch

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import write_text
-from morphosphere.pipelines import claims
-from morphosphere.pipelines.agenda import Agenda, make_agenda
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.group import is_up_to_date
-from morphosphere.pipelines.group_plan import check_model
-from morphosphere.pipelines.group_runs import group_label, needed_by_model
-from morphosphere.pipelines.locks import locked
-from morphosphere.pipelines.options import Options
-from morphosphere.pipelines.parser import Parser
-from morphosphere.pipelines.participant import prepare_output, print_agenda
-from morphosphere.pipelines.scan_runs import process_scans
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.group.level import is_up_to_date
+from morphosphere.pipelines.group.plan import check_model
+from morphosphere.pipelines.group.waiting import group_label, needed_by_model
+from morphosphere.pipelines.run import claims
+from morphosphere.pipelines.run.agenda import Agenda, make_agenda
+from morphosphere.pipelines.run.participant import prepare_output, print_agenda
+from morphosphere.pipelines.run.scan_runs import process_scans
 from morphosphere.pipelines.slurm import records, sbatch
 from morphosphere.pipelines.slurm.arguments import SlurmOptions, parse_submission
 from morphosphere.pipelines.slurm.batches import Batch, group_batch, subject_batches
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.locks import locked
 
 _USUAL_ARRAY_SIZE = 1000
 

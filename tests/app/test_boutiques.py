@@ -9,8 +9,8 @@ import pytest
 from boutiques.invocationSchemaHandler import InvocationValidationError
 
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.parser import app_parser
+from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.cli.parser import app_parser
 
 REQUIRED = {"InputDataset": ["/my data"], "OutputLocation": "/été", "AnalysisLevel": "dataset"}
 

@@ -9,14 +9,14 @@ import pytest
 from datasets import morphosphere, write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.io import read_map
-from morphosphere.pipelines import claims
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.group_plan import plan_models
-from morphosphere.pipelines.models.gathering import gather_cohort
-from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.parser import app_parser
-from morphosphere.pipelines.unprocessed import Roll
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.pipelines.group.gathering import gather_cohort
+from morphosphere.pipelines.group.plan import plan_models
+from morphosphere.pipelines.group.unprocessed import Roll
+from morphosphere.pipelines.run import claims
+from morphosphere.pipelines.store.derivatives import Unit
 
 AGES = {"a": 20, "b": 30, "c": 50, "d": 55, "e": 70}
 THICKNESS = {"a": 3.0, "b": 2.9, "c": 2.4, "d": 2.45, "e": 2.1}

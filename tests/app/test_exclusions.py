@@ -6,11 +6,11 @@ from scipy import stats
 
 from datasets import write_dataset
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.exclusions import excluded_scans, read_exclusions
-from morphosphere.pipelines.group_plan import check_model
-from morphosphere.pipelines.models.naming import model_name
-from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.options import parse_options
+from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.group.naming import model_name
+from morphosphere.pipelines.group.plan import check_model
 from morphosphere.pipelines.reports.measurements import Column
 from morphosphere.pipelines.reports.outliers import find_outliers
 

@@ -12,7 +12,7 @@ from morphosphere.core import Mesh, Volume
 from morphosphere.io import write_image, write_map, write_surface
 from morphosphere.io.tables import write_table
 from morphosphere.io.vtk import write_vtk
-from morphosphere.pipelines.rerun.comparison import compare_files
+from morphosphere.pipelines.reproduce.comparison import compare_files
 
 WRITERS = {
     "a.shape.gii": write_map,

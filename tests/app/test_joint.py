@@ -14,8 +14,8 @@ from morphosphere.core.volume import Volume
 from morphosphere.interfaces.nodes.correct_jointly import correct_jointly
 from morphosphere.io import read_map, write_map
 from morphosphere.io.images import read_image, write_image
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.group_report import write_group_report
+from morphosphere.pipelines.reports.group import write_group_report
+from morphosphere.pipelines.store.derivatives import Unit
 
 AGES = [20, 30, 41, 50, 55, 70]
 MODEL = ("group", "--formula", "age", "--contrast", "age", "--permutations", 199)

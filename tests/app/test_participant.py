@@ -33,8 +33,8 @@ from morphosphere.io import (
     write_sphere,
     write_surface,
 )
-from morphosphere.pipelines.names import ENTITY_ORDER
-from morphosphere.pipelines.workers import Ended, run_tasks
+from morphosphere.pipelines.bids.names import ENTITY_ORDER
+from morphosphere.pipelines.run.workers import Ended, run_tasks
 
 FAST = ("participant", "--density", "10k")
 SMOOTHED = "sub-01/anat/sub-01_hemi-L_space-fsaverage_den-10k_desc-smoothed_thickness.shape.gii"

@@ -22,12 +22,12 @@ from datasets import (
 )
 from large_studies import clone_statuses
 from morphosphere.io import read_map
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.group import is_up_to_date
-from morphosphere.pipelines.group_report import write_group_report
-from morphosphere.pipelines.options import parse_options
-from morphosphere.pipelines.study_report import write_study_report
-from morphosphere.pipelines.subject_report import write_subject_report
+from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.group.level import is_up_to_date
+from morphosphere.pipelines.reports.group import write_group_report
+from morphosphere.pipelines.reports.study import write_study_report
+from morphosphere.pipelines.reports.subject import write_subject_report
+from morphosphere.pipelines.store.derivatives import Unit
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 DOSES = np.array([0, 1, 3, 6, 10])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from morphosphere.io.lookup import ASEG, read_lookup
-from morphosphere.pipelines.discovery.structures import (
+from morphosphere.pipelines.analyses.subcortex.structures import (
     as_numbered,
     resolve_structures,
     unnamed_defaults,

@@ -8,8 +8,9 @@ import pytest
 
 from datasets import morphosphere
 from disturbances import MODEL, SETTINGS, write_study
-from morphosphere.pipelines import claims, verification
 from morphosphere.pipelines.cli import main
+from morphosphere.pipelines.reproduce import verification
+from morphosphere.pipelines.run import claims
 
 RAW = "sourcedata/raw"
 

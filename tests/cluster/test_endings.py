@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from datasets import COMMAND
-from morphosphere.pipelines.derivatives import Unit
-from morphosphere.pipelines.work_folders import clear_work, work_folder, working_in
+from morphosphere.pipelines.run.work_folders import clear_work, work_folder, working_in
+from morphosphere.pipelines.store.derivatives import Unit
 
 _AT_IMPORT = """
 import signal, sys

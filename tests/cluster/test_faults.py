@@ -25,7 +25,7 @@ from disturbances import (
     write_study,
 )
 from morphosphere.io.stamps import file_stamp
-from morphosphere.pipelines.locks import locked
+from morphosphere.pipelines.store.locks import locked
 
 STEPS = ".work/sub-01/subcortex"
 SURFACE = f"{STEPS}/leftHippocampus_mesh/surface.surf.gii"

@@ -9,18 +9,18 @@ import pytest
 
 from datasets import write_dataset, write_subject
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines import claims
-from morphosphere.pipelines.agenda import make_agenda
+from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.derivatives import Unit, describe_dataset
-from morphosphere.pipelines.names import Scan
-from morphosphere.pipelines.options import option_names, option_words, parse_options
-from morphosphere.pipelines.parser import Parser
+from morphosphere.pipelines.cli.options import option_names, option_words, parse_options
+from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.run import claims
+from morphosphere.pipelines.run.agenda import make_agenda
+from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm.arguments import parse_submission
 from morphosphere.pipelines.slurm.batches import subject_batches
 from morphosphere.pipelines.slurm.estimates import Use, request_for, subject_use
 from morphosphere.pipelines.slurm.records import BEGAN, ENDED, JobArray, Task
-from morphosphere.pipelines.stopping import cause_in
+from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 
 CANCELLED = "slurmstepd-n1: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-02T10:52:11"
 

@@ -20,7 +20,7 @@ from disturbances import (
     write_study,
 )
 from local_slurm import DAEMONS, local_slurm
-from morphosphere.pipelines.locks import locked
+from morphosphere.pipelines.store.locks import locked
 
 SECRET = "token-that-must-not-be-stored"
 

@@ -13,7 +13,7 @@ from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_effect import odf_effect
 from morphosphere.io import read_image, read_table, write_image
 from morphosphere.io.itk import write_affine
-from morphosphere.pipelines.models.diffusion import effect_arguments
+from morphosphere.pipelines.analyses.odf.model import effect_arguments
 from morphosphere.stats import build_design
 from scans import LAS, angles, real_scan, values_of
 

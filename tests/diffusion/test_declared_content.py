@@ -12,10 +12,10 @@ from morphosphere.core import InputError
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.odf_convert import odf_convert
-from morphosphere.interfaces.odf_images import read_odfs, read_tensors
 from morphosphere.io.image_spaces import is_standard
-from morphosphere.pipelines.discovery.transforms import routes
-from morphosphere.pipelines.head_pose import pose_warning
+from morphosphere.pipelines.analyses.odf.head_pose import pose_warning
+from morphosphere.pipelines.analyses.odf.transforms import routes
+from morphosphere.studies.diffusion.images import read_odfs, read_tensors
 from scans import crossings, write_scan
 
 TURN = Rotation.from_rotvec([0.3, -0.4, 0.2]).as_matrix()

@@ -11,7 +11,7 @@ from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.io import read_table, write_affine, write_image
-from morphosphere.pipelines.models.field_review import review_fields
+from morphosphere.pipelines.analyses.odf.review import review_fields
 from scans import values_of
 
 GRID, AFFINE = (20, 20, 20), from_matvec(3 * np.eye(3), [-30] * 3)

@@ -14,7 +14,6 @@ from datasets import morphosphere
 from morphosphere.core import InputError, Volume
 from morphosphere.diffusion import brain_mask, find_shells
 from morphosphere.diffusion.simulation import fibre_signal
-from morphosphere.interfaces.acquisitions import is_preprocessed
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.tensor import tensor
@@ -22,6 +21,7 @@ from morphosphere.io import read_image
 from morphosphere.io.gradients import read_bids_gradients
 from morphosphere.io.images import each_channel, read_header
 from morphosphere.io.responses import read_response
+from morphosphere.studies.diffusion.acquisitions import is_preprocessed
 from scans import LAS, angles, crossings, real_scan, values_of, write_scan
 
 OBLIQUE = np.eye(4)

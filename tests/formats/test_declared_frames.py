@@ -17,7 +17,6 @@ from morphosphere.interfaces.nodes.import_sphere import import_sphere
 from morphosphere.interfaces.nodes.import_surface import import_surface
 from morphosphere.interfaces.nodes.resample import resample
 from morphosphere.interfaces.nodes.smooth import smooth
-from morphosphere.interfaces.point_files import read_points
 from morphosphere.io import (
     fsaverage_sphere,
     gifti,
@@ -31,6 +30,7 @@ from morphosphere.io import (
 )
 from morphosphere.io.surfaces import hemisphere
 from morphosphere.io.vtk import write_vtk
+from morphosphere.studies.points.files import read_points
 from shapes import ellipsoid
 
 MESH = ellipsoid(2)

@@ -9,10 +9,10 @@ import SimpleITK as sitk  # noqa: N813
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core import InputError
-from morphosphere.interfaces.label_images import structure
-from morphosphere.interfaces.labelled_scans import labelled_scans
 from morphosphere.io import read_image, read_label_map
 from morphosphere.io.lookup import read_lookup
+from morphosphere.studies.segmentation.label_images import structure
+from morphosphere.studies.segmentation.labelled_scans import labelled_scans
 
 TURNED = nib.affines.from_matvec(
     Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix() * [1, -2, 3], [10, -20, 30]

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from morphosphere.core import InputError
-from morphosphere.interfaces.listing import read_source
 from morphosphere.interfaces.nodes.import_connectomes import import_connectomes
-from morphosphere.interfaces.point_files import read_points
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.stats.columns import numbers, times
+from morphosphere.studies.design.listing import read_source
+from morphosphere.studies.points.files import read_points
 
 CLEAN = "participant_id\tage\tsex\n01\t25.5\tF\n02\tn/a\tM\n"
 SAVED_AS = {

@@ -13,10 +13,10 @@ from pydra.compose import workflow
 
 from datasets import workbench_information
 from morphosphere.interfaces import nipype, pydra
+from morphosphere.interfaces.engine.overwriting import FORESEEN
+from morphosphere.interfaces.engine.records import output_files
+from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.interfaces.overwriting import FORESEEN
-from morphosphere.interfaces.records import output_files
-from morphosphere.interfaces.signature import signature_of
 from morphosphere.io import read_map, write_map
 from morphosphere.pipelines.cli import main
 from node_examples import EXAMPLES

@@ -10,8 +10,8 @@ from nipype import IdentityInterface, JoinNode, MapNode, Node, Workflow
 from datasets import SPHERE
 from morphosphere.core import InputError, Mesh
 from morphosphere.interfaces import nipype, pydra
+from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.interfaces.signature import signature_of
 from morphosphere.io import read_map, read_table, write_map, write_surface
 from node_examples import EXAMPLES
 

@@ -15,8 +15,8 @@ from datasets import SPHERE, WALL, morphosphere
 from morphosphere.core import InputError, Mesh
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.topology import patches
+from morphosphere.interfaces.engine.fingerprint import modules_reached
 from morphosphere.interfaces.execution import execute
-from morphosphere.interfaces.fingerprint import modules_reached
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io import (
     read_labels,

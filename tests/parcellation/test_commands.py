@@ -169,7 +169,7 @@ def test_without_torch_the_rest_works_and_the_unet_says_what_to_install(study, t
     script = f"""
 import sys
 sys.modules["torch"] = None
-import morphosphere.pipelines.participant
+import morphosphere.pipelines.run.participant
 from morphosphere.pipelines.cli import main
 assert main(["--help"]) == 0
 sys.exit(main(["train-unet", {str(study / "table.tsv")!r}, "--out-dir", {str(tmp_path)!r}]))

@@ -2,9 +2,9 @@ import numpy as np
 
 from morphosphere.interfaces.nodes.label_mesh import label_mesh
 from morphosphere.interfaces.nodes.sphere_map import sphere_map
-from morphosphere.interfaces.placing import place
 from morphosphere.io import read_sphere, read_surface
 from morphosphere.io.templates import template_at
+from morphosphere.studies.parcellation.placing import place
 
 FILLED_RIGHT = ["44", "23", "36", "49", "51", "55", "57", "59", "61"]
 

@@ -13,12 +13,12 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces import nipype, pydra
 from morphosphere.interfaces.execution import execute
-from morphosphere.interfaces.label_outlines import write_outlines
 from morphosphere.interfaces.nodes.segment import segment
 from morphosphere.interfaces.nodes.train_segmentation import train_segmentation
 from morphosphere.interfaces.segmentation_models import load_model, save_model
 from morphosphere.io import read_table
 from morphosphere.io.files import file_digest
+from morphosphere.plotting.label_outlines import write_outlines
 from morphosphere.segmentation import segment_image
 from phantoms import overlap, phantom, save, write_cohort
 

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from morphosphere.core import InputError
-from morphosphere.interfaces.declared import is_family, is_site
-from morphosphere.interfaces.listing import read_listing
 from morphosphere.interfaces.nodes.glm_regions import glm_regions
 from morphosphere.interfaces.nodes.manifold_test import manifold_test
-from morphosphere.interfaces.poor_fit import poor_fits
-from morphosphere.interfaces.study import Question, read_study
-from morphosphere.pipelines.covariate_files import further_tables
+from morphosphere.pipelines.bids.covariate_files import further_tables
+from morphosphere.studies.design.declared import is_family, is_site
+from morphosphere.studies.design.listing import read_listing
+from morphosphere.studies.design.study import Question, read_study
+from morphosphere.studies.glm.poor_fit import poor_fits
 
 IDS = [f"sub-{k:02}" for k in range(40)]
 PAIR = np.arange(40) // 2

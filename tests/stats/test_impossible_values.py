@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from morphosphere.core import InputError
-from morphosphere.interfaces.listing import read_listing, read_regional_listing
-from morphosphere.interfaces.spaces.regions import RegionFiles
-from morphosphere.interfaces.study import Question, read_study
 from morphosphere.io.tables import read_table
 from morphosphere.stats import build_design
 from morphosphere.stats.columns import times
+from morphosphere.studies.design.listing import read_listing, read_regional_listing
+from morphosphere.studies.design.study import Question, read_study
+from morphosphere.studies.glm.spaces.regions import RegionFiles
 
 AGES = "18 25 31 33 40 47 52 60 71 85"
 

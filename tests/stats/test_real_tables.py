@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from morphosphere.core import InputError, Table
-from morphosphere.interfaces.listing import listing_of
-from morphosphere.interfaces.study import Question, read_study
 from morphosphere.stats.columns import times
+from morphosphere.studies.design.listing import listing_of
+from morphosphere.studies.design.study import Question, read_study
 
 UKBB = "genetics_ukbb_participants.tsv"
 

@@ -1,0 +1,1 @@
+"""Inputs that several nodes share, so that each is described once."""

@@ -1,0 +1,1 @@
+"""What every node shares: its signature, fingerprint, record and staging."""

@@ -1,0 +1,1 @@
+"""The analyses of the app, each in its own folder."""

@@ -1,0 +1,192 @@
+"""One scan's cortical job: its graph, and the name and sidecar of each product."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import file_digest
+from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
+from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
+from morphosphere.pipelines.analyses.measures import COMMON_CHOICES, MEASURES
+from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
+from morphosphere.pipelines.bids.candidates import SIDES, Candidate
+from morphosphere.pipelines.bids.names import Scan, as_label, file_name
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.cli.parser import DEFAULT_DEGREE
+from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.surface.spharm.limits import highest_degree
+from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
+from morphosphere.workflows.graph import Graph, Output
+
+
+def template_files(options: Options) -> dict[str, Path]:
+    """The files of --template, by the hemisphere that each says it is."""
+    files = {hemisphere(path) or "": path for path in options.template}
+    if len(files) != len(options.template) or "" in files:
+        raise InputError("--template takes one file from build-template for each hemisphere.")
+    return files
+
+
+def template_name(file: Path | None) -> str:
+    return f"study template {file_digest(file)[:12]}" if file else "fsaverage"
+
+
+def cortex_job(candidate: Candidate, options: Options) -> Job:
+    graph, products, maps = Graph(), [], {}
+    templates, model = template_files(options), options.parcellation_model
+    for inputs in candidate.hemispheres:
+        if templates and inputs.hemi not in templates:
+            raise InputError(f"--template has no file for the {SIDES[inputs.hemi]} hemisphere.")
+        settings = CortexSettings(
+            options.density,
+            options.fwhm,
+            _degree(inputs, options),
+            options.bandwidth,
+            templates.get(inputs.hemi),
+            parcellation_model(model, inputs.hemi) if model else None,
+        )
+        naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
+        products += naming.products()
+        maps[inputs.hemi] = naming.maps
+    return scan_job(
+        candidate,
+        options,
+        graph,
+        products,
+        source=candidate.origin,
+        notes=candidate.notes,
+        maps=maps,
+    )
+
+
+def _degree(inputs: Hemisphere, options: Options) -> int | None:
+    if options.degree is None:
+        size = vertex_count(inputs.white) or read_surface(inputs.white, topology="any").n_vertices
+        return min(DEFAULT_DEGREE, highest_degree(size))
+    return options.degree if isinstance(options.degree, int) else None
+
+
+class _Naming:
+    """``maps`` gives each measure's smoothed file and processing, for the group level."""
+
+    def __init__(self, candidate: Candidate, steps: CortexSteps) -> None:
+        self._scan: Scan = candidate.scan
+        self._steps, inputs, settings = steps, steps.inputs, steps.settings
+        self._space = "study" if settings.template else "fsaverage"
+        self._grid = {"space": self._space, "den": settings.density}
+        self._choices: dict[str, Any] = {
+            "Template": template_name(settings.template),
+            "Registration": "FreeSurfer" if inputs.registered_sphere else "morphosphere",
+            "Reconstruction": candidate.program,
+            "FreeSurferStream": candidate.stream,
+            "WhiteSurface": candidate.white_surface,
+            "Density": settings.density,
+            "SmoothingFWHM": settings.fwhm,
+            "SmoothingSurface": "midthickness" if inputs.pial else "white",
+            "ThicknessSource": "thickness file" if inputs.thickness else "white and pial surfaces",
+            "DepthSource": "sulc file" if inputs.sulc else "white surface",
+            "Degree": settings.degree or "F test",
+            "Bandwidth": settings.bandwidth,
+        }
+        self.maps: dict[str, Any] = {}
+
+    def products(self) -> list[Product]:
+        return [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]
+
+    def _product(
+        self, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
+    ) -> Product:
+        if sidecar and "den" in entities:
+            sidecar = sidecar | {"Density": f"{entities['den']} vertices in each hemisphere"}
+        return Product(output, self._scan.folder / "anat" / self._name(ending, **entities), sidecar)
+
+    def _name(self, ending: str, **entities: str) -> str:
+        scan, hemi = self._scan, self._steps.inputs.hemi
+        return file_name(ending, sub=scan.subject, ses=scan.session, hemi=hemi, **entities)
+
+    def _surfaces(self) -> Iterator[Product]:
+        steps, registration = self._steps, {"Registration": self._choices["Registration"]}
+        for name, output in steps.surfaces.items():
+            about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
+            yield self._product(output, f"{name}.surf.gii", about)
+            resampled = steps.resampled_surfaces[name]
+            yield self._product(resampled, f"{name}.surf.gii", about | registration, **self._grid)
+        about = {
+            "Description": f"Sphere of radius 100, registered to {self._space}.",
+            **registration,
+        }
+        yield self._product(steps.sphere, "sphere.surf.gii", about, space=self._space, desc="reg")
+        if steps.mapping:
+            about = {"Description": "Nearly isometric sphere of radius 100; not registered."}
+            yield self._product(steps.mapping["sphere"], "sphere.surf.gii", about)
+        smoothing = {key: self._choices[key] for key in ("Degree", "Bandwidth", "Registration")}
+        for name, fit in steps.fits.items():
+            about = {
+                "Description": f"Weighted SPHARM of the {name} surface.",
+                **SCANNER_FRAME,
+                **smoothing,
+            }
+            yield self._product(fit["smoothed"], f"{name}.surf.gii", about, desc="spharm")
+            yield self._product(
+                fit["coefficients"], "spharm.npz", about, space=self._space, desc=name
+            )
+
+    def _measures(self) -> Iterator[Product]:
+        steps = self._steps
+        for name, native in steps.native.items():
+            measure = MEASURES[name]
+            ending = f"{measure.suffix}.shape.gii"
+            about = {
+                "Description": measure.description,
+                "Units": measure.units,
+                "Sign": measure.sign,
+            }
+            choices = {key: self._choices[key] for key in (*COMMON_CHOICES, *measure.depends_on)}
+            own = {key: choices[key] for key in measure.depends_on}
+            unsmoothed = about | choices | {"SmoothingFWHM": 0}
+            yield self._product(native, ending, about | own, desc=measure.desc)
+            yield self._product(
+                steps.resampled[name], ending, unsmoothed, desc=measure.desc, **self._grid
+            )
+            desc = as_label(f"{measure.desc} smoothed")
+            smoothed = self._product(
+                steps.smoothed[name], ending, about | choices, desc=desc, **self._grid
+            )
+            self.maps[name] = {"File": smoothed.path.as_posix(), "Processing": choices}
+            yield smoothed
+
+    def _regions(self) -> Iterator[Product]:
+        steps = self._steps
+        about = {"Description": "Cortex, without the medial wall.", "Type": "ROI"}
+        yield self._product(steps.mask, "mask.label.gii", about, desc="cortex")
+        yield self._product(
+            steps.resampled_mask, "mask.label.gii", about, desc="cortex", **self._grid
+        )
+        columns: dict[str, Any] = {
+            "area_mm2": {"Description": "White surface area.", "Units": "mm^2"}
+        }
+        for name in (name for name in steps.native if name != "area"):
+            measure = MEASURES[name]
+            for ending, moment in (("mean", "mean"), ("sd", "standard deviation")):
+                text = f"Area-weighted {moment}. {measure.description} {measure.sign}"
+                columns[f"{name.replace('-', '_')}_{ending}"] = {
+                    "Description": text,
+                    "Units": measure.units,
+                }
+        for atlas, table in steps.tables.items():
+            origin = "The subject's own" if atlas in steps.inputs.atlases else "fsaverage's"
+            if steps.parcellation and atlas == MODEL_ATLAS:
+                origin = "A trained model's"
+            about = {"Description": f"{origin} {atlas} parcellation."}
+            yield self._product(table["labels"], "dseg.label.gii", about, seg=atlas)
+            yield self._product(table["table"], "morph.tsv", about | columns, seg=atlas)
+        if found := steps.parcellation:
+            about = {"Description": "The model's probability for the region that it chose."}
+            yield self._product(found["confidence"], "confidence.shape.gii", about, seg=MODEL_ATLAS)
+            yield self._product(found["annotation"], "dseg.annot", None, seg=MODEL_ATLAS)
+
+    def _pictures(self) -> Iterator[Product]:
+        folder = Path(f"sub-{self._scan.subject}", "figures")
+        for name, output in self._steps.pictures.items():
+            yield Product(output, folder / self._name("figure.png", desc=name))

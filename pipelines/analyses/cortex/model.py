@@ -1,0 +1,121 @@
+"""Models of the cortex: at its vertices, or in the regions of an atlas."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.pipelines.analyses.cortex.job import template_files, template_name
+from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
+from morphosphere.pipelines.analyses.measures import MEASURES
+from morphosphere.pipelines.bids.names import Scan, as_label
+from morphosphere.pipelines.group.comparability import require_one_origin
+from morphosphere.pipelines.group.model import Model, Processing, Status
+from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.reports.pages import table_rows
+from morphosphere.pipelines.reports.scenes import group_cortex_scene
+from morphosphere.studies.design.study import Study
+from morphosphere.workflows.cortex import MODEL_ATLAS
+from morphosphere.workflows.group import GroupSteps, ModelSteps
+
+_ATLAS_VOTERS = 15
+# The template's outputs, each with its ending and description.
+_TEMPLATE_FILES = {
+    "inflated": ("inflated.surf.gii", "The template's inflated surface, to draw the maps on."),
+    "white": ("white.surf.gii", "The template's white surface, on which clusters are measured."),
+    "depth": ("sulc.shape.gii", "The template's sulcal depth; positive in sulci."),
+}
+
+
+class CortexModel(Model):
+    measures, template, own_options = MEASURES, "group_cortex.html", ("regions",)
+
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        given = template_files(self.options)
+        templates = {hemi: given.get(hemi) for hemi in processing}
+        for hemi, choices in processing.items():
+            if choices["Template"] != template_name(templates[hemi]):
+                raise InputError(
+                    f"the subjects were registered to {choices['Template']}. Give the group level "
+                    "the same --template as the participant level."
+                )
+        density, glm = choices["Density"], glm | {"table": self.listing}
+        parcellations = self._parcellations(study)
+        steps = GroupSteps(self.graph, templates, density, glm, self.outcome(study), parcellations)
+        self._publish_test(steps.model, about)
+        grid = {"space": "study" if given else "fsaverage", "den": density}
+        for hemi, ending in steps.endings.items():
+            self._publish_maps(steps.model, about, ending, images=False, hemi=hemi, **grid)
+            self._publish_figures(steps.pictures[hemi], hemi=hemi)
+            for name, (suffix, text) in _TEMPLATE_FILES.items():
+                output = self.graph.steps[f"{hemi}_template"][name]
+                self._publish(output, suffix, {"Description": text}, hemi=hemi, **grid)
+        for hemi, labels in steps.atlases.items():
+            sidecar = {"Description": "The region that most subjects have at each vertex."}
+            self._publish(labels, "dseg.label.gii", sidecar, hemi=hemi, seg=self._atlas, **grid)
+        if steps.atlases:
+            self._publish(steps.model.test["regions"], "regions.tsv", about)
+        return f"Maps: {density} vertices, smoothed by {choices['SmoothingFWHM']:g} mm FWHM."
+
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return Review({"scene": group_cortex_scene(stem.parents[2], status)})
+
+    @cached_property
+    def _atlas(self) -> str:
+        """The one that was asked for, or else the commonest; empty if there is none."""
+        present = self.cohort.atlases()
+        asked = self.options.regions or next(iter(self.options.atlas), None)
+        if asked and as_label(asked) not in present:
+            raise InputError(
+                f"no scan has the atlas {asked}; they have {some_of(present) or 'none'}. "
+                f"Run the participant level with --atlas {asked}."
+            )
+        return as_label(asked) if asked else next(iter(present), "")
+
+    def _parcellations(self, study: Study) -> dict[str, list[tuple[Path, Path]]]:
+        """Of a few people, spread over the study: enough to settle most vertices' region."""
+        people = {
+            row[0].visit.person: Scan(row[0].visit.person, row[0].visit.session or None)
+            for row in study.rows
+        }
+        found: dict[str, list[tuple[Path, Path]]] = {}
+        for hemi in self.cohort.parts:
+            for scan in list(people.values())[:: 1 + (len(people) - 1) // _ATLAS_VOTERS]:
+                labels = self.cohort.file(scan, "dseg.label.gii", hemi=hemi, seg=self._atlas)
+                sphere = self.cohort.file(scan, "sphere.surf.gii", hemi=hemi, desc="reg")
+                if labels and sphere:
+                    found.setdefault(hemi, []).append(
+                        (self.unit.out_dir / labels, self.unit.out_dir / sphere)
+                    )
+        return found
+
+
+class RegionModel(CortexModel):
+    template = "group.html"
+
+    def files(self, scan: Scan) -> list[str]:
+        found = [
+            self.cohort.file(scan, "morph.tsv", hemi=h, seg=self._atlas) for h in self.cohort.parts
+        ]
+        return list(filter(None, found)) if all(found) else []
+
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        return Review({"regions": table_rows(Path(f"{stem}_regions.tsv"), "name")})
+
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        if self._atlas == MODEL_ATLAS:
+            require_one_model(self.cohort.scans)
+        require_one_origin(self.cohort, self._atlas, {str(scan.data[0]) for scan in study.scans})
+        column = "area_mm2" if self.measure == "area" else f"{self.measure.replace('-', '_')}_mean"
+        steps = ModelSteps(
+            self.graph, self.outcome(study), table=self.listing, columns=[column], **glm
+        )
+        self._publish_test(steps, about)
+        self._publish(steps.test["regions"], "regions.tsv", about)
+        return f"Regions: {column} in {self._atlas}, without smoothing."

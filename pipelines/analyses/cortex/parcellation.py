@@ -1,0 +1,60 @@
+"""What --parcellation-model adds to the cortical analysis, outside its graph."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.interfaces.arguments.unet import require_torch
+from morphosphere.io.files import naming
+from morphosphere.io.models import open_model
+from morphosphere.pipelines.analyses.measures import MEASURES
+from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.studies.parcellation.definitions import KIND, Definition
+from morphosphere.workflows.cortex import PARCELLATE, ParcellationModel
+
+
+@cache
+def parcellation_model(folder: Path, hemi: str) -> ParcellationModel:
+    """Refuses a model that the app cannot use on this hemisphere."""
+    require_torch()
+    with open_model(folder, KIND) as (arrays, _):
+        definition = Definition.from_arrays(arrays)
+    with naming(folder):
+        definition.require_task(labels=True)
+        definition.side_for(hemi)
+        if foreign := [name for name in definition.maps if name not in MEASURES]:
+            raise InputError(
+                f"this model needs the maps {some_of(foreign)}, which the app does not make. "
+                "Use `morphosphere parcellate` with --maps."
+            )
+    return ParcellationModel(folder, definition.maps)
+
+
+def parcellation_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+    for hemi, found in _results(status).items():
+        if found["failed"]:
+            yield (
+                f"the {SIDES[hemi]} hemisphere matches the parcellation model's template at only "
+                f"{found['registration_score']:.2f}, so its regions may be wrong."
+            )
+
+
+def require_one_model(statuses: Mapping[Scan, Mapping[str, Any]]) -> None:
+    scans: dict[str, dict[str, None]] = {}
+    for scan, status in statuses.items():
+        for found in _results(status).values():
+            scans.setdefault(found["model_checksum"], {})[scan.label] = None
+    if len(scans) > 1:
+        listing = "; ".join(f"{model} for {some_of(labels)}" for model, labels in scans.items())
+        raise InputError(
+            f"the regions come from different models: {listing}. Run the participant level again "
+            "for everyone with one --parcellation-model."
+        )
+
+
+def _results(status: Mapping[str, Any]) -> dict[str, Any]:
+    results = status["Results"]
+    return {hemi: found for hemi in SIDES if (found := results.get(f"{hemi}_{PARCELLATE}"))}

@@ -1,0 +1,118 @@
+"""One scan's diffusion job: its graph, and the name and sidecar of each product."""
+
+from pathlib import Path
+from typing import Any
+
+from morphosphere.diffusion.shells import nominal_b
+from morphosphere.io.dwimaps import model_entry, tensor_encoding, vector_encoding
+from morphosphere.io.files import file_digest
+from morphosphere.pipelines.analyses.odf.scans import RAW, plan_of
+from morphosphere.pipelines.analyses.scan_jobs import dataset_links, scan_job
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.store.provenance.bep028 import SourceNames
+from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.studies.diffusion.acquisitions import OdfPlan
+from morphosphere.workflows.diffusion import OdfSteps, Series
+from morphosphere.workflows.graph import Graph
+
+_ODF_MAPS: dict[str, dict[str, Any]] = {
+    "minimum": {"Description": "Proven lower bound of the ODF in all directions.", "Units": "1/sr"},
+    "misfit": {"Description": "RMS residual: of ln(-ln(S/S0)) for csa, and of S/S0 for csd."},
+    "gfa": {"Description": "Generalised fractional anisotropy."},
+    "entropy": {"Description": "Entropy of the ODF; ln(4 pi) if it is uniform.", "Units": "nat"},
+    "peaks": {"Description": "The three highest maxima, times their values."}
+    | vector_encoding("3vector"),
+}
+_DENSITY = {"Description": "Integral of the fibre ODF before scaling, in units of the response."}
+_TENSOR_MAPS: dict[str, dict[str, Any]] = {
+    "tensor": {"Description": "Diffusion tensor, in MRtrix's order."} | tensor_encoding(),
+    "fa": {"Description": "Fractional anisotropy."},
+    "md": {"Description": "Mean diffusivity.", "Units": "mm^2/s"},
+    "direction": {"Description": "Axis of the largest eigenvalue."}
+    | vector_encoding("unit3vector"),
+}
+
+
+def diffusion_job(candidate: Candidate, options: Options) -> Job:
+    products: list[Product] = []
+    graph, maps, names = Graph(), {}, SourceNames(dataset_links(options, [candidate.root]))
+    for series in candidate.series:
+        name, (scan, plan) = _series_name(series), plan_of(series, options)
+        settings = {
+            "model": plan.model,
+            "shell": options.shell,
+            "degree": options.odf_degree,
+            "regularisation": plan.regularisation,
+            "response": options.response,
+            "b0_threshold": options.b0_threshold,
+        }
+        steps = OdfSteps(graph, name.replace("-", "").replace("+", "_"), series, settings)
+        made = _products(candidate, series, plan, steps, names.uri(series.dwi))
+        products += made.values()
+        shared = {"Preprocessing": candidate.program, "B0Threshold": options.b0_threshold}
+        used = (s for s in scan.scheme.shells if s.volumes[0] in scan.scheme.tensor_volumes())
+        of_tensor = shared | {"TensorShells": ", ".join(str(nominal_b(s.b)) for s in used)}
+        choices = shared | {
+            "OdfModel": plan.model,
+            "Shell": nominal_b(plan.shell.b),
+            "OdfDegree": plan.degree,
+            "Regularisation": plan.regularisation,
+        }
+        if plan.model == "csd":
+            given = options.response
+            choices["Response"] = f"file {file_digest(given)[:8]}" if given else "each scan's own"
+        about = {"Step": steps.fit.name, "Entities": series.entities}
+        maps[name] = {
+            key: {"File": made[key].path.as_posix(), "Processing": own, **about}
+            for key, own in (
+                {"odf": choices} | dict.fromkeys(("tensor", "fa", "md"), of_tensor)
+            ).items()
+        }
+    source, notes = candidate.origin, candidate.notes
+    return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
+
+
+def _series_name(series: Series) -> str:
+    """What tells it from the scan's other series."""
+    own = (f"{k}-{v}" for k, v in series.entities.items() if k not in ("sub", "ses"))
+    return "_".join(own) or "dwi"
+
+
+def _products(
+    candidate: Candidate, series: Series, plan: OdfPlan, steps: OdfSteps, reference: str
+) -> dict[str, Product]:
+    entities = dict(series.entities)
+    if entities.get("desc") == "preproc":
+        del entities["desc"]
+    stem, scan = "_".join(f"{key}-{value}" for key, value in entities.items()), candidate.scan
+    common = {
+        "SpatialReference": reference,
+        "Preprocessed": candidate.stream != RAW,
+        "B0Threshold": steps.fit.arguments["b0_threshold"],
+    }
+
+    def product(key: str, ending: str, sidecar: dict[str, Any]) -> Product:
+        return Product(steps.fit[key], scan.folder / "dwi" / f"{stem}_{ending}", sidecar | common)
+
+    of_model = {"odf": plan.sidecar(), **_ODF_MAPS}
+    of_model |= {"density": _DENSITY} if plan.model == "csd" else {}
+    models = {
+        plan.model: plan.model_entry(),
+        "tensor": model_entry("tensor", {"FitMethod": "iwls"}),
+    }
+    made = {
+        key: product(key, f"model-{model}_param-{key}_dwimap.nii.gz", sidecar | models[model])
+        for model, sidecars in {plan.model: of_model, "tensor": _TENSOR_MAPS}.items()
+        for key, sidecar in sidecars.items()
+    }
+    made["mask"] = product(
+        "mask", "label-brain_mask.nii.gz", {"Description": "Fitted voxels.", "Type": "Brain"}
+    )
+    if plan.model == "csd":
+        about = {"Description": "One fibre's signal, in MRtrix's format."}
+        made["response"] = product("response", "model-csd_response.txt", about)
+    for key in ("glyphs", "colours"):
+        figure = Path(f"sub-{scan.subject}", "figures", f"{stem}_desc-{key}_figure.png")
+        made[key] = Product(steps.pictures[key], figure)
+    return made

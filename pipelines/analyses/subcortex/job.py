@@ -1,0 +1,129 @@
+"""One scan's subcortical job: its graph, and the name and sidecar of each product."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
+from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.bids.names import Scan, file_name
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.studies.segmentation.label_images import label_map
+from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.segmentation import SegmentationSteps
+from morphosphere.workflows.subcortex import LabelUnion, Structure, SubcortexSteps
+
+_TABLE = {
+    "Description": "Size and spectrum of each structure's SPHARM surface.",
+    "volume_mm3": {"Description": "Enclosed volume.", "Units": "mm^3"},
+    "area_mm2": {"Description": "Surface area.", "Units": "mm^2"},
+    "power_1": {
+        "Description": "Mean square of degree 1, and so on; free of pose.",
+        "Units": "mm^2",
+    },
+}
+
+
+def subcortex_job(candidate: Candidate, options: Options) -> Job:
+    scan, graph = candidate.scan, Graph()
+    notes: list[str] = []
+    structures: Mapping[str, LabelUnion]
+    if candidate.model:
+        labelling = SegmentationSteps(
+            graph, candidate.origin, candidate.model, both_sides=options.both_sides
+        )
+        structures = labelling.structures({n: s.numbers for n, s in candidate.structures.items()})
+        products = _label_products(scan, labelling.segment)
+    else:
+        (structures, notes), products = _present(candidate, options), []
+    fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
+    steps = SubcortexSteps(graph, structures, max_change=options.max_change, **fitting)
+
+    product = partial(_product, scan)
+    products += [
+        product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
+        _figure(scan, steps.summary["picture"], "structures"),
+    ]
+    maps = {}
+    for name in structures:
+        image, numbers = candidate.structures[name].image, structures[name][1]
+        choices = {
+            "Reconstruction": candidate.program,
+            "FreeSurferStream": candidate.stream,
+            "LabelMap": "from the T1w image" if candidate.model else _kind(image),
+            "Labels": "+".join(map(str, numbers)),
+            "ShapeDegree": options.shape_degree,
+            "ShapeBandwidth": options.shape_bandwidth,
+        }
+        about = {
+            "Description": f"Boundary of {name}.",
+            "Labels": choices["Labels"],
+            **SCANNER_FRAME,
+        }
+        fit, fitted = (
+            steps.fits[name],
+            about | choices | {"Description": f"Weighted SPHARM of {name}."},
+        )
+        products += [
+            product(steps.meshes[name]["surface"], "boundary.surf.gii", about, label=name),
+            product(fit["smoothed"], "boundary.surf.gii", fitted, label=name, desc="spharm"),
+            coefficients := product(fit["coefficients"], "spharm.npz", fitted, label=name),
+        ]
+        maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
+    source, notes = (candidate.label_maps or [candidate.origin])[0], candidate.notes + notes
+    return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
+
+
+def _kind(label_map: Path) -> str:
+    return re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", label_map.name).partition(".nii")[0]
+
+
+def _product(
+    scan: Scan, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
+) -> Product:
+    name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
+    return Product(output, scan.folder / "anat" / name, sidecar)
+
+
+def _figure(scan: Scan, output: Output, desc: str) -> Product:
+    name = file_name("figure.png", sub=scan.subject, ses=scan.session, desc=desc)
+    return Product(output, Path(f"sub-{scan.subject}", "figures", name))
+
+
+def _label_products(scan: Scan, step: Step) -> list[Product]:
+    product = partial(_product, scan, desc="model")
+    chances = "Probability of the background, then of each label in the order of the dseg.tsv."
+    return [
+        product(step["labels"], "dseg.nii.gz", {"Description": "The most probable label."}),
+        product(step["lookup"], "dseg.tsv", None),
+        product(step["probabilities"], "probseg.nii.gz", {"Description": chances}),
+        _figure(scan, step["picture"], "segmentation"),
+    ]
+
+
+def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:
+    """A default structure that the image lacks is noted; one that was asked for is an error."""
+    images = dict.fromkeys(structure.image for structure in candidate.structures.values())
+    labels = {image: label_map(image).labels for image in images}
+    numbered = {
+        name: as_numbered(structure, labels[structure.image])
+        for name, structure in candidate.structures.items()
+    }
+    if options.structures:
+        return numbered, []
+    present = {
+        name: structure
+        for name, structure in numbered.items()
+        if any((labels[structure.image] == number).any() for number in structure.numbers)
+    }
+    if not present:
+        raise InputError(
+            f"{some_of(candidate.label_maps)} holds none of {some_of(candidate.structures)}."
+        )
+    absent = [name for name in candidate.structures if name not in present]
+    return present, [f"The label map has no {some_of(absent)}."] if absent else []

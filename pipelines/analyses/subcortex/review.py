@@ -1,0 +1,80 @@
+"""Review a published model of shapes: its structures, modes and correspondence."""
+
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.reports.measurements import Column, Reading, in_words
+from morphosphere.pipelines.reports.pages import Picture, table_rows
+from morphosphere.pipelines.reports.scenes import group_shapes_scene
+
+_DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
+_MARGIN = Column("flip_margin", "Least flip margin", 2, "low")
+
+
+def review_shapes(stem: Path, status: Mapping[str, Any]) -> Review:
+    """From the files whose names begin with ``stem``, in OUT_DIR/group/MODEL."""
+    volumes: dict[str | None, list[float]] = {}
+    readings: dict[str, list[Reading]] = {}
+    flags: dict[str, list[str]] = {}
+    for member in table_rows(stem.with_name("shapes") / "members.tsv", "scan"):
+        volumes.setdefault(member["structure"], []).append(float(member["volume_mm3"] or "nan"))
+        label = _label(member)
+        cells = {_DISTANCE: member["distance_mm"], _MARGIN: member["flip_margin"]}
+        readings.setdefault(label, []).extend((c, float(v)) for c, v in cells.items() if v)
+        if member["flags"]:
+            name = in_words(str(member["structure"]))
+            flags.setdefault(label, []).append(f"{name}: {member['flags']}.")
+    structures = table_rows(Path(f"{stem}_structures.tsv"), "name")
+    found = [row for row in structures if _is_significant(row)]
+    has_maps = "share_positive" in structures[0]
+    context = {
+        "structures": structures,
+        "found": sorted(found, key=lambda row: -abs(float(row.get("t") or row.get("f") or 0))),
+        "volumes": {name: (statistics.mean(v), statistics.stdev(v)) for name, v in volumes.items()},
+        "sheets": _pictures(stem.with_name("shapes") / "sheets.tsv"),
+        "scene": group_shapes_scene(stem.parents[2], status) if has_maps else None,
+        "has_maps": has_maps,
+    }
+    checks = [f"the {len(flags)} scan(s) with a flagged shape. They are in the model."]
+    modes = _modes(stem) if "modes" in status["Results"] else {}
+    return Review(context | modes, checks if flags else [], readings, flags, _faulty(stem, status))
+
+
+def _label(row: Mapping[str, str | None]) -> str:
+    ids = (row["participant_id"], row.get("session_id"))
+    return "_".join(part for part in ids if part and part != "ses-none")
+
+
+def _is_significant(structure: Mapping[str, str | None]) -> bool:
+    if "share_positive" not in structure:
+        return float(structure["p_corrected"] or 1) <= ALPHA
+    return any(float(structure[f"share_{sign}"] or 0) for sign in ("positive", "negative"))
+
+
+def _faulty(stem: Path, status: Mapping[str, Any]) -> dict[str, str]:
+    if "left_out" not in status["Results"]["align"]:
+        return {}
+    rows = table_rows(stem.with_name("shapes") / "faulty.tsv", "scan")
+    return {_label(row): str(row["reason"]) for row in rows}
+
+
+def _pictures(table: Path) -> list[tuple[str | None, Picture]]:
+    out_dir, rows = table.parents[3], table_rows(table, "path")
+    folder = table.parent.relative_to(out_dir).as_posix()
+    return [(row["structure"], Picture.read(out_dir, f"{folder}/{row['path']}")) for row in rows]
+
+
+def _modes(stem: Path) -> dict[str, Any]:
+    folder = stem.with_name("modes")
+    modes = table_rows(folder / "modes.tsv", "mode")
+    return {
+        "shares": {
+            (row["structure"], int(row["mode"] or 0)): row["cumulative_share"] for row in modes
+        },
+        "mode_pictures": _pictures(folder / "pictures.tsv"),
+        "global_tests": table_rows(Path(f"{stem}_desc-global_structures.tsv"), "name"),
+    }

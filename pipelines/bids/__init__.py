@@ -1,0 +1,1 @@
+"""A dataset as BIDS lays it out: names, scans, covariates and exclusions."""

@@ -1,0 +1,43 @@
+"""Find the tables of a BIDS dataset that hold a model's variables."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.stats.covariates import unknown_column
+from morphosphere.studies.design.declared import is_family, is_site
+from morphosphere.studies.design.enrolment import ELAPSED, SESSION
+from morphosphere.studies.design.listing import read_source
+
+
+def further_tables(bids_dir: Path, subjects: Iterable[str], variables: Sequence[str]) -> list[Path]:
+    """Those beside participants.tsv. phenotype/ is searched only for what the others lack.
+
+    Tables that declare families or sites count too, though the model does not name them.
+    """
+    own = (bids_dir / f"sub-{subject}/sub-{subject}_sessions.tsv" for subject in sorted(subjects))
+    sessions = [
+        path for path in (bids_dir / "sessions.tsv", *own) if path.exists() or path.is_symlink()
+    ]
+    tables = {path: read_source(path).table for path in [bids_dir / "participants.tsv", *sessions]}
+    found = [p for p in sessions if any(map(tables[p].find, variables)) or _declared(tables[p])]
+    others = sorted(bids_dir.glob("phenotype/[!.]*.tsv"))
+    lacking = [name for name in variables if not any(table.find(name) for table in tables.values())]
+    if lacking := [name for name in lacking if name not in (SESSION, "session_id", ELAPSED)]:
+        phenotypes = {path: read_source(path).table for path in others}
+        for name in lacking:
+            if not (holders := [path for path, table in phenotypes.items() if table.find(name)]):
+                raise unknown_column(name, (tables | phenotypes).values())
+            found += holders
+    known = {name for table in tables.values() for name in _declared(table)}
+    for path in others:
+        # One that is no table of people declares nothing, and the model does not need it.
+        with suppress(InputError):
+            found += [path] if _declared(read_source(path).table) - known else []
+    return list(dict.fromkeys(found))
+
+
+def _declared(table: Table) -> set[str]:
+    return {name.casefold() for name in table.columns if is_family(name) or is_site(name)}

@@ -1,1 +1,0 @@
-"""Find each scan's files in FreeSurfer folders and GIFTI derivatives."""

@@ -1,0 +1,1 @@
+"""The group level: who enters a model, what it is called, and its run."""

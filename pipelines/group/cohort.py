@@ -1,0 +1,59 @@
+"""The participant level's maps that one model may use."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import some_of
+from morphosphere.pipelines.analyses.quality import scan_warnings
+from morphosphere.pipelines.bids.names import Scan, first_named, parse_name
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The statuses of usable scans, and why the others are left out.
+
+    ``parts`` are the hemispheres or structures that all of them have. ``excluded`` has the
+    reasons that --exclude gave. Among those left out, ``lacking`` have no result, and ``awaited``
+    may yet get one. ``faults`` has the codes of what is known to be wrong with a scan, whether
+    it was left out or kept.
+    """
+
+    measure: str
+    parts: list[str]
+    scans: dict[Scan, dict[str, Any]]
+    left_out: dict[str, str]
+    rare_parts: list[str]
+    excluded: dict[str, str]
+    lacking: list[str] = field(default_factory=list)
+    awaited: list[Scan] = field(default_factory=list)
+    faults: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def entry(self, scan: Scan, part: str) -> dict[str, Any]:
+        found: dict[str, Any] = self.scans[scan]["Maps"][part][self.measure]
+        return found
+
+    def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
+        """Another of a scan's outputs, by the end of its name and some of its entities."""
+        return first_named(self.scans[scan]["Files"], ending, **entities)
+
+    def atlases(self) -> list[str]:
+        """The parcellations that the scans have, commonest first."""
+        names = (name for status in self.scans.values() for name in status["Files"])
+        found = (
+            parse_name(Path(n).name)[0].get("seg") for n in names if n.endswith("_dseg.label.gii")
+        )
+        return [name for name, _ in Counter(filter(None, found)).most_common()]
+
+    def warnings(self) -> list[str]:
+        rare = [
+            f"{some_of(self.rare_parts)}: most scans lack it or have it wrong, so it is not tested."
+        ]
+        concerned: dict[str, list[str]] = {}
+        for scan, status in self.scans.items():
+            for warning in scan_warnings(status):
+                concerned.setdefault(warning, []).append(scan.label)
+        own = [f"{some_of(labels, 30)}: {warning}" for warning, labels in concerned.items()]
+        return [*self.notes, *(rare if self.rare_parts else []), *own]

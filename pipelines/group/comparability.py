@@ -1,0 +1,113 @@
+"""Refuse a model whose maps differ for reasons other than the people."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.diffusion.shells import nominal_b
+from morphosphere.io.files import has_digest
+from morphosphere.pipelines.analyses.measures import CHOICES
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.group.cohort import Cohort
+from morphosphere.pipelines.store.staleness import changed_source
+
+_MOST_NAMED = 30
+_OF_THE_SOURCE = ("Reconstruction", "LabelMap", "Labels", "Preprocessing")
+
+
+def shared_processing(
+    cohort: Cohort, scans: list[Scan], options: Options
+) -> dict[str, dict[str, Any]]:
+    """Each part's processing choices, which must be the same for every scan."""
+    shared: dict[str, dict[str, Any]] = {part: {} for part in cohort.parts}
+    for part, choices in shared.items():
+        made = {scan.label: cohort.entry(scan, part)["Processing"] for scan in scans}
+        for choice in dict.fromkeys(choice for own in made.values() for choice in own):
+            groups: dict[Any, list[str]] = {}
+            for label, own in made.items():
+                groups.setdefault(value := own.get(choice, "not recorded"), []).append(label)
+            may_differ = choice in _OF_THE_SOURCE and options.allow_mixed_reconstructions
+            if len(groups) > 1 and not may_differ:
+                _refuse_mix(choice, groups)
+            choices[choice] = " and ".join(groups) if len(groups) > 1 else value
+        _require_as_stated(choices, options)
+    return shared
+
+
+def require_one_origin(cohort: Cohort, atlas: str, enrolled: Collection[str]) -> None:
+    """Regions that were carried over from fsaverage lie elsewhere than a subject's own."""
+    carried = [
+        scan.label
+        for scan, status in cohort.scans.items()
+        if scan.label in enrolled
+        and any(f"{hemi}_atlas_{atlas}" in status["Results"] for hemi in cohort.parts)
+    ]
+    if 0 < len(carried) < len(enrolled):
+        raise InputError(
+            f"the {atlas} regions of {some_of(carried, _MOST_NAMED)} were carried over from "
+            "fsaverage, and the others' are their own, which would pass for a difference between "
+            "people. Restore those annotations, or name those scans in --exclude."
+        )
+
+
+def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Options) -> None:
+    """The files must be as they were written, and so must the files that they were made from."""
+
+    def is_intact(scan: Scan) -> bool:
+        return all(
+            has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in files[scan]
+        )
+
+    scans = list(files)
+    intact = threaded_map(is_intact, scans)
+    if damaged := [scan.label for scan, ok in zip(scans, intact, strict=True) if not ok]:
+        raise InputError(
+            f"the {cohort.measure} maps of {some_of(damaged, _MOST_NAMED)} are missing or were "
+            "altered. Run the participant level again to restore them."
+        )
+    sources = threaded_map(lambda scan: changed_source(cohort.scans[scan], options.bids_dir), scans)
+    if changed := list(filter(None, sources)):
+        raise InputError(
+            f"these files have changed since they were processed: {some_of(changed)}. "
+            "Run the participant level again."
+        )
+
+
+def _refuse_mix(choice: str, groups: dict[Any, list[str]]) -> None:
+    listing = "; ".join(
+        f"{value} for {some_of(labels, _MOST_NAMED)}"
+        for value, labels in sorted(groups.items(), key=lambda item: len(item[1]))
+    )
+    raise InputError(
+        "the scans were not processed alike, which would pass for a difference between people. "
+        f"{CHOICES[choice].title}: {listing}. Run the participant level again for everyone with "
+        f"{CHOICES[choice].remedy}."
+    )
+
+
+def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
+    """The group level cannot smooth or register, so it must not seem to."""
+    asked = {
+        "fwhm": ("SmoothingFWHM", options.fwhm),
+        "density": ("Density", options.density),
+        "degree": ("Degree", "F test" if options.degree == "auto" else options.degree),
+        "bandwidth": ("Bandwidth", options.bandwidth),
+        "shape_degree": ("ShapeDegree", options.shape_degree),
+        "shape_bandwidth": ("ShapeBandwidth", options.shape_bandwidth),
+        "remap": ("Registration", "morphosphere"),
+        "derive_thickness": ("ThicknessSource", "white and pial surfaces"),
+        "odf_model": ("OdfModel", options.odf_model),
+        "odf_degree": ("OdfDegree", options.odf_degree),
+        "odf_regularisation": ("Regularisation", options.odf_regularisation),
+        "b0_threshold": ("B0Threshold", options.b0_threshold),
+        "shell": ("Shell", nominal_b(options.shell or 0)),
+        "fs_stream": ("FreeSurferStream", options.fs_stream),
+    }
+    for option, (choice, value) in asked.items():
+        if option in options.stated and choices.get(choice, value) != value:
+            raise InputError(
+                f"--{option.replace('_', '-')} acts at the participant level, whose maps have "
+                f"{CHOICES[choice].title}: {choices[choice]}. Run that level with it first."
+            )

@@ -1,0 +1,115 @@
+"""Gather the participant level's maps for one model."""
+
+from collections import Counter
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.pipelines.analyses.known import MODELS
+from morphosphere.pipelines.analyses.quality import Fault, evidence_of, failure, faults_of
+from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.bids.exclusion_files import Exclusion
+from morphosphere.pipelines.bids.exclusions import excluded_scans
+from morphosphere.pipelines.bids.filters import passes, read_filter
+from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.group.cohort import Cohort
+from morphosphere.pipelines.group.unprocessed import Roll
+
+Statuses = dict[Scan, dict[str, Any]]
+
+
+def gather_cohort(
+    options: Options, analysis: str, measure: str, roll: Roll, exclusions: list[Exclusion]
+) -> Cohort:
+    """The scans that can enter a model of this measure, and why the others cannot."""
+    model = MODELS[analysis]
+    measure, query = model.made_from or measure, read_filter(options.bids_filter_file, model.query)
+    statuses, awaited, hopeless, sessions = roll
+    absent = {scan: why for scan, own in statuses.items() if (why := failure(own))}
+    absent |= hopeless | awaited
+    selected = _selected(options, roll.scans, query)
+    excluded = excluded_scans(exclusions, selected, analysis)
+    left_out = {
+        label: f"was excluded: {why or 'no reason given'}" for label, why in excluded.items()
+    }
+    usable, selected = {}, [scan for scan in selected if scan.label not in excluded]
+    for scan in selected:
+        if scan in absent:
+            left_out[scan.label] = absent[scan]
+        elif chosen := model.narrowed(scan, statuses[scan], measure, query):
+            usable[scan] = chosen
+        else:
+            left_out[scan.label] = "has no series that passes the filter"
+    found = faults_of({scan: evidence_of(statuses[scan]) for scan in usable})
+    counts = _count_parts(usable, measure, {} if options.keep_faulty else found)
+    parts = model.choose_parts(+counts, list(usable.values()), options)
+    faults = _relevant(found, usable, parts or list(counts), options)
+    notes = [
+        f"ses-{name}: its {len(scans)} scans were never processed, and are not in the model."
+        for name, scans in sorted(sessions.items())
+    ]
+    for scan, status in list(usable.items()):
+        wrong = "; ".join(fault.text for fault in faults.get(scan, ()))
+        lacking = [p for p in parts or SIDES if measure not in status["Maps"].get(p, ())]
+        if wrong and not options.keep_faulty:
+            left_out[scan.label] = wrong
+        elif lacking:
+            names = " or ".join(SIDES.get(part, part) for part in lacking)
+            left_out[scan.label] = f"has no {names} {measure} map"
+        elif wrong:
+            notes.append(f"{scan.label}: it {wrong}, but --keep-faulty keeps it in the model.")
+    if not (usable := {s: own for s, own in usable.items() if s.label not in left_out}):
+        reasons = some_of((f"{label} {why}" for label, why in left_out.items()), 3)
+        hint = ". If that is mistaken, add --keep-faulty." if faults else ""
+        raise InputError(f"no scan can enter the model: {reasons}{hint}")
+    return Cohort(
+        measure,
+        parts,
+        usable,
+        left_out,
+        [] if options.structures else sorted(set(counts) - set(parts)),
+        excluded,
+        lacking=[scan.label for scan in selected if scan in absent],
+        awaited=[scan for scan in selected if scan in awaited],
+        faults={scan.label: [fault.code for fault in own] for scan, own in faults.items()},
+        notes=notes,
+    )
+
+
+def _count_parts(usable: Statuses, measure: str, faults: dict[Scan, list[Fault]]) -> Counter[str]:
+    """A structure that is wrong in most scans is to be dropped, and not all those scans."""
+    counts = Counter[str]()
+    for scan, status in usable.items():
+        spoiled = {part for fault in faults.get(scan, ()) for part in fault.parts}
+        counts.update(
+            {p: int(p not in spoiled) for p, own in status["Maps"].items() if measure in own}
+        )
+    return counts
+
+
+def _relevant(
+    faults: dict[Scan, list[Fault]], usable: Statuses, parts: list[str], options: Options
+) -> dict[Scan, list[Fault]]:
+    """The faults in what this model uses."""
+    relevant = {}
+    for scan, own in faults.items():
+        steps = [maps["odf"]["Step"] for maps in usable[scan].get("Series", ())]
+        if found := [f for f in own if f.spoils([*parts, *steps, options.regions or ""])]:
+            relevant[scan] = found
+    return relevant
+
+
+def _selected(options: Options, scans: list[Scan], query: dict[str, Any]) -> list[Scan]:
+    subjects, sessions = set(options.participant_label), set(options.session_label)
+    unknown = [f"sub-{s}" for s in sorted(subjects - {scan.subject for scan in scans})]
+    unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in scans})]
+    if unknown:
+        raise InputError(f"{options.out_dir} holds no results for {some_of(unknown)}.")
+    has_sessions = any(scan.session for scan in scans)
+    wanted = {key: value for key, value in query.items() if key == "ses" and has_sessions}
+    return [
+        scan
+        for scan in scans
+        if (not subjects or scan.subject in subjects)
+        and (scan.session in sessions if sessions else passes(parse_name(scan.label)[0], wanted))
+    ]

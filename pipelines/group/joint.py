@@ -1,0 +1,93 @@
+"""The correction of several models as one family, which is published as a model of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.interfaces.nodes.correct_jointly import correct_jointly
+from morphosphere.io.files import has_digest
+from morphosphere.pipelines.bids.names import file_name, parse_name
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.group.questions import require_same_question
+from morphosphere.pipelines.store.derivatives import Unit, model_units
+from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
+from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.workflows.graph import Graph
+
+_MAP_OF = {"max": "p_fwe", "fdr": "p_fdr"}
+
+
+def joint_job(members: Sequence[Job], options: Options) -> Job:
+    """It reads the members' published files, so it runs after them."""
+    if not members[1:]:
+        raise InputError(
+            "--joint needs two or more models, and this run has one. Name several measures, as in "
+            "--measure thickness area, or several analyses."
+        )
+    labels = [member.unit.label for member in members]
+    name = (
+        f"{options.model_name}Joint"
+        if options.model_name
+        else f"joint{digest_of(sorted(labels))[:6]}"
+    )
+    unit, graph, products = Unit(options.out_dir, f"model-{name}"), Graph(), []
+    question = {"analysis": "joint", "members": sorted(labels)}
+    if not options.overwrite:
+        require_same_question(unit, question)
+    about = {member.unit.label: _about(member) for member in members}
+    family = f"Everything that is tested in {', '.join(labels)}."
+    files = {member.unit.label: _test_files(member) for member in members}
+    p = _MAP_OF.get(options.correction, "p_corrected")
+    for label, own in files.items():
+        given = {"p": p, "p_right": f"{p}_right", "peaks": "peaks", "regions": "regions"}
+        paths = {key: own[output] for key, output in given.items() if output in own}
+        others = [files[other]["resamples"] for other in labels if other != label]
+        step = graph.add(
+            step_of(label), correct_jointly, resamples=own["resamples"], others=others, **paths
+        )
+        for key, path in paths.items():
+            is_map, (entities, ending) = key in ("p", "p_right"), parse_name(path.name)
+            entities |= {"model": name, "desc": label.removeprefix("model-")}
+            text = f"The table of {label}; p_joint is its corrected p, over the whole family."
+            if is_map:
+                entities["stat"] = "pJoint"
+                text = f"The corrected p of {label}, over the whole family; 1 where not tested."
+            sidecar = {"Description": text, "Family": family, "Correction": options.correction}
+            output = step[key.replace("p", "p_joint", 1) if is_map else key]
+            place = Path("group", unit.label, file_name(ending, **entities))
+            products.append(Product(output, place, sidecar | about[label]))
+    facts = {"Analysis": "joint", "Members": labels, "Models": about, "Question": question}
+    facts |= {"Correction": options.correction}
+    return Job(unit, graph, products, members[0].sources, facts)
+
+
+def step_of(member: str) -> str:
+    """The step, and so the entry of Results, that corrects a member."""
+    return member.replace("-", "_")
+
+
+def families_of(member: Unit) -> dict[str, dict[str, Any]]:
+    """The statuses of the joint corrections that hold for a model as it is now, by label."""
+    statuses = {unit.label: unit.status() for unit in model_units(member.out_dir)}
+    return {
+        label: status
+        for label, status in statuses.items()
+        if member.label in status.get("Members", ())
+        and status["Status"] == "complete"
+        and all(
+            has_digest(member.out_dir / uri.removeprefix(OWN_DATASET), seen["SHA-256"])
+            for uri, seen in status["SourceFiles"].items()
+        )
+    }
+
+
+def _about(member: Job) -> dict[str, Any]:
+    return {key: member.facts[key] for key in ("Analysis", "Measure", "Formula", "Contrast")}
+
+
+def _test_files(member: Job) -> dict[str, Path]:
+    """Where the outputs of its main test are published."""
+    own = (product for product in member.products if product.output.step == "glm")
+    return {product.output.name: member.unit.out_dir / product.path for product in own}

@@ -1,0 +1,219 @@
+"""What all group models share: their listing, their question, and the names of their products."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.interfaces.arguments.glm import ChangeName
+from morphosphere.interfaces.nodes.picture import picture
+from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
+from morphosphere.pipelines.analyses.measures import POSITIVE, Measure
+from morphosphere.pipelines.bids.names import Scan, as_label, file_name
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.group.cohort import Cohort
+from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.reports.pages import PRINT
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.publishing import Product
+from morphosphere.stats.effects import is_slope
+from morphosphere.studies.design.enrolment import ELAPSED
+from morphosphere.studies.design.study import Study
+from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.group import ModelSteps, Outcome
+
+Processing = dict[str, dict[str, Any]]
+Status = dict[str, Any]
+_SIZE = "Effect size, of the kind that EffectSize names"
+_FAMILY = "Every place that this model tests, and no other measure or analysis."
+# Each map's entities stat and desc, and its description.
+_STATISTICS = {
+    "t": ("t", "", "t statistic"),
+    "f": ("F", "", "F statistic"),
+    "tfce": ("tfce", "", "Threshold-free cluster enhancement"),
+    "effect": ("effect", "", "Estimate of the contrast"),
+    "effect_low": ("effectLow", "", "Lower pointwise 95% confidence limit of the estimate"),
+    "effect_high": ("effectHigh", "", "Upper pointwise 95% confidence limit of the estimate"),
+    "effect_size": ("size", "", _SIZE),
+    "effect_size_low": ("sizeLow", "", f"{_SIZE}: lower pointwise 95% confidence limit"),
+    "effect_size_high": ("sizeHigh", "", f"{_SIZE}: upper pointwise 95% confidence limit"),
+    "p_fwe": (
+        "p",
+        "fwe",
+        "Two-sided p, corrected by the largest statistic over all that is tested",
+    ),
+    "p_corrected": ("pCorrected", "", "Two-sided family-wise p by the chosen correction"),
+    "p_fdr": ("q", "fdr", "Two-sided p, adjusted for the false discovery rate"),
+    "p_uncorrected": ("pUncorrected", "", "Two-sided p by resampling, not corrected"),
+}
+_TABLES = {"model": "summary.json", "resamples": "resamples.json"}
+# The figures that are drawn again for a paper, by node and name, and with which arguments.
+_FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
+    (picture, "significant"): {"zoom": 3},
+    (plot_clusters, "scatter"): {"format": "pdf"},
+    (plot_clusters, "trajectories"): {"format": "pdf"},
+}
+
+
+class Model(ABC):
+    """``build`` fills ``graph`` and ``products``. ``template`` is the report's.
+
+    ``own_options`` are those that only this model takes. They enter its name, as
+    ``naming_options`` do even at their defaults. ``query`` is its part of --bids-filter-file.
+    ``made_from`` is the participant level's map, if all measures come from one.
+    """
+
+    measures: dict[str, Measure]
+    template = "group.html"
+    own_options: tuple[str, ...] = ()
+    naming_options: tuple[str, ...] = ()
+    query = "t1w"
+    made_from: str | None = None
+
+    def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: Options) -> None:
+        self.unit, self.cohort, self.measure, self.options = unit, cohort, measure, options
+        self.folder = Path("group", unit.label)
+        self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
+        self.graph = Graph()
+        self.products: list[Product] = []
+
+    @staticmethod
+    def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
+        """A scan's status with only the maps that pass the filter; None if none does."""
+        return status
+
+    @staticmethod
+    def choose_parts(counts: Counter[str], statuses: list[Status], options: Options) -> list[str]:
+        """The hemispheres or structures to test, given how many scans have each."""
+        return sorted(counts)
+
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        """What the report shows of a published model, beyond what all models share.
+
+        Its files' names begin with ``stem``, which is OUT_DIR/group/LABEL/LABEL.
+        """
+        return Review()
+
+    def files(self, scan: Scan) -> list[str]:
+        """The participant level's files that are tested, relative to the output dataset."""
+        return [self.cohort.entry(scan, part)["File"] for part in self.cohort.parts]
+
+    def table(self, scans: list[Scan]) -> Table:
+        """The listing for ``glm``, whose paths are relative to it. It follows ``build``."""
+        rows = [
+            dict(zip(("path", "path_right"), map(self._listed, self.files(s)), strict=False))
+            for s in scans
+        ]
+        return self._table(scans, rows)
+
+    @abstractmethod
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        """Returns a line that says what is tested."""
+
+    @property
+    def change(self) -> ChangeName | None:
+        if self.options.change != "relative-rate" or self.measures[self.measure].sign == POSITIVE:
+            return self.options.change
+        if self.measure != "dilatation":
+            raise InputError(
+                f"{self.measure} can be negative, so it has no relative rate. Use rate."
+            )
+        return "dilatation-rate"
+
+    def outcome(self, study: Study) -> Outcome:
+        measure, name = self.measures[self.measure], self.measure.replace("-", " ")
+        per = "year" if study.has_dates else f"unit of {self.options.time}"
+        kind, units = {
+            None: (name, measure.units),
+            "difference": (f"change in {name}", measure.units),
+            "rate": (f"rate of {name}", f"{measure.units} per {per}"),
+        }.get(self.change, (f"relative rate of {name}", f"fraction per {per}"))
+        along = ", along the effect" if measure.is_vector else ""
+        visits = (
+            f"{name}{along} ({measure.units})" if len(study.scans) > len(study.people) else None
+        )
+        signed = not measure.is_vector and study.design.tests == 1
+        steps = [per if name == ELAPSED else f"unit of {name}" for name in study.design.slopes]
+        # A weighted sum of columns may mix slopes with levels, so only one column gets a divisor.
+        effect_units = " per ".join(
+            [units, *(steps if isinstance(study.design.tested, int) else ())]
+        )
+        size = "partial r" if is_slope(study.design.matrix, study.design.tested) else "Cohen's d"
+        size = size if signed else "adjusted partial eta squared"
+        return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed, size)
+
+    @staticmethod
+    def _listed(name: str) -> str:
+        return f"../../{name}"
+
+    @staticmethod
+    def _table(scans: list[Scan], rows: list[dict[str, str]]) -> Table:
+        """One row for each of the scans, which may repeat; with their IDs in front."""
+        columns: dict[str, list[str | None]] = {
+            "participant_id": [f"sub-{s.subject}" for s in scans]
+        }
+        if any(scan.session for scan in scans):
+            columns["session_id"] = [f"ses-{scan.session or 'none'}" for scan in scans]
+        columns |= {name: [row[name] for row in rows] for name in rows[0]}
+        return Table(columns, [scan.label for scan in scans])
+
+    def _publish(self, output: Output, ending: str, sidecar: Any = None, **entities: str) -> None:
+        self.products.append(Product(output, self.folder / self._name(ending, **entities), sidecar))
+
+    def _name(self, ending: str, **entities: str) -> str:
+        return file_name(ending, model=self.unit.label.removeprefix("model-"), **entities)
+
+    def _publish_test(self, steps: ModelSteps, about: dict[str, Any]) -> None:
+        for name, output in steps.tables.items():
+            self._publish(
+                output, _TABLES.get(name, f"{name}.tsv"), about if name == "peaks" else None
+            )
+        self._publish_figures(steps.plots)
+
+    def _publish_maps(
+        self,
+        steps: ModelSteps,
+        about: dict[str, Any],
+        ending: str = "",
+        *,
+        images: bool = False,
+        **where: str,
+    ) -> None:
+        """One mesh's maps or, with ``images``, those of voxels."""
+        maps = steps.maps(ending)
+        values, mask = ("nii.gz", "nii.gz") if images else ("func.gii", "label.gii")
+        self._publish(
+            maps.pop("tested"), f"mask.{mask}", {"Description": "What was tested."}, **where
+        )
+        counts = {"Description": "How many people, or families, were tested here."}
+        self._publish(maps.pop("counts"), f"count.{values}", counts, **where)
+        coverage = {"Description": "Share of the scans with a value here."}
+        self._publish(maps.pop("coverage"), f"coverage.{values}", coverage, **where)
+        for key, output in maps.items():
+            stat, desc, text = _STATISTICS[key]
+            desc = as_label(steps.correction) if key == "p_corrected" else desc
+            sidecar = {"Description": f"{text}; {int(key.startswith('p_'))} where not tested."}
+            sidecar |= {"Units": steps.outcome.units} if stat.startswith("effect") else {}
+            sidecar |= {"EffectSize": steps.outcome.size} if stat.startswith("size") else {}
+            sidecar |= {"Family": _FAMILY} if key in ("p_fwe", "p_corrected", "p_fdr") else {}
+            self._publish(
+                output, f"statmap.{values}", sidecar | about, **where, stat=stat, desc=desc
+            )
+
+    def _publish_figures(self, figures: Mapping[str, Output], **where: str) -> None:
+        for key, output in figures.items():
+            self._publish(output, "figure.png", desc=key, **where)
+            step = self.graph.steps[output.step]
+            if settings := _FOR_PRINT.get((step.node, key)):
+                name = f"{step.name}_print"
+                again = self.graph.steps.get(name) or self.graph.add(
+                    name, step.node, **step.arguments, **settings
+                )
+                file = self._name(f"figure.{settings.get('format', 'png')}", desc=key, **where)
+                self.products.append(Product(again[output.name], self.folder / PRINT / file))

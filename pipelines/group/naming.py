@@ -1,0 +1,57 @@
+"""The name under which a model is published."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.pipelines.analyses.known import MODELS
+from morphosphere.pipelines.bids.filters import read_filter
+from morphosphere.pipelines.bids.names import as_label
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.stats.contrasts import split_name
+
+_NAMING = (
+    "correction",
+    "cluster_p",
+    "variance",
+    "shuffle",
+    "blocks",
+    "whole_blocks",
+    "time",
+    "change",
+    "ignore_columns",
+    "keep_faulty",
+)
+
+
+def model_name(
+    analysis: str, measure: str, options: Options, excluded: Iterable[str], ending: str = ""
+) -> str:
+    """Different models get different names. ``ending`` tells apart those of one --model-name."""
+    if (name := options.model_name) is not None:
+        if not name or as_label(name) != name:
+            raise InputError(f"--model-name takes letters and digits only, not {name!r}.")
+        return name + ending
+    lists = [options.reference, options.participant_label, options.session_label]
+    extras = [getattr(options, name) for name in MODELS[analysis].naming_options]
+    model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
+    others = departures(analysis, options, excluded)
+    digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
+    name, contrast = split_name(options.contrast or "")
+    return as_label(f"{measure} {name or contrast}")[:48] + digest[:6]
+
+
+def departures(analysis: str, options: Options, excluded: Iterable[str]) -> dict[str, Any]:
+    """Options at their defaults stay out, so that adding one to the app renames no stored model."""
+    names, defaults = (*_NAMING, *MODELS[analysis].own_options), app_parser().defaults
+    others = {n: getattr(options, n) for n in names if getattr(options, n) != defaults[n]}
+    others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
+    return others | ({"filter": query} if (query := _choosing_query(analysis, options)) else {})
+
+
+def _choosing_query(analysis: str, options: Options) -> dict[str, object]:
+    """The part of --bids-filter-file that chooses among the participant level's results."""
+    query = read_filter(options.bids_filter_file, MODELS[analysis].query)
+    return {key: query[key] for key in sorted(query) if key == "ses" or analysis == "odf"}

@@ -1,0 +1,270 @@
+"""Check the group level's question, and plan a model for each analysis. Nothing is written."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import Table
+from morphosphere.pipelines.analyses.known import MODELS, model_of
+from morphosphere.pipelines.bids.covariate_files import further_tables
+from morphosphere.pipelines.bids.exclusion_files import Exclusion
+from morphosphere.pipelines.bids.exclusions import (
+    excluded_scans,
+    read_exclusions,
+)
+from morphosphere.pipelines.bids.names import Scan, as_label
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.group.cohort import Cohort
+from morphosphere.pipelines.group.comparability import require_current, shared_processing
+from morphosphere.pipelines.group.gathering import gather_cohort
+from morphosphere.pipelines.group.model import Model
+from morphosphere.pipelines.group.naming import model_name
+from morphosphere.pipelines.group.questions import question_of, require_same_question
+from morphosphere.pipelines.group.unprocessed import Roll, call_roll
+from morphosphere.pipelines.reports.scan_table import scan_ids
+from morphosphere.pipelines.store.derivatives import Unit, scan_units
+from morphosphere.pipelines.store.locations import linked_folders
+from morphosphere.pipelines.store.provenance.bep028 import SourceNames
+from morphosphere.pipelines.store.publishing import Job
+from morphosphere.studies.design.listing import listing_of
+from morphosphere.studies.design.study import Question, Study, read_study
+from morphosphere.workflows.group import Outcome
+
+_SETTINGS = ("permutations", "seed", "correction", "cluster_p", "variance", "shuffle")
+_MOST_NAMED = 20
+
+
+class PlannedModel(NamedTuple):
+    """The job reads ``table`` from ``listing``. ``description`` tells the user what is tested."""
+
+    job: Job
+    listing: Path
+    table: Table
+    description: str
+
+
+class Asked(NamedTuple):
+    """One model of a run. ``ending`` follows --model-name, to tell it from the run's others."""
+
+    analysis: str
+    measure: str
+    ending: str
+
+
+def plan_models(options: Options) -> list[PlannedModel]:
+    """A model for each measure of each analysis. All that can be refused is refused here."""
+    scans: dict[str, list[Scan]] = {}
+    for unit in scan_units(options.out_dir):
+        scans.setdefault(unit.analysis, []).append(unit.scan)
+    models = _models(options, scans)
+    rolls = {name: call_roll(options, name) for name in dict.fromkeys(m.analysis for m in models)}
+    for name, roll in rolls.items():
+        scans[name] = [*roll.scans, *chain.from_iterable(roll.sessions.values())]
+    exclusions = read_exclusions(options, scans)
+    return [_prepare(asked, options, rolls[asked.analysis], exclusions) for asked in models]
+
+
+def check_model(options: Options, scans: Mapping[str, Sequence[Scan]]) -> None:
+    """Refuse what can be refused before the planned ``scans`` of each analysis are processed."""
+    models, exclusions = _models(options, scans), read_exclusions(options, scans)
+    for asked in models:
+        planned = scans.get(asked.analysis, ())
+        excluded = excluded_scans(exclusions, planned, asked.analysis)
+        model, _ = _model(asked, Cohort(asked.measure, [], {}, {}, [], excluded), options)
+        _study(model, {scan: True for scan in planned if scan.label not in excluded})
+
+
+def chosen_measures(options: Options, analysis: str) -> list[str]:
+    """Those of --measure that this analysis has or, without that option, its default."""
+    known = list(MODELS[analysis].measures)
+    return [name for name in dict.fromkeys(options.measure or known[:1]) if name in known]
+
+
+def _models(options: Options, present: Collection[str]) -> list[Asked]:
+    models = []
+    for rank, analysis in enumerate(_analyses(options, present)):
+        measures = chosen_measures(options, analysis)
+        for measure in measures:
+            words = [analysis] if rank else []
+            words += [measure] if measures[1:] else []
+            ending = "".join(as_label(word.title()) for word in words)
+            models.append(Asked(analysis, measure, ending))
+    return models
+
+
+def _analyses(options: Options, present: Collection[str]) -> list[str]:
+    if not (options.formula and options.contrast):
+        raise InputError(
+            'the group level needs a model, such as --formula "group + age" --contrast group.'
+        )
+    if not present:
+        raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
+    asked = options.analyses or sorted(present)
+    candidates = [name for name in MODELS if name in asked]
+    chosen = [name for name in candidates if chosen_measures(options, name)]
+    covered = {measure for name in chosen for measure in chosen_measures(options, name)}
+    if unknown := [measure for measure in options.measure if measure not in covered]:
+        _refuse_measures(candidates[0], unknown)
+    if options.analyses and chosen != candidates:
+        _refuse_measures(next(name for name in candidates if name not in chosen), options.measure)
+    for name, model in MODELS.items():
+        if name not in chosen and (unused := options.stated & set(model.own_options)):
+            flag = min(unused).replace("_", "-")
+            raise InputError(f"--{flag} is for the {name} analysis, which this run lacks.")
+    return chosen
+
+
+def _refuse_measures(analysis: str, measures: list[str]) -> NoReturn:
+    raise InputError(
+        f"the {analysis} analysis has no measure {' or '.join(measures)}. It has "
+        f"{', '.join(MODELS[analysis].measures)}."
+    )
+
+
+def _model(asked: Asked, cohort: Cohort, options: Options) -> tuple[Model, dict[str, Any]]:
+    """With its question, under a name that holds no other question's results."""
+    analysis, measure, ending = asked
+    name = model_name(analysis, measure, options, cohort.excluded, ending)
+    unit = Unit(options.out_dir, f"model-{name}")
+    question = question_of(analysis, measure, options, cohort.excluded)
+    if not options.overwrite:
+        require_same_question(unit, question)
+    return model_of(analysis, options.regions)(unit, cohort, measure, options), question
+
+
+def _missing(model: Model) -> dict[str, str]:
+    """The scans that the model would use, had the participant level finished them."""
+    cohort, awaited = model.cohort, model.cohort.awaited
+    if awaited:
+        with suppress(InputError):
+            study, _ = _study(model, dict.fromkeys([*cohort.scans, *awaited], True))
+            enrolled = {scan.data[0] for scan in study.scans}
+            awaited = [scan for scan in awaited if scan.label in enrolled]
+    return {scan.label: cohort.left_out[scan.label] for scan in awaited}
+
+
+def _prepare(
+    asked: Asked, options: Options, roll: Roll, exclusions: list[Exclusion]
+) -> PlannedModel:
+    analysis, measure, _ = asked
+    cohort = gather_cohort(options, analysis, measure, roll, exclusions)
+    model, question = _model(asked, cohort, options)
+    unit, missing = model.unit, _missing(model)
+    if missing and not options.allow_incomplete:
+        raise InputError(
+            f"the participant level has yet to finish {len(missing)} {analysis} scan(s): "
+            f"{some_of(missing, _MOST_NAMED)}. Run it, or wait for it. To go "
+            "on without them, add --allow-incomplete, or choose the scans with "
+            "--participant-label, --session-label, --bids-filter-file or --exclude."
+        )
+    study, glm = _study(model, {scan: bool(model.files(scan)) for scan in cohort.scans})
+    enrolled = {scan.data[0] for scan in study.scans}
+    scans = [scan for scan in cohort.scans if scan.label in enrolled]
+    processing = shared_processing(cohort, scans, options)
+    require_current(cohort, {scan: model.files(scan) for scan in scans}, options)
+    facts = {
+        key.title(): glm[key]
+        for key in ("formula", "contrast", "permutations", "seed", "correction")
+    }
+    facts |= {"Measure": measure, "Change": model.change}
+    outcome, meaning = model.outcome(study), study.design.meaning
+    sign = f"Positive where {meaning}." if outcome.is_signed else "F has no sign."
+    subject = model.build(study, processing, glm, facts | {"Sign": sign})
+    left_out, warnings = _left_out(cohort, study, options), cohort.warnings()
+    facts |= {
+        "Analysis": analysis,
+        "Size": options.size,
+        "Scans": len(scans),
+        "Units": outcome.units,
+    }
+    facts |= {"LeftOut": left_out, "Warnings": warnings, "Processing": processing}
+    facts |= {"Atlas": options.regions, "Excluded": cohort.excluded}
+    # A list that is saved from the report keeps every line, also those for other analyses.
+    facts["ExclusionList"] = [[*scan_ids(e.scan), e.analysis, e.reason] for e in exclusions]
+    facts["Offered"] = sorted([*(scan.label for scan in cohort.scans), *cohort.left_out])
+    title = (
+        f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(study.people)} people."
+    )
+    lines = [*_design_lines(study, outcome), subject, *(f"Check {text}" for text in warnings)]
+    if options.exclude:
+        lines.append(f"{options.exclude.name} excludes {len(cohort.excluded)} of these scans.")
+    lines += [f"Left out: {who} {why}" for who, why in left_out.items()]
+    if cohort.faults.keys() & left_out.keys() and not options.keep_faulty:
+        lines.append("--keep-faulty would keep the scans that are left out as wrong.")
+    if missing:
+        lines.append(
+            f"Incomplete: {len(missing)} scan(s) are yet to be processed, and the model lacks them."
+        )
+    folders = linked_folders(unit.out_dir) | {"raw": options.bids_dir}
+    sources = SourceNames({"": unit.out_dir, **folders})
+    unmapped = [who for who, why in left_out.items() if why == "has no map"]
+    facts |= {
+        "Question": question,
+        "Missing": missing,
+        "Faults": cohort.faults,
+        "Lacking": sorted({*cohort.lacking, *unmapped}),
+        "Considered": sorted({scan.subject for scan in cohort.scans}),
+        "Variables": study.question.variables,
+        "ExclusionFile": sources.uri(options.exclude) if options.exclude else None,
+    }
+    job = Job(unit, model.graph, model.products, sources, facts)
+    return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
+
+
+def _study(model: Model, has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str, Any]]:
+    """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
+    options, scans = model.options, list(has_map)
+    participants = options.bids_dir / "participants.tsv"
+    asked: dict[str, Any] = {name: getattr(options, name) for name in Question._fields} | {
+        "change": model.change
+    }
+    question = Question(**asked)
+    further = further_tables(options.bids_dir, {scan.subject for scan in scans}, question.variables)
+    columns: dict[str, list[str | None]] = {
+        "participant_id": [f"sub-{scan.subject}" for scan in scans],
+        "session_id": [scan.session and f"ses-{scan.session}" for scan in scans],
+        "path": [scan.label if has_map[scan] else None for scan in scans],
+    }
+    listing = listing_of(Table(columns, [scan.label for scan in scans]), ["path"])
+    glm = asked | {name: getattr(options, name) for name in _SETTINGS}
+    glm |= {"covariates": participants, "phenotypes": further or None}
+    return read_study(listing, participants, further, question), glm | {
+        "reference": options.reference or None
+    }
+
+
+def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
+    explained = {label.split("_")[0] for label in cohort.left_out}
+    asked = set(options.participant_label)
+    by_model = {
+        f"sub-{person}": why
+        for person, why in study.left_out.items()
+        if (not asked or person.split("_")[0] in asked)
+        and not (f"sub-{person}" in explained and why == "has no map")
+    }
+    return dict(sorted((cohort.left_out | by_model).items()))
+
+
+def _design_lines(study: Study, outcome: Outcome) -> list[str]:
+    design, counts = study.design, (len(study.scans), len(study.people))
+    others = {
+        n: f" (from {some_of(t)})"
+        for n, t in study.sources.items()
+        if t and t != ["participants.tsv"]
+    }
+    lines = [f"{name}{others.get(name, '')}: {text}" for name, text in design.variables.items()]
+    sign = f"t is positive where {design.meaning}" if outcome.is_signed else "F has no sign"
+    lines.append(f"Testing {design.label}: {sign}.")
+    if study.question.change:
+        lines.append(f"Each person counts once, with their {outcome.legend}.")
+    elif study.varies_within:
+        lines.append("The {} scans are repeated measures of {} people.".format(*counts))
+    elif counts[0] > counts[1]:
+        lines.append(
+            "Each person's sessions are averaged, so {} scans count as {} people. "
+            "--session-label chooses among them.".format(*counts)
+        )
+    return [*lines, *study.notes]

@@ -1,0 +1,134 @@
+"""What a model was asked, so that its results are never replaced by those of another question."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.files import read_json
+from morphosphere.pipelines.analyses.known import MODELS
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.pipelines.group.naming import departures
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.provenance.recipes import recipe_file
+
+_UNORDERED = ("reference", "participant_label", "session_label", "structures", "ignore_columns")
+_IN_OLD_STATUSES = {
+    **{name: name.title() for name in ("analysis", "measure", "formula", "contrast", "correction")},
+    "exclude": "Excluded",
+}
+# By step, the parameters of a stored recipe that an option gave.
+_IN_OLD_RECIPES = {
+    "glm": {
+        name: name
+        for name in (
+            "reference",
+            "cluster_p",
+            "variance",
+            "shuffle",
+            "blocks",
+            "whole_blocks",
+            "time",
+        )
+    },
+    "align": {"odf_fwhm": "fwhm", "components": "components"},
+    "modes": {"modes": "modes"},
+}
+
+
+def question_of(
+    analysis: str, measure: str, options: Options, excluded: Iterable[str]
+) -> dict[str, Any]:
+    """All that decides a model, by option, but for the data, --permutations and --seed."""
+    names = ("formula", "contrast", *_UNORDERED[:3], *MODELS[analysis].naming_options)
+    asked = {"analysis": analysis, "measure": measure}
+    asked |= {name: getattr(options, name) for name in names}
+    return dict(json.loads(json.dumps(asked | departures(analysis, options, excluded))))
+
+
+def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
+    """Refuses if the unit holds the results of another question."""
+    status, folder = unit.status(), unit.out_dir / "group" / unit.label
+    if not any(folder.glob("*_peaks.tsv")) or (status and "Files" not in status):
+        return
+    if "Question" in status:
+        earlier = status["Question"]
+        changes = list(_changes(earlier, question, [*(earlier | question)]))
+    elif status:
+        earlier = _old_question(unit, status)
+        changes = list(_changes(earlier, question, earlier))
+        changes = changes or list(_other_choices(status, question))
+    else:
+        changes = ["its status, which says what it was asked, is missing or damaged"]
+    if changes:
+        raise InputError(
+            f"{unit.label} already holds the results of another question: "
+            f"{'; '.join(changes[:5])}. Give another --model-name, or replace it by --overwrite."
+        )
+
+
+def _changes(
+    earlier: Mapping[str, Any], now: Mapping[str, Any], names: Iterable[str]
+) -> Iterator[str]:
+    defaults = app_parser().defaults
+    for name in names:
+        old, new = (asked.get(name, defaults.get(name)) for asked in (earlier, now))
+        if _plain(name, old) == _plain(name, new):
+            continue
+        if name == "exclude":
+            added, gone = sorted({*(new or ())} - {*(old or ())}), {*(old or ())} - {*(new or ())}
+            yield from (f"{label} is now excluded" for label in added)
+            yield from (f"{label} no longer is excluded" for label in sorted(gone))
+        else:
+            yield f"{name.replace('_', '-')} was {_shown(old)}, and is now {_shown(new)}"
+        if name == "analysis":
+            return
+
+
+def _plain(name: str, value: Any) -> Any:
+    """Without what makes no difference: spaces, and the order of terms and of lists."""
+    if name in ("formula", "contrast"):
+        text = re.sub(r"(`[^`]*`|\[[^]]*])|\s", lambda found: found[1] or "", value or "")
+        return sorted(text.split("+")) if re.fullmatch(r"[\w+:*]+", text) else text
+    return sorted(set(value or ())) if name in (*_UNORDERED, "exclude") else value
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return some_of(value) or "not given"
+    return "not given" if value is None else repr(value)
+
+
+def _old_question(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+    """As much as a status without ``Question`` and its recipe tell."""
+    asked = {name: status[key] for name, key in _IN_OLD_STATUSES.items() if key in status}
+    asked |= {"regions": status.get("Atlas"), "keep_faulty": False}
+    asked["change"] = (status.get("Change") or "").replace("dilatation", "relative") or None
+    if asked.get("analysis") == "subcortex":
+        asked["size"] = status.get("Size")
+    with suppress(InputError):
+        steps = read_json(recipe_file(unit))["Steps"]
+        for step, names in _IN_OLD_RECIPES.items():
+            given = steps.get(step, {}).get("Parameters", {})
+            asked |= {name: given[key] for name, key in names.items() if key in given}
+    return asked
+
+
+def _other_choices(status: Mapping[str, Any], question: Mapping[str, Any]) -> Iterator[str]:
+    """Such a status does not say what narrowed its model, but it does say what that used."""
+    labels = [label.partition("_") for label in status.get("Offered", ())]
+    used = {
+        "participant_label": {subject.removeprefix("sub-") for subject, _, _ in labels},
+        "session_label": {session.removeprefix("ses-") for _, _, session in labels},
+    }
+    for name, earlier in used.items():
+        if question[name] and labels and set(question[name]) != earlier:
+            now = _shown(question[name])
+            yield f"{name.replace('_', '-')} was {_shown(sorted(earlier))}, and is now {now}"
+    if "predict" in status.get("Results", ()) and not question.get("predict"):
+        yield "it has a prediction, and --predict is now not given"

@@ -1,0 +1,143 @@
+"""Find the scans that have inputs, but that the participant level has yet to finish."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.bids.plan import make_plans
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.run import claims
+from morphosphere.pipelines.store.derivatives import Unit, scan_units
+from morphosphere.pipelines.store.locations import Locations, linked_folders
+from morphosphere.pipelines.store.source_files import source_files
+from morphosphere.studies.design.enrolment import SESSION
+from morphosphere.workflows.segmentation import SEGMENT
+
+Statuses = Mapping[Scan, Mapping[str, Any]]
+_ENDED = ("complete", "failed", "withdrawn")
+_NOT_BEGUN = "has not been through the participant level"
+_UNFINISHED = "has not finished at the participant level"
+
+
+class Roll(NamedTuple):
+    """All of one analysis's scans: those with a status, and those that only have inputs.
+
+    ``awaited`` scans may yet get results, and ``hopeless`` ones would fail; each has its reason.
+    ``sessions`` has the scans of each session that was processed for nobody.
+    """
+
+    statuses: dict[Scan, dict[str, Any]]
+    awaited: dict[Scan, str]
+    hopeless: dict[Scan, str]
+    sessions: dict[str, list[Scan]]
+
+    @property
+    def scans(self) -> list[Scan]:
+        """Without those of ``sessions``."""
+        return list(dict.fromkeys([*self.statuses, *self.awaited, *self.hopeless]))
+
+
+def call_roll(options: Options, analysis: str) -> Roll:
+    """Refuses an analysis that the participant level has not begun."""
+    statuses = {u.scan: u.status() for u in scan_units(options.out_dir) if u.analysis == analysis}
+    if not statuses:
+        raise InputError(
+            f"{options.out_dir} holds no {analysis} results. Run the participant level first."
+        )
+    awaited = {
+        scan: _UNFINISHED for scan, status in statuses.items() if status.get("Status") not in _ENDED
+    }
+    for scan, is_live in _claimed(options.out_dir, analysis).items():
+        state = statuses.get(scan, {}).get("Status")
+        if scan not in statuses or (is_live and state != "complete"):
+            awaited[scan] = _UNFINISHED
+    offered = _offered(options, analysis, statuses)
+    # Problems that finished scans have too come from options that only their own run was given.
+    can_judge = not any(
+        c.problems for c in offered if statuses.get(c.scan, {}).get("Status") == "complete"
+    )
+    begun = {*statuses, *awaited}
+    new = [candidate for candidate in offered if candidate.scan not in begun]
+    sessions = _passed_over([candidate.scan for candidate in new], begun, options)
+    hopeless = {}
+    for candidate in (c for c in new if c.scan.session not in sessions):
+        if candidate.problems and can_judge:
+            hopeless[candidate.scan] = f"cannot pass the participant level: {candidate.problems[0]}"
+        else:
+            awaited[candidate.scan] = _NOT_BEGUN
+    return Roll(statuses, awaited, hopeless, sessions)
+
+
+def _claimed(out_dir: Path, analysis: str) -> dict[Scan, bool]:
+    """The scans that a run or job has announced, and whether that is a run that still lives."""
+    runs = claims.read_claims(out_dir, "run")
+    alive = {
+        run: not claims.end_of_run(out_dir, run)
+        for run in {str(c.get("Run")) for c in runs.values()}
+    }
+    found = dict.fromkeys(claims.read_claims(out_dir, "job"), False)
+    found |= {label: alive[str(claim.get("Run"))] for label, claim in runs.items()}
+    units = (Unit(out_dir, label) for label in found)
+    return {u.scan: found[u.label] for u in units if u.is_scan and u.analysis == analysis}
+
+
+def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candidate]:
+    """What the folders that the finished scans came from hold now; nothing, if out of reach."""
+    finished = [status for status in statuses.values() if status.get("Status") == "complete"]
+    folders = linked_folders(options.out_dir) | {"raw": options.bids_dir}
+    streams = {
+        entry["Processing"].get("FreeSurferStream")
+        for status in finished
+        for maps in status["Maps"].values()
+        for entry in maps.values()
+    }
+    stream = streams.pop() if len(streams) == 1 else None
+    try:
+        uris = sorted({status["SourceRoot"] for status in finished})
+        used = [Locations(folders, {"": options.out_dir} | folders, []).path(uri) for uri in uris]
+        roots = [root for root in (*used, *options.derivatives) if root.is_dir()]
+        search = replace(
+            options,
+            analyses=[analysis],
+            derivatives=list(dict.fromkeys(roots)),
+            fs_stream=options.fs_stream or stream,
+            structures=[],
+            segmentation_model=_segmentation_model(finished, options),
+        )
+        return make_plans(search)[0].scans if roots else []
+    except InputError:
+        return []
+
+
+def _segmentation_model(finished: list[Mapping[str, Any]], options: Options) -> Path | None:
+    labelled = next((status for status in finished if SEGMENT in status["Results"]), None)
+    files = (path for path, _ in source_files(labelled, options.bids_dir)) if labelled else ()
+    return options.segmentation_model or next(
+        (p.parent for p in files if p.name in MODEL_FOLDER.files), None
+    )
+
+
+def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[str, list[Scan]]:
+    """A session that several people have, and that was begun for none, was left out on purpose.
+
+    That cannot be assumed if the model is about time, or if the session is asked for.
+    """
+    is_about_time = options.time or options.change or SESSION in (options.formula or "")
+    if is_about_time or options.session_label:
+        return {}
+    processed, people = {scan.session for scan in begun}, {scan.subject for scan in begun}
+    sessions: dict[str, list[Scan]] = {}
+    for scan in new:
+        if scan.session and scan.session not in processed:
+            sessions.setdefault(scan.session, []).append(scan)
+    # A session of none but untouched people may just not have been reached.
+    return {
+        name: scans
+        for name, scans in sessions.items()
+        if scans[1:] and any(scan.subject in people for scan in scans)
+    }

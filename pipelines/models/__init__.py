@@ -1,1 +1,0 @@
-"""What a group model consists of, for each analysis: the files it lists, its graph and products."""

@@ -1,0 +1,154 @@
+"""A model's report, drawn from what has been published."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.interfaces.arguments.glm import SUMMARY_VERSION
+from morphosphere.io.files import read_json
+from morphosphere.pipelines.analyses.known import model_of
+from morphosphere.pipelines.group.joint import families_of
+from morphosphere.pipelines.group.model import Status
+from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.reports.joint import (
+    family_text,
+    joint_finding,
+    joint_lines,
+    tested_text,
+    write_joint_report,
+)
+from morphosphere.pipelines.reports.pages import published, render_page, table_rows
+from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
+from morphosphere.pipelines.store.derivatives import Unit, scan_units
+from morphosphere.pipelines.store.kept_tables import write_unless_edited
+
+_CORRECTED_BY = {
+    "max": "the largest statistic",
+    "tfce": "TFCE",
+    "cluster-extent": "cluster extent",
+    "cluster-mass": "cluster mass",
+    "rft": "random field theory",
+}
+
+
+class GroupReport(NamedTuple):
+    """The page, and its results in lines for the terminal."""
+
+    path: Path
+    lines: Sequence[str]
+
+
+def threshold_text(summary: Mapping[str, Any]) -> str:
+    """What counted as significant."""
+    if (correction := summary["Correction"]) == "fdr":
+        return f"a false discovery rate of {ALPHA}"
+    if correction != "max":
+        return f"p(FWE) <= {ALPHA}, by {_CORRECTED_BY[correction]}"
+    if summary["Statistic"] == "F":
+        return f"p(FWE) <= {ALPHA}, where F exceeds {summary['CriticalF']:.2f}"
+    above = summary["CriticalT"]
+    below = summary.get("CriticalNegativeT", -above)
+    return f"p(FWE) <= {ALPHA}, where t is below {below:.2f} or above {above:.2f}"
+
+
+def write_group_report(unit: Unit) -> GroupReport:
+    """Of a model, or of the joint correction of several."""
+    status, folder = unit.status(), f"group/{unit.label}"
+    if "Members" in status:
+        return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
+    kind, stem = model_of(status["Analysis"], status["Atlas"]), unit.out_dir / folder / unit.label
+    summary, review = _summary(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    joint = [
+        (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
+        for label, own in families_of(unit).items()
+    ]
+    added = {
+        "LeftOut": dict(sorted({**status["LeftOut"], **review.left_out}.items())),
+        "ReportFiles": [f"{folder}/{unit.label}_qc.tsv"],
+    }
+    if status | added != status:
+        unit.update_status(**added)
+        status |= added
+    shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
+    write_unless_edited(unit.out_dir, Path(f"{stem}_qc.tsv"), scans.write)
+    path = render_page(
+        report_path(unit),
+        kind.template,
+        label=unit.label,
+        stem=f"{folder}/{unit.label}",
+        status=status,
+        model=summary,
+        threshold=threshold_text(summary).replace("<=", "≤"),
+        measure=kind.measures[status["Measure"]],
+        design=table_rows(Path(f"{stem}_design.tsv"), "person"),
+        peaks=table_rows(Path(f"{stem}_peaks.tsv"), "cluster"),
+        ran={activity["Step"]: activity["Parameters"] for activity in shown["activities"]},
+        checks=[*review.checks, *status["Warnings"]],
+        scans=scans,
+        joint=joint,
+        dropped=review.left_out,
+        **shown,
+        **review.context,
+    )
+    return GroupReport(path, list(_lines(status, summary, review)))
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    """One of version 1 gets what it lacks."""
+    summary = read_json(path, SUMMARY_VERSION)
+    tested = f"{summary['TestedVertices']:,} {summary['Elements']}"
+    return {
+        "Finding": f"{summary['SignificantVertices']:,} of {tested} show an effect of "
+        f"{summary['TestedColumn']}.",
+        "Family": f"the {tested} of this model",
+        "EffectSize": "in residual SD (d)" if summary["Statistic"] == "t" else "partial η²",
+        "PoorFit": [],
+        "Notes": [],
+    } | summary
+
+
+def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterator[str]:
+    results = status["Results"]
+    units = f", with effects in {status['Units']}" if summary["Statistic"] == "t" else ""
+    yield f"Results for {tested_text(status)}{units}:"
+    if warning := summary["CoverageWarning"]:
+        yield f"Check the coverage: {warning}"
+    yield from (f"Left out: {who} {why}" for who, why in review.left_out.items())
+    yield from (f"Check {check}" for check in review.checks)
+    yield from (f"Check the model: {text}" for text in summary["PoorFit"])
+    yield summary["Finding"]
+    yield f"Significant means {threshold_text(summary)}. That covers {summary['Family']}."
+    if "global" in results:
+        yield (
+            f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}, corrected over "
+            "the structures alone."
+        )
+    if found := results.get("predict"):
+        yield (
+            f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}, as a "
+            "single test."
+        )
+
+
+def report_path(unit: Unit) -> Path:
+    return unit.out_dir / f"group_{unit.label}.html"
+
+
+def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:
+    """The scans that the model was offered, whether or not they entered it."""
+    offered, left_out, excluded = set(status["Offered"]), status["LeftOut"], status["Excluded"]
+    units = (unit for unit in scan_units(out_dir) if unit.analysis == status["Analysis"])
+    rows = read_rows(unit for unit in units if unit.scan.label in offered)
+    for row in rows:
+        label, person = row.scan.label, f"sub-{row.scan.subject}"
+        row.measure(review.readings.get(label, ()))
+        row.flag(review.flags.get(label, ()))
+        # A reason is given for a scan or, if it holds for all of theirs, for a person.
+        why = left_out.get(label) or ("" if person in offered else left_out.get(person, ""))
+        if row.verdict == "unusable" and label not in left_out:
+            row.verdict = "check"
+        if label in excluded or (why and row.verdict in ("ok", "check")):
+            row.verdict = "excluded" if label in excluded else "left out"
+            row.findings.insert(0, f"{why.rstrip('.')}.")
+    return ScanTable(status["Analysis"], rows)

@@ -1,0 +1,84 @@
+"""What a joint correction found, as sentences and as a page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.io.files import read_json
+from morphosphere.pipelines.bids.names import parse_name
+from morphosphere.pipelines.group.joint import step_of
+from morphosphere.pipelines.reports.pages import published, render_page, table_rows
+from morphosphere.pipelines.store.derivatives import Unit
+
+
+def tested_text(about: Mapping[str, Any]) -> str:
+    """What a model tests, from its Measure and Analysis."""
+    place = "diffusion scans" if about["Analysis"] == "odf" else about["Analysis"]
+    return f"{about['Measure']} of the {place}"
+
+
+def family_text(status: Mapping[str, Any]) -> str:
+    """The models that a joint p covers."""
+    names = [tested_text(own) for own in status["Models"].values()]
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def joint_finding(status: Mapping[str, Any], member: str, elements: str) -> str:
+    """What becomes of a member's result."""
+    found = status["Results"][step_of(member)]
+    left, alone = found["significant_jointly"], found["significant_alone"]
+    least = f"the least joint p is {found['least_p_joint']:.2g}"
+    if not alone:
+        return f"Nothing is significant; {least}."
+    if not left:
+        return f"Nothing stays significant, of {alone:,} {elements} that were so alone; {least}."
+    return f"{left:,} of its {alone:,} significant {elements} stay significant; {least}."
+
+
+def joint_lines(unit: Unit) -> list[str]:
+    """The results, for the terminal."""
+    status = unit.status()
+    limit = "a false discovery rate of" if status["Correction"] == "fdr" else "p(FWE) <="
+    lines = [f"Corrected jointly over {family_text(status)}, at {limit} {ALPHA}:"]
+    for member in _members(unit, status):
+        lines.append(f"  {tested_text(member)}: {member['finding']}")
+    return lines
+
+
+def write_joint_report(unit: Unit, path: Path) -> Path:
+    """From what the unit and its members have published."""
+    status = unit.status()
+    return render_page(
+        path,
+        "group_joint.html",
+        label=unit.label,
+        status=status,
+        family=family_text(status),
+        members=_members(unit, status),
+        **published(unit, status),
+    )
+
+
+def _members(unit: Unit, status: Mapping[str, Any]) -> list[dict[str, Any]]:
+    members = []
+    for label, about in status["Models"].items():
+        summary = read_json(unit.out_dir / "group" / label / f"{label}_summary.json")
+        files = [
+            name
+            for name in status["Files"]
+            if parse_name(Path(name).name)[0].get("desc") == label.removeprefix("model-")
+            and not name.endswith(".json")
+        ]
+        peaks = next(name for name in files if name.endswith("_peaks.tsv"))
+        own = {
+            "label": label,
+            "summary": summary,
+            "units": Unit(unit.out_dir, label).status().get("Units", ""),
+            "result": status["Results"][step_of(label)],
+            "finding": joint_finding(status, label, summary["Elements"]),
+            "peaks": table_rows(unit.out_dir / peaks, "cluster"),
+            "files": files,
+        }
+        members.append(about | own)
+    return members

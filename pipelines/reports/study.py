@@ -1,0 +1,70 @@
+"""The quality control page of a whole study, and its tables."""
+
+import re
+from collections.abc import Collection
+from html import escape
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import write_text
+from morphosphere.pipelines.cli.parser import ANALYSES, Parser
+from morphosphere.pipelines.reports.pages import render_page
+from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
+from morphosphere.pipelines.reproduce.audit import stale_models
+from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
+from morphosphere.pipelines.store.kept_tables import write_unless_edited
+from morphosphere.pipelines.store.locks import is_held
+
+_NOTICE = '<p class="failure">This model is out of date: '
+_ANY_NOTICE = re.compile(r'<p class="failure">This \w+ is out of date: .*?</p>')
+
+
+def command(parser: Parser, words: list[str]) -> int:
+    parser.add_argument("out_dir", type=Path, metavar="OUT_DIR", help="Folder of derivatives.")
+    out_dir = parser.parse_args(words).out_dir.absolute()
+    if not scan_units(out_dir):
+        raise InputError(f"{out_dir} holds no results. Run the participant level first.")
+    print(f"Quality control: {write_study_report(out_dir)}")
+    return 0
+
+
+def write_study_report(out_dir: Path) -> Path:
+    """It reads statuses, and no untouched scan, so its cost does not depend on the scans' size."""
+    stale = mark_stale_models(out_dir)
+    with locked(out_dir / "prov", "qc"):
+        units, tables = scan_units(out_dir), []
+        for analysis in ANALYSES:
+            if rows := read_rows(unit for unit in units if unit.analysis == analysis):
+                tables.append(ScanTable(analysis, rows))
+                write_unless_edited(out_dir, out_dir / "qc" / f"{analysis}.tsv", tables[-1].write)
+        return render_page(out_dir / "qc.html", "study.html", tables=tables, stale=stale)
+
+
+def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, str]:
+    """Say at the top of each model's report whether it is stale. Returns why, for those that are.
+
+    With ``subjects``, only their scans are looked at, which can add a notice but not lift one.
+    """
+    statuses = {unit: unit.status() for unit in published_models(out_dir)}
+    if subjects:
+        statuses = {unit: status for unit, status in statuses.items() if not status.get("Stale")}
+    found = stale_models(out_dir, subjects) if statuses else {}
+    stale = {label: why.text for label, why in found.items()}
+    for unit, status in statuses.items():
+        if status.get("Stale") != (why := stale.get(unit.label)):
+            _mark(unit, status["Fingerprint"], why)
+    return stale
+
+
+def _mark(model: Unit, fingerprint: str, why: str | None) -> None:
+    """The page is not drawn again: today's text may not describe what an earlier release did."""
+    if is_held(model.lock):
+        return
+    with locked(model.prov_dir):
+        if not model.is_complete or model.status()["Fingerprint"] != fingerprint:
+            return
+        if (path := model.out_dir / f"group_{model.label}.html").is_file():
+            page = _ANY_NOTICE.sub("", path.read_text("utf-8", errors="replace"))
+            notice = f"{_NOTICE}{escape(why)}. Run the group level again.</p>" if why else ""
+            write_text(path, page.replace("</h1>", f"</h1>{notice}", 1))
+        model.update_status(Stale=why)

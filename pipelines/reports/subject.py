@@ -1,0 +1,60 @@
+"""A subject's report, drawn from what has been published."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.errors import InputError
+from morphosphere.pipelines.analyses.quality import scan_warnings
+from morphosphere.pipelines.bids.names import parse_name
+from morphosphere.pipelines.cli.parser import ANALYSES
+from morphosphere.pipelines.reports.pages import (
+    has_stamp,
+    published,
+    render_page,
+    stamp_of,
+    table_rows,
+)
+from morphosphere.pipelines.reports.scenes import subject_cortex_scene, subject_shapes_scene
+from morphosphere.pipelines.store.derivatives import Unit, scan_units
+
+_SCENES = {"cortex": subject_cortex_scene, "subcortex": subject_shapes_scene}
+
+
+def write_subject_report(out_dir: Path, subject: str) -> Path:
+    """One page for all of a subject's sessions, failed ones included, unless it is up to date."""
+    path = out_dir / f"sub-{subject}.html"
+    units = sorted(scan_units(out_dir, subject), key=lambda unit: ANALYSES.index(unit.analysis))
+    statuses = {unit: unit.status() for unit in units}
+    stamp = stamp_of(path, __name__, list(statuses.values()))
+    if has_stamp(path, stamp):
+        return path
+    scans = [_scan(unit, status) for unit, status in statuses.items()]
+    # A page that tells of damaged files must be written again once they are restored.
+    stamp = "" if any(scan.get("damage") for scan in scans) else stamp
+    return render_page(path, "subject.html", subject=subject, scans=scans, stamp=stamp)
+
+
+def _scan(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+    scan: dict[str, Any] = {
+        "id": unit.label,
+        "label": unit.scan.label,
+        "analysis": unit.analysis,
+        "status": status,
+        "warnings": scan_warnings(status),
+    }
+    try:
+        return scan | _results(unit, status) if status.get("Status") == "complete" else scan
+    except (InputError, FileNotFoundError) as error:
+        return scan | {"damage": str(error)}
+
+
+def _results(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+    tables = [name for name in status["Files"] if name.endswith("_morph.tsv")]
+    scene = _SCENES.get(unit.analysis)
+    return published(unit, status) | {
+        "tables": [
+            (n, parse_name(Path(n).name)[0], table_rows(unit.out_dir / n, "name")) for n in tables
+        ],
+        "scene": scene and scene(unit.out_dir, status),
+    }

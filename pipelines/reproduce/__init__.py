@@ -1,0 +1,1 @@
+"""Verify a study against its provenance, and repeat it."""

@@ -1,0 +1,264 @@
+"""Check a study's files against its provenance."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.io.files import file_digest
+from morphosphere.pipelines.run.claims import read_claims
+from morphosphere.pipelines.store.derivatives import Unit, model_units, published_models, scan_units
+from morphosphere.pipelines.store.locations import (
+    Locations,
+    located,
+)
+from morphosphere.pipelines.store.model_staleness import (
+    changed_exclusions,
+    is_refitted,
+    new_tables,
+    recovered_scans,
+)
+from morphosphere.pipelines.store.provenance.bep028 import recorded_sources, section_file
+from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET, OWN_FILES
+from morphosphere.pipelines.store.source_files import source_state
+
+_OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
+# Releases up to 0.2 did not name a model's table of scans in its status.
+_EARLIER_REPORT_FILES = ("group/{0}/{0}_qc.tsv",)
+_ENDED = ("failed", "withdrawn")
+_NEEDED = ("Status", "Error", "Files", "Members", "ReportFiles")
+
+
+class Fault(NamedTuple):
+    """``kind`` is missing, altered, unreadable, stale, unfinished or unrecorded."""
+
+    kind: str
+    what: str
+
+
+class Staleness(NamedTuple):
+    """``code`` is sources, results, recovered, tables or exclusions; ``text`` says it in words."""
+
+    code: str
+    text: str
+
+
+def stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, Staleness]:
+    """What ``verify`` would say of each model, reading only the sources that were touched.
+
+    With ``subjects``, nobody else's files are looked at.
+    """
+    if not (models := [unit.label for unit in published_models(out_dir)]):
+        return {}
+    try:
+        audit = Audit(located(out_dir), thorough=False, subjects=subjects)
+        audit.unit_faults()
+    except InputError:  # The inputs cannot be located, which is for verify to say.
+        return {}
+    return {label: audit.stale[label] for label in models if label in audit.stale}
+
+
+class Audit:
+    """``owners`` gives the unit that published each file. ``sources`` are the URIs checked.
+
+    Unless it is ``thorough``, it looks only for what is stale. With ``subjects``, it looks
+    at no other scans.
+    """
+
+    def __init__(
+        self, locations: Locations, *, thorough: bool = True, subjects: Collection[str] = ()
+    ) -> None:
+        self._thorough, self._only = thorough, {f"sub-{subject}" for subject in subjects}
+        self.locations, self._out_dir = locations, locations.datasets[""]
+        self.scans = [u for s in sorted(subjects) or ["*"] for u in scan_units(self._out_dir, s)]
+        self.models = (published_models if subjects else model_units)(self._out_dir)
+        if not self.scans + self.models:
+            raise InputError(f"{self._out_dir} holds no provenance in prov/.")
+        self.statuses = {unit.label: _status(unit) for unit in self.scans + self.models}
+        self.owners = {
+            name: label
+            for label, status in self.statuses.items()
+            for name in status.get("Files", ())
+        }
+        self.sources: set[str] = set()
+        self.dropped: set[Path] = set()
+        self.stale: dict[str, Staleness] = {}
+        self.models.sort(key=self.is_joint)
+        self._complete = [
+            u for u in self.scans if self.statuses[u.label].get("Status") == "complete"
+        ]
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.unit_faults()
+        yield from self._awaited()
+        yield from self._unrecorded()
+
+    def unit_faults(self) -> list[Fault]:
+        """Fills ``stale``. Each unit is judged after those that it rests on."""
+        joint = [unit for unit in self.models if self.is_joint(unit)]
+        stages = (self.scans, [unit for unit in self.models if unit not in joint], joint)
+        return [
+            fault
+            for units in stages
+            for found in threaded_map(lambda unit: list(self._unit_faults(unit)), units)
+            for fault in found
+        ]
+
+    def is_joint(self, model: Unit) -> bool:
+        """Whether it is made from other models."""
+        return "Members" in self.statuses[model.label]
+
+    def source_faults(
+        self, unit: Unit, sources: Mapping[str, str], *, need_content: bool = False
+    ) -> Iterator[Fault]:
+        """Of those that the app did not write. A dropped one is known by its git-annex key."""
+        seen = unit.status().get("SourceFiles", {})
+        for uri, digest in sources.items():
+            if uri.startswith(OWN_FILES):
+                continue
+            self.sources.add(uri)
+            path, known = self.locations.path(uri), seen.get(uri, {}) | {"SHA-256": digest}
+            try:
+                state = source_state(path, known, thorough=self._thorough or uri not in seen)
+            except OSError:
+                yield Fault("unreadable", f"source {path}")
+                continue
+            if state == "dropped" and not need_content:
+                self.dropped.add(path)
+            elif state in ("dropped", "unproven"):
+                yield Fault("missing", f"source {path} was dropped. Run `datalad get` on it.")
+            elif state != "same":
+                lost = state == "missing" and self.locations.lost_folder(uri)
+                yield Fault(state, lost or f"source {path}")
+
+    def units_behind(self, unit: Unit, sources: Mapping[str, str]) -> tuple[set[str], set[str]]:
+        """The scans and models whose files a model used, and those that were made again since."""
+        used, replaced = set(), set()
+        for uri, digest in sources.items():
+            if uri.startswith(OWN_FILES) and not uri.startswith(_folder_uri(unit)):
+                name = uri.removeprefix(OWN_DATASET)
+                if self._only and name.startswith("sub-") and name.split("/")[0] not in self._only:
+                    continue
+                used.add(owner := self.owners.get(name, name.removeprefix("group/").split("/")[0]))
+                status = self.statuses.get(owner, {})
+                if status.get("Status") != "complete" or self._written(owner, name) != digest:
+                    replaced.add(owner)
+        return used, replaced
+
+    def _written(self, owner: str, name: str) -> str | None:
+        return self.statuses[owner]["Files"].get(name) or self._listings(owner).get(name)
+
+    def _listings(self, label: str) -> dict[str, str]:
+        """The checksums of the tables that the app wrote for a model to read."""
+        unit = Unit(self._out_dir, label)
+        seen = {} if unit.is_scan else unit.status().get("SourceFiles", {})
+        own = (uri for uri in seen if uri.startswith(_folder_uri(unit)))
+        return {uri.removeprefix(OWN_DATASET): seen[uri]["SHA-256"] for uri in own}
+
+    def _unit_faults(self, unit: Unit) -> Iterator[Fault]:
+        status = self.statuses[unit.label]
+        if (state := status.get("Status")) is None:
+            yield Fault("altered", f"{unit.status_file} cannot be read.")
+        elif state == "complete":
+            yield from self._complete_faults(unit, status)
+        elif state not in _ENDED:
+            yield _unfinished(unit.label)
+        elif any((self._out_dir / name).exists() for name in status.get("Files", ())):
+            yield Fault("stale", f"{unit.label} is {state}; its files are from an earlier run.")
+
+    def _complete_faults(self, unit: Unit, status: Mapping[str, Any]) -> Iterator[Fault]:
+        if self._thorough:
+            files = status["Files"] | self._listings(unit.label)
+            damaged = _damaged({self._out_dir / name: digest for name, digest in files.items()})
+            yield from damaged.values()
+            if section_file(unit, "io", status["Files"]) in damaged:
+                return
+        try:
+            if self._thorough or not unit.is_scan:
+                sources = recorded_sources(unit)
+            else:
+                sources = {uri: s["SHA-256"] for uri, s in unit.status()["SourceFiles"].items()}
+        except InputError as error:
+            yield Fault("altered", str(error))
+            return
+        faults = list(self.source_faults(unit, sources))
+        yield from faults
+        if any(fault.kind == "altered" for fault in faults):
+            self.stale[unit.label] = Staleness("sources", "its sources have changed")
+        elif not unit.is_scan and (found := self._model_staleness(unit, sources)):
+            self.stale[unit.label] = found
+        if unit.label in self.stale:
+            yield Fault("stale", f"{unit.label}: {self.stale[unit.label].text}.")
+
+    def _model_staleness(self, unit: Unit, sources: Mapping[str, str]) -> Staleness | None:
+        used, replaced = self.units_behind(unit, sources)
+        if outdated := sorted(replaced | {label for label in used if label in self.stale}):
+            return Staleness("results", f"it rests on outdated results of {some_of(outdated)}")
+        status = unit.status()
+        if recovered := recovered_scans(status, self._complete):
+            return Staleness("recovered", f"it lacks {some_of(recovered)}, processed since")
+        if self._only:
+            return None
+        read = {self.locations.path(uri) for uri in sources if not uri.startswith(OWN_FILES)}
+        if tables := new_tables(status, self.locations, read):
+            names = some_of(path.name for path in tables)
+            return Staleness("tables", f"it was fitted without {names}, which it would now read")
+        path, others = changed_exclusions(status, self.locations), map(Unit.status, self.models)
+        if path and not is_refitted(status, others, self.locations):
+            return Staleness("exclusions", f"{path.name} now excludes other scans")
+        return None
+
+    def _awaited(self) -> Iterator[Fault]:
+        """A scan whose job was cancelled before it began has a claim, and nothing else."""
+        claimed = {*read_claims(self._out_dir, "run"), *read_claims(self._out_dir, "job")}
+        for label in sorted(claimed):
+            has_failed = self.statuses.get(label, {}).get("Status") in _ENDED
+            if Unit(self._out_dir, label).is_scan and not has_failed:
+                yield _unfinished(label)
+
+    def _unrecorded(self) -> Iterator[Fault]:
+        """Files that are named like ours, and so would pass for results."""
+        known = set(self.owners)
+        # A model that never finished has written its listing, and has recorded nothing.
+        begun = tuple(
+            f"group/{u.label}/" for u in self.models if "Files" not in self.statuses[u.label]
+        )
+        for label in (unit.label for unit in self.models):
+            earlier = [name.format(label) for name in _EARLIER_REPORT_FILES]
+            known |= {*self._listings(label), *self.statuses[label].get("ReportFiles", earlier)}
+        for pattern in _OUR_FILES:
+            for path in sorted(self._out_dir.glob(pattern)):
+                name = path.relative_to(self._out_dir).as_posix()
+                if name not in known and path.is_file() and not name.startswith(begun):
+                    yield Fault("unrecorded", str(path))
+
+
+def _status(unit: Unit) -> dict[str, Any]:
+    """The parts that we need, since a study's statuses are large. Empty if it is damaged."""
+    status = unit.status()
+    files = status.get("Files", None if status.get("Status") == "complete" else {})
+    is_sound = "Status" in status and isinstance(files, dict)
+    return {key: status[key] for key in _NEEDED if is_sound and key in status}
+
+
+def _folder_uri(model: Unit) -> str:
+    return f"{OWN_DATASET}group/{model.label}/"
+
+
+def _unfinished(label: str) -> Fault:
+    return Fault("unfinished", f"{label} is still to be done, or was interrupted.")
+
+
+def _damage(path: Path, digest: str) -> str | None:
+    try:
+        if not path.is_file():
+            return "missing"
+        return None if file_digest(path) == digest else "altered"
+    except OSError:
+        return "unreadable"
+
+
+def _damaged(files: Mapping[Path, str]) -> dict[Path, Fault]:
+    kinds = {path: _damage(path, digest) for path, digest in files.items()}
+    return {path: Fault(kind, str(path)) for path, kind in kinds.items() if kind}

@@ -1,0 +1,47 @@
+"""What differed between the environments of a study and of its rerun."""
+
+from collections.abc import Iterable
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.provenance.bep028 import read_section
+
+
+def environment_differences(pairs: Iterable[tuple[Unit, Unit]]) -> list[tuple[str, str, str]]:
+    """Each thing that differs, with what it was and what it is."""
+    differences: set[tuple[str, str, str]] = set()
+    changed_code = set()
+    for old, new in pairs:
+        try:
+            before = _circumstances(old)
+        except InputError:
+            differences.add(("environment", "not readable", "recorded"))
+            continue
+        after = _circumstances(new)
+        for step, what in before.keys() | after.keys():
+            then, now = (own.get((step, what), "none") for own in (before, after))
+            if then != now and what == "code":
+                changed_code.add(after[step, "node"])
+            elif then != now:
+                differences.add((what, then, now))
+    code = [(f"code or libraries of {some_of(sorted(changed_code))}", "as recorded", "changed")]
+    return sorted(differences) + code * bool(changed_code)
+
+
+def _circumstances(unit: Unit) -> dict[tuple[str, str], str]:
+    """By step and by what they describe."""
+    described = {item["Id"]: item for part in ("env", "soft") for item in read_section(unit, part)}
+    found: dict[tuple[str, str], str] = {}
+    for activity in read_section(unit, "act"):
+        environment = described[activity["Used"][0]]
+        own = {
+            "node": activity["Label"],
+            "code": activity["CodeDigest"],
+            "morphosphere": described[activity["AssociatedWith"][0]]["Version"],
+            "Python": environment["Label"].removeprefix("Python "),
+            "operating system": environment["OperatingSystem"],
+            "processor": environment["Processor"],
+            **environment["Dependencies"],
+        }
+        found |= {(activity["Step"], what): value for what, value in own.items()}
+    return found

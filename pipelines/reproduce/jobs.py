@@ -1,0 +1,46 @@
+"""Make a published unit's job again, for another output folder."""
+
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import write_text
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.locations import Locations
+from morphosphere.pipelines.store.provenance.bep028 import SourceNames, read_intact
+from morphosphere.pipelines.store.provenance.recipes import (
+    OWN_DATASET,
+    OWN_FILES,
+    RECIPE_VERSION,
+    rebuilt_graph,
+    rebuilt_listing,
+    recipe_file,
+)
+from morphosphere.pipelines.store.publishing import Job, Product
+
+
+def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
+    """Also writes the tables that list a model's maps."""
+    recipe = read_intact(old, recipe_file(old), RECIPE_VERSION)
+
+    def locate(uri: str) -> Path:
+        is_own = uri.startswith(OWN_FILES)
+        return (
+            new.out_dir / _inside(uri.removeprefix(OWN_DATASET)) if is_own else locations.path(uri)
+        )
+
+    for uri, listing in recipe["Listings"].items():
+        table = new.out_dir / _inside(uri.removeprefix(OWN_DATASET))
+        write_text(table, rebuilt_listing(listing, table.parent, locate))
+    graph = rebuilt_graph(recipe["Steps"], locate)
+    products = [
+        Product(graph.steps[step][output], _inside(name), sidecar)
+        for step, output, name, sidecar in recipe["Products"]
+    ]
+    sources = SourceNames(locations.datasets | {"": new.out_dir})
+    return Job(new, graph, products, sources, recipe["Facts"], old.status().get("Request"))
+
+
+def _inside(name: str) -> Path:
+    if (path := Path(name)).is_absolute() or ".." in path.parts:
+        raise InputError(f"its provenance names {name}, which lies outside the output folder.")
+    return path

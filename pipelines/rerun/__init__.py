@@ -1,1 +1,0 @@
-"""Repeat a study from its provenance, and compare the two."""

@@ -1,0 +1,1 @@
+"""The participant level: its agenda, its workers, and where each scan stands."""

@@ -1,0 +1,146 @@
+"""What the participant level has to do: each planned scan, and whether it is up to date."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.threads import threaded_map
+from morphosphere.interfaces.engine.fingerprint import code_digest
+from morphosphere.pipelines.analyses.cortex.checks import deep_problems
+from morphosphere.pipelines.analyses.cortex.job import cortex_job, template_files
+from morphosphere.pipelines.analyses.odf.job import diffusion_job
+from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.bids.plan import Plan, make_plans
+from morphosphere.pipelines.cli.options import Options, settings_of
+from morphosphere.pipelines.run.scan_runs import Work
+from morphosphere.pipelines.run.work_folders import check_work_folder, work_folder
+from morphosphere.pipelines.store.derivatives import Unit, check_apart, check_destination
+from morphosphere.pipelines.store.dropped_inputs import WHY_NEEDED, standing
+from morphosphere.pipelines.store.freshness import is_current, is_untouched, stamped
+from morphosphere.pipelines.store.source_dataset import require_same_dataset
+
+JOBS = {"cortex": cortex_job, "subcortex": subcortex_job, "odf": diffusion_job}
+
+
+@dataclass
+class Agenda:
+    """``missing`` has the inputs that were asked for and not found."""
+
+    options: Options
+    plans: list[Plan]
+    current: list[Candidate]
+    pending: list[Candidate]
+    missing: dict[str, str]
+    settings: str | None
+
+    @property
+    def scans(self) -> list[Candidate]:
+        return [candidate for plan in self.plans for candidate in plan.scans]
+
+    @property
+    def scans_by_analysis(self) -> dict[str, list[Scan]]:
+        return {plan.analysis: [c.scan for c in plan.scans] for plan in self.plans if plan.scans}
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """What will fail for certain."""
+        return self.missing | {c.label: " ".join(c.problems) for c in self.pending if c.problems}
+
+    def work(self, candidate: Candidate) -> Work:
+        # A label map decides which structures there are, even if none is then made from it.
+        request = self.settings and stamped([self.settings, repr(candidate)], candidate.label_maps)
+        return Work(
+            Unit(self.options.out_dir, candidate.label),
+            partial(JOBS[candidate.analysis], candidate, self.options),
+            partial(_inspect, candidate),
+            request,
+        )
+
+
+def make_agenda(options: Options) -> Agenda:
+    check_destination(options.bids_dir, options.out_dir, options.work_dir)
+    require_same_dataset(options)
+    template_files(options)
+    plans = make_plans(options)
+    agenda = Agenda(options, plans, [], [], _missing(plans, options), _settings(options))
+    scans = agenda.scans
+    check_apart({candidate.root for candidate in scans}, options.out_dir, options.work_dir)
+    for candidate in _with_folder(scans, options.work_dir, options):
+        folder = work_folder(options.work_dir, Unit(options.out_dir, candidate.label))
+        check_work_folder(folder, [candidate.origin])
+    begun = _with_folder(scans, options.out_dir / "prov", options)
+    works = {c.label: agenda.work(c) for c in begun if not c.problems}
+    done = {label for label, work in works.items() if is_untouched(work.unit, work.request)}
+    done |= _settle_dropped([c for c in begun if c.label not in done], agenda)
+    settled = done | agenda.missing.keys()
+    doubtful = [work for label, work in works.items() if label not in settled]
+    verdicts = threaded_map(partial(_is_current, keep=not options.dry_run), doubtful)
+    done |= {work.unit.label for work, verdict in zip(doubtful, verdicts, strict=True) if verdict}
+    for candidate in scans:
+        if candidate.label not in agenda.missing:
+            (agenda.current if candidate.label in done else agenda.pending).append(candidate)
+    return agenda
+
+
+def _settle_dropped(scans: list[Candidate], agenda: Agenda) -> set[str]:
+    """Returns those whose results stand. The others lack inputs, but keep their status."""
+    verdicts = list(threaded_map(partial(standing, options=agenda.options), scans))
+    for candidate, verdict in zip(scans, verdicts, strict=True):
+        if verdict == "stands":
+            candidate.problems, candidate.notes = (
+                [],
+                ["Its inputs were dropped; its results stand."],
+            )
+        elif verdict:
+            why = f"{WHY_NEEDED[verdict]}. Run `datalad get` on {candidate.origin}."
+            agenda.missing[candidate.label] = f"its inputs were dropped, and {why}"
+            candidate.problems = [agenda.missing[candidate.label]]
+    return {c.label for c, verdict in zip(scans, verdicts, strict=True) if verdict == "stands"}
+
+
+def _with_folder(scans: list[Candidate], parent: Path, options: Options) -> list[Candidate]:
+    """Those whose subject may have a folder there. A job array's task lists nobody else's."""
+    if options.participant_label:
+        return scans
+    present = {path.name for path in parent.glob("sub-*")}
+    return [candidate for candidate in scans if f"sub-{candidate.scan.subject}" in present]
+
+
+def _settings(options: Options) -> str | None:
+    """The code, the options and the files that they name, such as a model's."""
+    settings, files = settings_of(options), list[Path]()
+    for name in settings.keys() - {"fs_subjects_dir", "derivatives"}:
+        for value in settings[name] if isinstance(settings[name], list) else [settings[name]]:
+            if isinstance(value, Path):
+                files += value.iterdir() if value.is_dir() else [value]
+    return stamped([code_digest(__name__), repr(settings), str(options.bids_dir)], sorted(files))
+
+
+def _is_current(work: Work, *, keep: bool) -> bool:
+    if not work.unit.is_complete:
+        return False
+    try:
+        return is_current(work.make_job(), work.request if keep else None)
+    except InputError:
+        return False
+
+
+def _inspect(candidate: Candidate) -> None:
+    problems = candidate.problems or [p for h in candidate.hemispheres for p in deep_problems(h)]
+    if problems:
+        raise InputError(" ".join(problems))
+
+
+def _missing(plans: list[Plan], options: Options) -> dict[str, str]:
+    """Absent inputs fail an analysis that was asked for, and a subject that has none at all."""
+    if options.analyses:
+        return {
+            label if plan.analysis == "cortex" else f"{label} ({plan.analysis})": why
+            for plan in plans
+            for label, why in plan.absent.items()
+        }
+    asked = (f"sub-{subject}" for subject in options.participant_label)
+    return {who: plans[0].absent[who] for who in asked if all(who in plan.absent for plan in plans)}

@@ -1,0 +1,122 @@
+"""The participant level: plan and check every analysis, run what is not up to date, and sum up."""
+
+import shlex
+import sys
+from collections import Counter
+
+from morphosphere.core.errors import some_of
+from morphosphere.pipelines.analyses.quality import scan_warnings
+from morphosphere.pipelines.analyses.scan_jobs import dataset_links
+from morphosphere.pipelines.bids.names import parse_name
+from morphosphere.pipelines.bids.plan import Plan
+from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.reports.study import mark_stale_models, write_study_report
+from morphosphere.pipelines.run import claims
+from morphosphere.pipelines.run.agenda import Agenda, make_agenda
+from morphosphere.pipelines.run.leftovers import sweep_shared, sweep_subject
+from morphosphere.pipelines.run.scan_runs import process_scans, report_subject
+from morphosphere.pipelines.run.work_folders import clear_work
+from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
+from morphosphere.pipelines.store.source_dataset import remember_dataset
+from morphosphere.pipelines.store.staleness import withdraw_vanished
+
+
+def run_participants(options: Options) -> int:
+    agenda, out_dir = make_agenda(options), options.out_dir
+    print_agenda(agenda)
+    if options.dry_run:
+        print(f"Dry run: {len(agenda.problems)} with problems. Nothing was written.")
+        return int(bool(agenda.problems))
+    prepare_output(agenda)
+    failures = process_scans([agenda.work(candidate) for candidate in agenda.pending], options)
+    computed = len(agenda.pending) - len(failures)
+    failures |= agenda.missing
+    for candidate in agenda.scans:
+        for warning in scan_warnings(Unit(out_dir, candidate.label).status()):
+            print(f"Check {candidate.scan.label}: {warning}")
+    print(f"{computed} processed, {len(agenda.current)} up to date, {len(failures)} failed.")
+    subjects = {candidate.scan.subject for candidate in agenda.scans}
+    reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
+    print(f"Reports: {reports}")
+    if options.participant_label:
+        if agenda.pending:
+            mark_stale_models(out_dir, {candidate.scan.subject for candidate in agenda.pending})
+        print(
+            f"For quality control of the whole study: morphosphere qc {shlex.quote(str(out_dir))}"
+        )
+    else:
+        claims.forget_ended_runs(out_dir, None)
+        print(f"Quality control: {write_study_report(out_dir)}")
+    sys.stdout.flush()
+    for label, error in sorted(failures.items()):
+        print(f"FAILED {label}: {error}", file=sys.stderr)
+    return int(bool(failures))
+
+
+def prepare_output(agenda: Agenda) -> None:
+    """Do all that needs no computing, with whatever an earlier run was stopped short of."""
+    options, out_dir = agenda.options, agenda.options.out_dir
+    used_roots = list(dict.fromkeys(candidate.root for candidate in agenda.scans))
+    describe_dataset(out_dir, options.bids_dir, dataset_links(options, used_roots))
+    remember_dataset(options)
+    if withdrawn := [label for plan in agenda.plans for label in withdraw_vanished(plan, options)]:
+        print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
+    _sweep(agenda)
+    settled = {candidate.scan.subject for candidate in agenda.current}
+    for subject in settled | {parse_name(label)[0]["sub"] for label in withdrawn}:
+        report_subject(out_dir, subject)
+    for candidate in agenda.current:
+        if options.clear_work:
+            clear_work(options.work_dir, Unit(out_dir, candidate.label))
+        claims.release(out_dir, candidate.label)
+
+
+def _sweep(agenda: Agenda) -> None:
+    options, out_dir = agenda.options, agenda.options.out_dir
+    cut_short = set()
+    if options.participant_label:
+        claimed = (scan for scan in agenda.scans if claims.is_claimed(out_dir, scan.label, "run"))
+        cut_short = {candidate.scan.subject for candidate in claimed}
+    else:
+        sweep_shared(out_dir)
+        if not (options.analyses or options.session_label):
+            claims.forget_ended_runs(out_dir, {candidate.label for candidate in agenda.scans})
+    for subject in {candidate.scan.subject for candidate in agenda.scans}:
+        sweep_subject(out_dir, subject, with_report=subject in cut_short)
+
+
+def print_agenda(agenda: Agenda) -> None:
+    pending = {candidate.label for candidate in agenda.pending}
+    for plan in agenda.plans:
+        if plan.scans or plan.unusable or agenda.options.analyses:
+            _print_plan(plan, pending, agenda.options)
+
+
+def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
+    subjects = {candidate.scan.subject for candidate in plan.scans}
+    print(
+        f"Analysis: {plan.analysis}, for {len(plan.scans)} scan(s) of {len(subjects)} subject(s)."
+    )
+    for (root, stream), count in Counter((c.root, c.stream) for c in plan.scans).items():
+        print(f"  {count} {stream} from {root}")
+    noted: dict[str, list[str]] = {}
+    for candidate in plan.scans:
+        numbers = (
+            f"{name} ({'+'.join(map(str, s.numbers))})" for name, s in candidate.structures.items()
+        )
+        structures = [f"Structures: {some_of(numbers, 20)}."] if candidate.structures else []
+        for note in candidate.notes + structures:
+            noted.setdefault(note, []).append(candidate.scan.label)
+    for label, why in (plan.skipped | plan.absent | plan.unusable).items():
+        noted.setdefault(f"Not processed: {why}", []).append(label)
+    for note, labels in noted.items():
+        print(f"  {some_of(labels)}: {note}")
+    for candidate in plan.scans:
+        for problem in candidate.problems:
+            print(f"  {candidate.scan.label} cannot be processed: {problem}")
+        if options.dry_run and not candidate.problems:
+            state = "to process" if candidate.label in pending else "up to date"
+            sides = "".join(f", {inputs.hemi}" for inputs in candidate.hemispheres)
+            source = some_of(candidate.label_maps or [candidate.origin])
+            print(f"  {candidate.scan.label}: {state}{sides}, from {source}")
+    sys.stdout.flush()

@@ -1,0 +1,208 @@
+"""The output dataset: its description, and the status of each scan and model in it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from morphosphere import __version__
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import has_digest, json_text, read_json, write_json, write_text
+from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.store.locks import lock_file
+from morphosphere.pipelines.store.locks import locked as locked
+
+STATUS_VERSION = 1
+BIDS_VERSION = "1.10.1"
+# Names from the drafts BEP011, BEP016 and BEP028, and reports.
+_IGNORED = (
+    "*.html",
+    "figures",
+    "group",
+    "logs",
+    "prov",
+    "qc",
+    *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
+    *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
+    *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
+    "*_confidence.*",
+    "*.annot",
+)
+_README = """Derivatives made by morphosphere.
+
+qc.html, sub-*.html and group_model-*.html are the reports. Each data file has a JSON sidecar that
+gives its units, sign and sources. prov/ records every step: checksums, parameters and versions.
+"""
+
+
+def generated_by(folder: Path) -> str | None:
+    """The name and version of the program that made a derivative dataset."""
+    try:
+        maker = read_json(folder / "dataset_description.json")["GeneratedBy"][0]
+        return f"{maker['Name']} {maker.get('Version', '')}".strip()
+    except (InputError, LookupError, TypeError):
+        return None
+
+
+def is_ours(folder: Path) -> bool:
+    return (generated_by(folder) or "").partition(" ")[0] == "morphosphere"
+
+
+def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
+    check_apart([bids_dir], out_dir, work_dir)
+    signs: tuple[str, ...] = (
+        "dataset_description.json",
+        "sub-*/anat/",
+        "sub-*/dwi/",
+        "sub-*/ses-*/",
+        "*/surf/",
+    )
+    signs += ("sub-*.html", "qc.html", "qc/cortex.tsv", "qc/subcortex.tsv", "qc/odf.tsv")
+    if is_ours(out_dir) or not any(any(out_dir.glob(sign)) for sign in signs):
+        return
+    # Our own outputs may have lost their description, but never their provenance too.
+    was_ours = not (out_dir / signs[0]).exists() and bool(scan_units(out_dir))
+    # Another task of a job array may have begun the folder meanwhile.
+    if not (was_ours or is_ours(out_dir)):
+        raise InputError(f"{out_dir} holds another dataset. Choose a new folder for the outputs.")
+
+
+def check_apart(roots: Iterable[Path], *destinations: Path) -> None:
+    """Refuse to write among the subjects of a folder of inputs, or inside one of them."""
+    for root in roots:
+        for folder in (path.resolve() for path in destinations):
+            if folder.is_relative_to(root.resolve()):
+                inside = folder.relative_to(root.resolve()).parts
+                if not inside or inside[0].startswith("sub-"):
+                    raise InputError(
+                        f"the output and work folders must differ from {root} and its subjects' "
+                        "folders. Try derivatives/morphosphere in the dataset."
+                    )
+
+
+def describe_dataset(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -> None:
+    """Write the top-level files, keeping what users and other runs have added to them."""
+    # The tasks of a job array find nothing to change, and so need not queue for the lock.
+    if _top_level_changes(out_dir, bids_dir, links):
+        with locked(out_dir / "prov"):
+            for path, text in _top_level_changes(out_dir, bids_dir, links).items():
+                write_text(path, text)
+
+
+def _top_level_changes(out_dir: Path, bids_dir: Path, links: Mapping[str, Path]) -> dict[Path, str]:
+    path, ignore = out_dir / "dataset_description.json", out_dir / ".bidsignore"
+    stored = read_json(path) if path.exists() else {}
+    source = bids_dir / "dataset_description.json"
+    name = read_json(source).get("Name") if source.exists() else None
+    description = {"Name": f"morphosphere: {name or bids_dir.name}"} | stored
+    description |= {
+        "BIDSVersion": BIDS_VERSION,
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "morphosphere", "Version": __version__}],
+        "SourceDatasets": [{"URL": "bids:raw:"}],
+        "DatasetLinks": stored.get("DatasetLinks", {}) | {k: v.as_uri() for k, v in links.items()},
+        "OutputFolder": out_dir.as_uri(),
+    }
+    changes = {} if description == stored else {path: json_text(description)}
+    lines = ignore.read_text("utf-8").splitlines() if ignore.exists() else []
+    if not set(lines) >= set(_IGNORED):
+        changes[ignore] = "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n"
+    return changes if (out_dir / "README").exists() else changes | {out_dir / "README": _README}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A scan or a model: what is published as one, with one provenance record and status."""
+
+    out_dir: Path
+    label: str
+
+    @property
+    def scan(self) -> Scan:
+        """Of a scan's unit; a model has none."""
+        entities = parse_name(self.label)[0]
+        return Scan(entities["sub"], entities.get("ses"))
+
+    @property
+    def analysis(self) -> str:
+        """Of a scan. Every label but the cortex's ends in ``_desc-ANALYSIS``."""
+        return self.label.partition("_desc-")[2] or "cortex"
+
+    @property
+    def is_scan(self) -> bool:
+        return self.label.startswith("sub-")
+
+    @property
+    def owner(self) -> str:
+        """The subject or the model, with its prefix."""
+        return self.label.split("_")[0]
+
+    @property
+    def prov_dir(self) -> Path:
+        return self.out_dir / "prov" / self.owner
+
+    @property
+    def purpose(self) -> str:
+        """What it locks its folders for, so that a subject's analyses can run side by side."""
+        return self.analysis if self.is_scan else ""
+
+    @property
+    def lock(self) -> Path:
+        return lock_file(self.prov_dir, self.purpose)
+
+    @property
+    def status_file(self) -> Path:
+        return self.prov_dir / f"{self.label}_status.json"
+
+    def prov_file(self, suffix: str) -> Path:
+        return self.prov_dir / f"prov-{self.label.replace('-', '').replace('_', '')}_{suffix}.json"
+
+    def status(self) -> dict[str, Any]:
+        """Empty if there is none, or if it is damaged."""
+        try:
+            stored = read_json(self.status_file)
+        except InputError:
+            return {}
+        if stored.get("FormatVersion", 0) > STATUS_VERSION:
+            raise InputError(
+                f"{self.status_file} comes from a later release. Upgrade morphosphere."
+            )
+        return stored
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status().get("Status") == "complete"
+
+    def write_status(self, **fields: Any) -> None:
+        write_json(self.status_file, {"FormatVersion": STATUS_VERSION} | fields)
+
+    def update_status(self, **fields: Any) -> None:
+        self.write_status(**self.status() | fields)
+
+    def is_current(self, fingerprint: str) -> bool:
+        """Whether it was completed from the same inputs, and all its files are as written."""
+        status = self.status()
+        return (
+            status.get("Status") == "complete"
+            and status["Fingerprint"] == fingerprint
+            and all(has_digest(self.out_dir / name, sha) for name, sha in status["Files"].items())
+        )
+
+
+def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
+    # From Python 3.12 on, glob would list all of prov to find one subject.
+    prov = out_dir / "prov"
+    folders = prov.glob("sub-*") if subject == "*" else [prov / f"sub-{subject}"]
+    files = sorted(path for folder in folders for path in folder.glob("*_status.json"))
+    return [Unit(out_dir, path.name.removesuffix("_status.json")) for path in files]
+
+
+def model_units(out_dir: Path) -> list[Unit]:
+    files = sorted(out_dir.glob("prov/model-*/*_status.json"))
+    return [Unit(out_dir, path.parent.name) for path in files]
+
+
+def published_models(out_dir: Path) -> list[Unit]:
+    """The complete ones, found without listing a folder that grows with the study."""
+    units = (Unit(out_dir, path.name) for path in sorted(out_dir.glob("group/model-*")))
+    return [unit for unit in units if unit.is_complete]

@@ -1,0 +1,73 @@
+"""Let a finished scan's results stand after git-annex has dropped its inputs."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from morphosphere import __version__
+from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.annex import annex_key, dropped_key
+from morphosphere.io.files import file_digest
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.cli.options import Options, option_names
+from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.source_files import source_files, source_state, sources_below
+
+Standing = Literal["stands", "unproven", "other request", "damaged"]
+WHY_NEEDED = {
+    "unproven": "the record of its inputs cannot be compared with their git-annex keys",
+    "other request": "its results come from other settings or files, or another release",
+    "damaged": "some of its results are missing or were altered",
+}
+
+
+def request_digest(candidate: Candidate, options: Options) -> str:
+    """All that decides a scan's results and can be known without its sources' content."""
+    names = option_names(f"participant level, {candidate.analysis}")
+    names += ["bids_filter_file"] if candidate.series else []
+    settings = {name: _setting(getattr(options, name)) for name in names}
+    files = [path.relative_to(candidate.root).as_posix() for path in _offered(candidate)]
+    return digest_of([__version__, settings, sorted(files)])
+
+
+def standing(candidate: Candidate, options: Options) -> Standing | None:
+    """None unless the scan is complete, and nothing but a drop has happened to its sources."""
+    unit = Unit(options.out_dir, candidate.label)
+    if (status := unit.status()).get("Status") != "complete":
+        return None
+    # A folder of inputs outside the dataset may have moved.
+    moved = {seen["Path"]: candidate.root / name for name, seen in sources_below(status).items()}
+    files = [(moved.get(s["Path"], path), s) for path, s in source_files(status, options.bids_dir)]
+    if not any(dropped_key(path) for path, _ in files):
+        return None
+    states = {source_state(path, seen) for path, seen in files}
+    if states & {"altered", "missing"}:
+        return None
+    if "unproven" in states:
+        return "unproven"
+    if status.get("Request") != request_digest(candidate, options):
+        return "other request"
+    return "stands" if unit.is_current(status["Fingerprint"]) else "damaged"
+
+
+def _offered(candidate: Candidate) -> list[Path]:
+    """Which diffusion series are usable depends on their content, so the folder's all count."""
+    if candidate.series:
+        endings = ("dwi.nii*", "dwi.b*", "desc-brain_mask.nii*")
+        return [path for end in endings for path in candidate.origin.glob(f"sub-*_{end}")]
+    values = (value for inputs in candidate.hemispheres for value in vars(inputs).values())
+    atlases = (path for inputs in candidate.hemispheres for path in inputs.atlases.values())
+    paths = (candidate.origin, *candidate.label_maps, *values, *atlases)
+    return [p for p in paths if isinstance(p, Path) and p.is_relative_to(candidate.root)]
+
+
+def _setting(value: Any) -> Any:
+    """A file counts by its content, wherever it lies."""
+    if isinstance(value, list):
+        return [_setting(item) for item in value]
+    if not isinstance(value, Path):
+        return value
+    if value.is_dir():
+        return [_setting(path) for path in sorted(value.glob("model.*"))]
+    if key := annex_key(value):
+        return key.text
+    return file_digest(value) if value.is_file() else None

@@ -1,0 +1,1 @@
+"""Pictures of surfaces, slices and ODFs, and plots of what a model found."""

@@ -1,0 +1,37 @@
+"""Pictures of slices, to check a registration or a mosaic by eye."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.volume import Volume
+from morphosphere.plotting.slices import slice_tile, slice_title, tiled
+
+_PANEL_PIXELS = 480
+
+
+def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
+    """Central cuts, the fixed image in magenta and the other in green: grey where they agree."""
+    fixed, registered = fixed.upright(), registered.upright()
+    centre, tiles = np.array(fixed.grid) // 2, []
+    for axis in [fixed.grid.index(1)] if 1 in fixed.grid else range(3):
+        red, green = (_greys(one.values.take(centre[axis], axis)) for one in (fixed, registered))
+        rgb, title = np.dstack([red, green, red]), slice_title(fixed.affine, axis, centre)
+        tiles.append(slice_tile(rgb, fixed.voxel_size, axis, title, _PANEL_PIXELS))
+    tiled(tiles, 3).save(path)
+    return path
+
+
+def draw_slice(path: Path, image: Volume) -> Path:
+    """One pixel for each voxel."""
+    greys = _greys(np.rot90(image.upright().values.squeeze()))
+    Image.fromarray((255 * greys).astype(np.uint8)).save(path)
+    return path
+
+
+def _greys(values: Floats) -> Floats:
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    low, high = np.percentile(values, [0.2, 99.8])
+    return np.asarray(((values - low) / (high - low or 1)).clip(0, 1))

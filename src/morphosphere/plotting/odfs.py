@@ -1,0 +1,120 @@
+"""Pictures of ODFs and tensors. Red is left-right, green front-back and blue up-down."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.boxes import bounding_box
+from morphosphere.core.errors import InputError
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.glyphs import glyph_mesh, tensor_odfs
+from morphosphere.diffusion.measures import generalised_fa
+from morphosphere.diffusion.tensor import anisotropy, tensor_matrices
+from morphosphere.plotting.slices import THIN, cuts, slice_tile, slice_title, tiled, titled
+from morphosphere.plotting.surfaces import as_image, write_with_scale
+from morphosphere.surface.rendering import render
+
+_WINDOW, _GLYPH_PIXELS = (32, 20), 38
+_CLOSE_WINDOW, _CLOSE_PIXELS = (5, 5), 70
+_EYES = ((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, 1.0))
+_SLICES = ((2, 0.3), (2, 0.5), (2, 0.65), (2, 0.8), (1, 0.35), (1, 0.55), (0, 0.35), (0, 0.5))
+
+
+def write_colours(path: Path, tensors: Volume) -> Path:
+    """Slices whose colour is the main axis and whose brightness is FA."""
+    tensors, tiles = tensors.upright(), []
+    inside = tensors.support().values
+    chosen = cuts(inside, _SLICES)
+    box = bounding_box(inside)
+    for axis, voxel in chosen:
+        plane = tensors.values[box].take(int(voxel[axis]) - box[axis].start, axis)
+        values, vectors = np.linalg.eigh(tensor_matrices(plane))
+        rgb = 1.3 * np.abs(vectors[..., 2]) * anisotropy(values)[..., None]
+        title = slice_title(tensors.affine, axis, voxel)
+        tiles.append(slice_tile(rgb, tensors.voxel_size, axis, title))
+    return write_with_scale(path, tiled(tiles, 4))
+
+
+def write_glyphs(path: Path, odfs: Volume, centre: list[float] | None) -> Path:
+    """Part of a coronal slice, or of the only kind that a thin slab has, over its GFA.
+
+    By default a little above the brain's centre, where callosal and rising fibres cross.
+    """
+    odfs = odfs.upright()
+    inside = odfs.values[..., 0] > 0
+    axis, middle = cuts(inside, [(1, 0.5)])[-1]
+    if centre is not None:
+        if len(centre) != 3 or not Volume(inside, odfs.affine).covers(np.array([centre]))[0]:
+            raise InputError(f"centre must be the x, y and z of a voxel with an ODF, not {centre}.")
+        middle = odfs.indices_of(np.array(centre))
+    elif min(odfs.grid) >= THIN:
+        middle[2] = cuts(inside, [(2, 0.72)])[0][1][2]
+    image = _glyphs(_window(odfs, axis, middle, _WINDOW), axis, _GLYPH_PIXELS)
+    return write_with_scale(path, titled(image, axis, slice_title(odfs.affine, axis, middle)))
+
+
+def write_glyph_pair(
+    path: Path, rows: list[tuple[str, Volume]], point: Floats, tensors: bool
+) -> Path:
+    """Named fields close up around a point, one above the other, each from three sides."""
+    tiles = []
+    for name, stored in rows:
+        field = stored.upright()
+        middle = field.indices_of(point)
+        for axis in range(3):
+            image = close_up(field, point, axis, _CLOSE_WINDOW, _CLOSE_PIXELS, tensors=tensors)
+            title = f"{' '.join(name.split())[:24]}, {slice_title(field.affine, axis, middle)}"
+            tiles.append(titled(image, axis, title))
+    return write_with_scale(path, tiled(tiles, 3))
+
+
+def close_up(
+    field: Volume,
+    point: Floats,
+    axis: int,
+    size: tuple[int, int],
+    pixels: int,
+    *,
+    tensors: bool = False,
+) -> Image.Image:
+    """A few glyphs about a point, in one slice of an upright field."""
+    part = _window(field, axis, field.indices_of(point), size)
+    if tensors:
+        part = part.support().filled(tensor_odfs(part.within(part.support())))
+    return _glyphs(part, axis, pixels)
+
+
+def _window(field: Volume, axis: int, middle: Floats, size: tuple[int, int]) -> Volume:
+    sizes = np.insert(size, axis, 1)
+    first = np.clip(np.rint(middle).astype(int) - sizes // 2, 0, np.maximum(field.grid - sizes, 0))
+    return field.cropped(tuple(map(slice, first, first + sizes)))
+
+
+def _glyphs(odfs: Volume, axis: int, pixels: int) -> Image.Image:
+    inside = odfs.values[..., 0] > 0
+    places, shown = np.argwhere(inside), odfs.values[inside].astype(float)
+    spacing = odfs.voxel_size / np.delete(odfs.voxel_size, axis).min()
+    glyphs, colours = glyph_mesh(shown, odfs.axes, places * spacing)
+    ground, greys = _ground(odfs.grid, spacing, axis, places, generalised_fa(shown))
+    scene = Mesh(
+        np.vstack([ground.vertices, glyphs.vertices]),
+        np.vstack([ground.faces, glyphs.faces + ground.n_vertices]),
+    )
+    width, height = np.rint(pixels * np.delete(odfs.grid * spacing, axis))
+    rgb = render(scene, np.vstack([greys, colours]), _EYES[axis], int(width), int(height))
+    return as_image(rgb)
+
+
+def _ground(
+    grid: tuple[int, ...], spacing: Floats, axis: int, places: Integers, brightness: Floats
+) -> tuple[Mesh, Floats]:
+    """A grey square behind each voxel."""
+    corners = np.insert([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], axis, 0, axis=1)
+    cells, greys = np.argwhere(np.ones(grid)), np.zeros(grid)
+    greys[tuple(places.T)] = 0.12 + 0.6 * (brightness - brightness.min(initial=1))
+    vertices = ((cells[:, None] + corners) * spacing - _EYES[axis]).reshape(-1, 3)
+    faces = np.arange(len(vertices)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]]
+    return Mesh(vertices, faces.reshape(-1, 3)), np.repeat(greys.ravel(), 12).reshape(-1, 3)

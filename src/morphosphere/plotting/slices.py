@@ -1,0 +1,86 @@
+"""Slices of a volume, laid out as a picture with the subject's left on the left."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from morphosphere.core.arrays import Booleans, Floats, Integers
+from morphosphere.core.errors import InputError
+from morphosphere.core.volume import Volume
+from morphosphere.plotting.surfaces import ColourScale, write_with_scale
+
+THIN = 8
+_SIDE_LETTERS = ("PA", "LR", "LR")
+_TILE, _TITLE_HEIGHT = 300, 20
+
+
+def slice_title(affine: Floats, axis: int, voxel: Floats | Integers) -> str:
+    """Where the slice through a voxel of an upright volume lies."""
+    return f"{'xyz'[axis]} = {(affine @ [*voxel, 1])[axis]:z.0f} mm"
+
+
+def slice_tile(
+    rgb: Floats, voxel_size: Floats, axis: int, title: str, width: int = _TILE
+) -> Image.Image:
+    """One slice (across, up, 3) of an upright volume, to scale, with its sides named."""
+    extent = np.delete(voxel_size, axis) * rgb.shape[:2]
+    size = np.maximum(np.rint(width * extent / extent.max()), 1).astype(int)
+    pixels = np.rint(255 * np.clip(rgb, 0, 1)).astype(np.uint8).transpose(1, 0, 2)[::-1]
+    image = Image.fromarray(pixels).resize(tuple(size.tolist()), Image.Resampling.NEAREST)
+    tile = Image.new("RGB", (width, width))
+    tile.paste(image, tuple(((width - size) // 2).tolist()))
+    return titled(tile, axis, title)
+
+
+def titled(image: Image.Image, axis: int, title: str) -> Image.Image:
+    canvas = Image.new("RGB", (image.width, image.height + _TITLE_HEIGHT))
+    canvas.paste(image, (0, _TITLE_HEIGHT))
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    texts = (_SIDE_LETTERS[axis][0], title, _SIDE_LETTERS[axis][1])
+    for text, x, anchor in zip(texts, (8, image.width / 2, image.width - 8), "lmr", strict=True):
+        pen.text((x, 2), text, "white", font, anchor + "a")
+    return canvas
+
+
+def tiled(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
+    width, height = max(tile.width for tile in tiles), max(tile.height for tile in tiles)
+    columns = min(columns, len(tiles))
+    canvas = Image.new("RGB", (columns * width, -(-len(tiles) // columns) * height))
+    for index, tile in enumerate(tiles):
+        canvas.paste(tile, (index % columns * width, index // columns * height))
+    return canvas
+
+
+def cuts(inside: Booleans, shares: Sequence[tuple[int, float]]) -> list[tuple[int, Floats]]:
+    """For each axis and share of a mask's voxels, the axis and a voxel that its slice holds."""
+    places, found = np.argwhere(inside), {}
+    if not len(places):
+        raise InputError("there is nothing to draw: the image is zero there.")
+    if min(inside.shape) < THIN:
+        shares = [(int(np.argmin(inside.shape)), share) for share in (0.1, 0.5, 0.9)]
+    for axis, share in shares:
+        voxel = places.mean(axis=0)
+        voxel[axis] = np.quantile(places[:, axis], share, method="nearest")
+        found[axis, voxel[axis]] = (axis, voxel)
+    return list(found.values())
+
+
+def write_overlay(
+    path: Path, ground: Volume, values: Floats, visible: Booleans, scale: ColourScale
+) -> Path:
+    """Colours over an upright volume in grey."""
+    greys = np.nan_to_num(ground.values)
+    chosen = cuts(greys != 0, [(2, share) for share in (0.1, 0.3, 0.5, 0.7, 0.9)])
+    greys = 0.85 * np.clip(greys / np.percentile(np.abs(greys[greys != 0]), 99), 0, 1)
+    peak = np.array(np.unravel_index(np.abs(values).argmax(), values.shape), float)
+    tiles = []
+    for axis, voxel in [(axis, peak) for axis in range(3)] + chosen:
+        grey, plane = (
+            a.take(int(voxel[axis]), axis) for a in (greys, np.where(visible, values, np.nan))
+        )
+        rgb = scale.colours(plane.ravel(), grey.reshape(-1, 1)).reshape(*grey.shape, 3)
+        title = slice_title(ground.affine, axis, voxel) + ", the peak" * (voxel is peak)
+        tiles.append(slice_tile(rgb, ground.voxel_size, axis, title))
+    return write_with_scale(path, tiled(tiles, 4), scale)

@@ -1,0 +1,1 @@
+"""Work that combines methods and files: group models, templates and training cohorts."""

@@ -1,0 +1,267 @@
+"""Turn a table of scans and tables of covariates into the rows and design of one model."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import Table, plain_name
+from morphosphere.stats.change import Change, change_of
+from morphosphere.stats.columns import factor_of, is_date
+from morphosphere.stats.covariates import Source, agreed
+from morphosphere.stats.dependence import MOST_IMBALANCE, imbalance, joined
+from morphosphere.stats.design import Design, build_design, check_rank
+from morphosphere.stats.formula import formula_variables
+from morphosphere.stats.visits import numbered
+from morphosphere.studies.design import declared
+from morphosphere.studies.design.enrolment import ELAPSED, Enrolment, Scan, enrol
+from morphosphere.studies.design.listing import Listing, read_source
+
+_SITES_COMPARED = 8
+_TABLE = re.compile(r"^(?:sub-[^_]+_(?=sessions))?(.+) line \d+$")
+
+
+class Question(NamedTuple):
+    """The model as the user gave it. ``blocks`` and ``time`` name columns.
+
+    ``ignore_columns`` are names or patterns of family and site columns that are to have no effect.
+    """
+
+    formula: str
+    contrast: str
+    reference: Sequence[str] = ()
+    blocks: str | None = None
+    time: str | None = None
+    change: Change | None = None
+    whole_blocks: bool = False
+    ignore_columns: Sequence[str] = ()
+
+    @property
+    def variables(self) -> list[str]:
+        return list(
+            dict.fromkeys(
+                [*formula_variables(self.formula), *filter(None, [self.blocks, self.time])]
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each row of the design has one scan or, to measure change, a person's scans in order.
+
+    ``units`` are labels that are equal for rows that are not independent, and ``unit`` names the
+    columns that made them larger than a person. ``notes`` say what became of families and sites.
+    """
+
+    question: Question
+    rows: list[list[Scan]]
+    design: Design
+    blocks: list[str] | None
+    left_out: dict[str, str]
+    units: list[str]
+    unit: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def owners(self) -> list[str]:
+        return [row[0].visit.person for row in self.rows]
+
+    @cached_property
+    def people(self) -> list[str]:
+        return list(dict.fromkeys(self.owners))
+
+    @property
+    def who_was_left_out(self) -> str:
+        return "; ".join(f"{who} {why}" for who, why in self.left_out.items()) or "nobody"
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether times were given as dates, and so count in years."""
+        time = self.question.time
+        return bool(time and is_date(self.scans[0].cells[time].text or ""))
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The tables that each variable came from."""
+        places = {
+            name: {scan.cells[name].place for scan in self.scans} for name in self.scans[0].cells
+        }
+        found = {name: {_TABLE.search(place) for place in own} for name, own in places.items()}
+        return {name: sorted({match[1] for match in own if match}) for name, own in found.items()}
+
+    @cached_property
+    def scan_counts(self) -> Counter[str]:
+        return Counter(scan.visit.person for scan in self.scans)
+
+    @cached_property
+    def scans(self) -> list[Scan]:
+        return [scan for row in self.rows for scan in row]
+
+    @cached_property
+    def varies_within(self) -> bool:
+        return len(set(zip(self.owners, map(bytes, self.design.matrix), strict=True))) > len(
+            self.people
+        )
+
+    def values(self, read: Callable[[Scan], Floats]) -> Iterator[Floats]:
+        """What each row holds, given a way to read one scan."""
+        for row in self.rows:
+            scans, kind = [read(scan) for scan in row], self.question.change
+            yield change_of(np.array(scans), _times(row), kind) if kind else scans[0]
+
+
+def read_study(
+    listing: Listing, covariates: Path | None, phenotypes: Sequence[Path] | None, question: Question
+) -> Study:
+    sources = [read_source(covariates, is_main=True)] if covariates else []
+    return assemble_study(listing, [*sources, *map(read_source, phenotypes or [])], question)
+
+
+def assemble_study(listing: Listing, covariates: Sequence[Source], question: Question) -> Study:
+    """Join by ID, and leave out whoever lacks a value. For change, the first visit's count."""
+    if question.change not in (None, "difference") and not question.time:
+        raise InputError("a rate needs --time, the column with each visit's age, time or date.")
+    if question.whole_blocks and not question.blocks:
+        raise InputError(
+            "--whole-blocks needs --blocks, the column that says who belongs together."
+        )
+    enrolment = enrol(listing, covariates, question.variables, question.time, bool(question.change))
+    rows = list(enrolment.people.values()) if question.change else [[s] for s in enrolment.scans]
+    table, owners = _first_visits(rows, enrolment), [row[0].visit.person for row in rows]
+    design = build_design(
+        table,
+        question.formula,
+        question.contrast,
+        _references(question.reference),
+        people=owners,
+        factors=enrolment.labels,
+        clocks=[question.time or ELAPSED],
+        origins={ELAPSED: 0},
+    )
+    blocks = None
+    if question.blocks:
+        blocks = factor_of([str(cell) for cell in table[question.blocks]]).values
+        for person, own in enrolment.people.items():
+            agreed(person, question.blocks, [scan.cells[question.blocks] for scan in own])
+    study = Study(question, rows, design, blocks, enrolment.left_out, owners)
+    if blocks and question.whole_blocks:
+        study = replace(study, units=blocks, unit=question.blocks)
+    if not study.varies_within:
+        check_rank(design.matrix[np.unique(owners, return_index=True)[1]], design.columns)
+    tables = [*covariates, listing.source]
+    ignored = declared.ignored_columns(tables, question.ignore_columns)
+    study = _with_families(study, tables, ignored)
+    return _with_sites(study, tables, ignored)
+
+
+def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
+    """Relatives become one unit, unless the model or its blocks deal with their column."""
+    question, design, people = study.question, study.design, set(study.people)
+    handled = set(map(plain_name, [*design.levels, *design.involved, question.blocks or ""]))
+    ties, names, notes = [], [], []
+    for name, cells in declared.declared(tables, declared.is_family).items():
+        own = [tie for tie in declared.ties(name, cells) if tie[0] in people]
+        if plain_name(name) in handled or len({label for _, label in own}) == len(own):
+            continue
+        if plain_name(name) in ignored:
+            notes.append(f"Column {name} is ignored, as asked: relatives count as independent.")
+        else:
+            ties += own
+            names.append(name)
+    if not names:
+        return replace(study, notes=tuple(notes))
+    family = joined(study.people, [*ties, *zip(study.owners, study.units, strict=True)])
+    units, unit = [family[person] for person in study.owners], " and ".join(names)
+    notes.append(
+        f"By {unit}, the {len(people)} people are {len(set(units))} families, and each family "
+        "counts as one unit."
+    )
+    return replace(study, units=units, unit=unit, notes=tuple(notes))
+
+
+def _with_sites(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
+    """Refuse a model that leaves out a site or scanner which goes with what it tests."""
+    notes, visits = list(study.notes), [scan.visit for scan in study.scans]
+    for name, cells in declared.declared(tables, declared.is_site).items():
+        at = dict(zip(visits, declared.values_at(cells, visits), strict=True))
+        sites = [
+            list(dict.fromkeys(filter(None, (at[s.visit] for s in row)))) for row in study.rows
+        ]
+        if not (trouble := _site_trouble(study, name, sites)):
+            continue
+        if plain_name(name) not in ignored:
+            raise InputError(
+                f"{trouble}, or give --ignore-columns {shlex.quote(name)} to test without it."
+            )
+        notes.append(f"Column {name} is ignored, as asked, though it goes with what is tested.")
+    return replace(study, notes=tuple(notes))
+
+
+def _site_trouble(study: Study, name: str, sites: list[list[str]]) -> str | None:
+    """What is wrong and how to mend it, given each row's sites: none if unknown, or several."""
+    design, moved = study.design, sum(len(own) > 1 for own in sites)
+    term = f"C({name})" if name.isidentifier() else f"C(`{name}`)"
+    changes = (
+        f"column {name} changes between the visits of {moved} of the {len(sites)} people, which "
+        f"would pass for change in them. Model the visits without --change, with {term} in the "
+        "formula"
+    )
+    if not design.involved:
+        return changes if moved**2 / len(sites) > MOST_IMBALANCE else None
+    blocks = plain_name(study.question.blocks or "")
+    if plain_name(name) == blocks or all(map(declared.is_site, design.involved)):
+        return None
+    labels = [
+        " to ".join(own) or f"n/a {who}" for own, who in zip(sites, study.owners, strict=True)
+    ]
+    groupings = map(numbered, (labels, study.owners, study.units))
+    if imbalance(design.matrix, design.tested, *groupings) <= MOST_IMBALANCE:
+        return None
+    if moved:
+        return changes
+    return (
+        f"column {name} goes with {' and '.join(design.involved)}{_example(labels, design)}, but "
+        "is not a factor of the model, so differences between its values would pass for the "
+        f"effect. Add {term} to the formula"
+    )
+
+
+def _example(labels: list[str], design: Design) -> str:
+    """The tested variable at the two of the largest sites that differ most in it."""
+    variable, found = design.involved[0], dict[str, list[float]]()
+    level = design.levels.get(variable, [None])[-1]
+    for label, value in zip(labels, design.values[variable], strict=True):
+        found.setdefault(label, []).append(float(value == level) if level else float(str(value)))
+    largest = sorted(found, key=lambda label: -len(found[label]))[:_SITES_COMPARED]
+    means = {label: float(np.mean(found[label])) for label in largest}
+    ends = (pick(means, key=means.__getitem__) for pick in (min, max))
+    shown = (f"{means[end]:{'.0%' if level else '.3g'}} at {end}" for end in ends)
+    what = f"{variable} is {level} in" if level else f"the mean of {variable} is"
+    return f" ({what} {' and '.join(shown)})" if len(design.involved) == 1 else ""
+
+
+def _times(row: list[Scan]) -> Floats:
+    return np.array([scan.time for scan in row], float)
+
+
+def _first_visits(rows: list[list[Scan]], enrolment: Enrolment) -> Table:
+    cells = {name: [row[0].cells[name] for row in rows] for name in enrolment.scans[0].cells}
+    return Table(
+        {name: [cell.text for cell in own] for name, own in cells.items()},
+        [str(row[0].visit) for row in rows],
+        {name: [cell.place for cell in own] for name, own in cells.items()},
+    )
+
+
+def _references(pairs: Sequence[str]) -> dict[str, str]:
+    if malformed := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"write a reference as COLUMN=LEVEL, not {some_of(map(repr, malformed))}.")
+    return {name.strip(): level.strip() for name, _, level in (p.partition("=") for p in pairs)}

@@ -1,0 +1,200 @@
+"""A table of diffusion images, and the template that they share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy.spatial.transform import Rotation
+
+from morphosphere.core.arrays import Floats, nearest_rotations
+from morphosphere.core.boxes import bounding_box
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.blurring import blurred_samples
+from morphosphere.io.images import read_header
+from morphosphere.io.itk import read_transform
+from morphosphere.io.tables import read_table
+from morphosphere.studies.design.listing import listing_of
+from morphosphere.studies.diffusion.fields import Transform
+
+FILE_COLUMNS = ("path", "transform", "affine", "guide")
+MAX_TEMPLATE_VOXELS = 30_000_000
+_MARGIN = 0.1
+_PROBES = 2000
+
+
+class Member(NamedTuple):
+    """One image. ``cells`` are its other columns, to pass on to a model."""
+
+    name: str
+    path: Path
+    guide: Path | None
+    transforms: list[Path]
+    cells: dict[str, str | None]
+
+
+def read_members(path: Path) -> list[Member]:
+    """In order of person, session and file, whatever the order of the rows."""
+    table = read_table(path, "path")
+    listing, members = listing_of(table, ["path"]), []
+    places: dict[Path, str] = {}
+    others = [name for name in table.columns if name.casefold() not in FILE_COLUMNS]
+    for row, (visit, place) in enumerate(zip(listing.source.visits, table.places, strict=True)):
+        cells = (table[name][row] if table.find(name) else None for name in FILE_COLUMNS)
+        file, *transforms, guide = (path.parent / cell if cell else None for cell in cells)
+        if not file:
+            raise InputError(f"{place}, column path: the value is missing.")
+        if (earlier := places.setdefault(file.absolute(), place)) != place:
+            raise InputError(f"{earlier} and {place} name the same file, {file}.")
+        # The files get new names, so whose they are must be said in columns.
+        ids = {"participant_id": visit.person} if listing.has_ids else {}
+        ids |= (
+            {"session_id": visit.session} if any(v.session for v in listing.source.visits) else {}
+        )
+        passed: dict[str, str | None] = {k: v for k, v in ids.items() if not table.find(k)}
+        passed |= {name: table.columns[name][row] for name in others}
+        name = " ".join(filter(None, visit))
+        members.append(Member(name, file, guide, list(filter(None, transforms)), passed))
+    if len(members) < 2:
+        raise InputError(f"{path} must list two images or more.")
+    _require_alike(members)
+    return sorted(members, key=lambda member: (member.name, member.path.name))
+
+
+def _require_alike(members: list[Member]) -> None:
+    headers = [read_header(member.path, channels=True) for member in members]
+    traits: dict[str, list[Any]] = {
+        "having a transform": [bool(member.transforms) for member in members],
+        "having a guide": [bool(member.guide) for member in members],
+        "their number of volumes": [header.channels for header in headers],
+        "their model": [(h.notes.get("Model"), h.notes.get("Regularisation")) for h in headers],
+    }
+    for trait, values in traits.items():
+        usual = max(values, key=values.count)
+        if odd := [m.name for m, value in zip(members, values, strict=True) if value != usual]:
+            raise InputError(f"the images must agree in {trait}, but not so {some_of(odd)}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """Each member's way from the template: its files, or else a matrix found here.
+
+    ``left_out`` gives the reason for each image that is no longer among the members.
+    """
+
+    members: list[Member]
+    guides: list[tuple[Volume, Floats]]
+    matrices: list[Floats] | None
+    method: str
+    left_out: dict[Path, str] = field(default_factory=dict)
+
+    def without(self, reasons: Mapping[int, str]) -> Self:
+        """Leave out some members. If they are half of all, the others are no standard either."""
+        kept = [index for index in range(len(self.members)) if index not in reasons]
+        left_out = self.left_out | {self.members[i].path: why for i, why in reasons.items()}
+        if len(kept) <= len(left_out):
+            failed = some_of(f"{self.members[i].name} {why}" for i, why in reasons.items())
+            raise InputError(
+                f"only {len(kept)} of {len(kept) + len(left_out)} images reach the template: "
+                f"{failed}. Check them and any transforms, which must move the images there."
+            )
+        return replace(
+            self,
+            members=[self.members[index] for index in kept],
+            guides=[self.guides[index] for index in kept],
+            matrices=self.matrices and [self.matrices[index] for index in kept],
+            left_out=left_out,
+        )
+
+    def transform(self, index: int) -> Transform:
+        if self.matrices:
+            return partial(apply_affine, self.matrices[index])
+        return read_transform(*self.members[index].transforms)
+
+    def template(self, voxel_size: float | None, fwhm: float) -> tuple[Volume, Volume, Floats]:
+        """The mean guide, the voxels that half or more cover, and each guide's correlation.
+
+        That is NaN for a guide which lies outside those voxels.
+        """
+        whole, count = self._grid(voxel_size), len(self.members)
+        points, (total, covered) = whole.places(), np.zeros((2, whole.values.size))
+
+        def sampled(index: int) -> tuple[Any, Floats]:
+            mask, values = self.guides[index]
+            guide = mask.filled(values[:, None])
+            inside, found = blurred_samples(guide, self.transform(index)(points), fwhm)
+            return np.packbits(inside), found[:, 0]
+
+        samples = threaded_map(sampled, range(count))
+        for bits, values in samples:
+            inside = np.unpackbits(bits, count=len(points)).view(bool)
+            total[inside], covered[inside] = total[inside] + values, covered[inside] + 1
+        mean, common = total / np.maximum(covered, 1), 2 * covered >= count
+        likeness = np.full(count, np.nan)
+        for index, (bits, values) in enumerate(samples):
+            inside = np.unpackbits(bits, count=len(points)).view(bool)
+            if not common[inside].any():
+                continue
+            own, usual = (x - x.mean() for x in (values[common[inside]], mean[inside & common]))
+            likeness[index] = own @ usual / (np.linalg.norm(own) * np.linalg.norm(usual) + 1e-30)
+        if not common.any():
+            raise InputError(
+                "no voxel of the template is covered by half of the images. Check any transforms, "
+                "which must move the images there."
+            )
+        region = whole.filled(common).support()
+        box = bounding_box(region.values, margin=1)
+        return whole.filled(mean * common).cropped(box), region.cropped(box), likeness
+
+    def _grid(self, voxel_size: float | None) -> Volume:
+        """Upright, with a voxel at the origin, and around where most members lie."""
+        size = voxel_size or round(
+            float(np.median([m.voxel_size.min() for m, _ in self.guides])), 3
+        )
+        if not 0 < size < np.inf:
+            raise InputError(f"voxel size must be above 0, not {size}.")
+        chosen = np.unique(np.linspace(0, len(self.members) - 1, 9).astype(int))
+        low, high = np.median([self._extent(index) for index in chosen], axis=0)
+        margin = _MARGIN * (high - low).max()
+        first, last = np.floor((low - margin) / size), np.ceil((high + margin) / size)
+        if (voxels := np.prod(last - first + 1)) > MAX_TEMPLATE_VOXELS:
+            raise InputError(
+                f"the template would have {voxels:,.0f} voxels of {size:g} mm; the limit is "
+                f"{MAX_TEMPLATE_VOXELS:,}. Give a larger voxel size."
+            )
+        affine = np.diag([size, size, size, 1])
+        affine[:3, 3] = first * size
+        return Volume(np.ones((last - first + 1).astype(int), bool), affine)
+
+    def _extent(self, index: int) -> Floats:
+        """The corners of a member's box in the template, by an affine fit to the inverse."""
+        mask, transform = self.guides[index][0], self.transform(index)
+        places, guess = mask.places(), _probes(mask)
+        subject = np.column_stack([guess, np.ones(len(guess))])
+        for _ in range(3):
+            reached = np.column_stack([transform(guess), subject[:, 3]])
+            inverse = np.linalg.lstsq(reached, guess)[0]
+            guess = subject @ inverse
+        there = places @ inverse[:3] + inverse[3]
+        return np.array([there.min(axis=0), there.max(axis=0)])
+
+
+def head_turn(transform: Transform, region: Volume) -> list[float]:
+    """How a head is turned from the template's, as a rotation vector in degrees."""
+    places = _probes(region)
+    design = np.column_stack([places, np.ones(len(places))])
+    linear = np.linalg.lstsq(design, transform(places))[0][:3].T
+    turn = Rotation.from_matrix(nearest_rotations(linear)).as_rotvec(degrees=True)
+    return [round(float(angle), 3) for angle in turn]
+
+
+def _probes(mask: Volume) -> Floats:
+    """Some points in a mask, scattered so that they span space even if it is one slice."""
+    places = mask.places()
+    places = places[:: -(-len(places) // _PROBES)]
+    return np.asarray(places + np.random.default_rng(0).normal(size=places.shape))

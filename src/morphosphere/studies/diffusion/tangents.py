@@ -1,0 +1,84 @@
+"""Take a cohort's images to tangent scores, holding only a slab of voxels in memory at a time."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.threads import threaded_map
+from morphosphere.core.volume import Volume
+from morphosphere.diffusion.tangents import TangentField, tangent_field
+from morphosphere.manifolds.manifold import Manifold
+from morphosphere.manifolds.sphere import Sphere
+from morphosphere.studies.diffusion.cohort import Alignment, head_turn
+from morphosphere.studies.diffusion.fields import Kind, warped
+
+_SLAB_VALUES = 60_000_000
+_OTHER_UNIT = 50
+_USUAL_COMPONENTS, _PEOPLE_PER_COMPONENT = 6, 4
+
+
+def component_count(manifold: Manifold, asked: int | None, people: int) -> int:
+    """A quarter of the people, from two to six. More have little power; one has no set sign."""
+    if asked is None:
+        return min(manifold.dimension, _USUAL_COMPONENTS, max(2, people // _PEOPLE_PER_COMPONENT))
+    if not 1 <= asked <= manifold.dimension:
+        raise InputError(f"components must be 1 to {manifold.dimension}, not {asked}.")
+    return asked
+
+
+def cohort_tangents(
+    alignment: Alignment,
+    kind: Kind,
+    manifold: Manifold,
+    region: Volume,
+    fwhm: float,
+    components: int,
+    scratch: Path,
+) -> tuple[TangentField, tuple[list[float], ...]]:
+    """Also each head's turn, taken while its transform is loaded: a file of it is large."""
+    members, voxels, size = alignment.members, int(region.values.sum()), math.prod(manifold.shape)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+
+        def store(index: int) -> tuple[Booleans, list[float], float]:
+            image, transform = kind.read_to_compare(members[index].path), alignment.transform(index)
+            inside, values = warped(image, kind, region, transform, fwhm)
+            points = np.zeros((voxels, *manifold.shape), np.float32)
+            points[inside] = kind.to_points(values)
+            points.tofile(Path(folder, str(index)))
+            usual = float(np.median(np.abs(values).max(axis=1))) if len(values) else np.nan
+            return inside, head_turn(transform, region), usual
+
+        covered, turns, sizes = zip(*threaded_map(store, range(len(members))), strict=True)
+        if not isinstance(manifold, Sphere):
+            _require_one_unit([member.name for member in members], np.array(sizes))
+        present = np.array(covered)
+        if not present.any(axis=0).all():
+            raise InputError("the guides cover voxels that no image does. Mask them alike.")
+        step, slabs = max(1, _SLAB_VALUES // (len(members) * size)), []
+        for start in range(0, voxels, step):
+            own = present[:, start : start + step]
+            points = np.empty((*own.shape, *manifold.shape), np.float32)
+            for index, row in enumerate(points):
+                offset = start * size * points.itemsize
+                row.flat = np.fromfile(
+                    Path(folder, str(index)), np.float32, row.size, offset=offset
+                )
+            slabs.append(tangent_field(manifold, points, own, components))
+    parts = zip(TangentField._fields, zip(*slabs, strict=True), strict=True)
+    joined = (np.concatenate(part, int(name == "scores")) for name, part in parts)
+    return TangentField(*joined), turns
+
+
+def _require_one_unit(names: list[str], sizes: Floats) -> None:
+    """Programs give diffusivities in mm^2/s, um^2/ms or m^2/s, and FA up to 1 or up to 1000."""
+    usual = float(np.nanquantile(sizes, 0.5, method="lower"))
+    is_odd = (sizes > _OTHER_UNIT * usual) | (sizes < usual / _OTHER_UNIT)
+    if odd := [f"{names[index]} ({sizes[index]:.2g})" for index in np.flatnonzero(is_odd)]:
+        raise InputError(
+            f"the images are not in one unit: a usual value is {usual:.2g}, but not in "
+            f"{some_of(odd)}. Scale them alike."
+        )

@@ -1,0 +1,81 @@
+"""Values of named regions, in tables."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.table import plain_name
+from morphosphere.io.files import naming
+from morphosphere.io.tables import read_table
+from morphosphere.stats.columns import numbers
+from morphosphere.stats.domain import Domain
+from morphosphere.stats.impossible import regional_values
+from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.glm.spaces.space import Space
+
+
+class Regions(Space):
+    """The columns of a table with a row for each scan. Results go into one table."""
+
+    elements, measure = "regions", None
+
+    def __init__(self, names: Sequence[tuple[str | None, str]]) -> None:
+        self._names = names
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain(
+            sparse.csr_array((len(self._names),) * 2, dtype=bool), np.ones(len(self._names))
+        )
+
+    def read(self, scan: Scan) -> Floats:
+        return np.array(scan.data, float)
+
+    def where(self, element: int) -> dict[str, Any]:
+        return dict(zip(("hemi", "name"), self._names[element], strict=True))
+
+    def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        return {}
+
+
+class RegionFiles(Regions):
+    """Each scan has its own tables, with a row for each region. They are matched by ``name``."""
+
+    def __init__(self, folder: Path, scans: Sequence[Scan], columns: Sequence[str]) -> None:
+        known = [self._rows(folder, scan, columns) for scan in scans]
+        super().__init__(list(dict.fromkeys(name for own in known for name in own)))
+        measures = list(dict.fromkeys(m for own in known for row in own.values() for m in row))
+        values = np.empty((len(scans), len(self._names), len(measures)))
+        for k, region in enumerate(self._names):
+            places = [f"{scan.data[region[0] == 'R']}, region {region[1]}" for scan in scans]
+            for m, measure in enumerate(measures):
+                found = np.array([own.get(region, {}).get(measure, np.nan) for own in known])
+                values[:, k, m] = regional_values(measure, found, places)
+        self._known = dict(zip(scans, values, strict=True))
+
+    def read(self, scan: Scan) -> Floats:
+        return np.asarray(self._known[scan])
+
+    @staticmethod
+    def _rows(folder: Path, scan: Scan, columns: Sequence[str]) -> dict[Any, dict[str, float]]:
+        rows: dict[Any, dict[str, float]] = {}
+        for side, file in zip("LR" if scan.data[1:] else [None], scan.data, strict=True):
+            table = read_table(path := folder / str(file), "name")
+            with naming(path):
+                if twice := {name for name in table["name"] if table["name"].count(name) > 1}:
+                    raise InputError(
+                        f"has more than one row for {some_of(sorted(map(str, twice)))}."
+                    )
+                values = {
+                    plain_name(column): numbers(column, table[column], table.places)
+                    for column in table.matching(columns)
+                }
+            for row, name in enumerate(table["name"]):
+                rows[side, name] = {measure: own[row] for measure, own in values.items()}
+        return rows

@@ -1,0 +1,47 @@
+"""What a model needs to know about the place of its values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.mesh import Mesh
+from morphosphere.stats.domain import Domain
+from morphosphere.studies.design.enrolment import Scan
+
+
+class Space(ABC):
+    """``elements`` and ``measure`` are what tables call a cluster's count and its size.
+
+    ``regions`` lists each named region's hemisphere, name and elements.
+    """
+
+    elements: str
+    measure: str | None
+    regions: Sequence[tuple[str | None, str, Any]] = ()
+
+    @property
+    @abstractmethod
+    def domain(self) -> Domain: ...
+
+    @abstractmethod
+    def read(self, scan: Scan) -> Floats:
+        """Values (elements,) or (elements, components), with NaN where there are none."""
+
+    @abstractmethod
+    def where(self, element: int) -> dict[str, Any]:
+        """An element's place, as the cells of a table."""
+
+    @abstractmethod
+    def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        """A map's files, by the ending of their output's name."""
+
+    def gaps(self, missing: Booleans) -> Booleans:
+        """Those of a scan's missing elements that are worth a warning."""
+        return missing
+
+    @property
+    def geometry(self) -> Mesh | Booleans | None:
+        """The mesh or mask, if the elements are samples of a smooth field."""
+        return None

@@ -1,0 +1,94 @@
+"""Maps on one mesh, or on a left and a right one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.mesh import Mesh, joined
+from morphosphere.io import gifti, surfaces
+from morphosphere.stats.domain import Domain
+from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.glm.spaces.space import Space
+from morphosphere.surface.masks import without_wall
+
+_ENDINGS = ("", "_right")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One of the meshes that a test covers."""
+
+    path: Path
+    mesh: Mesh
+    mask: Booleans | None
+    hemi: str | None
+    regions: list[tuple[str, Any]]
+    space: str
+
+    @classmethod
+    def read(cls, mesh: Path, mask: Path | None, labels: Path | None) -> Self:
+        surface = surfaces.read_surface(mesh, topology="any")
+        side, size, regions = surfaces.hemisphere(mesh, mask, labels), surface.n_vertices, []
+        if labels:
+            parcels = surfaces.read_labels(labels, size, side)
+            named = sorted(parcels.regions.items())
+            regions = [(region.name, np.flatnonzero(parcels.keys == key)) for key, region in named]
+        used = surfaces.read_mask(mask, size, side) if mask else None
+        space = gifti.coordinate_space(mesh) or "the space of the mesh"
+        return cls(mesh, surface, used, side, regions, space)
+
+
+class Vertices(Space):
+    elements, measure = "vertices", "area_mm2"
+
+    def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[Scan]) -> None:
+        self._sheets, self._folder = sheets, folder
+        self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
+        for index, sheet in enumerate(sheets):
+            maps = (folder / str(scan.data[index]) for scan in scans)
+            surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi)
+        usual = "LR" if sheets[1:] else [None]
+        self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
+        self.regions = [
+            (side, name, start + members)
+            for side, sheet, start in zip(self._sides, sheets, self._starts, strict=False)
+            for name, members in sheet.regions
+        ]
+
+    @cached_property
+    def geometry(self) -> Mesh:
+        return joined([sheet.mesh for sheet in self._sheets])
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain.of_mesh(self.geometry)
+
+    def read(self, scan: Scan) -> Floats:
+        parts = []
+        for sheet, name in zip(self._sheets, scan.data, strict=True):
+            values = surfaces.read_map(self._folder / str(name), sheet.mesh.n_vertices, sheet.hemi)
+            parts.append(without_wall(sheet.mesh, values, sheet.mask))
+        if len({part.shape[1:] for part in parts}) > 1:
+            raise InputError(f"{' and '.join(map(str, scan.data))} hold different numbers of maps.")
+        return np.concatenate(parts)
+
+    def where(self, element: int) -> dict[str, Any]:
+        index = np.searchsorted(self._starts, element, "right") - 1
+        place = dict(zip("xyz", self.geometry.vertices[element], strict=True))
+        place["space"] = self._sheets[index].space
+        return {"hemi": self._sides[index], "vertex": element - self._starts[index], **place}
+
+    def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        parts = zip(_ENDINGS, self._sheets, np.split(values, self._starts[1:-1]), strict=False)
+        return {
+            ending: gifti.write_mask(out_dir / f"{name}{ending}.label.gii", part, sheet.hemi)
+            if values.dtype == bool
+            else gifti.write_map(out_dir / f"{name}{ending}.func.gii", part, sheet.hemi, intent)
+            for ending, sheet, part in parts
+        }

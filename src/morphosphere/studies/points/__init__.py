@@ -1,0 +1,1 @@
+"""Points on manifolds, chains of poses and landmarks, as files."""

@@ -1,0 +1,1 @@
+"""Label maps and labelled scans, as files."""

@@ -1,0 +1,1 @@
+"""A cohort of fitted shapes: its tables, maps, modes and predictions."""

@@ -1,0 +1,52 @@
+"""Align a cohort's structures without the scans that the alignment shows to be wrong."""
+
+from pathlib import Path
+from typing import Literal
+
+from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.tables import read_table, write_table
+from morphosphere.studies.shapes.tables import Specimen
+from morphosphere.surface.shapes.cohort import ShapeCohort, align_shapes
+from morphosphere.surface.shapes.faults import shape_faults
+
+Faults = list[tuple[Specimen, str]]
+
+
+def align_sound(
+    specimens: list[Specimen], size: Literal["keep", "remove"], keep_faulty: bool
+) -> tuple[list[Specimen], dict[str, ShapeCohort], Faults]:
+    """The specimens that stay, their alignment by structure, and what is wrong with the others.
+
+    A faulty scan leaves with all its structures and sides, and the rest are aligned afresh.
+    """
+    faults: Faults = []
+    while True:
+        cohorts = {
+            name: align_shapes([specimen.shapes[name] for specimen in specimens], size=size)
+            for name in sorted(specimens[0].shapes)
+        }
+        if keep_faulty or not (found := shape_faults(cohorts)):
+            return specimens, cohorts, faults
+        faults += [(specimens[index], why) for index, why in found.items()]
+        wrong = {specimen.scan for specimen, _ in faults}
+        specimens = [specimen for specimen in specimens if specimen.scan not in wrong]
+        if len(wrong) >= len({specimen.scan for specimen in specimens}):
+            raise InputError(
+                f"{len(wrong)} scans, half or more, do not match the others: "
+                f"{some_of((f'{one.name} {why}' for one, why in faults), 3)}. Check that left and "
+                "right are told apart. To keep them, add --keep-faulty."
+            )
+
+
+def write_faults(path: Path, faults: Faults) -> Path:
+    """A row for each scan, or side of one, that was found wrong."""
+    rows = [
+        [one.scan, one.ids["participant_id"], one.ids.get("session_id"), one.side, why]
+        for one, why in faults
+    ]
+    return write_table(path, ["scan", "participant_id", "session_id", "side", "reason"], rows)
+
+
+def faulty_scans(path: Path) -> set[str | None]:
+    """The scans in a table from ``write_faults``."""
+    return set(read_table(path, "scan")["scan"])

@@ -1,0 +1,1 @@
+"""Surfaces, spheres and maps that are read and checked together."""
