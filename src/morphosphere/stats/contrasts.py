@@ -35,13 +35,31 @@ class Columns(NamedTuple):
         return list(dict.fromkeys(name for part in parts for name in self.parts[part]))
 
 
+class _Words(NamedTuple):
+    """What is said of an effect of one sign."""
+
+    higher: str
+    above: str
+    rise: str
+    positive: str
+
+
+_BY_SIGN = (
+    _Words("higher", "above", "rise", "positive"),
+    _Words("lower", "below", "fall", "negative"),
+)
+
+
 class Asked(NamedTuple):
-    """``terms`` are those that are tested, and ``modifiers`` interact with them but are not."""
+    """``terms`` are those that are tested, and ``modifiers`` interact with them but are not.
+
+    ``meanings`` says what a positive effect is, and what a negative one is.
+    """
 
     tested: Contrast
     label: str
     name: str | None
-    meaning: str
+    meanings: list[str]
     terms: list[Term]
     modifiers: list[str]
 
@@ -65,11 +83,13 @@ def read_contrast(contrast: str, columns: Columns) -> Asked:
     if len(weights) > 1:
         meaning = f"any of {some_of(_tests(weights, columns))} differs from zero"
         tested = weights.argmax(axis=1).tolist() if plain else weights
-        return Asked(tested, text, name, meaning, *rest)
+        return Asked(tested, text, name, [meaning, meaning], *rest)
     if not plain:
-        return Asked(weights, text, name, f"{text} is above zero", *rest)
+        meanings = [f"{text} is {words.above} zero" for words in _BY_SIGN]
+        return Asked(weights, text, name, meanings, *rest)
     label = columns.names[used[0]]
-    return Asked(used[0], label, name, _meaning(terms[0], label, columns), *rest)
+    meanings = [_meaning(terms[0], label, columns, words) for words in _BY_SIGN]
+    return Asked(used[0], label, name, meanings, *rest)
 
 
 def _rows(text: str, columns: Columns) -> Floats:
@@ -179,10 +199,10 @@ def _modifiers(tested: list[Term], columns: Columns) -> list[str]:
     return sorted({name for other in others for one in own if one < other for name in other - one})
 
 
-def _meaning(term: Term, column: str, columns: Columns) -> str:
+def _meaning(term: Term, column: str, columns: Columns, words: _Words) -> str:
     """A sentence that fixes the sign of one column's effect."""
     if not term:
-        return "the mean is above zero"
+        return f"the mean is {words.above} zero"
     factors = [name for name in term if name in columns.levels]
     slopes = set(term) - set(factors)
     curved = any(
@@ -190,21 +210,23 @@ def _meaning(term: Term, column: str, columns: Columns) -> str:
         for other, own in columns.parts.items()
     )
     if curved or any(f":{slope}[" in f":{column}" for slope in slopes):
-        return f"the coefficient of {column} is positive"
+        return f"the coefficient of {column} is {words.positive}"
     if len(term) == 2 and factors and {(), term[:1], term[1:]} <= set(columns.terms):
-        return _interaction(term, factors[0], column, columns.levels)
+        return _interaction(term, factors[0], column, columns.levels, words)
     if len(term) > 1:
-        return f"the coefficient of {column} is positive"
+        return f"the coefficient of {column} is {words.positive}"
     (name,) = term
     if name not in columns.levels:
-        return f"values rise with {name}"
+        return f"values {words.rise} with {name}"
     level = column[len(name) + 1 : -1]
     if len(columns.terms[term]) == len(columns.levels[name]):
-        return f"the mean of {name} {level} is above zero"
-    return f"{name} {level} is higher than {columns.levels[name][0]}"
+        return f"the mean of {name} {level} is {words.above} zero"
+    return f"{name} {level} is {words.higher} than {columns.levels[name][0]}"
 
 
-def _interaction(term: Term, factor: str, column: str, levels: dict[str, list[str]]) -> str:
+def _interaction(
+    term: Term, factor: str, column: str, levels: dict[str, list[str]], words: _Words
+) -> str:
     """Of two variables whose main effects are both in the model."""
 
     def level(name: str) -> str:
@@ -216,4 +238,4 @@ def _interaction(term: Term, factor: str, column: str, levels: dict[str, list[st
         if other in levels
         else f"the slope of {other}"
     )
-    return f"{what} is higher in {factor} {level(factor)} than in {levels[factor][0]}"
+    return f"{what} is {words.higher} in {factor} {level(factor)} than in {levels[factor][0]}"

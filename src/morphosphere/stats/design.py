@@ -29,7 +29,7 @@ class Design:
     positive effect is. ``involved`` are its variables; the ``unrelated`` columns hold none of them.
     ``variables`` says how each variable was read, and ``values`` what it then was in each row.
     ``slopes`` are what the effect is per unit of, such as ``log(age)``. ``made_of`` has the
-    variables of each column.
+    variables of each column. ``negative_meaning`` says what a negative effect is.
     """
 
     matrix: Floats
@@ -45,6 +45,7 @@ class Design:
     values: dict[str, list[str] | list[float]]
     slopes: list[str]
     made_of: list[list[str]]
+    negative_meaning: str
 
     @property
     def tests(self) -> int:
@@ -110,13 +111,14 @@ def build_design(
     for name, (centre, _) in centres.items():
         described[name] += f"; centred at {centre:.4g}"
     parts = dict.fromkeys(part for term in asked.terms for part in term)
+    meaning, negative = (text + _where(asked, columns, centres) for text in asked.meanings)
     return Design(
         matrix,
         columns.names,
         asked.tested,
         asked.label,
         asked.name,
-        asked.meaning + _where(asked, columns, centres),
+        meaning,
         involved,
         unrelated,
         columns.levels,
@@ -124,6 +126,7 @@ def build_design(
         known,
         [part for part in parts if part not in columns.levels],
         made_of,
+        negative,
     )
 
 

@@ -60,7 +60,7 @@ def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Infe
     }
     maps["p_corrected"] = maps[chosen]
     summary: dict[str, Any] = _summary(study, space, test, settings, maps[chosen]) | {
-        "Finding": headline(design, space, maps, test.effect_size_name),
+        "Finding": headline(design, space, maps, test.effect_size_name, study.question.change),
         "PoorFit": poor_fits(study, data),
         "CoverageWarning": _coverage_warning(study, space, data, maps["coverage"]),
     }
@@ -204,7 +204,7 @@ def _summary(
         "CorrelationWithinPeople": test.correlation,
         "Unit": study.unit,
         "Null": test.method,
-        "Notes": [*study.notes, *_single_case_note(test, settings)],
+        "Notes": [*study.notes, *single_case_note(test, settings.variance, settings.shuffle)],
         "Correction": settings.correction,
         "Family": f"the {tested} of this model",
         "CriticalT": above if test.is_signed else None,
@@ -219,8 +219,9 @@ def _summary(
     }
 
 
-def _single_case_note(test: PermutationTest, settings: Settings) -> list[str]:
-    if test.robust or settings.variance == "equal" or settings.shuffle != "auto":
+def single_case_note(test: PermutationTest, variance: str, shuffle: str = "auto") -> list[str]:
+    """Says so if the test had to assume equal variances, unasked."""
+    if test.robust or variance == "equal" or shuffle != "auto":
         return []
     return ["A tested level has one person, whose spread is taken to be that of everyone else."]
 

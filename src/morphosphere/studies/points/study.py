@@ -14,10 +14,13 @@ from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.manifolds.centres import frechet_mean
 from morphosphere.manifolds.ladder import carry_change
+from morphosphere.stats.design import Design
 from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.result import PermutationTest
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
+from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.studies.glm.headline import p_text, with_limits
 from morphosphere.studies.points.sets import Sample, points_named, usable
 
 
@@ -105,6 +108,41 @@ def paired_changes(study: Study, sample: Sample) -> Pairs:
     if weights.shape != (1, 2) or weights[0, 0] or np.ptp(design.matrix[:, 0]):
         raise InputError(f"a paired test takes the formula {name}, and tests that column.")
     return Pairs(mean, changes, paired, weights[:, 1:])
+
+
+def point_finding(design: Design, test: PermutationTest) -> str:
+    """What a test of whole points found."""
+    p = float(test.p_fwe[0])
+    if p > ALPHA:
+        return f"Nothing is significant for {design.label} in the points as a whole; p is {p_text(p)}."
+    claim = f"there is an effect of {design.label}"
+    if test.is_signed:
+        claim = design.meaning if test.t[0] > 0 else design.negative_meaning
+    size = with_limits(*(part[0] for part in test.effect_size()))
+    return (
+        f"In the points as a whole, {claim}; {test.effect_size_name} is {size} and p is "
+        f"{p_text(p)}."
+    )
+
+
+def coordinate_finding(
+    design: Design, names: list[tuple[int, str, float]], test: PermutationTest
+) -> str:
+    """The clearest of the coordinates, if any is significant alone."""
+    if not len(found := np.flatnonzero(test.p_fwe <= ALPHA)):
+        return "No coordinate is significant alone."
+    best = found[test.wald[found].argmax()]
+    part, label, factor = names[best]
+    place = f"{label} of part {part}" if part != names[0][0] or part != names[-1][0] else label
+    claim, p = "", p_text(test.p_fwe[best])
+    if test.is_signed:
+        meaning = design.meaning if test.t[best] > 0 else design.negative_meaning
+        effect = with_limits(*(factor * own[best] for own in test.interval()))
+        claim = f"{meaning}, the effect is {effect} and "
+    return (
+        f"Taken alone, {len(found)} of {test.tested.sum()} coordinates show an effect; most "
+        f"clearly {place}, where {claim}corrected p is {p}."
+    )
 
 
 def write_coordinates(
