@@ -6,6 +6,7 @@ from scipy import stats
 
 from morphosphere.core import InputError, Table
 from morphosphere.stats import build_design
+from morphosphere.stats.formula import formula_variables
 
 RNG = np.random.default_rng(5)
 AGE, DOSE = RNG.uniform(20, 80, 40).round(1), RNG.uniform(1, 9, 40).round(2)
@@ -157,3 +158,10 @@ def test_a_variable_that_is_only_measured_again_is_the_mean_of_the_person(name, 
 )
 def test_what_really_changes_or_is_tested_keeps_its_values(name, values, contrast):
     np.testing.assert_allclose(_rescans(contrast, **{name: values}).matrix[:, -1], values)
+
+
+def test_a_product_of_long_sums_is_refused_before_it_is_multiplied_out():
+    sums = ["(" + " + ".join(f"x{k}_{i}" for i in range(10)) + ")" for k in range(8)]
+    with pytest.raises(InputError, match="too many sums"):
+        formula_variables(":".join(sums))
+    assert len(formula_variables(" + ".join(sums))) == 80

@@ -1,5 +1,6 @@
 """Read a formula as data: names, operators and listed functions, with nothing to run."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.stats.functions import Function, read_function
 
 AS_FACTOR = re.compile(r"\bC\(\s*([\w.]+|`[^`]+`)\s*\)")
-_MOST_TERMS = 200
+_MOST_TERMS, _MOST_PRODUCTS = 200, 10_000
 _POWER = re.compile(r"\*\*|\^|(?<![\w.])([\w.]+)\s*[*:]\s*\1(?![\w.])")
 _TOKEN = re.compile(r"`[^`]*`|\[[^\]]*\]|(?P<call>(?<![\w.])[^\W\d][\w.]*\s*)?\(|\)")
 
@@ -57,6 +58,10 @@ def parse_formula(formula: str) -> Parsed:
         )
     if re.search(r"(?<![\w.])\.(?![\w.])", bare):
         raise InputError("a formula must name its columns; `.` does not stand for all of them.")
+    # Products of sums are multiplied out before their terms can be counted.
+    factors = re.findall(r"(?<=[*:/%])\s*\([^()]*\)|\([^()]*\)(?=\s*[*:/%])", bare)
+    if math.prod(1 + factor.count("+") for factor in factors) > _MOST_PRODUCTS:
+        raise InputError(f"the formula multiplies too many sums; it may have {_MOST_TERMS} terms.")
     try:
         parsed = Formula(text)
     except (FormulaicError, SyntaxError, ValueError) as error:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, RidgeCV
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
@@ -44,6 +44,7 @@ def predict(
     target: ArrayLike,
     people: ArrayLike | None = None,
     *,
+    families: ArrayLike | None = None,
     confounds: Floats | None = None,
     folds: int = 5,
     permutations: int = 1000,
@@ -55,6 +56,7 @@ def predict(
     components, the penalty and the weights are all fitted to the training people alone. If making
     the features (rows, p) needs a fit too, pass a function of the mask of training rows.
     The target is shuffled within folds, and all that depends on it is fitted again.
+    Rows with one label in ``families`` share a fold, and are shuffled as a whole.
     """
     check_draws(permutations, seed)
     target = np.asarray(target)
@@ -66,7 +68,8 @@ def predict(
     if classes is not None and varies_within(person, numbered(target)):
         raise InputError("the class differs between one person's scans. Choose one session.")
     observed = means @ target if classes is None else numbered(target)[first]
-    fold = _folds(observed, classes, folds, seed)
+    family = np.arange(len(names)) if families is None else _family_numbers(families, person, first)
+    fold = _folds(observed, classes, family, folds, seed)
     nuisance = None if confounds is None else means @ confounds
     reduced = []
     for held in range(folds):
@@ -77,7 +80,9 @@ def predict(
     generator, scores = np.random.default_rng(seed), list[float]()
     targets = np.tile(observed, (1 + permutations, 1))
     for held in range(folds):
-        targets[1:, fold == held] = generator.permuted(targets[1:, fold == held], axis=1)
+        targets[1:, fold == held] = _shuffled(
+            targets[1:, fold == held], family[fold == held], generator
+        )
     for block in np.split(targets.T, range(_BLOCK, len(targets), _BLOCK), axis=1):
         guesses = np.empty_like(block)
         for held, scored in enumerate(reduced):
@@ -92,18 +97,47 @@ def predict(
     return Prediction(names, observed, predicted, fold, scores[0], null, p)
 
 
-def _folds(observed: NDArray[Any], classes: NDArray[Any] | None, folds: int, seed: int) -> Integers:
+def _family_numbers(families: ArrayLike, person: Integers, first: Integers) -> Integers:
+    if np.shape(families) != person.shape or varies_within(person, numbered(families)):
+        raise InputError("families need a label for each row, and the same for a person's rows.")
+    return numbered(families)[first]
+
+
+def _shuffled(
+    targets: NDArray[Any], family: Integers, generator: np.random.Generator
+) -> NDArray[Any]:
+    """In each row, families of one size change places, and so do the members of each."""
+    sizes, shuffled = np.bincount(family)[family], np.empty_like(targets)
+    if sizes.max() == 1:
+        return generator.permuted(targets, axis=1)
+    order = np.argsort(family, kind="stable")
+    for size in np.unique(sizes):
+        members = order[sizes[order] == size].reshape(-1, size)
+        places = generator.random((len(targets), len(members))).argsort(axis=1)
+        sources = generator.permuted(members[places], axis=2).reshape(len(targets), -1)
+        shuffled[:, members.ravel()] = np.take_along_axis(targets, sources, axis=1)
+    return shuffled
+
+
+def _folds(
+    observed: NDArray[Any], classes: NDArray[Any] | None, family: Integers, folds: int, seed: int
+) -> Integers:
     if len(observed) < _LEAST_PEOPLE or not np.ptp(observed) > 0:
         raise InputError(f"prediction needs {_LEAST_PEOPLE} people or more, whose targets differ.")
-    most = len(observed) if classes is None else np.bincount(observed).min()
+    related = family.max() + 1 < len(family)
+    parts = [family] if classes is None else [family[observed == k] for k in range(len(classes))]
+    most = min(len(set(part)) for part in parts)
     if not 2 <= folds <= most:
-        unit = "people" if classes is None else "people in the smallest class"
+        unit = "families" if related else "people"
+        unit = unit if classes is None else f"{unit} in the smallest class"
         raise InputError(f"folds must be 2 or more, and at most the {most} {unit}; not {folds}.")
-    splitter = (KFold if classes is None else StratifiedKFold)(
-        folds, shuffle=True, random_state=seed % 2**32
-    )
+    kinds = (GroupKFold, StratifiedGroupKFold) if related else (KFold, StratifiedKFold)
+    splitter = kinds[classes is not None](folds, shuffle=True, random_state=seed % 2**32)
     fold = np.empty(len(observed), int)
-    for number, (_, held) in enumerate(splitter.split(observed, observed)):
+    splits = splitter.split(observed, observed, family if related else None)
+    for number, (training, held) in enumerate(splits):
+        if not len(held) or (classes is not None and len(set(observed[training])) < len(classes)):
+            raise InputError(f"the families cannot be spread over {folds} folds. Give fewer.")
         fold[held] = number
     return fold
 

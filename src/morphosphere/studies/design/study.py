@@ -33,6 +33,7 @@ class Question(NamedTuple):
     """The model as the user gave it. ``blocks`` and ``time`` name columns.
 
     ``ignore_columns`` are names or patterns of family and site columns that are to have no effect.
+    Without ``checks_sites``, no site column has one.
     """
 
     formula: str
@@ -43,6 +44,7 @@ class Question(NamedTuple):
     change: Change | None = None
     whole_blocks: bool = False
     ignore_columns: Sequence[str] = ()
+    checks_sites: bool = True
 
     @property
     def variables(self) -> list[str]:
@@ -159,7 +161,7 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
     tables = [*covariates, listing.source]
     ignored = declared.ignored_columns(tables, question.ignore_columns)
     study = _with_families(study, tables, ignored)
-    return _with_sites(study, tables, ignored)
+    return _with_sites(study, tables, ignored) if question.checks_sites else study
 
 
 def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:

@@ -20,14 +20,17 @@ class Predicted(NamedTuple):
     score: float
     chance: float
     p: float
+    notes: str | None = None
 
 
-def prediction_question(target: str, confounds: Sequence[str]) -> "Question":
+def prediction_question(
+    target: str, confounds: Sequence[str], ignore_columns: Sequence[str] = ()
+) -> "Question":
     """A model whose tested variable is the target."""
     from morphosphere.studies.design.study import Question
 
     terms = [n if n.startswith(("C(", "`")) else f"`{n}`" for n in (target, *confounds)]
-    return Question(" + ".join(terms), terms[0], ignore_columns=["*"])
+    return Question(" + ".join(terms), terms[0], ignore_columns=ignore_columns, checks_sites=False)
 
 
 def predicted(
@@ -47,6 +50,7 @@ def predicted(
         features,
         design.values[target],
         study.owners,
+        families=study.units,
         confounds=design.matrix[:, design.unrelated] if len(design.variables) > 1 else None,
         folds=folds,
         permutations=permutations,
@@ -63,4 +67,5 @@ def predicted(
         found.score,
         found.null_scores.mean(),
         found.p,
+        " ".join(study.notes) or None,
     )

@@ -114,7 +114,9 @@ def point_finding(design: Design, test: PermutationTest) -> str:
     """What a test of whole points found."""
     p = float(test.p_fwe[0])
     if p > ALPHA:
-        return f"Nothing is significant for {design.label} in the points as a whole; p is {p_text(p)}."
+        return (
+            f"Nothing is significant for {design.label} in the points as a whole; p is {p_text(p)}."
+        )
     claim = f"there is an effect of {design.label}"
     if test.is_signed:
         claim = design.meaning if test.t[0] > 0 else design.negative_meaning
