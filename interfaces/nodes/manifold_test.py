@@ -49,10 +49,10 @@ def manifold_test(
 
     from morphosphere.core.errors import InputError
     from morphosphere.io.arrays import write_array
-    from morphosphere.studies.glm.inference import single_case_note
-    from morphosphere.studies.glm.poor_fit import poor_fits
     from morphosphere.stats.permutation import permutation_test
     from morphosphere.studies.design.study import Question
+    from morphosphere.studies.glm.inference import single_case_note
+    from morphosphere.studies.glm.poor_fit import poor_fits
     from morphosphere.studies.points.sets import write_left_out
     from morphosphere.studies.points.study import (
         coordinate_finding,

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from morphosphere.studies.glm.headline import p_text, with_limits
 from morphosphere.interfaces.nodes.glm_regions import glm_regions
 from morphosphere.interfaces.nodes.manifold_test import manifold_test
+from morphosphere.studies.glm.headline import p_text, with_limits
 
 GROUP = np.repeat(["a", "b"], [20, 10])
 

@@ -10,6 +10,7 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
+from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.manifolds.centres import frechet_mean
@@ -19,7 +20,6 @@ from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.result import PermutationTest
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.studies.glm.headline import p_text, with_limits
 from morphosphere.studies.points.sets import Sample, points_named, usable
 
