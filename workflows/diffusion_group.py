@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_effect import odf_effect
 from morphosphere.interfaces.nodes.slice_picture import slice_picture
+from morphosphere.studies.glm.results import ALPHA
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.group import ModelSteps, Outcome
 

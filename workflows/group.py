@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.group_atlas import group_atlas
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.nodes.template import template
+from morphosphere.studies.glm.results import ALPHA
 from morphosphere.workflows.graph import Graph, Output
 
 _MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage", "counts")

@@ -3,9 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-# The family-wise level that summaries, pictures and reports call significant.
-ALPHA = 0.05
-
 Surface = Annotated[Path, "Closed surface, in mm: FreeSurfer or GIFTI."]
 Sphere = Annotated[Path, "Its spherical map, in the same vertex order."]
 Values = Annotated[Path, "Per-vertex map: GIFTI, FreeSurfer, MGH or CIFTI."]

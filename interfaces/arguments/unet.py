@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.signature import MODEL_FOLDER
+from morphosphere.studies.parcellation.definitions import MAP_COLUMNS
 
-MAP_COLUMNS = tuple(f"map{number}" for number in range(1, 17))
 FILE_COLUMNS = ("surface", "labels", "values", "sphere", *MAP_COLUMNS)
 
 White = Annotated[Path, "White surface, in any pose: FreeSurfer or GIFTI."]

@@ -72,7 +72,14 @@ def articulated_model(
     }
     tangents = sample.manifold.tangent(model.mean_, model.components_)
     return ArticulatedModel(
-        picture=draw_chains(out_dir / "model.png", chains, mean, panels),
+        picture=draw_chains(
+            out_dir / "model.png",
+            mean,
+            chains.levels,
+            chains.landmarks,
+            f"Mean of {len(chains.joints):,} scans",
+            panels,
+        ),
         table=write_points(out_dir, sample.stored, chains.visits, chains.cells | scores),
         mean=write_array(out_dir / "mean.npy", mean),
         joints=chain_outputs.write_joints(out_dir / "joints.tsv", chains, sample, mean, people),

@@ -34,8 +34,8 @@ def correct_jointly(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.interfaces.arguments.common import ALPHA
     from morphosphere.studies.glm.joint_results import JointFamily
+    from morphosphere.studies.glm.results import ALPHA
 
     if not (p or regions) or (p_right and not p):
         raise InputError("give the model's corrected p as --p or, for regions, as --regions.")

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from morphosphere.interfaces.arguments import glm as model
 from morphosphere.interfaces.engine.signature import ListsFiles
+from morphosphere.studies.glm.results import CorrectionName, Inference, InferenceSettings
 
 
 def glm(
@@ -20,7 +21,7 @@ def glm(
     columns: Annotated[list[str] | None, "For tables of regions, the column(s) to test."] = None,
     permutations: model.Permutations = 5000,
     seed: model.Seed = 0,
-    correction: Annotated[model.CorrectionName, "What decides significance."] = "max",
+    correction: Annotated[CorrectionName, "What decides significance."] = "max",
     cluster_p: Annotated[float, "Uncorrected p at which clusters are formed."] = 0.001,
     reference: model.References = None,
     covariates: model.CovariateFile = None,
@@ -41,7 +42,7 @@ def glm(
     mesh_right: Annotated[Path | None, "Surface for `path_right`; corrects over both."] = None,
     mask_right: Annotated[Path | None, "Mask for `path_right`."] = None,
     labels_right: Annotated[Path | None, "Regions for `path_right`."] = None,
-) -> model.Inference:
+) -> Inference:
     """Fit a linear model at every vertex, voxel or region, with corrected p-values by permutation.
 
     Maps with several columns, and images with a fourth axis, hold a vector at each place.
@@ -76,7 +77,7 @@ def glm(
         space = Vertices(sheets, table.parent, study.scans)
     else:
         space = Voxels(table.parent, study.scans, mask, labels, lookup)
-    settings = model.Settings(
+    settings = InferenceSettings(
         permutations, seed, correction, variance, shuffle, cluster_p, components
     )
     return infer(out_dir, study, space, settings)

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from morphosphere.interfaces.arguments import glm as model
+from morphosphere.studies.glm.results import Inference, InferenceSettings
 
 
 def glm_regions(
@@ -25,7 +26,7 @@ def glm_regions(
     ignore_columns: model.IgnoredColumns = None,
     time: model.Time = None,
     change: model.Change = None,
-) -> model.Inference:
+) -> Inference:
     """Fit a linear model to columns of a table, such as aparcstats2table's, corrected over all."""
     from morphosphere.studies.design.listing import read_regional_listing
     from morphosphere.studies.design.study import Question, read_study
@@ -37,5 +38,5 @@ def glm_regions(
     )
     listing, names = read_regional_listing(table, columns, id_column, question.variables)
     study = read_study(listing, covariates, phenotypes, question)
-    settings = model.Settings(permutations, seed, correction, variance, shuffle)
+    settings = InferenceSettings(permutations, seed, correction, variance, shuffle)
     return infer(out_dir, study, Regions([(None, name) for name in names]), settings)

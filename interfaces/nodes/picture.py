@@ -2,7 +2,8 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments.common import ALPHA, Mask
+from morphosphere.interfaces.arguments.common import Mask
+from morphosphere.studies.glm.results import ALPHA
 
 _MOST_ZOOM = 6
 

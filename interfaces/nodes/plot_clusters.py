@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.arguments.glm import SUMMARY_VERSION
+from morphosphere.studies.glm.results import SUMMARY_VERSION
 
 
 class ClusterPlots(NamedTuple):
@@ -22,7 +22,7 @@ def plot_clusters(
 ) -> ClusterPlots:
     """Plot people's means in the strongest clusters against the tested variable, and in time."""
     from morphosphere.io.files import read_json
-    from morphosphere.plotting.clusters import Plotter
+    from morphosphere.studies.glm.plots import Plotter
 
     plotter = Plotter(read_json(model, SUMMARY_VERSION), peaks)
     return ClusterPlots(

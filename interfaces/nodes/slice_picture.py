@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from morphosphere.interfaces.arguments.common import ALPHA
+from morphosphere.studies.glm.results import ALPHA
 
 
 class SlicePicture(NamedTuple):

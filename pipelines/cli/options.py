@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments.glm import ChangeName, CorrectionName
+from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.io.files import reading
 from morphosphere.pipelines.cli.parser import LEVELS, Parser, app_parser
+from morphosphere.studies.glm.results import CorrectionName
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import Any, NoReturn, get_args
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments.glm import ChangeName, CorrectionName
+from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.pipelines.analyses.measures import DIFFUSION_MEASURES, MEASURES, SHAPE_MEASURES
+from morphosphere.studies.glm.results import CorrectionName
 
 LEVELS = ("participant", "group")
 ANALYSES = ("cortex", "subcortex", "odf")

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from morphosphere.interfaces.arguments.common import ALPHA
-from morphosphere.interfaces.arguments.glm import SUMMARY_VERSION
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.known import model_of
 from morphosphere.pipelines.group.joint import families_of
@@ -22,6 +20,7 @@ from morphosphere.pipelines.reports.pages import published, render_page, table_r
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.kept_tables import write_unless_edited
+from morphosphere.studies.glm.results import ALPHA, SUMMARY_VERSION
 
 _CORRECTED_BY = {
     "max": "the largest statistic",

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.group.joint import step_of
 from morphosphere.pipelines.reports.pages import published, render_page, table_rows
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.studies.glm.results import ALPHA
 
 
 def tested_text(about: Mapping[str, Any]) -> str:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import jinja2
 
 from morphosphere import __version__
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
 from morphosphere.io.tables import read_table
@@ -22,6 +21,7 @@ from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import read_records, section_file
+from morphosphere.studies.glm.results import ALPHA
 
 PRINT = "print"
 _TEMPLATES = Path(__file__).parent / "templates"

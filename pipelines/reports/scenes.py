@@ -8,7 +8,6 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.mesh import part_of
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_labels, read_map, read_surface
 from morphosphere.pipelines.bids.candidates import SIDES
@@ -16,6 +15,7 @@ from morphosphere.pipelines.bids.names import as_label, first_named
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.surface_view import Part, surface_view
 from morphosphere.plotting.surfaces import ColourScale, colour_scale
+from morphosphere.studies.glm.results import ALPHA
 
 _GAP_MM = 4.0
 _SIDE_COLOURS = {"left": (120, 170, 215), "right": (240, 175, 110)}

@@ -8,7 +8,6 @@ from morphosphere.core.arrays import Booleans, Floats, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.images import read_image
 from morphosphere.io.surfaces import read_map, read_surface
@@ -18,6 +17,7 @@ from morphosphere.pipelines.group.level import run_group
 from morphosphere.pipelines.run.participant import run_participants
 from morphosphere.pipelines.simulation import beans, cortex, diffusion
 from morphosphere.pipelines.simulation.demo_picture import write_demo_picture
+from morphosphere.studies.glm.results import ALPHA
 
 _SETTINGS = ("--density", "10k", "--atlas", cortex.ATLAS, "--structures", "hippocampus")
 _MODEL = ("--formula", "group + age + sex", "--contrast", "group", "--model-name", "demo")

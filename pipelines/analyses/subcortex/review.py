@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.reports.measurements import Column, Reading, in_words
 from morphosphere.pipelines.reports.pages import Picture, table_rows
 from morphosphere.pipelines.reports.scenes import group_shapes_scene
+from morphosphere.studies.glm.results import ALPHA
 
 _DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
 _MARGIN = Column("flip_margin", "Least flip margin", 2, "low")

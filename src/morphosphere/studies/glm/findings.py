@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers, unit
-from morphosphere.interfaces.arguments.common import ALPHA
-from morphosphere.interfaces.arguments.glm import VARIABLE_ENDING
 from morphosphere.io.tables import write_records, write_table
 from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.design import plotted_variables
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design.enrolment import Scan
 from morphosphere.studies.design.study import Study
+from morphosphere.studies.glm.results import ALPHA, VARIABLE_ENDING
 from morphosphere.studies.glm.spaces.space import Space
 
 _MOST_TRACED = 20

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.arrays import Integers
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.stats.design import Design
+from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.glm.spaces.space import Space
 
 _SIDES = {"L": "left", "R": "right"}

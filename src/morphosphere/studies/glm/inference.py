@@ -7,13 +7,6 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.interfaces.arguments.common import ALPHA
-from morphosphere.interfaces.arguments.glm import (
-    SUMMARY_VERSION,
-    VARIABLE_ENDING,
-    Inference,
-    Settings,
-)
 from morphosphere.io.files import write_json
 from morphosphere.io.tables import write_table
 from morphosphere.stats.corrections import SPATIAL
@@ -26,13 +19,20 @@ from morphosphere.studies.glm.findings import Findings
 from morphosphere.studies.glm.headline import headline
 from morphosphere.studies.glm.poor_fit import poor_fits
 from morphosphere.studies.glm.resamples import write_resamples
+from morphosphere.studies.glm.results import (
+    ALPHA,
+    SUMMARY_VERSION,
+    VARIABLE_ENDING,
+    Inference,
+    InferenceSettings,
+)
 from morphosphere.studies.glm.spaces.space import Space
 
 _COMMON, _LARGE_GAP = 0.95, 0.0025
 _INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
 
 
-def infer(out_dir: Path, study: Study, space: Space, settings: Settings) -> Inference:
+def infer(out_dir: Path, study: Study, space: Space, settings: InferenceSettings) -> Inference:
     """Test the study's values at every element of the space, and write what was found."""
     correction, design = settings.correction, study.design
     geometry = space.geometry
@@ -115,7 +115,9 @@ def _read_data(study: Study, space: Space) -> Floats:
     return data
 
 
-def _tested(study: Study, data: Floats, settings: Settings, space: Space) -> PermutationTest:
+def _tested(
+    study: Study, data: Floats, settings: InferenceSettings, space: Space
+) -> PermutationTest:
     spatial = settings.correction in SPATIAL
     return permutation_test(
         data,
@@ -172,7 +174,7 @@ def _write_design(path: Path, study: Study) -> Path:
 
 
 def _summary(
-    study: Study, space: Space, test: PermutationTest, settings: Settings, p: Floats
+    study: Study, space: Space, test: PermutationTest, settings: InferenceSettings, p: Floats
 ) -> dict[str, Any]:
     design, reference = study.design, test.reference
     below, above = test.critical(ALPHA)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from morphosphere.core.errors import InputError
 
 KIND = "unet"
+MAP_COLUMNS = tuple(f"map{number}" for number in range(1, 17))
 
 
 class Parcel(NamedTuple):

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.interfaces.arguments.unet import MAP_COLUMNS
 from morphosphere.io.files import file_digest, naming, require_content
 from morphosphere.io.surfaces import measure_name
 from morphosphere.io.tables import read_table
 from morphosphere.parcellation.splits import PARTS, split_people
 from morphosphere.stats.people import bare_id
+from morphosphere.studies.parcellation.definitions import MAP_COLUMNS
 
 _SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 

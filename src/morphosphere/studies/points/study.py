@@ -10,7 +10,6 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
-from morphosphere.interfaces.arguments.common import ALPHA
 from morphosphere.io.arrays import read_array
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.manifolds.centres import frechet_mean
@@ -21,6 +20,7 @@ from morphosphere.stats.result import PermutationTest
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
 from morphosphere.studies.glm.headline import p_text, with_limits
+from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.points.sets import Sample, points_named, usable
 
 

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from scipy.interpolate import Akima1DInterpolator
 
-from morphosphere.interfaces.arguments.glm import VARIABLE_ENDING
 from morphosphere.io.tables import read_table
 from morphosphere.stats.design import plotted_variables
 from morphosphere.studies.design.enrolment import ELAPSED
+from morphosphere.studies.glm.results import VARIABLE_ENDING
 
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
