@@ -141,3 +141,18 @@ def test_a_curve_is_tabulated_for_plots(tmp_path, rng):
         glm_regions(table, out_dir=tmp_path, columns=["y"], **model).values, sep="\t"
     )
     np.testing.assert_allclose(values.cluster_fitted, np.polyval(np.polyfit(age, y, 2), age), 1e-6)
+
+
+def test_blocks_deal_with_a_scanner_that_is_the_same_within_them(tmp_path):
+    site = np.repeat(["a", "b", "a", "b"], [16, 4, 4, 16])
+    question = Question("group", "group", blocks="site")
+    assert not _study(tmp_path, question, site=site, scanner=np.where(site == "a", "x", "y")).notes
+    with pytest.raises(InputError, match="column scanner goes with group"):
+        _study(tmp_path, question, site=site, scanner=GROUP)
+
+
+def test_a_scanner_may_differ_between_scans_that_have_no_session(tmp_path):
+    twice = {"participant_id": IDS[:20] * 2}
+    with pytest.raises(InputError, match="column scanner goes with group"):
+        _study(tmp_path, **twice, scanner=np.repeat(["old", "new"], 20))
+    assert not _study(tmp_path, **twice, scanner=["x", "y"] * 10 + ["y", "x"] * 10).notes

@@ -14,12 +14,15 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table, plain_name
+from morphosphere.stats.blocks import block_columns
 from morphosphere.stats.change import Change, change_of
 from morphosphere.stats.columns import factor_of, is_date
 from morphosphere.stats.covariates import Source, agreed
 from morphosphere.stats.dependence import MOST_IMBALANCE, imbalance, joined
 from morphosphere.stats.design import Design, build_design, check_rank
 from morphosphere.stats.formula import formula_variables
+from morphosphere.stats.hypothesis import contrast_matrix
+from morphosphere.stats.people import Visit
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design import declared
 from morphosphere.studies.design.enrolment import ELAPSED, Enrolment, Scan, enrol
@@ -161,7 +164,7 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
     tables = [*covariates, listing.source]
     ignored = declared.ignored_columns(tables, question.ignore_columns)
     study = _with_families(study, tables, ignored)
-    return _with_sites(study, tables, ignored) if question.checks_sites else study
+    return _with_sites(study, listing, tables, ignored) if question.checks_sites else study
 
 
 def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
@@ -189,14 +192,16 @@ def _with_families(study: Study, tables: Sequence[Source], ignored: set[str]) ->
     return replace(study, units=units, unit=unit, notes=tuple(notes))
 
 
-def _with_sites(study: Study, tables: Sequence[Source], ignored: set[str]) -> Study:
+def _with_sites(
+    study: Study, listing: Listing, tables: Sequence[Source], ignored: set[str]
+) -> Study:
     """Refuse a model that leaves out a site or scanner which goes with what it tests."""
     notes, visits = list(study.notes), [scan.visit for scan in study.scans]
     for name, cells in declared.declared(tables, declared.is_site).items():
         at = dict(zip(visits, declared.values_at(cells, visits), strict=True))
-        sites = [
-            list(dict.fromkeys(filter(None, (at[s.visit] for s in row)))) for row in study.rows
-        ]
+        own = _by_scan(listing, name)
+        found = ([own.get((s.visit, s.data), at[s.visit]) for s in row] for row in study.rows)
+        sites = [list(dict.fromkeys(filter(None, row))) for row in found]
         if not (trouble := _site_trouble(study, name, sites)):
             continue
         if plain_name(name) not in ignored:
@@ -205,6 +210,17 @@ def _with_sites(study: Study, tables: Sequence[Source], ignored: set[str]) -> St
             )
         notes.append(f"Column {name} is ignored, as asked, though it goes with what is tested.")
     return replace(study, notes=tuple(notes))
+
+
+def _by_scan(listing: Listing, name: str) -> dict[tuple[Visit, object], str]:
+    """A column's cells, if they differ between scans that no session tells apart."""
+    table, visits = listing.source.table, listing.source.visits
+    if not table.find(name):
+        return {}
+    cells = zip(visits, listing.scans, table[name], strict=True)
+    found = {(visit, data): text for visit, data, text in cells if text}
+    pairs = {(visit, plain_name(text)) for (visit, _), text in found.items()}
+    return dict(found.items()) if len(pairs) > len(dict(pairs)) else {}
 
 
 def _site_trouble(study: Study, name: str, sites: list[list[str]]) -> str | None:
@@ -225,10 +241,15 @@ def _site_trouble(study: Study, name: str, sites: list[list[str]]) -> str | None
         " to ".join(own) or f"n/a {who}" for own, who in zip(sites, study.owners, strict=True)
     ]
     groupings = map(numbered, (labels, study.owners, study.units))
-    if imbalance(design.matrix, design.tested, *groupings) <= MOST_IMBALANCE:
+    matrix, weights = design.matrix, contrast_matrix(design.tested, len(design.columns))
+    if study.blocks and not study.question.whole_blocks:
+        means = block_columns(numbered(study.blocks), matrix)
+        matrix, weights = np.hstack([matrix, means]), np.pad(weights, [(0, 0), (0, len(means.T))])
+    if imbalance(matrix, weights, *groupings) <= MOST_IMBALANCE:
         return None
     if moved:
         return changes
+    labels = [own[0] if own else "n/a" for own in sites]
     return (
         f"column {name} goes with {' and '.join(design.involved)}{_example(labels, design)}, but "
         "is not a factor of the model, so differences between its values would pass for the "
