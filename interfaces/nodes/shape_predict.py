@@ -1,7 +1,13 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from morphosphere.interfaces.arguments.glm import CovariateFile, Permutations, Phenotypes, Seed
+from morphosphere.interfaces.arguments.glm import (
+    CovariateFile,
+    IgnoredColumns,
+    Permutations,
+    Phenotypes,
+    Seed,
+)
 from morphosphere.interfaces.engine.signature import ListsFiles
 from morphosphere.studies.glm.predictions import Predicted, predicted, prediction_question
 
@@ -21,12 +27,13 @@ def shape_predict(
     seed: Seed = 0,
     covariates: CovariateFile = None,
     phenotypes: Phenotypes = None,
+    ignore_columns: IgnoredColumns = None,
     faulty: Annotated[Path | None, "faulty.tsv of shape-align; its scans are left out."] = None,
 ) -> Predicted:
-    """Predict a column from shapes, cross-validated by person, with a p-value by permutation."""
+    """Predict a column from shapes, cross-validated by person or family, with a p-value."""
     from morphosphere.studies.shapes.prediction import FoldFeatures, read_shape_study
 
-    question = prediction_question(target, confounds or [])
+    question = prediction_question(target, confounds or [], ignore_columns or [])
     study, shapes = read_shape_study(table, question, covariates, phenotypes, faulty)
     features = FoldFeatures(shapes, size, registered)
     return predicted(out_dir, study, features, folds, permutations, seed)
