@@ -10,7 +10,10 @@ class Area(NamedTuple):
 def area(surface: Annotated[Path, "Surface, in mm."], *, out_dir: Path) -> Area:
     """Give each vertex a third of the area of its triangles, in mm^2."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
 
     areas = read_surface(surface, topology="any").vertex_areas
-    return Area(write_map(out_dir / "area.shape.gii", areas, hemisphere(surface)), areas.sum())
+    order = vertex_order(surface)
+    return Area(
+        write_map(out_dir / "area.shape.gii", areas, hemisphere(surface), order=order), areas.sum()
+    )

@@ -22,7 +22,7 @@ def area_dilatation(
     from morphosphere.core.errors import InputError
     from morphosphere.io.coefficients import read_coefficients
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
     from morphosphere.surface.spharm import geometry
 
     if not 0 < years < float("inf"):
@@ -31,4 +31,7 @@ def area_dilatation(
     change = geometry.area_dilatation(
         read_coefficients(coefficients), read_coefficients(reference), read_sphere(sphere).vertices
     )
-    return Dilatation(write_map(out_dir / "dilatation.shape.gii", change / years, side))
+    order = vertex_order(sphere)
+    return Dilatation(
+        write_map(out_dir / "dilatation.shape.gii", change / years, side, order=order)
+    )

@@ -64,4 +64,7 @@ def cortex_mask(
     mask &= measured > 0
     if not mask.any():
         raise InputError("no vertex is cortex: the thickness is zero or NaN throughout the mask.")
-    return CortexMask(write_mask(out_dir / "cortex.label.gii", mask, hemi), source, mask.mean())
+    order = surfaces.vertex_order(sphere, label, annotation, thickness)
+    return CortexMask(
+        write_mask(out_dir / "cortex.label.gii", mask, hemi, order=order), source, mask.mean()
+    )

@@ -16,10 +16,14 @@ class Curvatures(NamedTuple):
 def curvature(surface: Surface, *, out_dir: Path, rings: Rings = 2) -> Curvatures:
     """Estimate curvature on a mesh by local quadratic fitting. Convex is positive."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
     from morphosphere.surface.quadric import mesh_curvature
 
     mesh, side = read_surface(surface, topology="closed"), hemisphere(surface)
     found = mesh_curvature(mesh, rings)
-    paths = {n: write_map(out_dir / f"{n}.shape.gii", v, side) for n, v in found.maps().items()}
+    order = vertex_order(surface)
+    paths = {
+        n: write_map(out_dir / f"{n}.shape.gii", v, side, order=order)
+        for n, v in found.maps().items()
+    }
     return Curvatures(**paths, bending_energy=(found.bending * mesh.vertex_areas).sum())

@@ -21,6 +21,7 @@ def group_atlas(
     from morphosphere.core.errors import InputError
     from morphosphere.core.labels import UNASSIGNED, Labels
     from morphosphere.io.gifti import write_labels
+    from morphosphere.io.surface_names import FSAVERAGE
     from morphosphere.io.surfaces import hemisphere, read_labels
     from morphosphere.studies.surfaces.resamplers import resampler_between
 
@@ -37,4 +38,4 @@ def group_atlas(
             votes[name] = votes.get(name, 0) + (keys == key).astype(np.int32)
     winners = np.argmax([votes.get(name, 0 * keys) for name in regions], axis=0)
     atlas = Labels(winners, dict(enumerate(regions.values())))
-    return GroupAtlas(write_labels(out_dir / "dseg.label.gii", atlas, side))
+    return GroupAtlas(write_labels(out_dir / "dseg.label.gii", atlas, side, order=FSAVERAGE))

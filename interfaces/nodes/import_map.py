@@ -25,7 +25,7 @@ def import_map(
     import numpy as np
 
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.quadric import rises_with_convexity
 
@@ -36,4 +36,7 @@ def import_map(
     data = -data if reverse else data
     known = data[np.isfinite(data)]
     mean = float(known.mean()) if known.size else None
-    return ImportedMap(write_map(out_dir / "values.shape.gii", data, side), reverse, mean)
+    order = vertex_order(surface, values, mask)
+    return ImportedMap(
+        write_map(out_dir / "values.shape.gii", data, side, order=order), reverse, mean
+    )

@@ -15,12 +15,13 @@ def import_sphere(surface: Surface, sphere: Sphere, *, out_dir: Path) -> Importe
     """Check a spherical map against its surface, measure it, and write it as GIFTI."""
     from morphosphere.io.gifti import write_sphere
     from morphosphere.io.registrations import other_than_fsaverage
-    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface, vertex_order
     from morphosphere.surface.distortion import distortion
 
     mesh = read_surface(surface, topology="any")
     ball = read_sphere(sphere, of=mesh)
     side, template = hemisphere(surface, sphere), other_than_fsaverage(sphere, ball)
-    path = write_sphere(out_dir / "sphere.surf.gii", ball, side, to=template)
+    order = vertex_order(surface, sphere)
+    path = write_sphere(out_dir / "sphere.surf.gii", ball, side, to=template, order=order)
     measured = distortion(mesh, ball)
     return ImportedSphere(path, measured.folds, measured.area, measured.edge)

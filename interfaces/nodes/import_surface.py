@@ -25,7 +25,7 @@ def import_surface(
     from morphosphere.core.errors import InputError
     from morphosphere.io.gifti import coordinate_space, write_surface
     from morphosphere.io.mesh_files import is_from_first
-    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
     from morphosphere.studies.surfaces.frames import placed_on
 
     side = hemisphere(surface, like, given=hemi)
@@ -38,5 +38,8 @@ def import_surface(
         )
     if like and first:
         read_partner(surface, like, first, mesh)
-    path = write_surface(out_dir / "surface.surf.gii", mesh, side, space=coordinate_space(surface))
+    order = vertex_order(surface, like)
+    path = write_surface(
+        out_dir / "surface.surf.gii", mesh, side, space=coordinate_space(surface), order=order
+    )
     return ImportedSurface(path, mesh.n_vertices, mesh.face_areas.sum(), mesh.volume)

@@ -12,11 +12,12 @@ class Inflated(NamedTuple):
 def inflate(surface: Surface, *, out_dir: Path) -> Inflated:
     """Inflate a surface, and measure sulcal depth in mm, positive in sulci."""
     from morphosphere.io.gifti import write_map, write_surface
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
     from morphosphere.surface import inflation
 
     found, side = inflation.inflate(read_surface(surface)), hemisphere(surface)
+    order = vertex_order(surface)
     return Inflated(
-        write_surface(out_dir / "inflated.surf.gii", found.inflated, side, "Inflated"),
-        write_map(out_dir / "depth.shape.gii", found.depth, side),
+        write_surface(out_dir / "inflated.surf.gii", found.inflated, side, "Inflated", order=order),
+        write_map(out_dir / "depth.shape.gii", found.depth, side, order=order),
     )

@@ -21,7 +21,7 @@ def laplacian(
 ) -> Laplacian:
     """Apply the Laplace-Beltrami operator to a map. Vertices that need masked values get NaN."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.cotangent import cotangent_laplacian
     from morphosphere.surface.quadric import local_laplacian
@@ -29,4 +29,5 @@ def laplacian(
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
     operator = local_laplacian(mesh, rings) if method == "local" else cotangent_laplacian(mesh)
     result = operator @ read_masked(values, mesh, mask, side)
-    return Laplacian(write_map(out_dir / "laplacian.shape.gii", result, side))
+    order = vertex_order(surface, values, mask)
+    return Laplacian(write_map(out_dir / "laplacian.shape.gii", result, side, order=order))

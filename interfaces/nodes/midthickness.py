@@ -14,11 +14,14 @@ def midthickness(
 ) -> Midthickness:
     """Make the surface halfway between white and pial."""
     from morphosphere.io.gifti import write_surface
-    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
 
     inner = read_surface(white, topology="closed")
     outer = read_partner(pial, white, inner)
     middle = inner.with_vertices((inner.vertices + outer.vertices) / 2)
+    order = vertex_order(white, pial)
     return Midthickness(
-        write_surface(out_dir / "midthickness.surf.gii", middle, hemisphere(white, pial))
+        write_surface(
+            out_dir / "midthickness.surf.gii", middle, hemisphere(white, pial), order=order
+        )
     )

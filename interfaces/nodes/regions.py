@@ -39,7 +39,8 @@ def regions(
         + [moment[name] for name in named for moment in (row.means, row.deviations)]
         for row in summarise_regions(mesh, parcels, data, inside)
     ]
+    order = surfaces.vertex_order(surface, labels)
     return RegionalTable(
         write_table(out_dir / "regions.tsv", header, rows),
-        write_labels(out_dir / "dseg.label.gii", parcels, side),
+        write_labels(out_dir / "dseg.label.gii", parcels, side, order=order),
     )

@@ -22,16 +22,21 @@ def resample(
 ) -> ResampledMap:
     """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, require_one_order
+    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, vertex_order
     from morphosphere.studies.surfaces.masked_maps import read_masked
-    from morphosphere.studies.surfaces.resamplers import fsaverage_density, resampler_between
+    from morphosphere.studies.surfaces.resamplers import (
+        fsaverage_density,
+        order_reached,
+        resampler_between,
+    )
 
     side, grid = hemisphere(values, sphere, areas, mask, target, ordered=False), str(density)
-    require_one_order(values, areas, mask, target if to_native else sphere)
+    vertex_order(values, areas, mask, target if to_native else sphere)
     if to_native and not target:
         grid = fsaverage_density(values, len(read_map(values, hemi=side)))
     resampler = resampler_between(sphere, target, grid, backwards=to_native)
     data = read_masked(values, resampler.source, mask, side)
     weights = read_single_map(areas, len(data), side) if areas else None
     result = resampler.amounts(data) if amount else resampler.values(data, weights)
-    return ResampledMap(write_map(out_dir / "resampled.shape.gii", result, side))
+    order = order_reached(sphere, target, backwards=to_native)
+    return ResampledMap(write_map(out_dir / "resampled.shape.gii", result, side, order=order))

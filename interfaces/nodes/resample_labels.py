@@ -20,14 +20,21 @@ def resample_labels(
     """Carry a parcellation or mask to fsaverage, or back."""
     from morphosphere.core.labels import Labels
     from morphosphere.io.gifti import write_labels
-    from morphosphere.io.surfaces import hemisphere, read_labels, require_one_order
-    from morphosphere.studies.surfaces.resamplers import fsaverage_density, resampler_between
+    from morphosphere.io.surfaces import hemisphere, read_labels, vertex_order
+    from morphosphere.studies.surfaces.resamplers import (
+        fsaverage_density,
+        order_reached,
+        resampler_between,
+    )
 
     side, grid = hemisphere(labels, sphere, target, ordered=False), str(density)
-    require_one_order(labels, target if to_native else sphere)
+    vertex_order(labels, target if to_native else sphere)
     if to_native and not target:
         grid = fsaverage_density(labels, len(read_labels(labels, hemi=side).keys))
     resampler = resampler_between(sphere, target, grid, backwards=to_native)
     given = read_labels(labels, resampler.source.n_vertices, side)
     carried = Labels(resampler.labels(given.keys), given.regions)
-    return ResampledLabels(write_labels(out_dir / "resampled.label.gii", carried, side))
+    order = order_reached(sphere, target, backwards=to_native)
+    return ResampledLabels(
+        write_labels(out_dir / "resampled.label.gii", carried, side, order=order)
+    )

@@ -18,16 +18,18 @@ def resample_surface(
 ) -> ResampledSurface:
     """Give a surface the vertices of fsaverage, or of another sphere. It stays where it is."""
     from morphosphere.core.topology import require_same_faces
-    from morphosphere.io.gifti import write_surface
+    from morphosphere.io.gifti import coordinate_space, write_surface
     from morphosphere.io.surfaces import hemisphere, read_surface
-    from morphosphere.studies.surfaces.resamplers import resampler_between
+    from morphosphere.studies.surfaces.resamplers import order_reached, resampler_between
 
-    side = hemisphere(surface, sphere, target)
+    side = hemisphere(surface, sphere, target, ordered=False)
     mesh, resampler = (
         read_surface(surface, topology="any"),
         resampler_between(sphere, target, density),
     )
     require_same_faces(mesh, resampler.source, str(surface), str(sphere))
+    path, space = out_dir / "resampled.surf.gii", coordinate_space(surface)
+    order = order_reached(sphere, target)
     return ResampledSurface(
-        write_surface(out_dir / "resampled.surf.gii", resampler.surface(mesh), side)
+        write_surface(path, resampler.surface(mesh), side, space=space, order=order)
     )

@@ -26,7 +26,7 @@ def smooth(
     from morphosphere.core.errors import InputError
     from morphosphere.core.sizes import length_of
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.heat import heat_smooth
 
@@ -38,4 +38,7 @@ def smooth(
         )
     result = heat_smooth(mesh, read_masked(values, mesh, mask, side), fwhm, amount=amount)
     left_out = np.isnan(result).reshape(mesh.n_vertices, -1).any(axis=1).sum()
-    return SmoothedMap(write_map(out_dir / "smoothed.shape.gii", result, side), int(left_out))
+    order = vertex_order(surface, values, mask)
+    return SmoothedMap(
+        write_map(out_dir / "smoothed.shape.gii", result, side, order=order), int(left_out)
+    )

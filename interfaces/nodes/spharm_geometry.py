@@ -26,7 +26,7 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
 
     from morphosphere.io.coefficients import read_coefficients
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
     from morphosphere.surface.spharm import geometry
 
     ball, side = read_sphere(sphere), hemisphere(coefficients, sphere)
@@ -37,8 +37,12 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
         "area_element": found.area_element,
     }
     areas = found.area_element * ball.vertex_areas * (4 * np.pi / ball.vertex_areas.sum())
+    order = vertex_order(sphere)
     return Geometry(
-        **{name: write_map(out_dir / f"{name}.shape.gii", v, side) for name, v in maps.items()},
+        **{
+            name: write_map(out_dir / f"{name}.shape.gii", v, side, order=order)
+            for name, v in maps.items()
+        },
         area_mm2=areas.sum(),
         bending_energy=np.nansum(found.curvature.bending * areas),
     )

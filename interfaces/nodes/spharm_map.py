@@ -43,7 +43,7 @@ def spharm_map(
 
     from morphosphere.io.coefficients import write_coefficients
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
     from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.masks import fill_outside
@@ -52,8 +52,9 @@ def spharm_map(
     data = read_masked(values, ball, mask, side)
     fit = checked_fit(fill_outside(ball, data), ball, degree, bandwidth, method, passes)
     smoothed = np.where(np.isnan(data), np.nan, fit.smoothed)
+    order = vertex_order(values, sphere, mask)
     return SmoothedMeasure(
-        smoothed=write_map(out_dir / "smoothed.shape.gii", smoothed, side),
+        smoothed=write_map(out_dir / "smoothed.shape.gii", smoothed, side, order=order),
         coefficients=write_coefficients(out_dir / "coefficients.npz", fit.series, side),
         rmse=np.sqrt(np.nanmean((smoothed - data) ** 2)),
         **fit_status(fit),

@@ -14,11 +14,12 @@ def thickness(
 ) -> MeshThickness:
     """Measure cortical thickness, in mm, between white and pial meshes."""
     from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface
+    from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
     from morphosphere.surface.thickness import mesh_thickness
 
     inner = read_surface(white, topology="any")
     values = mesh_thickness(inner, read_partner(pial, white, inner))
+    order = vertex_order(white, pial)
     return MeshThickness(
-        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial))
+        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial), order=order)
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from morphosphere.io.files import reading
-from morphosphere.io.gifti import holds_labels, read_labels
+from morphosphere.io.gifti import ORDER, holds_labels, read_labels
 from morphosphere.io.mesh_files import read_mesh_and_maps
 
 Parts = Iterator[tuple[str, Any]]
@@ -31,7 +31,8 @@ def contents(path: Path) -> dict[str, NDArray[Any]]:
 
 def _gifti(path: Path) -> Parts:
     image = nib.GiftiImage.from_filename(path)
-    yield from _leaves("metadata", dict(image.meta))
+    # Releases up to 0.2 did not note the template.
+    yield from _leaves("metadata", {key: image.meta[key] for key in image.meta if key != ORDER})
     names, values = image.labeltable.get_labels_as_dict(), [array.data for array in image.darrays]
     if holds_labels(path):  # Releases up to 0.2 wrote the key -1 for vertices without a region.
         labels = read_labels(path).without_negative_keys()

@@ -11,6 +11,8 @@ _LENGTHS_MM = (0.3, 2000.0)
 _HEMISPHERE_CM = (11.0, 22.0)
 # Area over that of the convex hull: 1.6 for fsaverage, above 2 for a person, near 1 for a rodent.
 _FOLDED = 1.45
+# Share of its hull that a hemisphere fills: 0.45 or more. The dentate nucleus is a crumpled sheet.
+_SOLID = 0.3
 _MOST_NEGATIVE = 0.02
 _THICKEST_MM = 15.0
 # Cortex is 1.5% as thick as the hemisphere is long in people, and more in smaller brains.
@@ -36,16 +38,11 @@ def require_millimetres(points: Floats) -> None:
 
 def require_real_size(mesh: Mesh) -> None:
     """As ``require_millimetres``; also refuses no area, and a human hemisphere in centimetres."""
-    from scipy.spatial import ConvexHull
-
     require_millimetres(mesh.vertices)
     length, area = length_of(mesh.vertices), mesh.face_areas.sum()
     if area <= 1e-9 * length**2:
         raise InputError("its triangles have no area, so it has no shape.")
-    if (
-        _HEMISPHERE_CM[0] < length < _HEMISPHERE_CM[1]
-        and area > _FOLDED * ConvexHull(mesh.vertices, qhull_options="QJ").area
-    ):
+    if _HEMISPHERE_CM[0] < length < _HEMISPHERE_CM[1] and _is_folded_solid(mesh):
         raise _wrong_unit(length, "centimetres", "Multiply its coordinates by 10.")
 
 
@@ -66,6 +63,15 @@ def require_thickness(values: Floats, length: float | None = None) -> None:
             f"{_THICKEST_MM:g} mm is possible. It is another measure, or is in metres or another "
             "unit; give the thickness in mm."
         )
+
+
+def _is_folded_solid(mesh: Mesh) -> bool:
+    from scipy.spatial import ConvexHull
+
+    centred = mesh.with_vertices(mesh.vertices - mesh.vertices.mean(axis=0))
+    hull = ConvexHull(centred.vertices, qhull_options="QJ")
+    is_folded = mesh.face_areas.sum() > _FOLDED * hull.area
+    return bool(is_folded and abs(centred.volume) > _SOLID * hull.volume)
 
 
 def _wrong_unit(length: float, unit: str, advice: str) -> InputError:

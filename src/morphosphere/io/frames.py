@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image, ImageOps, ImageSequence
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VOXELS
@@ -24,6 +24,7 @@ def read_frames(path: Path, pixel_size: float) -> list[Volume]:
         with picture:
             if picture.width * picture.height * getattr(picture, "n_frames", 1) > MAX_VOXELS:
                 raise InputError(f"has more than the limit of {MAX_VOXELS:,} pixels.")
-            pages = [np.array(page.convert("F")) for page in ImageSequence.Iterator(picture)]
+            upright = map(ImageOps.exif_transpose, ImageSequence.Iterator(picture))
+            pages = [np.array(page.convert("F")) for page in upright]
     affine = np.diag([pixel_size, pixel_size, pixel_size, 1.0])
     return [Volume(page[::-1].T[..., None], affine) for page in pages]

@@ -37,8 +37,7 @@ _GEOMETRY = re.compile(
 )
 _LONGEST_FOOTER = 1 << 13
 _OVERLAY_ENDINGS = (*voxel_files.MGH_SUFFIXES, ".nii", ".nii.gz")
-_LABEL_OF_TEMPLATE = re.compile(r"from subject (fsaverage\d?)\s")
-_FSAVERAGE_SIZES = [10 * 4**level + 2 for level in range(3, 8)]
+_LABEL_OF_TEMPLATE = re.compile(r"from subject (fsaverage(\d)?)\s")
 _NO_REGION, _UNKNOWN_COLOUR = (0, 0xFFFFFF), 25 + (5 << 8) + (25 << 16)
 _MOST_ANNOTATION_ROWS = 4096
 _HAS_TABLE, _NUMBERED_ROWS = 1, -2
@@ -109,10 +108,13 @@ def read_label(path: Path, n_vertices: int) -> Booleans:
     """The vertices that a text ``.label`` file lists, after a comment and their count."""
     require_size(MAX_TEXT_BYTES, path.stat().st_size)
     text = path.read_text("utf-8-sig")
-    if (template := _LABEL_OF_TEMPLATE.search(text)) and n_vertices not in _FSAVERAGE_SIZES:
+    template = _LABEL_OF_TEMPLATE.search(text)
+    # A label that was cut down to a coarser grid may still name fsaverage itself.
+    levels = [int(template[2])] if template and template[2] else range(3, 8)
+    if template and n_vertices not in (10 * 4**level + 2 for level in levels):
         raise InputError(
             f"says that it lists vertices of {template[1]}, but the surface has {n_vertices} "
-            "vertices of its own. Carry it over with mri_label2label."
+            "vertices. Carry it over with mri_label2label."
         )
     lines = [line.split(None, 1) for line in text.splitlines()]
     firsts = (words[0] for words in lines if words and not words[0].startswith("#"))

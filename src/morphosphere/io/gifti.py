@@ -24,6 +24,7 @@ _UNKNOWN, _SCANNER = 0, 1  # NIFTI_XFORM_UNKNOWN and NIFTI_XFORM_SCANNER_ANAT
 _UNREGISTERED = "UnregisteredSphere"
 _REGISTERED_TO = "RegisteredTo"
 _SPACE = "CoordinateSpace"
+ORDER = "VertexOrder"
 
 
 def is_gifti(path: Path) -> bool:
@@ -40,6 +41,11 @@ def vertices_and_side(path: Path) -> tuple[int | None, str | None]:
 def coordinate_space(path: Path) -> str | None:
     """The ``space`` that ``write_surface`` was given, if this is such a file."""
     return metadata(head(path), _SPACE) if is_gifti(path) else None
+
+
+def vertex_order(path: Path) -> str | None:
+    """The ``order`` that a writer here was given: the template whose vertices the file has."""
+    return metadata(head(path), ORDER)
 
 
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
@@ -93,6 +99,7 @@ def write_surface(
     meta: Mapping[str, str] | None = None,
     *,
     space: str | None = None,
+    order: str | None = None,
 ) -> Path:
     """Write a surface. Anatomical ones are marked as scanner RAS.
 
@@ -108,7 +115,7 @@ def write_surface(
         meta={**_structure(hemi), "GeometricType": kind, **meta},
     )
     faces = _array(mesh.faces, "triangle", {"TopologicalType": "Closed"})
-    return _save(path, [points, faces], hemi)
+    return _save(path, [points, faces], hemi, order)
 
 
 def stored_sphere(sphere: Mesh) -> Mesh:
@@ -123,12 +130,13 @@ def write_sphere(
     *,
     registered: bool = True,
     to: str | None = None,
+    order: str | None = None,
 ) -> Path:
     """Write a unit sphere with radius 100. ``to`` names the template that it is registered to."""
     meta = {_REGISTERED_TO: to} if to else None
     if not registered or to == UNREGISTERED:
         meta = {_UNREGISTERED: "true"}
-    return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta)
+    return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta, order=order)
 
 
 def registration(path: Path) -> str | None:
@@ -138,7 +146,12 @@ def registration(path: Path) -> str | None:
 
 
 def write_map(
-    path: Path, values: Floats, hemi: str | None = None, intent: str | None = None
+    path: Path,
+    values: Floats,
+    hemi: str | None = None,
+    intent: str | None = None,
+    *,
+    order: str | None = None,
 ) -> Path:
     """Write values (n,) or (n, columns), one array per column, named after the file."""
     name = path.name.split(".")[0]
@@ -146,10 +159,12 @@ def write_map(
     columns = np.asarray(values, np.float32).reshape(len(values), -1).T
     names = [name] if len(columns) == 1 else [f"{name} {k + 1}" for k in range(len(columns))]
     arrays = [_array(c, intent, {"Name": n}) for c, n in zip(columns, names, strict=True)]
-    return _save(path, arrays, hemi)
+    return _save(path, arrays, hemi, order)
 
 
-def write_labels(path: Path, labels: Labels, hemi: str | None = None) -> Path:
+def write_labels(
+    path: Path, labels: Labels, hemi: str | None = None, *, order: str | None = None
+) -> Path:
     """Write a parcellation. The format has no negative keys, so those are changed."""
     table, labels = gifti.GiftiLabelTable(), labels.without_negative_keys()
     for key, region in sorted(labels.regions.items()):
@@ -157,12 +172,14 @@ def write_labels(path: Path, labels: Labels, hemi: str | None = None) -> Path:
         label.label = region.name
         table.labels.append(label)
     array = _array(labels.keys.astype(np.int32), "label", {"Name": path.name.split(".")[0]})
-    return _save(path, [array], hemi, table)
+    return _save(path, [array], hemi, order, table)
 
 
-def write_mask(path: Path, mask: Booleans, hemi: str | None = None) -> Path:
+def write_mask(
+    path: Path, mask: Booleans, hemi: str | None = None, *, order: str | None = None
+) -> Path:
     regions = {1: Region("included", (0.55, 0.7, 0.85, 1.0))}
-    return write_labels(path, Labels(mask.astype(np.int32), regions), hemi)
+    return write_labels(path, Labels(mask.astype(np.int32), regions), hemi, order=order)
 
 
 def _surface(path: Path) -> tuple[Mesh, Any]:
@@ -231,7 +248,9 @@ def _array(data: Any, intent: str, meta: Mapping[str, str]) -> Any:
     return array
 
 
-def _save(path: Path, arrays: list[Any], hemi: str | None, table: Any = None) -> Path:
-    meta = gifti.GiftiMetaData(_structure(hemi))
+def _save(
+    path: Path, arrays: list[Any], hemi: str | None, order: str | None, table: Any = None
+) -> Path:
+    meta = gifti.GiftiMetaData(_structure(hemi) | ({ORDER: order} if order else {}))
     path.write_bytes(gifti.GiftiImage(darrays=arrays, meta=meta, labeltable=table).to_bytes())
     return path

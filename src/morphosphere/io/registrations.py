@@ -43,11 +43,16 @@ def require_fsaverage(path: Path, sphere: Mesh, otherwise: str) -> None:
 
 
 def require_one_template(spheres: dict[Path, Mesh]) -> None:
-    """Refuse spheres that are registered to different templates."""
+    """Refuse spheres that are registered to different templates, or only one to any."""
     found = {registered_to(path, sphere): path for path, sphere in spheres.items()}
-    named = [f"{path} to {one}" for one, path in found.items() if one not in (None, UNREGISTERED)]
+    named = [f"{path} to {one}" for one, path in found.items() if one]
     if len(named) > 1:
+        advice = (
+            "Give the registered sphere, such as sphere.reg or the result of sphere-register."
+            if UNREGISTERED in found
+            else "From fsaverage to fsLR, the sphere that fits is fs_LR-deformed_to-fsaverage."
+        )
         raise InputError(
             f"the spheres are registered to different templates: {named[0]}, but {named[1]}. "
-            "From fsaverage to fsLR, the sphere that fits is fs_LR-deformed_to-fsaverage."
+            + advice
         )

@@ -10,6 +10,7 @@ _SIDES = (
     r"(?:^|_)hemi-([LR]|left|right)[_.]",
     r"(?:^|\.)([LR])\.",
     r"[._-]([lr])h[._]|^([lr])h[_-]",
+    r"^(?!.*(?:left.*right|right.*left)).*[._-](left|right)\.",
 )
 _FSAVERAGE = r"fsaverage\d?|fsavg\d?"
 _OTHER_TEMPLATES = r"fsaverage_?sym|dhcpA?sym|onavg|civet|MEBRAINS|Yerkes19"
@@ -56,7 +57,10 @@ def registration(path: Path) -> str | None:
     if (label := _entity(path, "to")) and not label.startswith(("fs", "native")):
         return label
     fitting = (said for pattern, said in _REGISTRATIONS if re.search(pattern, path.name, re.I))
-    return next(fitting, None)
+    said = next(fitting, None)
+    # In a template's own folder, both lh.sphere and lh.sphere.reg are that template's.
+    is_own = re.fullmatch(r"[lr]h\.sphere(\.reg)?(\.surf)?(\.gii)?", path.name)
+    return (_subject_template(path) if is_own else None) or said
 
 
 def vertex_order(path: Path) -> str | None:
@@ -72,6 +76,11 @@ def vertex_order(path: Path) -> str | None:
     words = re.findall(r"fsaverage_sym|fs_LR|[A-Za-z\d]+", _entity(path, "tpl") or name)
     if named := next(filter(None, map(_template, words)), None):
         return named
+    return _subject_template(path)
+
+
+def _subject_template(path: Path) -> str | None:
+    """The template that a file belongs to, if it lies in FreeSurfer's folder of one."""
     is_in_subject = path.parent.name in ("surf", "label") and re.match(r"[lr]h\.", path.name)
     return _template(path.parent.parent.name) if is_in_subject else None
 

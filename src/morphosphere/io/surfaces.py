@@ -10,7 +10,7 @@ from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.sizes import require_real_size
+from morphosphere.core.sizes import require_real_size, require_thickness
 from morphosphere.core.sphere import folded_faces, unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
 from morphosphere.io import archives, freesurfer, gifti, hcp, mesh_files, surface_names
@@ -29,22 +29,34 @@ def hemisphere(*paths: Path | None, given: str | None = None, ordered: bool = Tr
     files = [path for path in paths if path]
     side = _one_side({path: _stored_side(path) for path in files}, given)
     if ordered:
-        require_one_order(*files)
+        vertex_order(*files)
     return side
 
 
-def require_one_order(*paths: Path | None) -> None:
-    """Refuse files that are named for different templates, which may have as many vertices."""
+def vertex_order(*paths: Path | None) -> str | None:
+    """The template whose vertices the files have, if any says so. Refuses a mix.
+
+    Different templates may have as many vertices.
+    """
     files = [path for path in paths if path]
     if not all(map(_is_surface, files)):
         for path in files:
             _require_numbered(path)
-    orders = {surface_names.vertex_order(path): path for path in files}
+    orders = {_own_order(path): path for path in files}
     if len(named := [f"{path} is on {order}" for order, path in orders.items() if order]) > 1:
         raise InputError(
             f"templates are mixed: {named[0]} but {named[1]}, so their vertices are in different "
             "orders. Resample one to the other's template."
         )
+    return next(filter(None, orders), None)
+
+
+def _own_order(path: Path) -> str | None:
+    noted = None
+    if gifti.is_gifti(path):
+        with reading(path, "surface data"):
+            noted = gifti.vertex_order(path)
+    return noted or surface_names.vertex_order(path)
 
 
 def _require_numbered(surface: Path) -> None:
@@ -135,6 +147,8 @@ def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None =
         values[np.isinf(values)] = np.nan
         if np.isnan(values).all():
             raise InputError(f"all its {values.size:,} values are NaN or infinite.")
+        if surface_names.is_thickness(path):
+            require_thickness(values)
     return -values if hcp.has_reversed_sign(path) else values
 
 

@@ -7,12 +7,11 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.sizes import require_thickness
 from morphosphere.io.files import naming
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.gifti import holds_labels, is_gifti
-from morphosphere.io.surface_names import FSLR, is_thickness, vertex_order
-from morphosphere.io.surfaces import read_map, read_mask, read_single_map
+from morphosphere.io.surface_names import FSLR
+from morphosphere.io.surfaces import read_map, read_mask, read_single_map, vertex_order
 from morphosphere.surface.masks import without_wall
 
 _IN_BOTH_TEMPLATES = 163842
@@ -35,16 +34,14 @@ def read_masked(
 
 def _require_measurements(path: Path, values: Floats, mesh: Mesh) -> None:
     """Refuse a map that is not what the file says, or is not on this mesh."""
-    if is_thickness(path):
-        require_thickness(values)
     is_labels = holds_labels(path) if is_gifti(path) else path.name.endswith(".dlabel.nii")
     if is_labels and np.nanmax(values) > 1:
         raise InputError(
             "is a parcellation, whose keys are no measurements. Use resample-labels or regions."
         )
     if (
-        vertex_order(path) == FSLR
-        and mesh.n_vertices == _IN_BOTH_TEMPLATES
+        mesh.n_vertices == _IN_BOTH_TEMPLATES
+        and vertex_order(path) == FSLR
         and np.array_equal(mesh.faces, fsaverage_sphere("164k").faces)
     ):
         raise InputError("is on fsLR, but the surface has fsaverage's order of vertices.")

@@ -7,8 +7,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.fsaverage import density_of, fsaverage_sphere
 from morphosphere.io.registrations import require_fsaverage, require_one_template
-from morphosphere.io.surface_names import FSAVERAGE, vertex_order
-from morphosphere.io.surfaces import read_sphere
+from morphosphere.io.surface_names import FSAVERAGE
+from morphosphere.io.surfaces import read_sphere, vertex_order
 from morphosphere.surface.resampling import Resampler
 
 
@@ -20,6 +20,12 @@ def resampler_between(
     for path in files:
         require_content(path)
     return _resampler(sphere, target, density, backwards, tuple(map(file_digest, files)))
+
+
+def order_reached(sphere: Path, target: Path | None, *, backwards: bool = False) -> str | None:
+    """The template whose vertices the results of ``resampler_between`` have."""
+    end = sphere if backwards else target
+    return vertex_order(end) if end else FSAVERAGE
 
 
 def fsaverage_density(path: Path, n_vertices: int) -> str:
