@@ -25,7 +25,9 @@ def original(tmp_path_factory):
     )
     first = (f"0{n}" for n in range(1, 6))
     morphosphere(bids, out, "participant", *SETTINGS, "--clear-work", "--participant-label", *first)
-    morphosphere(bids, out, "group", *MODEL, "--clear-work", "--exclude", exclude)
+    morphosphere(
+        bids, out, "group", *MODEL, "--clear-work", "--exclude", exclude, "--allow-incomplete"
+    )
     exclude.unlink()
     return out
 
