@@ -218,9 +218,9 @@ def _study(model: Model, has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str,
     """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
     options, scans = model.options, list(has_map)
     participants = options.bids_dir / "participants.tsv"
-    asked: dict[str, Any] = {name: getattr(options, name) for name in Question._fields} | {
-        "change": model.change
-    }
+    names = (name for name in Question._fields if name != "checks_sites")
+    asked: dict[str, Any] = {name: getattr(options, name) for name in names}
+    asked["change"] = model.change
     question = Question(**asked)
     further = further_tables(options.bids_dir, {scan.subject for scan in scans}, question.variables)
     columns: dict[str, list[str | None]] = {
