@@ -2,12 +2,13 @@
 
 import statistics
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_warnings
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.store.status import Status, is_complete
 from morphosphere.workflows.cortex import MODEL_ATLAS, PARCELLATE
 from morphosphere.workflows.segmentation import SEGMENT
 
@@ -18,21 +19,21 @@ _UNRELATED_CORRELATION = 0.3
 _STORED_GRADIENT_VERDICT = "the gradient table is probably wrong"
 
 
-def _failed_hemispheres(status: Mapping[str, Any], step: str) -> list[str]:
+def _failed_hemispheres(status: Status, step: str) -> list[str]:
     """Those in which this step flagged itself as failed."""
     return [hemi for hemi in SIDES if status["Results"].get(f"{hemi}_{step}", {}).get("failed")]
 
 
-def failure(status: Mapping[str, Any]) -> str | None:
+def failure(status: Status) -> str | None:
     """Why a scan has no result, if it has none."""
-    if status.get("Status") == "complete":
+    if is_complete(status):
         return None
     verb = "was withdrawn" if status.get("Status") == "withdrawn" else "failed"
     return f"{verb} at the participant level: {status.get('Error') or 'it did not finish.'}"
 
 
-def scan_warnings(status: Mapping[str, Any]) -> list[str]:
-    if status.get("Status") != "complete":
+def scan_warnings(status: Status) -> list[str]:
+    if not is_complete(status):
         return []
     warnings = [
         *_segmentation_warnings(status),
@@ -72,7 +73,7 @@ class Evidence(NamedTuple):
     correlations: list[float]
 
 
-def evidence_of(status: Mapping[str, Any]) -> Evidence:
+def evidence_of(status: Status) -> Evidence:
     """The small part of a finished scan's status that ``faults_of`` judges."""
     return Evidence(list(_own_faults(status)), list(_correlations(status).values()))
 
@@ -98,7 +99,7 @@ def faults_of(evidence: Mapping[Scan, Evidence]) -> dict[Scan, list[Fault]]:
     return found
 
 
-def _own_faults(status: Mapping[str, Any]) -> Iterator[Fault]:
+def _own_faults(status: Status) -> Iterator[Fault]:
     results = status["Results"]
     if failed := _failed_hemispheres(status, "sphere_register"):
         yield Fault("registration", f"has a failed registration ({_sides(failed)})")
@@ -126,32 +127,32 @@ def _sides(hemis: list[str]) -> str:
     return " and ".join(SIDES[hemi] for hemi in hemis)
 
 
-def _structures(status: Mapping[str, Any]) -> list[str]:
+def _structures(status: Status) -> list[str]:
     return [name for name in status["Maps"] if f"{name}_mesh" in status["Results"]]
 
 
-def _cut_off(status: Mapping[str, Any]) -> list[str]:
+def _cut_off(status: Status) -> list[str]:
     return [n for n in _structures(status) if status["Results"][f"{n}_mesh"]["touches_border"]]
 
 
-def _pairs(status: Mapping[str, Any]) -> dict[tuple[str, str], bool]:
+def _pairs(status: Status) -> dict[tuple[str, str], bool]:
     """Each left structure with its partner, and whether it lies to the right of that."""
     x = {name: status["Results"][f"{name}_fit"]["centre_x_mm"] for name in _structures(status)}
     pairs = ((name, f"right{name[4:]}") for name in x if name.startswith("left"))
     return {(left, right): x[left] > x[right] for left, right in pairs if right in x}
 
 
-def _correlations(status: Mapping[str, Any]) -> dict[str, float]:
+def _correlations(status: Status) -> dict[str, float]:
     checks = {hemi: status["Results"].get(f"{hemi}_registration_check") for hemi in SIDES}
     return {hemi: check["correlation"] for hemi, check in checks.items() if check}
 
 
-def _segmentation_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+def _segmentation_warnings(status: Status) -> Iterator[str]:
     if (found := status["Results"].get(SEGMENT)) and found["flagged"]:
         yield f"to the segmentation model it is {found['flags']}."
 
 
-def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+def _structure_warnings(status: Status) -> Iterator[str]:
     if cut := _cut_off(status):
         yield f"{some_of(cut)} touches the image border, and may be cut off."
     for name in _structures(status):
@@ -164,7 +165,7 @@ def _structure_warnings(status: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _diffusion_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+def _diffusion_warnings(status: Status) -> Iterator[str]:
     fits = [maps["odf"] for maps in status["Maps"].values() if "odf" in maps]
     if any(fit["Processing"]["Preprocessing"] == "nothing" for fit in fits):
         yield "the diffusion scan is raw: motion, eddy currents and distortion are not corrected."

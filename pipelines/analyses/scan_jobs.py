@@ -1,7 +1,6 @@
 """What the job of a scan has, whatever its analysis."""
 
 from pathlib import Path
-from typing import Any
 
 from morphosphere import __version__
 from morphosphere.interfaces.engine.fingerprint import digest_of
@@ -12,6 +11,7 @@ from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.dropped_inputs import request_digest
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.status import Facts, MapEntry
 from morphosphere.workflows.graph import Graph
 
 SCANNER_FRAME = {"CoordinateSystem": "Scanner RAS", "Units": "mm"}
@@ -34,14 +34,14 @@ def scan_job(
     *,
     source: Path,
     notes: list[str],
-    maps: dict[str, Any],
+    maps: dict[str, dict[str, MapEntry]],
 ) -> Job:
     """``maps`` tells the group level each part's files and how they were processed."""
     sources = SourceNames(dataset_links(options, [candidate.root]))
     for measures in maps.values():
         for entry in measures.values():
             entry["Processing"] = entry["Processing"] | {"Release": __version__}
-    facts = {
+    facts: Facts = {
         "Source": sources.uri(source),
         "SourceRoot": sources.uri(candidate.root),
         "Notes": notes,

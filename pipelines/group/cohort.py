@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.analyses.quality import scan_warnings
 from morphosphere.pipelines.bids.names import Scan, first_named, parse_name
+from morphosphere.pipelines.store.status import MapEntry, Status
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Cohort:
 
     measure: str
     parts: list[str]
-    scans: dict[Scan, dict[str, Any]]
+    scans: dict[Scan, Status]
     left_out: dict[str, str]
     rare_parts: list[str]
     excluded: dict[str, str]
@@ -31,9 +31,8 @@ class Cohort:
     faults: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def entry(self, scan: Scan, part: str) -> dict[str, Any]:
-        found: dict[str, Any] = self.scans[scan]["Maps"][part][self.measure]
-        return found
+    def entry(self, scan: Scan, part: str) -> MapEntry:
+        return self.scans[scan]["Maps"][part][self.measure]
 
     def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
         """Another of a scan's outputs, by the end of its name and some of its entities."""

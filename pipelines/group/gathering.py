@@ -14,8 +14,9 @@ from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.unprocessed import Roll
+from morphosphere.pipelines.store.status import Status
 
-Statuses = dict[Scan, dict[str, Any]]
+Statuses = dict[Scan, Status]
 
 
 def gather_cohort(

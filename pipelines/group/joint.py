@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.fingerprint import digest_of
@@ -14,6 +13,7 @@ from morphosphere.pipelines.group.questions import require_same_question
 from morphosphere.pipelines.store.derivatives import Unit, model_units
 from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
 from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.status import Facts, ModelFacts, Status, is_complete
 from morphosphere.workflows.graph import Graph
 
 _MAP_OF = {"max": "p_fwe", "fdr": "p_fdr"}
@@ -57,9 +57,9 @@ def joint_job(members: Sequence[Job], options: Options) -> Job:
             sidecar = {"Description": text, "Family": family, "Correction": options.correction}
             output = step[key.replace("p", "p_joint", 1) if is_map else key]
             place = Path("group", unit.label, file_name(ending, **entities))
-            products.append(Product(output, place, sidecar | about[label]))
-    facts = {"Analysis": "joint", "Members": labels, "Models": about, "Question": question}
-    facts |= {"Correction": options.correction}
+            products.append(Product(output, place, {**sidecar, **about[label]}))
+    facts = Facts(Analysis="joint", Members=labels, Models=about, Question=question)
+    facts["Correction"] = options.correction
     return Job(unit, graph, products, members[0].sources, facts)
 
 
@@ -68,14 +68,14 @@ def step_of(member: str) -> str:
     return member.replace("-", "_")
 
 
-def families_of(member: Unit) -> dict[str, dict[str, Any]]:
+def families_of(member: Unit) -> dict[str, Status]:
     """The statuses of the joint corrections that hold for a model as it is now, by label."""
     statuses = {unit.label: unit.status() for unit in model_units(member.out_dir)}
     return {
         label: status
         for label, status in statuses.items()
         if member.label in status.get("Members", ())
-        and status["Status"] == "complete"
+        and is_complete(status)
         and all(
             has_digest(member.out_dir / uri.removeprefix(OWN_DATASET), seen["SHA-256"])
             for uri, seen in status["SourceFiles"].items()
@@ -83,8 +83,14 @@ def families_of(member: Unit) -> dict[str, dict[str, Any]]:
     }
 
 
-def _about(member: Job) -> dict[str, Any]:
-    return {key: member.facts[key] for key in ("Analysis", "Measure", "Formula", "Contrast")}
+def _about(member: Job) -> ModelFacts:
+    facts = member.facts
+    return ModelFacts(
+        Analysis=facts["Analysis"],
+        Measure=facts["Measure"],
+        Formula=facts["Formula"],
+        Contrast=facts["Contrast"],
+    )
 
 
 def _test_files(member: Job) -> dict[str, Path]:

@@ -19,6 +19,7 @@ from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.reports.pages import PRINT
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.effects import is_slope
 from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.design.study import Study
@@ -26,7 +27,6 @@ from morphosphere.workflows.graph import Graph, Output
 from morphosphere.workflows.group import ModelSteps, Outcome
 
 Processing = dict[str, dict[str, Any]]
-Status = dict[str, Any]
 _SIZE = "Effect size, of the kind that EffectSize names"
 _FAMILY = "Every place that this model tests, and no other measure or analysis."
 # Each map's entities stat and desc, and its description.

@@ -29,6 +29,8 @@ from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import linked_folders
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job
+from morphosphere.pipelines.store.status import Facts
+from morphosphere.studies.design.enrolment import NO_MAP
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
 from morphosphere.workflows.group import Outcome
@@ -165,14 +167,16 @@ def _prepare(
     scans = [scan for scan in cohort.scans if scan.label in enrolled]
     processing = shared_processing(cohort, scans, options)
     require_current(cohort, {scan: model.files(scan) for scan in scans}, options)
-    facts = {
-        key.title(): glm[key]
-        for key in ("formula", "contrast", "permutations", "seed", "correction")
-    }
-    facts |= {"Measure": measure, "Change": model.change}
+    facts = Facts(
+        Formula=glm["formula"],
+        Contrast=glm["contrast"],
+        Permutations=options.permutations,
+        Seed=options.seed,
+    )
+    facts |= {"Correction": options.correction, "Measure": measure, "Change": model.change}
     outcome, meaning = model.outcome(study), study.design.meaning
     sign = f"Positive where {meaning}." if outcome.is_signed else "F has no sign."
-    subject = model.build(study, processing, glm, facts | {"Sign": sign})
+    subject = model.build(study, processing, glm, {**facts, "Sign": sign})
     left_out, warnings = _left_out(cohort, study, options), cohort.warnings()
     facts |= {
         "Analysis": analysis,
@@ -200,7 +204,7 @@ def _prepare(
         )
     folders = linked_folders(unit.out_dir) | {"raw": options.bids_dir}
     sources = SourceNames({"": unit.out_dir, **folders})
-    unmapped = [who for who, why in left_out.items() if why == "has no map"]
+    unmapped = [who for who, why in left_out.items() if why == NO_MAP]
     facts |= {
         "Question": question,
         "Missing": missing,
@@ -243,7 +247,7 @@ def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:
         f"sub-{person}": why
         for person, why in study.left_out.items()
         if (not asked or person.split("_")[0] in asked)
-        and not (f"sub-{person}" in explained and why == "has no map")
+        and not (f"sub-{person}" in explained and why == NO_MAP)
     }
     return dict(sorted((cohort.left_out | by_model).items()))
 

@@ -14,6 +14,7 @@ from morphosphere.pipelines.cli.parser import app_parser
 from morphosphere.pipelines.group.naming import departures
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.recipes import recipe_file
+from morphosphere.pipelines.store.status import Status
 
 _UNORDERED = ("reference", "participant_label", "session_label", "structures", "ignore_columns")
 _IN_OLD_STATUSES = {
@@ -56,7 +57,7 @@ def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
         return
     if "Question" in status:
         earlier = status["Question"]
-        changes = list(_changes(earlier, question, [*(earlier | question)]))
+        changes = list(_changes(earlier, question, {**earlier, **question}))
     elif status:
         earlier = _old_question(unit, status)
         changes = list(_changes(earlier, question, earlier))
@@ -104,9 +105,9 @@ def _shown(value: Any) -> str:
     return "not given" if value is None else repr(value)
 
 
-def _old_question(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+def _old_question(unit: Unit, status: Status) -> dict[str, Any]:
     """As much as a status without ``Question`` and its recipe tell."""
-    asked = {name: status[key] for name, key in _IN_OLD_STATUSES.items() if key in status}
+    asked = {name: status.get(key) for name, key in _IN_OLD_STATUSES.items() if key in status}
     asked |= {"regions": status.get("Atlas"), "keep_faulty": False}
     asked["change"] = (status.get("Change") or "").replace("dilatation", "relative") or None
     if asked.get("analysis") == "subcortex":
@@ -119,7 +120,7 @@ def _old_question(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
     return asked
 
 
-def _other_choices(status: Mapping[str, Any], question: Mapping[str, Any]) -> Iterator[str]:
+def _other_choices(status: Status, question: Mapping[str, Any]) -> Iterator[str]:
     """Such a status does not say what narrowed its model, but it does say what that used."""
     labels = [label.partition("_") for label in status.get("Offered", ())]
     used = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.signature import MODEL_FOLDER
@@ -15,11 +15,11 @@ from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import Locations, linked_folders
 from morphosphere.pipelines.store.source_files import source_files
+from morphosphere.pipelines.store.status import Status, has_ended_badly, is_complete
 from morphosphere.studies.design.enrolment import SESSION
 from morphosphere.workflows.segmentation import SEGMENT
 
-Statuses = Mapping[Scan, Mapping[str, Any]]
-_ENDED = ("complete", "failed", "withdrawn")
+Statuses = Mapping[Scan, Status]
 _NOT_BEGUN = "has not been through the participant level"
 _UNFINISHED = "has not finished at the participant level"
 
@@ -31,7 +31,7 @@ class Roll(NamedTuple):
     ``sessions`` has the scans of each session that was processed for nobody.
     """
 
-    statuses: dict[Scan, dict[str, Any]]
+    statuses: dict[Scan, Status]
     awaited: dict[Scan, str]
     hopeless: dict[Scan, str]
     sessions: dict[str, list[Scan]]
@@ -50,17 +50,16 @@ def call_roll(options: Options, analysis: str) -> Roll:
             f"{options.out_dir} holds no {analysis} results. Run the participant level first."
         )
     awaited = {
-        scan: _UNFINISHED for scan, status in statuses.items() if status.get("Status") not in _ENDED
+        scan: _UNFINISHED
+        for scan, status in statuses.items()
+        if not (is_complete(status) or has_ended_badly(status))
     }
     for scan, is_live in _claimed(options.out_dir, analysis).items():
-        state = statuses.get(scan, {}).get("Status")
-        if scan not in statuses or (is_live and state != "complete"):
+        if scan not in statuses or (is_live and not is_complete(statuses[scan])):
             awaited[scan] = _UNFINISHED
     offered = _offered(options, analysis, statuses)
     # Problems that finished scans have too come from options that only their own run was given.
-    can_judge = not any(
-        c.problems for c in offered if statuses.get(c.scan, {}).get("Status") == "complete"
-    )
+    can_judge = not any(c.problems for c in offered if is_complete(statuses.get(c.scan, {})))
     begun = {*statuses, *awaited}
     new = [candidate for candidate in offered if candidate.scan not in begun]
     sessions = _passed_over([candidate.scan for candidate in new], begun, options)
@@ -88,7 +87,7 @@ def _claimed(out_dir: Path, analysis: str) -> dict[Scan, bool]:
 
 def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candidate]:
     """What the folders that the finished scans came from hold now; nothing, if out of reach."""
-    finished = [status for status in statuses.values() if status.get("Status") == "complete"]
+    finished = [status for status in statuses.values() if is_complete(status)]
     folders = linked_folders(options.out_dir) | {"raw": options.bids_dir}
     streams = {
         entry["Processing"].get("FreeSurferStream")
@@ -114,7 +113,7 @@ def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candid
         return []
 
 
-def _segmentation_model(finished: list[Mapping[str, Any]], options: Options) -> Path | None:
+def _segmentation_model(finished: list[Status], options: Options) -> Path | None:
     labelled = next((status for status in finished if SEGMENT in status["Results"]), None)
     files = (path for path, _ in source_files(labelled, options.bids_dir)) if labelled else ()
     return options.segmentation_model or next(

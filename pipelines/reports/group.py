@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.known import model_of
 from morphosphere.pipelines.group.joint import families_of
-from morphosphere.pipelines.group.model import Status
 from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.reports.joint import (
     family_text,
@@ -20,6 +19,7 @@ from morphosphere.pipelines.reports.pages import published, render_page, table_r
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.kept_tables import write_unless_edited
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.glm.results import ALPHA, SUMMARY_VERSION
 
 _CORRECTED_BY = {
@@ -62,7 +62,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
         for label, own in families_of(unit).items()
     ]
-    added = {
+    added: Status = {
         "LeftOut": dict(sorted({**status["LeftOut"], **review.left_out}.items())),
         "ReportFiles": [f"{folder}/{unit.label}_qc.tsv"],
     }

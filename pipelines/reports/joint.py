@@ -1,6 +1,5 @@
 """What a joint correction found, as sentences and as a page."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +8,23 @@ from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.group.joint import step_of
 from morphosphere.pipelines.reports.pages import published, render_page, table_rows
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.status import ModelFacts, Status
 from morphosphere.studies.glm.results import ALPHA
 
 
-def tested_text(about: Mapping[str, Any]) -> str:
+def tested_text(about: ModelFacts) -> str:
     """What a model tests, from its Measure and Analysis."""
     place = "diffusion scans" if about["Analysis"] == "odf" else about["Analysis"]
     return f"{about['Measure']} of the {place}"
 
 
-def family_text(status: Mapping[str, Any]) -> str:
+def family_text(status: Status) -> str:
     """The models that a joint p covers."""
     names = [tested_text(own) for own in status["Models"].values()]
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
-def joint_finding(status: Mapping[str, Any], member: str, elements: str) -> str:
+def joint_finding(status: Status, member: str, elements: str) -> str:
     """What becomes of a member's result."""
     found = status["Results"][step_of(member)]
     left, alone = found["significant_jointly"], found["significant_alone"]
@@ -42,7 +42,7 @@ def joint_lines(unit: Unit) -> list[str]:
     limit = "a false discovery rate of" if status["Correction"] == "fdr" else "p(FWE) <="
     lines = [f"Corrected jointly over {family_text(status)}, at {limit} {ALPHA}:"]
     for member in _members(unit, status):
-        lines.append(f"  {tested_text(member)}: {member['finding']}")
+        lines.append(f"  {tested_text(status['Models'][member['label']])}: {member['finding']}")
     return lines
 
 
@@ -60,7 +60,7 @@ def write_joint_report(unit: Unit, path: Path) -> Path:
     )
 
 
-def _members(unit: Unit, status: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _members(unit: Unit, status: Status) -> list[dict[str, Any]]:
     members = []
     for label, about in status["Models"].items():
         summary = read_json(unit.out_dir / "group" / label / f"{label}_summary.json")
@@ -80,5 +80,5 @@ def _members(unit: Unit, status: Mapping[str, Any]) -> list[dict[str, Any]]:
             "peaks": table_rows(unit.out_dir / peaks, "cluster"),
             "files": files,
         }
-        members.append(about | own)
+        members.append({**about, **own})
     return members

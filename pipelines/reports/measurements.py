@@ -1,11 +1,12 @@
 """The numbers by which scans are compared, taken from their statuses."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.store.status import Status
 from morphosphere.workflows.cortex import PARCELLATE
 from morphosphere.workflows.segmentation import SEGMENT
 
@@ -64,7 +65,7 @@ def raised(units: str) -> str:
     return units.replace("^2", "²").replace("^3", "³")
 
 
-def _cortex(status: Mapping[str, Any]) -> Iterator[Reading]:
+def _cortex(status: Status) -> Iterator[Reading]:
     for (step, result, factor), (name, title, decimals, bad) in _CORTEX.items():
         for hemi, side in SIDES.items():
             if (value := status["Results"].get(f"{hemi}_{step}", {}).get(result)) is not None:
@@ -74,7 +75,7 @@ def _cortex(status: Mapping[str, Any]) -> Iterator[Reading]:
                 )
 
 
-def _subcortex(status: Mapping[str, Any]) -> Iterator[Reading]:
+def _subcortex(status: Status) -> Iterator[Reading]:
     results = status["Results"]
     for key, column in _SEGMENTATION.items():
         yield column, results.get(SEGMENT, {}).get(key)
@@ -86,13 +87,13 @@ def _subcortex(status: Mapping[str, Any]) -> Iterator[Reading]:
         yield Column(f"{name}_mm3", f"{in_words(name).capitalize()} (mm³)", 0), fit["volume_mm3"]
 
 
-def _odf(status: Mapping[str, Any]) -> Iterator[Reading]:
+def _odf(status: Status) -> Iterator[Reading]:
     for fit in (status["Results"][maps["odf"]["Step"]] for maps in status["Maps"].values()):
         yield from ((column, fit.get(key)) for key, column in _ODF.items())
         yield from ((column, 100 * fit[key] / fit["voxels"]) for key, column in _ODF_SHARES.items())
 
 
-READINGS: dict[str, Callable[[Mapping[str, Any]], Iterator[Reading]]] = {
+READINGS: dict[str, Callable[[Status], Iterator[Reading]]] = {
     "cortex": _cortex,
     "subcortex": _subcortex,
     "odf": _odf,

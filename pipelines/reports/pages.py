@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import math
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import read_records, section_file
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.glm.results import ALPHA
 
 PRINT = "print"
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
         return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode(), for_print)
 
 
-def published(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+def published(unit: Unit, status: Status) -> dict[str, Any]:
     figures: dict[str, list[Picture]] = {}
     paths = [PurePosixPath(name) for name in status["Files"] if "_figure." in name]
     finer = {path.stem: str(path) for path in paths if path.parent.name == PRINT}

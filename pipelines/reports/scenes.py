@@ -1,6 +1,5 @@
 """What each report's surface view shows, from the published files."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import as_label, first_named
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.surface_view import Part, surface_view
+from morphosphere.pipelines.store.status import Status
 from morphosphere.plotting.surfaces import ColourScale, colour_scale
 from morphosphere.studies.glm.results import ALPHA
 
@@ -24,7 +24,7 @@ _SIDE_COLOURS = {"left": (120, 170, 215), "right": (240, 175, 110)}
 class _Files:
     """A unit's published files, found by their ending and entities."""
 
-    def __init__(self, out_dir: Path, status: Mapping[str, Any]) -> None:
+    def __init__(self, out_dir: Path, status: Status) -> None:
         self._out_dir, self._names = out_dir, status["Files"]
 
     def find(self, ending: str, **entities: str | None) -> Path | None:
@@ -38,7 +38,7 @@ class _Files:
         return read_surface(str(self.find(f"{name}.surf.gii", **entities)), topology="any").vertices
 
 
-def subject_cortex_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, Any]:
+def subject_cortex_scene(out_dir: Path, status: Status) -> dict[str, Any]:
     """On the coarsest grid, whose vertices are the first of every finer one."""
     files, grid, parts = _Files(out_dir, status), fsaverage_sphere("10k"), []
     size, scales = grid.n_vertices, {}
@@ -58,7 +58,7 @@ def subject_cortex_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, 
     return surface_view(parts, list(scales.values()))
 
 
-def subject_shapes_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, Any]:
+def subject_shapes_scene(out_dir: Path, status: Status) -> dict[str, Any]:
     files, parts = _Files(out_dir, status), []
     for name in status["Maps"]:
         path = files.find("boundary.surf.gii", label=name, desc="spharm")
@@ -68,7 +68,7 @@ def subject_shapes_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, 
     return surface_view(parts)
 
 
-def group_cortex_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, Any]:
+def group_cortex_scene(out_dir: Path, status: Status) -> dict[str, Any]:
     files, hemis = _Files(out_dir, status), list(status["Processing"])
     density = status["Processing"][hemis[0]]["Density"]
     grid = fsaverage_sphere("41k" if density == "164k" else density)
@@ -84,7 +84,7 @@ def group_cortex_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, An
     return surface_view(parts, _scales(files, results))
 
 
-def group_shapes_scene(out_dir: Path, status: Mapping[str, Any]) -> dict[str, Any]:
+def group_shapes_scene(out_dir: Path, status: Status) -> dict[str, Any]:
     files, parts = _Files(out_dir, status), []
     mean = read_surface(str(files.find("boundary.surf.gii")), topology="any")
     labels, maps = read_labels(str(files.find("dseg.label.gii"))), _results(files, status)
@@ -101,7 +101,7 @@ def _is_signed(files: _Files) -> bool:
     return bool(files.find("statmap.func.gii", stat="t"))
 
 
-def _results(files: _Files, status: Mapping[str, Any], **where: str) -> dict[str, Floats]:
+def _results(files: _Files, status: Status, **where: str) -> dict[str, Floats]:
     """The maps of the still pictures, by their legends."""
 
     def read(stat: str, **more: str) -> Floats:

@@ -14,6 +14,7 @@ from morphosphere.pipelines.reproduce.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.store.kept_tables import write_unless_edited
 from morphosphere.pipelines.store.locks import is_held
+from morphosphere.pipelines.store.status import is_complete
 
 _NOTICE = '<p class="failure">This model is out of date: '
 _ANY_NOTICE = re.compile(r'<p class="failure">This \w+ is out of date: .*?</p>')
@@ -61,7 +62,7 @@ def _mark(model: Unit, fingerprint: str, why: str | None) -> None:
     if is_held(model.lock):
         return
     with locked(model.prov_dir):
-        if not model.is_complete or model.status()["Fingerprint"] != fingerprint:
+        if not is_complete(model.status()) or model.status()["Fingerprint"] != fingerprint:
             return
         if (path := model.out_dir / f"group_{model.label}.html").is_file():
             page = _ANY_NOTICE.sub("", path.read_text("utf-8", errors="replace"))

@@ -1,6 +1,5 @@
 """A subject's report, drawn from what has been published."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from morphosphere.pipelines.reports.pages import (
 )
 from morphosphere.pipelines.reports.scenes import subject_cortex_scene, subject_shapes_scene
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
+from morphosphere.pipelines.store.status import Status, is_complete
 
 _SCENES = {"cortex": subject_cortex_scene, "subcortex": subject_shapes_scene}
 
@@ -35,7 +35,7 @@ def write_subject_report(out_dir: Path, subject: str) -> Path:
     return render_page(path, "subject.html", subject=subject, scans=scans, stamp=stamp)
 
 
-def _scan(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+def _scan(unit: Unit, status: Status) -> dict[str, Any]:
     scan: dict[str, Any] = {
         "id": unit.label,
         "label": unit.scan.label,
@@ -44,12 +44,12 @@ def _scan(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
         "warnings": scan_warnings(status),
     }
     try:
-        return scan | _results(unit, status) if status.get("Status") == "complete" else scan
+        return scan | _results(unit, status) if is_complete(status) else scan
     except (InputError, FileNotFoundError) as error:
         return scan | {"damage": str(error)}
 
 
-def _results(unit: Unit, status: Mapping[str, Any]) -> dict[str, Any]:
+def _results(unit: Unit, status: Status) -> dict[str, Any]:
     tables = [name for name in status["Files"] if name.endswith("_morph.tsv")]
     scene = _SCENES.get(unit.analysis)
     return published(unit, status) | {

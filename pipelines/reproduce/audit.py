@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
@@ -22,11 +22,9 @@ from morphosphere.pipelines.store.model_staleness import (
 from morphosphere.pipelines.store.provenance.bep028 import recorded_sources, section_file
 from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET, OWN_FILES
 from morphosphere.pipelines.store.source_files import source_state
+from morphosphere.pipelines.store.status import Status, has_ended_badly, is_complete
 
 _OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
-# Releases up to 0.2 did not name a model's table of scans in its status.
-_EARLIER_REPORT_FILES = ("group/{0}/{0}_qc.tsv",)
-_ENDED = ("failed", "withdrawn")
 _NEEDED = ("Status", "Error", "Files", "Members", "ReportFiles")
 
 
@@ -85,9 +83,7 @@ class Audit:
         self.dropped: set[Path] = set()
         self.stale: dict[str, Staleness] = {}
         self.models.sort(key=self.is_joint)
-        self._complete = [
-            u for u in self.scans if self.statuses[u.label].get("Status") == "complete"
-        ]
+        self._complete = [u for u in self.scans if is_complete(self.statuses[u.label])]
 
     def faults(self) -> Iterator[Fault]:
         yield from self.unit_faults()
@@ -142,7 +138,7 @@ class Audit:
                     continue
                 used.add(owner := self.owners.get(name, name.removeprefix("group/").split("/")[0]))
                 status = self.statuses.get(owner, {})
-                if status.get("Status") != "complete" or self._written(owner, name) != digest:
+                if not is_complete(status) or self._written(owner, name) != digest:
                     replaced.add(owner)
         return used, replaced
 
@@ -160,14 +156,14 @@ class Audit:
         status = self.statuses[unit.label]
         if (state := status.get("Status")) is None:
             yield Fault("altered", f"{unit.status_file} cannot be read.")
-        elif state == "complete":
+        elif is_complete(status):
             yield from self._complete_faults(unit, status)
-        elif state not in _ENDED:
+        elif not has_ended_badly(status):
             yield _unfinished(unit.label)
         elif any((self._out_dir / name).exists() for name in status.get("Files", ())):
             yield Fault("stale", f"{unit.label} is {state}; its files are from an earlier run.")
 
-    def _complete_faults(self, unit: Unit, status: Mapping[str, Any]) -> Iterator[Fault]:
+    def _complete_faults(self, unit: Unit, status: Status) -> Iterator[Fault]:
         if self._thorough:
             files = status["Files"] | self._listings(unit.label)
             damaged = _damaged({self._out_dir / name: digest for name, digest in files.items()})
@@ -213,7 +209,7 @@ class Audit:
         """A scan whose job was cancelled before it began has a claim, and nothing else."""
         claimed = {*read_claims(self._out_dir, "run"), *read_claims(self._out_dir, "job")}
         for label in sorted(claimed):
-            has_failed = self.statuses.get(label, {}).get("Status") in _ENDED
+            has_failed = has_ended_badly(self.statuses.get(label, {}))
             if Unit(self._out_dir, label).is_scan and not has_failed:
                 yield _unfinished(label)
 
@@ -225,8 +221,7 @@ class Audit:
             f"group/{u.label}/" for u in self.models if "Files" not in self.statuses[u.label]
         )
         for label in (unit.label for unit in self.models):
-            earlier = [name.format(label) for name in _EARLIER_REPORT_FILES]
-            known |= {*self._listings(label), *self.statuses[label].get("ReportFiles", earlier)}
+            known |= {*self._listings(label), *self.statuses[label].get("ReportFiles", ())}
         for pattern in _OUR_FILES:
             for path in sorted(self._out_dir.glob(pattern)):
                 name = path.relative_to(self._out_dir).as_posix()
@@ -234,12 +229,9 @@ class Audit:
                     yield Fault("unrecorded", str(path))
 
 
-def _status(unit: Unit) -> dict[str, Any]:
-    """The parts that we need, since a study's statuses are large. Empty if it is damaged."""
-    status = unit.status()
-    files = status.get("Files", None if status.get("Status") == "complete" else {})
-    is_sound = "Status" in status and isinstance(files, dict)
-    return {key: status[key] for key in _NEEDED if is_sound and key in status}
+def _status(unit: Unit) -> Status:
+    """The parts that we need, since a study's statuses are large."""
+    return cast(Status, {key: value for key, value in unit.status().items() if key in _NEEDED})
 
 
 def _folder_uri(model: Unit) -> str:

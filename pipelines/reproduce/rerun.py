@@ -25,6 +25,7 @@ from morphosphere.pipelines.store.derivatives import Unit, check_apart, describe
 from morphosphere.pipelines.store.locations import Locations, add_location_arguments, locations_of
 from morphosphere.pipelines.store.provenance.bep028 import read_intact, recorded_sources
 from morphosphere.pipelines.store.provenance.recipes import OWN_FILES, recipe_file
+from morphosphere.pipelines.store.status import is_complete
 
 _MOST_PRINTED = 40
 
@@ -70,7 +71,7 @@ def _chosen(audit: Audit, labels: list[str]) -> tuple[list[Unit], list[Unit]]:
         raise InputError(
             f"{some_of(damaged, 3)} cannot be read. Restore it, or remove it to repeat the rest."
         )
-    done = {label for label, status in audit.statuses.items() if status.get("Status") == "complete"}
+    done = {label for label, status in audit.statuses.items() if is_complete(status)}
     if lacking := [unit.label for unit in asked if unit.label not in done]:
         print(f"No results to repeat for {some_of(lacking)}.")
     scans, models = ([u for u in units if u.label in done] for units in (scans, audit.models))
@@ -120,7 +121,7 @@ def _claim(new_dir: Path, locations: Locations, units: list[Unit]) -> None:
 
 def _is_made_otherwise(old: Unit, new: Unit) -> bool:
     """Either folder may have been worked in since the last rerun, or hold another study by now."""
-    if not new.is_complete:
+    if not is_complete(new.status()):
         return False
     try:
         then, now = (read_intact(unit, recipe_file(unit))["Steps"] for unit in (old, new))

@@ -21,6 +21,7 @@ from morphosphere.pipelines.store.derivatives import Unit, check_apart, check_de
 from morphosphere.pipelines.store.dropped_inputs import WHY_NEEDED, standing
 from morphosphere.pipelines.store.freshness import is_current, is_untouched, stamped
 from morphosphere.pipelines.store.source_dataset import require_same_dataset
+from morphosphere.pipelines.store.status import is_complete
 
 JOBS = {"cortex": cortex_job, "subcortex": subcortex_job, "odf": diffusion_job}
 
@@ -120,7 +121,7 @@ def _settings(options: Options) -> str | None:
 
 
 def _is_current(work: Work, *, keep: bool) -> bool:
-    if not work.unit.is_complete:
+    if not is_complete(work.unit.status()):
         return False
     try:
         return is_current(work.make_job(), work.request if keep else None)

@@ -25,6 +25,7 @@ from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.freshness import is_as_published, is_current
 from morphosphere.pipelines.store.locks import is_held, locked
 from morphosphere.pipelines.store.publishing import Job
+from morphosphere.pipelines.store.status import is_complete
 
 _SHARED_BY_WORKERS = (
     "morphosphere.workflows.nipype_form",
@@ -132,7 +133,7 @@ def _record_death(work: Work, cause: str) -> str | None:
         return cause
     with locked(unit.prov_dir, unit.purpose):
         with suppress(MorphosphereError):
-            is_done = unit.is_complete and is_current(work.make_job(), None)
+            is_done = is_complete(unit.status()) and is_current(work.make_job(), None)
         if not is_done:
             unit.update_status(Status="failed", Error=cause)
     report_subject(unit.out_dir, unit.scan.subject)

@@ -12,6 +12,7 @@ from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.store.derivatives import Unit, model_units, scan_units
 from morphosphere.pipelines.store.locks import is_busy, is_held
+from morphosphere.pipelines.store.status import is_complete
 
 STATES = ("done", "running", "waiting", "failed", "withdrawn", "stale")
 
@@ -84,11 +85,11 @@ class Survey:
 
     def _of_status(self, unit: Unit) -> State:
         status = unit.status()
-        if status.get("Status") not in ("complete", "withdrawn"):
+        if not is_complete(status) and status.get("Status") != "withdrawn":
             if is_held(unit.lock):
                 return State("running")
             status = unit.status()  # It may have finished just now.
-        if status.get("Status") == "complete":
+        if is_complete(status):
             return State("done")
         if status.get("Status") == "withdrawn":
             return State("withdrawn", None, status.get("Error"))

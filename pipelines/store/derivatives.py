@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
@@ -11,8 +11,8 @@ from morphosphere.io.files import has_digest, json_text, read_json, write_json, 
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.store.locks import lock_file
 from morphosphere.pipelines.store.locks import locked as locked
+from morphosphere.pipelines.store.status import STATUS_VERSION, Status, is_complete, read_status
 
-STATUS_VERSION = 1
 BIDS_VERSION = "1.10.1"
 # Names from the drafts BEP011, BEP016 and BEP028, and reports.
 _IGNORED = (
@@ -157,33 +157,23 @@ class Unit:
     def prov_file(self, suffix: str) -> Path:
         return self.prov_dir / f"prov-{self.label.replace('-', '').replace('_', '')}_{suffix}.json"
 
-    def status(self) -> dict[str, Any]:
-        """Empty if there is none, or if it is damaged."""
-        try:
-            stored = read_json(self.status_file)
-        except InputError:
-            return {}
-        if stored.get("FormatVersion", 0) > STATUS_VERSION:
-            raise InputError(
-                f"{self.status_file} comes from a later release. Upgrade morphosphere."
-            )
-        return stored
+    def status(self) -> Status:
+        """Read anew at each call. Empty if there is none, or if it is damaged."""
+        return read_status(self.status_file)
 
-    @property
-    def is_complete(self) -> bool:
-        return self.status().get("Status") == "complete"
+    def write_status(self, **fields: Unpack[Status]) -> None:
+        """Replace the whole status."""
+        write_json(self.status_file, {"FormatVersion": STATUS_VERSION, **fields})
 
-    def write_status(self, **fields: Any) -> None:
-        write_json(self.status_file, {"FormatVersion": STATUS_VERSION} | fields)
-
-    def update_status(self, **fields: Any) -> None:
+    def update_status(self, **fields: Unpack[Status]) -> None:
+        """Change these fields, and keep the others."""
         self.write_status(**self.status() | fields)
 
     def is_current(self, fingerprint: str) -> bool:
         """Whether it was completed from the same inputs, and all its files are as written."""
         status = self.status()
         return (
-            status.get("Status") == "complete"
+            is_complete(status)
             and status["Fingerprint"] == fingerprint
             and all(has_digest(self.out_dir / name, sha) for name, sha in status["Files"].items())
         )
@@ -205,4 +195,4 @@ def model_units(out_dir: Path) -> list[Unit]:
 def published_models(out_dir: Path) -> list[Unit]:
     """The complete ones, found without listing a folder that grows with the study."""
     units = (Unit(out_dir, path.name) for path in sorted(out_dir.glob("group/model-*")))
-    return [unit for unit in units if unit.is_complete]
+    return [unit for unit in units if is_complete(unit.status())]

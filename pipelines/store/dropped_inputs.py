@@ -11,6 +11,7 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.cli.options import Options, option_names
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.source_files import source_files, source_state, sources_below
+from morphosphere.pipelines.store.status import is_complete
 
 Standing = Literal["stands", "unproven", "other request", "damaged"]
 WHY_NEEDED = {
@@ -32,7 +33,7 @@ def request_digest(candidate: Candidate, options: Options) -> str:
 def standing(candidate: Candidate, options: Options) -> Standing | None:
     """None unless the scan is complete, and nothing but a drop has happened to its sources."""
     unit = Unit(options.out_dir, candidate.label)
-    if (status := unit.status()).get("Status") != "complete":
+    if not is_complete(status := unit.status()):
         return None
     # A folder of inputs outside the dataset may have moved.
     moved = {seen["Path"]: candidate.root / name for name, seen in sources_below(status).items()}

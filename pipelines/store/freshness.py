@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.fingerprint import digest_of
@@ -17,6 +16,7 @@ from morphosphere.io.files import read_json
 from morphosphere.io.stamps import TICK_SECONDS, file_stamp
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.publishing import Job
+from morphosphere.pipelines.store.status import Status, is_complete
 
 _VERSION = 1
 
@@ -40,7 +40,7 @@ def is_untouched(unit: Unit, request: str | None) -> bool:
 def is_current(job: Job, request: str | None) -> bool:
     """The full check. With a request, a verdict of yes is kept."""
     unit, status = job.unit, job.unit.status()
-    if status.get("Status") != "complete":
+    if not is_complete(status):
         return False
     sources = [str(path) for path in job.graph.sources()]
     # Stamps come before checksums, so that a change during the check voids the verdict.
@@ -60,7 +60,7 @@ def is_as_published(job: Job, request: str | None) -> bool:
     return is_current(job, request)
 
 
-def _state(unit: Unit, status: dict[str, Any], request: str, sources: list[str]) -> str | None:
+def _state(unit: Unit, status: Status, request: str, sources: list[str]) -> str | None:
     outputs = (f"{unit.out_dir}/{name}" for name in status["Files"])
     return stamped([request, sources], [unit.status_file, *sources, *outputs])
 

@@ -1,21 +1,22 @@
 """What can outdate a model, other than a change to a file that it read."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import Locations
-
-Status = Mapping[str, Any]
+from morphosphere.pipelines.store.status import Status
 
 
 def recovered_scans(model: Status, complete: Collection[Unit]) -> list[str]:
     """Scans that a model lacked, since they had failed or not begun, and that are complete."""
-    lacking, offered = set(_lacking(model)), set(model.get("Offered", ()))
+    lacking, offered = (
+        {*model.get("Lacking", ()), *model.get("Missing", ())},
+        set(model.get("Offered", ())),
+    )
     sessions = {label.partition("_")[2] for label in offered}
 
     def was_lacking(unit: Unit) -> bool:
@@ -75,15 +76,7 @@ def is_refitted(model: Status, others: Iterable[Status], locations: Locations) -
     """Whether its question was asked again with today's exclusions, which gives another name."""
     alike = ("Status", "ExclusionFile", "Analysis", "Measure", "Formula", "Contrast")
     return any(
-        all(other.get(key) == model[key] for key in alike)
+        all(other.get(key) == model.get(key) for key in alike)
         and not changed_exclusions(other, locations)
         for other in others
     )
-
-
-def _lacking(model: Status) -> list[str]:
-    if "Lacking" in model:
-        return [*model["Lacking"], *model.get("Missing", ())]
-    # Releases up to 0.2 kept only the sentence.
-    reasons = model.get("LeftOut", {}).items()
-    return [who for who, why in reasons if why == "has no map" or "participant level" in why]

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from morphosphere.pipelines.store.provenance.recipes import (
     recipe_steps,
 )
 from morphosphere.pipelines.store.source_files import describe_source
+from morphosphere.pipelines.store.status import Facts, SeenSource
 from morphosphere.workflows.graph import Graph, Output
 
 Records = Mapping[str, dict[str, Any]]
@@ -54,7 +55,7 @@ class Job:
     graph: Graph
     products: list[Product]
     sources: SourceNames
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: Facts
     request: str | None = None
 
     def fingerprint(self) -> str:
@@ -139,7 +140,7 @@ class Job:
                 removed += 1
         return removed
 
-    def _source_files(self) -> dict[str, Any]:
+    def _source_files(self) -> dict[str, SeenSource]:
         return {self.sources.uri(path): describe_source(path) for path in self.graph.sources()}
 
     def _publish(self, work_dir: Path, records: Records) -> dict[str, str]:

@@ -24,6 +24,7 @@ from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.store.derivatives import is_ours, scan_units
 from morphosphere.pipelines.store.locations import linked_folders, located
 from morphosphere.pipelines.store.source_files import source_state, sources_below
+from morphosphere.pipelines.store.status import SeenSource
 from morphosphere.stats.people import bare_id
 
 Marks = dict[str, Any]
@@ -120,7 +121,7 @@ def _scans_found(options: Options) -> Counter[str]:
 
 
 def _scan_found(
-    files: Mapping[str, Mapping[str, Any]], roots: list[Path]
+    files: Mapping[str, SeenSource], roots: list[Path]
 ) -> Literal["same", "changed", "absent"]:
     states = [{source_state(root / name, seen) for name, seen in files.items()} for root in roots]
     if any(found and not found & {"altered", "missing"} for found in states):

@@ -1,19 +1,20 @@
 """What a status keeps of each source file, and whether the file is still that one."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from morphosphere.io.annex import annex_key, dropped_key
 from morphosphere.io.files import file_digest
+from morphosphere.pipelines.store.status import SeenSource, Status
 
 # "dropped": git-annex has taken the content away, and its key is that of what was processed.
 # "unproven": the same, but what was recorded can neither confirm the key nor contradict it.
 SourceState = Literal["same", "dropped", "unproven", "altered", "missing"]
 
 
-def describe_source(path: Path) -> dict[str, Any]:
+def describe_source(path: Path) -> SeenSource:
     """With size and time, so that a later check need not read the files that are untouched.
 
     DataLad names content by its MD5, and an unlocked file shows its key only once it is dropped.
@@ -21,21 +22,21 @@ def describe_source(path: Path) -> dict[str, Any]:
     found, key = path.stat(), annex_key(path)
     with path.open("rb") as file:
         md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    return {
+    seen: SeenSource = {
         "Path": str(path),
         "Size": found.st_size,
         "Modified": found.st_mtime_ns,
         "SHA-256": file_digest(path),
         "MD5": md5,
-        **({"AnnexKey": key.text} if key else {}),
     }
+    return seen | {"AnnexKey": key.text} if key else seen
 
 
-def source_state(path: Path, seen: Mapping[str, Any], *, thorough: bool = False) -> SourceState:
+def source_state(path: Path, seen: SeenSource, *, thorough: bool = False) -> SourceState:
     """Unless ``thorough``, a file with the size and time that were seen is not read."""
     if key := dropped_key(path):
-        if key.algorithm in seen:
-            return "dropped" if seen[key.algorithm or ""] == key.checksum else "altered"
+        if checksum := seen.get(key.algorithm or ""):
+            return "dropped" if checksum == key.checksum else "altered"
         if key.text == seen.get("AnnexKey"):
             return "dropped"
         return "unproven" if key.size is None or seen.get("Size") in (None, key.size) else "altered"
@@ -47,16 +48,14 @@ def source_state(path: Path, seen: Mapping[str, Any], *, thorough: bool = False)
     return "same" if file_digest(path) == seen["SHA-256"] else "altered"
 
 
-def source_files(
-    status: Mapping[str, Any], bids_dir: Path
-) -> Iterator[tuple[Path, dict[str, Any]]]:
+def source_files(status: Status, bids_dir: Path) -> Iterator[tuple[Path, SeenSource]]:
     """Where each source is now, since the dataset may have moved, and what was seen of it."""
     for uri, seen in status["SourceFiles"].items():
         inside = uri.startswith("bids:raw:")
         yield bids_dir / uri.removeprefix("bids:raw:") if inside else Path(seen["Path"]), seen
 
 
-def sources_below(status: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def sources_below(status: Status) -> dict[str, SeenSource]:
     """A scan's sources, by their paths below the folder in which the scan was found."""
     root = status.get("SourceRoot", "").removesuffix(".")
     root += "" if root.endswith(":") else "/"

@@ -1,9 +1,7 @@
 """Notice published scans that no longer stand for what is in the dataset."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
@@ -13,6 +11,7 @@ from morphosphere.pipelines.store.derivatives import locked, scan_units
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.source_files import source_files as source_files
 from morphosphere.pipelines.store.source_files import source_state
+from morphosphere.pipelines.store.status import Status, is_complete
 
 
 def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
@@ -33,7 +32,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
             if unit.analysis != plan.analysis or unit.label in planned or not is_asked:
                 continue
             status = unit.status()
-            if status.get("Status") != "complete" or status["SourceRoot"] not in searched:
+            if not is_complete(status) or status["SourceRoot"] not in searched:
                 continue
             paths = [path for path, _ in source_files(status, options.bids_dir)]
             is_gone = not all(map(os.path.lexists, paths))
@@ -47,7 +46,7 @@ def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
     return withdrawn
 
 
-def changed_source(status: Mapping[str, Any], bids_dir: Path) -> Path | None:
+def changed_source(status: Status, bids_dir: Path) -> Path | None:
     """A source file whose content is not what was processed. Files out of reach pass."""
     files = source_files(status, bids_dir)
     return next((path for path, seen in files if source_state(path, seen) == "altered"), None)

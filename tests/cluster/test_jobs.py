@@ -163,7 +163,9 @@ def test_status_stays_short_for_a_large_study(tmp_path, capsys):
     for number in range(300):
         unit, fields = Unit(out, f"sub-{number}"), {"Status": "failed", "Error": f"file {number}."}
         unit.prov_dir.mkdir()
-        unit.status_file.write_text(json.dumps(fields if number < 100 else {"Status": "complete"}))
+        unit.status_file.write_text(
+            json.dumps(fields if number < 100 else {"Status": "complete", "Files": {}})
+        )
     shutil.rmtree(out / "prov/sub-299")
     with claims.running(out, [f"sub-{number}" for number in range(250, 500)]):
         assert main(["status", str(out)]) == 1

@@ -15,6 +15,7 @@ from morphosphere.pipelines.bids.names import Scan, as_label, file_name
 from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.cli.parser import DEFAULT_DEGREE
 from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
 from morphosphere.workflows.graph import Graph, Output
@@ -89,7 +90,7 @@ class _Naming:
             "Degree": settings.degree or "F test",
             "Bandwidth": settings.bandwidth,
         }
-        self.maps: dict[str, Any] = {}
+        self.maps: dict[str, MapEntry] = {}
 
     def products(self) -> list[Product]:
         return [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]

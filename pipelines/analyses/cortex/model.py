@@ -10,10 +10,11 @@ from morphosphere.pipelines.analyses.cortex.parcellation import require_one_mode
 from morphosphere.pipelines.analyses.measures import MEASURES
 from morphosphere.pipelines.bids.names import Scan, as_label
 from morphosphere.pipelines.group.comparability import require_one_origin
-from morphosphere.pipelines.group.model import Model, Processing, Status
+from morphosphere.pipelines.group.model import Model, Processing
 from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.reports.pages import table_rows
 from morphosphere.pipelines.reports.scenes import group_cortex_scene
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.group import GroupSteps, ModelSteps

@@ -12,6 +12,7 @@ from morphosphere.io.models import open_model
 from morphosphere.pipelines.analyses.measures import MEASURES
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import Scan
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.parcellation.definitions import KIND, Definition
 from morphosphere.workflows.cortex import PARCELLATE, ParcellationModel
 
@@ -33,7 +34,7 @@ def parcellation_model(folder: Path, hemi: str) -> ParcellationModel:
     return ParcellationModel(folder, definition.maps)
 
 
-def parcellation_warnings(status: Mapping[str, Any]) -> Iterator[str]:
+def parcellation_warnings(status: Status) -> Iterator[str]:
     for hemi, found in _results(status).items():
         if found["failed"]:
             yield (
@@ -42,7 +43,7 @@ def parcellation_warnings(status: Mapping[str, Any]) -> Iterator[str]:
             )
 
 
-def require_one_model(statuses: Mapping[Scan, Mapping[str, Any]]) -> None:
+def require_one_model(statuses: Mapping[Scan, Status]) -> None:
     scans: dict[str, dict[str, None]] = {}
     for scan, status in statuses.items():
         for found in _results(status).values():
@@ -55,6 +56,6 @@ def require_one_model(statuses: Mapping[Scan, Mapping[str, Any]]) -> None:
         )
 
 
-def _results(status: Mapping[str, Any]) -> dict[str, Any]:
+def _results(status: Status) -> dict[str, Any]:
     results = status["Results"]
     return {hemi: found for hemi in SIDES if (found := results.get(f"{hemi}_{PARCELLATE}"))}

@@ -12,6 +12,7 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.studies.diffusion.acquisitions import OdfPlan
 from morphosphere.workflows.diffusion import OdfSteps, Series
 from morphosphere.workflows.graph import Graph
@@ -62,9 +63,13 @@ def diffusion_job(candidate: Candidate, options: Options) -> Job:
         if plan.model == "csd":
             given = options.response
             choices["Response"] = f"file {file_digest(given)[:8]}" if given else "each scan's own"
-        about = {"Step": steps.fit.name, "Entities": series.entities}
         maps[name] = {
-            key: {"File": made[key].path.as_posix(), "Processing": own, **about}
+            key: MapEntry(
+                File=made[key].path.as_posix(),
+                Processing=own,
+                Step=steps.fit.name,
+                Entities=series.entities,
+            )
             for key, own in (
                 {"odf": choices} | dict.fromkeys(("tensor", "fa", "md"), of_tensor)
             ).items()

@@ -15,10 +15,11 @@ from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.group.model import Model, Processing, Status
+from morphosphere.pipelines.group.model import Model, Processing
 from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.staleness import source_files
+from morphosphere.pipelines.store.status import MapEntry, Status
 from morphosphere.stats.design import Design
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.diffusion_group import FieldGroupSteps
@@ -110,7 +111,7 @@ class DiffusionModel(Model):
     def review(stem: Path, status: Status) -> Review:
         return review_fields(stem)
 
-    def _series(self, scan: Scan) -> list[dict[str, Any]]:
+    def _series(self, scan: Scan) -> list[dict[str, MapEntry]]:
         return list(self.cohort.scans[scan]["Series"])
 
     def _routes(self, scans: list[Scan]) -> tuple[str, list[Path | None]]:

@@ -13,6 +13,7 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan, file_name
 from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.studies.segmentation.label_images import label_map
 from morphosphere.workflows.graph import Graph, Output, Step
 from morphosphere.workflows.segmentation import SegmentationSteps
@@ -49,7 +50,7 @@ def subcortex_job(candidate: Candidate, options: Options) -> Job:
         product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
         _figure(scan, steps.summary["picture"], "structures"),
     ]
-    maps = {}
+    maps: dict[str, dict[str, MapEntry]] = {}
     for name in structures:
         image, numbers = candidate.structures[name].image, structures[name][1]
         choices = {

@@ -11,9 +11,10 @@ from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.group.model import Model, Processing, Status
+from morphosphere.pipelines.group.model import Model, Processing
 from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.design.enrolment import ELAPSED, SESSION
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.shapes.tables import MEAN_SPACE

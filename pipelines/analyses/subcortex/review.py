@@ -9,13 +9,14 @@ from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.reports.measurements import Column, Reading, in_words
 from morphosphere.pipelines.reports.pages import Picture, table_rows
 from morphosphere.pipelines.reports.scenes import group_shapes_scene
+from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.glm.results import ALPHA
 
 _DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
 _MARGIN = Column("flip_margin", "Least flip margin", 2, "low")
 
 
-def review_shapes(stem: Path, status: Mapping[str, Any]) -> Review:
+def review_shapes(stem: Path, status: Status) -> Review:
     """From the files whose names begin with ``stem``, in OUT_DIR/group/MODEL."""
     volumes: dict[str | None, list[float]] = {}
     readings: dict[str, list[Reading]] = {}
@@ -55,7 +56,7 @@ def _is_significant(structure: Mapping[str, str | None]) -> bool:
     return any(float(structure[f"share_{sign}"] or 0) for sign in ("positive", "negative"))
 
 
-def _faulty(stem: Path, status: Mapping[str, Any]) -> dict[str, str]:
+def _faulty(stem: Path, status: Status) -> dict[str, str]:
     if "left_out" not in status["Results"]["align"]:
         return {}
     rows = table_rows(stem.with_name("shapes") / "faulty.tsv", "scan")

@@ -15,6 +15,7 @@ from morphosphere.studies.design.listing import Listing
 
 # Variables that need no column: the session's label, and the time since a person's first visit.
 SESSION, ELAPSED = "session", "elapsed"
+NO_MAP = "has no map"
 _MOST_SUGGESTIONS = 50
 
 
@@ -66,7 +67,7 @@ def enrol(
     unmatched = [person for person in known.people if person not in listed]
     if sources:
         strangers = listed - set(known.people)
-    left_out, scans = dict.fromkeys(unmatched, "has no map"), []
+    left_out, scans = dict.fromkeys(unmatched, NO_MAP), []
     candidates = _distinct_scans(listing, own)
     counts = Counter(scan.visit.person for scan in candidates)
     for scan in candidates:
@@ -81,7 +82,7 @@ def enrol(
         elif missing := [name for name, cell in scan.cells.items() if cell.text is None]:
             left_out[who] = f"has no value for {', '.join(missing)}"
         elif not all(scan.data):
-            left_out[who] = "lacks the map of a hemisphere" if scan.data[1:] else "has no map"
+            left_out[who] = "lacks the map of a hemisphere" if scan.data[1:] else NO_MAP
         else:
             scans.append(scan)
     people = _in_time(scans, time, needs_change, ELAPSED in made)
