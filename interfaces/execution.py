@@ -16,8 +16,8 @@ from threadpoolctl import ThreadpoolController
 from morphosphere import __version__
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.core.threads import thread_count
-from morphosphere.interfaces.engine import fingerprint
 from morphosphere.interfaces.engine.caches import spare_caches
+from morphosphere.interfaces.engine.fingerprint import describe_file
 from morphosphere.interfaces.engine.memory import PeakMemory
 from morphosphere.interfaces.engine.overwriting import Destination
 from morphosphere.interfaces.engine.records import (
@@ -31,6 +31,7 @@ from morphosphere.interfaces.engine.records import (
 )
 from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
 from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
+from morphosphere.io.digests import code_digest, library_versions
 from morphosphere.io.files import PARTIAL, json_text
 
 __all__ = [
@@ -77,7 +78,7 @@ def execute(
             raise MorphosphereError("an input changed while it was being read. Run it again.")
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
         made = [f for f in signature.outputs if isinstance(values[f.name], Path)]
-        written = {f.name: fingerprint.describe_file(f, values[f.name]) for f in made}
+        written = {f.name: describe_file(f, values[f.name]) for f in made}
         record = {
             **run,
             "Outputs": written,
@@ -113,8 +114,8 @@ def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
         "Parameters": {
             f.name: _plain(bound[f.name]) for f in signature.inputs if f.kind is not Path
         },
-        "Software": {"Version": __version__, "CodeDigest": fingerprint.code_digest(module)},
-        "Dependencies": fingerprint.library_versions(module),
+        "Software": {"Version": __version__, "CodeDigest": code_digest(module)},
+        "Dependencies": library_versions(module),
         "Python": platform.python_version(),
         "OperatingSystem": f"{platform.system()} {platform.release()} {platform.machine()}",
         "Processor": _instruction_sets(),
@@ -143,7 +144,7 @@ def _inputs(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
 def _described(field: Field, value: Path | list[Path]) -> Any:
     if isinstance(value, list):
         return [_described(field, path) for path in value]
-    return {"Path": str(value), **fingerprint.describe_file(field, value)}
+    return {"Path": str(value), **describe_file(field, value)}
 
 
 def _plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from nipype.interfaces import base, utility
 from nipype.pipeline import engine
 from nipype.pipeline.engine.utils import load_resultfile
 
-from morphosphere.interfaces.engine.fingerprint import digest_of, fingerprint
+from morphosphere.interfaces.engine.fingerprint import fingerprint
 from morphosphere.interfaces.engine.signature import (
     REQUIRED,
     Field,
@@ -24,6 +24,7 @@ from morphosphere.interfaces.engine.signature import (
 from morphosphere.interfaces.engine.step_folders import prepare_step
 from morphosphere.interfaces.execution import RECORD_NAME, execute, outputs_intact
 from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import file_digest, has_digest
 
 _TRAITS = {int: "Int", float: "Float", bool: "Bool", str: "Str"}

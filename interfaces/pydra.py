@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise ImportError("Pydra tasks need Pydra 1.0: install morphosphere[pydra].") from error
 
-from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of, fingerprint
+from morphosphere.interfaces.engine.fingerprint import fingerprint
 from morphosphere.interfaces.engine.signature import (
     REQUIRED,
     Field,
@@ -25,6 +25,7 @@ from morphosphere.interfaces.engine.signature import (
 )
 from morphosphere.interfaces.execution import RECORD_NAME, execute
 from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.io.digests import code_digest, digest_of
 
 
 class _Task(python.Task):  # type: ignore[misc]

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import code_digest, describe_file, digest_of
+from morphosphere.interfaces.engine.fingerprint import describe_file
 from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
 from morphosphere.io.companions import companion_files
+from morphosphere.io.digests import code_digest, digest_of
 
 
 class Output(NamedTuple):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from morphosphere import __version__
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.cli.options import Options

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.interfaces.nodes.correct_jointly import correct_jointly
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import has_digest
 from morphosphere.pipelines.bids.names import file_name, parse_name
 from morphosphere.pipelines.cli.options import Options

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.analyses.known import MODELS
 from morphosphere.pipelines.bids.filters import read_filter
 from morphosphere.pipelines.bids.names import as_label

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.analyses.known import MODELS
 from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
 from morphosphere.pipelines.cli.options import Options, option_names, option_words

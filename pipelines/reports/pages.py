@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from morphosphere import __version__
-from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of
+from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.analyses.measures import CHOICES

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
-from morphosphere.interfaces.engine.fingerprint import code_digest
+from morphosphere.io.digests import code_digest
 from morphosphere.pipelines.analyses.cortex.checks import deep_problems
 from morphosphere.pipelines.analyses.cortex.job import cortex_job, template_files
 from morphosphere.pipelines.analyses.odf.job import diffusion_job

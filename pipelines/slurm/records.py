@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.run.claims import read_claims
 from morphosphere.pipelines.run.stopping import cause_in

@@ -13,7 +13,7 @@ from submitit import SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import write_json, write_text
 from morphosphere.pipelines.cli.options import Options, settings_of
 from morphosphere.pipelines.run import claims

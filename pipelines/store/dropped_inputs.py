@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from morphosphere import __version__
-from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.io.annex import annex_key, dropped_key
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.cli.options import Options, option_names

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import digest_of
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import read_json
 from morphosphere.io.stamps import TICK_SECONDS, file_stamp
 from morphosphere.pipelines.store.derivatives import Unit

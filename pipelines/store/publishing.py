@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.engine.fingerprint import code_digest, digest_of
 from morphosphere.interfaces.execution import RECORD_NAME, input_files, outputs_intact, read_record
+from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import (
     file_digest,
     has_digest,

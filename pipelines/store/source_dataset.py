@@ -15,8 +15,8 @@ from typing import Any, Literal
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
-from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.io.annex import dropped_key
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.bids.roots import nested_roots, source_roots

@@ -15,7 +15,6 @@ from datasets import SPHERE, WALL, morphosphere
 from morphosphere.core import InputError, Mesh
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.topology import patches
-from morphosphere.interfaces.engine.fingerprint import modules_reached
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io import (
@@ -27,6 +26,7 @@ from morphosphere.io import (
     write_sphere,
     write_surface,
 )
+from morphosphere.io.digests import modules_reached
 from shapes import ellipsoid, ellipsoid_curvature
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.execution import input_files, with_listed
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import has_digest, read_json, write_json
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.workflows.graph import Graph, Output, Step

@@ -11,8 +11,8 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import threaded_map
-from morphosphere.interfaces.engine.fingerprint import code_digest
 from morphosphere.io import surfaces
+from morphosphere.io.digests import code_digest
 from morphosphere.io.files import file_digest, naming
 from morphosphere.io.templates import template_at
 from morphosphere.parcellation.augmentation import Example

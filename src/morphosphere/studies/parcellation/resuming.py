@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.fingerprint import digest_of
 from morphosphere.io.archives import open_archive
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import PARTIAL, meant_name, replacing
 
 _FORMAT, _VERSION = "morphosphere-work", 1

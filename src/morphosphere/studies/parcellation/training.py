@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from morphosphere.interfaces.engine.fingerprint import code_digest
+from morphosphere.io.digests import code_digest
 from morphosphere.parcellation.settings import Settings
 from morphosphere.parcellation.training import Training, train_network
 from morphosphere.studies.parcellation.examples import TrainingCohort, say

@@ -1,0 +1,49 @@
+"""What in the code makes a node run again."""
+
+import importlib
+import sys
+
+import pytest
+
+from morphosphere.io import digests
+from morphosphere.io.digests import own_code_digest
+
+SOURCE = '''"""Scale things."""
+from typing import Annotated
+
+LIMIT = 3
+
+def scale(x: Annotated[float, "A length.", ("path",)] = 1.0) -> float:
+    """Double it."""
+    return 2 * x if x < LIMIT else float("nan")  # Beyond that it means nothing.
+'''
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("Scale things.", "Lengths.\n\nAll in mm.", False),
+        ('    """Double it."""\n', "", False),
+        ("# Beyond that", "\n\n    # There", False),
+        ('"A length."', 'f"A length below {LIMIT}."', False),
+        ("2 * x", "(\n2*x\n)", False),
+        ("2 * x", "2.0 * x", True),
+        ("2 * x", "2 + x", True),
+        ("LIMIT = 3", "LIMIT = 4", True),
+        ("= 1.0", "= 1.5", True),
+        ("[float,", "[int,", True),
+        ('"path"', '"image"', True),
+        ('"nan"', '"inf"', True),
+    ],
+)
+def test_only_what_runs_counts(old, new, counts, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "scaling", raising=False)
+    found = []
+    for text in (SOURCE, SOURCE.replace(old, new)):
+        (tmp_path / "scaling.py").write_text(text)
+        importlib.import_module("scaling")
+        for cached in (own_code_digest, digests._logic_digest, digests._source):
+            cached.cache_clear()
+        found.append(own_code_digest("scaling"))
+    assert (found[0] != found[1]) == counts
