@@ -17,7 +17,7 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 from morphosphere.interfaces import execution
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run import scan_runs
 from morphosphere.pipelines.run.agenda import make_agenda
 from morphosphere.pipelines.run.participant import prepare_output, run_participants

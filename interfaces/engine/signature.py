@@ -140,7 +140,7 @@ class Signature:
 def signature_of(function: NodeFunction) -> Signature:
     hints = typing.get_type_hints(function, include_extras=True)
     inputs = tuple(
-        _field(
+        field_of(
             name,
             hints[name],
             default=parameter.default,
@@ -150,19 +150,20 @@ def signature_of(function: NodeFunction) -> Signature:
         if name != "out_dir"
     )
     returned = typing.get_type_hints(hints["return"], include_extras=True)
-    return Signature(function, inputs, tuple(_field(*item) for item in returned.items()))
+    return Signature(function, inputs, tuple(field_of(*item) for item in returned.items()))
 
 
-def _field(name: str, hint: Any, **known: Any) -> Field:
+def field_of(name: str, hint: Any, **known: Any) -> Field:
+    """What a type annotation says of an input or output, beside what is already ``known``."""
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
         notes = {_NOTES[type(note)]: note for note in parts[1:]}
-        return _field(name, parts[0], **(notes | known))
+        return field_of(name, parts[0], **(notes | known))
     if origin in (Union, types.UnionType):
         (kind,) = (part for part in parts if part is not types.NoneType)
-        return _field(name, kind, optional=True, **known)
+        return field_of(name, kind, optional=True, **known)
     if origin is list:
-        return _field(name, parts[0], many=True, **known)
+        return field_of(name, parts[0], many=True, **known)
     if origin is Literal:
         return Field(name, str, choices=parts, **known)
     if hint not in (Path, int, float, bool, str):

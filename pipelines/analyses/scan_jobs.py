@@ -6,7 +6,7 @@ from morphosphere import __version__
 from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import as_label
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.dropped_inputs import request_digest
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames

@@ -11,7 +11,7 @@ from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.cli.parser import ANALYSES
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, bare_id, first_column, visit_of
 
 MAX_LIST_BYTES = 20_000_000

@@ -6,7 +6,7 @@ from itertools import pairwise
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.bids.exclusion_files import Exclusion, read_exclusion_file
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.stats.people import near_match
 from morphosphere.studies.design.listing import read_source
 

@@ -14,8 +14,8 @@ from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, read_filter
 from morphosphere.pipelines.bids.folders import child, fresh_view, names_in, remembered
 from morphosphere.pipelines.bids.roots import source_roots
 from morphosphere.pipelines.bids.sources import add_scans
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import ANALYSES
+from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.stats.people import bare_id, near_match
 
 __all__ = ["Plan", "listed_subjects", "make_plans"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.bids.folders import names_in
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import is_ours
 
 # A subject's own spaces, as against a template's.

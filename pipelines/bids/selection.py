@@ -11,7 +11,7 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, passes
 from morphosphere.pipelines.bids.folders import data_folders, names_ending
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 
 
 def selected(

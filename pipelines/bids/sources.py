@@ -16,7 +16,7 @@ from morphosphere.pipelines.bids.folders import (
 )
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.bids.selection import selected
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 
 
 def add_scans(subject: str, wanted: dict[str, Any], plan: Plan, options: Options) -> bool:

@@ -1,14 +1,15 @@
 """The app's command line as a Boutiques descriptor, after the BIDS execution specification."""
 
-import argparse
-import inspect
 import json
 import math
 from pathlib import Path
 from typing import Any
 
 from morphosphere import __version__
-from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.pipelines.options.arguments import help_of
+from morphosphere.pipelines.options.catalogue import OPTIONS
+from morphosphere.pipelines.options.declaration import Option
+from morphosphere.pipelines.options.parsing import app_parser
 
 # The specification fixes these identifiers. The others are their options' names in CamelCase.
 _RESERVED = {
@@ -20,6 +21,10 @@ _RESERVED = {
 }
 # And these names for the levels, which the parser also takes.
 _LEVELS = ["subject", "dataset"]
+_OF_ANY_PROGRAM = (
+    Option("help", bool, "Show the help, and exit.", section="options"),
+    Option("version", bool, "Show the version, and exit.", section="options"),
+)
 _OUTPUTS = {
     "Derivatives": ("", "The BIDS derivatives, with their reports."),
     "Provenance": ("/prov", "What made each file, in the form of the BIDS draft BEP028."),
@@ -32,13 +37,11 @@ _EXIT_STATUSES = {
 
 
 def descriptor_text() -> str:
+    """The descriptor, as JSON."""
     parser = app_parser()
-    sections = {
-        str(group.title): [
-            _input(action) for action in group._group_actions if action.dest != "bids_exec_spec"
-        ]
-        for group in parser._action_groups
-    }
+    sections: dict[str, list[dict[str, Any]]] = {}
+    for option in (*OPTIONS.values(), *_OF_ANY_PROGRAM):
+        sections.setdefault(option.section, []).append(_input(option))
     inputs = [entry for entries in sections.values() for entry in entries]
     descriptor = {
         "name": parser.prog,
@@ -74,23 +77,23 @@ def descriptor_text() -> str:
     return json.dumps(descriptor, indent=2)
 
 
-def _input(action: argparse.Action) -> dict[str, Any]:
+def _input(option: Option) -> dict[str, Any]:
     """No ``default-value``: Boutiques would pass it, and so overrule a ``--config`` file."""
-    identifier = _RESERVED.get(action.dest) or _camel_case(action.dest)
+    identifier = _RESERVED.get(option.name) or _camel_case(option.name)
     entry: dict[str, Any] = {
         "id": identifier,
-        "name": action.dest.replace("_", " ").capitalize(),
-        "description": action.help,
+        "name": option.name.replace("_", " ").capitalize(),
+        "description": help_of(option),
         "value-key": f"[{identifier}]",
-        "optional": not action.required,
-        **_values(action),
+        "optional": not option.positional,
+        **_values(option),
     }
-    if action.option_strings:
-        entry["command-line-flag"] = next(s for s in action.option_strings if s.startswith("--"))
-        if action.nargs is None:
+    if not option.positional:
+        entry["command-line-flag"] = option.flag
+        if not option.many and option.kind is not bool:
             # So that a value may start with a dash, as the contrast "-age" does.
             entry["command-line-flag-separator"] = "="
-    if action.nargs == "+":
+    if option.many:
         entry |= {"list": True, "min-list-entries": 1}
     if identifier == "AnalysisLevel":
         entry["value-choices"] = _LEVELS
@@ -99,20 +102,14 @@ def _input(action: argparse.Action) -> dict[str, Any]:
     return entry
 
 
-def _values(action: argparse.Action) -> dict[str, Any]:
-    if action.nargs == 0:
-        return {"type": "Flag"}
-    if action.choices:
-        return {"type": "String", "value-choices": list(action.choices)}
-    if not inspect.isfunction(action.type):
-        return {"type": "String"}
-    if inspect.signature(action.type).return_annotation is Path:
-        return {"type": "File"}
-    limits = inspect.getclosurevars(action.type).nonlocals
-    if "least" not in limits:
-        return {"type": "String"}
-    number = {"type": "Number", "integer": limits["kind"] is int, "minimum": limits["least"]}
-    return number | ({"maximum": limits["most"]} if math.isfinite(limits["most"]) else {})
+def _values(option: Option) -> dict[str, Any]:
+    if option.choices:
+        return {"type": "String", "value-choices": list(option.choices)}
+    if not option.between:
+        return {"type": {bool: "Flag", Path: "File"}.get(option.kind, "String")}
+    least, most = option.between
+    number = {"type": "Number", "integer": option.kind is int, "minimum": least}
+    return number | ({"maximum": most} if math.isfinite(most) else {})
 
 
 def _camel_case(words: str) -> str:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.pipelines.cli.options import parse_options
-from morphosphere.pipelines.cli.parser import LEVELS, Parser, app_parser, level_named
 from morphosphere.pipelines.cli.subcommands import run_node, summary
+from morphosphere.pipelines.options.arguments import Parser
+from morphosphere.pipelines.options.common import LEVELS, level_named
+from morphosphere.pipelines.options.parsing import app_parser, parse_options
 from morphosphere.pipelines.run.stopping import explained, is_closed_pipe
 
 # Each tool is the function ``command`` of a module, which loads only when it is asked for.

@@ -1,15 +1,14 @@
 """A node's subcommand, derived from its signature."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.interfaces.engine.signature import REQUIRED, NodeFunction, signature_of
+from morphosphere.pipelines.options.arguments import Parser, argument_settings
 
 
 def summary(node: NodeFunction) -> str:
+    """The first line of its docstring, for the list of commands."""
     return (node.__doc__ or "").partition("\n")[0]
 
 
@@ -18,7 +17,11 @@ def run_node(node: NodeFunction, words: Sequence[str]) -> int:
     signature = signature_of(node)
     parser = Parser(prog=f"morphosphere {signature.command}", description=signature.description)
     for field in signature.inputs:
-        parser.add_argument(field.name if field.positional else field.flag, **_options(field))
+        settings = argument_settings(field)
+        if field.positional:
+            parser.add_argument(field.name, metavar=field.name.upper(), **settings)
+        else:
+            parser.add_argument(field.flag, required=field.default is REQUIRED, **settings)
     parser.add_argument(
         "--out-dir", type=Path, required=True, metavar="DIR", help="Folder for the outputs."
     )
@@ -34,19 +37,3 @@ def run_node(node: NodeFunction, words: Sequence[str]) -> int:
         if value is not None:
             print(f"{name}: {value:.6g}" if isinstance(value, float) else f"{name}: {value}")
     return 0
-
-
-def _options(field: Field) -> dict[str, Any]:
-    text = field.help.replace("%", "%%")
-    if field.kind is bool:
-        return {"action": "store_true", "help": text}
-    if field.default not in (REQUIRED, None, ""):
-        text += f" Default: {field.default}."
-    options: dict[str, Any] = {"type": field.kind, "help": text, "default": argparse.SUPPRESS}
-    if field.many:
-        options |= {"nargs": "+", "action": "extend"}
-    if field.choices:
-        options["choices"] = field.choices
-    if field.positional:
-        return options | {"metavar": field.name.upper()}
-    return options | {"required": field.default is REQUIRED}

@@ -5,16 +5,15 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.diffusion.shells import nominal_b
 from morphosphere.io.files import has_digest
 from morphosphere.pipelines.analyses.measures import CHOICES
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.cohort import Cohort
+from morphosphere.pipelines.options.catalogue import OPTIONS
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.staleness import changed_source
 
 _MOST_NAMED = 30
-_OF_THE_SOURCE = ("Reconstruction", "LabelMap", "Labels", "Preprocessing")
 
 
 def shared_processing(
@@ -28,7 +27,7 @@ def shared_processing(
             groups: dict[Any, list[str]] = {}
             for label, own in made.items():
                 groups.setdefault(value := own.get(choice, "not recorded"), []).append(label)
-            may_differ = choice in _OF_THE_SOURCE and options.allow_mixed_reconstructions
+            may_differ = options.allow_mixed_reconstructions and CHOICES[choice].of_source
             if len(groups) > 1 and not may_differ:
                 _refuse_mix(choice, groups)
             choices[choice] = " and ".join(groups) if len(groups) > 1 else value
@@ -89,25 +88,12 @@ def _refuse_mix(choice: str, groups: dict[Any, list[str]]) -> None:
 
 def _require_as_stated(choices: dict[str, Any], options: Options) -> None:
     """The group level cannot smooth or register, so it must not seem to."""
-    asked = {
-        "fwhm": ("SmoothingFWHM", options.fwhm),
-        "density": ("Density", options.density),
-        "degree": ("Degree", "F test" if options.degree == "auto" else options.degree),
-        "bandwidth": ("Bandwidth", options.bandwidth),
-        "shape_degree": ("ShapeDegree", options.shape_degree),
-        "shape_bandwidth": ("ShapeBandwidth", options.shape_bandwidth),
-        "remap": ("Registration", "morphosphere"),
-        "derive_thickness": ("ThicknessSource", "white and pial surfaces"),
-        "odf_model": ("OdfModel", options.odf_model),
-        "odf_degree": ("OdfDegree", options.odf_degree),
-        "odf_regularisation": ("Regularisation", options.odf_regularisation),
-        "b0_threshold": ("B0Threshold", options.b0_threshold),
-        "shell": ("Shell", nominal_b(options.shell or 0)),
-        "fs_stream": ("FreeSurferStream", options.fs_stream),
-    }
-    for option, (choice, value) in asked.items():
-        if option in options.stated and choices.get(choice, value) != value:
+    for name, option in OPTIONS.items():
+        choice = option.choice
+        if not (choice and name in options.stated and choice.key in choices):
+            continue
+        if (made := choices[choice.key]) != choice.recorded(getattr(options, name)):
             raise InputError(
-                f"--{option.replace('_', '-')} acts at the participant level, whose maps have "
-                f"{CHOICES[choice].title}: {choices[choice]}. Run that level with it first."
+                f"{option.flag} acts at the participant level, whose maps have "
+                f"{choice.title}: {made}. Run that level with it first."
             )

@@ -11,9 +11,9 @@ from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import excluded_scans
 from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.unprocessed import Roll
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.status import Status
 
 Statuses = dict[Scan, Status]

@@ -8,8 +8,8 @@ from morphosphere.interfaces.nodes.correct_jointly import correct_jointly
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import has_digest
 from morphosphere.pipelines.bids.names import file_name, parse_name
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.questions import require_same_question
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit, model_units
 from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
 from morphosphere.pipelines.store.publishing import Job, Product

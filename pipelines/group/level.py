@@ -9,10 +9,10 @@ from morphosphere.core.errors import MorphosphereError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.tables import read_table, write_table
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.joint import joint_job
 from morphosphere.pipelines.group.plan import plan_models
 from morphosphere.pipelines.group.questions import require_same_question
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.group import (
     GroupReport,
     report_path,

@@ -11,11 +11,11 @@ from morphosphere.core.table import Table
 from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
-from morphosphere.pipelines.analyses.measures import POSITIVE, Measure
 from morphosphere.pipelines.bids.names import Scan, as_label, file_name
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE, Measure
 from morphosphere.pipelines.reports.pages import PRINT
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.publishing import Product
@@ -118,7 +118,10 @@ class Model(ABC):
 
     @property
     def change(self) -> ChangeName | None:
-        if self.options.change != "relative-rate" or self.measures[self.measure].sign == POSITIVE:
+        if (
+            self.options.change != "relative-rate"
+            or self.measures[self.measure].sign == NEVER_NEGATIVE
+        ):
             return self.options.change
         if self.measure != "dilatation":
             raise InputError(

@@ -8,22 +8,9 @@ from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.analyses.known import MODELS
 from morphosphere.pipelines.bids.filters import read_filter
 from morphosphere.pipelines.bids.names import as_label
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS, option_names
+from morphosphere.pipelines.options.common import Options
 from morphosphere.stats.contrasts import split_name
-
-_NAMING = (
-    "correction",
-    "cluster_p",
-    "variance",
-    "shuffle",
-    "blocks",
-    "whole_blocks",
-    "time",
-    "change",
-    "ignore_columns",
-    "keep_faulty",
-)
 
 
 def model_name(
@@ -45,8 +32,9 @@ def model_name(
 
 def departures(analysis: str, options: Options, excluded: Iterable[str]) -> dict[str, Any]:
     """Options at their defaults stay out, so that adding one to the app renames no stored model."""
-    names, defaults = (*_NAMING, *MODELS[analysis].own_options), app_parser().defaults
-    others = {n: getattr(options, n) for n in names if getattr(options, n) != defaults[n]}
+    names = [name for name, option in OPTIONS.items() if option.names_model]
+    names += option_names(f"group level, {analysis}")
+    others = {n: getattr(options, n) for n in names if getattr(options, n) != DEFAULTS[n]}
     others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
     return others | ({"filter": query} if (query := _choosing_query(analysis, options)) else {})
 

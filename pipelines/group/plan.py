@@ -16,7 +16,6 @@ from morphosphere.pipelines.bids.exclusions import (
     read_exclusions,
 )
 from morphosphere.pipelines.bids.names import Scan, as_label
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
@@ -24,6 +23,8 @@ from morphosphere.pipelines.group.model import Model
 from morphosphere.pipelines.group.naming import model_name
 from morphosphere.pipelines.group.questions import question_of, require_same_question
 from morphosphere.pipelines.group.unprocessed import Roll, call_roll
+from morphosphere.pipelines.options.catalogue import option_names
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.scan_table import scan_ids
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import linked_folders
@@ -112,8 +113,10 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
         _refuse_measures(candidates[0], unknown)
     if options.analyses and chosen != candidates:
         _refuse_measures(next(name for name in candidates if name not in chosen), options.measure)
-    for name, model in MODELS.items():
-        if name not in chosen and (unused := options.stated & set(model.own_options)):
+    for name in MODELS:
+        if name not in chosen and (
+            unused := options.stated & set(option_names(f"group level, {name}"))
+        ):
             flag = min(unused).replace("_", "-")
             raise InputError(f"--{flag} is for the {name} analysis, which this run lacks.")
     return chosen

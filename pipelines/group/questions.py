@@ -9,9 +9,9 @@ from typing import Any
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.known import MODELS
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import app_parser
 from morphosphere.pipelines.group.naming import departures
+from morphosphere.pipelines.options.catalogue import DEFAULTS
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.recipes import recipe_file
 from morphosphere.pipelines.store.status import Status
@@ -74,9 +74,8 @@ def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
 def _changes(
     earlier: Mapping[str, Any], now: Mapping[str, Any], names: Iterable[str]
 ) -> Iterator[str]:
-    defaults = app_parser().defaults
     for name in names:
-        old, new = (asked.get(name, defaults.get(name)) for asked in (earlier, now))
+        old, new = (asked.get(name, DEFAULTS.get(name)) for asked in (earlier, now))
         if _plain(name, old) == _plain(name, new):
             continue
         if name == "exclude":

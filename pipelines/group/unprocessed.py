@@ -10,7 +10,7 @@ from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import Locations, linked_folders
@@ -100,7 +100,7 @@ def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candid
         uris = sorted({status["SourceRoot"] for status in finished})
         used = [Locations(folders, {"": options.out_dir} | folders, []).path(uri) for uri in uris]
         roots = [root for root in (*used, *options.derivatives) if root.is_dir()]
-        search = replace(
+        search = replace(  # type: ignore[call-arg]
             options,
             analyses=[analysis],
             derivatives=list(dict.fromkeys(roots)),

@@ -6,9 +6,10 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.analyses.known import MODELS
 from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
-from morphosphere.pipelines.cli.options import Options, option_names, option_words
 from morphosphere.pipelines.group.level import run_group
 from morphosphere.pipelines.group.plan import chosen_measures
+from morphosphere.pipelines.options.catalogue import option_names, option_words
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared
@@ -71,5 +72,5 @@ def needed_by_model(agenda: Agenda, labels: Iterable[str]) -> list[str]:
 def group_label(options: Options) -> str:
     """What a group job is claimed as. Its model has no name until the subjects are done."""
     waiting = ("require_complete", "allow_incomplete")
-    names = [name for name in option_names("inputs", "group level") if name not in waiting]
+    names = [name for name in option_names("inputs", "group") if name not in waiting]
     return f"group-{digest_of(option_words(options, names))[:6]}"

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import write_text
-from morphosphere.pipelines.cli.parser import ANALYSES, Parser
+from morphosphere.pipelines.options.arguments import Parser
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.reproduce.audit import stale_models

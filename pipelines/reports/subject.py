@@ -6,7 +6,7 @@ from typing import Any
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.quality import scan_warnings
 from morphosphere.pipelines.bids.names import parse_name
-from morphosphere.pipelines.cli.parser import ANALYSES
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.pages import (
     has_stamp,
     published,

@@ -7,7 +7,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.cli.parser import Parser, full_path
+from morphosphere.pipelines.options.arguments import Parser, full_path
 from morphosphere.pipelines.reproduce.audit import Audit
 from morphosphere.pipelines.reproduce.comparison import (
     CLOSE,

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.reproduce.audit import Audit
 from morphosphere.pipelines.store.locations import add_location_arguments, locations_of
 

@@ -14,7 +14,8 @@ from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.bids.plan import Plan, make_plans
-from morphosphere.pipelines.cli.options import Options, settings_of
+from morphosphere.pipelines.options.catalogue import settings_of
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run.scan_runs import Work
 from morphosphere.pipelines.run.work_folders import check_work_folder, work_folder
 from morphosphere.pipelines.store.derivatives import Unit, check_apart, check_destination

@@ -9,7 +9,7 @@ from morphosphere.pipelines.analyses.quality import scan_warnings
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Plan
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.study import mark_stale_models, write_study_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda

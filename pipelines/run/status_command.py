@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.pipelines.cli.parser import Parser, full_path
+from morphosphere.pipelines.options.arguments import Parser, full_path
 from morphosphere.pipelines.run.standing import STATES, State, Survey
 from morphosphere.pipelines.store.derivatives import Unit, is_ours
 from morphosphere.pipelines.store.locations import located

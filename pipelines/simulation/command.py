@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.simulation.diffusion import simulate_diffusion
 from morphosphere.pipelines.simulation.hippocampus import simulate_hippocampus
 from morphosphere.pipelines.simulation.visits import simulate_visits

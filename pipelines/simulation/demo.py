@@ -11,9 +11,9 @@ from morphosphere.core.volume import Volume
 from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.images import read_image
 from morphosphere.io.surfaces import read_map, read_surface
-from morphosphere.pipelines.cli.options import parse_options
-from morphosphere.pipelines.cli.parser import Parser
 from morphosphere.pipelines.group.level import run_group
+from morphosphere.pipelines.options.arguments import Parser
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run.participant import run_participants
 from morphosphere.pipelines.simulation import beans, cortex, diffusion
 from morphosphere.pipelines.simulation.demo_picture import write_demo_picture

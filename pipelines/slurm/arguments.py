@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.cli.options import Options, option_names, parse_options
-from morphosphere.pipelines.cli.parser import LEVELS, Parser, bounded, level_named
+from morphosphere.pipelines.options.arguments import Parser, bounded
+from morphosphere.pipelines.options.catalogue import option_names
+from morphosphere.pipelines.options.common import LEVELS, Options, level_named
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.slurm.launcher import Launcher, own_launcher
 
 _MEGABYTES = {"k": 1 / 1024, "": 1, "m": 1, "g": 1024, "t": 1024**2}

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.cli.options import Options, option_names, option_words
 from morphosphere.pipelines.group.waiting import group_label, modelled
+from morphosphere.pipelines.options.catalogue import option_names, option_words
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm.arguments import SlurmOptions
 from morphosphere.pipelines.slurm.estimates import Request, group_use, request_for, subject_use
@@ -74,7 +75,7 @@ def group_batch(
     share = Share([], [group_label(options)])
     needs = _after(earlier, share, request_for([group_use(by_analysis, options)]))
     request = Request(slurm.group_time or needs.minutes, slurm.group_memory or needs.megabytes)
-    names = [*option_names("inputs", "participant level", "group level"), *_SHARED]
+    names = [*option_names("inputs", "participant level", "group"), *_SHARED]
     names = [name for name in names if name not in ("require_complete", "allow_incomplete")]
     cpus = slurm.group_cpus or _cpus(options)
     words = [*option_words(options, names), f"--omp-nthreads={cpus}"]

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from morphosphere.core.errors import InputError
 from morphosphere.io.images import read_header
 from morphosphere.io.surfaces import vertex_count
+from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import DEFAULT_DEGREE
 from morphosphere.pipelines.group.plan import chosen_measures
+from morphosphere.pipelines.options.common import Options
 
 _GRID_VERTICES = {"10k": 10_242, "41k": 40_962, "164k": 163_842}
 _TYPICAL_VERTICES = 160_000

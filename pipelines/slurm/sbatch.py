@@ -15,7 +15,8 @@ from submitit.core.utils import FailedJobError, FailedSubmissionError
 from morphosphere.core.errors import MorphosphereError
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import write_json, write_text
-from morphosphere.pipelines.cli.options import Options, settings_of
+from morphosphere.pipelines.options.catalogue import settings_of
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.slurm import records
 from morphosphere.pipelines.slurm.arguments import SlurmOptions

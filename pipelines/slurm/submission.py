@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import write_text
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import Parser
 from morphosphere.pipelines.group.level import is_up_to_date
 from morphosphere.pipelines.group.plan import check_model
 from morphosphere.pipelines.group.waiting import group_label, needed_by_model
+from morphosphere.pipelines.options.arguments import Parser
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.participant import prepare_output, print_agenda

@@ -8,7 +8,8 @@ from morphosphere.io.annex import annex_key, dropped_key
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import file_digest
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.cli.options import Options, option_names
+from morphosphere.pipelines.options.catalogue import option_names
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.source_files import source_files, source_state, sources_below
 from morphosphere.pipelines.store.status import is_complete

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.cli.parser import Parser, full_path
+from morphosphere.pipelines.options.arguments import Parser, full_path
 from morphosphere.pipelines.store.derivatives import is_ours, model_units, scan_units
 
 Moves = list[tuple[Path, Path]]

@@ -6,7 +6,7 @@ from pathlib import Path
 from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
 from morphosphere.pipelines.bids.plan import Plan
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import locked, scan_units
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.source_files import source_files as source_files

@@ -9,8 +9,8 @@ import pytest
 from boutiques.invocationSchemaHandler import InvocationValidationError
 
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.cli.options import parse_options
-from morphosphere.pipelines.cli.parser import app_parser
+from morphosphere.pipelines.options.catalogue import DEFAULTS
+from morphosphere.pipelines.options.parsing import parse_options
 
 REQUIRED = {"InputDataset": ["/my data"], "OutputLocation": "/été", "AnalysisLevel": "dataset"}
 
@@ -77,7 +77,7 @@ def test_every_option_comes_back_with_its_value_and_type(descriptor):
         parsed = Path(value) if entry["type"] == "File" else value
         invocation[entry["id"]] = [value] if entry.get("list") else value
         expected[name] = [parsed] if entry.get("list") else parsed
-    assert set(expected) == set(app_parser().defaults) - {"config"}
+    assert set(expected) == set(DEFAULTS) - {"config"}
     options = simulated(descriptor, invocation)
     assert {name: getattr(options, name) for name in expected} == expected
 

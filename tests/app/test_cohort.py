@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,11 +11,11 @@ from datasets import morphosphere, write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.io import read_map
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.cli.options import parse_options
-from morphosphere.pipelines.cli.parser import app_parser
 from morphosphere.pipelines.group.gathering import gather_cohort
 from morphosphere.pipelines.group.plan import plan_models
 from morphosphere.pipelines.group.unprocessed import Roll
+from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit
 
@@ -211,8 +212,8 @@ def test_a_wrong_gradient_table_is_known_from_new_and_from_stored_results():
 
 
 def test_every_path_in_a_toml_file_starts_from_that_file(tmp_path):
-    parser, config = app_parser(), tmp_path / "a=b/study.toml"
-    names = set(parser.paths) - {"config"}
+    config = tmp_path / "a=b/study.toml"
+    names = {name for name in DEFAULTS if OPTIONS[name].kind is Path} - {"config"}
     assert names >= {"fs_subjects_dir", "exclude", "response", "template", "work_dir"}
     config.parent.mkdir()
     values = dict.fromkeys(names, "d/x") | {"derivatives": ["smriprep=d/x", "d/x", "a=/b", "d/y=z"]}

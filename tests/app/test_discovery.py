@@ -9,7 +9,7 @@ from datasets import SPHERE, write_dataset, write_subject
 from morphosphere.core import InputError
 from morphosphere.io import write_sphere, write_surface
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 from scans import crossings, write_scan
 
 

@@ -14,7 +14,7 @@ from morphosphere.io import read_labels, read_surface, read_table, write_surface
 from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 
 AGES = (40, 23, 71, 55)
 

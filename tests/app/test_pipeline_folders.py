@@ -10,7 +10,7 @@ from morphosphere.pipelines.analyses.cortex import gifti
 from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.folders import fresh_view
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 
 STAMP = "freesurfer-linux-ubuntu22_x86_64-7.4.1-20230614-7eb8460\n"
 PACKAGES = "==========\npython packages:\n==========\nnumpy   1.26.4  /venv\n"

@@ -14,7 +14,7 @@ from morphosphere.io import write_surface
 from morphosphere.pipelines.analyses.odf.transforms import routes
 from morphosphere.pipelines.bids.plan import make_plans
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 
 DATASETS = ("ds000001-fmriprep", "ds000117", "ds114", "dwi_deriv", "eeg_rest_fmri")
 QSIPREP = ("dsdti_topup", "forrest_gump", "intramodal_template", "maternal_brain_project")

@@ -22,8 +22,8 @@ from datasets import (
 )
 from large_studies import clone_statuses
 from morphosphere.io import read_map
-from morphosphere.pipelines.cli.options import parse_options
 from morphosphere.pipelines.group.level import is_up_to_date
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.reports.group import write_group_report
 from morphosphere.pipelines.reports.study import write_study_report
 from morphosphere.pipelines.reports.subject import write_subject_report

@@ -11,7 +11,7 @@ from morphosphere.interfaces.segmentation_models import save_model
 from morphosphere.io import read_table
 from morphosphere.pipelines.analyses.quality import evidence_of
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.segmentation import train_model
 from phantoms import cohort, phantom, save, two_sides
 

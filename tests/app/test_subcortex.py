@@ -17,7 +17,7 @@ from datasets import (
 )
 from morphosphere.io import read_labels, read_map, read_surface, read_table
 from morphosphere.pipelines.bids.plan import make_plans
-from morphosphere.pipelines.cli.options import parse_options
+from morphosphere.pipelines.options.parsing import parse_options
 
 MODEL = ("group", "--formula", "group", "--contrast", "group", "--permutations", 1000)
 LOOKUP = "index\tname\n7\tLeft Hippocampus\n9\tRight Hippocampus\n"

@@ -8,7 +8,7 @@ import pytest
 
 from datasets import write_dataset, write_subject
 from morphosphere.core import InputError
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.slurm import submission
 from morphosphere.pipelines.slurm.arguments import parse_submission
 from morphosphere.pipelines.slurm.batches import group_batch

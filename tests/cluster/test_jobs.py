@@ -11,8 +11,9 @@ from datasets import write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.cli.options import option_names, option_words, parse_options
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.options.arguments import Parser
+from morphosphere.pipelines.options.catalogue import option_names, option_words
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import make_agenda
 from morphosphere.pipelines.run.stopping import cause_in

@@ -13,7 +13,7 @@ from morphosphere.pipelines.analyses.subcortex.label_maps import add_structures
 from morphosphere.pipelines.bids.candidates import SIDES, Candidate
 from morphosphere.pipelines.bids.folders import names_ending, names_in
 from morphosphere.pipelines.bids.names import Scan, as_label
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.workflows.cortex import MODEL_ATLAS, Hemisphere
 
 

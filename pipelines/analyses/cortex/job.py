@@ -7,18 +7,22 @@ from typing import Any
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
+from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
-from morphosphere.pipelines.analyses.measures import COMMON_CHOICES, MEASURES
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.pipelines.bids.candidates import SIDES, Candidate
 from morphosphere.pipelines.bids.names import Scan, as_label, file_name
-from morphosphere.pipelines.cli.options import Options
-from morphosphere.pipelines.cli.parser import DEFAULT_DEGREE
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
 from morphosphere.workflows.graph import Graph, Output
+
+_COMMON_CHOICES = (
+    *("Template", "Registration", "Reconstruction", "FreeSurferStream", "WhiteSurface"),
+    *("Density", "SmoothingFWHM", "SmoothingSurface"),
+)
 
 
 def template_files(options: Options) -> dict[str, Path]:
@@ -143,7 +147,7 @@ class _Naming:
                 "Units": measure.units,
                 "Sign": measure.sign,
             }
-            choices = {key: self._choices[key] for key in (*COMMON_CHOICES, *measure.depends_on)}
+            choices = {key: self._choices[key] for key in (*_COMMON_CHOICES, *measure.depends_on)}
             own = {key: choices[key] for key in measure.depends_on}
             unsmoothed = about | choices | {"SmoothingFWHM": 0}
             yield self._product(native, ending, about | own, desc=measure.desc)

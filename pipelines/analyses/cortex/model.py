@@ -6,8 +6,8 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.analyses.cortex.job import template_files, template_name
+from morphosphere.pipelines.analyses.cortex.options import MEASURES
 from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
-from morphosphere.pipelines.analyses.measures import MEASURES
 from morphosphere.pipelines.bids.names import Scan, as_label
 from morphosphere.pipelines.group.comparability import require_one_origin
 from morphosphere.pipelines.group.model import Model, Processing

@@ -9,7 +9,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments.unet import require_torch
 from morphosphere.io.files import naming
 from morphosphere.io.models import open_model
-from morphosphere.pipelines.analyses.measures import MEASURES
+from morphosphere.pipelines.analyses.cortex.options import MEASURES
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.status import Status

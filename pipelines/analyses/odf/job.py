@@ -9,7 +9,7 @@ from morphosphere.io.files import file_digest
 from morphosphere.pipelines.analyses.odf.scans import RAW, plan_of
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links, scan_job
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry

@@ -10,7 +10,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.io.dwimaps import harmonic_encoding, model_entry, tensor_encoding
 from morphosphere.io.image_spaces import STUDY
-from morphosphere.pipelines.analyses.measures import DIFFUSION_MEASURES
+from morphosphere.pipelines.analyses.odf.options import MEASURES
 from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.bids.filters import passes
@@ -32,7 +32,7 @@ _IMAGES = {
 
 
 class DiffusionModel(Model):
-    measures, template = DIFFUSION_MEASURES, "group_odf.html"
+    measures, template = MEASURES, "group_odf.html"
     own_options = ("odf_space", "odf_fwhm", "components")
     query = "dwi"
 

@@ -21,7 +21,7 @@ from morphosphere.pipelines.bids.folders import (
 )
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.bids.roots import OWN_SPACES, nested_roots
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.studies.diffusion.acquisitions import (
     RAW_NOTE,
     Acquisition,

@@ -15,7 +15,7 @@ from morphosphere.pipelines.analyses.subcortex.structures import (
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, remembered
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.segmentation.sides import with_other_side
 from morphosphere.workflows.subcortex import Structure
 

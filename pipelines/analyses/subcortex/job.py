@@ -11,7 +11,7 @@ from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan, file_name
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.studies.segmentation.label_images import label_map

@@ -24,7 +24,7 @@ from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, probed, program_of
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.bids.roots import OWN_SPACES
-from morphosphere.pipelines.cli.options import Options
+from morphosphere.pipelines.options.common import Options
 from morphosphere.workflows.subcortex import Structure
 
 _FREESURFER_FILES = ("aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz")

@@ -6,13 +6,13 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.pipelines.analyses.measures import SHAPE_MEASURES
+from morphosphere.pipelines.analyses.subcortex.options import MEASURES
 from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.cli.options import Options
 from morphosphere.pipelines.group.model import Model, Processing
 from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.design.enrolment import ELAPSED, SESSION
@@ -42,7 +42,7 @@ _FRAME = {
 
 
 class ShapeModel(Model):
-    measures, template, own_options = SHAPE_MEASURES, "group_subcortex.html", ("modes", "predict")
+    measures, template, own_options = MEASURES, "group_subcortex.html", ("modes", "predict")
     naming_options, made_from = ("size", "structures"), "shape"
 
     @staticmethod

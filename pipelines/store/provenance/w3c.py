@@ -11,7 +11,7 @@ from prov.model import ProvDocument
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.execution import input_files, output_files, read_record, with_listed
 from morphosphere.io.files import read_json, write_text
-from morphosphere.pipelines.cli.parser import Parser
+from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.store.provenance.bep028 import describe_run, entity, study_records
 
 _LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}

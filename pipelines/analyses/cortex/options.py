@@ -1,0 +1,115 @@
+"""The options and measures of the cortical analysis."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+
+from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.options.declaration import Choice, Measure, section
+
+DEFAULT_DEGREE = 78
+_scan, _model = section("participant level, cortex"), section("group level, cortex")
+
+
+def _degree(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 256):
+        raise argparse.ArgumentTypeError(f"must be 1 to 256 or auto, not {text}")
+    return text if text == "auto" else int(text)
+
+
+@dataclass(frozen=True)
+class CortexOptions(Options):
+    """``degree`` is a number, "auto" for the F test, or None for as high as the mesh allows."""
+
+    remap: bool = _scan(
+        "Map and register the surfaces, even with a sphere.reg.",
+        choice=Choice("Registration", "Registered by", recorded=lambda _: "morphosphere"),
+    )
+    template: list[Path] = _scan(
+        "One per hemisphere, from build-template; implies --remap.", "FILE"
+    )
+    derive_thickness: bool = _scan(
+        "Measure thickness, even with a thickness file.",
+        choice=Choice(
+            "ThicknessSource", "Thickness from", recorded=lambda _: "white and pial surfaces"
+        ),
+    )
+    atlas: list[str] = _scan("Annotations to tabulate. Default: aparc.", "NAME")
+    parcellation_model: Path | None = _scan("Add the atlas unet, by this trained model.", "DIR")
+    density: str = _scan(like="resample", choice=Choice("Density", "Density"))
+    fwhm: float = _scan(
+        "Smoothing in mm.",
+        "MM",
+        like="smooth",
+        between=(0, 1000),
+        choice=Choice("SmoothingFWHM", "Smoothing FWHM (mm)"),
+    )
+    degree: str | int | None = _scan(
+        f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
+        "K",
+        read=_degree,
+        choice=Choice("Degree", "SPHARM degree", recorded=lambda k: "F test" if k == "auto" else k),
+    )
+    bandwidth: float = _scan(
+        metavar="S", like="spharm", between=(0, 1), choice=Choice("Bandwidth", "SPHARM bandwidth")
+    )
+
+    regions: str | None = _model("Test this atlas's regions, in place of vertices.", "ATLAS")
+
+
+OPTIONS = CortexOptions
+
+_CONVEX = "Positive where the surface is convex; FreeSurfer's curv has the opposite sign."
+_SADDLE = "Positive on caps and cups, negative on saddles."
+_SPHARM = ("Degree", "Bandwidth")
+MEASURES = {
+    "thickness": Measure(
+        "thickness", "", "mm", "Cortical thickness.", depends_on=("ThicknessSource",)
+    ),
+    "area": Measure("area", "", "mm^2", "Area of the white surface at each vertex."),
+    "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature of the white mesh.", _CONVEX),
+    "gaussian-curvature": Measure(
+        "curv", "gaussian", "1/mm^2", "Gaussian curvature of the white mesh.", _SADDLE
+    ),
+    "sulc": Measure(
+        "sulc", "", "mm", "Sulcal depth.", "Positive in sulci, as in FreeSurfer.", ("DepthSource",)
+    ),
+    "spharm-thickness": Measure(
+        "thickness",
+        "spharm",
+        "mm",
+        "Distance between the white and pial SPHARM surfaces.",
+        depends_on=_SPHARM,
+    ),
+    "spharm-mean-curvature": Measure(
+        "curv",
+        "spharmMean",
+        "1/mm",
+        "Mean curvature of the white SPHARM surface.",
+        _CONVEX,
+        _SPHARM,
+    ),
+    "spharm-gaussian-curvature": Measure(
+        "curv",
+        "spharmGaussian",
+        "1/mm^2",
+        "Gaussian curvature of the white SPHARM surface.",
+        _SADDLE,
+        _SPHARM,
+    ),
+    "bending": Measure(
+        "bending",
+        "spharm",
+        "1/mm^2",
+        "Sum of the squared principal curvatures of the white SPHARM surface.",
+        depends_on=_SPHARM,
+    ),
+    "dilatation": Measure(
+        "dilatation",
+        "spharm",
+        "fraction",
+        "Local area of the white SPHARM surface over the template's, minus 1.",
+        "Positive where the subject has more area than the template.",
+        _SPHARM,
+    ),
+}

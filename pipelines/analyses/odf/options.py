@@ -1,0 +1,59 @@
+"""The options and measures of the diffusion analysis."""
+
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.options.declaration import Choice, Measure, section
+
+_scan, _model = section("participant level, odf"), section("group level, odf")
+
+
+def _nominal(b: float) -> int:
+    from morphosphere.diffusion.shells import nominal_b
+
+    return nominal_b(b)
+
+
+@dataclass(frozen=True)
+class OdfOptions(Options):
+    """Those that are None are settled for each series, by what its gradients allow."""
+
+    shell: float | None = _scan(
+        metavar="B",
+        like="odf",
+        between=(1, inf),
+        choice=Choice("Shell", "Shell (s/mm^2)", recorded=_nominal),
+    )
+    b0_threshold: float = _scan(
+        metavar="B",
+        like="odf",
+        between=(0, 1000),
+        choice=Choice("B0Threshold", "Highest b that counts as 0"),
+    )
+    odf_model: str = _scan(like="odf.model", choice=Choice("OdfModel", "ODF model"))
+    odf_degree: int | None = _scan(
+        metavar="L", like="odf.degree", between=(4, 12), choice=Choice("OdfDegree", "ODF degree")
+    )
+    odf_regularisation: float | None = _scan(
+        metavar="X",
+        like="odf.regularisation",
+        between=(0, 1),
+        choice=Choice("Regularisation", "Regularisation"),
+    )
+    response: Path | None = _scan("MRtrix response for csd. Default: each scan's own.", "FILE")
+
+    odf_space: str | None = _model("A template, or study for an affine one of our own.", "NAME")
+    odf_fwhm: float = _model(metavar="MM", like="odf_align.fwhm", between=(0, 50))
+    components: int | None = _model(metavar="N", like="odf_align", between=(2, inf))
+
+
+OPTIONS = OdfOptions
+
+MEASURES = {
+    "odf": Measure("dwimap", "", "rad", "The ODF's square root.", "It has none.", is_vector=True),
+    "tensor": Measure("dwimap", "", "log ratio", "The tensor.", "It has none.", is_vector=True),
+    "fa": Measure("dwimap", "", "FA", "Fractional anisotropy."),
+    "md": Measure("dwimap", "", "mm^2/s", "Mean diffusivity."),
+}
