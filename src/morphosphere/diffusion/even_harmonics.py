@@ -16,7 +16,7 @@ DEGREES = (2, 4, 6, 8, 10, 12)
 UNIT_MASS = 1 / math.sqrt(4 * math.pi)
 
 
-class Hemisphere(NamedTuple):
+class HalfSphere(NamedTuple):
     """One of each opposite pair of an icosphere's vertices, and their neighbours (n, 6).
 
     ``weights`` integrate even functions over the whole sphere.
@@ -60,7 +60,7 @@ def evaluate_odf(coefficients: Floats, directions: Floats) -> Floats:
 
 
 @cache
-def hemisphere(level: int) -> Hemisphere:
+def hemisphere(level: int) -> HalfSphere:
     sphere = icosphere(level)
     heights = sphere.vertices @ [0.01, math.pi / 20, 1.0]
     order = np.argsort(heights)
@@ -75,7 +75,7 @@ def hemisphere(level: int) -> Hemisphere:
     basis = parity_basis(directions, DEGREES[-1])
     errors = np.eye(basis.shape[1])[0] / UNIT_MASS - areas @ basis
     weights = areas + basis @ np.linalg.solve(basis.T @ basis, errors)
-    return Hemisphere(directions, number[ends[by_start][slots]], weights)
+    return HalfSphere(directions, number[ends[by_start][slots]], weights)
 
 
 def turn_odf(coefficients: Floats, turn: Floats) -> Floats:

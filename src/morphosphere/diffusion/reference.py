@@ -24,7 +24,7 @@ _UNDECAYED, _CLEAR_DECAY_B = 0.95, 500
 _NEAR_LOWEST_B = 30
 
 
-class Reference(NamedTuple):
+class B0Reference(NamedTuple):
     """A weighted volume's S0 is ``b0`` (voxels,) times its entry in ``gains``.
 
     ``b0`` is the mean of ``averaged`` volumes. What was corrected or left out is among the
@@ -45,7 +45,7 @@ class _Account(NamedTuple):
     logs: Floats
 
 
-def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Floats) -> Reference:
+def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Floats) -> B0Reference:
     """From the scheme's unweighted ``images`` (n, voxels), and the means of weighted ``volumes``.
 
     A scan is refused if its b = 0 volumes differ by more than 5% and no one account explains it.
@@ -61,7 +61,7 @@ def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Flo
     logs = np.log(np.maximum(levels, 1e-6 * levels.max()))
     chance = _STANDARD_ERRORS * _standard_error(images, levels, b0)
     if np.ptp(logs) <= _NEGLIGIBLE + chance or not (means > 0).all():
-        return Reference(b0, np.ones(len(volumes)), len(places), notes, [])
+        return B0Reference(b0, np.ones(len(volumes)), len(places), notes, [])
     tolerance = _TOLERATED + chance
     accounts = [
         account
@@ -84,7 +84,7 @@ def find_reference(scheme: Scheme, images: Floats, volumes: Integers, means: Flo
         told.append(f"Volume {some_of(odd + 1)} is unlike the other b = 0 volumes; it is not used.")
     if (change := 1 - gains.min() / gains.max()) > _NEGLIGIBLE:
         told.append(f"The gain changes by {change:.0%} during the scan; that is corrected.")
-    return Reference(b0, gains, int(found.kept.sum()), notes, warnings)
+    return B0Reference(b0, gains, int(found.kept.sum()), notes, warnings)
 
 
 def _standard_error(images: Floats, levels: Floats, b0: Floats) -> float:

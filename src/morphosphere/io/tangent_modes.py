@@ -13,7 +13,7 @@ FORMAT = "morphosphere-modes"
 FORMAT_VERSION = 1
 
 
-class Modes(NamedTuple):
+class VoxelModes(NamedTuple):
     """Means (voxels, ...) and modes (voxels, k, dimension), with the first index fastest."""
 
     kind: str
@@ -36,7 +36,7 @@ def write_modes(path: Path, kind: str, region: Volume, mean: Floats, modes: Floa
     return path
 
 
-def read_modes(path: Path) -> Modes:
+def read_modes(path: Path) -> VoxelModes:
     with open_archive(path, FORMAT, FORMAT_VERSION) as stored:
         region = Volume(stored["mask"], stored["affine"])
-        return Modes(str(stored["kind"]), region, stored["mean"], stored["modes"])
+        return VoxelModes(str(stored["kind"]), region, stored["mean"], stored["modes"])

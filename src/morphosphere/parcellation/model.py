@@ -55,7 +55,7 @@ class TrainedNetwork:
         return cls(**plain, weights=under(_WEIGHTS, arrays))
 
 
-class Member(nn.Module):
+class MemberNetwork(nn.Module):
     """One network. Its normalisation hides a hemisphere's own level, which a shortcut restores."""
 
     def __init__(self, trained: TrainedNetwork) -> None:
@@ -83,7 +83,7 @@ class Predictor(nn.Module):
         self._trained = trained
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
-            self.members = nn.ModuleList(Member(trained) for _ in range(trained.members))
+            self.members = nn.ModuleList(MemberNetwork(trained) for _ in range(trained.members))
         if trained.weights:
             load_weights(self, trained.weights)
         self.to(usable_device(device))

@@ -14,7 +14,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.manifolds.product import RigidMotions
 from morphosphere.manifolds.rotations import Rotations, rotation_matrices, rotation_vectors
-from morphosphere.registration.graph import NOISE_FLOOR, Graph, Loops, moved, sizes
+from morphosphere.registration.graph import NOISE_FLOOR, Loops, PoseGraph, moved, sizes
 
 MAX_IMAGES = 3000
 _FALSE_ALARMS = 1e-3
@@ -112,7 +112,7 @@ def components(pairs: Integers, images: int) -> Integers:
     return np.asarray(connected_components(links, directed=False)[1])
 
 
-def _checked(pairs: ArrayLike, matrices: ArrayLike, centres: ArrayLike | None) -> Graph:
+def _checked(pairs: ArrayLike, matrices: ArrayLike, centres: ArrayLike | None) -> PoseGraph:
     pairs, size = np.asarray(pairs), np.shape(matrices)[-1] - 1
     if (
         pairs.shape != (len(np.asarray(matrices)), 2)
@@ -127,13 +127,13 @@ def _checked(pairs: ArrayLike, matrices: ArrayLike, centres: ArrayLike | None) -
     if len(apart := np.flatnonzero(components(pairs, pairs.max() + 1))):
         raise InputError(f"no chain of registrations joins image 0 to {some_of(apart)}.")
     anchors = np.broadcast_to(0.0 if centres is None else centres, (len(pairs), size))
-    return Graph(pairs.astype(int), RigidMotions(size).checked(matrices), anchors.astype(float))
+    return PoseGraph(pairs.astype(int), RigidMotions(size).checked(matrices), anchors.astype(float))
 
 
 class _Fit:
     """Poses and noise, improved in turn. Columns of two are for rotation and for translation."""
 
-    def __init__(self, graph: Graph, groups: Integers) -> None:
+    def __init__(self, graph: PoseGraph, groups: Integers) -> None:
         self.graph, self.groups, self.size = graph, groups, graph.centres.shape[1]
         self.axes = np.array([Rotations(self.size).dimension, self.size])
         self.limit = chdtri(self.axes.sum(), _FALSE_ALARMS)

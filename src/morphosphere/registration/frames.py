@@ -11,7 +11,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.manifolds.product import RigidMotions
 from morphosphere.registration.graph import moved
 from morphosphere.registration.pyramid import pyramid, sample
-from morphosphere.registration.refinement import Level
+from morphosphere.registration.refinement import ImageLevel
 
 LEAST_OVERLAP = 0.15
 _SEARCH_PIXELS = 40
@@ -21,7 +21,7 @@ _SAMPLES = 4000
 _RIM_PIXELS = 3
 
 
-class Match(NamedTuple):
+class FrameMatch(NamedTuple):
     """The matrix from fixed to moving points, the correlation of their detail, the share of the
     fixed frame that they overlap in, and the middle of that overlap.
     """
@@ -54,7 +54,9 @@ class Frame:
         self.depth = Volume(np.ascontiguousarray(depth / spacings[1], np.float32), image.affine)
         self.details = pyramid(_detail(image, _DETAIL_PIXELS * spacings[1]), spacings)
         both = zip(self.details, spacings, strict=True)
-        self.stages = [Level(detail, detail, spacing, "cr", _SAMPLES) for detail, spacing in both]
+        self.stages = [
+            ImageLevel(detail, detail, spacing, "cr", _SAMPLES) for detail, spacing in both
+        ]
         self.depths = [sample(self.depth, stage.points, np.eye(4)).values for stage in self.stages]
 
     def spectra(self, turns: Floats) -> Complexes:
@@ -77,7 +79,7 @@ class Frame:
         return (self.depths[level] > rim) & (there.values > rim) & there.inside
 
 
-def searched(fixed: Frame, others: list[Frame]) -> list[Match | None]:
+def searched(fixed: Frame, others: list[Frame]) -> list[FrameMatch | None]:
     """Try every turn and shift at low resolution, and refine the most significant."""
     turns = np.arange(_TURNS) * 2 * np.pi / _TURNS
     turned, poses, matches = fixed.spectra(turns).conj(), fixed.placed(turns), []
@@ -92,7 +94,7 @@ def searched(fixed: Frame, others: list[Frame]) -> list[Match | None]:
     return matches
 
 
-def refined(fixed: Frame, moving: Frame, matrix: Floats) -> Match | None:
+def refined(fixed: Frame, moving: Frame, matrix: Floats) -> FrameMatch | None:
     """None if the frames overlap too little.
 
     The last step leaves out the rims, where each frame's detail depends on what it cannot see.
@@ -107,7 +109,7 @@ def refined(fixed: Frame, moving: Frame, matrix: Floats) -> Match | None:
     other = sample(moving.details[0], points, matrix).values - 0.5
     correlation = own @ other / math.sqrt((own @ own) * (other @ other) + 1e-6)
     centre = np.average(points, axis=0, weights=own**2 + 1e-12)
-    return Match(matrix, float(correlation) * (1 - 1e-9), float(shared.mean()), centre)
+    return FrameMatch(matrix, float(correlation) * (1 - 1e-9), float(shared.mean()), centre)
 
 
 def _detail(image: Volume, width: float) -> Volume:

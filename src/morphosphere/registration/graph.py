@@ -44,7 +44,7 @@ def sizes(motions: Floats, centres: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class PoseGraph:
     """``matrices`` take points of image ``pairs[:, 0]``, around ``centres``, to ``pairs[:, 1]``."""
 
     pairs: Integers

@@ -14,7 +14,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.manifolds.product import RigidMotions
 from morphosphere.manifolds.rotations import Rotations
 from morphosphere.registration.pyramid import moments, prepared, pyramid
-from morphosphere.registration.refinement import Level, Model, Registration
+from morphosphere.registration.refinement import ImageLevel, Model, Registration
 from morphosphere.registration.similarity import Metric
 
 _COARSEST_VOXELS = 16
@@ -63,7 +63,7 @@ def register_images(
     return best._replace(matrix=np.vstack([matrix[:3], [0, 0, 0, 1]]))
 
 
-def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[Level]:
+def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[ImageLevel]:
     """Prepared images from coarse to fine. The finest is the resolution of the coarser image."""
     spanned = [(np.array(v.grid) > 1, v) for v in (fixed, moving)]
     finest = max(v.voxel_size[axes].min() for axes, v in spanned)
@@ -74,10 +74,10 @@ def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[Level]:
     stages = zip(
         pyramid(fixed, spacings), pyramid(moving, spacings), spacings, samples, strict=True
     )
-    return [Level(f, m, spacing, metric, count) for f, m, spacing, count in stages][::-1]
+    return [ImageLevel(f, m, spacing, metric, count) for f, m, spacing, count in stages][::-1]
 
 
-def climb(stages: list[Level], rivals: list[Floats], model: Model) -> Registration:
+def climb(stages: list[ImageLevel], rivals: list[Floats], model: Model) -> Registration:
     """Refine all starts coarsely, a few distinct ones at the next level, then only the best.
 
     A head upside down can win while it is a blur, so the first two starts always get a second look.
@@ -114,7 +114,7 @@ def _within_model(matrix: Floats, size: int, model: Model) -> Floats:
     return result
 
 
-def _searched(stage: Level, fixed: Volume, moving: Volume) -> list[Floats]:
+def _searched(stage: ImageLevel, fixed: Volume, moving: Volume) -> list[Floats]:
     """Starts with the centres of mass together: unturned, and the best of many turns and shifts."""
     (source, _), (target, spread) = moments(fixed), moments(moving)
     steps = np.array(list(itertools.product((0, -1, 1), repeat=stage.size)))
@@ -145,7 +145,7 @@ def _spread_rotations(count: int) -> Floats:
     return np.asarray(Rotation.from_quat(np.column_stack(parts)).as_matrix())
 
 
-def _distinct(results: list[Registration], stage: Level) -> list[Registration]:
+def _distinct(results: list[Registration], stage: ImageLevel) -> list[Registration]:
     """Those that differ from all earlier ones by more than a voxel."""
     probes = np.column_stack([stage.points[::50], np.ones(len(stage.points[::50]))])
     kept: list[Registration] = []

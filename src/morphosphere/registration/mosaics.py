@@ -12,7 +12,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.registration.consensus import Consensus, bronze_standard, components
-from morphosphere.registration.frames import LEAST_OVERLAP, Frame, Match, refined, searched
+from morphosphere.registration.frames import LEAST_OVERLAP, Frame, FrameMatch, refined, searched
 from morphosphere.registration.graph import moved
 from morphosphere.registration.images import laid_flat
 
@@ -26,7 +26,7 @@ _MOST_NEIGHBOURS = 12
 _LEAST_SIGNIFICANCE, _LEAST_CORRELATION = 0.58, 0.5
 _PLANE = np.ix_([0, 1, 3], [0, 1, 3])
 
-Matches = dict[tuple[int, int], Match]
+Matches = dict[tuple[int, int], FrameMatch]
 
 
 class Mosaic(NamedTuple):

@@ -40,7 +40,7 @@ class Registration(NamedTuple):
         return self.information * self.overlap
 
 
-class Level:
+class ImageLevel:
     """Two images of like resolution, and points scattered over the fixed one.
 
     Slices must lie in the plane z = 0, and stay in it.
@@ -56,7 +56,7 @@ class Level:
         self.edges = np.sqrt(edges / max(edges.max(), 1e-12))
         self.size = 2 if fixed.grid[2] == 1 else 3
 
-    def facing(self, moving: Volume, kept: Booleans) -> "Level":
+    def facing(self, moving: Volume, kept: Booleans) -> "ImageLevel":
         """Some of the same points, against another image."""
         other = copy.copy(self)
         other.moving, other.points = moving, self.points[kept]

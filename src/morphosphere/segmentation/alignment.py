@@ -20,7 +20,7 @@ _STIFFNESS = 0.02
 _HOPELESS_STRETCH = 1.8
 
 
-class Alignment(NamedTuple):
+class ScanPose(NamedTuple):
     """``overlap`` is the share of the template's neighbourhood that the scan covers."""
 
     pose: Floats
@@ -33,7 +33,7 @@ class Alignment(NamedTuple):
         return float(np.exp(np.abs(np.log(np.linalg.svdvals(self.pose[:-1, :-1]))).max()))
 
 
-class Level:
+class TemplateLevel:
     """A template's neighbourhood at a spacing that leaves about ``voxels`` voxels in it."""
 
     def __init__(self, template: Raster, neighbourhood: Booleans, voxels: int) -> None:
@@ -56,14 +56,14 @@ class Level:
         box = scan.box_around(self.grid.posed(pose).corners, self.radius)
         return scan.cropped(box).blurred_for(float(self.spacing.min()))
 
-    def align(self, scan: Raster, pose: Floats, anchor: Floats) -> Alignment:
+    def align(self, scan: Raster, pose: Floats, anchor: Floats) -> ScanPose:
         """The nearest pose at which the scan correlates best with the template.
 
         What the image leaves open, such as the place along a limb, stays as in ``anchor``.
         """
         units = np.array([*[self.radius] * len(self.spacing), 1])
         scan, dimension = self.prepared(scan, pose), len(self.spacing)
-        found = Alignment(pose, 0.0, 0.0)
+        found = ScanPose(pose, 0.0, 0.0)
         for _ in range(_STEPS):
             seen = scan.at(self.points, pose)
             inside = np.isfinite(seen)
@@ -72,11 +72,11 @@ class Level:
             design, seen = self.design.compress(inside, axis=0), without_outliers(seen[inside])
             own = design[:, 0].copy()
             if np.ptp(seen) == 0 or np.ptp(own) == 0:
-                return Alignment(pose, 0.0, overlap)
+                return ScanPose(pose, 0.0, overlap)
             seen, own = seen - seen.mean(), own - own.mean()
             gain = float(seen @ own / (own @ own))
             correlation = gain * math.sqrt(own @ own / (seen @ seen))
-            found = Alignment(pose, correlation, overlap)
+            found = ScanPose(pose, correlation, overlap)
             if correlation <= 0 or found.stretch > _HOPELESS_STRETCH:
                 break
             strayed = (np.linalg.solve(anchor, pose) - np.eye(dimension + 1))[:-1] * units

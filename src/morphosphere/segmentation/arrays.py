@@ -12,15 +12,22 @@ from morphosphere.segmentation.energy import Weights
 from morphosphere.segmentation.intensity import IntensityModel
 from morphosphere.segmentation.model import SegmentationModel, Terms
 from morphosphere.segmentation.prior import ShapePrior
-from morphosphere.segmentation.template import Template
+from morphosphere.segmentation.template import MeanImage
 
-Part = TypeVar("Part", Template, ShapePrior, IntensityModel, Norms)
+Part = TypeVar("Part", MeanImage, ShapePrior, IntensityModel, Norms)
+# These begin the names of a part's arrays in stored models, whatever its class is called.
+_PREFIXES: dict[type, str] = {
+    MeanImage: "Template",
+    ShapePrior: "ShapePrior",
+    IntensityModel: "IntensityModel",
+    Norms: "Norms",
+}
 
 
 def model_arrays(model: SegmentationModel) -> dict[str, Any]:
     terms = model.terms
     arrays = {
-        f"{type(part).__name__}.{field.name}": getattr(part, field.name)
+        f"{_PREFIXES[type(part)]}.{field.name}": getattr(part, field.name)
         for part in (terms.template, terms.prior, terms.intensities, model.norms)
         for field in fields(part)
     }
@@ -38,7 +45,7 @@ def model_arrays(model: SegmentationModel) -> dict[str, Any]:
 
 def model_from_arrays(arrays: Mapping[str, Any]) -> SegmentationModel:
     def part(kind: type[Part]) -> Part:
-        return kind(*(arrays[f"{kind.__name__}.{field.name}"] for field in fields(kind)))
+        return kind(*(arrays[f"{_PREFIXES[kind]}.{field.name}"] for field in fields(kind)))
 
     def networks(stage: int, depth: int) -> tuple[Network, ...]:
         layers = ([arrays[f"{kind}.{stage}.{n}"] for n in range(depth)] for kind in Network._fields)
@@ -46,7 +53,7 @@ def model_from_arrays(arrays: Mapping[str, Any]) -> SegmentationModel:
 
     stages = tuple(networks(*stage) for stage in enumerate(arrays["depths"]))
     return SegmentationModel(
-        Terms(part(Template), part(ShapePrior), part(IntensityModel), stages),
+        Terms(part(MeanImage), part(ShapePrior), part(IntensityModel), stages),
         Weights(*arrays["energy"].tolist()),
         part(Norms),
         arrays["labels"],

@@ -13,9 +13,9 @@ from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
-from morphosphere.segmentation.label_checks import Survey, checked_labels
+from morphosphere.segmentation.label_checks import LabelSurvey, checked_labels
 from morphosphere.segmentation.rasters import Raster, raster_of, scan_of
-from morphosphere.segmentation.template import Example
+from morphosphere.segmentation.template import Atlas
 
 Result = TypeVar("Result")
 _LEAST_PEOPLE = 3
@@ -32,7 +32,7 @@ class LabelledScan(NamedTuple):
     load: Callable[[], tuple[Volume, Volume]]
 
 
-class Cohort:
+class LabelledCohort:
     """``labels`` start with the background. Labels that were not chosen count as background."""
 
     def __init__(self, scans: Sequence[LabelledScan], chosen: Sequence[int] | None) -> None:
@@ -53,14 +53,14 @@ class Cohort:
         )
         self._gate = threading.Semaphore(max(1, _WORKING_BYTES // cost))
 
-    def example(self, index: int) -> Example:
+    def example(self, index: int) -> Atlas:
         image, labels, _ = _rasters(self.scans[index])
         regions = np.zeros_like(labels.values, np.uint8)
         labelled = labels.values != 0
         values, order = labels.values[labelled], np.argsort(self.labels)
         place = order[np.searchsorted(self.labels, values, sorter=order) % len(order)]
         regions[labelled] = np.where(self.labels[place] == values, place, 0)
-        return Example(image, Raster(regions, image.affine))
+        return Atlas(image, Raster(regions, image.affine))
 
     def map(
         self, work: Callable[[int], Result], scans: Iterable[int] | None = None
@@ -86,17 +86,17 @@ def _rasters(scan: LabelledScan) -> tuple[Raster, Raster, float]:
     return scan_of(image), raster_of(same), image.voxel_volume
 
 
-def _survey(scan: LabelledScan) -> Survey:
+def _survey(scan: LabelledScan) -> LabelSurvey:
     with _naming(scan.name):
         image, labels, voxel_volume = _rasters(scan)
     numbers, counts = np.unique(labels.values[labels.values != 0], return_counts=True)
     sizes = dict(zip(map(int, numbers), map(int, counts), strict=True))
     digest = hashlib.sha256(image.values.tobytes("F")).digest()
-    return Survey(scan.name, scan.person, digest, labels.values.shape, voxel_volume, sizes)
+    return LabelSurvey(scan.name, scan.person, digest, labels.values.shape, voxel_volume, sizes)
 
 
-def _refuse_shared_images(surveys: Sequence[Survey]) -> None:
-    owners: dict[bytes, Survey] = {}
+def _refuse_shared_images(surveys: Sequence[LabelSurvey]) -> None:
+    owners: dict[bytes, LabelSurvey] = {}
     for scan in surveys:
         if (first := owners.setdefault(scan.digest, scan)).person != scan.person:
             raise InputError(

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, unit
 from morphosphere.segmentation.rasters import moved, translation
-from morphosphere.segmentation.template import INTENSITY_LIMIT, Template, voxel_length
+from morphosphere.segmentation.template import INTENSITY_LIMIT, MeanImage, voxel_length
 from morphosphere.segmentation.views import View
 
 
@@ -48,7 +48,7 @@ class Rows(NamedTuple):
 class Features:
     """Of the voxels of a mask. Images are kept in 8 bits, so that a cohort fits in memory."""
 
-    def __init__(self, view: View, mask: Booleans, template: Template) -> None:
+    def __init__(self, view: View, mask: Booleans, template: MeanImage) -> None:
         self._unit = voxel_length(template.spacing) / template.spacing
         margin = np.max([self._steps(scale).max(axis=0) for scale in _IMAGE + _CONTEXT], axis=0)
         self._mask, self._padding = mask, [(width, width) for width in margin]

@@ -13,7 +13,7 @@ _SURELY_PRESENT = 100
 _STEADY_SIZE = 0.25
 
 
-class Survey(NamedTuple):
+class LabelSurvey(NamedTuple):
     """A scan's digest, its grid without axes of length 1, and the voxels of each label."""
 
     name: str
@@ -27,7 +27,7 @@ class Survey(NamedTuple):
         return sum(self.sizes.get(label, 0) for label in labels)
 
 
-def checked_labels(scans: Sequence[Survey], chosen: Sequence[int] | None) -> list[int]:
+def checked_labels(scans: Sequence[LabelSurvey], chosen: Sequence[int] | None) -> list[int]:
     """Those chosen, or else all, in order and without the background."""
     if len(by_dimension := {len(scan.shape): scan.name for scan in scans[::-1]}) > 1:
         raise InputError(
@@ -54,7 +54,7 @@ def checked_labels(scans: Sequence[Survey], chosen: Sequence[int] | None) -> lis
     return labels
 
 
-def _check_presence(label: int, scans: Sequence[Survey]) -> None:
+def _check_presence(label: int, scans: Sequence[LabelSurvey]) -> None:
     """A slice may lack a region, and so may a volume if the region is small or of any size."""
     having = [scan for scan in scans if label in scan.sizes]
     if len({scan.person for scan in having}) == 1:

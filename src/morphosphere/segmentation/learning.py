@@ -14,7 +14,7 @@ from morphosphere.segmentation.augmentation import distorted
 from morphosphere.segmentation.classifier import Network, Stages, mean_probabilities
 from morphosphere.segmentation.features import Features, Rows
 from morphosphere.segmentation.rasters import Raster
-from morphosphere.segmentation.template import Template
+from morphosphere.segmentation.template import MeanImage
 from morphosphere.segmentation.views import View
 
 _FIRST_LAYERS = (128, 64)
@@ -48,7 +48,7 @@ def train_classifier(
     views: Sequence[View],
     regions: Sequence[Integers],
     subsets: Sequence[Sequence[int]],
-    template: Template,
+    template: MeanImage,
     band: Raster,
     count: int,
     *,
@@ -101,7 +101,9 @@ def _two_stages(
     return first, _trained(informed, _LAST_LAYERS, samples, rng)
 
 
-def _lesson(view: View, regions: Integers, template: Template, band: Raster, count: int) -> _Lesson:
+def _lesson(
+    view: View, regions: Integers, template: MeanImage, band: Raster, count: int
+) -> _Lesson:
     mask = view.within(band)
     rows = np.argsort(regions[mask], kind="stable").astype(np.int32)
     return _Lesson(

@@ -13,7 +13,7 @@ from morphosphere.segmentation.intensity import IntensityModel
 from morphosphere.segmentation.prior import SOFTENING, ShapePrior
 from morphosphere.segmentation.rasters import Raster
 from morphosphere.segmentation.simplex import ilr, soften
-from morphosphere.segmentation.template import Template, voxel_length
+from morphosphere.segmentation.template import MeanImage, voxel_length
 from morphosphere.segmentation.views import View
 
 
@@ -21,7 +21,7 @@ from morphosphere.segmentation.views import View
 class Terms:
     """What the energy's terms learned. Without a classifier, histograms give the intensity term."""
 
-    template: Template
+    template: MeanImage
     prior: ShapePrior
     intensities: IntensityModel
     stages: Stages

@@ -11,7 +11,7 @@ from morphosphere.core.arrays import Booleans, Floats, unit
 from morphosphere.segmentation.pca import segmentation_pca
 from morphosphere.segmentation.rasters import Grid, Raster, interpolation
 from morphosphere.segmentation.simplex import soften
-from morphosphere.segmentation.template import Template, voxel_length
+from morphosphere.segmentation.template import MeanImage, voxel_length
 
 SOFTENING = 0.2
 _BLUR = 0.6
@@ -43,7 +43,7 @@ class ShapePrior:
 class SoftLabels:
     """Every training scan's softened labels on one grid, from which any fold takes its prior."""
 
-    def __init__(self, regions: Sequence[Raster], count: int, template: Template) -> None:
+    def __init__(self, regions: Sequence[Raster], count: int, template: MeanImage) -> None:
         """``regions`` have affines to the template's mm."""
         self.template, grid = template, template.grid
         self.labelled = [one.on(grid, 0, "NearestNeighbor") > 0 for one in regions]

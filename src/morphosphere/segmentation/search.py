@@ -5,7 +5,7 @@ from scipy import fft, ndimage
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
-from morphosphere.segmentation.alignment import Alignment, Level
+from morphosphere.segmentation.alignment import ScanPose, TemplateLevel
 from morphosphere.segmentation.rasters import (
     Grid,
     Raster,
@@ -29,13 +29,13 @@ class PoseFinder:
     """Holds what every scan's search shares. ``neighbourhood`` marks the voxels that count."""
 
     def __init__(self, template: Raster, neighbourhood: Booleans) -> None:
-        self.coarse = Level(template, neighbourhood, _COARSE_VOXELS)
-        self.fine = Level(template, neighbourhood, _FINE_VOXELS)
+        self.coarse = TemplateLevel(template, neighbourhood, _COARSE_VOXELS)
+        self.fine = TemplateLevel(template, neighbourhood, _FINE_VOXELS)
 
-    def refine(self, scan: Raster, pose: Floats) -> Alignment:
+    def refine(self, scan: Raster, pose: Floats) -> ScanPose:
         return self.fine.align(scan, self.coarse.align(scan, pose, pose).pose, pose)
 
-    def find(self, scan: Raster) -> Alignment:
+    def find(self, scan: Raster) -> ScanPose:
         """The best pose in the whole scan, wherever its header puts it."""
         self._check_scale(scan.grid)
         small = _binned(scan, float(self.coarse.spacing.min()) * 1.1)
@@ -119,7 +119,7 @@ def _local_contrast(image: Floats, sigma: Floats) -> Floats:
     return np.asarray(detail / np.sqrt(variance + (_FLAT * variance.mean() or 1)), np.float32)
 
 
-def _merit(found: Alignment) -> float:
+def _merit(found: ScanPose) -> float:
     """Correlation, less what was bought by leaving the scan or by an unlikely stretch."""
     return float(found.correlation * found.overlap**0.5 - 0.5 * max(0.0, found.stretch - 1.25))
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import ConvergenceError
-from morphosphere.segmentation.alignment import Alignment
+from morphosphere.segmentation.alignment import ScanPose
 from morphosphere.segmentation.energy import Energy, Minimum, Weights
 from morphosphere.segmentation.model import Terms, hardened
 from morphosphere.segmentation.rasters import Grid, Raster
@@ -20,7 +20,7 @@ class Solved(NamedTuple):
 
     scan: Raster
     terms: Terms
-    alignment: Alignment
+    alignment: ScanPose
     view: View
     band: Booleans
     energy: Energy
@@ -67,7 +67,7 @@ class Solved(NamedTuple):
         return float(np.average(inside, weights=1 - hardened(ilr_inverse(prior.mean))[:, 0]))
 
 
-def solve(terms: Terms, weights: Weights, scan: Raster, alignment: Alignment) -> Solved:
+def solve(terms: Terms, weights: Weights, scan: Raster, alignment: ScanPose) -> Solved:
     view = view_of(scan, terms.template, alignment.pose)
     band = terms.band(view)
     energy = terms.energy(view, band)

@@ -23,7 +23,7 @@ _COVERED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class MeanImage:
     """Mean intensities, centred on the regions.
 
     ``neighbourhood`` is where scans are aligned and normalised; ``support`` is what the training
@@ -50,18 +50,18 @@ class Template:
         return PoseFinder(Raster(self.image, self.affine), self.neighbourhood)
 
 
-class Example(NamedTuple):
+class Atlas(NamedTuple):
     """A training scan, and the index of each voxel's region; 0 is the background."""
 
     image: Raster
     regions: Raster
 
-    def near_regions(self) -> "Example":
+    def near_regions(self) -> "Atlas":
         """Without the voxels that no template would use."""
         grid = self.image.grid
         margin = 1.5 * _SURROUNDINGS * voxel_length(grid.spacing)
         box = self.image.box_around(grid.positions(self.regions.values), margin)
-        return Example(self.image.cropped(box), self.regions.cropped(box))
+        return Atlas(self.image.cropped(box), self.regions.cropped(box))
 
 
 def voxel_length(spacing: Floats) -> float:
@@ -69,7 +69,7 @@ def voxel_length(spacing: Floats) -> float:
     return float(np.exp(np.log(spacing).mean()))
 
 
-def build_template(examples: Sequence[Example]) -> Template:
+def build_template(examples: Sequence[Atlas]) -> MeanImage:
     """Align the scans to their mean, again and again, keeping their mean pose the identity."""
     spacing = np.median([example.image.grid.spacing for example in examples], axis=0)
     centres, reaches = zip(*map(_centre_and_reach, examples), strict=True)
@@ -86,12 +86,12 @@ def build_template(examples: Sequence[Example]) -> Template:
     return template
 
 
-def _aligned(finder: PoseFinder, examples: Sequence[Example], poses: list[Floats]) -> list[Floats]:
+def _aligned(finder: PoseFinder, examples: Sequence[Atlas], poses: list[Floats]) -> list[Floats]:
     pairs = zip(examples, poses, strict=True)
     return threaded_map(lambda pair: finder.refine(pair[0].image, pair[1]).pose, pairs)
 
 
-def _centre_and_reach(example: Example) -> tuple[Floats, Floats]:
+def _centre_and_reach(example: Atlas) -> tuple[Floats, Floats]:
     points = example.regions.grid.positions(example.regions.values)
     centre = points.mean(axis=0)
     return centre, np.array([points.min(axis=0), points.max(axis=0)]) - centre
@@ -105,8 +105,8 @@ def _centred(poses: list[Floats]) -> list[Floats]:
 
 
 def _average(
-    examples: Sequence[Example], poses: list[Floats], grid: Grid, spacing: Floats
-) -> Template:
+    examples: Sequence[Atlas], poses: list[Floats], grid: Grid, spacing: Floats
+) -> MeanImage:
     labelled = np.zeros(grid.shape, np.float32)
     for example, pose in zip(examples, poses, strict=True):
         labelled += example.regions.on(grid.posed(pose), 0, "NearestNeighbor") > 0
@@ -120,7 +120,7 @@ def _average(
     support = count >= _COVERED * len(examples)
     nearest = ndimage.distance_transform_edt(~support, return_distances=False, return_indices=True)
     image = (total / np.maximum(count, 1))[tuple(nearest)]
-    return Template(image, grid.affine, near & support, support, spacing)
+    return MeanImage(image, grid.affine, near & support, support, spacing)
 
 
 def standardised(values: Floats, where: Booleans) -> Floats:

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.segmentation.alignment import Alignment
+from morphosphere.segmentation.alignment import ScanPose
 from morphosphere.segmentation.checks import Norms, fit_norms
 from morphosphere.segmentation.classifier import Stages
-from morphosphere.segmentation.cohort import Cohort, LabelledScan
+from morphosphere.segmentation.cohort import LabelledCohort, LabelledScan
 from morphosphere.segmentation.energy import Weights
 from morphosphere.segmentation.intensity import count_intensities, fit_intensities
 from morphosphere.segmentation.learning import train_classifier
@@ -34,7 +34,7 @@ _MOST_TRIALS = 100
 _TRIAL_UNKNOWNS = 20_000_000
 
 
-class Training(NamedTuple):
+class TrainedSegmentation(NamedTuple):
     """``unlike`` names the scans whose labels fit the others' too badly to be learned from."""
 
     model: SegmentationModel
@@ -52,7 +52,7 @@ def train_model(
     folds: int = 5,
     samples: int | None = None,
     seed: int = 0,
-) -> Training:
+) -> TrainedSegmentation:
     """The source's own model is ``intensity="histogram", residual=False``."""
     if intensity not in ("classifier", "histogram"):
         raise InputError(f"intensity must be classifier or histogram, not {intensity!r}.")
@@ -61,7 +61,7 @@ def train_model(
             raise InputError(f"{name} must be at least {least}, not {value}.")
     if samples and samples > MAX_SAMPLES:
         raise InputError(f"samples must be at most {MAX_SAMPLES:,}, not {samples:,}.")
-    cohort, known = Cohort(scans, labels), {0: "background", **(names or {})}
+    cohort, known = LabelledCohort(scans, labels), {0: "background", **(names or {})}
     with threadpool_limits(1, "blas"):
         split = _Folds(cohort, folds, seed)
         stages = split.classifier(samples, seed) if intensity == "classifier" else ()
@@ -78,7 +78,7 @@ def train_model(
             cohort.labels,
             tuple(known.get(label, f"label {label}") for label in cohort.labels.tolist()),
         )
-    return Training(model, held_out, split.unlike)
+    return TrainedSegmentation(model, held_out, split.unlike)
 
 
 class _Folds:
@@ -87,7 +87,7 @@ class _Folds:
     ``subsets`` lists, for each fold, the usable scans outside it.
     """
 
-    def __init__(self, cohort: Cohort, folds: int, seed: int) -> None:
+    def __init__(self, cohort: LabelledCohort, folds: int, seed: int) -> None:
         self.cohort, self.count = cohort, len(cohort.labels)
         self.fold_of: list[int] = cohort.folds(folds, seed).tolist()
         self.template = build_template(cohort.map(lambda scan: cohort.example(scan).near_regions()))
@@ -151,7 +151,7 @@ class _Folds:
             float(np.median([survey.voxel_volume for survey in self.cohort.surveys])),
         )
 
-    def _aligned(self, scan: int) -> tuple[Alignment, View, Integers]:
+    def _aligned(self, scan: int) -> tuple[ScanPose, View, Integers]:
         image, regions = self.cohort.example(scan)
         alignment = self.template.finder.find(image)
         view = view_of(image, self.template, alignment.pose)

@@ -6,7 +6,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.segmentation.rasters import Grid, Raster, affine_of, moved, rotation_of
-from morphosphere.segmentation.template import Template, standardised
+from morphosphere.segmentation.template import MeanImage, standardised
 
 _LIKE_SPACING = 1.2
 _LIKE_AXES = np.cos(np.radians(25))
@@ -32,7 +32,7 @@ class View:
         return of_scan.on(self.grid, 0, "NearestNeighbor")
 
 
-def view_of(scan: Raster, template: Template, pose: Floats) -> View:
+def view_of(scan: Raster, template: MeanImage, pose: Floats) -> View:
     """On the scan's own voxels if they are like the training scans': interpolating costs detail."""
     box = scan.box_around(moved(pose, template.corners))
     scan = scan.cropped(box)

@@ -10,7 +10,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.stats.visits import numbered
 
 
-class Modes(NamedTuple):
+class PrincipalModes(NamedTuple):
     """Row i is ``mean`` plus the sum over modes m of ``scores[i, m] * axes[m]``."""
 
     mean: Floats
@@ -21,7 +21,7 @@ class Modes(NamedTuple):
 
 def karhunen_loeve(
     values: Floats, people: ArrayLike | None = None, *, centre: bool = True
-) -> Modes:
+) -> PrincipalModes:
     """The orthonormal eigenvectors of the covariance of values (rows, ...).
 
     Each of the ``people`` has the same weight, however many rows are theirs. An axis points so
@@ -39,6 +39,6 @@ def karhunen_loeve(
     kept = sizes > 1e-10 * np.abs(rows).max()
     axes = axes[kept] * np.sign(axes[kept, np.abs(axes[kept]).argmax(axis=1)])[:, None]
     shape = np.shape(values)[1:]
-    return Modes(
+    return PrincipalModes(
         mean.reshape(shape), axes.reshape(-1, *shape), sizes[kept] ** 2, (rows - mean) @ axes.T
     )

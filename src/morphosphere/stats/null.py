@@ -27,7 +27,7 @@ _SIGN, _SIZE = -(2**31), 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Resampler:
+class NullSampler:
     """A robust model draws people with replacement. A classical one reorders them within
     ``blocks`` or, with none, flips their signs. The same people and seed get the same draws.
     """
@@ -60,7 +60,7 @@ class NullDistribution:
     """
 
     def __init__(
-        self, fit: Fit, resampler: Resampler, spatial: SpatialScores | None, permutations: int
+        self, fit: Fit, resampler: NullSampler, spatial: SpatialScores | None, permutations: int
     ) -> None:
         self._fit, self._resampler, self._spatial = fit, resampler, spatial
         is_robust, freedom = resampler.method == "bootstrap", fit.model.hypothesis.freedom

@@ -22,7 +22,7 @@ from morphosphere.stats.hypothesis import (
     contrast_matrix,
 )
 from morphosphere.stats.linear_model import LinearModel
-from morphosphere.stats.null import NullDistribution, Resampler
+from morphosphere.stats.null import NullDistribution, NullSampler
 from morphosphere.stats.result import PermutationTest
 from morphosphere.stats.visits import Visits, arrange_visits, numbered
 
@@ -99,7 +99,7 @@ def permutation_test(
         spatial = None
         if domain and corrections:
             spatial = SpatialScores(corrections, domain.part(fit.tested), fit.reference, cluster_p)
-        resampler = Resampler(model, [] if flip else people_by_block(block, person), seed)
+        resampler = NullSampler(model, [] if flip else people_by_block(block, person), seed)
         null = NullDistribution(fit, resampler, spatial, permutations)
     slope = is_slope(design, column)
     return PermutationTest.of(fit, null, resampler.method, visits.correlation, is_slope=slope)

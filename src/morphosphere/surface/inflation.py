@@ -10,7 +10,7 @@ from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency, closed_surface, halfedge_ends
 from morphosphere.surface.cotangent import stiffness_matrix
-from morphosphere.surface.mapping.coarsening import Collapses, Level, coarsen, finest_level
+from morphosphere.surface.mapping.coarsening import Collapses, MeshLevel, coarsen, finest_level
 from morphosphere.surface.mapping.strain import rounded_cotangents
 
 # Diffusion time over surface area: about 150 mm^2 for an adult hemisphere.
@@ -47,7 +47,7 @@ def inflate(surface: Mesh) -> Inflation:
     return Inflation(_sized_like(surface, surface.with_vertices(last)), depth)
 
 
-def _flow(level: Level) -> Floats:
+def _flow(level: MeshLevel) -> Floats:
     """Columns: position and normal after one step, the final position, and the depth between."""
     mesh = level.mesh
     masses = np.bincount(mesh.faces.ravel(), np.repeat(level.shares / 3, 3))

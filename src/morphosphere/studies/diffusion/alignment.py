@@ -27,7 +27,7 @@ _DOUBTFUL_SHORTFALL, _TELLING_CORRELATION = 0.15, 0.5
 _BY_VOXEL = "matching them voxel for voxel"
 
 
-class Template(NamedTuple):
+class GuideTemplate(NamedTuple):
     """The mean guide and its mask, from the members that ``alignment`` has kept.
 
     ``likeness`` is the correlation of each image that got so far, and ``flagged`` are the low ones.
@@ -55,7 +55,7 @@ def template_space(members: list[Member], aligned: bool) -> str:
 
 def make_template(
     alignment: Alignment, voxel_size: float | None, fwhm: float, keep_faulty: bool
-) -> Template:
+) -> GuideTemplate:
     """Images that fit it badly are left out, and it is made again without them.
 
     Where images show little anatomy, a low correlation may be the effect that is sought.
@@ -78,7 +78,7 @@ def make_template(
         image, region, again = alignment.template(voxel_size, fwhm)
         kept = (member.path for member in alignment.members)
         likeness |= zip(kept, np.nan_to_num(again).tolist(), strict=True)
-    return Template(alignment, image, region, likeness, flagged | set(alignment.left_out))
+    return GuideTemplate(alignment, image, region, likeness, flagged | set(alignment.left_out))
 
 
 def align(members: list[Member], kind: Kind, aligned: bool) -> Alignment:

@@ -14,7 +14,7 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.coherence import better_axes
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
-from morphosphere.diffusion.reference import Reference, find_reference
+from morphosphere.diffusion.reference import B0Reference, find_reference
 from morphosphere.diffusion.tensor import TensorFit, fit_tensor
 from morphosphere.io.files import naming
 from morphosphere.io.images import each_channel, on_grid, read_image, write_image
@@ -33,7 +33,7 @@ class Signal:
     mask: Volume
     volumes: Integers
     rows: Floats
-    reference: Reference
+    reference: B0Reference
     empty: int
     warnings: list[str]
 

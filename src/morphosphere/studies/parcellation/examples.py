@@ -22,7 +22,7 @@ from morphosphere.studies.parcellation.features import read_known
 from morphosphere.studies.parcellation.folding import FEATURES, Folding
 from morphosphere.studies.parcellation.placing import Placed, place
 from morphosphere.studies.parcellation.resuming import Kept
-from morphosphere.studies.parcellation.tables import Row, TrainingTable, map_names
+from morphosphere.studies.parcellation.tables import SurfaceRow, TrainingTable, map_names
 from morphosphere.surface.masks import without_wall
 from morphosphere.surface.registration.register import LEAST_SCORE
 
@@ -82,7 +82,7 @@ class TrainingCohort:
         pairs = zip(self.table.rows, self.examples, strict=True)
         return [example for row, example in pairs if self.table.parts[row.person] == name]
 
-    def placed(self, row: Row) -> Placed:
+    def placed(self, row: SurfaceRow) -> Placed:
         files = [path and file_digest(path) for path in (row.surface, row.sphere)]
         code = code_digest("morphosphere.studies.parcellation.placing")
         kept = Kept(self._work, "placed", [files, row.hemi, self._template_digest, code])
@@ -95,7 +95,7 @@ class TrainingCohort:
         kept.write(vars(found))
         return found
 
-    def _checked_size(self, row: Row) -> int:
+    def _checked_size(self, row: SurfaceRow) -> int:
         surfaces.hemisphere(row.surface, row.target, row.sphere, *row.maps, given=row.hemi)
         mesh = surfaces.read_surface(row.surface)
         if row.sphere:
@@ -106,7 +106,7 @@ class TrainingCohort:
             self._note_regions(row, surfaces.read_labels(row.target, mesh.n_vertices, row.hemi))
         return mesh.n_vertices
 
-    def _note_regions(self, row: Row, labels: Labels) -> None:
+    def _note_regions(self, row: SurfaceRow, labels: Labels) -> None:
         known = self._regions.setdefault(row.hemi, {})
         if len(keys := np.unique(labels.keys).tolist()) < 2:
             raise InputError(f"{row.target} gives every vertex the same label.")
@@ -119,7 +119,7 @@ class TrainingCohort:
                     f"side calls it {known[key].name!r}. Give all of them one label table."
                 )
 
-    def _example(self, numbered: tuple[int, Row]) -> tuple[Example, float]:
+    def _example(self, numbered: tuple[int, SurfaceRow]) -> tuple[Example, float]:
         index, row = numbered
         mesh, placed = surfaces.read_surface(row.surface), self.placed(row)
         folding = Folding(mesh, row.hemi, placed, self._level + 1)
@@ -143,7 +143,7 @@ class TrainingCohort:
         return classes
 
 
-def true_values(row: Row, mesh: Mesh) -> Floats:
+def true_values(row: SurfaceRow, mesh: Mesh) -> Floats:
     return without_wall(mesh, read_known(row.target, mesh, row.hemi))
 
 

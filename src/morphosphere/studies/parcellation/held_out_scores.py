@@ -14,7 +14,7 @@ from morphosphere.parcellation.prediction import regress
 from morphosphere.parcellation.scores import dice, errors
 from morphosphere.studies.parcellation.examples import TrainingCohort, true_values
 from morphosphere.studies.parcellation.stored_models import SurfaceModel
-from morphosphere.studies.parcellation.tables import Row
+from morphosphere.studies.parcellation.tables import SurfaceRow
 from morphosphere.surface.masks import is_cortex
 
 
@@ -56,7 +56,7 @@ def write_scores(path: Path, scores: list[Score]) -> Path:
 
 
 def _scores(
-    model: SurfaceModel, cohort: TrainingCohort, row: Row, features: Floats, device: str
+    model: SurfaceModel, cohort: TrainingCohort, row: SurfaceRow, features: Floats, device: str
 ) -> Iterator[tuple[int | None, str | None, str, float]]:
     points = cohort.placed(row).points
     if not model.network.classifies:

@@ -15,7 +15,7 @@ from morphosphere.studies.parcellation.definitions import MAP_COLUMNS
 _SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 
 
-class Row(NamedTuple):
+class SurfaceRow(NamedTuple):
     """``name`` is the surface as the table gives it."""
 
     person: str
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 class TrainingTable(NamedTuple):
     """``rows`` are in an order that the table's does not change. ``parts`` are by person."""
 
-    rows: list[Row]
+    rows: list[SurfaceRow]
     parts: dict[str, str]
     classifies: bool
 
@@ -46,7 +46,7 @@ def read_training_table(path: Path, target: str | None, share: float, seed: int)
     spheres, splits = (
         table[n] if table.find(n) else [None] * len(table) for n in ("sphere", "split")
     )
-    rows: dict[tuple[Path, ...], Row] = {}
+    rows: dict[tuple[Path, ...], SurfaceRow] = {}
     owners: dict[str, tuple[str, str]] = {}
     given: dict[str, str | None] = {}
     for place, sphere, split, *cells in zip(table.places, spheres, splits, *columns, strict=True):
@@ -70,12 +70,12 @@ def read_training_table(path: Path, target: str | None, share: float, seed: int)
             )
         mapped = path.parent / sphere if sphere else None
         side = _SIDES[hemi.casefold()]
-        rows[files] = Row(person, side, names[0], surface, truth, mapped, tuple(maps))
+        rows[files] = SurfaceRow(person, side, names[0], surface, truth, mapped, tuple(maps))
     ordered = sorted(rows.values(), key=lambda row: (row.person, row.hemi, row.name, row.target))
     return TrainingTable(ordered, split_people(given, share, seed), target == "labels")
 
 
-def map_names(rows: Sequence[Row], given: Sequence[str] | None) -> list[str]:
+def map_names(rows: Sequence[SurfaceRow], given: Sequence[str] | None) -> list[str]:
     """A name for each column of maps: as given, or what all of its files are called."""
     columns = list(zip(*(row.maps for row in rows), strict=True))
     called = [sorted({measure_name(path) for path in column}) for column in columns]

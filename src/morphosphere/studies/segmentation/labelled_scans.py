@@ -14,7 +14,7 @@ from morphosphere.io.images import on_grid, read_header, read_image
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.io.volumes import read_label_map, segment_names
 from morphosphere.segmentation.cohort import LabelledScan
-from morphosphere.segmentation.training import Training
+from morphosphere.segmentation.training import TrainedSegmentation
 from morphosphere.segmentation.validation import HeldOut
 from morphosphere.stats.people import visit_of
 
@@ -72,14 +72,16 @@ def mean_scores(held_out: Sequence[HeldOut]) -> dict[str, Floats]:
     return dict(zip(_SCORES, np.vstack([by_region, _mean(by_region)]).T, strict=True))
 
 
-def write_summary(path: Path, trained: Training) -> Path:
+def write_summary(path: Path, trained: TrainedSegmentation) -> Path:
     model, means = trained.model, mean_scores(trained.held_out)
     regions = [*model.labels[1:].tolist(), None], [*model.names[1:], "mean"]
     rows = zip(*regions, *(column.tolist() for column in means.values()), strict=True)
     return write_table(path, ("index", "name", *_SCORES), rows)
 
 
-def write_validation(path: Path, scans: Sequence[LabelledScan], trained: Training) -> Path:
+def write_validation(
+    path: Path, scans: Sequence[LabelledScan], trained: TrainedSegmentation
+) -> Path:
     def rows() -> Iterator[list[object]]:
         model = trained.model
         for scan, held_out in zip(scans, trained.held_out, strict=True):

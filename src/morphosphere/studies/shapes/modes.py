@@ -14,7 +14,7 @@ from morphosphere.io.coefficients import read_coefficients
 from morphosphere.io.files import naming
 from morphosphere.io.tables import read_table, write_records
 from morphosphere.plotting.surfaces import Panel, signed_scale, write_sheet
-from morphosphere.stats.modes import Modes, karhunen_loeve
+from morphosphere.stats.modes import PrincipalModes, karhunen_loeve
 from morphosphere.stats.people import visit_of
 from morphosphere.studies.shapes.tables import file_label
 from morphosphere.surface.shapes.placing import as_series, shape_vectors
@@ -26,16 +26,16 @@ _MOST_BY_DEFAULT, _PEOPLE_PER_MODE = 10, 4
 
 
 @dataclass(frozen=True)
-class Member:
+class ShapeMember:
     """A scan's shapes by structure and side. ``cells`` are its columns, to pass on to a model."""
 
     cells: dict[str, str | None]
     shapes: dict[tuple[str, str], Spharm]
 
 
-def read_members(path: Path) -> list[Member]:
+def read_members(path: Path) -> list[ShapeMember]:
     """In order of ID. ``shape-align`` names a scan PERSON[_SESSION][_side-L]."""
-    table, members = read_table(path, "coefficients"), dict[Any, Member]()
+    table, members = read_table(path, "coefficients"), dict[Any, ShapeMember]()
     others = [n for n in table.columns if n.casefold() not in ("coefficients", "structure")]
     for row, place in enumerate(table.places):
         cells, side = {name: table[name][row] for name in others}, ""
@@ -45,7 +45,7 @@ def read_members(path: Path) -> list[Member]:
             # The name has lost an ID's punctuation.
             cells |= {name: table[name][row] for name in cells if table.find(name)}
         key = [cell or "" for name, cell in cells.items() if name.casefold().endswith("_id")]
-        member = members.setdefault(tuple(key), Member(cells, {}))
+        member = members.setdefault(tuple(key), ShapeMember(cells, {}))
         part = ((table.find("structure") and table["structure"][row]) or "shape", side)
         if part in member.shapes or not (name := table["coefficients"][row]):
             raise InputError(
@@ -62,11 +62,11 @@ def read_members(path: Path) -> list[Member]:
 class Expansion:
     """Each structure's modes. Where scans have two sides, they are those of left minus right."""
 
-    def __init__(self, members: list[Member], count: int | None) -> None:
+    def __init__(self, members: list[ShapeMember], count: int | None) -> None:
         self._members = members
         people = [_person(member) for member in members]
         self._means: dict[str, Floats] = {}
-        self.modes: dict[str, Modes] = {}
+        self.modes: dict[str, PrincipalModes] = {}
         for name in sorted({name for name, _ in members[0].shapes}):
             sides = sorted(side for own, side in members[0].shapes if own == name)
             vectors = shape_vectors(
@@ -145,6 +145,6 @@ class Expansion:
         return write_sheet(path, panels, len(moves), _PANEL, scale)
 
 
-def _person(member: Member) -> str:
+def _person(member: ShapeMember) -> str:
     cell = next(cell for name, cell in member.cells.items() if name.casefold() == "participant_id")
     return visit_of(cell or "").person

@@ -23,7 +23,7 @@ _MOST_PASSES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class MeshLevel:
     """A mesh, its paired half-edges (3m,), and the share (m,) of the original area in each face."""
 
     mesh: Mesh
@@ -40,14 +40,14 @@ class Collapses:
     that remain.
     """
 
-    fine: Level
+    fine: MeshLevel
     edges: Integers
     tails: Integers
     opposite: Integers
     kept: Booleans
 
 
-def finest_level(surface: Mesh) -> tuple[Level, Integers]:
+def finest_level(surface: Mesh) -> tuple[MeshLevel, Integers]:
     """A closed surface with neighbours close in memory, and the new number of each vertex."""
     if not surface.face_areas.any():
         raise InputError("the surface has no area. Check its coordinates.")
@@ -57,10 +57,10 @@ def finest_level(surface: Mesh) -> tuple[Level, Integers]:
     face_order = np.argsort(faces[:, 0], kind="stable")
     mesh = Mesh(surface.vertices[order], faces[face_order])
     areas = surface.face_areas[face_order] + _AREA_FLOOR * surface.face_areas.mean()
-    return Level(mesh, opposite_halfedges(mesh), areas / areas.sum()), numbers
+    return MeshLevel(mesh, opposite_halfedges(mesh), areas / areas.sum()), numbers
 
 
-def coarsen(level: Level, n_vertices: int) -> tuple[Level, list[Collapses]]:
+def coarsen(level: MeshLevel, n_vertices: int) -> tuple[MeshLevel, list[Collapses]]:
     """Collapse short edges until ``n_vertices`` are left. The passes are listed finest first."""
     passes: list[Collapses] = []
     while level.mesh.n_vertices > n_vertices:
@@ -74,7 +74,7 @@ def coarsen(level: Level, n_vertices: int) -> tuple[Level, list[Collapses]]:
     return level, passes
 
 
-def _collapse_pass(fine: Level, most: int) -> tuple[Collapses, Level]:
+def _collapse_pass(fine: MeshLevel, most: int) -> tuple[Collapses, MeshLevel]:
     """Collapse edges that share no vertex: short and harmless ones, or any if those are few."""
     vertices = fine.mesh.vertices
     by_length = _edges_by_length(fine)
@@ -91,7 +91,7 @@ def _collapse_pass(fine: Level, most: int) -> tuple[Collapses, Level]:
     return collapses, _compacted(collapses, shares)
 
 
-def _edges_by_length(level: Level) -> Integers:
+def _edges_by_length(level: MeshLevel) -> Integers:
     edges = np.flatnonzero(np.arange(len(level.opposite)) < level.opposite)
     tails, heads = (level.mesh.vertices.take(e[edges], 0) for e in halfedge_ends(level.mesh.faces))
     lengths = row_norm(heads - tails).astype(np.float32).view(np.int32)
@@ -99,14 +99,14 @@ def _edges_by_length(level: Level) -> Integers:
     return np.asarray(np.sort(lengths.astype(np.int64) << 32 | edges) & 0xFFFFFFFF)
 
 
-def _compacted(collapses: Collapses, shares: Floats) -> Level:
+def _compacted(collapses: Collapses, shares: Floats) -> MeshLevel:
     alive = np.ones(len(shares), bool)
     alive[collapses.edges // 3] = alive[collapses.opposite[collapses.edges] // 3] = False
     live_edges = np.repeat(alive, 3)
     faces = (np.cumsum(collapses.kept, dtype=np.int32) - 1)[collapses.tails[live_edges]]
     opposite = (np.cumsum(live_edges, dtype=np.int32) - 1)[collapses.opposite[live_edges]]
     mesh = Mesh(collapses.fine.mesh.vertices[collapses.kept], faces.reshape(-1, 3))
-    return Level(mesh, opposite, shares[alive])
+    return MeshLevel(mesh, opposite, shares[alive])
 
 
 @inlined

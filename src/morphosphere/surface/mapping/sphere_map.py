@@ -10,7 +10,7 @@ from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import closed_surface
 from morphosphere.surface.distortion import stored_folds
-from morphosphere.surface.mapping.coarsening import TETRAHEDRON, Level, coarsen, finest_level
+from morphosphere.surface.mapping.coarsening import TETRAHEDRON, MeshLevel, coarsen, finest_level
 from morphosphere.surface.mapping.descent import Descent, descend
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
 from morphosphere.surface.mapping.relaxation import compliances, relax
@@ -75,8 +75,8 @@ def require_one_to_one(sphere: Mesh) -> None:
         )
 
 
-def _coarse_to_fine(finest: Level, bulk: float) -> Descent:
-    def rest_of(level: Level) -> Rest:
+def _coarse_to_fine(finest: MeshLevel, bulk: float) -> Descent:
+    def rest_of(level: MeshLevel) -> Rest:
         rounding = _ROUNDING if level is finest else _COARSE_ROUNDING
         return rest_shapes(level.mesh, 8 * np.pi * level.shares, bulk, rounding)
 
@@ -105,7 +105,7 @@ def _tetrahedron(mesh: Mesh) -> Floats:
 
 
 def _optimise(
-    level: Level, rest: Rest, points: Floats, coarser: Coarser | None
+    level: MeshLevel, rest: Rest, points: Floats, coarser: Coarser | None
 ) -> tuple[Descent, Multilevel]:
     """Alternate local relaxation, which frees squeezed faces, with steps of the whole mesh."""
     faces, steps = level.mesh.faces, 0

@@ -22,7 +22,7 @@ LEAST_RIGID_SCORE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Registration:
+class SphereRegistration:
     """A unit sphere in template space, and how well its pattern matches.
 
     ``rotation`` (3, 3) takes a point x of the given sphere to ``rotation @ x`` before the warp.
@@ -50,7 +50,7 @@ def register(
     *,
     rigid_only: bool = False,
     stiffness: float = 1.0,
-) -> Registration:
+) -> SphereRegistration:
     """Move a surface's spherical map so that its sulci lie on the template's.
 
     A search over all rotations is followed, unless ``rigid_only``, by a warp without folds; a
@@ -75,7 +75,7 @@ def register(
         result = warp(pattern.maps, fixed, precisions, start, stiffness)
         points = carried(points, result.points)
         score = depth_score(pattern.maps, fixed, result.points)
-    return Registration(
+    return SphereRegistration(
         sphere=untangled(sphere.with_vertices(points), sphere),
         rotation=rotation,
         score=score,

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
-from morphosphere.surface.shapes.matching import Match, best_rotations, match
+from morphosphere.surface.shapes.matching import ShapeMatch, best_rotations, match
 from morphosphere.surface.shapes.posing import steady_poses
 from morphosphere.surface.shapes.rotation import reparametrised
 from morphosphere.surface.shapes.series import mirrored, on_ellipsoid_axes, power_spectrum
@@ -31,7 +31,7 @@ class AlignedShape:
     """One shape with the template's sphere: where it was scanned, and laid on the mean.
 
     ``distance`` is the root mean square distance to the mean in mm, ``degrees`` the rotation that
-    took it there, and ``margin`` that of ``Match``. ``flags`` are reasons to look at it.
+    took it there, and ``margin`` that of ``ShapeMatch``. ``flags`` are reasons to look at it.
     """
 
     in_place: Spharm
@@ -110,7 +110,9 @@ def _most_typical(members: list[Spharm]) -> Spharm:
     return members[int(np.linalg.norm(amplitudes - np.median(amplitudes, axis=0), axis=1).argmin())]
 
 
-def _procrustes(shapes: list[Spharm], matches: list[Match], size: str) -> tuple[Floats, Rotation]:
+def _procrustes(
+    shapes: list[Spharm], matches: list[ShapeMatch], size: str
+) -> tuple[Floats, Rotation]:
     """Aligned coefficients (shapes, k, 3), and the rotation that each was given."""
     coefficients = np.array([shape.coefficients for shape in shapes])
     centred = np.array([shape.weighted[1:] for shape in shapes])

@@ -17,7 +17,7 @@ _STEPS = 8
 _DISTINCT = np.radians(45)
 
 
-class Match(NamedTuple):
+class ShapeMatch(NamedTuple):
     """The turn of the sphere, and the rotation in space that then lays the shape on the template.
 
     ``misfit`` is the distance left, as a share of the shape's size. ``margin`` is the misfit of
@@ -30,7 +30,7 @@ class Match(NamedTuple):
     margin: float
 
 
-def match(shape: Floats, template: Floats, pose_penalty: float = POSE_PENALTY) -> Match:
+def match(shape: Floats, template: Floats, pose_penalty: float = POSE_PENALTY) -> ShapeMatch:
     """Both are weighted coefficients (k, 3) on their ellipsoid's axes. Only rotations are tried.
 
     All 24 ways to pair the axes are refined, since two of them may be nearly equal in length.
@@ -46,7 +46,7 @@ def match(shape: Floats, template: Floats, pose_penalty: float = POSE_PENALTY) -
     best = int((misfits * (1 + pose_penalty * np.sin(rotations.magnitude() / 2) ** 2)).argmin())
     rivals = misfits[(rotations * rotations[best].inv()).magnitude() > _DISTINCT]
     margin = rivals.min(initial=np.inf) / misfits[best]
-    return Match(turns[best], rotations[best], float(misfits[best]), float(margin))
+    return ShapeMatch(turns[best], rotations[best], float(misfits[best]), float(margin))
 
 
 def best_rotations(shapes: Floats, template: Floats) -> Floats:

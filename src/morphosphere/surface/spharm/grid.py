@@ -19,7 +19,7 @@ from morphosphere.core.harmonics import degrees_and_orders, legendre_table
 _BLOCK = 28
 
 
-class Grid:
+class RingGrid:
     """Rings at angles ``theta``, symmetric about the equator, of equally spaced longitudes.
 
     Values on the grid are arrays [longitude, ring, channel]; their Fourier transforms along
@@ -40,7 +40,7 @@ class Grid:
         ]
 
     @cached_property
-    def single(self) -> "Grid":
+    def single(self) -> "RingGrid":
         """The same grid in float32: twice as fast, and right to about 1e-7."""
         grid = copy.copy(self)
         grid._table = self._table.astype(np.float32, order="C")
@@ -108,17 +108,17 @@ def _fast_even(least: int) -> int:
 
 
 @lru_cache(maxsize=2)
-def product_grid(degree: int) -> Grid:
+def product_grid(degree: int) -> RingGrid:
     """Equal angles, close enough to determine the product of two series of this degree."""
     rings = 2 * int(fft.next_fast_len(degree + 1))
     north = (np.arange(rings // 2) + 0.5) * np.pi / rings
-    return Grid(degree, mirrored(north), _fast_even(4 * degree + 2))
+    return RingGrid(degree, mirrored(north), _fast_even(4 * degree + 2))
 
 
 @lru_cache(maxsize=2)
-def gauss_grid(degree: int) -> tuple[Grid, Floats]:
+def gauss_grid(degree: int) -> tuple[RingGrid, Floats]:
     """The least grid that integrates such a product, in float32, and its weights per ring."""
     half = degree // 2 + 1
     heights, weights = roots_legendre(2 * half)
-    grid = Grid(degree, mirrored(np.arccos(-heights[:half])), _fast_even(2 * degree + 2)).single
+    grid = RingGrid(degree, mirrored(np.arccos(-heights[:half])), _fast_even(2 * degree + 2)).single
     return grid, np.tile(weights[:half], 2) * 2 * np.pi / grid.longitudes

@@ -14,7 +14,7 @@ from scipy import fft
 from morphosphere.core.arrays import Complexes, Floats
 from morphosphere.core.harmonics import angles
 from morphosphere.core.threads import threaded_map
-from morphosphere.surface.spharm.grid import Grid, gauss_grid, product_grid
+from morphosphere.surface.spharm.grid import RingGrid, gauss_grid, product_grid
 from morphosphere.surface.spharm.scattered import ring_spectra
 
 _LEAST_DENSITY = 0.05
@@ -116,7 +116,7 @@ class NormalEquations:
         return np.repeat(inverse.astype(np.float32), self._density.shape[2], axis=2)
 
 
-def _multiply(grid: Grid, weights: Floats, packed: Floats) -> Floats:
+def _multiply(grid: RingGrid, weights: Floats, packed: Floats) -> Floats:
     values = grid.synthesise(packed)
     values *= weights
     return grid.adjoint(values)

@@ -12,7 +12,7 @@ from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, angles
 from morphosphere.core.threads import threaded_map
-from morphosphere.surface.spharm.grid import Grid, product_grid
+from morphosphere.surface.spharm.grid import RingGrid, product_grid
 
 # One thread per transform: finufft's own threads would add in a varying order.
 _OPTIONS = {"nthreads": 1, "modeord": 1, "spread_sort": 0}
@@ -56,7 +56,7 @@ def evaluate_columns(coefficients: Floats, degree: int, points: Floats) -> Float
 
 
 def ring_spectra(
-    grid: Grid, theta: Floats, phi: Floats, pair: Floats, band: int, accuracy: float
+    grid: RingGrid, theta: Floats, phi: Floats, pair: Floats, band: int, accuracy: float
 ) -> Complexes:
     """Move one or two columns of weights (n, c) from points onto the grid, as spectra.
 
@@ -89,7 +89,7 @@ def _scales(columns: Floats) -> Floats:
     return np.where(largest > 0, largest, 1.0)
 
 
-def _modes(grid: Grid, spectra: Complexes) -> Complexes:
+def _modes(grid: RingGrid, spectra: Complexes) -> Complexes:
     """Fourier coefficients [phi, theta] of one or two series, joined, from their spectra."""
     rings, frequencies = len(grid.theta), _frequencies(grid.degree)
     direct, past_pole = _ring_positions(rings)
@@ -110,7 +110,7 @@ def _frequencies(band: int) -> Integers:
     return np.roll(np.arange(-band, band + 1), -band)
 
 
-def _half_step(grid: Grid, frequencies: Integers) -> Complexes:
+def _half_step(grid: RingGrid, frequencies: Integers) -> Complexes:
     """The phase that comes from the first ring lying half a step from the pole."""
     return np.asarray(np.exp(1j * frequencies * grid.theta[0]))
 
