@@ -16,7 +16,7 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.workflows.graph import Graph, Output, Step
 from morphosphere.workflows.group import ModelSteps, Outcome
 
-_SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "permutations", "seed")
+_SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "ignore_columns", "permutations", "seed")
 
 
 # A ``Structure``, or the same of an image that an earlier step makes.

@@ -34,7 +34,8 @@ def picture(
     import numpy as np
 
     from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
-    from morphosphere.plotting import surfaces as pictures
+    from morphosphere.plotting import colour_scale, greys, region_colours, write_sheet, write_views
+    from morphosphere.plotting.surfaces import piece_panels
     from morphosphere.studies.surfaces.masked_maps import read_masked
 
     if not 1 <= zoom <= _MOST_ZOOM:
@@ -42,18 +43,18 @@ def picture(
     mesh = read_surface(surface, topology="any")
     size, side = mesh.n_vertices, hemisphere(surface, values, labels, mask, p_values, shading)
     sulci = read_single_map(shading, size, side) > 0 if shading else np.zeros(size, bool)
-    colours, scale = pictures.greys(sulci), None
+    colours, scale = greys(sulci), None
     if labels:
-        colours = pictures.region_colours(read_labels(labels, size, side), colours)
+        colours = region_colours(read_labels(labels, size, side), colours)
     if values:
         data = read_masked(values, mesh, mask, side, single=True)
-        scale = pictures.colour_scale(data, legend, signed=signed, limit=limit and abs(limit))
+        scale = colour_scale(data, legend, signed=signed, limit=limit and abs(limit))
         if p_values:
             data[~(read_single_map(p_values, size, side) <= alpha)] = np.nan
         colours = scale.colours(data, colours)
     path = out_dir / "picture.png"
     if pieces:
-        panels = pictures.piece_panels(mesh, colours, read_labels(pieces, size))
+        panels = piece_panels(mesh, colours, read_labels(pieces, size))
         width = 160 if len(panels) > 4 else 300
-        return Picture(pictures.write_sheet(path, panels, 8, width, scale, zoom=zoom))
-    return Picture(pictures.write_views(path, mesh, colours, side, scale, zoom=zoom))
+        return Picture(write_sheet(path, panels, 8, width, scale, zoom=zoom))
+    return Picture(write_views(path, mesh, colours, side, scale, zoom=zoom))

@@ -18,7 +18,8 @@ def registration_check(
     import numpy as np
 
     from morphosphere.io.surfaces import hemisphere, read_single_map, read_surface
-    from morphosphere.plotting.surfaces import colour_scale, write_views
+    from morphosphere.plotting.colours import colour_scale
+    from morphosphere.plotting.surfaces import write_views
 
     mesh, side = read_surface(inflated, topology="any"), hemisphere(depth, template_depth, inflated)
     own, expected = (

@@ -18,7 +18,7 @@ def shape_summary(
     from morphosphere.core.icosphere import icosphere
     from morphosphere.io.coefficients import read_coefficients
     from morphosphere.io.tables import write_table
-    from morphosphere.plotting import surfaces as pictures
+    from morphosphere.plotting import Panel, signed_scale, write_sheet
     from morphosphere.surface.shapes.series import enclosed_volume, power_spectrum
     from morphosphere.surface.spharm.geometry import spharm_geometry
     from morphosphere.surface.spharm.scattered import evaluate_spharm
@@ -27,15 +27,15 @@ def shape_summary(
     if len(names) != len(shapes) or len({shape.degree for shape in shapes}) != 1:
         raise InputError(f"give {len(shapes)} names, for {len(shapes)} shapes of one degree.")
     grid, rows, panels = icosphere(4), [], []
-    scale = pictures.signed_scale(0.5, "Mean curvature (1/mm), seen from above")
+    scale = signed_scale(0.5, "Mean curvature (1/mm), seen from above")
     for name, shape in zip(names, shapes, strict=True):
         found = spharm_geometry(shape, grid.vertices)
         area = found.area_element @ grid.vertex_areas
         rows.append([name, enclosed_volume(shape), area, *power_spectrum(shape)])
         mesh = grid.with_vertices(evaluate_spharm(shape, grid.vertices))
-        panels.append(pictures.Panel(name, mesh, scale.colours(found.curvature.mean)))
+        panels.append(Panel(name, mesh, scale.colours(found.curvature.mean)))
     powers = [f"power_{degree + 1}" for degree in range(shapes[0].degree)]
     return ShapeSummary(
         write_table(out_dir / "shapes.tsv", ["name", "volume_mm3", "area_mm2", *powers], rows),
-        pictures.write_sheet(out_dir / "shapes.png", panels, columns=6, size=200, scale=scale),
+        write_sheet(out_dir / "shapes.png", panels, columns=6, size=200, scale=scale),
     )

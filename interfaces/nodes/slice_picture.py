@@ -23,8 +23,8 @@ def slice_picture(
     from morphosphere.core.arrays import Floats
     from morphosphere.io.files import naming
     from morphosphere.io.images import on_grid, read_image
+    from morphosphere.plotting.colours import colour_scale
     from morphosphere.plotting.slices import write_overlay
-    from morphosphere.plotting.surfaces import colour_scale
 
     ground = read_image(background).upright()
 

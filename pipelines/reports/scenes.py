@@ -14,7 +14,7 @@ from morphosphere.pipelines.bids.names import as_label, first_named
 from morphosphere.pipelines.reports.measurements import in_words, raised
 from morphosphere.pipelines.reports.surface_view import Part, surface_view
 from morphosphere.pipelines.store.status import Status
-from morphosphere.plotting.surfaces import ColourScale, colour_scale
+from morphosphere.plotting.colours import ColourScale, colour_scale
 from morphosphere.studies.glm.results import ALPHA
 
 _GAP_MM = 4.0

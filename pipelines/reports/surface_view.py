@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
-from morphosphere.plotting.surfaces import ColourScale
+from morphosphere.plotting.colours import ColourScale
 
 _LARGEST_CODE, _VALUE_STEPS, _STEPS_PER_EDGE, _COLOURS = 2**16 - 1, 4000, 30, 64
 

@@ -6,6 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import networkx as nx
+
 _SOURCES = "input files"
 _BOX_HEIGHT, _ROW, _LANE, _GUTTER, _MARGIN = 24, 34, 12, 40, 6
 _LETTER, _PADDING, _SWEEPS = 6.9, 16, 4
@@ -20,19 +22,20 @@ class Box:
     depth: int
     node: str = ""
     steps: list[str] = field(default_factory=list)
-    parents: list["Box"] = field(default_factory=list)
-    children: list["Box"] = field(default_factory=list)
     x: float = 0
     y: float = 0
     width: float = 0
 
     @property
     def title(self) -> str:
+        """The node's name, with the number of its steps if there are several."""
         count = len(self.steps)
         return f"{self.node} \N{MULTIPLICATION SIGN}{count}" if count > 1 else self.node
 
 
 class Arrow(NamedTuple):
+    """``path`` is in the notation of SVG."""
+
     start: Box
     end: Box
     path: str
@@ -50,43 +53,42 @@ class Drawing(NamedTuple):
 
 def workflow_drawing(activities: Records, entities: Records) -> Drawing:
     """From left to right. An arrow is left out where a chain of others says the same."""
-    boxes, ancestors, chains = _boxes(activities, entities), dict[Box, set[Box]](), []
-    columns: list[list[Box]] = [[] for _ in range(boxes[-1].depth + 1)]
-    lanes: dict[tuple[Box, int], Box] = {}
-    for box in boxes:
-        remote = set[Box]().union(*(ancestors[parent] for parent in box.parents))
-        ancestors[box] = remote.union(box.parents)
-        for parent in (parent for parent in box.parents if parent not in remote):
-            # Arrows from one box share their way, until each turns off.
-            depths = range(parent.depth + 1, box.depth)
-            chains.append([parent, *(lanes.setdefault((parent, d), Box(d)) for d in depths), box])
-    for box in (*boxes, *lanes.values()):
-        box.parents = []
-        columns[box.depth].append(box)
-    for before, after in dict.fromkeys(pair for chain in chains for pair in pairwise(chain)):
-        before.children.append(after)
-        after.parents.append(before)
-    width, height = _place([column for column in columns if column])
+    graph = _box_graph(activities, entities)
+    needed, lanes = nx.transitive_reduction(graph), dict[tuple[Box, int], Box]()
+    # Arrows from one box share their way, until each turns off.
+    chains = [
+        [a, *(lanes.setdefault((a, d), Box(d)) for d in range(a.depth + 1, b.depth)), b]
+        for a, b in graph.edges
+        if needed.has_edge(a, b)
+    ]
+    ways = nx.create_empty_copy(graph)
+    for chain in chains:
+        nx.add_path(ways, chain)
+    width, height = _place(ways)
     arrows = [Arrow(chain[0], chain[-1], _path(chain)) for chain in chains]
-    return Drawing(width, height, _BOX_HEIGHT, boxes, arrows)
+    return Drawing(width, height, _BOX_HEIGHT, list(graph), arrows)
 
 
-def _boxes(activities: Records, entities: Records) -> list[Box]:
-    """In order of depth. Activities are stored in an order that they can run in."""
+def _box_graph(activities: Records, entities: Records) -> nx.DiGraph:
+    """A step's depth is the length of the longest chain of steps that leads to it."""
     makers = {entity["Id"]: entity.get("GeneratedBy", [_SOURCES])[0] for entity in entities}
+    steps = nx.DiGraph()
+    steps.add_nodes_from([_SOURCES, *(activity["Id"] for activity in activities)])
+    steps.add_edges_from((makers[u], a["Id"]) for a in activities for u in a["Used"] if u in makers)
+    depths = {
+        step: d for d, layer in enumerate(nx.topological_generations(steps)) for step in layer
+    }
     homes, boxes = {_SOURCES: Box(0, _SOURCES)}, dict[tuple[int, str], Box]()
     for activity in activities:
-        parents = [homes[makers[used]] for used in activity["Used"] if used in makers]
-        depth = 1 + max((parent.depth for parent in parents), default=-1)
-        box = boxes.setdefault((depth, activity["Label"]), Box(depth, activity["Label"]))
-        box.steps.append(activity["Step"])
-        box.parents = list(dict.fromkeys(box.parents + parents))
-        homes[activity["Id"]] = box
-    return sorted([homes[_SOURCES], *boxes.values()], key=lambda box: box.depth)
+        place = depths[activity["Id"]], activity["Label"]
+        homes[activity["Id"]] = boxes.setdefault(place, Box(*place))
+        boxes[place].steps.append(activity["Step"])
+    return nx.relabel_nodes(steps, homes)
 
 
-def _place(columns: list[list[Box]]) -> tuple[float, float]:
+def _place(ways: nx.DiGraph) -> tuple[float, float]:
     """Sweeps that sort each column by where its neighbours lie leave few crossings."""
+    columns = [[box for box in ways if box.depth == d] for d in sorted({b.depth for b in ways})]
     height = max(sum(map(_room, column)) for column in columns) + 2 * _MARGIN
     left: float = _MARGIN
     for column in columns:
@@ -95,11 +97,9 @@ def _place(columns: list[list[Box]]) -> tuple[float, float]:
             box.x, box.width = left, width
         left += width + _GUTTER
         _stack(column, height)
-    for sweep in range(2 * _SWEEPS + 1):
-        for column in columns[:: -1 if sweep % 2 else 1]:
-            near = {box: (box.children if sweep % 2 else box.parents) or [box] for box in column}
-            wanted = {box: fmean(other.y for other in own) for box, own in near.items()}
-            column.sort(key=wanted.__getitem__)
+    for order, near in [(1, ways.pred), (-1, ways.succ)] * _SWEEPS + [(1, ways.pred)]:
+        for column in columns[::order]:
+            column.sort(key=lambda box: fmean(other.y for other in near[box] or [box]))
             _stack(column, height)
     return left - _GUTTER + _MARGIN, height
 

@@ -9,8 +9,8 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
 from morphosphere.io.fsaverage import fsaverage_map, fsaverage_surface
+from morphosphere.plotting.colours import as_image, greys, signed_scale, write_with_scale
 from morphosphere.plotting.odfs import close_up
-from morphosphere.plotting.surfaces import as_image, greys, signed_scale, write_with_scale
 from morphosphere.surface.rendering import render
 
 _HEIGHT, _TITLE_HEIGHT, _GAP = 300, 34, 24

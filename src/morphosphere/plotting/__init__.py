@@ -1,1 +1,5 @@
 """Pictures of surfaces, slices and ODFs, and plots of what a model found."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from morphosphere.core.arrays import Floats, nearest_rotations
 from morphosphere.manifolds.articulated import poses_of
 from morphosphere.manifolds.product import RigidMotions
+from morphosphere.plotting.figures import house_style
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MAX_CHAINS = len(_COLOURS)
@@ -31,7 +31,7 @@ def draw_chains(
     ``landmarks`` (levels, 3, 3) are each in its own part's frame.
     """
     upright = _upright(poses_of(mean))
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+    with house_style(font_size=9):
         figure = Figure((2.1 * (len(panels) + 1), 8), layout="constrained")
         axes = figure.subplots(2, len(panels) + 1, sharex=True, sharey=True, squeeze=False)
         for (view, across, sign), row in zip(_VIEWS, axes, strict=True):
@@ -66,7 +66,6 @@ def _draw(
         panel.plot(*dots.T, ".", color=colour, markersize=4)
     panel.plot([], [], color=colour, label=label)
     panel.set_aspect("equal")
-    panel.spines[["top", "right"]].set_visible(False)
 
 
 def _upright(poses: Floats) -> Floats:

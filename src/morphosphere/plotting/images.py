@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from morphosphere.core.arrays import Floats
 from morphosphere.core.volume import Volume
-from morphosphere.plotting.slices import slice_tile, slice_title, tiled
+from morphosphere.plotting.slices import slice_tile, slice_title, tiled, windowed
 
 _PANEL_PIXELS = 480
 
@@ -17,7 +16,7 @@ def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
     fixed, registered = fixed.upright(), registered.upright()
     centre, tiles = np.array(fixed.grid) // 2, []
     for axis in [fixed.grid.index(1)] if 1 in fixed.grid else range(3):
-        red, green = (_greys(one.values.take(centre[axis], axis)) for one in (fixed, registered))
+        red, green = (windowed(one.values.take(centre[axis], axis)) for one in (fixed, registered))
         rgb, title = np.dstack([red, green, red]), slice_title(fixed.affine, axis, centre)
         tiles.append(slice_tile(rgb, fixed.voxel_size, axis, title, _PANEL_PIXELS))
     tiled(tiles, 3).save(path)
@@ -26,12 +25,6 @@ def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
 
 def draw_slice(path: Path, image: Volume) -> Path:
     """One pixel for each voxel."""
-    greys = _greys(np.rot90(image.upright().values.squeeze()))
+    greys = windowed(np.rot90(image.upright().values.squeeze()))
     Image.fromarray((255 * greys).astype(np.uint8)).save(path)
     return path
-
-
-def _greys(values: Floats) -> Floats:
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    low, high = np.percentile(values, [0.2, 99.8])
-    return np.asarray(((values - low) / (high - low or 1)).clip(0, 1))

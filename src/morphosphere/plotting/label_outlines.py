@@ -7,7 +7,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.volume import Volume
-from morphosphere.plotting.slices import slice_tile, slice_title, tiled
+from morphosphere.plotting.slices import slice_tile, slice_title, tiled, windowed
 from morphosphere.segmentation.rasters import Raster
 
 _PIXELS = 300
@@ -37,9 +37,7 @@ def write_outlines(path: Path, image: Volume, labels: Volume, numbers: Integers)
 def _outlined(grey: Floats, labels: Integers, numbers: Integers, size: Integers) -> Floats:
     """Colours of ``size`` square pixels, so that an outline is thinner than a voxel."""
     pixels = np.ix_(*(np.arange(n) * old // n for n, old in zip(size, grey.shape, strict=True)))
-    grey = np.nan_to_num(grey, posinf=0, neginf=0)
-    low, high = np.percentile(grey, [1, 99])
-    rgb = np.repeat(((grey[pixels] - low) / (high - low or 1))[..., None], 3, axis=-1)
+    rgb = np.repeat(windowed(grey, 1)[pixels][..., None], 3, axis=-1)
     labels = labels[pixels]
     edge = np.any([labels != np.roll(labels, step, axis) for step in (1, -1) for axis in (0, 1)], 0)
     for index, number in enumerate(numbers):

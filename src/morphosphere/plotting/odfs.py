@@ -13,8 +13,8 @@ from morphosphere.core.volume import Volume
 from morphosphere.diffusion.glyphs import glyph_mesh, tensor_odfs
 from morphosphere.diffusion.measures import generalised_fa
 from morphosphere.diffusion.tensor import anisotropy, tensor_matrices
+from morphosphere.plotting.colours import as_image, write_with_scale
 from morphosphere.plotting.slices import THIN, cuts, slice_tile, slice_title, tiled, titled
-from morphosphere.plotting.surfaces import as_image, write_with_scale
 from morphosphere.surface.rendering import render
 
 _WINDOW, _GLYPH_PIXELS = (32, 20), 38

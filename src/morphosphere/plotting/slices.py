@@ -9,11 +9,18 @@ from PIL import Image, ImageDraw, ImageFont
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
-from morphosphere.plotting.surfaces import ColourScale, write_with_scale
+from morphosphere.plotting.colours import ColourScale, as_image, write_with_scale
 
 THIN = 8
 _SIDE_LETTERS = ("PA", "LR", "LR")
 _TILE, _TITLE_HEIGHT = 300, 20
+
+
+def windowed(values: Floats, percent: float = 0.2) -> Floats:
+    """Greys from 0 to 1, with that percentage of the values black and as many white."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    low, high = np.percentile(values, [percent, 100 - percent])
+    return np.asarray(((values - low) / (high - low or 1)).clip(0, 1))
 
 
 def slice_title(affine: Floats, axis: int, voxel: Floats | Integers) -> str:
@@ -27,14 +34,14 @@ def slice_tile(
     """One slice (across, up, 3) of an upright volume, to scale, with its sides named."""
     extent = np.delete(voxel_size, axis) * rgb.shape[:2]
     size = np.maximum(np.rint(width * extent / extent.max()), 1).astype(int)
-    pixels = np.rint(255 * np.clip(rgb, 0, 1)).astype(np.uint8).transpose(1, 0, 2)[::-1]
-    image = Image.fromarray(pixels).resize(tuple(size.tolist()), Image.Resampling.NEAREST)
+    image = as_image(np.rot90(rgb.clip(0, 1))).resize(size.tolist(), Image.Resampling.NEAREST)
     tile = Image.new("RGB", (width, width))
     tile.paste(image, tuple(((width - size) // 2).tolist()))
     return titled(tile, axis, title)
 
 
 def titled(image: Image.Image, axis: int, title: str) -> Image.Image:
+    """Put a strip above a slice, with its title and the letters of its two sides."""
     canvas = Image.new("RGB", (image.width, image.height + _TITLE_HEIGHT))
     canvas.paste(image, (0, _TITLE_HEIGHT))
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
@@ -45,6 +52,7 @@ def titled(image: Image.Image, axis: int, title: str) -> Image.Image:
 
 
 def tiled(tiles: Sequence[Image.Image], columns: int) -> Image.Image:
+    """Lay pictures out in rows, on black."""
     width, height = max(tile.width for tile in tiles), max(tile.height for tile in tiles)
     columns = min(columns, len(tiles))
     canvas = Image.new("RGB", (columns * width, -(-len(tiles) // columns) * height))
@@ -81,6 +89,6 @@ def write_overlay(
             a.take(int(voxel[axis]), axis) for a in (greys, np.where(visible, values, np.nan))
         )
         rgb = scale.colours(plane.ravel(), grey.reshape(-1, 1)).reshape(*grey.shape, 3)
-        title = slice_title(ground.affine, axis, voxel) + ", the peak" * (voxel is peak)
+        title = slice_title(ground.affine, axis, voxel) + (", the peak" if voxel is peak else "")
         tiles.append(slice_tile(rgb, ground.voxel_size, axis, title))
     return write_with_scale(path, tiled(tiles, 4), scale)

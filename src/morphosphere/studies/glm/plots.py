@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -14,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from scipy.interpolate import Akima1DInterpolator
 
 from morphosphere.io.tables import read_table
+from morphosphere.plotting.figures import house_style
 from morphosphere.stats.design import plotted_variables
 from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.glm.results import VARIABLE_ENDING
@@ -24,13 +24,6 @@ _SIDES = {"L": "left ", "R": "right "}
 _GOLDEN = (5**0.5 - 1) / 2
 _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _OVER_POINTS = {"zorder": 3, "path_effects": [withStroke(linewidth=3.5, foreground="white")]}
-_STYLE: Any = {
-    "pdf.fonttype": 42,
-    "text.parse_math": False,
-    "axes.formatter.useoffset": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
 
 
 class Plotter:
@@ -134,9 +127,8 @@ class Plotter:
                 set(cells), key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(12), text)
             )
             places = cells.map(levels.index)
-        axes.set_xticks(
-            range(len(levels)), [_short(level) for level in levels], rotation=45 * (len(levels) > 3)
-        )
+        tilt = 45 if len(levels) > 3 else 0
+        axes.set_xticks(range(len(levels)), [*map(_short, levels)], rotation=tilt)
         axes.set_xlim(-0.5, len(levels) - 0.5)
         return places
 
@@ -149,7 +141,7 @@ class Plotter:
         draw: Callable[[Any, Any], None],
     ) -> Path:
         clusters = list(everyone.groupby(level="number", sort=False))[:_MOST_CLUSTERS]
-        with matplotlib.rc_context(_STYLE):
+        with house_style():
             figure = Figure(
                 (0.8 + 1.2 * bool(by) + 2.7 * len(clusters), 3.3), 100, layout="constrained"
             )

@@ -13,7 +13,8 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.io.coefficients import read_coefficients
 from morphosphere.io.files import naming
 from morphosphere.io.tables import read_table, write_records
-from morphosphere.plotting.surfaces import Panel, signed_scale, write_sheet
+from morphosphere.plotting.colours import signed_scale
+from morphosphere.plotting.surfaces import Panel, write_sheet
 from morphosphere.stats.modes import PrincipalModes, karhunen_loeve
 from morphosphere.stats.people import visit_of
 from morphosphere.studies.shapes.tables import file_label

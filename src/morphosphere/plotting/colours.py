@@ -1,0 +1,82 @@
+"""Turn values and regions into colours, and put a colour bar under a picture.
+
+matplotlib is slow to import and writes to the home folder, so it is loaded only when needed.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """Values from ``low`` to ``high`` in one of matplotlib's colour maps, named by ``palette``."""
+
+    low: float
+    high: float
+    palette: str
+    legend: str
+
+    def colours(self, values: Floats, background: Floats | float = 0.8) -> Floats:
+        """RGB (n, 3), with the background where values are NaN."""
+        from matplotlib import colormaps
+
+        shares = (np.nan_to_num(values) - self.low) / (self.high - self.low)
+        coloured = colormaps[self.palette](shares.clip(0, 1))[:, :3]
+        return np.where(np.isnan(values)[:, None], background, coloured)
+
+
+def colour_scale(
+    values: Floats, legend: str, *, signed: bool, limit: float | None = None
+) -> ColourScale:
+    """Blue to red about zero, or dark to bright; by default over the central 98% of the values."""
+    if limit is not None and not 0 <= limit < np.inf:
+        raise InputError(f"limit must be 0 or more, not {limit}.")
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [1, 99]) if len(known) else (0.0, 1.0)
+    if signed:
+        return signed_scale(limit or max(-low, high) or 1.0, legend)
+    low, high = (0.0, limit) if limit else (low, high)
+    return ColourScale(low, high if high > low else low + 1, "viridis", legend)
+
+
+def signed_scale(limit: float, legend: str) -> ColourScale:
+    """Blue at minus the limit, through white, to red at the limit."""
+    return ColourScale(-limit, limit, "RdBu_r", legend)
+
+
+def greys(dark: Booleans) -> Floats:
+    """RGB (n, 3) of an uncoloured surface, darker where marked, as in sulci."""
+    return np.where(dark, 0.62, 0.85)[:, None] * np.ones(3)
+
+
+def region_colours(labels: Labels, background: Floats) -> Floats:
+    """RGB (n, 3) from the label table. Transparent regions keep the background."""
+    colours = background.copy()
+    for key, region in labels.regions.items():
+        if region.colour[3] > 0:
+            colours[labels.keys == key] = region.colour[:3]
+    return colours
+
+
+def write_with_scale(
+    path: Path, image: Image.Image, scale: ColourScale | None = None, *, zoom: int = 1
+) -> Path:
+    """Save a finished picture, over a colour bar if it has one."""
+    if scale:
+        from morphosphere.plotting.figures import with_colour_bar
+
+        image = with_colour_bar(image, scale.low, scale.high, scale.palette, scale.legend, zoom)
+    image.save(path)
+    return path
+
+
+def as_image(rgb: Floats) -> Image.Image:
+    """From (rows, columns, 3) between 0 and 1."""
+    return Image.fromarray(np.round(255 * rgb).astype(np.uint8))
