@@ -103,13 +103,13 @@ def parcellate(clock, surface, sphere, hemi, model):
     from pathlib import Path
 
     from morphosphere.studies.parcellation.features import model_inputs
-    from morphosphere.studies.parcellation.stored_models import load_model
+    from morphosphere.studies.parcellation.stored_models import load_surface_model
 
     def labels():
         found = model_inputs(trained, Path(surface), hemi, Path(sphere), None, None)
         return trained.labels(found.features, found.placed.points, hemi)
 
-    trained = load_model(model)
+    trained = load_surface_model(model)
     clock(labels)
 
 

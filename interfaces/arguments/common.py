@@ -1,7 +1,7 @@
-"""Inputs that several nodes share, so that each is described once."""
+"""Inputs and results that several nodes share, so that each is described once."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 Surface = Annotated[Path, "Closed surface, in mm: FreeSurfer or GIFTI."]
 Sphere = Annotated[Path, "Its spherical map, in the same vertex order."]
@@ -31,3 +31,21 @@ Lookup = Annotated[
     Path | None, "Table of label names: a BIDS dseg.tsv or a FreeSurfer LUT. An aseg needs none."
 ]
 MaxChange = Annotated[float, "Refuse if repair changes more than this share of the volume."]
+
+
+class Drawn(NamedTuple):
+    """A picture, as PNG."""
+
+    picture: Path
+
+
+class Resampled(NamedTuple):
+    """The input on the other sphere's vertices, as GIFTI."""
+
+    resampled: Path
+
+
+class Thickness(NamedTuple):
+    """A map of the distance between white and pial surfaces, in mm."""
+
+    thickness: Path

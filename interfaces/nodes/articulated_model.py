@@ -4,8 +4,6 @@ from typing import Annotated, NamedTuple
 from morphosphere.interfaces.arguments import geometry
 from morphosphere.interfaces.engine.signature import ListsFiles
 
-_DRAWN_MODES, _DRAWN_DEVIATIONS = 6, 3
-
 
 class ArticulatedModel(NamedTuple):
     picture: Path
@@ -46,8 +44,6 @@ def articulated_model(
     Each person counts once. points.tsv lists every scan's joints and scores, ready for
     manifold-test with --manifold se3.
     """
-    import numpy as np
-
     from morphosphere.io.arrays import write_array
     from morphosphere.plotting.chains import draw_chains
     from morphosphere.studies.points import chain_outputs
@@ -59,27 +55,16 @@ def articulated_model(
     sample = Sample.of("se3", chains.joints, length)
     people = chain_outputs.people_means(chains, sample, range(len(chains.visits)))
     model = fit_modes(sample.manifold, people, method, modes)
-    mean, panels = sample.as_stored(model.mean_), {}
-    steps = _DRAWN_DEVIATIONS * np.diag(np.sqrt(model.explained_variance_))
-    for index, step in enumerate(steps[:_DRAWN_MODES]):
-        ends = sample.as_stored(model.inverse_transform([-step, step]))
-        title = f"Mode {index + 1}: {model.explained_variance_ratio_[index]:.0%}"
-        panels[title] = {f"-{_DRAWN_DEVIATIONS} SD": ends[0], f"+{_DRAWN_DEVIATIONS} SD": ends[1]}
+    mean, panels = sample.as_stored(model.mean_), chain_outputs.mode_ends(sample, model)
     if by:
         panels[f"By {by}"] = chain_outputs.means_by(chains, sample, by)
     scores = {
         f"mode_{n + 1}": own for n, own in enumerate(model.transform(sample.points).T.tolist())
     }
     tangents = sample.manifold.tangent(model.mean_, model.components_)
+    picture, title = out_dir / "model.png", f"Mean of {len(chains.joints):,} scans"
     return ArticulatedModel(
-        picture=draw_chains(
-            out_dir / "model.png",
-            mean,
-            chains.levels,
-            chains.landmarks,
-            f"Mean of {len(chains.joints):,} scans",
-            panels,
-        ),
+        picture=draw_chains(picture, mean, chains.levels, chains.landmarks, title, panels),
         table=write_points(out_dir, sample.stored, chains.visits, chains.cells | scores),
         mean=write_array(out_dir / "mean.npy", mean),
         joints=chain_outputs.write_joints(out_dir / "joints.tsv", chains, sample, mean, people),

@@ -25,46 +25,11 @@ def cortex_mask(
     With neither label nor annotation, the wall is where the hemisphere's own thickness or
     fsaverage's is under 1 mm.
     """
-    import numpy as np
-
-    from morphosphere.core.errors import InputError
-    from morphosphere.core.sizes import require_thickness
-    from morphosphere.io import surfaces
-    from morphosphere.io.files import naming
-    from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
     from morphosphere.io.gifti import write_mask
-    from morphosphere.io.registrations import require_fsaverage
-    from morphosphere.surface.masks import cortex_from_labels, cortex_from_thickness
-    from morphosphere.surface.resampling import Resampler
+    from morphosphere.io.surfaces import vertex_order
+    from morphosphere.studies.surfaces.cortex import find_cortex
 
-    surfaces.hemisphere(sphere, label, annotation, thickness, given=hemi)
-    ball = surfaces.read_sphere(sphere)
-    size = ball.n_vertices
-    measured = surfaces.read_single_map(thickness, size, hemi) if thickness else np.ones(size)
-    if thickness:
-        with naming(thickness):
-            require_thickness(measured)
-    if label:
-        source, mask = "label", surfaces.read_mask(label, size, hemi)
-    elif annotation:
-        source, mask = (
-            "annotation",
-            cortex_from_labels(surfaces.read_labels(annotation, size, hemi)),
-        )
-    else:
-        source, mask = "thickness", cortex_from_thickness(ball, measured)
-        if not no_template:
-            require_fsaverage(sphere, ball, "pass --no-template")
-            source, grid = (
-                "thickness and fsaverage" if thickness else "fsaverage",
-                fsaverage_sphere(),
-            )
-            on_template = cortex_from_thickness(grid, fsaverage_map("thickness", hemi))
-            mask &= Resampler(grid, ball).labels(on_template.astype(int)) > 0
-    mask &= measured > 0
-    if not mask.any():
-        raise InputError("no vertex is cortex: the thickness is zero or NaN throughout the mask.")
-    order = surfaces.vertex_order(sphere, label, annotation, thickness)
-    return CortexMask(
-        write_mask(out_dir / "cortex.label.gii", mask, hemi, order=order), source, mask.mean()
-    )
+    mask, source = find_cortex(sphere, hemi, label, annotation, thickness, not no_template)
+    order = vertex_order(sphere, label, annotation, thickness)
+    path = write_mask(out_dir / "cortex.label.gii", mask, hemi, order=order)
+    return CortexMask(path, source, mask.mean())

@@ -54,13 +54,13 @@ def glm(
     from morphosphere.studies.glm.inference import infer
     from morphosphere.studies.glm.spaces.regions import RegionFiles
     from morphosphere.studies.glm.spaces.space import Space
-    from morphosphere.studies.glm.spaces.vertices import Sheet, Vertices
-    from morphosphere.studies.glm.spaces.voxels import Voxels
+    from morphosphere.studies.glm.spaces.vertices import Sheet, VertexSpace
+    from morphosphere.studies.glm.spaces.voxels import VoxelSpace
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
-    study = read_study(read_listing(table), covariates, phenotypes, question)
+    study = read_study(read_listing(table), question, covariates, phenotypes)
     first, *right = study.scans[0].data
     if columns and (mesh or mask or labels):
         raise InputError("--columns is for tables of regions, which take no mesh, mask or labels.")
@@ -74,9 +74,9 @@ def glm(
     elif mesh:
         sheets = [Sheet.read(mesh, mask, labels)]
         sheets += [Sheet.read(mesh_right, mask_right, labels_right)] if mesh_right else []
-        space = Vertices(sheets, table.parent, study.scans)
+        space = VertexSpace(sheets, table.parent, study.scans)
     else:
-        space = Voxels(table.parent, study.scans, mask, labels, lookup)
+        space = VoxelSpace(table.parent, study.scans, mask, labels, lookup)
     settings = InferenceSettings(
         permutations, seed, correction, variance, shuffle, cluster_p, components
     )

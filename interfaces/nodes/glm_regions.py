@@ -31,12 +31,12 @@ def glm_regions(
     from morphosphere.studies.design.listing import read_regional_listing
     from morphosphere.studies.design.study import Question, read_study
     from morphosphere.studies.glm.inference import infer
-    from morphosphere.studies.glm.spaces.regions import Regions
+    from morphosphere.studies.glm.spaces.regions import RegionSpace
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
     listing, names = read_regional_listing(table, columns, id_column, question.variables)
-    study = read_study(listing, covariates, phenotypes, question)
+    study = read_study(listing, question, covariates, phenotypes)
     settings = InferenceSettings(permutations, seed, correction, variance, shuffle)
-    return infer(out_dir, study, Regions([(None, name) for name in names]), settings)
+    return infer(out_dir, study, RegionSpace([(None, name) for name in names]), settings)

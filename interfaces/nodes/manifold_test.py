@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from morphosphere.interfaces.arguments import geometry
 from morphosphere.interfaces.arguments import glm as model
@@ -47,60 +47,32 @@ def manifold_test(
     """
     import numpy as np
 
-    from morphosphere.core.errors import InputError
     from morphosphere.io.arrays import write_array
-    from morphosphere.stats.permutation import permutation_test
     from morphosphere.studies.design.study import Question
     from morphosphere.studies.glm.inference import single_case_note
-    from morphosphere.studies.glm.poor_fit import poor_fits
+    from morphosphere.studies.points.inference import infer_points, write_coordinates
     from morphosphere.studies.points.sets import write_left_out
-    from morphosphere.studies.points.study import (
-        coordinate_finding,
-        paired_changes,
-        point_finding,
-        read_point_study,
-        write_coordinates,
-    )
+    from morphosphere.studies.points.study import read_point_study
 
     question = Question(formula, contrast, reference or [], ignore_columns=ignore_columns or [])
-    study, sample = found = read_point_study(table, manifold, length, question, covariates)
-    design, tested, owners = study.design.matrix, study.design.tested, study.owners
-    if not study.design.involved:
-        raise InputError(
-            "log maps at the mean average to zero, so test a column, not the intercept."
-        )
-    left_out = study.left_out
-    if paired:
-        mean, vectors, owners, tested = paired_changes(study, sample)
-        design, unpaired = np.ones((len(vectors), 1)), sorted(set(study.people) - set(owners))
-        left_out = dict.fromkeys(unpaired, "has no pair") | left_out
-    else:
-        mean = sample.mean(found.weights).point
-        vectors = sample.manifold.chart(mean, sample.points)
-    unit_of = dict(zip(study.owners, study.units, strict=True))
-    units = [unit_of[person] for person in owners]
-    draws: dict[str, Any] = {"people": units, "permutations": permutations, "seed": seed}
-    draws["variance"] = variance
-    test = permutation_test(vectors[:, None], design, tested, components=components, **draws)
-    coordinates, finding = None, point_finding(study.design, test)
-    if names := sample.coordinate_names():
-        each = permutation_test(vectors, design, tested, **draws)
-        coordinates = write_coordinates(out_dir / "coordinates.tsv", names, each)
-        finding += f" {coordinate_finding(study.design, names, each)}"
-    steps = test.effect.reshape(-1, vectors.shape[1])
-    effect = sample.manifold.tangent(mean, steps if len(steps) > 1 else steps[0])
-    poor = [] if paired else poor_fits(study, vectors[..., None])
+    study, sample = points = read_point_study(table, manifold, length, question, covariates)
+    found = infer_points(
+        points, paired, components, permutations=permutations, seed=seed, variance=variance
+    )
+    test, names, each_file = found.whole, sample.coordinate_names(), out_dir / "coordinates.tsv"
+    left_out = dict.fromkeys(set(study.people) - found.people, "has no pair") | study.left_out
     return ManifoldTest(
-        finding=finding,
-        mean=write_array(out_dir / "mean.npy", sample.as_stored(mean)),
-        effect=write_array(out_dir / "effect.npy", sample.as_stored(effect)),
-        coordinates=coordinates,
-        people=len(set(owners)),
+        finding=found.finding,
+        mean=write_array(out_dir / "mean.npy", sample.as_stored(found.mean)),
+        effect=write_array(out_dir / "effect.npy", sample.as_stored(found.effect)),
+        coordinates=found.each
+        and write_coordinates(out_dir / "coordinates.tsv", names, found.each),
+        people=len(found.people),
         left_out=write_left_out(out_dir, left_out),
         left_out_count=len(left_out),
         positive_means=study.design.meaning,
         notes=" ".join([*study.notes, *single_case_note(test, variance)]) or None,
-        poor_fit=" ".join(poor) or None,
+        poor_fit=" ".join(found.poor_fit) or None,
         components=test.components,
         effect_length=float(np.linalg.norm(test.effect)),
         t_squared=float(test.wald[0]),

@@ -1,14 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from morphosphere.interfaces.arguments.diffusion import (
-    B0Threshold,
-    BrainMask,
-    Bval,
-    Bvec,
-    Dwi,
-    Grad,
-)
+from morphosphere.interfaces.arguments import diffusion
 
 
 class Odfs(NamedTuple):
@@ -46,13 +39,13 @@ class Odfs(NamedTuple):
 
 
 def odf(
-    dwi: Dwi,
+    dwi: diffusion.Dwi,
     *,
     out_dir: Path,
-    bval: Bval = None,
-    bvec: Bvec = None,
-    grad: Grad = None,
-    mask: BrainMask = None,
+    bval: diffusion.Bval = None,
+    bvec: diffusion.Bvec = None,
+    grad: diffusion.Grad = None,
+    mask: diffusion.BrainMask = None,
     shell: Annotated[float | None, "b-value to use; the fullest shell if omitted."] = None,
     degree: Annotated[int | None, "Even, up to 12; 8 or the most possible if omitted."] = None,
     model: Annotated[Literal["csa", "csd"], "Diffusion ODF, or fibre ODF."] = "csa",
@@ -64,46 +57,20 @@ def odf(
         Literal["exact", "least-squares", "grid", "eigenvalue"],
         "Only exact is non-negative in every direction; the others are for comparison.",
     ] = "exact",
-    b0_threshold: B0Threshold = 100.0,
+    b0_threshold: diffusion.B0Threshold = 100.0,
 ) -> Odfs:
     """Fit ODFs that are non-negative in every direction, with their maps and the tensor."""
     import numpy as np
 
-    from morphosphere.diffusion.fit import fit_odf
-    from morphosphere.diffusion.measures import generalised_fa, odf_entropy
-    from morphosphere.diffusion.models import csa_model, csd_model
-    from morphosphere.diffusion.peaks import odf_peaks
-    from morphosphere.diffusion.response import estimate_response
     from morphosphere.io.files import write_json
     from morphosphere.io.responses import write_response
-    from morphosphere.studies.diffusion.acquisitions import (
-        Acquisition,
-        OdfPlan,
-        preprocessing_notes,
-    )
-    from morphosphere.studies.diffusion.signal import read_signal
+    from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan
+    from morphosphere.studies.diffusion.signal import odf_maps, read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
     plan = OdfPlan.settle(scan, model, shell, degree, regularisation, response)
-    signal, directions = read_signal(scan, mask, plan.shell.volumes), plan.shell.directions
-    attenuation, fibre = signal.attenuation(plan.shell.volumes), plan.response
-    if model == "csa":
-        fit = fit_odf(attenuation, csa_model(directions, plan.degree, plan.regularisation), method)
-    else:
-        if fibre is None:
-            arguments = (attenuation, signal.b0, directions, signal.tensors)
-            fibre = estimate_response(*arguments, plan.degree)
-        deconvolution = csd_model(directions, fibre, plan.degree, plan.regularisation)
-        fit = fit_odf(attenuation, deconvolution, method)
-    maps = {
-        "odf": fit.coefficients,
-        "peaks": odf_peaks(fit.coefficients).reshape(-1, 9),
-        "minimum": fit.minimum,
-        "misfit": fit.misfit,
-        "gfa": generalised_fa(fit.coefficients),
-        "entropy": odf_entropy(fit.coefficients),
-        **({} if fibre is None else {"density": fit.mass * signal.b0}),
-    }
+    signal = read_signal(scan, mask, plan.shell.volumes)
+    fit, fibre, maps = odf_maps(signal, plan, method)
     files = signal.write(out_dir, maps | signal.tensor_maps(), odf=plan.header_notes())
     files.setdefault("density", None)
     return Odfs(
@@ -121,5 +88,5 @@ def odf(
         converged=fit.converged,
         mean_fa=float(signal.tensors.fa.mean()),
         median_misfit=float(np.median(fit.misfit)),
-        notes=" ".join(preprocessing_notes(dwi) + signal.notes() + plan.notes) or None,
+        notes=" ".join(signal.notes() + plan.notes) or None,
     )

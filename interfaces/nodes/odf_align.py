@@ -54,15 +54,21 @@ def odf_align(
     from morphosphere.io.itk import write_affine
     from morphosphere.io.tables import write_table
     from morphosphere.io.tangent_modes import write_modes
-    from morphosphere.studies.diffusion.alignment import align, make_template, template_space
-    from morphosphere.studies.diffusion.cohort import read_members
-    from morphosphere.studies.diffusion.fields import KINDS
+    from morphosphere.studies.diffusion.alignment import (
+        align_images,
+        diffusion_template,
+        template_space,
+    )
+    from morphosphere.studies.diffusion.cohort import read_cohort_images
+    from morphosphere.studies.diffusion.fields import IMAGE_KINDS
     from morphosphere.studies.diffusion.tangents import cohort_tangents, component_count
 
-    members, own = read_members(table), KINDS[kind]
+    members, own = read_cohort_images(table), IMAGE_KINDS[kind]
     manifold = own.manifold(read_header(members[0].path, channels=True).channels)
     space = template_space(members, aligned)
-    template = make_template(align(members, own, aligned), voxel_size, fwhm, keep_faulty)
+    template = diffusion_template(
+        align_images(members, kind, aligned), voxel_size, fwhm, keep_faulty
+    )
     alignment, region = template.alignment, template.region
     people = {member.cells.get("participant_id") or member.name for member in alignment.members}
     count = component_count(manifold, components, len(people))

@@ -33,7 +33,7 @@ def odf_effect(
     from morphosphere.io.images import on_grid, read_image, write_image
     from morphosphere.io.tangent_modes import read_modes
     from morphosphere.plotting.odfs import write_glyph_pair
-    from morphosphere.studies.diffusion.fields import KINDS
+    from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 
     if ends and len(ends) != 2:
         raise InputError(f"ends takes two titles, for low and high, not {len(ends)}.")
@@ -53,12 +53,10 @@ def odf_effect(
     if len(names) != effects.shape[1]:
         raise InputError(f"{len(names)} names were given for {effects.shape[1]} tested column(s).")
     shown = int(row_norm(effects[at]).argmax())
-    own, slope = KINDS[kind], np.einsum("vk,vkd->vd", effects[:, shown], axes)
+    slope = np.einsum("vk,vkd->vd", effects[:, shown], axes)
     start = -span / 2 if below is None else -below
-    manifold, base = own.manifold(mean.shape[1]), mean.astype(float)
     low, high = (
-        region.filled(own.to_values(manifold.unchart(base, end * slope)))
-        for end in (start, start + span)
+        region.filled(IMAGE_KINDS[kind].moved(mean, end * slope)) for end in (start, start + span)
     )
     peak, rows = region.places()[at], list(zip(ends or ("low", "high"), (low, high), strict=True))
     return Effect(

@@ -28,17 +28,17 @@ def odf_warp(
     from morphosphere.io.image_spaces import reached_space
     from morphosphere.io.images import read_header, write_image
     from morphosphere.io.itk import read_transform
-    from morphosphere.studies.diffusion.fields import KINDS, warped
+    from morphosphere.studies.diffusion.fields import IMAGE_KINDS, warped
 
     reached_space(image, transform)
     grid, moved = read_header(template, channels=True), read_transform(*transform)
-    source, region = KINDS[kind].read(image), Volume(np.ones(grid.grid, bool), grid.affine)
+    source, region = IMAGE_KINDS[kind].read(image), Volume(np.ones(grid.grid, bool), grid.affine)
     if not source.values.any():
         raise InputError(f"{image} holds nothing but zeros.")
     covered = source.support().covers(moved(region.places()))
     if not covered.any():
         raise InputError(f"{image} lands outside {template}. Is the transform the inverse one?")
     region = Volume(covered.reshape(grid.grid, order="F"), grid.affine)
-    values = warped(source, KINDS[kind], region, moved, fwhm)[1]
+    values = warped(source, IMAGE_KINDS[kind], region, moved, fwhm)[1]
     result = region.filled(values[:, 0] if kind == "scalar" else values)
     return Warped(write_image(out_dir / "warped.nii.gz", result), len(values))

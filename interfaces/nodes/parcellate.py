@@ -1,17 +1,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from morphosphere.interfaces.arguments import unet
 from morphosphere.interfaces.arguments.common import Hemi
-from morphosphere.interfaces.arguments.unet import (
-    Device,
-    GivenSphere,
-    MapNames,
-    Maps,
-    Mirror,
-    Model,
-    White,
-    require_torch,
-)
 
 
 class Parcellated(NamedTuple):
@@ -26,29 +17,29 @@ class Parcellated(NamedTuple):
 
 
 def parcellate(
-    surface: White,
+    surface: unet.White,
     *,
     out_dir: Path,
     hemi: Hemi,
-    model: Model,
-    sphere: GivenSphere = None,
-    maps: Maps = None,
-    names: MapNames = None,
-    mirror: Mirror = False,
-    device: Device = "cpu",
+    model: unet.Model,
+    sphere: unet.GivenSphere = None,
+    maps: unet.Maps = None,
+    names: unet.MapNames = None,
+    mirror: unet.Mirror = False,
+    device: unet.Device = "cpu",
 ) -> Parcellated:
     """Label a white surface's own vertices with a trained spherical U-Net."""
-    require_torch()
+    unet.require_torch()
     import numpy as np
 
     from morphosphere.io.freesurfer import write_annotation
     from morphosphere.io.gifti import write_labels, write_map
     from morphosphere.io.tables import write_table
     from morphosphere.studies.parcellation.features import model_inputs
-    from morphosphere.studies.parcellation.stored_models import load_model
+    from morphosphere.studies.parcellation.stored_models import load_surface_model
     from morphosphere.surface.regions import summarise_regions
 
-    trained = load_model(model)
+    trained = load_surface_model(model)
     trained.definition.require_task(labels=True)
     side = trained.definition.side_for(hemi, mirror=mirror)
     mesh, placed, features = model_inputs(trained, surface, hemi, sphere, maps, names)

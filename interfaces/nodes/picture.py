@@ -1,15 +1,11 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.arguments.common import Mask
+from morphosphere.interfaces.arguments.common import Drawn, Mask
 from morphosphere.studies.glm.results import ALPHA
 
 _MOST_ZOOM = 6
-
-
-class Picture(NamedTuple):
-    picture: Path
 
 
 def picture(
@@ -29,7 +25,7 @@ def picture(
     shading: Annotated[Path | None, "Sulcal depth, to darken the uncoloured sulci."] = None,
     pieces: Annotated[Path | None, "Labels of separate structures, to draw one by one."] = None,
     zoom: Annotated[int, "Times the usual size; 3 suits a printed page."] = 1,
-) -> Picture:
+) -> Drawn:
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
 
@@ -56,5 +52,5 @@ def picture(
     if pieces:
         panels = piece_panels(mesh, colours, read_labels(pieces, size))
         width = 160 if len(panels) > 4 else 300
-        return Picture(write_sheet(path, panels, 8, width, scale, zoom=zoom))
-    return Picture(write_views(path, mesh, colours, side, scale, zoom=zoom))
+        return Drawn(write_sheet(path, panels, 8, width, scale, zoom=zoom))
+    return Drawn(write_views(path, mesh, colours, side, scale, zoom=zoom))

@@ -22,9 +22,9 @@ def plot_clusters(
 ) -> ClusterPlots:
     """Plot people's means in the strongest clusters against the tested variable, and in time."""
     from morphosphere.io.files import read_json
-    from morphosphere.studies.glm.plots import Plotter
+    from morphosphere.studies.glm.plots import ClusterPlotter
 
-    plotter = Plotter(read_json(model, SUMMARY_VERSION), peaks)
+    plotter = ClusterPlotter(read_json(model, SUMMARY_VERSION), peaks)
     return ClusterPlots(
         plotter.scatter(values, out_dir / f"scatter.{format}", legend),
         visits and plotter.trajectories(visits, out_dir / f"trajectories.{format}", visit_legend),

@@ -1,17 +1,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from morphosphere.interfaces.arguments import unet
 from morphosphere.interfaces.arguments.common import Hemi
-from morphosphere.interfaces.arguments.unet import (
-    Device,
-    GivenSphere,
-    MapNames,
-    Maps,
-    Mirror,
-    Model,
-    White,
-    require_torch,
-)
 
 
 class PredictedMap(NamedTuple):
@@ -22,25 +13,25 @@ class PredictedMap(NamedTuple):
 
 
 def predict_map(
-    surface: White,
+    surface: unet.White,
     *,
     out_dir: Path,
     hemi: Hemi,
-    model: Model,
-    sphere: GivenSphere = None,
-    maps: Maps = None,
-    names: MapNames = None,
-    mirror: Mirror = False,
-    device: Device = "cpu",
+    model: unet.Model,
+    sphere: unet.GivenSphere = None,
+    maps: unet.Maps = None,
+    names: unet.MapNames = None,
+    mirror: unet.Mirror = False,
+    device: unet.Device = "cpu",
 ) -> PredictedMap:
     """Predict a map, such as thickness, on a white surface with a trained spherical U-Net."""
-    require_torch()
+    unet.require_torch()
     from morphosphere.io.gifti import write_map, write_mask
     from morphosphere.parcellation.prediction import regress
     from morphosphere.studies.parcellation.features import model_inputs
-    from morphosphere.studies.parcellation.stored_models import load_model
+    from morphosphere.studies.parcellation.stored_models import load_surface_model
 
-    trained = load_model(model)
+    trained = load_surface_model(model)
     trained.definition.require_task(labels=False)
     trained.definition.side_for(hemi, mirror=mirror)
     _, placed, features = model_inputs(trained, surface, hemi, sphere, maps, names)

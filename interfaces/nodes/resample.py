@@ -1,11 +1,15 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from morphosphere.interfaces.arguments.common import Amount, Density, Mask, Target, ToNative, Values
-
-
-class ResampledMap(NamedTuple):
-    resampled: Path
+from morphosphere.interfaces.arguments.common import (
+    Amount,
+    Density,
+    Mask,
+    Resampled,
+    Target,
+    ToNative,
+    Values,
+)
 
 
 def resample(
@@ -19,7 +23,7 @@ def resample(
     areas: Annotated[Path | None, "Vertex areas from `area`, to weight the means."] = None,
     mask: Mask = None,
     amount: Amount = False,
-) -> ResampledMap:
+) -> Resampled:
     """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, vertex_order
@@ -39,4 +43,4 @@ def resample(
     weights = read_single_map(areas, len(data), side) if areas else None
     result = resampler.amounts(data) if amount else resampler.values(data, weights)
     order = order_reached(sphere, target, backwards=to_native)
-    return ResampledMap(write_map(out_dir / "resampled.shape.gii", result, side, order=order))
+    return Resampled(write_map(out_dir / "resampled.shape.gii", result, side, order=order))

@@ -1,11 +1,7 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from morphosphere.interfaces.arguments.common import Density, Target, ToNative
-
-
-class ResampledLabels(NamedTuple):
-    resampled: Path
+from morphosphere.interfaces.arguments.common import Density, Resampled, Target, ToNative
 
 
 def resample_labels(
@@ -16,7 +12,7 @@ def resample_labels(
     density: Density = "41k",
     target: Target = None,
     to_native: ToNative = False,
-) -> ResampledLabels:
+) -> Resampled:
     """Carry a parcellation or mask to fsaverage, or back."""
     from morphosphere.core.labels import Labels
     from morphosphere.io.gifti import write_labels
@@ -35,6 +31,4 @@ def resample_labels(
     given = read_labels(labels, resampler.source.n_vertices, side)
     carried = Labels(resampler.labels(given.keys), given.regions)
     order = order_reached(sphere, target, backwards=to_native)
-    return ResampledLabels(
-        write_labels(out_dir / "resampled.label.gii", carried, side, order=order)
-    )
+    return Resampled(write_labels(out_dir / "resampled.label.gii", carried, side, order=order))

@@ -1,11 +1,7 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from morphosphere.interfaces.arguments.common import Density, Surface, Target
-
-
-class ResampledSurface(NamedTuple):
-    resampled: Path
+from morphosphere.interfaces.arguments.common import Density, Resampled, Surface, Target
 
 
 def resample_surface(
@@ -15,7 +11,7 @@ def resample_surface(
     out_dir: Path,
     density: Density = "41k",
     target: Target = None,
-) -> ResampledSurface:
+) -> Resampled:
     """Give a surface the vertices of fsaverage, or of another sphere. It stays where it is."""
     from morphosphere.core.topology import require_same_faces
     from morphosphere.io.gifti import coordinate_space, write_surface
@@ -30,6 +26,4 @@ def resample_surface(
     require_same_faces(mesh, resampler.source, str(surface), str(sphere))
     path, space = out_dir / "resampled.surf.gii", coordinate_space(surface)
     order = order_reached(sphere, target)
-    return ResampledSurface(
-        write_surface(path, resampler.surface(mesh), side, space=space, order=order)
-    )
+    return Resampled(write_surface(path, resampler.surface(mesh), side, space=space, order=order))

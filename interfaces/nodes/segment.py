@@ -31,7 +31,6 @@ def segment(
     both_sides: Annotated[bool, "Find both, with the mirror image's labels 1000 higher."] = False,
 ) -> Segmented:
     """Label a scan with a trained model, at the global optimum of a convex energy."""
-    from morphosphere.interfaces.segmentation_models import load_model
     from morphosphere.io.files import naming
     from morphosphere.io.images import read_image, write_image
     from morphosphere.io.tables import write_table
@@ -39,10 +38,11 @@ def segment(
     from morphosphere.segmentation.both_sides import segment_both_sides
     from morphosphere.segmentation.rasters import Grid
     from morphosphere.segmentation.segmenting import segment_image
+    from morphosphere.studies.segmentation.stored_models import load_segmentation_model
 
     if mirror and both_sides:
         raise InputError("--both-sides includes the mirror image. Drop --mirror.")
-    trained, scan = load_model(model.parent), read_image(image)
+    trained, scan = load_segmentation_model(model.parent), read_image(image)
     with naming(image):
         found = (
             segment_both_sides(scan, trained)

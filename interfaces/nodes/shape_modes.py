@@ -27,9 +27,9 @@ def shape_modes(
 
     For a global test of shape, give scans.tsv to glm with --columns 'mode_*'.
     """
-    from morphosphere.studies.shapes.modes import Expansion, read_members
+    from morphosphere.studies.shapes.modes import Expansion, read_shape_members
 
-    expansion = Expansion(read_members(table), modes)
+    expansion = Expansion(read_shape_members(table), modes)
     return ShapeModes(
         expansion.write_variances(out_dir),
         *expansion.write_scores(out_dir),

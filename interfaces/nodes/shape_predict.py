@@ -1,13 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from morphosphere.interfaces.arguments.glm import (
-    CovariateFile,
-    IgnoredColumns,
-    Permutations,
-    Phenotypes,
-    Seed,
-)
+from morphosphere.interfaces.arguments import glm
 from morphosphere.interfaces.engine.signature import ListsFiles
 from morphosphere.studies.glm.predictions import Predicted, predicted, prediction_question
 
@@ -23,11 +17,11 @@ def shape_predict(
         bool, "The spheres correspond already, as registered cortices do."
     ] = False,
     folds: Annotated[int, "Folds of the cross-validation."] = 5,
-    permutations: Permutations = 1000,
-    seed: Seed = 0,
-    covariates: CovariateFile = None,
-    phenotypes: Phenotypes = None,
-    ignore_columns: IgnoredColumns = None,
+    permutations: glm.Permutations = 1000,
+    seed: glm.Seed = 0,
+    covariates: glm.CovariateFile = None,
+    phenotypes: glm.Phenotypes = None,
+    ignore_columns: glm.IgnoredColumns = None,
     faulty: Annotated[Path | None, "faulty.tsv of shape-align; its scans are left out."] = None,
 ) -> Predicted:
     """Predict a column from shapes, cross-validated by person or family, with a p-value."""

@@ -27,17 +27,18 @@ def shape_vectors(
     from morphosphere.core.topology import require_same_faces
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import read_labels, read_surface
-    from morphosphere.io.tables import read_table, write_records
+    from morphosphere.io.tables import write_records
+    from morphosphere.studies.listed_files import read_listed
     from morphosphere.surface.shapes.placing import laid_on
 
-    listed, reference, rows = read_table(table, "surface"), read_surface(mean, topology="any"), []
-    others = [name for name in listed.columns if name not in (listed.find("surface"), "vtk")]
+    listed, reference = read_listed(table, "surface")[1], read_surface(mean, topology="any")
     keys = read_labels(structures, reference.n_vertices).keys if structures else None
-    for row, name in enumerate(listed["surface"]):
-        mesh = read_surface(path := table.parent / str(name), topology="any")
+    rows = []
+    for row in listed:
+        mesh = read_surface(path := row.file("surface"), topology="any")
         require_same_faces(reference, mesh, str(mean), str(path))
-        file = out_dir / f"{path.name.split('.')[0]}_{row + 1}_vectors.func.gii"
+        file = out_dir / f"{path.name.split('.')[0]}_{row.index + 1}_vectors.func.gii"
         points = mesh.vertices if keys is None else laid_on(mesh.vertices, reference.vertices, keys)
         write_map(file, points - reference.vertices)
-        rows.append({name: listed[name][row] for name in others} | {"path": file.name})
+        rows.append(row.cells_but("surface", "vtk") | {"path": file.name})
     return Displacements(write_records(out_dir / "vectors.tsv", rows))

@@ -1,11 +1,8 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
+from morphosphere.interfaces.arguments.common import Drawn
 from morphosphere.studies.glm.results import ALPHA
-
-
-class SlicePicture(NamedTuple):
-    picture: Path
 
 
 def slice_picture(
@@ -16,7 +13,7 @@ def slice_picture(
     p_values: Annotated[Path | None, "Colour only where these are 0.05 or less."] = None,
     signed: Annotated[bool, "Blue to red about zero."] = False,
     legend: Annotated[str, "Text under the colour bar."] = "",
-) -> SlicePicture:
+) -> Drawn:
     """Draw a map over an image: three cuts through its peak, and five axial slices."""
     import numpy as np
 
@@ -36,4 +33,4 @@ def slice_picture(
     shown = read(values)
     scale = colour_scale(shown, legend, signed=signed, limit=float(np.abs(shown).max()))
     visible = (shown != 0) & (read(p_values) <= ALPHA if p_values else True)
-    return SlicePicture(write_overlay(out_dir / "picture.png", ground, shown, visible, scale))
+    return Drawn(write_overlay(out_dir / "picture.png", ground, shown, visible, scale))

@@ -1,14 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments.common import (
-    Bandwidth,
-    Degree,
-    Method,
-    Passes,
-    Sphere,
-    Surface,
-)
+from morphosphere.interfaces.arguments import common
 
 
 class SmoothedSurface(NamedTuple):
@@ -25,14 +18,14 @@ class SmoothedSurface(NamedTuple):
 
 
 def spharm(
-    surface: Surface,
-    sphere: Sphere,
+    surface: common.Surface,
+    sphere: common.Sphere,
     *,
     out_dir: Path,
-    degree: Degree = None,
-    bandwidth: Bandwidth = 1e-4,
-    method: Method = "least-squares",
-    passes: Passes = 20,
+    degree: common.Degree = None,
+    bandwidth: common.Bandwidth = 1e-4,
+    method: common.Method = "least-squares",
+    passes: common.Passes = 20,
 ) -> SmoothedSurface:
     """Smooth a surface by weighted spherical harmonics."""
     import math

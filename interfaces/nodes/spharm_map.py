@@ -1,15 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments.common import (
-    Bandwidth,
-    Degree,
-    Mask,
-    Method,
-    Passes,
-    Sphere,
-    Values,
-)
+from morphosphere.interfaces.arguments import common
 
 
 class SmoothedMeasure(NamedTuple):
@@ -25,15 +17,15 @@ class SmoothedMeasure(NamedTuple):
 
 
 def spharm_map(
-    values: Values,
-    sphere: Sphere,
+    values: common.Values,
+    sphere: common.Sphere,
     *,
     out_dir: Path,
-    degree: Degree = None,
-    bandwidth: Bandwidth = 1e-4,
-    mask: Mask = None,
-    method: Method = "least-squares",
-    passes: Passes = 20,
+    degree: common.Degree = None,
+    bandwidth: common.Bandwidth = 1e-4,
+    mask: common.Mask = None,
+    method: common.Method = "least-squares",
+    passes: common.Passes = 20,
 ) -> SmoothedMeasure:
     """Smooth a per-vertex measure by weighted spherical harmonics.
 

@@ -1,11 +1,7 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-from morphosphere.interfaces.arguments.common import Points
-
-
-class SpharmThickness(NamedTuple):
-    thickness: Path
+from morphosphere.interfaces.arguments.common import Points, Thickness
 
 
 def spharm_thickness(
@@ -14,7 +10,7 @@ def spharm_thickness(
     sphere: Points,
     *,
     out_dir: Path,
-) -> SpharmThickness:
+) -> Thickness:
     """Measure thickness, in mm, between the white and pial representations."""
     from morphosphere.io.coefficients import read_coefficients
     from morphosphere.io.gifti import write_map
@@ -23,6 +19,6 @@ def spharm_thickness(
 
     points = read_sphere(sphere).vertices
     values = geometry.spharm_thickness(read_coefficients(white), read_coefficients(pial), points)
-    return SpharmThickness(
+    return Thickness(
         write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial, sphere))
     )

@@ -1,14 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments.diffusion import (
-    B0Threshold,
-    BrainMask,
-    Bval,
-    Bvec,
-    Dwi,
-    Grad,
-)
+from morphosphere.interfaces.arguments import diffusion
 
 
 class Tensors(NamedTuple):
@@ -29,17 +22,17 @@ class Tensors(NamedTuple):
 
 
 def tensor(
-    dwi: Dwi,
+    dwi: diffusion.Dwi,
     *,
     out_dir: Path,
-    bval: Bval = None,
-    bvec: Bvec = None,
-    grad: Grad = None,
-    mask: BrainMask = None,
-    b0_threshold: B0Threshold = 100.0,
+    bval: diffusion.Bval = None,
+    bvec: diffusion.Bvec = None,
+    grad: diffusion.Grad = None,
+    mask: diffusion.BrainMask = None,
+    b0_threshold: diffusion.B0Threshold = 100.0,
 ) -> Tensors:
     """Fit positive definite diffusion tensors in world axes, with FA and MD."""
-    from morphosphere.studies.diffusion.acquisitions import Acquisition, preprocessing_notes
+    from morphosphere.studies.diffusion.acquisitions import Acquisition
     from morphosphere.studies.diffusion.signal import read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
@@ -47,5 +40,5 @@ def tensor(
     return Tensors(
         **signal.write(out_dir, signal.tensor_maps()),
         **signal.counts(),
-        notes=" ".join(preprocessing_notes(dwi) + signal.notes()) or None,
+        notes=" ".join(signal.notes()) or None,
     )

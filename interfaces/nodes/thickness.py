@@ -1,9 +1,7 @@
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
-
-class MeshThickness(NamedTuple):
-    thickness: Path
+from morphosphere.interfaces.arguments.common import Thickness
 
 
 def thickness(
@@ -11,7 +9,7 @@ def thickness(
     pial: Annotated[Path, "Pial surface, in the same vertex order."],
     *,
     out_dir: Path,
-) -> MeshThickness:
+) -> Thickness:
     """Measure cortical thickness, in mm, between white and pial meshes."""
     from morphosphere.io.gifti import write_map
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
@@ -20,6 +18,6 @@ def thickness(
     inner = read_surface(white, topology="any")
     values = mesh_thickness(inner, read_partner(pial, white, inner))
     order = vertex_order(white, pial)
-    return MeshThickness(
+    return Thickness(
         write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial), order=order)
     )

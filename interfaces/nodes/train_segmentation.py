@@ -42,10 +42,10 @@ def train_segmentation(
     seed: Annotated[int, "Seed of the folds and of the classifier."] = 0,
 ) -> TrainedModel:
     """Learn to segment from labelled scans, and score the model on held-out people."""
-    from morphosphere.interfaces.segmentation_models import save_model
     from morphosphere.io.lookup import ASEG, is_aseg, is_number, label_numbers, read_lookup
     from morphosphere.segmentation.training import train_model
     from morphosphere.studies.segmentation import labelled_scans as tables
+    from morphosphere.studies.segmentation.stored_models import save_segmentation_model
 
     scans, label_maps = tables.labelled_scans(table)
     names = read_lookup(lookup) if lookup else ASEG if all(map(is_aseg, label_maps)) else {}
@@ -70,7 +70,7 @@ def train_segmentation(
     people = len({scan.person for scan in scans})
     notes = {"Scans": len(scans), "People": people, "HeldOutDice": round(means["dice"], 4)}
     return TrainedModel(
-        model=save_model(out_dir, trained.model, notes),
+        model=save_segmentation_model(out_dir, trained.model, notes),
         summary=tables.write_summary(out_dir / "summary.tsv", trained),
         validation=tables.write_validation(out_dir / "validation.tsv", scans, trained),
         scans=len(scans),

@@ -76,7 +76,7 @@ def train_unet(
     from morphosphere.studies.parcellation import held_out_scores as scoring
     from morphosphere.studies.parcellation.examples import TrainingCohort
     from morphosphere.studies.parcellation.resuming import forget_work, lasting_folder
-    from morphosphere.studies.parcellation.stored_models import save_model
+    from morphosphere.studies.parcellation.stored_models import save_surface_model
     from morphosphere.studies.parcellation.tables import read_training_table
     from morphosphere.studies.parcellation.training import train_model
 
@@ -92,7 +92,7 @@ def train_unet(
     fits = list(zip(rows, cohort.scores, strict=True))
     parcels = [(p.key, p.name, s) for s, some in model.definition.parcels.items() for p in some]
     trained = TrainedUnet(
-        model=save_model(out_dir, model, {"People": len(parts), "HeldOut": means}),
+        model=save_surface_model(out_dir, model, {"People": len(parts), "HeldOut": means}),
         lookup=write_table(out_dir / "labels.tsv", ("index", "name", "hemi"), parcels)
         if classifies
         else None,

@@ -238,7 +238,7 @@ def _study(model: Model, has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str,
     listing = listing_of(Table(columns, [scan.label for scan in scans]), ["path"])
     glm = asked | {name: getattr(options, name) for name in _SETTINGS}
     glm |= {"covariates": participants, "phenotypes": further or None}
-    return read_study(listing, participants, further, question), glm | {
+    return read_study(listing, question, participants, further), glm | {
         "reference": options.reference or None
     }
 

@@ -25,7 +25,7 @@ def _write(path, /, **columns):
 def _study(folder, question=Question("group", "group"), **columns):  # noqa: B008
     paths = [f"{k}.gii" for k in range(len(columns.get("participant_id", IDS)))]
     table = _write(folder / "maps.tsv", **{"path": paths, "group": GROUP} | columns)
-    return read_study(read_listing(table), None, None, question)
+    return read_study(read_listing(table), question)
 
 
 def test_which_names_declare_families_and_sites():

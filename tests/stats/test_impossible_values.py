@@ -124,7 +124,7 @@ def test_a_zero_in_a_scan_s_own_table_is_missing(tmp_path):
         (tmp_path / f"{k}.tsv").write_text(f"name\tThickAvg\ncuneus\t2.{k}\npole\t{k}\n")
     listing = pd.DataFrame({"path": [f"{k}.tsv" for k in range(4)]})
     listing.to_csv(tmp_path / "scans.tsv", index=False)
-    study = read_study(read_listing(tmp_path / "scans.tsv"), None, None, Question("1", "1"))
+    study = read_study(read_listing(tmp_path / "scans.tsv"), Question("1", "1"))
     space = RegionFiles(tmp_path, study.scans, ["ThickAvg"])
     np.testing.assert_array_equal(
         [space.read(scan)[1, 0] for scan in study.scans], [np.nan, 1, 2, 3]

@@ -17,7 +17,7 @@ def study(table, formula, ids=None, phenotypes=()):
     ids = ids or pd.read_csv(table, sep="\t").participant_id.tolist()
     maps = Table({"participant_id": ids, "path": [f"{k}.gii" for k in range(len(ids))]}, ids)
     question = Question(formula, formula.split(" + ")[0])
-    return read_study(listing_of(maps, ["path"]), table, phenotypes, question)
+    return read_study(listing_of(maps, ["path"]), question, table, phenotypes)
 
 
 def edited(data, name, folder, change):

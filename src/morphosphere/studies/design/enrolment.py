@@ -20,7 +20,7 @@ _MOST_SUGGESTIONS = 50
 
 
 @dataclass(eq=False)
-class Scan:
+class EnrolledScan:
     """``data`` are the listing's cells that hold or name the scan's values."""
 
     visit: Visit
@@ -33,12 +33,12 @@ class Scan:
 class Enrolment:
     """People in order of ID, each with their scans in order. ``labels`` are never numbers."""
 
-    people: dict[str, list[Scan]]
+    people: dict[str, list[EnrolledScan]]
     left_out: dict[str, str]
     labels: list[str]
 
     @property
-    def scans(self) -> list[Scan]:
+    def scans(self) -> list[EnrolledScan]:
         return [scan for own in self.people.values() for scan in own]
 
 
@@ -102,19 +102,19 @@ def _changes(listing: Listing, name: str) -> bool:
     return any(text and not same_value(first.setdefault(v.person, text), text) for v, text in cells)
 
 
-def _joined(name: str, scan: Scan, known: Covariates) -> Cell:
+def _joined(name: str, scan: EnrolledScan, known: Covariates) -> Cell:
     """Where the listing has a value too, neither table is silently preferred."""
     cells = [known.cell(name, scan.visit), scan.cells.get(name, Cell(None, ""))]
     return agreed(scan.visit.person, name, [c for c in cells if c.text is not None] or cells[:1])
 
 
-def _distinct_scans(listing: Listing, variables: Sequence[str]) -> list[Scan]:
+def _distinct_scans(listing: Listing, variables: Sequence[str]) -> list[EnrolledScan]:
     """In an order that the table's does not affect. A scan that is listed twice counts once."""
-    table, scans = listing.source.table, dict[tuple[object, ...], Scan]()
+    table, scans = listing.source.table, dict[tuple[object, ...], EnrolledScan]()
     owners: dict[str, Visit] = {}
     for row, (visit, data) in enumerate(zip(listing.source.visits, listing.scans, strict=True)):
         cells = {name: Cell(table[name][row], table.places[row]) for name in variables}
-        scan = scans.setdefault((visit, data), Scan(visit, data, cells))
+        scan = scans.setdefault((visit, data), EnrolledScan(visit, data, cells))
         for name in variables:
             agreed(visit.person, name, [scan.cells[name], cells[name]])
         for file in filter(None, data if listing.holds_paths else ()):
@@ -135,8 +135,8 @@ def _distinct_scans(listing: Listing, variables: Sequence[str]) -> list[Scan]:
 
 
 def _in_time(
-    scans: list[Scan], time: str | None, needs_order: bool, add_elapsed: bool
-) -> dict[str, list[Scan]]:
+    scans: list[EnrolledScan], time: str | None, needs_order: bool, add_elapsed: bool
+) -> dict[str, list[EnrolledScan]]:
     if time:
         cells = [scan.cells[time] for scan in scans]
         found = times(time, [str(cell.text) for cell in cells], [cell.place for cell in cells])
@@ -154,7 +154,7 @@ def _in_time(
     return people
 
 
-def _session_numbers(scans: list[Scan]) -> list[float]:
+def _session_numbers(scans: list[EnrolledScan]) -> list[float]:
     """Labels such as 1, 2 or V01, V02 give an order. The alphabet would put post before pre."""
     parts = [re.fullmatch(r"(\D*)(\d+)(\D*)", scan.visit.session) for scan in scans]
     if len({part and (part[1], part[3]) for part in parts}) > 1 or None in parts:

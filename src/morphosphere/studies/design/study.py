@@ -25,7 +25,7 @@ from morphosphere.stats.hypothesis import contrast_matrix
 from morphosphere.stats.people import Visit
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design import declared
-from morphosphere.studies.design.enrolment import ELAPSED, Enrolment, Scan, enrol
+from morphosphere.studies.design.enrolment import ELAPSED, EnrolledScan, Enrolment, enrol
 from morphosphere.studies.design.listing import Listing, read_source
 
 _SITES_COMPARED = 8
@@ -67,7 +67,7 @@ class Study:
     """
 
     question: Question
-    rows: list[list[Scan]]
+    rows: list[list[EnrolledScan]]
     design: Design
     blocks: list[str] | None
     left_out: dict[str, str]
@@ -107,7 +107,7 @@ class Study:
         return Counter(scan.visit.person for scan in self.scans)
 
     @cached_property
-    def scans(self) -> list[Scan]:
+    def scans(self) -> list[EnrolledScan]:
         return [scan for row in self.rows for scan in row]
 
     @cached_property
@@ -116,7 +116,7 @@ class Study:
             self.people
         )
 
-    def values(self, read: Callable[[Scan], Floats]) -> Iterator[Floats]:
+    def values(self, read: Callable[[EnrolledScan], Floats]) -> Iterator[Floats]:
         """What each row holds, given a way to read one scan."""
         for row in self.rows:
             scans, kind = [read(scan) for scan in row], self.question.change
@@ -124,7 +124,10 @@ class Study:
 
 
 def read_study(
-    listing: Listing, covariates: Path | None, phenotypes: Sequence[Path] | None, question: Question
+    listing: Listing,
+    question: Question,
+    covariates: Path | None = None,
+    phenotypes: Sequence[Path] | None = None,
 ) -> Study:
     sources = [read_source(covariates, is_main=True)] if covariates else []
     return assemble_study(listing, [*sources, *map(read_source, phenotypes or [])], question)
@@ -271,11 +274,11 @@ def _example(labels: list[str], design: Design) -> str:
     return f" ({what} {' and '.join(shown)})" if len(design.involved) == 1 else ""
 
 
-def _times(row: list[Scan]) -> Floats:
+def _times(row: list[EnrolledScan]) -> Floats:
     return np.array([scan.time for scan in row], float)
 
 
-def _first_visits(rows: list[list[Scan]], enrolment: Enrolment) -> Table:
+def _first_visits(rows: list[list[EnrolledScan]], enrolment: Enrolment) -> Table:
     cells = {name: [row[0].cells[name] for row in rows] for name in enrolment.scans[0].cells}
     return Table(
         {name: [cell.text for cell in own] for name, own in cells.items()},

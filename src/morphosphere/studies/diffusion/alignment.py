@@ -13,8 +13,8 @@ from morphosphere.io.image_spaces import STUDY, common_space, header_space, reac
 from morphosphere.io.images import read_header
 from morphosphere.registration.cohort import register_those_that_fit
 from morphosphere.registration.stacking import shows_anatomy, stacked
-from morphosphere.studies.diffusion.cohort import Alignment, Member
-from morphosphere.studies.diffusion.fields import Kind
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
+from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 from morphosphere.studies.diffusion.images import read_scalars
 
 _MOST = 0.75
@@ -40,7 +40,7 @@ class GuideTemplate(NamedTuple):
     flagged: set[Path]
 
 
-def template_space(members: list[Member], aligned: bool) -> str:
+def template_space(members: list[CohortImage], aligned: bool) -> str:
     """What the files call the space that they reach. Refuses files that name different ones."""
     if members[0].transforms:
         reached = {reached_space(m.path, m.transforms): m.transforms[0] for m in members}
@@ -53,8 +53,8 @@ def template_space(members: list[Member], aligned: bool) -> str:
     return common_space(owners) or header_space(read_header(members[0].path, channels=True))
 
 
-def make_template(
-    alignment: Alignment, voxel_size: float | None, fwhm: float, keep_faulty: bool
+def diffusion_template(
+    alignment: Alignment, voxel_size: float | None, fwhm: float, keep_faulty: bool = False
 ) -> GuideTemplate:
     """Images that fit it badly are left out, and it is made again without them.
 
@@ -81,16 +81,17 @@ def make_template(
     return GuideTemplate(alignment, image, region, likeness, flagged | set(alignment.left_out))
 
 
-def align(members: list[Member], kind: Kind, aligned: bool) -> Alignment:
-    """Guides are held as a mask and the values in it."""
+def align_images(members: list[CohortImage], kind: str = "odf", aligned: bool = False) -> Alignment:
+    """``kind`` is odf, tensor or scalar. Guides are held as a mask and the values in it."""
+    own = IMAGE_KINDS[kind]
 
-    def read_guide(member: Member) -> tuple[Volume, Floats]:
-        image = read_scalars(member.guide) if member.guide else kind.read_to_compare(member.path)
+    def read_guide(member: CohortImage) -> tuple[Volume, Floats]:
+        image = read_scalars(member.guide) if member.guide else own.read_to_compare(member.path)
         mask = image.support()
         if not mask.values.any():
             raise InputError(f"{member.guide or member.path} holds nothing but zeros.")
         values = image.within(mask)
-        contrast = values[:, 0] if member.guide else kind.contrast(values)
+        contrast = values[:, 0] if member.guide else own.contrast(values)
         return mask, np.where(contrast == 0, 1e-12, contrast).astype(np.float32)
 
     guides = threaded_map(read_guide, members)
@@ -103,7 +104,7 @@ def align(members: list[Member], kind: Kind, aligned: bool) -> Alignment:
     return _registered(members, guides)
 
 
-def _registered(members: list[Member], guides: list[tuple[Volume, Floats]]) -> Alignment:
+def _registered(members: list[CohortImage], guides: list[tuple[Volume, Floats]]) -> Alignment:
     """Images that share one mask stay voxel for voxel, unless registration clearly does better."""
 
     def guide(index: int) -> Volume:

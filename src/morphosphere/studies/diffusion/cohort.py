@@ -18,17 +18,16 @@ from morphosphere.core.volume import Volume
 from morphosphere.diffusion.blurring import blurred_samples
 from morphosphere.io.images import read_header
 from morphosphere.io.itk import read_transform
-from morphosphere.io.tables import read_table
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.diffusion.fields import Transform
+from morphosphere.studies.listed_files import read_listed
 
-FILE_COLUMNS = ("path", "transform", "affine", "guide")
 MAX_TEMPLATE_VOXELS = 30_000_000
 _MARGIN = 0.1
 _PROBES = 2000
 
 
-class Member(NamedTuple):
+class CohortImage(NamedTuple):
     """One image. ``cells`` are its other columns, to pass on to a model."""
 
     name: str
@@ -38,35 +37,31 @@ class Member(NamedTuple):
     cells: dict[str, str | None]
 
 
-def read_members(path: Path) -> list[Member]:
+def read_cohort_images(path: Path) -> list[CohortImage]:
     """In order of person, session and file, whatever the order of the rows."""
-    table = read_table(path, "path")
+    table, rows = read_listed(path, "path")
     listing, members = listing_of(table, ["path"]), []
     places: dict[Path, str] = {}
-    others = [name for name in table.columns if name.casefold() not in FILE_COLUMNS]
-    for row, (visit, place) in enumerate(zip(listing.source.visits, table.places, strict=True)):
-        cells = (table[name][row] if table.find(name) else None for name in FILE_COLUMNS)
-        file, *transforms, guide = (path.parent / cell if cell else None for cell in cells)
-        if not file:
-            raise InputError(f"{place}, column path: the value is missing.")
+    has_sessions = any(visit.session for visit in listing.source.visits)
+    for row, visit in zip(rows, listing.source.visits, strict=True):
+        file, place = row.file("path"), row.place
+        *transforms, guide = map(row.optional_file, ("transform", "affine", "guide"))
         if (earlier := places.setdefault(file.absolute(), place)) != place:
             raise InputError(f"{earlier} and {place} name the same file, {file}.")
         # The files get new names, so whose they are must be said in columns.
         ids = {"participant_id": visit.person} if listing.has_ids else {}
-        ids |= (
-            {"session_id": visit.session} if any(v.session for v in listing.source.visits) else {}
-        )
+        ids |= {"session_id": visit.session} if has_sessions else {}
         passed: dict[str, str | None] = {k: v for k, v in ids.items() if not table.find(k)}
-        passed |= {name: table.columns[name][row] for name in others}
+        passed |= row.cells_but("path", "transform", "affine", "guide")
         name = " ".join(filter(None, visit))
-        members.append(Member(name, file, guide, list(filter(None, transforms)), passed))
+        members.append(CohortImage(name, file, guide, list(filter(None, transforms)), passed))
     if len(members) < 2:
         raise InputError(f"{path} must list two images or more.")
     _require_alike(members)
     return sorted(members, key=lambda member: (member.name, member.path.name))
 
 
-def _require_alike(members: list[Member]) -> None:
+def _require_alike(members: list[CohortImage]) -> None:
     headers = [read_header(member.path, channels=True) for member in members]
     traits: dict[str, list[Any]] = {
         "having a transform": [bool(member.transforms) for member in members],
@@ -87,7 +82,7 @@ class Alignment:
     ``left_out`` gives the reason for each image that is no longer among the members.
     """
 
-    members: list[Member]
+    members: list[CohortImage]
     guides: list[tuple[Volume, Floats]]
     matrices: list[Floats] | None
     method: str

@@ -42,6 +42,10 @@ class Kind(NamedTuple):
     to_points: Callable[[Floats], Floats]
     to_values: Callable[[Floats], Floats]
 
+    def moved(self, points: Floats, steps: Floats) -> Floats:
+        """The values that steps in tangent coordinates lead to, from each voxel's point."""
+        return self.to_values(self.manifold(points.shape[1]).unchart(points.astype(float), steps))
+
 
 def _odf_contrast(values: Floats) -> Floats:
     """The share of degree 2, which noise disturbs least."""
@@ -56,7 +60,7 @@ def _definite(components: Floats) -> Floats:
     return np.asarray(matrices + lift[:, None, None] * np.eye(3))
 
 
-KINDS = {
+IMAGE_KINDS = {
     "odf": Kind(
         lambda path: read_odfs(path)[0],
         read_evened_odfs,

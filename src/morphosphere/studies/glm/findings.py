@@ -12,7 +12,7 @@ from morphosphere.io.tables import write_records, write_table
 from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.design import plotted_variables
 from morphosphere.stats.visits import numbered
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.glm.results import ALPHA, VARIABLE_ENDING
 from morphosphere.studies.glm.spaces.space import Space
@@ -52,9 +52,7 @@ class Findings:
         if len(self._study.scans) > len(self._study.people):
             tables["visits"] = self._visits(traced)
         header = list(self._cluster(0, everywhere[:1]))
-        header = [name for name in _LEADING if name in header] + [
-            n for n in header if n not in _LEADING
-        ]
+        header = [n for n in _LEADING if n in header] + [n for n in header if n not in _LEADING]
         return {
             "peaks": write_table(
                 out_dir / "peaks.tsv", header, ([row[n] for n in header] for row in peaks)
@@ -170,9 +168,9 @@ class Findings:
                 ]
         return sorted(rows, key=lambda row: row["cluster"])
 
-    def _about(self, index: int, scan: Scan, number: int) -> Row:
+    def _about(self, index: int, scan: EnrolledScan, number: int) -> Row:
         variables = {
-            name + VARIABLE_ENDING * (name == "cluster"): values[index]
+            name + VARIABLE_ENDING if name == "cluster" else name: values[index]
             for name, values in self._study.design.values.items()
         }
         return (

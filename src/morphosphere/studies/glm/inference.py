@@ -13,12 +13,12 @@ from morphosphere.stats.corrections import SPATIAL
 from morphosphere.stats.permutation import check_draws, permutation_test
 from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.glm.findings import Findings
 from morphosphere.studies.glm.headline import headline
 from morphosphere.studies.glm.poor_fit import poor_fits
-from morphosphere.studies.glm.resamples import write_resamples
+from morphosphere.studies.glm.resamples import stored_p, write_resamples
 from morphosphere.studies.glm.results import (
     ALPHA,
     SUMMARY_VERSION,
@@ -29,7 +29,7 @@ from morphosphere.studies.glm.results import (
 from morphosphere.studies.glm.spaces.space import Space
 
 _COMMON, _LARGE_GAP = 0.95, 0.0025
-_INTENTS = {"t": "t test", "f": "f test", "p": "p value", "effect": "estimate"}
+_INTENTS = {"t": "t test", "f": "f test", "effect": "estimate"}
 
 
 def infer(out_dir: Path, study: Study, space: Space, settings: InferenceSettings) -> Inference:
@@ -101,7 +101,7 @@ def _read_data(study: Study, space: Space) -> Floats:
     first = space.read(study.scans[0])
     shape = first.reshape(len(first), -1).shape
 
-    def read(scan: Scan) -> Floats:
+    def read(scan: EnrolledScan) -> Floats:
         if (values := space.read(scan)).size != first.size:
             raise InputError(
                 f"{scan.data[0]} holds {values.size // len(values)} values at each place, but "
@@ -152,18 +152,14 @@ def _maps(test: PermutationTest) -> dict[str, Any]:
 
 def _write(out_dir: Path, space: Space, name: str, values: Any) -> dict[str, Path]:
     if name.startswith("p_"):
-        # In 32 bits, 0.05 would round up and no longer be significant.
-        stored = values.astype(np.float32)
-        values = np.where(stored > values, np.nextafter(stored, np.float32(0)), stored)
-    intent = _INTENTS.get("p" if name.startswith("p_") else name, "none")
-    return space.write(out_dir, name, values, intent)
+        return space.write(out_dir, name, stored_p(values), "p value")
+    return space.write(out_dir, name, values, _INTENTS.get(name, "none"))
 
 
 def _write_design(path: Path, study: Study) -> Path:
     """A row for each person or, if the design varies within people, for each scan."""
-    columns = [
-        n + VARIABLE_ENDING * (n in ("person", "session", "scans")) for n in study.design.columns
-    ]
+    taken = ("person", "session", "scans")
+    columns = [n + VARIABLE_ENDING if n in taken else n for n in study.design.columns]
     rows = zip(study.rows, study.design.matrix, strict=True)
     if study.varies_within:
         cells = [[scan.visit.person, scan.visit.session or None, *x] for (scan,), x in rows]
@@ -179,13 +175,14 @@ def _summary(
     design, reference = study.design, test.reference
     below, above = test.critical(ALPHA)
     tested, counts = f"{test.tested.sum():,} {space.elements}", test.counts[test.tested]
+    several = sum(n > 1 for n in study.scan_counts.values())
     averaged = not (study.varies_within or study.question.change)
     return {
         "FormatVersion": SUMMARY_VERSION,
         "People": study.people,
         "Scans": len(study.scans),
         "LeftOut": study.left_out,
-        "PeopleWithAveragedScans": averaged * sum(n > 1 for n in study.scan_counts.values()),
+        "PeopleWithAveragedScans": several if averaged else 0,
         "Change": study.question.change,
         "Time": study.question.time,
         "TimeInYears": study.has_dates,

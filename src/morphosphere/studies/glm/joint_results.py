@@ -16,7 +16,7 @@ from morphosphere.io.images import is_volume, read_image, write_image
 from morphosphere.io.surfaces import hemisphere, read_map
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.stats.joint import Family, joint_p
-from morphosphere.studies.glm.resamples import read_family
+from morphosphere.studies.glm.resamples import read_family, stored_p
 
 _COLUMN = "p_corrected"
 
@@ -57,10 +57,7 @@ class JointFamily:
         """Writes an image or a GIFTI map, as the input is."""
         image = read_image(path) if is_volume(path) else None
         alone = read_map(path) if image is None else image.values
-        exact = self._corrected(alone, path)
-        # In 32 bits, 0.05 would round up and no longer be significant.
-        joint = exact.astype(np.float32)
-        joint = np.where(joint > exact, np.nextafter(joint, np.float32(0)), joint)
+        joint = stored_p(self._corrected(alone, path))
         if image is None:
             written = write_map(stem.with_suffix(".func.gii"), joint, hemisphere(path), "p value")
         else:

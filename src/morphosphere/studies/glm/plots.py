@@ -26,7 +26,7 @@ _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _OVER_POINTS = {"zorder": 3, "path_effects": [withStroke(linewidth=3.5, foreground="white")]}
 
 
-class Plotter:
+class ClusterPlotter:
     """``summary`` is a model's: it says which variables were tested, and which are factors.
 
     ``peaks`` is its table of clusters, which names them.
@@ -141,10 +141,9 @@ class Plotter:
         draw: Callable[[Any, Any], None],
     ) -> Path:
         clusters = list(everyone.groupby(level="number", sort=False))[:_MOST_CLUSTERS]
+        width = (2.0 if by else 0.8) + 2.7 * len(clusters)
         with house_style():
-            figure = Figure(
-                (0.8 + 1.2 * bool(by) + 2.7 * len(clusters), 3.3), 100, layout="constrained"
-            )
+            figure = Figure((width, 3.3), 100, layout="constrained")
             panels = figure.subplots(1, len(clusters), squeeze=False)[0]
             for axes, (number, rows) in zip(panels, clusters, strict=True):
                 axes.locator_params("x", nbins=4)

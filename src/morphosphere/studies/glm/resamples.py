@@ -31,3 +31,9 @@ def read_family(path: Path, p: Floats) -> Family:
     stored = read_json(path, _VERSION)
     ranks = stored["Ranks"]
     return Family(p, np.array(ranks) / (1 + len(ranks)) if ranks else None, stored["Draws"])
+
+
+def stored_p(p: Floats) -> Floats:
+    """In 32 bits and never rounded up, or 0.05 would no longer be significant."""
+    stored = p.astype(np.float32)
+    return np.where(stored > p, np.nextafter(stored, np.float32(0)), stored)

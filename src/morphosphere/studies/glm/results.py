@@ -16,9 +16,9 @@ class InferenceSettings(NamedTuple):
 
     permutations: int
     seed: int
-    correction: CorrectionName
-    variance: Literal["auto", "equal", "unequal"]
-    shuffle: Literal["auto", "permute", "flip"]
+    correction: CorrectionName = "max"
+    variance: Literal["auto", "equal", "unequal"] = "auto"
+    shuffle: Literal["auto", "permute", "flip"] = "auto"
     cluster_p: float = 0.001
     components: int | None = None
 

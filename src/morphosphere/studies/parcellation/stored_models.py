@@ -51,7 +51,7 @@ class SurfaceModel:
         return shares >= 0.5
 
 
-def save_model(folder: Path, model: SurfaceModel, notes: Mapping[str, Any]) -> Path:
+def save_surface_model(folder: Path, model: SurfaceModel, notes: Mapping[str, Any]) -> Path:
     """``notes`` join the description in ``model.json``, whose path is returned."""
     definition, network = model.definition, model.network
     template = {field.name: getattr(model.template, field.name) for field in fields(StoredTemplate)}
@@ -77,7 +77,7 @@ def save_model(folder: Path, model: SurfaceModel, notes: Mapping[str, Any]) -> P
     return write_model(folder, arrays, about | dict(notes), KIND)
 
 
-def load_model(folder: Path | str) -> SurfaceModel:
+def load_surface_model(folder: Path | str) -> SurfaceModel:
     with open_model(Path(folder), KIND) as (arrays, checksum):
         template = under("template.", arrays)
         template |= {name: grid(LEVEL).with_vertices(template[name]) for name in _MESHES}

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.io.files import file_digest, naming, require_content
+from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.surfaces import measure_name
-from morphosphere.io.tables import read_table
 from morphosphere.parcellation.splits import PARTS, split_people
 from morphosphere.stats.people import bare_id
+from morphosphere.studies.listed_files import read_listed
 from morphosphere.studies.parcellation.definitions import MAP_COLUMNS
 
 _SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
@@ -36,31 +36,24 @@ class TrainingTable(NamedTuple):
 
 
 def read_training_table(path: Path, target: str | None, share: float, seed: int) -> TrainingTable:
-    table = read_table(path, "surface")
+    table, listed = read_listed(path, "surface", "person", "hemi")
     if not target and table.find("labels") and table.find("values"):
         raise InputError(f"{path} has both labels and values. Choose one with --target.")
     target = target or ("values" if table.find("values") else "labels")
-    needed = ["person", "hemi", "surface", target, *filter(table.find, MAP_COLUMNS)]
-    with naming(path):
-        columns = [table[name] for name in needed]
-    spheres, splits = (
-        table[n] if table.find(n) else [None] * len(table) for n in ("sphere", "split")
-    )
+    columns = ["surface", target, *filter(table.find, MAP_COLUMNS)]
     rows: dict[tuple[Path, ...], SurfaceRow] = {}
     owners: dict[str, tuple[str, str]] = {}
     given: dict[str, str | None] = {}
-    for place, sphere, split, *cells in zip(table.places, spheres, splits, *columns, strict=True):
-        if None in cells:
-            raise InputError(f"{place}, column {needed[cells.index(None)]}: the value is missing.")
-        person, hemi, *names = map(str, cells)
-        person, split = bare_id(person), split and split.casefold()
+    for row in listed:
+        place, person, hemi = row.place, bare_id(row["person"]), row["hemi"]
+        split = row.get("split") and row["split"].casefold()
         if hemi.casefold() not in _SIDES:
             raise InputError(f"{place}, column hemi: give L or R, not {hemi!r}.")
         if split not in (None, *PARTS):
             raise InputError(f"{place}, column split: give {', '.join(PARTS)}, not {split!r}.")
         if given.setdefault(person, split) != split:
             raise InputError(f"{place}: all rows of person {person} must have the same split.")
-        surface, truth, *maps = files = tuple(path.parent / name for name in names)
+        surface, truth, *maps = files = tuple(map(row.file, columns))
         require_content(surface)
         owner, first = owners.setdefault(file_digest(surface), (person, place))
         if owner != person:
@@ -68,9 +61,8 @@ def read_training_table(path: Path, target: str | None, share: float, seed: int)
                 f"{first} and {place} give the same surface to two people, who could then be "
                 "scored on a hemisphere that was trained on."
             )
-        mapped = path.parent / sphere if sphere else None
-        side = _SIDES[hemi.casefold()]
-        rows[files] = SurfaceRow(person, side, names[0], surface, truth, mapped, tuple(maps))
+        side, sphere = _SIDES[hemi.casefold()], row.optional_file("sphere")
+        rows[files] = SurfaceRow(person, side, row["surface"], surface, truth, sphere, tuple(maps))
     ordered = sorted(rows.values(), key=lambda row: (row.person, row.hemi, row.name, row.target))
     return TrainingTable(ordered, split_people(given, share, seed), target == "labels")
 

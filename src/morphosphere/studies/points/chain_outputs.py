@@ -12,10 +12,13 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.io.tables import write_table
 from morphosphere.manifolds.centres import frechet_mean
+from morphosphere.manifolds.components import TangentPCA
 from morphosphere.plotting.chains import MAX_CHAINS
 from morphosphere.stats.columns import factor_of
 from morphosphere.studies.points.chains import Chains
 from morphosphere.studies.points.sets import Sample
+
+_DRAWN_MODES, _DEVIATIONS = 6, 3
 
 
 def people_means(chains: Chains, sample: Sample, rows: Iterable[int]) -> Floats:
@@ -23,6 +26,16 @@ def people_means(chains: Chains, sample: Sample, rows: Iterable[int]) -> Floats:
     for row in rows:
         by_person[chains.visits[row].person].append(row)
     return sample.group_means(list(by_person.values()))
+
+
+def mode_ends(sample: Sample, model: TangentPCA) -> dict[str, dict[str, Floats]]:
+    """For each of the first modes, by title, the joints far out along it either way."""
+    steps, panels = _DEVIATIONS * np.diag(np.sqrt(model.explained_variance_)), {}
+    for index, step in enumerate(steps[:_DRAWN_MODES]):
+        low, high = sample.as_stored(model.inverse_transform([-step, step]))
+        title = f"Mode {index + 1}: {model.explained_variance_ratio_[index]:.0%}"
+        panels[title] = {f"-{_DEVIATIONS} SD": low, f"+{_DEVIATIONS} SD": high}
+    return panels
 
 
 def means_by(chains: Chains, sample: Sample, column: str) -> dict[str, Floats]:

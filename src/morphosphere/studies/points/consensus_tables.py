@@ -10,10 +10,11 @@ import numpy as np
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.itk import read_affine, write_affine
-from morphosphere.io.tables import read_table, write_table
+from morphosphere.io.tables import write_table
 from morphosphere.manifolds.product import RigidMotions
 from morphosphere.registration.consensus import Consensus, components
-from morphosphere.stats.columns import numbers
+from morphosphere.studies.listed_files import read_listed
+from morphosphere.studies.points.files import read_vectors
 from morphosphere.studies.points.sets import points_named
 
 _CENTRE = ("centre_x", "centre_y", "centre_z")
@@ -29,14 +30,11 @@ class Registrations(NamedTuple):
 
 def read_registrations(path: Path) -> Registrations:
     """Images are sorted by name, and a row that is listed twice counts once."""
-    table = read_table(path, "path")
+    table, listed = read_listed(path, "path", "fixed", "moving")
     located = any(map(table.find, _CENTRE))
-    needed = ["fixed", "moving", "path", *(["method"] if table.find("method") else [])]
-    for name in [*needed, *(_CENTRE if located else ())]:
-        if None in table[name]:
-            raise InputError(f"{table.places[table[name].index(None)]}: {name} is missing.")
-    keys = zip(*(table[name] for name in needed), strict=True)
-    if not len(table := table.rows(list({key: row for row, key in enumerate(keys)}.values()))):
+    needed = ["fixed", "moving", "path", *filter(table.find, ["method"])]
+    rows = list({tuple(row[name] for name in needed): row for row in listed}.values())
+    if not len(table := table.rows([row.index for row in rows])):
         raise InputError(f"{path} lists no registration.")
     images, pairs = np.unique(
         np.array([table["fixed"], table["moving"]], str).T, return_inverse=True
@@ -45,13 +43,11 @@ def read_registrations(path: Path) -> Registrations:
         raise InputError(f"{table.places[same.argmax()]}: an image is registered to itself.")
     if len(apart := images[components(pairs, len(images)) > 0]):
         raise InputError(f"no chain of registrations joins {images[0]} to {some_of(apart)}.")
-    files = [path.parent / str(name) for name in table["path"]]
+    files = [row.file("path") for row in rows]
     with points_named([f"{file} is not rigid: it" for file in files]):
         matrices = RigidMotions(3).checked([read_affine(file) for file in files])
-    centres = (
-        np.transpose([numbers(n, table[n], table.places) for n in _CENTRE]) if located else None
-    )
-    methods = list(map(str, table["method"])) if "method" in needed else ["all"] * len(table)
+    centres = read_vectors(table, _CENTRE) if located else None
+    methods = [row.get("method") or "all" for row in rows]
     return Registrations(images.tolist(), pairs, matrices, centres, methods)
 
 

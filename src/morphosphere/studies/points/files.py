@@ -24,12 +24,12 @@ def read_points(path: Path) -> tuple[Floats, Floats | None]:
     table = read_table(path, ("x", "l", "r"))
     named = [axes for axes in _NAMED_AXES if all(map(table.find, axes)) and not table.find("x")]
     columns, frame = (named[0], named[0]) if named else ("xyz", slicer.declared_frame(path))
-    points = slicer.to_ras(_vectors(table, columns), frame)
+    points = slicer.to_ras(read_vectors(table, columns), frame)
     has_normals = any(map(table.find, _NORMAL))
-    return points, slicer.to_ras(_vectors(table, _NORMAL), frame) if has_normals else None
+    return points, slicer.to_ras(read_vectors(table, _NORMAL), frame) if has_normals else None
 
 
-def _vectors(table: Table, columns: Sequence[str]) -> Floats:
+def read_vectors(table: Table, columns: Sequence[str]) -> Floats:
     values = np.column_stack([numbers(name, table[name], table.places) for name in columns])
     if len(gaps := np.argwhere(np.isnan(values))):
         row, column = gaps[0]

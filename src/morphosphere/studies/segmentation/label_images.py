@@ -27,7 +27,7 @@ _TISSUE_CLASSES = {1, 2, 3}
 _MOST_LISTED = 60
 
 
-class LabelUnion(NamedTuple):
+class ChosenLabels(NamedTuple):
     """The union of some labels on the image's grid, and those of them that have no voxel."""
 
     voxels: Voxels
@@ -40,7 +40,7 @@ def label_map(image: Path) -> LabelVolume:
     return _decoded(image, file_digest(image))
 
 
-def structure(image: Path, labels: list[str], lookup: Path | None) -> LabelUnion:
+def structure(image: Path, labels: list[str], lookup: Path | None) -> ChosenLabels:
     """Labels chosen by number or name. At least one of them must be present."""
     if not labels:
         raise InputError(f"say which labels of {image} to use, by number or name, with --labels.")
@@ -58,7 +58,7 @@ def structure(image: Path, labels: list[str], lookup: Path | None) -> LabelUnion
             absent.append(number)
     if absent == numbers:
         raise InputError(_absence(image, numbers, volume, names))
-    return LabelUnion(Voxels(mask, volume.affine), absent)
+    return ChosenLabels(Voxels(mask, volume.affine), absent)
 
 
 def boundary_points(
@@ -72,7 +72,7 @@ def boundary_points(
 
 def _of_segments(
     image: Path, segments: list[Segment], labels: list[str], lookup: Path | None
-) -> LabelUnion:
+) -> ChosenLabels:
     """Slicer numbers segments as they are drawn, so their own names come before a table's."""
     table, layers = read_lookup(lookup) if lookup else {}, read_layers(image)
     with naming(image):
@@ -85,7 +85,7 @@ def _of_segments(
     if not mask.any():
         own = some_of((f"{one.value} ({one.name})" for one in segments), _MOST_LISTED)
         raise InputError(f"{image} has no voxel of {some_of(labels)}. Its segments are: {own}.")
-    return LabelUnion(Voxels(mask, layers[0].affine), absent)
+    return ChosenLabels(Voxels(mask, layers[0].affine), absent)
 
 
 def _segments_called(label: str, segments: list[Segment], table: dict[int, str]) -> list[Segment]:

@@ -11,12 +11,13 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import naming
 from morphosphere.io.images import on_grid, read_header, read_image
-from morphosphere.io.tables import read_table, write_table
+from morphosphere.io.tables import write_table
 from morphosphere.io.volumes import read_label_map, segment_names
 from morphosphere.segmentation.cohort import LabelledScan
 from morphosphere.segmentation.training import TrainedSegmentation
 from morphosphere.segmentation.validation import HeldOut
 from morphosphere.stats.people import visit_of
+from morphosphere.studies.listed_files import read_listed
 
 _COLUMNS = ("image", "labels", "person")
 _SCORES = (
@@ -31,17 +32,10 @@ _SCORES = (
 
 def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
     """The scans and their label maps' paths, in an order that the table's does not change."""
-    rows = read_table(table, "image")
-    with naming(table):
-        columns = [rows[name] for name in _COLUMNS]
     found: set[tuple[str, str, str]] = set()
     names: dict[int, tuple[str, str]] = {}
-    for place, *cells in zip(rows.places, *columns, strict=True):
-        if None in cells:
-            raise InputError(
-                f"{place}, column {_COLUMNS[cells.index(None)]}: the value is missing."
-            )
-        image, labels, person = map(str, cells)
+    for row in read_listed(table, *_COLUMNS)[1]:
+        image, labels, person = (row[column] for column in _COLUMNS)
         read_header(table.parent / image)
         for number, name in segment_names(table.parent / labels).items():
             if (first := names.setdefault(number, (name, labels)))[0].casefold() != name.casefold():
@@ -86,7 +80,7 @@ def write_validation(
         model = trained.model
         for scan, held_out in zip(scans, trained.held_out, strict=True):
             flags = model.norms.flags(held_out.measures, held_out.volumes, model.names[1:])
-            flags += ["left out of training"] * (scan.name in trained.unlike)
+            flags += ["left out of training"] if scan.name in trained.unlike else []
             about = [scan.name, scan.person, held_out.fold + 1]
             for index, scores in enumerate(_scores(held_out).tolist(), 1):
                 region = [model.labels[index], model.names[index]]

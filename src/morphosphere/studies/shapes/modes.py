@@ -10,16 +10,14 @@ from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.core.icosphere import icosphere
-from morphosphere.io.coefficients import read_coefficients
-from morphosphere.io.files import naming
-from morphosphere.io.tables import read_table, write_records
+from morphosphere.io.tables import write_records
 from morphosphere.plotting.colours import signed_scale
 from morphosphere.plotting.surfaces import Panel, write_sheet
 from morphosphere.stats.modes import PrincipalModes, karhunen_loeve
 from morphosphere.stats.people import visit_of
-from morphosphere.studies.shapes.tables import file_label
+from morphosphere.studies.listed_files import read_listed
+from morphosphere.studies.shapes.tables import file_label, read_shape
 from morphosphere.surface.shapes.placing import as_series, shape_vectors
-from morphosphere.surface.spharm.geometry import require_surface
 from morphosphere.surface.spharm.scattered import evaluate_spharm
 
 _DRAWN, _DEVIATIONS, _PANEL = 3, 2, 200
@@ -34,27 +32,21 @@ class ShapeMember:
     shapes: dict[tuple[str, str], Spharm]
 
 
-def read_members(path: Path) -> list[ShapeMember]:
+def read_shape_members(path: Path) -> list[ShapeMember]:
     """In order of ID. ``shape-align`` names a scan PERSON[_SESSION][_side-L]."""
-    table, members = read_table(path, "coefficients"), dict[Any, ShapeMember]()
-    others = [n for n in table.columns if n.casefold() not in ("coefficients", "structure")]
-    for row, place in enumerate(table.places):
-        cells, side = {name: table[name][row] for name in others}, ""
+    (table, rows), members = read_listed(path, "coefficients"), dict[Any, ShapeMember]()
+    for row in rows:
+        cells, side = row.cells_but("coefficients", "structure"), ""
         if table.find("flip_margin") or not table.find("participant_id"):
-            scan, _, side = str(table["scan"][row]).partition("_side-")
+            scan, _, side = row["scan"].partition("_side-")
             cells = dict(zip(("participant_id", "session_id"), scan.split("_"), strict=False))
             # The name has lost an ID's punctuation.
-            cells |= {name: table[name][row] for name in cells if table.find(name)}
+            cells |= {name: row.get(name) for name in cells if table.find(name)}
         key = [cell or "" for name, cell in cells.items() if name.casefold().endswith("_id")]
         member = members.setdefault(tuple(key), ShapeMember(cells, {}))
-        part = ((table.find("structure") and table["structure"][row]) or "shape", side)
-        if part in member.shapes or not (name := table["coefficients"][row]):
-            raise InputError(
-                f"{place} repeats a scan or names no file. Tell scans apart by session_id."
-            )
-        with naming(path.parent / name):
-            require_surface(shape := read_coefficients(path.parent / name))
-        member.shapes[part] = shape
+        if (part := (row.get("structure") or "shape", side)) in member.shapes:
+            raise InputError(f"{row.place} repeats a scan. Tell scans apart by session_id.")
+        member.shapes[part] = read_shape(row.file("coefficients"))
     if len({frozenset(member.shapes) for member in members.values()}) != 1:
         raise InputError(f"{path} needs the same structures for every scan.")
     return [members[key] for key in sorted(members)]
@@ -93,13 +85,10 @@ class Expansion:
             }
             tidy += [member.cells | {"structure": name} | scores for name, scores in own.items()]
             rows = [{"name": name} | scores for name, scores in own.items()]
-            listed.append(
-                member.cells
-                | {"path": write_records(out_dir / f"scores_{index + 1}.tsv", rows).name}
-            )
-        return write_records(out_dir / "scores.tsv", tidy), write_records(
-            out_dir / "scans.tsv", listed
-        )
+            file = write_records(out_dir / f"scores_{index + 1}.tsv", rows)
+            listed.append(member.cells | {"path": file.name})
+        scores_file = write_records(out_dir / "scores.tsv", tidy)
+        return scores_file, write_records(out_dir / "scans.tsv", listed)
 
     def write_variances(self, out_dir: Path) -> Path:
         rows = [
@@ -112,16 +101,10 @@ class Expansion:
         return write_records(out_dir / "modes.tsv", rows)
 
     def write_pictures(self, out_dir: Path) -> Path:
-        rows = [
-            {
-                "structure": name,
-                "path": self._draw(out_dir / f"label-{file_label(name)}_modes.png", name).name,
-            }
-            for name in self.modes
-        ]
+        rows = [{"structure": n, "path": self._draw(out_dir, n).name} for n in self.modes]
         return write_records(out_dir / "pictures.tsv", rows)
 
-    def _draw(self, path: Path, name: str) -> Path:
+    def _draw(self, out_dir: Path, name: str) -> Path:
         """The mean shape moved both ways along each mode, from above and from the left."""
         sphere, modes, moves = icosphere(4), self.modes[name], dict[str, Floats]()
         mean = sphere.with_vertices(evaluate_spharm(as_series(self._means[name]), sphere.vertices))
@@ -143,6 +126,7 @@ class Expansion:
             for eye in ((0.0, 0.0, 1.0), (-1.0, 0.0, 0.0))
             for title, move in moves.items()
         ]
+        path = out_dir / f"label-{file_label(name)}_modes.png"
         return write_sheet(path, panels, len(moves), _PANEL, scale)
 
 

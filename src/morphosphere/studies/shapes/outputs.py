@@ -13,7 +13,7 @@ from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import joined
 from morphosphere.io.coefficients import write_coefficients
 from morphosphere.io.gifti import write_labels, write_map, write_surface
-from morphosphere.io.tables import write_table
+from morphosphere.io.tables import write_records, write_table
 from morphosphere.io.vtk import write_vtk
 from morphosphere.plotting.surfaces import Panel, write_sheet
 from morphosphere.studies.shapes.tables import MEAN_SPACE, Specimen, file_label
@@ -138,9 +138,7 @@ class CohortWriter:
         return write_map(self._dir / f"{name}_{measure.replace('_', '')}.shape.gii", values).name
 
     def _table(self, name: str, rows: list[dict[str, Any]]) -> Path:
-        return write_table(
-            self._dir / f"{name}.tsv", list(rows[0]), [list(row.values()) for row in rows]
-        )
+        return write_records(self._dir / f"{name}.tsv", rows)
 
 
 def _cells(specimen: Specimen) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def read_shape_study(
     first = [own[0] for own in scans.values()]
     columns = {name: [specimen.cells[name] for specimen in first] for name in first[0].cells}
     listed = Table(columns | {"path": list(scans)}, [f"{table.name}, {scan}" for scan in scans])
-    study = read_study(listing_of(listed, ["path"]), covariates, phenotypes, question)
+    study = read_study(listing_of(listed, ["path"]), question, covariates, phenotypes)
     shapes: dict[str, list[Spharm]] = {}
     for specimen in (specimen for scan in study.scans for specimen in scans[str(scan.data[0])]):
         for name, shape in sorted(specimen.shapes.items()):

@@ -6,16 +6,14 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
-from morphosphere.core.table import Table
 from morphosphere.io.coefficients import read_coefficients
 from morphosphere.io.files import naming
-from morphosphere.io.tables import read_table
+from morphosphere.studies.listed_files import ListedRow, read_listed
 from morphosphere.surface.shapes.series import mirrored
 from morphosphere.surface.spharm.geometry import require_surface
 
 # Each mean lies in the average place and pose that its members had in the scanner, in RAS mm.
 MEAN_SPACE = "GroupMean"
-_OWN_COLUMNS = {"path", "structure", "side"}
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
 
@@ -40,31 +38,26 @@ class Specimen:
 
 def read_specimens(path: Path) -> list[Specimen]:
     """In order of name, each with every structure. Right sides are mirrored."""
-    table = read_table(path, "path")
-    if not table.find("participant_id"):
-        raise InputError(f"{path} needs a column participant_id.")
-    others = [name for name in table.columns if name.casefold() not in _OWN_COLUMNS]
     specimens: dict[tuple[str, str], Specimen] = {}
     listed: dict[Path, str] = {}
-    for row, place in enumerate(table.places):
-        ids = [_cell(table, "participant_id", row), _optional(table, "session_id", row)]
+    for row in read_listed(path, "path", "participant_id")[1]:
+        ids = [row["participant_id"], _optional(row, "session_id")]
         scan = "_".join(file_label(one) for one in ids if one)
-        side = _SIDES.get((given := _optional(table, "side", row)).casefold())
+        side = _SIDES.get((given := _optional(row, "side")).casefold())
         if given and not side:
-            raise InputError(f"{place}, column side: {given!r} is neither L nor R.")
-        fresh = Specimen(scan, side, {name: table.columns[name][row] for name in others}, {})
+            raise InputError(f"{row.place}, column side: {given!r} is neither L nor R.")
+        fresh = Specimen(scan, side, row.cells_but("path", "structure", "side"), {})
         specimen = specimens.setdefault((scan, side or ""), fresh)
-        structure = _optional(table, "structure", row) or "shape"
+        structure = _optional(row, "structure") or "shape"
         if structure in specimen.shapes or specimen.cells != fresh.cells:
             raise InputError(
-                f"{place} repeats {specimen.name}. Tell scans apart by session_id, and a scan's "
-                "rows by structure or side; their other columns must agree."
+                f"{row.place} repeats {specimen.name}. Tell scans apart by session_id, and a "
+                "scan's rows by structure or side; their other columns must agree."
             )
-        file = path.parent / _cell(table, "path", row)
-        if (earlier := listed.setdefault(file.resolve(), place)) != place:
-            raise InputError(f"{earlier} and {place} name the same file, {file}.")
-        with naming(file):
-            require_surface(shape := read_coefficients(file))
+        file = row.file("path")
+        if (earlier := listed.setdefault(file.resolve(), row.place)) != row.place:
+            raise InputError(f"{earlier} and {row.place} name the same file, {file}.")
+        shape = read_shape(file)
         specimen.shapes[structure] = mirrored(shape) if side == "R" else shape
     structures = {name for specimen in specimens.values() for name in specimen.shapes}
     for specimen in specimens.values():
@@ -80,12 +73,13 @@ def file_label(text: str) -> str:
     return re.sub(r"[^\w-]|_", "", text).lstrip("-") or "unnamed"
 
 
-def _cell(table: Table, column: str, row: int) -> str:
-    if not (cell := table[column][row]):
-        raise InputError(f"{table.places[row]}, column {column}: the value is missing.")
-    return cell
+def read_shape(path: Path) -> Spharm:
+    """Coefficients that must be those of a surface."""
+    with naming(path):
+        require_surface(shape := read_coefficients(path))
+    return shape
 
 
-def _optional(table: Table, column: str, row: int) -> str:
+def _optional(row: ListedRow, column: str) -> str:
     """A column may be absent, but not half filled."""
-    return _cell(table, column, row) if table.find(column) and any(table[column]) else ""
+    return row[column] if row.table.find(column) and any(row.table[column]) else ""

@@ -1,32 +1,28 @@
-"""The surfaces that a table lists, each with a spherical map, read one at a time."""
+"""The surfaces that a table lists, read one at a time, and the template that they make."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from morphosphere.core.errors import InputError
+import numpy as np
+
 from morphosphere.core.mesh import Mesh
 from morphosphere.io.gifti import write_sphere
 from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
-from morphosphere.io.tables import read_table
+from morphosphere.io.templates import StoredTemplate
+from morphosphere.studies.listed_files import read_listed
+from morphosphere.surface import Resampler, build_template, inflate, register
 from morphosphere.surface.mapping.sphere_map import sphere_map
+from morphosphere.surface.mean_shape import mean_shape
 
 
 class SurfaceCohort(Sequence[tuple[Mesh, Mesh]]):
     """Checks every file first. Missing spheres are then made, and kept in ``scratch``."""
 
     def __init__(self, table: Path, hemi: str, scratch: Path) -> None:
-        rows = read_table(table, "surface")
-        if None in rows["surface"]:
-            place = rows.places[rows["surface"].index(None)]
-            raise InputError(f"{place}, column surface: the value is missing.")
-        given = rows["sphere"] if rows.find("sphere") else [None] * len(rows)
-        spheres = dict(zip(map(str, rows["surface"]), given, strict=True))
-        self.names = sorted(spheres)
-        pairs = [
-            (table.parent / name, table.parent / sphere if (sphere := spheres[name]) else None)
-            for name in self.names
-        ]
+        rows = {row["surface"]: row for row in read_listed(table, "surface")[1]}
+        self.names = sorted(rows)
+        pairs = [(rows[n].file("surface"), rows[n].optional_file("sphere")) for n in self.names]
         for surface, sphere_file in pairs:
             hemisphere(surface, sphere_file, given=hemi)
             mesh = read_surface(surface)
@@ -43,6 +39,20 @@ class SurfaceCohort(Sequence[tuple[Mesh, Mesh]]):
     def __getitem__(self, index: Any) -> Any:
         surface, sphere = self._files[index]
         return read_surface(surface), read_sphere(sphere)
+
+
+def cohort_template(
+    cohort: SurfaceCohort, rounds: int
+) -> tuple[StoredTemplate, list[tuple[str, float, int]]]:
+    """The template with its mean shape; and each surface's name, score, and 1 if it failed."""
+    mean, shapes, fits = build_template(cohort, rounds=rounds).template, [], []
+    for name, (surface, sphere) in zip(cohort.names, cohort, strict=True):
+        found = register(surface, sphere, mean)
+        shapes.append(Resampler(found.sphere, mean.sphere).surface(surface).vertices)
+        fits.append((name, found.score, int(found.failed)))
+    white = mean.sphere.with_vertices(mean_shape(np.array(shapes)))
+    maps = (mean.depth, mean.curvature, mean.depth_variance, mean.curvature_variance)
+    return StoredTemplate(mean.sphere, white, inflate(white).inflated, *maps), fits
 
 
 def _mapped(surface: Path, destination: Path) -> Path:

@@ -3,12 +3,15 @@
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from morphosphere.core.errors import InputError
+from morphosphere.core.labels import UNASSIGNED, Labels
 from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.fsaverage import density_of, fsaverage_sphere
 from morphosphere.io.registrations import require_fsaverage, require_one_template
 from morphosphere.io.surface_names import FSAVERAGE
-from morphosphere.io.surfaces import read_sphere, vertex_order
+from morphosphere.io.surfaces import read_labels, read_sphere, vertex_order
 from morphosphere.surface.resampling import Resampler
 
 
@@ -35,6 +38,22 @@ def fsaverage_density(path: Path, n_vertices: int) -> str:
             f"{path} is on {order}, not on fsaverage. Name that template's sphere with --target."
         )
     return density_of(n_vertices)
+
+
+def majority_labels(
+    labels: list[Path], spheres: list[Path], density: str, side: str | None
+) -> Labels:
+    """At each vertex of fsaverage, the region that most parcellations have there, by name."""
+    regions, votes = {UNASSIGNED.name: UNASSIGNED}, dict[str, np.ndarray]()
+    for parcellation, sphere in zip(labels, spheres, strict=True):
+        resampler = resampler_between(sphere, None, density)
+        own = read_labels(parcellation, resampler.source.n_vertices, side)
+        for key in np.unique(keys := resampler.labels(own.keys)).tolist():
+            name = (region := own.regions.get(key, UNASSIGNED)).name
+            regions.setdefault(name, region)
+            votes[name] = votes.get(name, 0) + (keys == key).astype(np.int32)
+    winners = np.argmax([votes.get(name, 0 * keys) for name in regions], axis=0)
+    return Labels(winners, dict(enumerate(regions.values())))
 
 
 @lru_cache(maxsize=2)

@@ -41,10 +41,5 @@ def registration_target(hemi: str, file: Path | None) -> Template:
     stored = template_at(hemi, "10k", file)
     if file is None:
         return template_from_maps(stored.sphere, stored.depth, stored.curvature)
-    return Template(
-        stored.sphere,
-        stored.depth,
-        stored.curvature,
-        stored.depth_variance,
-        stored.curvature_variance,
-    )
+    maps = (stored.depth, stored.curvature, stored.depth_variance, stored.curvature_variance)
+    return Template(stored.sphere, *maps)

@@ -16,11 +16,11 @@ from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
 from morphosphere.stats.domain import Domain
 from morphosphere.stats.impossible import regional_values
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.glm.spaces.space import Space
 
 
-class Regions(Space):
+class RegionSpace(Space):
     """The columns of a table with a row for each scan. Results go into one table."""
 
     elements, measure = "regions", None
@@ -34,7 +34,7 @@ class Regions(Space):
             sparse.csr_array((len(self._names),) * 2, dtype=bool), np.ones(len(self._names))
         )
 
-    def read(self, scan: Scan) -> Floats:
+    def read(self, scan: EnrolledScan) -> Floats:
         return np.array(scan.data, float)
 
     def where(self, element: int) -> dict[str, Any]:
@@ -44,10 +44,10 @@ class Regions(Space):
         return {}
 
 
-class RegionFiles(Regions):
+class RegionFiles(RegionSpace):
     """Each scan has its own tables, with a row for each region. They are matched by ``name``."""
 
-    def __init__(self, folder: Path, scans: Sequence[Scan], columns: Sequence[str]) -> None:
+    def __init__(self, folder: Path, scans: Sequence[EnrolledScan], columns: Sequence[str]) -> None:
         known = [self._rows(folder, scan, columns) for scan in scans]
         super().__init__(list(dict.fromkeys(name for own in known for name in own)))
         measures = list(dict.fromkeys(m for own in known for row in own.values() for m in row))
@@ -59,11 +59,13 @@ class RegionFiles(Regions):
                 values[:, k, m] = regional_values(measure, found, places)
         self._known = dict(zip(scans, values, strict=True))
 
-    def read(self, scan: Scan) -> Floats:
+    def read(self, scan: EnrolledScan) -> Floats:
         return np.asarray(self._known[scan])
 
     @staticmethod
-    def _rows(folder: Path, scan: Scan, columns: Sequence[str]) -> dict[Any, dict[str, float]]:
+    def _rows(
+        folder: Path, scan: EnrolledScan, columns: Sequence[str]
+    ) -> dict[Any, dict[str, float]]:
         rows: dict[Any, dict[str, float]] = {}
         for side, file in zip("LR" if scan.data[1:] else [None], scan.data, strict=True):
             table = read_table(path := folder / str(file), "name")

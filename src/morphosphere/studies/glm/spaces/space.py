@@ -8,7 +8,7 @@ from typing import Any
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.mesh import Mesh
 from morphosphere.stats.domain import Domain
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 
 
 class Space(ABC):
@@ -26,7 +26,7 @@ class Space(ABC):
     def domain(self) -> Domain: ...
 
     @abstractmethod
-    def read(self, scan: Scan) -> Floats:
+    def read(self, scan: EnrolledScan) -> Floats:
         """Values (elements,) or (elements, components), with NaN where there are none."""
 
     @abstractmethod

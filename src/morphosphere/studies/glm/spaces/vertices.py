@@ -13,7 +13,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh, joined
 from morphosphere.io import gifti, surfaces
 from morphosphere.stats.domain import Domain
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.glm.spaces.space import Space
 from morphosphere.surface.masks import without_wall
 
@@ -32,7 +32,7 @@ class Sheet:
     space: str
 
     @classmethod
-    def read(cls, mesh: Path, mask: Path | None, labels: Path | None) -> Self:
+    def read(cls, mesh: Path, mask: Path | None = None, labels: Path | None = None) -> Self:
         surface = surfaces.read_surface(mesh, topology="any")
         side, size, regions = surfaces.hemisphere(mesh, mask, labels), surface.n_vertices, []
         if labels:
@@ -44,10 +44,10 @@ class Sheet:
         return cls(mesh, surface, used, side, regions, space)
 
 
-class Vertices(Space):
+class VertexSpace(Space):
     elements, measure = "vertices", "area_mm2"
 
-    def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[Scan]) -> None:
+    def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[EnrolledScan]) -> None:
         self._sheets, self._folder = sheets, folder
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         for index, sheet in enumerate(sheets):
@@ -69,7 +69,7 @@ class Vertices(Space):
     def domain(self) -> Domain:
         return Domain.of_mesh(self.geometry)
 
-    def read(self, scan: Scan) -> Floats:
+    def read(self, scan: EnrolledScan) -> Floats:
         parts = []
         for sheet, name in zip(self._sheets, scan.data, strict=True):
             values = surfaces.read_map(self._folder / str(name), sheet.mesh.n_vertices, sheet.hemi)

@@ -19,14 +19,14 @@ from morphosphere.io.lookup import read_lookup
 from morphosphere.io.volumes import read_label_map, segment_names
 from morphosphere.stats.background import without_background, zeros_are_background
 from morphosphere.stats.domain import Domain
-from morphosphere.studies.design.enrolment import Scan
+from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.glm.spaces.space import Space
 
 _EDGE_VOXELS = 2
 _JUDGED_SCANS = 15
 
 
-class Voxels(Space):
+class VoxelSpace(Space):
     """Those of the mask or, with none, those where any scan holds a number other than zero.
 
     Zeros outside an image's own mask are missing values.
@@ -37,7 +37,7 @@ class Voxels(Space):
     def __init__(
         self,
         folder: Path,
-        scans: Sequence[Scan],
+        scans: Sequence[EnrolledScan],
         mask: Path | None,
         labels: Path | None,
         lookup: Path | None,
@@ -73,7 +73,7 @@ class Voxels(Space):
     def domain(self) -> Domain:
         return Domain.of_voxels(self._mask, Volume(self._mask, self._header.affine).voxel_volume)
 
-    def read(self, scan: Scan) -> Floats:
+    def read(self, scan: EnrolledScan) -> Floats:
         image = self._on_grid(path := self._folder / str(scan.data[0]))
         is_masked = zeros_are_background([image]) if self._is_masked is None else self._is_masked
         values = (without_background(image) if is_masked else image)[self._mask]

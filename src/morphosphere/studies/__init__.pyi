@@ -1,0 +1,15 @@
+from .design.listing import read_listing as read_listing
+from .design.study import Question as Question
+from .design.study import read_study as read_study
+from .diffusion.alignment import align_images as align_images
+from .diffusion.alignment import diffusion_template as diffusion_template
+from .diffusion.cohort import read_cohort_images as read_cohort_images
+from .glm.inference import infer as infer
+from .glm.results import InferenceSettings as InferenceSettings
+from .glm.spaces.vertices import Sheet as Sheet
+from .glm.spaces.vertices import VertexSpace as VertexSpace
+from .glm.spaces.voxels import VoxelSpace as VoxelSpace
+from .parcellation.features import model_inputs as model_inputs
+from .parcellation.stored_models import load_surface_model as load_surface_model
+from .segmentation.stored_models import load_segmentation_model as load_segmentation_model
+from .segmentation.stored_models import save_segmentation_model as save_segmentation_model
