@@ -112,6 +112,7 @@ class ShapeGroupSteps:
         return modes, self._graph.add("global", glm, **model)
 
     def add_prediction(self, target: str, confounds: Sequence[str]) -> Step:
+        """Predict a column from the shapes, without the scans that the alignment left out."""
         return self._graph.add(
             "predict",
             shape_predict,

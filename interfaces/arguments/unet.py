@@ -20,6 +20,7 @@ Device = Annotated[Literal["cpu", "cuda"], "Where the network runs."]
 
 
 def require_torch() -> None:
+    """Say how to install PyTorch, if it is missing."""
     if find_spec("torch") is None:
         raise InputError(
             "the spherical U-Net needs PyTorch, which the extra morphosphere[unet] brings. In a "

@@ -10,9 +10,11 @@ from morphosphere.interfaces.engine.signature import NodeFunction
 
 
 def node_names() -> list[str]:
+    """In alphabetical order, without importing any."""
     return sorted(module.name for module in pkgutil.iter_modules(__path__))
 
 
 def node_named(name: str) -> NodeFunction:
+    """By its module's name, such as sphere_map."""
     function: NodeFunction = getattr(importlib.import_module(f"{__name__}.{name}"), name)
     return function

@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class Area(NamedTuple):
+    """The total is the sum of the map."""
+
     area: Path
     total_mm2: float
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Coefficients, Points
 
 
 class Dilatation(NamedTuple):
+    """A map on the vertices of the sphere."""
+
     dilatation: Path
 
 

@@ -6,6 +6,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class ArticulatedModel(NamedTuple):
+    """``explained`` is the modes' share of the variance between people."""
+
     picture: Path
     table: Annotated[Path, ListsFiles(("path",))]
     mean: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class BronzeStandard(NamedTuple):
+    """``failed`` and ``unchecked`` count registrations."""
+
     transforms: Annotated[Path, ListsFiles(("path",))]
     accuracy: Path
     registrations: Path

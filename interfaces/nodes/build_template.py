@@ -6,6 +6,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class StudyTemplate(NamedTuple):
+    """The scores say how well each surface matches the finished template."""
+
     template: Path
     scores: Path
     subjects: int

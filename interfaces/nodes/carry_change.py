@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.geometry import ManifoldName, PointArray
 
 
 class Carried(NamedTuple):
+    """Arrays, with the people in the order of the input."""
+
     template: Path
     changes: Path
     changed: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Hemi
 
 
 class CortexMask(NamedTuple):
+    """``source`` says what decided, and the fraction is of the vertices."""
+
     mask: Path
     source: str
     cortex_fraction: float

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Rings, Surface
 
 
 class Curvatures(NamedTuple):
+    """Maps, and the integral of ``bending`` over the surface."""
+
     mean: Path
     gaussian: Path
     maximum: Path

@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class VtkSurface(NamedTuple):
+    """One file, which holds the maps too."""
+
     surface: Path
 
 

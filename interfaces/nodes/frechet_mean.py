@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.geometry import LENGTH_MM, Length, Manifo
 
 
 class Mean(NamedTuple):
+    """Of several sets, ``deviation`` and ``residual`` are the largest."""
+
     mean: Path
     deviations: Path
     covariance: Path | None

@@ -6,6 +6,8 @@ from morphosphere.interfaces.arguments import glm as model
 
 
 class Regression(NamedTuple):
+    """``slopes`` are tangent vectors at ``base``, one for each of ``terms``."""
+
     base: Path
     slopes: Path
     terms: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Density
 
 
 class GroupAtlas(NamedTuple):
+    """Labels in fsaverage's order of vertices."""
+
     labels: Path
 
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.geometry import Metric
 
 
 class Registered(NamedTuple):
+    """``registered`` is the moving image on the grid of the fixed one."""
+
     transform: Path
     matrix: Path
     registered: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class Connectomes(NamedTuple):
+    """A table of points, for manifold-test or manifold-predict."""
+
     table: Annotated[Path, ListsFiles(("path",))]
     scans: int
     regions: int

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Mask, OptionalHemi, Surface
 
 
 class ImportedMap(NamedTuple):
+    """``mean`` is over the vertices that have a value, without weights."""
+
     values: Path
     sign_reversed: bool
     mean: float | None

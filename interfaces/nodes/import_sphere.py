@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Sphere, Surface
 
 
 class ImportedSphere(NamedTuple):
+    """``folds`` counts the triangles that are turned over."""
+
     sphere: Path
     folds: int
     area_distortion: float

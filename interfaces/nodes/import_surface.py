@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import OptionalHemi, Surface
 
 
 class ImportedSurface(NamedTuple):
+    """The surface as GIFTI, and its size."""
+
     surface: Path
     vertices: int
     area_mm2: float

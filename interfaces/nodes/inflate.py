@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Surface
 
 
 class Inflated(NamedTuple):
+    """Both are in the surface's order of vertices."""
+
     inflated: Path
     depth: Path
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Lookup, MaxChange
 
 
 class LabelSurface(NamedTuple):
+    """``changes`` marks the voxels that the repair added or removed."""
+
     surface: Path
     changes: Path
     label_volume_mm3: float

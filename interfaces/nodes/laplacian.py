@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Mask, Rings, Values
 
 
 class Laplacian(NamedTuple):
+    """A map, in the input's unit per mm^2."""
+
     laplacian: Path
 
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments import geometry
 
 
 class Modes(NamedTuple):
+    """``explained`` is the modes' share of the variance."""
+
     mean: Path
     modes: Path
     variances: Path

@@ -6,6 +6,8 @@ from morphosphere.interfaces.arguments import glm as model
 
 
 class ManifoldTest(NamedTuple):
+    """The statistics and ``p`` are those of whole points."""
+
     finding: str
     mean: Path
     effect: Path
@@ -65,8 +67,7 @@ def manifold_test(
         finding=found.finding,
         mean=write_array(out_dir / "mean.npy", sample.as_stored(found.mean)),
         effect=write_array(out_dir / "effect.npy", sample.as_stored(found.effect)),
-        coordinates=found.each
-        and write_coordinates(out_dir / "coordinates.tsv", names, found.each),
+        coordinates=write_coordinates(each_file, names, found.each) if found.each else None,
         people=len(found.people),
         left_out=write_left_out(out_dir, left_out),
         left_out_count=len(left_out),

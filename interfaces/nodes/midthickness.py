@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class Midthickness(NamedTuple):
+    """A surface in the white one's order of vertices."""
+
     surface: Path
 
 

@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class Mosaicked(NamedTuple):
+    """``placed`` counts frames, and ``not_placed`` names the others."""
+
     mosaic: Path
     coverage: Path
     picture: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments import diffusion
 
 
 class Odfs(NamedTuple):
+    """Images on the scan's grid. Only csd has a ``density`` and a ``response``."""
+
     odf: Path
     sidecar: Path
     mask: Path

@@ -9,6 +9,8 @@ _ABOUT = ("name", "image", "xfm", "correlation", "coverage", "flagged", "left_ou
 
 
 class AlignedFields(NamedTuple):
+    """``variance_kept`` is the scores' share of the variance, in the median voxel."""
+
     scores: Annotated[Path, ListsFiles(("path",))]
     members: Annotated[Path, ListsFiles(("xfm",))]
     template: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.diffusion import OdfImage
 
 
 class Converted(NamedTuple):
+    """The image, and a JSON file that names its basis and axes."""
+
     odf: Path
     sidecar: Path
 

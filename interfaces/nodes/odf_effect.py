@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class Effect(NamedTuple):
+    """``shown`` names the tested column that ``low`` and ``high`` differ in."""
+
     low: Path
     high: Path
     distance: Path

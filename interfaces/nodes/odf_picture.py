@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.diffusion import OdfImage
 
 
 class OdfPictures(NamedTuple):
+    """``colours`` is drawn only if tensors are given."""
+
     glyphs: Path
     colours: Path | None
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.diffusion import Blur, ImageKind
 
 
 class Warped(NamedTuple):
+    """``voxels`` counts those of the template that the image covers."""
+
     warped: Path
     voxels: int
 

@@ -6,6 +6,8 @@ from morphosphere.interfaces.arguments.common import Hemi
 
 
 class Parcellated(NamedTuple):
+    """``failed`` says that the registration is too poor to trust the labels."""
+
     labels: Path
     annotation: Path
     confidence: Path

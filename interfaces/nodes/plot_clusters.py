@@ -5,6 +5,8 @@ from morphosphere.studies.glm.results import SUMMARY_VERSION
 
 
 class ClusterPlots(NamedTuple):
+    """``trajectories`` is drawn only if visits are given."""
+
     scatter: Path
     trajectories: Path | None
 

@@ -6,6 +6,8 @@ from morphosphere.interfaces.arguments.common import Hemi
 
 
 class PredictedMap(NamedTuple):
+    """``mask`` marks where the model had values to learn from."""
+
     values: Path
     mask: Path
     registration_score: float

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Mask
 
 
 class RegionalTable(NamedTuple):
+    """The table, and the parcellation as GIFTI."""
+
     table: Path
     labels: Path
 

@@ -7,6 +7,8 @@ _MAX_IMAGES = 40
 
 
 class RegisteredPairs(NamedTuple):
+    """The table lists an ITK transform for each pair and metric."""
+
     table: Annotated[Path, ListsFiles(("path",))]
     registrations: int
 

@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class RegistrationCheck(NamedTuple):
+    """``correlation`` is 0 if either map is constant."""
+
     picture: Path
     correlation: float
 

@@ -6,6 +6,8 @@ from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 
 
 class Segmented(NamedTuple):
+    """``flags`` says why a result is flagged."""
+
     labels: Path
     lookup: Path
     probabilities: Path

@@ -7,6 +7,8 @@ Maps = Annotated[Path, ListsFiles(("path",))]
 
 
 class AlignedCohort(NamedTuple):
+    """``flagged`` counts the doubtful shapes that were kept."""
+
     mean: Path
     structures: Path
     surfaces: Annotated[Path, ListsFiles(("surface", "vtk"))]

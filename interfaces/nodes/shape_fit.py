@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Bandwidth, Sphere, Surface
 
 
 class FittedShape(NamedTuple):
+    """``smoothed`` is the fit on an icosphere of 2,562 vertices."""
+
     smoothed: Path
     coefficients: Path
     volume_mm3: float

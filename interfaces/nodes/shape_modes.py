@@ -5,6 +5,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class ShapeModes(NamedTuple):
+    """``kept`` is the number of modes that are scored."""
+
     modes: Path
     scores: Path
     scans: Annotated[Path, ListsFiles(("path",))]

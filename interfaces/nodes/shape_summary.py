@@ -3,6 +3,8 @@ from typing import Annotated, NamedTuple
 
 
 class ShapeSummary(NamedTuple):
+    """A row and a view for each shape."""
+
     table: Path
     picture: Path
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.engine.signature import ListsFiles
 
 
 class Displacements(NamedTuple):
+    """A table that lists a map of three columns for each surface."""
+
     maps: Annotated[Path, ListsFiles(("path",))]
 
 

@@ -7,6 +7,8 @@ _WIDEST = 1.5  # Lengths of the surface.
 
 
 class SmoothedMap(NamedTuple):
+    """The vertices that are left out are NaN in the map."""
+
     smoothed: Path
     vertices_left_out: int
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments import common
 
 
 class SmoothedSurface(NamedTuple):
+    """The widths are those of the kernel, at the degree that was used."""
+
     smoothed: Path
     coefficients: Path
     degree: int

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Points
 
 
 class Evaluated(NamedTuple):
+    """A surface or a map, in the sphere's order of vertices."""
+
     evaluated: Path
 
 

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Coefficients, Points
 
 
 class Geometry(NamedTuple):
+    """Maps on the sphere's vertices, and two integrals over the surface."""
+
     mean: Path
     gaussian: Path
     maximum: Path

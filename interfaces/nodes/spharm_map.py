@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments import common
 
 
 class SmoothedMeasure(NamedTuple):
+    """``rmse`` is in the map's unit, over the vertices that have a value."""
+
     smoothed: Path
     coefficients: Path
     degree: int

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Surface
 
 
 class MappedSphere(NamedTuple):
+    """``folds`` counts the triangles that are turned over."""
+
     sphere: Path
     area_distortion_map: Path
     edge_distortion_map: Path

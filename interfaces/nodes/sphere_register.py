@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Hemi, Sphere, Surface, Temp
 
 
 class RegisteredSphere(NamedTuple):
+    """``failed`` says that the sulci match too badly to trust the sphere."""
+
     sphere: Path
     depth: Path
     area_distortion_map: Path

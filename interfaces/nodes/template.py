@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Density, Hemi, TemplateFile
 
 
 class TemplateFiles(NamedTuple):
+    """All share one order of vertices."""
+
     sphere: Path
     white: Path
     inflated: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments import diffusion
 
 
 class Tensors(NamedTuple):
+    """Images on the scan's grid, and counts of what was amiss in the signal."""
+
     tensor: Path
     fa: Path
     md: Path

@@ -5,6 +5,8 @@ from morphosphere.interfaces.arguments.common import Lookup, MaxChange
 
 
 class SplineBoundary(NamedTuple):
+    """The distances are those of the points from the surface."""
+
     surface: Path
     volume_mm3: float
     points: int

@@ -7,6 +7,8 @@ from morphosphere.interfaces.engine.signature import MODEL_FOLDER, ListsFiles
 
 
 class TrainedModel(NamedTuple):
+    """The scores are means over held-out scans and their regions."""
+
     model: Annotated[Path, MODEL_FOLDER]
     summary: Path
     validation: Path

@@ -9,6 +9,8 @@ from morphosphere.parcellation.settings import HELD_OUT, Settings
 
 
 class TrainedUnet(NamedTuple):
+    """The scores are means over the people in ``scored_on``: test, or else validation."""
+
     model: Annotated[Path, MODEL_FOLDER]
     lookup: Path | None
     validation: Path

@@ -39,6 +39,7 @@ class Enrolment:
 
     @property
     def scans(self) -> list[EnrolledScan]:
+        """Everyone's, person by person."""
         return [scan for own in self.people.values() for scan in own]
 
 

@@ -34,6 +34,7 @@ class Listing(NamedTuple):
 
 
 def read_listing(path: Path) -> Listing:
+    """A table of scans, with each one's file in ``path`` and perhaps ``path_right``."""
     table = read_table(path, "path")
     return listing_of(table, ["path", "path_right"] if table.find("path_right") else ["path"])
 

@@ -51,6 +51,7 @@ class Question(NamedTuple):
 
     @property
     def variables(self) -> list[str]:
+        """The columns that the formula, the blocks and the time name, each once."""
         return list(
             dict.fromkeys(
                 [*formula_variables(self.formula), *filter(None, [self.blocks, self.time])]
@@ -77,14 +78,17 @@ class Study:
 
     @property
     def owners(self) -> list[str]:
+        """The person of each row."""
         return [row[0].visit.person for row in self.rows]
 
     @cached_property
     def people(self) -> list[str]:
+        """Each person once, in the order of the rows."""
         return list(dict.fromkeys(self.owners))
 
     @property
     def who_was_left_out(self) -> str:
+        """Names with their reasons, or "nobody"."""
         return "; ".join(f"{who} {why}" for who, why in self.left_out.items()) or "nobody"
 
     @property
@@ -104,14 +108,17 @@ class Study:
 
     @cached_property
     def scan_counts(self) -> Counter[str]:
+        """How many scans of each person enter."""
         return Counter(scan.visit.person for scan in self.scans)
 
     @cached_property
     def scans(self) -> list[EnrolledScan]:
+        """Those of all rows, in order."""
         return [scan for row in self.rows for scan in row]
 
     @cached_property
     def varies_within(self) -> bool:
+        """Whether anyone has rows that differ in the design."""
         return len(set(zip(self.owners, map(bytes, self.design.matrix), strict=True))) > len(
             self.people
         )
@@ -129,6 +136,7 @@ def read_study(
     covariates: Path | None = None,
     phenotypes: Sequence[Path] | None = None,
 ) -> Study:
+    """Join a listing to participants.tsv or the like, and to any further tables."""
     sources = [read_source(covariates, is_main=True)] if covariates else []
     return assemble_study(listing, [*sources, *map(read_source, phenotypes or [])], question)
 

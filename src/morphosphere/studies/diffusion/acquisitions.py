@@ -40,6 +40,8 @@ _KINDS = {
 
 @dataclass(frozen=True, eq=False)
 class Acquisition:
+    """A scan whose header and gradient table agree, and allow a tensor."""
+
     dwi: Path
     header: Header
     scheme: Scheme
@@ -54,6 +56,7 @@ class Acquisition:
         b0_threshold: float = B0_THRESHOLD,
         header: Header | None = None,
     ) -> Self:
+        """From ``bval`` and ``bvec``, or else ``grad``. No voxel is loaded."""
         header = header or read_header(dwi, "a diffusion scan", channels=True)
         if grad and not (bval or bvec):
             gradients, table = read_mrtrix_gradients(grad), grad
@@ -73,9 +76,11 @@ class Acquisition:
 
     @property
     def listing(self) -> str:
+        """The number of volumes at each b-value, as text."""
         return some_of([f"{len(self.scheme.unweighted)} at b = 0", *self.scheme.shells], 12)
 
     def notes(self) -> list[str]:
+        """A sentence on the volumes that are left out, if there are any."""
         if len(traces := self.scheme.undirected + 1):
             return [f"Volume {some_of(traces)} has no direction, and is left out."]
         return []
@@ -102,6 +107,7 @@ class OdfPlan:
         regularisation: float | None,
         response: Path | None,
     ) -> Self:
+        """Choose whatever is None, and refuse a degree that the directions cannot bear."""
         if response and model != "csd":
             raise InputError("a response is for the model csd. Choose that, or leave it out.")
         with naming(scan.dwi):
@@ -136,6 +142,7 @@ class OdfPlan:
         return model_entry(self.model, parameters)
 
     def sidecar(self, method: str = "exact") -> dict[str, Any]:
+        """The content of odf.json."""
         kind, description = _KINDS[self.model]
         return {
             "Description": f"{description} Integrates to 1 over the sphere.",
@@ -157,6 +164,7 @@ def is_preprocessed(dwi: Path) -> bool:
 
 
 def preprocessing_notes(dwi: Path) -> list[str]:
+    """A warning, unless the file is named as preprocessed."""
     return [] if is_preprocessed(dwi) else [RAW_NOTE]
 
 

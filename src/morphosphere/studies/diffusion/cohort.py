@@ -107,6 +107,7 @@ class Alignment:
         )
 
     def transform(self, index: int) -> Transform:
+        """Takes points of the template to one member's image."""
         if self.matrices:
             return partial(apply_affine, self.matrices[index])
         return read_transform(*self.members[index].transforms)

@@ -43,9 +43,11 @@ class Signal:
 
     @property
     def b0(self) -> Floats:
+        """S0 of each voxel."""
         return self.reference.b0
 
     def notes(self) -> list[str]:
+        """What a reader should know of the scan and of its unweighted volumes."""
         return preprocessing_notes(self.scan.dwi) + self.scan.notes() + self.reference.notes
 
     def attenuation(self, volumes: Integers) -> Floats:
@@ -55,12 +57,14 @@ class Signal:
 
     @cached_property
     def tensors(self) -> TensorFit:
+        """Fitted once, to the volumes that suit a tensor."""
         scheme = self.scan.scheme
         volumes, gradients = scheme.tensor_volumes(), scheme.gradients
         arguments = (gradients.b[volumes], gradients.vectors[volumes], self.reference.averaged)
         return fit_tensor(self.attenuation(volumes), *arguments)
 
     def tensor_maps(self) -> dict[str, Floats]:
+        """The tensor and its measures, by the names of their files."""
         fit = self.tensors
         return {"tensor": fit.components, "fa": fit.fa, "md": fit.md, "direction": fit.direction}
 

@@ -40,6 +40,7 @@ class ClusterPlotter:
         self._factors = [name for name in summary["TestedVariables"] if name in self._levels]
 
     def scatter(self, table: Path, path: Path, legend: str) -> Path:
+        """Adjusted values of values.tsv against the tested variable, cluster by cluster."""
         across, by = plotted_variables(self._summary["TestedVariables"], self._levels)
 
         def draw(axes: Any, rows: Any) -> None:
@@ -60,6 +61,8 @@ class ClusterPlotter:
         return self._figure(_frame(table, "cluster_adjusted"), path, legend, by, draw)
 
     def trajectories(self, table: Path, path: Path, legend: str) -> Path:
+        """A line through each person's values in visits.tsv, cluster by cluster."""
+
         def changes(rows: Any, name: str) -> bool:
             return bool(rows.groupby("participant_id")[name].nunique().max() > 1)
 

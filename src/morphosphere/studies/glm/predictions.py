@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Predicted(NamedTuple):
+    """``score`` is in ``measure``, and ``chance`` is its mean when the target is shuffled."""
+
     predictions: Path
     people: int
     left_out: str

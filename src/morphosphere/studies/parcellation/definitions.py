@@ -34,6 +34,7 @@ class Definition:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Definition":
+        """Out of a stored model's arrays."""
         stored = json.loads(str(arrays["definition"]))
         parcels = {
             side: [Parcel(key, name, tuple(colour), number) for key, name, colour, number in rows]
@@ -42,6 +43,7 @@ class Definition:
         return cls(**(stored | {"parcels": parcels}))
 
     def require_task(self, *, labels: bool) -> None:
+        """Refuse a model of maps where labels are wanted, and the reverse."""
         if any(self.parcels.values()) != labels:
             does, node = ("a map", "predict-map") if labels else ("labels", "parcellate")
             raise InputError(f"this model predicts {does}. Use it with `morphosphere {node}`.")

@@ -28,6 +28,7 @@ from morphosphere.surface.registration.register import LEAST_SCORE
 
 
 def say(text: str) -> None:
+    """Report progress at once, on standard error."""
     print(text, file=sys.stderr, flush=True)
 
 
@@ -71,18 +72,22 @@ class TrainingCohort:
 
     @property
     def class_count(self) -> int | None:
+        """Over both sides; None for regression."""
         return len({n for side in self.classes.values() for n in side.values()}) or None
 
     @property
     def poorly_registered(self) -> list[str]:
+        """The surfaces that match the template too badly to trust."""
         pairs = zip(self.table.rows, self.scores, strict=True)
         return [row.name for row, score in pairs if score < LEAST_SCORE]
 
     def part(self, name: str) -> list[Example]:
+        """The examples of train, validation or test."""
         pairs = zip(self.table.rows, self.examples, strict=True)
         return [example for row, example in pairs if self.table.parts[row.person] == name]
 
     def placed(self, row: SurfaceRow) -> Placed:
+        """A row's registration, from the work folder if it is kept there."""
         files = [path and file_digest(path) for path in (row.surface, row.sphere)]
         code = code_digest("morphosphere.studies.parcellation.placing")
         kept = Kept(self._work, "placed", [files, row.hemi, self._template_digest, code])
@@ -144,6 +149,7 @@ class TrainingCohort:
 
 
 def true_values(row: SurfaceRow, mesh: Mesh) -> Floats:
+    """The map to learn, with NaN on a medial wall of zeros."""
     return without_wall(mesh, read_known(row.target, mesh, row.hemi))
 
 

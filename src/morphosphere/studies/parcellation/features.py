@@ -21,6 +21,8 @@ _MOST_SHIFT, _MOST_SCALING = 4.0, 5.0
 
 
 class ModelInputs(NamedTuple):
+    """``features`` are (vertices, columns), on the icosphere one level above the network's."""
+
     surface: Mesh
     placed: Placed
     features: Floats
@@ -34,6 +36,7 @@ def model_inputs(
     maps: Sequence[Path] | None,
     names: Sequence[str] | None,
 ) -> ModelInputs:
+    """Register a white surface and sample its features. Maps unlike the model's are refused."""
     definition, level = model.definition, model.network.level
     files = _in_order(maps or [], names, definition.maps)
     surfaces.hemisphere(surface, sphere, *files.values(), given=hemi)
@@ -55,6 +58,7 @@ def model_inputs(
 
 
 def read_known(path: Path, mesh: Mesh, hemi: str) -> Floats:
+    """A single map that has a value somewhere."""
     values = surfaces.read_single_map(path, mesh.n_vertices, hemi)
     if np.isnan(values).all():
         raise InputError(f"{path} is NaN at every vertex.")

@@ -51,9 +51,11 @@ class Folding:
         return np.asarray(self._own.vertex_areas / self._own.vertex_areas.mean(), np.float32)
 
     def values(self, values: Floats) -> Floats:
+        """A native map on the grid, in 32 bits."""
         return self._resampler.values(values).astype(np.float32)
 
     def keys(self, keys: Integers) -> Integers:
+        """Native labels on the grid."""
         return self._resampler.labels(keys)
 
     def features(

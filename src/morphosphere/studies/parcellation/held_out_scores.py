@@ -32,6 +32,7 @@ class Score(NamedTuple):
 
 
 def held_out_scores(model: SurfaceModel, cohort: TrainingCohort, device: str) -> list[Score]:
+    """Dice for each region, or the errors of a map, for each held-out hemisphere."""
     return [
         Score(row.name, row.person, row.hemi, part, *score)
         for row, example in zip(cohort.table.rows, cohort.examples, strict=True)
@@ -52,6 +53,7 @@ def mean_scores(scores: list[Score]) -> dict[str, dict[str, float]]:
 
 
 def write_scores(path: Path, scores: list[Score]) -> Path:
+    """A row for each score."""
     return write_table(path, [name.rstrip("_") for name in Score._fields], scores)
 
 

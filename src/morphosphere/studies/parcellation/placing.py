@@ -21,10 +21,12 @@ class Placed:
 
     @property
     def failed(self) -> bool:
+        """Whether the sulci match the template too badly to trust."""
         return self.score < LEAST_SCORE
 
 
 def as_left(mesh: Mesh, hemi: str) -> Mesh:
+    """A right hemisphere is mirrored in x, and wound outward again."""
     return mesh if hemi == "L" else mesh.with_vertices(mesh.vertices * [-1, 1, 1]).flipped()
 
 

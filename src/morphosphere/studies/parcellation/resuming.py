@@ -27,6 +27,7 @@ class Kept:
         self._next_write = 0.0
 
     def read(self) -> dict[str, Any] | None:
+        """The arrays by name, or None."""
         try:
             with open_archive(self.path, _FORMAT, _VERSION) as stored:
                 return {name: stored[name] for name in stored if not name.startswith("format")}
@@ -34,11 +35,13 @@ class Kept:
             return None
 
     def write(self, arrays: Mapping[str, Any]) -> None:
+        """Replace the file in one step."""
         stored: dict[str, Any] = {"format": _FORMAT, "format_version": _VERSION, **arrays}
         with replacing(self.path) as temporary:
             np.savez(temporary, **stored)
 
     def write_if_due(self, arrays: Callable[[], Mapping[str, Any]]) -> None:
+        """Only so often that writing takes a small share of the time."""
         if (start := time.monotonic()) >= self._next_write:
             self.write(arrays())
             self._next_write = start + (time.monotonic() - start) / _MOST_TIME_WRITING

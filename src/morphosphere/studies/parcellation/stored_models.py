@@ -47,6 +47,7 @@ class SurfaceModel:
         return Labels(keys[classes], regions), confidence
 
     def covered(self, points: Floats) -> Booleans:
+        """The points of the template's sphere at which half the training set had a target."""
         shares: Floats = rings.locator(self.network.level).interpolation(points) @ self.coverage
         return shares >= 0.5
 
@@ -78,6 +79,7 @@ def save_surface_model(folder: Path, model: SurfaceModel, notes: Mapping[str, An
 
 
 def load_surface_model(folder: Path | str) -> SurfaceModel:
+    """From a folder that train-unet wrote. A damaged or newer model is refused."""
     with open_model(Path(folder), KIND) as (arrays, checksum):
         template = under("template.", arrays)
         template |= {name: grid(LEVEL).with_vertices(template[name]) for name in _MESHES}

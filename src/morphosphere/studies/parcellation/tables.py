@@ -36,6 +36,7 @@ class TrainingTable(NamedTuple):
 
 
 def read_training_table(path: Path, target: str | None, share: float, seed: int) -> TrainingTable:
+    """Without a column split, a ``share`` of the people is held out at random."""
     table, listed = read_listed(path, "surface", "person", "hemi")
     if not target and table.find("labels") and table.find("values"):
         raise InputError(f"{path} has both labels and values. Choose one with --target.")

@@ -22,6 +22,7 @@ _DRAWN_MODES, _DEVIATIONS = 6, 3
 
 
 def people_means(chains: Chains, sample: Sample, rows: Iterable[int]) -> Floats:
+    """One mean chain for each person among these rows."""
     by_person = defaultdict(list)
     for row in rows:
         by_person[chains.visits[row].person].append(row)

@@ -39,6 +39,7 @@ class Chains:
 
 
 def read_chains(path: Path, landmarks: Sequence[str], levels: Sequence[str] | None) -> Chains:
+    """Scans that lack a level, or have an impossible joint, are left out."""
     table = read_table(path, "level")
     if not len(table):
         raise InputError(f"{path} has no rows.")

@@ -21,6 +21,8 @@ _CENTRE = ("centre_x", "centre_y", "centre_z")
 
 
 class Registrations(NamedTuple):
+    """``pairs`` (n, 2) count the fixed and the moving image of each matrix in ``images``."""
+
     images: list[str]
     pairs: Integers
     matrices: Floats
@@ -52,6 +54,7 @@ def read_registrations(path: Path) -> Registrations:
 
 
 def write_transforms(out_dir: Path, images: Sequence[str], transforms: Floats) -> Path:
+    """An ITK file from the first image to each, and the table that lists them."""
     files = [
         write_affine(out_dir / f"{n + 1}_xfm.txt", own).name for n, own in enumerate(transforms)
     ]
@@ -60,11 +63,13 @@ def write_transforms(out_dir: Path, images: Sequence[str], transforms: Floats) -
 
 
 def write_accuracy(path: Path, found: Consensus) -> Path:
+    """A row for each method, in degrees and mm."""
     rows = ([name, math.degrees(turn), *rest] for name, (turn, *rest) in found.accuracy.items())
     return write_table(path, ["method", "rotation_degrees", "translation_mm", "success"], rows)
 
 
 def summary(found: Consensus) -> str:
+    """Each method's accuracy, in one line."""
     return "; ".join(
         f"{name} has too few loops to judge"
         if math.isnan(own.rotation)
@@ -77,6 +82,7 @@ def summary(found: Consensus) -> str:
 def write_errors(
     path: Path, images: Sequence[str], pairs: Integers, methods: Sequence[str], found: Consensus
 ) -> Path:
+    """Each registration's distance from the consensus, and the verdict on it."""
     columns = {
         "registration": range(1, len(pairs) + 1),
         "fixed": [images[index] for index in pairs[:, 0]],
@@ -91,6 +97,7 @@ def write_errors(
 
 
 def write_loops(path: Path, found: Consensus) -> Path:
+    """How far each loop of registrations is from closing. They count from 1."""
     rows = (
         [
             *(index + 1 if index >= 0 else None for index in members),

@@ -30,6 +30,7 @@ def read_points(path: Path) -> tuple[Floats, Floats | None]:
 
 
 def read_vectors(table: Table, columns: Sequence[str]) -> Floats:
+    """(rows, columns) of numbers, none of which may be missing."""
     values = np.column_stack([numbers(name, table[name], table.places) for name in columns])
     if len(gaps := np.argwhere(np.isnan(values))):
         row, column = gaps[0]

@@ -13,12 +13,14 @@ _USUAL_MODES = 4
 
 
 def fit_modes(manifold: Manifold, points: Floats, method: str, count: int | None) -> TangentPCA:
+    """By tangent PCA, or by principal geodesics if ``method`` is geodesic."""
     usual = max(1, min(_USUAL_MODES, len(points) - 1, manifold.dimension))
     kind = PrincipalGeodesics if method == "geodesic" else TangentPCA
     return kind(manifold, usual if count is None else count).fit(points)
 
 
 def write_variances(path: Path, model: TangentPCA) -> Path:
+    """Each mode's standard deviation and share of the variance."""
     shares = model.explained_variance_ratio_
     columns = np.column_stack([np.sqrt(model.explained_variance_), shares, shares.cumsum()])
     rows = ([index + 1, *row] for index, row in enumerate(columns.tolist()))

@@ -63,6 +63,7 @@ class Sample:
 
     @classmethod
     def of(cls, name: str, array: Floats, length: float) -> "Sample":
+        """Check an array against the manifold of that name."""
         part = named_manifold(name, array.shape[1:], length)
         if (parts := math.prod(part.batch_shape(array)[1:])) > MAX_PARTS:
             raise InputError(f"each point has {parts:,} parts; the limit is {MAX_PARTS}.")
@@ -70,14 +71,17 @@ class Sample:
 
     @property
     def parts(self) -> int:
+        """How many each point has."""
         return math.prod(self.part.batch_shape(self.stored)[1:])
 
     @cached_property
     def manifold(self) -> Manifold:
+        """That of whole points."""
         return self.part if self.parts == 1 else Product([self.part] * self.parts)
 
     @property
     def points(self) -> Floats:
+        """(n, *manifold.shape)."""
         return self.stored.reshape(-1, *self.manifold.shape)
 
     def as_stored(self, arrays: Floats) -> Floats:
@@ -85,6 +89,7 @@ class Sample:
         return arrays.reshape(*self.manifold.batch_shape(arrays), *self.stored.shape[1:])
 
     def mean(self, weights: Floats | None = None) -> Centre:
+        """The Fréchet mean, or an error if it does not settle."""
         return usable(frechet_mean(self.manifold, self.points, weights))
 
     def group_means(self, groups: Sequence[Sequence[int]]) -> Floats:
@@ -127,6 +132,7 @@ def points_named(names: Sequence[str]) -> Iterator[None]:
 
 
 def write_left_out(out_dir: Path, reasons: dict[str, str]) -> Path:
+    """left_out.tsv, in order of name."""
     return write_table(out_dir / "left_out.tsv", ["who", "why"], sorted(reasons.items()))
 
 

@@ -38,6 +38,7 @@ class PointStudy(NamedTuple):
 def read_point_study(
     path: Path, manifold: str, length: float, question: Question, covariates: Path | None
 ) -> PointStudy:
+    """From a table with an array in ``path`` and, to take one of its rows, ``index``."""
     table, read = read_table(path, "path"), cache(read_array)
     indices = table["index"] if table.find("index") else [None] * len(table)
     places = list(zip(table["path"], indices, strict=True))

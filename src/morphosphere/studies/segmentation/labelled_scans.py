@@ -67,6 +67,7 @@ def mean_scores(held_out: Sequence[HeldOut]) -> dict[str, Floats]:
 
 
 def write_summary(path: Path, trained: TrainedSegmentation) -> Path:
+    """Each region's mean scores, and their mean in the last row."""
     model, means = trained.model, mean_scores(trained.held_out)
     regions = [*model.labels[1:].tolist(), None], [*model.names[1:], "mean"]
     rows = zip(*regions, *(column.tolist() for column in means.values()), strict=True)
@@ -76,6 +77,8 @@ def write_summary(path: Path, trained: TrainedSegmentation) -> Path:
 def write_validation(
     path: Path, scans: Sequence[LabelledScan], trained: TrainedSegmentation
 ) -> Path:
+    """The scores and flags of each region in each scan."""
+
     def rows() -> Iterator[list[object]]:
         model = trained.model
         for scan, held_out in zip(scans, trained.held_out, strict=True):

@@ -29,5 +29,6 @@ def save_segmentation_model(
 
 
 def load_segmentation_model(folder: Path | str) -> SegmentationModel:
+    """From a folder that train-segmentation wrote."""
     with open_model(Path(folder)) as (arrays, _):
         return model_from_arrays(arrays)

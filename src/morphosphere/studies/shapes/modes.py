@@ -91,6 +91,7 @@ class Expansion:
         return scores_file, write_records(out_dir / "scans.tsv", listed)
 
     def write_variances(self, out_dir: Path) -> Path:
+        """modes.tsv, with all modes and not only those that are kept."""
         rows = [
             {"structure": name, "mode": k + 1, "sd_mm": variance**0.5, "share": variance / total}
             | {"cumulative_share": modes.variances[: k + 1].sum() / total}
@@ -101,6 +102,7 @@ class Expansion:
         return write_records(out_dir / "modes.tsv", rows)
 
     def write_pictures(self, out_dir: Path) -> Path:
+        """A picture for each structure, and the table that lists them."""
         rows = [{"structure": n, "path": self._draw(out_dir, n).name} for n in self.modes]
         return write_records(out_dir / "pictures.tsv", rows)
 

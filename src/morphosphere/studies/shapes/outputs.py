@@ -115,6 +115,7 @@ class CohortWriter:
         }
 
     def sheets(self) -> Path:
+        """A contact sheet for each structure, and the table that lists them."""
         rows = []
         for structure, cohort in self._cohorts.items():
             path = self._dir / f"label-{file_label(structure)}_contact.png"

@@ -28,10 +28,12 @@ class Specimen:
 
     @property
     def name(self) -> str:
+        """The scan and any side, as file names have them."""
         return f"{self.scan}_side-{self.side}" if self.side else self.scan
 
     @property
     def ids(self) -> dict[str, str | None]:
+        """The person and any session, as the table spells them."""
         cells = {name.casefold(): cell for name, cell in self.cells.items()}
         return {name: cells[name] for name in ("participant_id", "session_id") if name in cells}
 

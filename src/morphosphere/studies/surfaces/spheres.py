@@ -38,6 +38,7 @@ def write_measured_sphere(
 
 
 def registration_target(hemi: str, file: Path | None) -> Template:
+    """fsaverage or, with its variances, a template from build-template."""
     stored = template_at(hemi, "10k", file)
     if file is None:
         return template_from_maps(stored.sphere, stored.depth, stored.curvature)

@@ -30,17 +30,21 @@ class RegionSpace(Space):
 
     @cached_property
     def domain(self) -> Domain:
+        """Of equal size, and without neighbours."""
         return Domain(
             sparse.csr_array((len(self._names),) * 2, dtype=bool), np.ones(len(self._names))
         )
 
     def read(self, scan: EnrolledScan) -> Floats:
+        """From the scan's own cells."""
         return np.array(scan.data, float)
 
     def where(self, element: int) -> dict[str, Any]:
+        """Its side and name."""
         return dict(zip(("hemi", "name"), self._names[element], strict=True))
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        """Regions have no maps."""
         return {}
 
 
@@ -60,6 +64,7 @@ class RegionFiles(RegionSpace):
         self._known = dict(zip(scans, values, strict=True))
 
     def read(self, scan: EnrolledScan) -> Floats:
+        """(regions, columns), with NaN for a region that the scan lacks."""
         return np.asarray(self._known[scan])
 
     @staticmethod

@@ -23,7 +23,8 @@ class Space(ABC):
 
     @property
     @abstractmethod
-    def domain(self) -> Domain: ...
+    def domain(self) -> Domain:
+        """The neighbours and the size of each element."""
 
     @abstractmethod
     def read(self, scan: EnrolledScan) -> Floats:

@@ -33,6 +33,7 @@ class Sheet:
 
     @classmethod
     def read(cls, mesh: Path, mask: Path | None = None, labels: Path | None = None) -> Self:
+        """A surface, with any mask of the vertices to test and labels to name them by."""
         surface = surfaces.read_surface(mesh, topology="any")
         side, size, regions = surfaces.hemisphere(mesh, mask, labels), surface.n_vertices, []
         if labels:
@@ -45,6 +46,8 @@ class Sheet:
 
 
 class VertexSpace(Space):
+    """Those of the left sheet come first. The scans' paths are relative to ``folder``."""
+
     elements, measure = "vertices", "area_mm2"
 
     def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[EnrolledScan]) -> None:
@@ -63,13 +66,16 @@ class VertexSpace(Space):
 
     @cached_property
     def geometry(self) -> Mesh:
+        """All sheets as one mesh."""
         return joined([sheet.mesh for sheet in self._sheets])
 
     @cached_property
     def domain(self) -> Domain:
+        """Neighbours share an edge, and sizes are areas."""
         return Domain.of_mesh(self.geometry)
 
     def read(self, scan: EnrolledScan) -> Floats:
+        """NaN outside the mask or, with none, on a medial wall of zeros."""
         parts = []
         for sheet, name in zip(self._sheets, scan.data, strict=True):
             values = surfaces.read_map(self._folder / str(name), sheet.mesh.n_vertices, sheet.hemi)
@@ -79,12 +85,14 @@ class VertexSpace(Space):
         return np.concatenate(parts)
 
     def where(self, element: int) -> dict[str, Any]:
+        """Its side, its number on its own sheet, and its position."""
         index = np.searchsorted(self._starts, element, "right") - 1
         place = dict(zip("xyz", self.geometry.vertices[element], strict=True))
         place["space"] = self._sheets[index].space
         return {"hemi": self._sides[index], "vertex": element - self._starts[index], **place}
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        """A GIFTI file for each sheet."""
         parts = zip(_ENDINGS, self._sheets, np.split(values, self._starts[1:-1]), strict=False)
         return {
             ending: gifti.write_mask(out_dir / f"{name}{ending}.label.gii", part, sheet.hemi)

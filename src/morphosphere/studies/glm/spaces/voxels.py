@@ -67,13 +67,16 @@ class VoxelSpace(Space):
 
     @property
     def geometry(self) -> Booleans:
+        """The mask of the voxels that are tested."""
         return self._mask
 
     @cached_property
     def domain(self) -> Domain:
+        """Sizes are in mm^3."""
         return Domain.of_voxels(self._mask, Volume(self._mask, self._header.affine).voxel_volume)
 
     def read(self, scan: EnrolledScan) -> Floats:
+        """(voxels, components). Refuses an image that has no value in the mask."""
         image = self._on_grid(path := self._folder / str(scan.data[0]))
         is_masked = zeros_are_background([image]) if self._is_masked is None else self._is_masked
         values = (without_background(image) if is_masked else image)[self._mask]
@@ -92,11 +95,13 @@ class VoxelSpace(Space):
         return np.asarray(~near[self._mask])
 
     def where(self, element: int) -> dict[str, Any]:
+        """Its indices and its position in mm."""
         voxel = self._indices[element]
         place = [*voxel, *apply_affine(self._header.affine, voxel)]
         return dict(zip("ijkxyz", place, strict=True)) | {"space": self._space}
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        """One image. Outside the mask, p is 1 and all else 0."""
         values = values.reshape(len(values), -1) if values.ndim > 1 else values
         whole = np.full(self._mask.shape + values.shape[1:], intent == "p value", values.dtype)
         whole[self._mask] = values
