@@ -23,26 +23,15 @@ from morphosphere.interfaces.engine.overwriting import Destination
 from morphosphere.interfaces.engine.records import (
     RECORD_NAME,
     RECORD_VERSION,
-    input_files,
+    NodeCall,
+    NodeRecord,
+    RecordedInputs,
     output_files,
-    outputs_intact,
-    read_record,
-    with_listed,
 )
 from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
 from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
 from morphosphere.io.digests import code_digest, library_versions
 from morphosphere.io.files import PARTIAL, json_text
-
-__all__ = [
-    "RECORD_NAME",
-    "execute",
-    "input_files",
-    "output_files",
-    "outputs_intact",
-    "read_record",
-    "with_listed",
-]
 
 Outputs = TypeVar("Outputs")
 
@@ -62,8 +51,7 @@ def execute(
     """
     signature, out_dir = signature_of(node), Path(out_dir).absolute()
     bound = signature.bind(arguments)
-    inputs = _inputs(signature, bound)
-    run = {**_identity(signature, bound), "Inputs": inputs}
+    run = _call(signature, bound)
     if out_dir.exists() and not out_dir.is_dir():
         raise InputError(f"{out_dir} is a file, and --out-dir must be a folder.")
     out_dir.mkdir(parents=True, exist_ok=True)
@@ -74,12 +62,12 @@ def execute(
         one_thread = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
         with one_thread, PeakMemory() as memory, spare_caches(staging):
             staged: Any = node(out_dir=staging, **bound)
-        if _inputs(signature, bound) != inputs:
+        if _inputs(signature, bound) != run["Inputs"]:
             raise MorphosphereError("an input changed while it was being read. Run it again.")
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
         made = [f for f in signature.outputs if isinstance(values[f.name], Path)]
         written = {f.name: describe_file(f, values[f.name]) for f in made}
-        record = {
+        record: NodeRecord = {
             **run,
             "Outputs": written,
             "Results": {
@@ -104,7 +92,7 @@ def execute(
     return outputs
 
 
-def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
+def _call(signature: Signature, bound: Mapping[str, Any]) -> NodeCall:
     module = signature.function.__module__
     return {
         "FormatVersion": RECORD_VERSION,
@@ -119,6 +107,7 @@ def _identity(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
         "Python": platform.python_version(),
         "OperatingSystem": f"{platform.system()} {platform.release()} {platform.machine()}",
         "Processor": _instruction_sets(),
+        "Inputs": _inputs(signature, bound),
     }
 
 
@@ -136,7 +125,7 @@ def _thread_pools(modules_loaded: int) -> Any:
     return ThreadpoolController()
 
 
-def _inputs(signature: Signature, bound: Mapping[str, Any]) -> dict[str, Any]:
+def _inputs(signature: Signature, bound: Mapping[str, Any]) -> RecordedInputs:
     files = [field for field in signature.inputs if field.kind is Path]
     return {f.name: _described(f, bound[f.name]) for f in files if bound[f.name] is not None}
 

@@ -14,6 +14,7 @@ from nipype.pipeline import engine
 from nipype.pipeline.engine.utils import load_resultfile
 
 from morphosphere.interfaces.engine.fingerprint import fingerprint
+from morphosphere.interfaces.engine.records import RECORD_NAME, outputs_intact
 from morphosphere.interfaces.engine.signature import (
     REQUIRED,
     Field,
@@ -22,7 +23,7 @@ from morphosphere.interfaces.engine.signature import (
     signature_of,
 )
 from morphosphere.interfaces.engine.step_folders import prepare_step
-from morphosphere.interfaces.execution import RECORD_NAME, execute, outputs_intact
+from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import file_digest, has_digest

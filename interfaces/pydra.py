@@ -16,6 +16,7 @@ except ImportError as error:
     raise ImportError("Pydra tasks need Pydra 1.0: install morphosphere[pydra].") from error
 
 from morphosphere.interfaces.engine.fingerprint import fingerprint
+from morphosphere.interfaces.engine.records import RECORD_NAME
 from morphosphere.interfaces.engine.signature import (
     REQUIRED,
     Field,
@@ -23,7 +24,7 @@ from morphosphere.interfaces.engine.signature import (
     Signature,
     signature_of,
 )
-from morphosphere.interfaces.execution import RECORD_NAME, execute
+from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io.digests import code_digest, digest_of
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.fingerprint import describe_file
+from morphosphere.interfaces.engine.records import FileEntry, NodeRecord, input_files, with_listed
 from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
 from morphosphere.io.companions import companion_files
-from morphosphere.io.digests import code_digest, digest_of
 
 
 class Output(NamedTuple):
@@ -21,6 +21,8 @@ class Output(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
+    """A node with its arguments. ``step["name"]`` is one of its outputs."""
+
     name: str
     node: NodeFunction
     arguments: dict[str, Any]
@@ -30,6 +32,15 @@ class Step:
         if output not in names:
             raise InputError(f"{self.name} has no output {output!r}; it has {', '.join(names)}.")
         return Output(self.name, output)
+
+    @property
+    def command(self) -> str:
+        """The name of its node, as stored in provenance."""
+        return signature_of(self.node).command
+
+    def bound(self) -> dict[str, Any]:
+        """Every input with its value, of a step that takes nothing from another."""
+        return signature_of(self.node).bind(self.arguments)
 
     def links(self) -> Iterator[tuple[Field, Any]]:
         """Every file that the step reads, and every value that it takes from an earlier step."""
@@ -44,7 +55,13 @@ class Step:
                 yield from ((known, item) for item in items)
 
     def files(self) -> Iterator[tuple[Field, Path | Output]]:
+        """The links that are files."""
         return ((known, item) for known, item in self.links() if known.kind is Path)
+
+    def read_in(self, record: NodeRecord) -> Iterator[tuple[Field, Path | Output, FileEntry]]:
+        """Each of its files, with what the record of its run says of that."""
+        for (known, item), file in zip(self.files(), input_files(record["Inputs"]), strict=True):
+            yield known, item, file
 
     def parameters(self) -> dict[str, Any]:
         """The inputs that are no links, with defaults filled in."""
@@ -77,19 +94,15 @@ class Graph:
         named = dict.fromkeys(item for item in files if isinstance(item, Path))
         return list(dict.fromkeys(p for path in named for p in (path, *companion_files(path))))
 
-    def fingerprint(self) -> str:
-        """Changes when the wiring, a parameter, the content of a source or any code changes."""
-        described: dict[Path, Any] = {}
-        state = []
-        for step in self.steps.values():
-            files = []
-            for known, item in step.links():
-                if isinstance(item, Path) and item not in described:
-                    described[item] = describe_file(known, item)
-                files.append([known.name, described[item] if isinstance(item, Path) else item])
-            module = step.node.__module__
-            state.append([step.name, module, code_digest(module), step.parameters(), files])
-        return digest_of(state)
+    def checksums(self) -> dict[Path, str]:
+        """Of the files that come from outside the graph, and of those that they list."""
+        files = ((known, item) for step in self.steps.values() for known, item in step.files())
+        distinct = {(item, known.lists_files, known.folder): known for known, item in files}
+        found: dict[Path, str] = {}
+        for (item, *_), known in distinct.items():
+            if isinstance(item, Path):
+                found |= with_listed(item, describe_file(known, item))
+        return found
 
     def to_nipype(self, name: str, base_dir: Path | str) -> Any:
         """A Nipype workflow that keeps each step in ``base_dir/name/step``."""

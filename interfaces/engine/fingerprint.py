@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from morphosphere.interfaces.engine.records import FileEntry
 from morphosphere.interfaces.engine.signature import Field, Signature
 from morphosphere.io.companions import companion_files
 from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import file_digest, require_content
 
 
-def describe_file(field: Field, path: Path) -> dict[str, Any]:
+def describe_file(field: Field, path: Path) -> FileEntry:
     """A file's name and checksum, and those of a table's, a folder's or an image's other files."""
     path = field.file(path)
     require_content(path, text=True)
-    described: dict[str, Any] = {"Name": path.name, "SHA-256": file_digest(path)}
+    described: FileEntry = {"Name": path.name, "SHA-256": file_digest(path)}
     others: dict[str, Path] = {}
     if field.lists_files:
         from morphosphere.io.tables import read_table

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.engine.records import (
     RECORD_NAME,
+    FileEntry,
+    NodeCall,
+    NodeRecord,
+    damaged_files,
     input_files,
+    manifest_of,
     output_files,
-    read_record,
+    record_in,
     with_listed,
 )
 from morphosphere.io.files import has_digest
-
-Record = Mapping[str, Any]
 
 # Nipype and Pydra make a folder for one step, and decide by themselves when it runs again.
 _OF_ENGINES = ("_node.pklz", "_job.pklz")
@@ -49,11 +51,11 @@ FORESEEN = {
 class Destination:
     """A node's folder as it is now. ``run`` is this run's record, as far as it is known."""
 
-    def __init__(self, folder: Path, run: Record, *, overwrite: bool) -> None:
+    def __init__(self, folder: Path, run: NodeCall, *, overwrite: bool) -> None:
         self._folder, self._run, self._node = folder, run, run["Node"]
         self._overwrite = overwrite or any((folder / name).exists() for name in _OF_ENGINES)
-        self._latest = _record_in(folder / RECORD_NAME)
-        kept = map(_record_in, sorted(folder.glob(_kept_name("*"))))
+        self._latest = record_in(folder / RECORD_NAME)
+        kept = map(record_in, sorted(folder.glob(_kept_name("*"))))
         self._records = {record["Node"]: record for record in (*kept, self._latest) if record}
         self._own = self._records.get(self._node)
 
@@ -85,7 +87,7 @@ class Destination:
                 clashes.setdefault(why, []).append(name)
         displaced = [self._latest["Node"]] if self._latest else []
         for name in {RECORD_NAME, *map(_kept_name, displaced)}:
-            if os.path.lexists(path := self._folder / name) and not _record_in(path):
+            if os.path.lexists(path := self._folder / name) and not record_in(path):
                 clashes.setdefault("not written by morphosphere", []).append(name)
         if clashes:
             told = "; ".join(f"{some_of(names)} ({why})" for why, names in clashes.items())
@@ -101,12 +103,12 @@ class Destination:
         for name in self._intact(self._own) if self._own else []:
             if not (self._is_input(self._folder / name) or self._why_kept(name)):
                 (self._folder / name).unlink()
-        if _record_in(kept := self._folder / _kept_name(self._node)):
+        if record_in(kept := self._folder / _kept_name(self._node)):
             kept.unlink()
 
-    def _intact(self, record: Record) -> list[str]:
+    def _intact(self, record: NodeRecord) -> list[str]:
         files = {Path(name).name: digest for name, digest in output_files(record).items()}
-        return [name for name, digest in files.items() if has_digest(self._folder / name, digest)]
+        return list(files.keys() - damaged_files(self._folder, files).keys())
 
     def _why_kept(self, name: str) -> str | None:
         """None for this node's own result, as it was written."""
@@ -127,27 +129,23 @@ class Destination:
         files = input_files(self._run["Inputs"])
         return {_inode(path) for file in files for path in with_listed(Path(file["Path"]), file)}
 
-    def _other_input(self, earlier: Record) -> str | None:
+    def _other_input(self, earlier: NodeRecord) -> str | None:
         """An input is the same if it kept its content or its place: it may move, or be mended."""
         for key, value in self._run["Inputs"].items():
             for old in input_files({key: earlier["Inputs"].get(key, [])}):
                 if not any(self._is_same(old, new) for new in input_files({key: value})):
-                    return str(old["Path"])
+                    return old["Path"]
         for key in _CHOOSING:
-            old, new = (run["Parameters"].get(key) for run in (earlier, self._run))
-            if old and new and set(_words(old)) - set(_words(new)):
-                return f"--{key} {' '.join(_words(old))}"
+            then, now = (run["Parameters"].get(key) for run in (earlier, self._run))
+            if then and now and set(_words(then)) - set(_words(now)):
+                return f"--{key} {' '.join(_words(then))}"
         return None
 
-    def _is_same(self, old: Record, new: Record) -> bool:
+    def _is_same(self, old: FileEntry, new: FileEntry) -> bool:
         then, now = Path(old["Path"]), Path(new["Path"])
         came_along = now == self._folder / then.name and not then.exists()
         is_in_place = came_along or os.path.realpath(then) == os.path.realpath(now)
-        return is_in_place or _content(old) == _content(new)
-
-
-def _content(file: Record) -> list[str]:
-    return [file["SHA-256"], *file.get("Lists", {}).values()]
+        return is_in_place or [*manifest_of(old).values()] == [*manifest_of(new).values()]
 
 
 def _words(value: str | Iterable[object]) -> list[str]:
@@ -161,16 +159,6 @@ def _inode(path: Path) -> tuple[int, int]:
 
 def _kept_name(node: str) -> str:
     return f"provenance.{Path(node).name}.json"
-
-
-def _record_in(path: Path) -> Record | None:
-    """None if the file is missing, damaged or somebody else's."""
-    with suppress(InputError, LookupError, TypeError, AttributeError):
-        record = read_record(path)
-        output_files(record)
-        is_whole = isinstance(record["Node"], str) and record.keys() >= {"Inputs", "Parameters"}
-        return record if is_whole else None
-    return None
 
 
 def _refuse(clash: str) -> NoReturn:

@@ -2,11 +2,10 @@
 
 import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.execution import RECORD_NAME, output_files, read_record
+from morphosphere.interfaces.engine.records import RECORD_NAME, output_files, record_in
 from morphosphere.io.files import PARTIAL
 
 _NODE = "_node.pklz"
@@ -42,9 +41,7 @@ def remove_step(folder: Path) -> None:
 
 def _empty(folder: Path) -> None:
     """One file stays, to mark the folder as a step's."""
-    outputs: dict[str, str] = {}
-    with suppress(InputError, LookupError, TypeError, AttributeError):
-        outputs = output_files(read_record(folder / RECORD_NAME))
+    outputs = output_files(record) if (record := record_in(folder / RECORD_NAME)) else {}
     paths = list(folder.iterdir())
     for path in paths:
         if path.name.startswith(PARTIAL) and path.is_dir():

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from morphosphere import __version__
 from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import as_label
@@ -38,9 +37,6 @@ def scan_job(
 ) -> Job:
     """``maps`` tells the group level each part's files and how they were processed."""
     sources = SourceNames(dataset_links(options, [candidate.root]))
-    for measures in maps.values():
-        for entry in measures.values():
-            entry["Processing"] = entry["Processing"] | {"Release": __version__}
     facts: Facts = {
         "Source": sources.uri(source),
         "SourceRoot": sources.uri(candidate.root),

@@ -5,12 +5,13 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.io.files import has_digest
+from morphosphere.interfaces.engine.records import damaged_files
 from morphosphere.pipelines.analyses.measures import CHOICES
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.options.catalogue import OPTIONS
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.store.freshness import unlike_releases
 from morphosphere.pipelines.store.staleness import changed_source
 
 _MOST_NAMED = 30
@@ -20,6 +21,10 @@ def shared_processing(
     cohort: Cohort, scans: list[Scan], options: Options
 ) -> dict[str, dict[str, Any]]:
     """Each part's processing choices, which must be the same for every scan."""
+    statuses = {scan.label: cohort.scans[scan] for scan in scans}
+    if unlike := unlike_releases(statuses):
+        _refuse_mix("Release", unlike)
+    releases = sorted({status["Release"] for status in statuses.values() if "Release" in status})
     shared: dict[str, dict[str, Any]] = {part: {} for part in cohort.parts}
     for part, choices in shared.items():
         made = {scan.label: cohort.entry(scan, part)["Processing"] for scan in scans}
@@ -31,6 +36,7 @@ def shared_processing(
             if len(groups) > 1 and not may_differ:
                 _refuse_mix(choice, groups)
             choices[choice] = " and ".join(groups) if len(groups) > 1 else value
+        choices["Release"] = " and ".join(releases) or "not recorded"
         _require_as_stated(choices, options)
     return shared
 
@@ -55,9 +61,8 @@ def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Op
     """The files must be as they were written, and so must the files that they were made from."""
 
     def is_intact(scan: Scan) -> bool:
-        return all(
-            has_digest(options.out_dir / n, cohort.scans[scan]["Files"][n]) for n in files[scan]
-        )
+        published = cohort.scans[scan]["Files"]
+        return not damaged_files(options.out_dir, {name: published[name] for name in files[scan]})
 
     scans = list(files)
     intact = threaded_map(is_intact, scans)

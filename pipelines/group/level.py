@@ -20,6 +20,7 @@ from morphosphere.pipelines.reports.group import (
 )
 from morphosphere.pipelines.reports.study import write_study_report
 from morphosphere.pipelines.run.progress import Display
+from morphosphere.pipelines.run.updating import update
 from morphosphere.pipelines.run.work_folders import work_folder, working_in
 from morphosphere.pipelines.store.derivatives import (
     Unit,
@@ -27,6 +28,7 @@ from morphosphere.pipelines.store.derivatives import (
     describe_dataset,
     locked,
 )
+from morphosphere.pipelines.store.freshness import is_current
 from morphosphere.pipelines.store.publishing import Job
 
 
@@ -69,9 +71,7 @@ def is_up_to_date(options: Options) -> bool:
     return all(
         plan.listing.is_file() and _cells(read_table(plan.listing, "path")) == _cells(plan.table)
         for plan in plans
-    ) and all(
-        report_path(job.unit).is_file() and job.unit.is_current(job.fingerprint()) for job in jobs
-    )
+    ) and all(report_path(job.unit).is_file() and is_current(job) for job in jobs)
 
 
 def run_model(
@@ -87,9 +87,9 @@ def run_model(
             require_same_question(unit, job.facts["Question"])
         for path, table in listings.items():
             write_table(path, list(table.columns), zip(*table.columns.values(), strict=True))
-        if not unit.is_current(job.fingerprint()):
+        if not is_current(job):
             with Display(len(job.graph.steps)) as display:
-                job.run(folder, display.step)
+                update(job, folder, display.step)
         report = write_group_report(unit)
     for label in job.facts.get("Members", ()):
         with locked((member := Unit(unit.out_dir, label)).prov_dir):

@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.records import Manifest
 from morphosphere.io.files import write_text
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.registry import ANALYSES
@@ -54,16 +55,16 @@ def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str
     stale = {label: why.text for label, why in found.items()}
     for unit, status in statuses.items():
         if status.get("Stale") != (why := stale.get(unit.label)):
-            _mark(unit, status["Fingerprint"], why)
+            _mark(unit, status["Files"], why)
     return stale
 
 
-def _mark(model: Unit, fingerprint: str, why: str | None) -> None:
+def _mark(model: Unit, files: Manifest, why: str | None) -> None:
     """The page is not drawn again: today's text may not describe what an earlier release did."""
     if is_held(model.lock):
         return
     with locked(model.prov_dir):
-        if not is_complete(model.status()) or model.status()["Fingerprint"] != fingerprint:
+        if not is_complete(model.status()) or model.status()["Files"] != files:
             return
         if (path := model.out_dir / f"group_{model.label}.html").is_file():
             page = _ANY_NOTICE.sub("", path.read_text("utf-8", errors="replace"))

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.io.files import file_digest
+from morphosphere.interfaces.engine.records import damaged_files
 from morphosphere.pipelines.run.claims import read_claims
 from morphosphere.pipelines.store.derivatives import Unit, model_units, published_models, scan_units
 from morphosphere.pipelines.store.locations import (
@@ -165,9 +165,9 @@ class Audit:
 
     def _complete_faults(self, unit: Unit, status: Status) -> Iterator[Fault]:
         if self._thorough:
-            files = status["Files"] | self._listings(unit.label)
-            damaged = _damaged({self._out_dir / name: digest for name, digest in files.items()})
-            yield from damaged.values()
+            kinds = damaged_files(self._out_dir, status["Files"] | self._listings(unit.label))
+            damaged = {self._out_dir / name: kind for name, kind in kinds.items()}
+            yield from (Fault(kind, str(path)) for path, kind in damaged.items())
             if section_file(unit, "io", status["Files"]) in damaged:
                 return
         try:
@@ -240,17 +240,3 @@ def _folder_uri(model: Unit) -> str:
 
 def _unfinished(label: str) -> Fault:
     return Fault("unfinished", f"{label} is still to be done, or was interrupted.")
-
-
-def _damage(path: Path, digest: str) -> str | None:
-    try:
-        if not path.is_file():
-            return "missing"
-        return None if file_digest(path) == digest else "altered"
-    except OSError:
-        return "unreadable"
-
-
-def _damaged(files: Mapping[Path, str]) -> dict[Path, Fault]:
-    kinds = {path: _damage(path, digest) for path, digest in files.items()}
-    return {path: Fault(kind, str(path)) for path, kind in kinds.items() if kind}

@@ -15,10 +15,9 @@ from PIL import Image
 from morphosphere.io.files import reading
 from morphosphere.io.gifti import ORDER, holds_labels, read_labels
 from morphosphere.io.mesh_files import read_mesh_and_maps
+from morphosphere.pipelines.store.provenance.bep028 import LINKS
 
 Parts = Iterator[tuple[str, Any]]
-# They say where the sources lay and name the run, which is no part of a result.
-_LINKS = ("Sources", "GeneratedBy")
 _NIFTI_CODES = ("sform_code", "qform_code", "xyzt_units", "intent_code")
 
 
@@ -74,7 +73,7 @@ def _picture(path: Path) -> Parts:
 
 def _json(path: Path) -> Parts:
     fields = json.loads(path.read_text("utf-8"))
-    yield from _leaves("field", {key: value for key, value in fields.items() if key not in _LINKS})
+    yield from _leaves("field", {key: value for key, value in fields.items() if key not in LINKS})
 
 
 def _table(path: Path) -> Parts:

@@ -24,18 +24,20 @@ def environment_differences(pairs: Iterable[tuple[Unit, Unit]]) -> list[tuple[st
                 changed_code.add(after[step, "node"])
             elif then != now:
                 differences.add((what, then, now))
-    code = [(f"code or libraries of {some_of(sorted(changed_code))}", "as recorded", "changed")]
-    return sorted(differences) + code * bool(changed_code)
+    code = (f"code or libraries of {some_of(sorted(changed_code))}", "as recorded", "changed")
+    return [*sorted(differences), code] if changed_code else sorted(differences)
 
 
 def _circumstances(unit: Unit) -> dict[tuple[str, str], str]:
     """By step and by what they describe."""
     described = {item["Id"]: item for part in ("env", "soft") for item in read_section(unit, part)}
     found: dict[tuple[str, str], str] = {}
+    revisions = unit.status().get("Revisions", {})
     for activity in read_section(unit, "act"):
         environment = described[activity["Used"][0]]
         own = {
             "node": activity["Label"],
+            f"results of {activity['Label']}": f"revision {revisions.get(activity['Label'], 1)}",
             "code": activity["CodeDigest"],
             "morphosphere": described[activity["AssociatedWith"][0]]["Version"],
             "Python": environment["Label"].removeprefix("Python "),

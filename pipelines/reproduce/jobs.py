@@ -6,21 +6,20 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.files import write_text
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import Locations
-from morphosphere.pipelines.store.provenance.bep028 import SourceNames, read_intact
+from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.provenance.recipes import (
     OWN_DATASET,
     OWN_FILES,
-    RECIPE_VERSION,
+    read_recipe,
     rebuilt_graph,
     rebuilt_listing,
-    recipe_file,
 )
 from morphosphere.pipelines.store.publishing import Job, Product
 
 
 def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
     """Also writes the tables that list a model's maps."""
-    recipe = read_intact(old, recipe_file(old), RECIPE_VERSION)
+    recipe = read_recipe(old)
 
     def locate(uri: str) -> Path:
         is_own = uri.startswith(OWN_FILES)

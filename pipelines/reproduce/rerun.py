@@ -23,8 +23,8 @@ from morphosphere.pipelines.reproduce.environments import environment_difference
 from morphosphere.pipelines.reproduce.repeating import Repetition
 from morphosphere.pipelines.store.derivatives import Unit, check_apart, describe_dataset
 from morphosphere.pipelines.store.locations import Locations, add_location_arguments, locations_of
-from morphosphere.pipelines.store.provenance.bep028 import read_intact, recorded_sources
-from morphosphere.pipelines.store.provenance.recipes import OWN_FILES, recipe_file
+from morphosphere.pipelines.store.provenance.bep028 import recorded_sources
+from morphosphere.pipelines.store.provenance.recipes import OWN_FILES, read_recipe, recipe_file
 from morphosphere.pipelines.store.status import is_complete
 
 _MOST_PRINTED = 40
@@ -124,7 +124,7 @@ def _is_made_otherwise(old: Unit, new: Unit) -> bool:
     if not is_complete(new.status()):
         return False
     try:
-        then, now = (read_intact(unit, recipe_file(unit))["Steps"] for unit in (old, new))
+        then, now = (read_recipe(unit)["Steps"] for unit in (old, new))
     except InputError:  # The rerun reports a damaged original, and mends its own files.
         return False
     # A later release may have added parameters.

@@ -14,15 +14,17 @@ from morphosphere.core.errors import MorphosphereError
 from morphosphere.core.threads import available_cpus
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.files import write_text
+from morphosphere.io.stamps import TICK_SECONDS
 from morphosphere.pipelines.reports.subject import write_subject_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.leftovers import sweep_subject
 from morphosphere.pipelines.run.progress import Display
 from morphosphere.pipelines.run.stopping import explained, is_out_of_room, stops_deferred
+from morphosphere.pipelines.run.updating import update
 from morphosphere.pipelines.run.work_folders import clear_work, work_folder, working_in
 from morphosphere.pipelines.run.workers import Ended, run_tasks
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.store.freshness import is_as_published, is_current
+from morphosphere.pipelines.store.freshness import is_current
 from morphosphere.pipelines.store.locks import is_held, locked
 from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import is_complete
@@ -37,7 +39,7 @@ _SHARED_BY_WORKERS = (
 
 
 class Work(NamedTuple):
-    """One scan. ``inspect`` raises if it cannot be processed; ``request`` is for ``currency``."""
+    """One scan. ``inspect`` raises if it cannot be processed; ``request`` is for ``is_current``."""
 
     unit: Unit
     make_job: Callable[[], Job]
@@ -134,7 +136,7 @@ def _record_death(work: Work, cause: str) -> str | None:
         return cause
     with locked(unit.prov_dir, unit.purpose):
         with suppress(MorphosphereError):
-            is_done = is_complete(unit.status()) and is_current(work.make_job(), None)
+            is_done = is_complete(unit.status()) and is_current(work.make_job())
         if not is_done:
             unit.update_status(Status="failed", Error=cause)
     report_subject(unit.out_dir, unit.scan.subject)
@@ -180,8 +182,11 @@ def _run_scan(work: Work, folder: Path, send: Callable[[Any], None]) -> int:
     if is_current(job, work.request):  # Another run did it while this one waited.
         return 0
     with working_in(folder, work.unit):
-        removed = job.run(folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps))))
-    if not is_as_published(job, work.request):
+        removed = update(
+            job, folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps)))
+        )
+    time.sleep(TICK_SECONDS)  # A file that is newer than that has no stamp.
+    if not is_current(job, work.request):
         raise MorphosphereError("its files changed while it was processed. Run it again.")
     _error_log(work.unit).unlink(missing_ok=True)
     return removed

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import has_digest, json_text, read_json, write_json, write_text
+from morphosphere.io.files import json_text, read_json, write_json, write_text
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.store.locks import lock_file
 from morphosphere.pipelines.store.locks import locked as locked
@@ -168,15 +168,6 @@ class Unit:
     def update_status(self, **fields: Unpack[Status]) -> None:
         """Change these fields, and keep the others."""
         self.write_status(**self.status() | fields)
-
-    def is_current(self, fingerprint: str) -> bool:
-        """Whether it was completed from the same inputs, and all its files are as written."""
-        status = self.status()
-        return (
-            is_complete(status)
-            and status["Fingerprint"] == fingerprint
-            and all(has_digest(self.out_dir / name, sha) for name, sha in status["Files"].items())
-        )
 
 
 def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from morphosphere import __version__
+from morphosphere.interfaces.engine.records import damaged_files
 from morphosphere.io.annex import annex_key, dropped_key
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import file_digest
@@ -11,13 +11,14 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.options.catalogue import option_names
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.freshness import is_revised
 from morphosphere.pipelines.store.source_files import source_files, source_state, sources_below
 from morphosphere.pipelines.store.status import is_complete
 
 Standing = Literal["stands", "unproven", "other request", "damaged"]
 WHY_NEEDED = {
     "unproven": "the record of its inputs cannot be compared with their git-annex keys",
-    "other request": "its results come from other settings or files, or another release",
+    "other request": "its results come from other settings or files, or from steps since revised",
     "damaged": "some of its results are missing or were altered",
 }
 
@@ -28,7 +29,7 @@ def request_digest(candidate: Candidate, options: Options) -> str:
     names += ["bids_filter_file"] if candidate.series else []
     settings = {name: _setting(getattr(options, name)) for name in names}
     files = [path.relative_to(candidate.root).as_posix() for path in _offered(candidate)]
-    return digest_of([__version__, settings, sorted(files)])
+    return digest_of([settings, sorted(files)])
 
 
 def standing(candidate: Candidate, options: Options) -> Standing | None:
@@ -46,9 +47,9 @@ def standing(candidate: Candidate, options: Options) -> Standing | None:
         return None
     if "unproven" in states:
         return "unproven"
-    if status.get("Request") != request_digest(candidate, options):
+    if status.get("Request") != request_digest(candidate, options) or is_revised(status):
         return "other request"
-    return "stands" if unit.is_current(status["Fingerprint"]) else "damaged"
+    return "damaged" if damaged_files(unit.out_dir, status["Files"]) else "stands"
 
 
 def _offered(candidate: Candidate) -> list[Path]:

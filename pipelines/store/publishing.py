@@ -2,37 +2,47 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from morphosphere import __version__
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.interfaces.execution import RECORD_NAME, input_files, outputs_intact, read_record
-from morphosphere.io.digests import code_digest, digest_of
+from morphosphere.interfaces.engine.records import (
+    RECORD_NAME,
+    Manifest,
+    NodeRecord,
+    outputs_intact,
+    read_record,
+    with_listed,
+)
+from morphosphere.interfaces.engine.revisions import revision_of
+from morphosphere.io.digests import digest_of, own_code_digest
 from morphosphere.io.files import (
     file_digest,
     has_digest,
     json_text,
+    read_json,
     replacing_all,
     write_json,
 )
 from morphosphere.pipelines.bids.names import sidecar_of
-from morphosphere.pipelines.run.stopping import why_stopped
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.store.provenance.bep028 import Provenance, SourceNames
+from morphosphere.pipelines.store.provenance.bep028 import LINKS, Provenance, SourceNames
 from morphosphere.pipelines.store.provenance.recipes import (
     RECIPE_VERSION,
+    Recipe,
+    read_recipe,
     recipe_file,
     recipe_listings,
     recipe_steps,
 )
 from morphosphere.pipelines.store.source_files import describe_source
-from morphosphere.pipelines.store.status import Facts, SeenSource
+from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.workflows.graph import Graph, Output
 
-Records = Mapping[str, dict[str, Any]]
+Records = Mapping[str, NodeRecord]
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class Product:
 class Job:
     """One unit's graph and products. ``facts`` go into its status as they are.
 
-    So does ``request``, which stands in for the fingerprint when the sources have been dropped.
+    So does ``request``, which stands in for the job when the sources have been dropped.
     """
 
     unit: Unit
@@ -58,15 +68,21 @@ class Job:
     facts: Facts
     request: str | None = None
 
-    def fingerprint(self) -> str:
-        return digest_of([self.graph.fingerprint(), code_digest(__name__), self.recipe()])
+    def revisions(self) -> dict[str, int]:
+        """Of the results of each of its nodes."""
+        return {s.command: revision_of(s.command).number for s in self.graph.steps.values()}
 
-    def recipe(self) -> dict[str, Any]:
+    def code(self) -> str:
+        """A digest of our code behind its nodes."""
+        modules = {step.node.__module__ for step in self.graph.steps.values()}
+        return digest_of(sorted(map(own_code_digest, modules)))
+
+    def recipe(self) -> Recipe:
         """The job as plain data, from which ``rerun`` makes it again."""
         return {
             "FormatVersion": RECIPE_VERSION,
             "Steps": recipe_steps(self.graph, self.sources),
-            "Products": [[*p.output, p.path.as_posix(), p.sidecar] for p in self.products],
+            "Products": [(*p.output, p.path.as_posix(), p.sidecar) for p in self.products],
             "Facts": self.facts,
         }
 
@@ -75,30 +91,41 @@ class Job:
 
         Returns how many files of earlier settings were removed.
         """
-        fingerprint, source_files = self.fingerprint(), self._source_files()
+        known = self._known()
         self.unit.update_status(Status="unfinished", Error=None)
-        try:
-            records, files = self._with_one_retry(work_dir, on_step)
-        except BaseException as stop:
-            with suppress(OSError):
-                self.unit.update_status(Error=why_stopped(stop))
-            raise
+        records, files = self._with_one_retry(work_dir, on_step)
         removed = self._remove_outdated(files)
-        self.unit.write_status(
-            Status="complete",
-            Error=None,
-            Fingerprint=fingerprint,
-            Request=self.request,
-            Files=files,
-            SourceFiles=source_files,
-            Results={step: record["Results"] for step, record in records.items()},
-            **self.facts,
-        )
+        results = {step: record["Results"] for step, record in records.items()}
+        known |= {"Release": __version__, "Code": self.code(), "Results": results, "Files": files}
+        self.unit.write_status(**known)
         return removed
+
+    def describe_again(self) -> None:
+        """Give today's sidecars, facts and revisions to results whose numbers stand."""
+        listings, written = read_recipe(self.unit)["Listings"], []
+        for product in self.products:
+            if product.sidecar is not None:
+                stored = read_json(path := sidecar_of(self.unit.out_dir / product.path))
+                written.append(write_json(path, product.sidecar | {k: stored[k] for k in LINKS}))
+        written.append(write_json(recipe_file(self.unit), self.recipe() | {"Listings": listings}))
+        files = self.unit.status()["Files"] | self._by_name({p: file_digest(p) for p in written})
+        self.unit.update_status(**self._known() | {"Files": files, "Stale": None})
+
+    def _known(self) -> Status:
+        """The part of its complete status that needs no computing."""
+        sources = {self.sources.uri(path): describe_source(path) for path in self.graph.sources()}
+        return {
+            "Status": "complete",
+            "Error": None,
+            "Revisions": self.revisions(),
+            "Request": self.request,
+            "SourceFiles": sources,
+            **cast(Status, self.facts),
+        }
 
     def _with_one_retry(
         self, work_dir: Path, on_step: Callable[[str], None]
-    ) -> tuple[Records, dict[str, str]]:
+    ) -> tuple[Records, Manifest]:
         """For when someone cleans the scratch space, or damages a file in it, while we work."""
         begun: list[Path] = []
 
@@ -115,14 +142,13 @@ class Job:
 
     def _compute_and_publish(
         self, work_dir: Path, on_step: Callable[[str], None]
-    ) -> tuple[Records, dict[str, str]]:
+    ) -> tuple[Records, Manifest]:
         from morphosphere.workflows.nipype_form import run_graph
 
         run_graph(self.graph, work_dir, on_step)
         records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
         for step in self.graph.steps.values():
-            read = input_files(records[step.name]["Inputs"])
-            for (_, item), file in zip(step.files(), read, strict=True):
+            for _, item, file in step.read_in(records[step.name]):
                 if isinstance(item, Output):
                     made = records[item.step]["Outputs"][item.name]
                     if made["SHA-256"] != file["SHA-256"]:
@@ -140,10 +166,7 @@ class Job:
                 removed += 1
         return removed
 
-    def _source_files(self) -> dict[str, SeenSource]:
-        return {self.sources.uri(path): describe_source(path) for path in self.graph.sources()}
-
-    def _publish(self, work_dir: Path, records: Records) -> dict[str, str]:
+    def _publish(self, work_dir: Path, records: Records) -> Manifest:
         out_dir = self.unit.out_dir
         places = {product.output: product.path for product in self.products}
         provenance = Provenance(self.unit, self.graph, records, places, self.sources)
@@ -153,9 +176,8 @@ class Job:
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
             target, folder = out_dir / product.path, work_dir / product.output.step
-            copies[target] = folder / stored["Name"], stored["SHA-256"]
-            for name, digest in stored.get("Lists", {}).items():
-                copies[target.with_name(name)] = folder / name, digest
+            made = with_listed(folder / stored["Name"], stored).items()
+            copies.update(zip(with_listed(target, stored), made, strict=True))
             if product.sidecar is not None:
                 fields = product.sidecar | provenance.sidecar_fields(product.output)
                 sidecars[sidecar_of(target)] = json_text(fields)
@@ -174,7 +196,7 @@ class Job:
         documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
         return self._by_name({path: file_digest(path) for path in documents} | digests)
 
-    def _by_name(self, digests: Mapping[Path, str]) -> dict[str, str]:
+    def _by_name(self, digests: Mapping[Path, str]) -> Manifest:
         return {path.relative_to(self.unit.out_dir).as_posix(): d for path, d in digests.items()}
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.records import Manifest
 from morphosphere.io.files import read_json
 
 STATUS_VERSION = 1
@@ -76,14 +77,19 @@ class Facts(ScanFacts, ModelFacts, total=False):
 
 
 class Status(Facts, total=False):
-    """``Files`` has the checksum of each published file; ``Publishing``, of those under way."""
+    """``Files`` has the checksum of each published file; ``Publishing``, of those under way.
+
+    ``Release``, ``Revisions`` and ``Code`` say what computed it.
+    """
 
     FormatVersion: int
     Status: Progress
     Error: str | None
-    Fingerprint: str
+    Release: str
+    Revisions: dict[str, int]
+    Code: str
     Request: str | None
-    Files: dict[str, str]
+    Files: Manifest
     Publishing: list[tuple[str, str]]
     SourceFiles: dict[str, SeenSource]
     Results: dict[str, Results]
@@ -115,7 +121,15 @@ def read_status(path: Path) -> Status:
         return {}
     if "LeftOut" in status and "Lacking" not in status:
         _add_codes(status, path.parent.name)
+    if release := pop_release(status):
+        status["Release"] = release
     return status
+
+
+def pop_release(scan: ScanFacts) -> str | None:
+    """Release 0.2 named itself among each map's processing choices."""
+    maps = (entry for own in scan.get("Maps", {}).values() for entry in own.values())
+    return max([entry["Processing"].pop("Release", "") for entry in maps], default="") or None
 
 
 def _add_codes(model: Status, label: str) -> None:

@@ -36,7 +36,7 @@ def store_as_before(out):
     for suffix, fields in {"ent": {"Entities": entities}, "base": {"BIDSProvVersion": "0"}}.items():
         (path := unit.prov_file(suffix)).write_text(json.dumps(fields))
         files[path.relative_to(out).as_posix()] = sha256(path.read_bytes()).hexdigest()
-    unit.update_status(Files=files, Fingerprint="of an earlier release")
+    unit.update_status(Files=files, Revisions={"smooth": 0})
 
 
 def test_files_have_the_drafts_names_keys_and_checksums(one_subject):

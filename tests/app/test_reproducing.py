@@ -212,7 +212,7 @@ def test_a_rerun_writes_only_into_a_folder_of_its_own(study, tmp_path):
 def test_the_group_refuses_scans_from_different_releases(study):
     status = study / "out/prov/sub-03/sub-03_status.json"
     fields = json.loads(status.read_text())
-    del fields["Maps"]["L"]["thickness"]["Processing"]["Release"]
+    del fields["Release"]
     status.write_text(json.dumps(fields))
     said = morphosphere(study / "bids", study / "out", *MODEL, status=2)
     assert "Release of morphosphere: not recorded for sub-03" in said

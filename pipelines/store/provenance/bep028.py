@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
+from morphosphere.interfaces.engine.records import NodeRecord, with_listed
 from morphosphere.interfaces.engine.signature import signature_of
-from morphosphere.interfaces.execution import input_files, with_listed
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import has_digest, read_json, write_json
 from morphosphere.pipelines.store.derivatives import Unit
@@ -16,6 +16,8 @@ from morphosphere.workflows.graph import Graph, Output, Step
 
 DRAFT = "BEP028, bids-standard/bids-specification pull request 2099, commit 5087de7b"
 SECTIONS = {"act": "Activities", "io": "Files", "soft": "Software", "env": "Environments"}
+# A sidecar's fields that name its sources and its run, which are no part of a result.
+LINKS = ("Sources", "GeneratedBy")
 # Earlier releases stored the files under this suffix, as "Entities" with a "Digest".
 _EARLIER_FILES = "ent"
 _SHA256 = "spdx:checksumAlgorithm_sha256"
@@ -62,7 +64,7 @@ def _without_steps_up(path: Path) -> Path:
     return Path(*parts[:after]).resolve().joinpath(*parts[after:])
 
 
-def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+def describe_run(record: NodeRecord) -> tuple[dict[str, Any], ...]:
     """The activity, software and environment of one node's record; ``Used`` lacks its files."""
     software = {"Label": "morphosphere", "Version": record["Software"]["Version"]}
     environment = {
@@ -80,7 +82,7 @@ def describe_run(record: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         "AssociatedWith": [software["Id"]],
         "Used": [environment["Id"]],
         "CodeDigest": record["Software"]["CodeDigest"],
-        **{key: record[key] for key in _MEASURED},
+        **{key: value for key, value in record.items() if key in _MEASURED},
     }
     return activity, software, environment
 
@@ -147,7 +149,7 @@ class Provenance:
         self,
         unit: Unit,
         graph: Graph,
-        records: Mapping[str, dict[str, Any]],
+        records: Mapping[str, NodeRecord],
         places: Mapping[Output, Path],
         sources: SourceNames,
     ) -> None:
@@ -195,8 +197,7 @@ class Provenance:
 
     def _inputs(self, step: Step) -> Iterator[str]:
         """Add the step's source files, and yield the Id of everything that it read."""
-        stored = input_files(self._records[step.name]["Inputs"])
-        for (_, item), file in zip(step.files(), stored, strict=True):
+        for _, item, file in step.read_in(self._records[step.name]):
             if isinstance(item, Output):
                 self._origins[step.name] |= self._origins[item.step]
                 yield from (self._id(item, name) for name in ("", *file.get("Lists", ())))

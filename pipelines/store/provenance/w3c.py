@@ -9,7 +9,12 @@ from urllib.parse import quote
 from prov.model import ProvDocument
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.execution import input_files, output_files, read_record, with_listed
+from morphosphere.interfaces.engine.records import (
+    input_files,
+    output_files,
+    read_record,
+    with_listed,
+)
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.store.provenance.bep028 import describe_run, entity, study_records

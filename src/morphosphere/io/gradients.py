@@ -40,6 +40,11 @@ def read_mrtrix_gradients(path: Path | str) -> Gradients:
     return Gradients(stored.b * squares, unit(stored.vectors))
 
 
+def stored_b_values(path: Path) -> Floats:
+    """The last column of an MRtrix table, whatever the length of its vectors."""
+    return _columns(path, 4, "x, y, z and b")[:, 3]
+
+
 def _bids_axes(affine: Floats) -> Floats:
     axes = unit(affine[:3, :3].T).T
     return axes * [-1, 1, 1] if np.linalg.det(axes) > 0 else axes

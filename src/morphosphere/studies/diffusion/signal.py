@@ -21,6 +21,7 @@ from morphosphere.diffusion.reference import B0Reference, find_reference
 from morphosphere.diffusion.response import estimate_response
 from morphosphere.diffusion.tensor import TensorFit, fit_tensor
 from morphosphere.io.files import naming
+from morphosphere.io.gradients import stored_b_values
 from morphosphere.io.images import each_channel, on_grid, read_image, write_image
 from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan, preprocessing_notes
 from morphosphere.studies.diffusion.gradient_checks import check_brightness, refuse_blank
@@ -159,6 +160,14 @@ def odf_maps(
         "entropy": odf_entropy(fit.coefficients),
     }
     return fit, fibre, maps if fibre is None else maps | {"density": fit.mass * signal.b0}
+
+
+def is_taken_as_stored(scan: Acquisition, mask: Path | None, grad: Path | None) -> bool:
+    """Whether no b of an MRtrix table is scaled, and S0 is the plain mean of the b = 0 volumes."""
+    if grad and not np.array_equal(scan.scheme.gradients.b, stored_b_values(grad)):
+        return False
+    reference = read_signal(scan, mask).reference
+    return reference.averaged == len(scan.scheme.unweighted) and bool((reference.gains == 1).all())
 
 
 def _given_mask(scan: Acquisition, path: Path) -> Booleans:

@@ -1,0 +1,43 @@
+"""Which nodes give other numbers than they once did. Published results are judged by this alone.
+
+A release that changes what a node computes, for any input, raises its revision here.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+
+class Revision(NamedTuple):
+    """``spares`` tells whether the revision before gave the same numbers for some arguments."""
+
+    number: int
+    spares: Callable[[Mapping[str, Any]], bool] | None = None
+
+
+def _has_steady_b0(given: Mapping[str, Any]) -> bool:
+    from morphosphere.studies.diffusion.acquisitions import Acquisition
+    from morphosphere.studies.diffusion.signal import is_taken_as_stored
+
+    tables = (given["bval"], given["bvec"], given["grad"])
+    scan = Acquisition.read(given["dwi"], *tables, given["b0_threshold"])
+    return is_taken_as_stored(scan, given["mask"], given["grad"])
+
+
+_REVISED = {
+    # Drift and false b = 0 volumes are corrected, and the vectors of a .b table scale b.
+    "odf": Revision(2, _has_steady_b0),
+    "tensor": Revision(2),
+    # Another default test, with families as units and covariates centred in interactions.
+    **dict.fromkeys(("glm", "glm-regions", "manifold-test"), Revision(2)),
+    # Relatives stay in one fold.
+    **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
+    # The pose is refitted, and faulty scans are left out.
+    **dict.fromkeys(("shape-align", "odf-align"), Revision(2)),
+}
+# What recipes from before these parameters meant, where that is not today's default.
+EARLIER_DEFAULTS: dict[str, Any] = {"ignore_columns": ["*"], "keep_faulty": True}
+
+
+def revision_of(command: str) -> Revision:
+    """Every node begins at 1."""
+    return _REVISED.get(command, Revision(1))
