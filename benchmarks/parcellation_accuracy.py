@@ -15,11 +15,12 @@ from scipy import stats
 
 import parcellation_baselines as baselines
 import timing
+from morphosphere.core.labels import dice
 from morphosphere.io import read_labels, read_sphere, read_surface
 from morphosphere.parcellation import Settings, classify, regress, rings
 from morphosphere.parcellation.architectures import ARCHITECTURES
 from morphosphere.parcellation.classes import as_classes
-from morphosphere.parcellation.scores import dice, errors
+from morphosphere.parcellation.scores import errors
 from morphosphere.parcellation.settings import HELD_OUT
 from morphosphere.parcellation.splits import split_people
 from morphosphere.studies.parcellation.examples import TrainingCohort, true_values

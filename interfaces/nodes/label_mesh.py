@@ -32,18 +32,17 @@ def label_mesh(
     """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
     from morphosphere.io.files import naming
     from morphosphere.io.gifti import write_surface
-    from morphosphere.io.volumes import LabelVolume, write_label_map
+    from morphosphere.io.images import write_image
     from morphosphere.studies.segmentation.label_images import structure
     from morphosphere.surface.meshing.mask_surface import mask_surface
 
     voxels, absent = structure(image, labels, lookup)
     with naming(image):
-        found = mask_surface(voxels.mask, voxels.affine, max_change=max_change)
-    changes = LabelVolume(found.changes, found.voxels.affine)
+        found = mask_surface(voxels.values, voxels.affine, max_change=max_change)
     return LabelSurface(
         surface=write_surface(out_dir / "surface.surf.gii", found.mesh),
-        changes=write_label_map(out_dir / "changes.nii.gz", changes),
-        label_volume_mm3=found.voxels.volume,
+        changes=write_image(out_dir / "changes.nii.gz", found.voxels.with_values(found.changes)),
+        label_volume_mm3=found.voxels.enclosed,
         volume_mm3=found.mesh.volume,
         added_mm3=found.added,
         removed_mm3=found.removed,

@@ -88,7 +88,7 @@ def _one_scan_each(folder: Path, count: int) -> list[Path]:
 
 def _read_traced(path: Path) -> Traced:
     image, tracing = read_image(path), read_label_map(path.parents[1] / "labelsTr" / path.name)
-    return Volume(image.values.astype(float), image.affine), Volume(tracing.labels, tracing.affine)
+    return Volume(image.values.astype(float), image.affine), tracing
 
 
 def _write_training(folder: Path, scans: Iterator[Traced]) -> None:

@@ -23,7 +23,6 @@ RELIED_ON = {
         "numba.core.compiler:CompileResult._rebuild": 10,
         "numba.core.runtime:rtsys.initialize": 1,
     },
-    "diffusion/lanes.py": {"numba.core.typeconv:Conversion.safe": None},
     "interfaces/nipype.py": {
         "nipype.pipeline.engine:Node._get_hashval": 1,
         "nipype.pipeline.engine.utils:load_resultfile": 1,
@@ -55,5 +54,5 @@ def test_a_private_name_is_still_there_and_takes_the_same(user, name, count):
         pytest.fail(f"{user} relies on {name}, which has changed: {error}")
 
 
-def test_numba_still_keeps_its_cache_where_kernels_py_replaces_it():
+def test_numba_still_keeps_its_cache_where_kernel_cache_py_replaces_it():
     assert hasattr(numba.njit(lambda: 0)._cache, "load_overload")

@@ -111,9 +111,9 @@ def test_nrrd_that_cannot_be_placed_or_is_cut_is_refused(tmp_path, capfd):
 def test_overlapping_segments_are_chosen_by_name(described, tmp_path):
     layers = np.stack([LABELS > 5, LABELS % 2 == 1]).astype("u1")
     path = write_nrrd(tmp_path / "a.seg.nrrd", layers, "LPS", *segments(*described))
-    np.testing.assert_array_equal(structure(path, ["tumour"], None).voxels.mask, layers[1])
+    np.testing.assert_array_equal(structure(path, ["tumour"], None).voxels.values, layers[1])
     np.testing.assert_array_equal(
-        structure(path, ["Head", "Tumour"], None).voxels.mask, layers.any(axis=0)
+        structure(path, ["Head", "Tumour"], None).voxels.values, layers.any(axis=0)
     )
     with pytest.raises(InputError, match="Head, Tumour each have the number 1"):
         structure(path, ["1"], None)

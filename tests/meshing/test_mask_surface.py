@@ -63,7 +63,7 @@ def test_a_pinhole_is_plugged_and_a_thin_arch_is_cut():
     found = mask_surface(mask, MM)
     assert defects(found) == (2, 0, 0)
     assert (found.added, found.removed) == (1, 1)
-    plug, cut = (found.voxels.in_world(np.argwhere(found.changes == k))[0] for k in (1, 2))
+    plug, cut = (found.voxels.points_at(np.argwhere(found.changes == k))[0] for k in (1, 2))
     assert tuple(plug[:2]) == (4, 4)
     assert cut[1] == 12
     assert cut[2] >= 5
@@ -137,7 +137,7 @@ def test_any_blob_becomes_an_outward_sphere_of_the_reported_volume(seed):
     assert closed_surface(found.mesh) is found.mesh
     labelled = mask.sum() * abs(edges.prod())
     assert found.mesh.volume == pytest.approx(labelled + found.added - found.removed)
-    assert ndimage.label(found.repair.ball.mask)[1] == 1
+    assert ndimage.label(found.repair.ball.values)[1] == 1
     if seed % 6 == 0:
         sphere_map(found.mesh)
 

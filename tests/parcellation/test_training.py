@@ -9,13 +9,13 @@ from scipy import stats
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.icosphere import icosphere
-from morphosphere.core.labels import Region
+from morphosphere.core.labels import Region, dice
 from morphosphere.core.sphere import folded_faces
 from morphosphere.parcellation import Example, Settings, classify, regress, train_network
 from morphosphere.parcellation.augmentation import bend, lesson, moved
 from morphosphere.parcellation.classes import shared_classes
 from morphosphere.parcellation.optimiser import orthogonalised
-from morphosphere.parcellation.scores import dice, errors
+from morphosphere.parcellation.scores import errors
 from morphosphere.parcellation.splits import split_people
 from morphosphere.parcellation.surroundings import WIDTHS, surroundings
 

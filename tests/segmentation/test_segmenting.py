@@ -6,13 +6,13 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import entropy
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.sides import with_other_side
 from morphosphere.core.volume import Volume
 from morphosphere.io.images import read_image
 from morphosphere.segmentation import LabelledScan, segment_image, train_model
 from morphosphere.segmentation.alignment import without_outliers
 from morphosphere.segmentation.both_sides import segment_both_sides
 from morphosphere.segmentation.rasters import Grid, Raster, affine_of, moved, scan_of
-from morphosphere.segmentation.sides import with_other_side
 from phantoms import LABELS, cohort, overlap, phantom, two_sides
 
 

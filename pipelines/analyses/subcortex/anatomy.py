@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import with_other_side
 from morphosphere.io.images import read_header
 from morphosphere.io.models import open_model
 from morphosphere.pipelines.analyses.subcortex.structures import (
@@ -16,7 +17,6 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, remembered
 from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.options.common import Options
-from morphosphere.segmentation.sides import with_other_side
 from morphosphere.workflows.subcortex import Structure
 
 _ENDINGS = ("T1w.nii.gz", "T1w.nii")

@@ -6,20 +6,13 @@ from functools import cache
 
 from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import SIDES, side_of
 from morphosphere.io.lookup import is_number, label_numbers, read_lookup
 from morphosphere.pipelines.bids.folders import remembered
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.workflows.subcortex import Structure
 
 DEFAULT_STRUCTURES = ("hippocampus", "amygdala", "caudate", "putamen", "pallidum", "thalamus")
-_SIDE_WORDS = {
-    "left": "left",
-    "l": "left",
-    "lh": "left",
-    "right": "right",
-    "r": "right",
-    "rh": "right",
-}
 # What atlases call the whole of each default structure, without spaces and the word "nucleus".
 _OTHER_NAMES = {
     "hippocampus": "hippocampalformation|hippocampi|(whole)?hippocampus|hippo?|hip|hpc|hc",
@@ -51,9 +44,9 @@ def structure_label(name: str) -> str:
     words = re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     words = [word for word in words if word != "proper"]
     for end in (0, -1):
-        if len(words) > 1 and words[end] in _SIDE_WORDS:
-            side = _SIDE_WORDS[words.pop(end)]
-            return as_label(" ".join([side, *words]))
+        if len(words) > 1 and (side := side_of(words[end])):
+            del words[end]
+            return as_label(" ".join([SIDES[side], *words]))
     return as_label(" ".join(words))
 
 
@@ -126,9 +119,9 @@ def _sided(name: str) -> dict[str, str]:
     """A name's telling words run together, by its side, wherever in it that stands."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[LR])(?=[A-Z][a-z])", " ", name)
     words = re.findall(r"[a-z0-9]+", spaced.lower())
-    side = next((_SIDE_WORDS[word] for word in words if word in _SIDE_WORDS), "")
-    idle = (*_SIDE_WORDS, "proper", "nucleus", "of", "the", "pars")
-    return {side: "".join(word for word in words if word not in idle)}
+    side = next((SIDES[side] for side in map(side_of, words) if side), "")
+    idle = ("proper", "nucleus", "of", "the", "pars")
+    return {side: "".join(word for word in words if word not in idle and not side_of(word))}
 
 
 def resolve_structures(asked: Sequence[str], table: Mapping[int, str]) -> dict[str, list[int]]:

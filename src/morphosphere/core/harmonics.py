@@ -43,6 +43,7 @@ class Spharm:
 
     @property
     def degree(self) -> int:
+        """The highest in the series, which has (degree + 1)^2 coefficients."""
         return math.isqrt(len(self.coefficients)) - 1
 
     @property
@@ -53,11 +54,13 @@ class Spharm:
 
 
 def check_degree(degree: int) -> None:
+    """Refuse a degree outside 0 to ``MAX_DEGREE``."""
     if not 0 <= degree <= MAX_DEGREE:
         raise InputError(f"degree must be 0 to {MAX_DEGREE}, not {degree}.")
 
 
 def check_bandwidth(bandwidth: float) -> None:
+    """Refuse a bandwidth that is negative, infinite or NaN."""
     if not 0 <= bandwidth < math.inf:
         raise InputError(f"bandwidth must be a finite number, 0 or more, not {bandwidth}.")
 

@@ -34,11 +34,14 @@ Target = tuple[str, str, str]
 
 
 class KernelCache(caching.NullCache):  # type: ignore[misc]
+    """One function's compiled code on disk, behind the methods that numba calls."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._code = _code_digest(function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """The stored code that suits this CPU best, from the first place that has it; or None."""
         # Loading needs only numba's runtime. Its compiler is slow to import, and loads on a miss.
         rtsys.initialize(context)
         for target in runnable_targets(context.codegen().magic_tuple()):
@@ -71,6 +74,11 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         key = _digest(self._code, self.function.__qualname__, str(signature), target, versions)
         name = f"{self.function.__name__}-{target[1]}-{key[:24]}"
         return caching.IndexDataCacheFile(place.get_cache_path(), name, key)
+
+
+def keep_on_disk(compiled: Any) -> None:
+    """Give a function that numba compiles our cache, for which numba has no public way."""
+    compiled._cache = KernelCache(compiled.py_func)
 
 
 def runnable_targets(own: Target) -> list[Target]:

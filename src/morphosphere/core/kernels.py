@@ -5,7 +5,7 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 
-from morphosphere.core.kernel_cache import KernelCache
+from morphosphere.core.kernel_cache import keep_on_disk
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -16,7 +16,7 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     compiled = numba.njit(
         function, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
     )
-    compiled._cache = KernelCache(function)
+    keep_on_disk(compiled)
     return cast("Callable[Arguments, Result]", compiled)
 
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morphosphere.core.arrays import Integers
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.sides import side_of
 
 _GOLDEN_TURN = 0.381966
 # Words that say where a region is, and not which: ctx-lh-unknown is unknown.
-_PLACES = {"l", "r", "lh", "rh", "left", "right", "ctx", "cortex", "wm", "roi", "label"}
+_PLACES = {"ctx", "cortex", "wm", "roi", "label"}
 _NOT_CORTEX = {
     *("unknown", "corpuscallosum", "background", "none", "wall", "non", "not", "noncortex"),
     *("noncortical", "subcortex", "subcortical", "unassigned", "undefined", "nolabel", "no"),
@@ -20,6 +21,8 @@ _NEVER_CORTEX = ("medialwall", "unlabelled", "unlabeled", "???")
 
 
 class Region(NamedTuple):
+    """Its colour is red, green, blue and opacity, each from 0 to 1."""
+
     name: str
     colour: tuple[float, float, float, float]
 
@@ -36,7 +39,7 @@ def numbered_region(key: int) -> Region:
 def bare_name(region_name: str) -> str:
     """A region's name in lower case, without punctuation and the words for its side."""
     words = re.findall(r"[^\W\d_]+|\d+|\?+", region_name.lower())
-    return "".join(word for word in words if word not in _PLACES)
+    return "".join(word for word in words if word not in _PLACES and not side_of(word))
 
 
 def is_cortex(region_name: str) -> bool:
@@ -44,6 +47,13 @@ def is_cortex(region_name: str) -> bool:
     name = bare_name(region_name)
     is_wall = name.rstrip("0123456789") in _NOT_CORTEX or any(w in name for w in _NEVER_CORTEX)
     return bool(region_name.strip()) and not is_wall
+
+
+def dice(found: Integers, truth: Integers, count: int) -> Floats:
+    """The overlap (count,) of two maps in each of the labels from 0 up; NaN if neither has it."""
+    sizes = sum(np.bincount(one.ravel(), minlength=count) for one in (found, truth))
+    shared = np.bincount(truth[found == truth], minlength=count)
+    return np.asarray(np.divide(2 * shared, sizes, out=np.full(count, np.nan), where=sizes > 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ def require_at_most(limit: int, count: int, things: str) -> None:
 
 
 def require_size(limit: int, size: int, advice: str = "") -> None:
+    """Refuse more than ``limit`` bytes. The message follows a file's name."""
     if size > limit:
         raise InputError(
             f"holds {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB. {advice}".strip()

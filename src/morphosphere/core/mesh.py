@@ -46,6 +46,7 @@ class Mesh:
 
     @property
     def n_vertices(self) -> int:
+        """All of them, whether or not a face uses them."""
         return len(self.vertices)
 
     def with_vertices(self, vertices: Floats) -> "Mesh":
@@ -73,6 +74,7 @@ class Mesh:
 
     @cached_property
     def face_areas(self) -> Floats:
+        """One for each face, in the square of the vertices' unit."""
         return row_norm(self.area_vectors)
 
     @cached_property

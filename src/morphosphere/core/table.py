@@ -54,9 +54,11 @@ class Table:
         return list(dict.fromkeys(chosen))
 
     def places_of(self, name: str) -> list[str]:
+        """Where each cell of a column came from, for messages."""
         return self.origins.get(name, self.places)
 
     def rows(self, indices: Sequence[int]) -> "Table":
+        """A table of these rows, in this order, which keep their places."""
         columns = {name: [cells[i] for i in indices] for name, cells in self.columns.items()}
         origins = {name: [places[i] for i in indices] for name, places in self.origins.items()}
         return Table(columns, [self.places[i] for i in indices], origins)

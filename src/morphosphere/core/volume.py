@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.arrays import Booleans, Floats, Integers
 
 _SAME_PLACE_VOXELS = 0.02
 
@@ -23,15 +23,23 @@ class Volume:
     affine: Floats
 
     @property
+    def labels(self) -> Integers:
+        """Of a label map: its values."""
+        return self.values
+
+    @property
     def grid(self) -> tuple[int, ...]:
+        """The number of voxels along i, j and k, without the channels."""
         return self.values.shape[:3]
 
     @property
     def voxel_size(self) -> Floats:
+        """The step (3,) along i, j and k, in mm."""
         return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
 
     @property
     def voxel_volume(self) -> float:
+        """In mm^3."""
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
     @property
@@ -40,11 +48,23 @@ class Volume:
         left, _, right = np.linalg.svd(self.affine[:3, :3] / self.voxel_size)
         return np.asarray(left @ right)
 
+    @property
+    def enclosed(self) -> float:
+        """Of a mask: the volume of its voxels, in mm^3."""
+        return int(np.count_nonzero(self.values)) * self.voxel_volume
+
+    @property
+    def touches_border(self) -> bool:
+        """Of a mask: whether it has a voxel on a face of the grid, and so may be cut off."""
+        return any(np.moveaxis(self.values, axis, 0)[[0, -1]].any() for axis in range(3))
+
+    def with_values(self, values: NDArray[Any]) -> "Volume":
+        """Other values in the same place."""
+        return Volume(values, self.affine)
+
     def support(self) -> "Volume":
         """The mask of voxels where any channel is not zero."""
-        return Volume(
-            np.asarray(self.values.any(axis=tuple(range(3, self.values.ndim)))), self.affine
-        )
+        return self.with_values(np.asarray(self.values.any(axis=tuple(range(3, self.values.ndim)))))
 
     def within(self, mask: "Volume") -> NDArray[Any]:
         """Values (voxels, ...) in a mask on the same grid, in the order of its ``places``."""
@@ -55,15 +75,19 @@ class Volume:
         inverse = np.linalg.inv(self.affine)
         return np.asarray(points @ inverse[:3, :3].T + inverse[:3, 3])
 
+    def points_at(self, indices: Floats | Integers) -> Floats:
+        """Where indices (..., 3), which may be fractional, lie in mm."""
+        return np.asarray(indices @ self.affine[:3, :3].T + self.affine[:3, 3])
+
     def cropped(self, box: tuple[slice, ...]) -> "Volume":
+        """A view of a box of voxels, which keep their place in the world."""
         affine = self.affine.copy()
         affine[:, 3] = self.affine @ [*(part.start for part in box), 1]
         return Volume(self.values[box], affine)
 
     def places(self) -> Floats:
         """Of a mask: where its voxels (n, 3) lie in mm, with the first index running fastest."""
-        indices = np.argwhere(self.values.T)[:, ::-1]
-        return np.asarray(indices @ self.affine[:3, :3].T + self.affine[:3, 3])
+        return self.points_at(np.argwhere(self.values.T)[:, ::-1])
 
     def filled(self, values: NDArray[Any], outside: float = 0.0) -> "Volume":
         """Of a mask: an image of values (voxels, ...), given in the order of ``places``."""

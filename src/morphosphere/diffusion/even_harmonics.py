@@ -28,6 +28,7 @@ class HalfSphere(NamedTuple):
 
 
 def coefficient_count(degree: int) -> int:
+    """Of the even harmonics up to an even degree: 45 for degree 8."""
     return (degree + 1) * (degree + 2) // 2
 
 
@@ -61,6 +62,7 @@ def evaluate_odf(coefficients: Floats, directions: Floats) -> Floats:
 
 @cache
 def hemisphere(level: int) -> HalfSphere:
+    """Half of the directions of the icosphere of this level."""
     sphere = icosphere(level)
     heights = sphere.vertices @ [0.01, math.pi / 20, 1.0]
     order = np.argsort(heights)

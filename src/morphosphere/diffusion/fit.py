@@ -40,6 +40,7 @@ class OdfFit:
 
     @property
     def converged(self) -> bool:
+        """Whether the solver closed its duality gap in every voxel."""
         return bool((self.gap <= _LARGEST_GAP).all())
 
 

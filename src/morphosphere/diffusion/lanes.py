@@ -13,7 +13,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core.typeconv import Conversion
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined
@@ -37,7 +36,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
     """A plain number converts to it by filling every lane."""
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
-        return Conversion.safe if isinstance(other, _PLAIN) else None
+        return context.can_convert(other, types.float64) if isinstance(other, _PLAIN) else None
 
     def unify(self, context: Any, other: Any) -> Any:
         return self if self.can_convert_from(context, other) else None
@@ -93,6 +92,7 @@ def _choose(flag: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 def any_lane(flag: Lanes) -> bool:
+    """Whether the flag is set in at least one lane."""
     return bool(np.any(flag))
 
 

@@ -29,6 +29,7 @@ class OdfModel:
     deconvolves: bool
 
     def target(self, attenuation: Floats) -> Floats:
+        """What is fitted: the clipped attenuation E to deconvolve, or else log(-log E)."""
         clipped = np.clip(attenuation, LEAST_ATTENUATION, MOST_ATTENUATION, dtype=np.float64)
         return np.asarray(clipped if self.deconvolves else np.log(-np.log(clipped)))
 

@@ -25,6 +25,7 @@ def reorient_odfs(coefficients: Floats, jacobians: Floats) -> Floats:
 
 
 def reorient_tensors(components: Floats, jacobians: Floats) -> Floats:
+    """Tensors (n, 6) turned to follow the Jacobians (n, 3, 3), with their eigenvalues kept."""
     turns = _following(jacobians, tensors := tensor_matrices(components))
     return tensor_components(turns @ tensors @ turns.mT)
 

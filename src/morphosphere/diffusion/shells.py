@@ -159,6 +159,7 @@ def distinct_directions(directions: Floats) -> int:
 
 
 def check_degree(directions: Floats, degree: int) -> None:
+    """Refuse a degree that is not offered, or that these directions cannot determine."""
     if degree not in DEGREES:
         raise InputError(f"an ODF's degree is one of {some_of(DEGREES)}, not {degree}.")
     if degree > (highest := highest_degree(directions)):

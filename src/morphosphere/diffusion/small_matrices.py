@@ -31,6 +31,7 @@ def factorise(matrix: Lanes) -> Lanes:
 
 @inlined
 def solve_lower(factor: Lanes, vector: Lanes) -> None:
+    """Solve L x = vector in place. The diagonal of ``factor`` holds the reciprocals of L's."""
     for i in range(len(factor)):
         total = vector[i]
         for k in range(i):
@@ -50,6 +51,7 @@ def solve(factor: Lanes, vector: Lanes) -> None:
 
 @inlined
 def inner(first: Lanes, second: Lanes) -> Lanes:
+    """The dot product of two vectors, lane by lane."""
     total = 0.0
     for k in range(len(first)):
         total += first[k] * second[k]
@@ -58,6 +60,7 @@ def inner(first: Lanes, second: Lanes) -> Lanes:
 
 @inlined
 def times_transpose(first: Lanes, second: Lanes, product: Lanes) -> None:
+    """Write first @ second' into ``product``."""
     for i in range(len(first)):
         for j in range(len(second)):
             product[i, j] = inner(first[i], second[j])
@@ -85,6 +88,7 @@ def combine(first: Lanes, factor: Lanes, second: Lanes, total: Lanes) -> None:
 
 @inlined
 def trace_of_product(first: Lanes, second: Lanes) -> Lanes:
+    """The trace of first @ second'."""
     total = 0.0
     for i in range(len(first)):
         total += inner(first[i], second[i])

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, unit
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.pca import leading_axes
 from morphosphere.core.threads import in_blocks
 from morphosphere.manifolds.centres import frechet_mean
 from morphosphere.manifolds.manifold import Manifold
@@ -47,7 +48,7 @@ def tangent_field(
         own = slice(start, stop)
         logs = normal_coordinates(manifold, centre.point[own], points[:, own], present[:, own])
         logs = logs.transpose(1, 0, 2).astype(float)
-        axes = np.eye(size) if components == size else _leading(logs, components)
+        axes = np.eye(size) if components == size else leading_axes(logs, components)[0].mT
         modes[own], scores[:, own] = axes.mT, (logs @ axes).transpose(1, 0, 2)
 
     in_blocks(reduce, count, block=_BLOCK)
@@ -55,14 +56,3 @@ def tangent_field(
     scores[~present] = np.nan
     kept = np.minimum(variance / np.maximum(centre.deviation**2, 1e-30), 1)
     return TangentField(centre.point, centre.deviation, modes, scores, kept, centre.converged)
-
-
-def _leading(logs: Floats, count: int) -> Floats:
-    """Principal axes of rows (voxels, people, d) as columns, with largest entries positive."""
-    if count < logs.shape[1] < logs.shape[2]:
-        # With few people, their own Gram matrix is the smaller problem.
-        axes = unit(np.linalg.eigh(logs @ logs.mT)[1][..., : -count - 1 : -1].mT @ logs).mT
-    else:
-        axes = np.linalg.eigh(logs.mT @ logs)[1][..., : -count - 1 : -1]
-    largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], 1)
-    return np.asarray(axes * np.sign(largest))

@@ -35,10 +35,12 @@ class TensorFit:
 
     @property
     def md(self) -> Floats:
+        """Mean diffusivity (voxels,), in mm^2/s."""
         return np.asarray(self.eigenvalues.mean(axis=1))
 
     @property
     def fa(self) -> Floats:
+        """Fractional anisotropy (voxels,), from 0 to 1."""
         return anisotropy(self.eigenvalues)
 
 
@@ -54,6 +56,7 @@ def tensor_matrices(components: Floats) -> Floats:
 
 
 def tensor_components(matrices: Floats) -> Floats:
+    """Components (..., 6) in MRtrix's order: xx, yy, zz, xy, xz, yz."""
     return matrices[..., _ROWS, _COLUMNS]
 
 

@@ -11,10 +11,10 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.sides import SIDES
 from morphosphere.io import gifti
 
 LEVELS = {"10k": 5, "41k": 6, "164k": 7}
-_SIDES = {"L": "left", "R": "right"}
 _FILE_NAMES = {"inflated": "infl", "thickness": "thick"}
 
 
@@ -51,11 +51,11 @@ def fsaverage_map(
 
 
 def _file(name: str, hemi: str) -> Path:
-    if hemi not in _SIDES:
+    if hemi not in SIDES:
         raise InputError(f"hemi must be L or R, not {hemi!r}.")
     # Importing nilearn would take seconds, for a path.
     folder = Path(str(distribution("nilearn").locate_file("nilearn/datasets/data/fsaverage5")))
-    return folder / f"{_FILE_NAMES.get(name, name)}_{_SIDES[hemi]}.gii.gz"
+    return folder / f"{_FILE_NAMES.get(name, name)}_{SIDES[hemi]}.gii.gz"
 
 
 def _upsampled(values: Floats, density: str) -> Floats:

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from morphosphere.core.sides import side_of
+
 FSAVERAGE, FSLR, UNREGISTERED = "fsaverage", "fsLR", "nothing"
 # In order of trust: a name may mention a side in passing as well.
 _SIDES = (
@@ -35,7 +37,7 @@ def side(path: Path) -> str | None:
     """L or R, from names such as lh.white, sub-01_hemi-L_pial.surf.gii or 100307.L.sulc.gii."""
     for pattern in _SIDES:
         if found := re.search(pattern, path.name):
-            return "".join(found.groups(""))[0].upper()
+            return side_of("".join(found.groups("")))
     return None
 
 

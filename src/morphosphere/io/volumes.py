@@ -1,16 +1,15 @@
 """Label maps in NIfTI, MGH and NRRD files."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
-from morphosphere.io.images import Header, read_header, write_image
+from morphosphere.io.images import Header, read_header
 from morphosphere.io.voxel_files import stored_values
 
 _ROUNDING = 1e-3
@@ -19,20 +18,12 @@ _FEW_VALUES = 50
 _MOST_CHANGING = 0.6
 
 
-@dataclass(frozen=True, eq=False)
-class LabelVolume:
-    """Whole numbers (i, j, k), and the affine (4, 4) from their indices to scanner RAS in mm."""
-
-    labels: Integers
-    affine: Floats
-
-
 def check_label_header(path: Path) -> Header:
     """Refuse what the header alone shows to be no usable label map."""
     return read_header(path, "a label map")
 
 
-def read_label_map(path: Path | str) -> LabelVolume:
+def read_label_map(path: Path | str) -> Volume:
     """Labels stored as floats become integers, and axes of length 1 after the third are dropped.
 
     The layers of a segmentation from Slicer are joined, if no two share a number or a voxel.
@@ -49,10 +40,10 @@ def read_label_map(path: Path | str) -> LabelVolume:
                 "each voxel is needed. Export them from Slicer as a label map."
             )
         labels = labels + other.labels
-    return LabelVolume(labels, header.affine)
+    return Volume(labels, header.affine)
 
 
-def read_layers(path: Path) -> list[LabelVolume]:
+def read_layers(path: Path) -> list[Volume]:
     """One for an ordinary label map. Slicer adds layers where segments overlap."""
     header = check_label_header(path)
     with reading(path, "a label map"):
@@ -60,16 +51,12 @@ def read_layers(path: Path) -> list[LabelVolume]:
             values = np.asarray(stored).reshape((*header.grid, -1), order="F")
         layers = [_whole_numbers(values[..., layer]) for layer in range(header.channels)]
         _refuse_intensities(layers[0])
-        return [LabelVolume(labels, header.affine) for labels in layers]
+        return [Volume(labels, header.affine) for labels in layers]
 
 
 def segment_names(path: Path) -> dict[int, str]:
     """The names that a label map gives to its own numbers, as only Slicer's do."""
     return {segment.value: segment.name for segment in check_label_header(path).segments}
-
-
-def write_label_map(path: Path, volume: LabelVolume) -> Path:
-    return write_image(path, Volume(volume.labels, volume.affine))
 
 
 def _whole_numbers(values: Any) -> Integers:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from morphosphere.core.arrays import Floats, unit
 from morphosphere.core.errors import InputError
+from morphosphere.core.pca import principal_axes, signed
 from morphosphere.manifolds.centres import frechet_mean
 from morphosphere.manifolds.jacobi import misfit
 from morphosphere.manifolds.manifold import Manifold
@@ -31,6 +32,7 @@ class TangentPCA(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.manifold, self.n_components = manifold, n_components
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:  # noqa: N803
+        """Find the mean and modes of points (n, ...). ``y`` is ignored."""
         points = one_set(self.manifold, X)
         most = min(len(points) - 1, self.manifold.dimension)
         count = most if self.n_components is None else self.n_components
@@ -44,9 +46,8 @@ class TangentPCA(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("all of the points are the same, so they have no modes.")
         self.mean_, self.converged_ = mean.point, bool(mean.converged)
         charted = self.manifold.chart(self.mean_, points)
-        axes = np.linalg.svd(charted, full_matrices=False)[2][:count]
-        axes, explained = self._refined(points, charted, axes)
-        self.components_ = axes * np.sign(axes[range(count), np.abs(axes).argmax(axis=1)])[:, None]
+        axes, explained = self._refined(points, charted, principal_axes(charted)[0][:count])
+        self.components_ = signed(axes)
         self.explained_variance_ = explained / (len(points) - 1)
         self.explained_variance_ratio_ = explained / (charted**2).sum()
         return self

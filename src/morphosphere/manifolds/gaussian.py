@@ -103,11 +103,13 @@ class Gaussian:
     def fit(
         cls, manifold: Manifold, points: ArrayLike, weights: ArrayLike | None = None
     ) -> "Gaussian":
+        """The Gaussian that has the points' Fréchet mean and covariance."""
         mean = frechet_mean(manifold, points, weights).point
         return cls(manifold, mean, covariance(manifold, mean, points, weights))
 
     @cached_property
     def concentration(self) -> Floats:
+        """The matrix in the exponent: the inverse covariance, less a third of Ricci's tensor."""
         return np.linalg.inv(self.covariance) - self._ricci / 3
 
     def log_density(self, points: ArrayLike) -> Floats:

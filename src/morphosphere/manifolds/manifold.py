@@ -31,11 +31,13 @@ class Manifold(ABC):
 
     @property
     @abstractmethod
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """Of the array that holds one point or tangent vector."""
 
     @property
     @abstractmethod
-    def dimension(self) -> int: ...
+    def dimension(self) -> int:
+        """The number of coordinates, which can be less than the size of a point's array."""
 
     @property
     def convexity_radius(self) -> float:
@@ -84,9 +86,11 @@ class Manifold(ABC):
         return self.tangent(base, self.chart(base, points))
 
     def distance(self, first: Floats, second: Floats) -> Floats:
+        """The length (...) of the shortest geodesic between the points."""
         return row_norm(self.chart(first, second))
 
     def inner(self, base: Floats, first: Floats, second: Floats) -> Floats:
+        """The metric: inner products (...) of tangent vectors at ``base``."""
         return row_dot(self.coordinates(base, first), self.coordinates(base, second))
 
     def transport(self, base: Floats, target: Floats, vectors: Floats) -> Floats:
@@ -141,6 +145,7 @@ class OffManifoldError(InputError):
 
     @classmethod
     def at(cls, index: Iterable[int], fault: str) -> Self:
+        """The error for the point at an index. ``fault`` completes "the point ..."."""
         place = tuple(map(int, index))
         where = f" at index {', '.join(map(str, place))}" if place else ""
         error = cls(f"the point{where} {fault}.")
@@ -149,6 +154,7 @@ class OffManifoldError(InputError):
 
 
 def refuse(wrong: Booleans, fault: str) -> None:
+    """Raise OffManifoldError for the first point that is marked, if any is."""
     if wrong.any():
         raise OffManifoldError.at(np.argwhere(wrong)[0], fault)
 

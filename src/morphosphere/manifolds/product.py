@@ -46,6 +46,7 @@ class Product(Manifold):
         return np.concatenate(flat, axis=-1)
 
     def split_coordinates(self, coordinates: Floats) -> list[Floats]:
+        """Each factor's own part of coordinates (..., dimension)."""
         ends = np.cumsum([factor.dimension for factor in self.factors])
         return np.split(coordinates, ends[:-1], axis=-1)
 

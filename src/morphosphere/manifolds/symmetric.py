@@ -26,6 +26,7 @@ def packed(matrices: Floats) -> Floats:
 
 
 def unpacked(triangles: Floats) -> Floats:
+    """The inverse of ``packed``."""
     *_, places, factors = _layout(math.isqrt(2 * triangles.shape[-1]))
     return np.asarray((triangles / factors).take(places, axis=-1))
 
@@ -39,6 +40,7 @@ def _layout(size: int) -> tuple[Integers, Integers, Integers, Floats]:
 
 
 def symmetrised(matrices: Floats) -> Floats:
+    """The mean of each matrix and its transpose."""
     return (matrices + matrices.mT) / 2
 
 

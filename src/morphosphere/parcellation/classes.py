@@ -38,6 +38,7 @@ def shared_classes(
 
 
 def as_classes(keys: Integers, classes: Mapping[int, int]) -> Integers:
+    """The class of each key, all of which must be in the mapping."""
     known = sorted(classes)
     return np.array([classes[key] for key in known], np.int16)[np.searchsorted(known, keys)]
 

@@ -40,6 +40,7 @@ class Filter(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, values: Tensor) -> Tensor:
+        """From (vertices, inputs) to (vertices, outputs), with the bias if there is one."""
         filtered = self._filtered(values)
         return filtered if self.bias is None else filtered + self.bias
 
@@ -124,6 +125,7 @@ class MeanPooling(nn.Module):
         self._mean = SparseMap(rings.selection(rings.coarse_rings(level), vertex_count(level)))
 
     def forward(self, values: Tensor) -> Tensor:
+        """The mean over each coarse vertex's ring."""
         return self._mean(values)
 
 
@@ -135,6 +137,7 @@ class MaxPooling(nn.Module):
         self.level, self._rings = level, Taps(rings.coarse_rings(level))
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """The largest value in each coarse vertex's ring, and the fine vertex that had it."""
         require_rows(values, vertex_count(self.level))
         places = self._rings.gathered(values.detach()).max(1).indices
         sources = torch.as_tensor(self._rings.table, device=values.device).gather(1, places)
@@ -149,6 +152,7 @@ class InterpolatingUpsampling(nn.Module):
         self._refinement = SparseMap(rings.refinement(level))
 
     def forward(self, values: Tensor) -> Tensor:
+        """Old vertices keep their value, and new ones average their edge's ends."""
         return self._refinement(values)
 
 
@@ -160,6 +164,7 @@ class IndexUpsampling(nn.Module):
         self.level = level
 
     def forward(self, values: Tensor, sources: Tensor) -> Tensor:
+        """Each value goes back to the vertex that ``MaxPooling`` took it from; the rest get 0."""
         require_rows(values, vertex_count(self.level - 1))
         empty = values.new_zeros(vertex_count(self.level), values.shape[1])
         return empty.scatter_add(0, sources, values)

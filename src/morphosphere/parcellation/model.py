@@ -45,11 +45,13 @@ class TrainedNetwork:
     weights: Mapping[str, Floats]
 
     def arrays(self) -> dict[str, Any]:
+        """Every field by name, with the weights flattened into the same mapping."""
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "weights"}
         return own | prefixed(_WEIGHTS, self.weights)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "TrainedNetwork":
+        """The inverse of ``arrays``, for values that were stored as arrays."""
         own = {f.name: arrays[f.name] for f in fields(cls) if f.name != "weights"}
         plain = {name: value if value.ndim else value.item() for name, value in own.items()}
         return cls(**plain, weights=under(_WEIGHTS, arrays))
@@ -70,6 +72,7 @@ class MemberNetwork(nn.Module):
             nn.init.zeros_(layer.weight)
 
     def forward(self, inputs: Tensor, hint: Tensor) -> Tensor:
+        """What to add to the prior (vertices, outputs), which the network sees as ``hint``."""
         seen = self.stem(torch.cat([inputs, hint], 1))
         change: Tensor = self.network(seen) + self.shortcut(inputs)
         return change
@@ -103,10 +106,12 @@ class Predictor(nn.Module):
 
 
 def weights_of(network: nn.Module) -> dict[str, Floats]:
+    """A copy of the network's state as arrays, by name."""
     return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, Floats]) -> None:
+    """Refuses weights that are missing, extra, of another shape or not finite."""
     shapes = {name: tuple(value.shape) for name, value in network.state_dict().items()}
     given = {name: value.shape for name, value in weights.items() if np.isfinite(value).all()}
     if wrong := sorted({name for name, _ in shapes.items() ^ given.items()}):
@@ -117,14 +122,17 @@ def load_weights(network: nn.Module, weights: Mapping[str, Floats]) -> None:
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The same arrays with a prefix on each name, so that several sets can share a file."""
     return {prefix + name: value for name, value in arrays.items()}
 
 
 def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """The arrays whose names have this prefix, without it."""
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def usable_device(device: str) -> str:
+    """The device's name, after refusing cuda where torch finds no GPU."""
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError(
             "device is cuda, but torch finds no GPU. Use cpu, or a CUDA build of torch."

@@ -22,6 +22,7 @@ class Block(nn.Module):
         self.shift = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, values: Tensor) -> Tensor:
+        """From (vertices, inputs) to (vertices, outputs) on the same icosphere."""
         return normalised_and_rectified(self.filter(values), self.scale, self.shift)
 
 
@@ -37,16 +38,15 @@ class SphericalNetwork(nn.Module):
         super().__init__()
         design = _design(name, level)
         self.upsampling, widths = design.upsampling, design.channels
-        levels = [level - depth * bool(self.upsampling) for depth in range(len(widths))]
+        levels = [level - depth if self.upsampling else level for depth in range(len(widths))]
         self.encoder = nn.ModuleList(
             _stage(design, at, level, before, width)
             for at, before, width in zip(levels, (inputs, *widths), widths, strict=False)
         )
         self.pools, self.rises, self.decoder = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         by_maximum = pooling == "max" or self.upsampling == "index"
-        for at, width, below in zip(
-            levels, widths, widths[1:] * bool(self.upsampling), strict=False
-        ):
+        lower_widths = widths[1:] if self.upsampling else ()
+        for at, width, below in zip(levels, widths, lower_widths, strict=False):
             self.pools.append(layers.MaxPooling(at) if by_maximum else layers.MeanPooling(at))
             self.rises.append(_rise(design, at, below, width))
             joined = width if self.upsampling == "index" else below
@@ -54,6 +54,7 @@ class SphericalNetwork(nn.Module):
         self.head = layers.VertexLinear(level, widths[0], outputs)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Raw outputs for one hemisphere, before any softmax."""
         passed = []
         for depth, stage in enumerate(self.encoder):
             values = stage(values)

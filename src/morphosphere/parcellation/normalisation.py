@@ -18,6 +18,7 @@ _ROW = 512
 
 
 def normalised_and_rectified(values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    """Batch normalisation of (vertices, channels) over the vertices, then a leaky ReLU."""
     if is_compiled(values):
         result: Tensor = _Normalisation.apply(values, scale, shift)  # type: ignore[no-untyped-call]
         return result

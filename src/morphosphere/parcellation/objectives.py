@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from morphosphere.core.labels import dice
 from morphosphere.parcellation.augmentation import Lesson
 from morphosphere.parcellation.model import TrainedNetwork
-from morphosphere.parcellation.scores import dice, errors
+from morphosphere.parcellation.scores import errors
 
 # In standard deviations of the target. Beyond it the loss is the absolute error.
 _QUADRATIC_WITHIN = 0.1

@@ -16,6 +16,7 @@ from morphosphere.parcellation.products import gathered_product, weight_gradient
 
 
 def require_rows(values: Tensor, count: int) -> None:
+    """Refuse values of any shape but (count, channels)."""
     if values.ndim != 2 or len(values) != count:
         raise InputError(
             f"this layer takes values of shape ({count}, channels), not {tuple(values.shape)}. "
@@ -42,9 +43,11 @@ class SparseMap:
 
     @cached_property
     def transposed(self) -> "SparseMap":
+        """The map that carries gradients back."""
         return SparseMap(self._matrix.T)
 
     def times(self, values: Tensor) -> Tensor:
+        """The product with values (columns, channels), outside autograd."""
         if (kind := (values.device, values.dtype)) not in self._parts:
             matrix, device = self._matrix, values.device
             self._parts[kind] = (
@@ -79,6 +82,7 @@ class Taps:
         return self.gathered(values).flatten(1) @ weights.flatten(0, 1)
 
     def gathered(self, values: Tensor) -> Tensor:
+        """The values (rows, taps, channels) that the table points to."""
         if values.device not in self._on_device:
             self._on_device[values.device] = torch.tensor(self.table, device=values.device)
         return functional.embedding(self._on_device[values.device], values)

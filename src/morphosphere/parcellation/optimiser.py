@@ -33,6 +33,7 @@ class Optimiser:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor], rate: float) -> None:
+        """Move the weights, given a gradient for each in the network's order."""
         for (name, weight), gradient in zip(self._weights.items(), gradients, strict=True):
             if name not in self._momenta:
                 weight.grad = gradient.contiguous()
@@ -45,12 +46,14 @@ class Optimiser:
         self._adam.step()
 
     def state(self) -> dict[str, Any]:
+        """A copy of every momentum, as arrays by name."""
         tensors = prefixed("momentum.", self._momenta)
         for index, moments in self._adam.state_dict()["state"].items():
             tensors |= prefixed(f"{index}.", moments)
         return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
+        """Go on from an earlier ``state``."""
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
         for name, momentum in under("momentum.", tensors).items():
             self._momenta[name].copy_(momentum)

@@ -18,6 +18,7 @@ _SWEEPS = 3
 def untrained(
     examples: Sequence[Example], classes: int | None, settings: Settings
 ) -> TrainedNetwork:
+    """A network without weights. ``classes`` is their number, or None for regression."""
     level = network_level(examples[0].features)
     means, deviations = _moments(example.features for example in examples)
     count = rings.vertex_count(level)

@@ -16,16 +16,19 @@ _FIRST_BEARING = -0.25
 
 
 def vertex_count(level: int) -> int:
+    """Of the icosphere of this level: 40,962 for level 6."""
     return int(10 * 4**level + 2)
 
 
 @cache
 def points(level: int) -> Floats:
+    """The icosphere's unit vertices (n, 3). Those of each coarser level come first."""
     return icosphere(level).vertices
 
 
 @cache
 def locator(level: int) -> SphereLocator:
+    """What finds the faces of this icosphere that hold given directions."""
     return SphereLocator(icosphere(level))
 
 

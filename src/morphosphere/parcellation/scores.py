@@ -2,14 +2,7 @@
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers
-
-
-def dice(found: Integers, truth: Integers, classes: int) -> Floats:
-    """For each class; NaN for one that neither has."""
-    sizes = np.bincount(found, minlength=classes) + np.bincount(truth, minlength=classes)
-    shared = np.bincount(truth[found == truth], minlength=classes)
-    return np.asarray(np.divide(2 * shared, sizes, out=np.full(classes, np.nan), where=sizes > 0))
+from morphosphere.core.arrays import Floats
 
 
 def errors(found: Floats, truth: Floats) -> tuple[float, float]:

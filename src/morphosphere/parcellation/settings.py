@@ -54,5 +54,6 @@ class Settings:
                 raise InputError(f"{name} must be from {least} to {most}, not {value}.")
 
     def epochs_for(self, examples: int) -> int:
+        """As set, or else enough to show 6,000 hemispheres, within 20 to 200."""
         fewest, most = _EPOCHS
         return self.epochs or min(max(math.ceil(_HEMISPHERES_SHOWN / examples), fewest), most)

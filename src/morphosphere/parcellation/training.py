@@ -64,6 +64,7 @@ class Training:
 
     @property
     def finished(self) -> bool:
+        """Whether the epochs, or the patience since the best one, have run out."""
         done, patience = len(self.history), self._settings.patience or math.ceil(self.epochs / 2)
         return done > 0 and done >= min(self.epochs, self.best_epoch + patience)
 
@@ -73,6 +74,7 @@ class Training:
         return self._best
 
     def run_epoch(self) -> None:
+        """Learn from every example once, then score, and keep the weights if they are the best."""
         epoch, size = len(self.history), self._settings.batch
         rng, count = np.random.default_rng([self._settings.seed, epoch]), len(self._examples)
         orders = np.array([rng.permutation(count) for _ in self._current.members])
@@ -99,6 +101,7 @@ class Training:
         return arrays
 
     def restore(self, arrays: Mapping[str, Any]) -> None:
+        """Go on from the ``state`` of a run with the same examples and settings."""
         self.history = [Epoch(*row) for row in arrays["history"].tolist()]
         self._best = replace(self._best, weights=model.under("best.", arrays))
         for prefix, predictor in (("current.", self._current), ("average.", self._average)):

@@ -22,26 +22,14 @@ _USUAL_TURN, _CLEARLY_BETTER = np.radians(40), 1.2
 _LEAST_INFORMATION = 0.1
 
 
-def register_cohort(read: Callable[[int], Volume], names: Sequence[str]) -> list[Floats]:
-    """Affine matrices from a template to each image, whose mean logarithm is zero.
-
-    The template thus has the cohort's mean pose and size. It is the average of up to 40 images,
-    registered to the first; everyone is then registered to that, so no one image is favoured.
-    """
-    matrices = []
-    for found in register_those_that_fit(read, names):
-        if isinstance(found, ConvergenceError):
-            raise found
-        matrices.append(found)
-    return matrices
-
-
 def register_those_that_fit(
     read: Callable[[int], Volume], names: Sequence[str]
 ) -> list[Floats | ConvergenceError]:
-    """As ``register_cohort``, with the error in place of a matrix that cannot be found.
+    """Affine matrices from a template to each image, or the error where none can be found.
 
-    If most images cannot be registered to the first, the second takes its place.
+    Their mean logarithm is zero, so the template has the cohort's mean pose and size. It is the
+    average of up to 40 images, registered to the first; everyone is then registered to that, so no
+    one image is favoured. If most cannot be registered to the first, the second takes its place.
     """
     count = len(names)
     chosen = np.unique(np.linspace(0, count - 1, _AVERAGED).astype(int)).tolist()

@@ -32,6 +32,7 @@ class Loops(NamedTuple):
 
 
 def moved(matrices: Floats, points: Floats) -> Floats:
+    """Points (..., d), each after its own affine (..., d + 1, d + 1)."""
     return np.asarray(
         (matrices[..., :-1, :-1] @ points[..., None])[..., 0] + matrices[..., :-1, -1]
     )

@@ -64,6 +64,7 @@ class ImageLevel:
         return other
 
     def scored(self, matrix: Floats) -> Registration:
+        """A matrix with its similarity and overlap, as it stands; 0 if too little overlaps."""
         values, _, inside = sample(self.moving, self.points, matrix)
         if inside.sum() < _LEAST_SAMPLES:
             return Registration(matrix, 0.0, 0.0, np.inf, False)

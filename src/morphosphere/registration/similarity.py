@@ -18,6 +18,8 @@ _GRADIENT_BINS = 6
 
 
 class Similarity(Protocol):
+    """From the moving image's samples to the measure, and its derivative by each sample."""
+
     def __call__(self, moving: Floats) -> tuple[float, Floats]: ...
 
 

@@ -25,6 +25,7 @@ _PREFIXES: dict[type, str] = {
 
 
 def model_arrays(model: SegmentationModel) -> dict[str, Any]:
+    """Everything that ``model_from_arrays`` needs. The names are part of the stored format."""
     terms = model.terms
     arrays = {
         f"{_PREFIXES[type(part)]}.{field.name}": getattr(part, field.name)
@@ -44,6 +45,8 @@ def model_arrays(model: SegmentationModel) -> dict[str, Any]:
 
 
 def model_from_arrays(arrays: Mapping[str, Any]) -> SegmentationModel:
+    """The inverse of ``model_arrays``."""
+
     def part(kind: type[Part]) -> Part:
         return kind(*(arrays[f"{_PREFIXES[kind]}.{field.name}"] for field in fields(kind)))
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.sides import with_other_side
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
 from morphosphere.segmentation.segmenting import Segmentation, segment_image
-from morphosphere.segmentation.sides import with_other_side
 
 _MOST_OVERLAP = 0.25
 _SAME_PLACE = f"{MISALIGNED}: both sides were found in one place"
@@ -30,20 +30,24 @@ class BothSides:
 
     @property
     def numbers(self) -> Integers:
+        """Each region's label, without the background; the mirrored ones come last."""
         return np.array(list(self.regions))
 
     @property
     def names(self) -> list[str]:
+        """In the order of ``numbers``."""
         return list(self.regions.values())
 
     @cached_property
     def labels(self) -> Volume:
+        """Where both sides claim a voxel, the model's own side has it."""
         own, other = (side.labels.values for side in (self.own, self.mirrored))
         offset = np.int32(self.numbers[-1] - self.own.numbers[-1])
         return self._volume(np.where((own == 0) & (other != 0), other + offset, own))
 
     @property
     def probabilities(self) -> Volume:
+        """A channel for the background, then one for each of ``numbers``."""
         own = self.own.probabilities.values
         other = own[..., :1] * self.mirrored.probabilities.values
         return self._volume(np.concatenate([other[..., :1], own[..., 1:], other[..., 1:]], -1))
@@ -58,11 +62,13 @@ class BothSides:
 
     @property
     def volumes(self) -> Floats:
+        """Of each region in ``labels``, in mm^3."""
         counts = [np.count_nonzero(self.labels.values == number) for number in self.regions]
         return np.asarray(self.labels.voxel_volume * np.array(counts))
 
     @property
     def expected_volumes(self) -> Floats:
+        """Each region's summed probability in mm^3, as its side found it alone."""
         return np.concatenate([self.own.expected_volumes, self.mirrored.expected_volumes])
 
     @property
@@ -72,15 +78,18 @@ class BothSides:
 
     @property
     def minimum(self) -> Minimum:
+        """Of the side that converged less well."""
         return max((self.own.minimum, self.mirrored.minimum), key=lambda m: m.relative_gradient)
 
     @property
     def flags(self) -> list[str]:
+        """Those of either side, and one more if both found the same place."""
         mirrored = [f"{flag}, on the mirrored side" for flag in self.mirrored.flags]
-        return self.own.flags + mirrored + [_SAME_PLACE] * self._coincide
+        return self.own.flags + mirrored + ([_SAME_PLACE] if self._coincide else [])
 
     @property
     def failed(self) -> bool:
+        """Whether either side failed, or both found the same place."""
         return self.own.failed or self.mirrored.failed or self._coincide
 
     @cached_property
@@ -89,7 +98,7 @@ class BothSides:
         return bool(self.volumes[len(self.own.numbers) :].sum() < (1 - _MOST_OVERLAP) * found)
 
     def _volume(self, values: Floats | Integers) -> Volume:
-        return Volume(values, self.own.labels.affine)
+        return self.own.labels.with_values(values)
 
 
 def segment_both_sides(image: Volume, model: SegmentationModel) -> BothSides:

@@ -47,6 +47,7 @@ class Norms:
     def flags(
         self, measures: Mapping[str, float], volumes: Floats, names: Sequence[str]
     ) -> list[str]:
+        """A complaint for each measure outside its usual range, and one for odd volumes."""
         found = []
         for (name, check), (low, usual, high) in zip(_CHECKS.items(), self.measures.T, strict=True):
             value = measures[name]

@@ -18,6 +18,7 @@ class Network(NamedTuple):
     biases: tuple[Floats, ...]
 
     def probabilities(self, features: Floats) -> Floats:
+        """Of each region (n, R), for rows (n, features)."""
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
             features = features @ weights
             features += biases
@@ -37,6 +38,7 @@ def classify(stages: Stages, features: Features) -> Floats:
 
 
 def mean_probabilities(networks: Sequence[Network], features: Features) -> Floats:
+    """Each region's probability (voxels, R), averaged over the networks."""
     found = np.empty((len(features.voxels), len(networks[0].biases[-1])), np.float32)
 
     def block(start: int, stop: int) -> None:

@@ -54,6 +54,7 @@ class LabelledCohort:
         self._gate = threading.Semaphore(max(1, _WORKING_BYTES // cost))
 
     def example(self, index: int) -> Atlas:
+        """Load a scan, with each label replaced by its place in ``labels``."""
         image, labels, _ = _rasters(self.scans[index])
         regions = np.zeros_like(labels.values, np.uint8)
         labelled = labels.values != 0

@@ -76,6 +76,7 @@ class Energy:
         return np.asarray(self.sampling @ np.tensordot(mode_weights, self.modes, 1))
 
     def along_modes(self, field: Floats) -> Floats:
+        """The inner products (k,) of a field (voxels, R - 1) with the prior's modes."""
         return np.tensordot(self.modes, self.sampling.T @ field, 2)
 
 

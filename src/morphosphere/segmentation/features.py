@@ -41,6 +41,7 @@ class Rows(NamedTuple):
     context: Floats
 
     def joined(self) -> Floats:
+        """One row of a network's input for each voxel."""
         flat = self.positions.reshape(len(self.positions), -1)
         return np.hstack([self.intensities, flat, self.context])
 
@@ -75,6 +76,7 @@ class Features:
         return later
 
     def of(self, rows: Integers | slice) -> Rows:
+        """The features of some of ``voxels``, made on demand to save memory."""
         voxels = self.voxels[rows]
         image, context = (
             [levels.take(voxels[:, None] + offsets) for levels, offsets in patches]

@@ -33,6 +33,7 @@ class IntensityModel:
         return closure(self.densities)[_bins(intensities)]
 
     def boundaries(self, steps: Floats) -> Floats:
+        """The boundary indicator, 0 to 0.95, for steps in intensity between neighbours."""
         return self.boundary[_step_bins(steps)]
 
 
@@ -50,6 +51,7 @@ def count_intensities(view: View, regions: Integers, mask: Booleans, count: int)
 
 
 def fit_intensities(counts: Iterable[Floats]) -> IntensityModel:
+    """Pool and smooth the ``count_intensities`` of several scans."""
     smooth = ndimage.gaussian_filter1d(np.sum(list(counts), axis=0), _BANDWIDTH_BINS, axis=0)
     densities = closure(smooth[:, :-2].T + 1 / _BINS).T
     rising = np.maximum.accumulate(smooth[:, -1] / (smooth[:, -2] + 10))

@@ -24,6 +24,7 @@ class LabelSurvey(NamedTuple):
     sizes: dict[int, int]
 
     def labelled(self, labels: Sequence[int]) -> int:
+        """How many voxels have one of these labels."""
         return sum(self.sizes.get(label, 0) for label in labels)
 
 

@@ -31,6 +31,7 @@ class Terms:
         return view.within(Raster(self.prior.band, self.template.affine))
 
     def energy(self, view: View, band: Booleans) -> Energy:
+        """The energy over the band's voxels, in the order of ``view.image[band]``."""
         values = view.image[band]
         if self.stages:
             evidence = classify(self.stages, Features(view, band, self.template))

@@ -8,6 +8,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.pca import leading_axes
 from morphosphere.segmentation.simplex import ilr, ilr_inverse, log_odds, log_odds_inverse
 
 Space = Literal["ilr", "log-odds", "simplex"]
@@ -50,9 +51,8 @@ def segmentation_pca(
     deviations = np.array([_SPACES[space][0](one) for one in probabilities]) * 1.0
     mean = deviations.mean(axis=0)
     deviations -= mean
-    flat = deviations.reshape(len(deviations), -1)
-    squares, mixtures = np.linalg.eigh((flat @ flat.T).astype(float))
-    kept = np.flatnonzero(squares > _NO_VARIANCE * squares[-1])[::-1][:modes]
-    mixtures = (mixtures[:, kept] / np.sqrt(squares[kept])).astype(flat.dtype)
-    directions = (mixtures.T @ flat).reshape(len(kept), *mean.shape)
-    return SegmentationPCA(space, mean, directions, squares[kept] / (len(flat) - 1))
+    flat, most = deviations.reshape(len(deviations), -1), len(deviations) - 1
+    axes, squares = leading_axes(flat, most if modes is None else min(modes, most))
+    kept = np.count_nonzero(squares > _NO_VARIANCE * squares.max(initial=0))
+    variances = squares[:kept].astype(float) / most
+    return SegmentationPCA(space, mean, axes[:kept].reshape(kept, *mean.shape), variances)

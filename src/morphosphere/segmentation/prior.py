@@ -57,6 +57,7 @@ class SoftLabels:
         self.probabilities = np.array([self._softened(one, count) for one in regions])
 
     def prior(self, scans: Sequence[int]) -> ShapePrior:
+        """What the scans with these indices teach; the others play no part."""
         found = segmentation_pca(self.probabilities[list(scans)], "ilr", _MOST_MODES)
         modes = found.modes * np.sqrt(found.variances, dtype=np.float32)[:, None, None]
         return ShapePrior(self.band(scans), self.mask, self.grid.affine, found.mean, modes)

@@ -34,20 +34,25 @@ class Grid:
 
     @property
     def spacing(self) -> Floats:
+        """The step (d,) along each axis, in mm."""
         return np.asarray(np.linalg.norm(self.affine[:-1, :-1], axis=0))
 
     @property
     def corners(self) -> Floats:
+        """The centres (2^d, d) of the outermost voxels, in mm."""
         ends = [(0.0, size - 1.0) for size in self.shape]
         return moved(self.affine, np.array(list(itertools.product(*ends))))
 
     def posed(self, pose: Floats) -> "Grid":
+        """The same voxels, moved in space by an affine."""
         return Grid(self.shape, pose @ self.affine)
 
     def positions(self, mask: NDArray[Any]) -> Floats:
+        """Where a mask's voxels (n, d) lie in mm, with the last index running fastest."""
         return moved(self.affine, np.argwhere(mask))
 
     def indices(self, points: Floats) -> Floats:
+        """Fractional indices of points (n, d) in mm."""
         return moved(np.linalg.inv(self.affine), points)
 
 
@@ -61,6 +66,7 @@ class Raster:
 
     @property
     def grid(self) -> Grid:
+        """Its shape and place, without the values."""
         return Grid(self.values.shape, self.affine)
 
     def box_around(self, points: Floats, margin_mm: float = 0.0) -> tuple[slice, ...]:
@@ -72,6 +78,7 @@ class Raster:
         return tuple(slice(int(a), int(b) + 1) for a, b in zip(low, high, strict=True))
 
     def cropped(self, box: tuple[slice, ...]) -> "Raster":
+        """A copy of a box of voxels, which keep their place. ``defined`` is dropped."""
         shift = translation(np.array([part.start for part in box], float))
         return Raster(self.values[box].copy(), self.affine @ shift)
 
@@ -138,16 +145,19 @@ def rotation_of(linear: Floats) -> Floats:
 
 
 def affine_of(linear: Floats, shift: Floats) -> Floats:
+    """The matrix (d + 1, d + 1) that applies ``linear`` (d, d) and then adds ``shift``."""
     affine = np.eye(len(shift) + 1)
     affine[:-1, :-1], affine[:-1, -1] = linear, shift
     return affine
 
 
 def translation(shift: Floats) -> Floats:
+    """The affine (d + 1, d + 1) that only shifts."""
     return affine_of(np.eye(len(shift)), shift)
 
 
 def moved(affine: Floats, points: NDArray[Any]) -> Floats:
+    """Points (n, d) after an affine (d + 1, d + 1)."""
     return np.asarray(points @ affine[:-1, :-1].T + affine[:-1, -1])
 
 

@@ -3,16 +3,14 @@
 import numpy as np
 from scipy import ndimage, spatial
 
+from morphosphere.core import labels
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.segmentation.rasters import Grid
 
 
 def dice(first: Integers, second: Integers, count: int) -> Floats:
     """Dice (count - 1,) of regions 1 to count - 1; NaN for one that neither map has."""
-    sizes = sum(np.bincount(one.ravel(), minlength=count) for one in (first, second))
-    shared = np.bincount(first[first == second], minlength=count)
-    found: Floats = np.divide(2 * shared, sizes, out=np.full(count, np.nan), where=sizes > 0)
-    return found[1:]
+    return labels.dice(first, second, count)[1:]
 
 
 def surface_distances(first: Integers, second: Integers, count: int, affine: Floats) -> Floats:
@@ -28,7 +26,7 @@ def surface_distances(first: Integers, second: Integers, count: int, affine: Flo
                 slice(min(a.start, b.start), max(a.stop, b.stop))
                 for a, b in zip(*pair, strict=True)
             )
-            one, other = (_boundary(labels[box] == row + 1, affine) for labels in (first, second))
+            one, other = (_boundary(each[box] == row + 1, affine) for each in (first, second))
             both = [spatial.KDTree(a).query(b)[0] for a, b in ((one, other), (other, one))]
             distances = np.concatenate(both)
             found[row] = distances.mean(), np.percentile(distances, 95)

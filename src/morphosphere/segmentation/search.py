@@ -33,6 +33,7 @@ class PoseFinder:
         self.fine = TemplateLevel(template, neighbourhood, _FINE_VOXELS)
 
     def refine(self, scan: Raster, pose: Floats) -> ScanPose:
+        """Improve a pose that is roughly right, at the coarse level and then the fine one."""
         return self.fine.align(scan, self.coarse.align(scan, pose, pose).pose, pose)
 
     def find(self, scan: Raster) -> ScanPose:

@@ -10,12 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.core.sides import other_side
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
 from morphosphere.segmentation.rasters import scan_of
-from morphosphere.segmentation.sides import other_side
 from morphosphere.segmentation.solving import entropy, solve
 
 MAX_PROBABILITIES = 2_000_000_000
@@ -39,10 +39,12 @@ class Segmentation:
 
     @property
     def labels(self) -> Volume:
+        """The label of each voxel's likeliest region, on the scan's own grid."""
         return self._on_grid(self.model.labels[self._regions], 0)
 
     @property
     def probabilities(self) -> Volume:
+        """A channel for each region on the scan's own grid, the background first."""
         return self._on_grid(self._probabilities, np.arange(len(self.model.labels)) == 0)
 
     @property
@@ -74,6 +76,7 @@ class Segmentation:
 
     @property
     def flags(self) -> list[str]:
+        """The ways in which this scan is unlike the training scans, in words."""
         return self.model.norms.flags(self.measures, self.volumes, self.names)
 
     @property

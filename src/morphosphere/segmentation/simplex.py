@@ -22,6 +22,7 @@ def soften(probabilities: Floats, share: float) -> Floats:
 
 
 def softmax(logits: Floats) -> Floats:
+    """Probabilities in proportion to exp(logits)."""
     return closure(np.exp(logits - logits.max(axis=-1, keepdims=True)))
 
 
@@ -41,6 +42,7 @@ def aitchison_inner(first: Floats, second: Floats) -> Floats:
 
 
 def aitchison_distance(first: Floats, second: Floats) -> Floats:
+    """The Euclidean distance between the ILR coordinates."""
     return row_norm(_centred_logarithm(first) - _centred_logarithm(second))
 
 
@@ -64,6 +66,7 @@ def log_odds(parts: Floats) -> Floats:
 
 
 def log_odds_inverse(coordinates: Floats) -> Floats:
+    """Probabilities (..., R) from log odds (..., R - 1) against the last part."""
     coordinates = np.asarray(coordinates) * 1.0
     return softmax(np.concatenate([coordinates, np.zeros_like(coordinates[..., :1])], axis=-1))
 

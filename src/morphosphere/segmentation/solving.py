@@ -68,6 +68,7 @@ class Solved(NamedTuple):
 
 
 def solve(terms: Terms, weights: Weights, scan: Raster, alignment: ScanPose) -> Solved:
+    """Minimise the energy of a scan at this pose, or raise ConvergenceError."""
     view = view_of(scan, terms.template, alignment.pose)
     band = terms.band(view)
     energy = terms.energy(view, band)

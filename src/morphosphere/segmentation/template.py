@@ -38,6 +38,7 @@ class MeanImage:
 
     @property
     def grid(self) -> Grid:
+        """The one that the image and both masks share."""
         return Grid(self.image.shape, self.affine)
 
     @cached_property
@@ -47,6 +48,7 @@ class MeanImage:
 
     @cached_property
     def finder(self) -> PoseFinder:
+        """What finds this template in a scan."""
         return PoseFinder(Raster(self.image, self.affine), self.neighbourhood)
 
 

@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     regions: Integers
 
     def score(self, weights: Weights) -> float:
+        """The mean Dice over the regions, at the energy's minimum under these weights."""
         minimum = self.energy.minimise(weights, tolerance=_TOLERANCE)
         found = ilr_inverse(minimum.coordinates)
         return float(np.nanmean(dice(found.argmax(axis=1), self.regions, found.shape[1])))

@@ -27,6 +27,7 @@ class HeldOut(NamedTuple):
 
 
 def held_out_scores(fold: int, solved: Solved, truth: Raster, voxel_volume: float) -> HeldOut:
+    """Overlap, distances and volumes against the tracing, for every region but the background."""
     count = solved.energy.mean.shape[1] + 1
 
     def regions(coordinates: Floats) -> Integers:

@@ -23,12 +23,15 @@ class View:
 
     @property
     def in_template(self) -> Grid:
+        """The view's grid, placed in the template's mm."""
         return self.grid.posed(np.linalg.inv(self.pose))
 
     def within(self, template_mask: Raster) -> Booleans:
+        """Which of the voxels that were seen lie in a mask of the template."""
         return self.seen & _carried(template_mask, self.in_template)
 
     def regions(self, of_scan: Raster) -> Integers:
+        """A scan's region indices on the view's grid, by nearest neighbour."""
         return of_scan.on(self.grid, 0, "NearestNeighbor")
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.pca import principal_axes
 from morphosphere.stats.visits import numbered
 
 
@@ -35,10 +36,9 @@ def karhunen_loeve(
     weights = 1 / counts[person]
     mean = centre * np.average(rows, axis=0, weights=weights)
     scaled = (rows - mean) * np.sqrt(weights / (len(counts) - centre))[:, None]
-    _, sizes, axes = np.linalg.svd(scaled, full_matrices=False)
-    kept = sizes > 1e-10 * np.abs(rows).max()
-    axes = axes[kept] * np.sign(axes[kept, np.abs(axes[kept]).argmax(axis=1)])[:, None]
-    shape = np.shape(values)[1:]
+    axes, variances = principal_axes(scaled)
+    kept, shape = variances > (1e-10 * np.abs(rows).max()) ** 2, np.shape(values)[1:]
+    scores = (rows - mean) @ axes[kept].T
     return PrincipalModes(
-        mean.reshape(shape), axes.reshape(-1, *shape), sizes[kept] ** 2, (rows - mean) @ axes.T
+        mean.reshape(shape), axes[kept].reshape(-1, *shape), variances[kept], scores
     )

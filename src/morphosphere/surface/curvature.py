@@ -30,6 +30,7 @@ class Curvature:
         return 4 * self.mean**2 - 2 * self.gaussian
 
     def maps(self) -> dict[str, Floats]:
+        """Each kind of curvature, by its attribute's name."""
         names = ("mean", "gaussian", "maximum", "minimum", "bending")
         return {name: getattr(self, name) for name in names}
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from morphosphere.core.arrays import Integers
+from morphosphere.core.sides import SIDES
 from morphosphere.stats.design import Design
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.glm.spaces.space import Space
 
-_SIDES = {"L": "left", "R": "right"}
 _UNITS = {"area_mm2": "mm²", "volume_mm3": "mm³"}
 _CHANGES = {
     "difference": "the change from the first visit to the last",
@@ -72,7 +72,7 @@ def _place(space: Space, element: int) -> str:
     where = space.where(element)
     names = (name for _, name, members in space.regions if element in members)
     name = " ".join(
-        filter(None, [_SIDES.get(where.get("hemi", "")), next(names, where.get("name"))])
+        filter(None, [SIDES.get(where.get("hemi", "")), next(names, where.get("name"))])
     )
     if "x" not in where:
         return name

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.labels import dice
 from morphosphere.io.surfaces import read_labels, read_surface
 from morphosphere.io.tables import write_table
 from morphosphere.parcellation.classes import as_classes
 from morphosphere.parcellation.prediction import regress
-from morphosphere.parcellation.scores import dice, errors
+from morphosphere.parcellation.scores import errors
 from morphosphere.studies.parcellation.examples import TrainingCohort, true_values
 from morphosphere.studies.parcellation.stored_models import SurfaceModel
 from morphosphere.studies.parcellation.tables import SurfaceRow

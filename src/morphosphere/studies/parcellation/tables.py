@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import side_of
 from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.surfaces import measure_name
 from morphosphere.parcellation.splits import PARTS, split_people
 from morphosphere.stats.people import bare_id
 from morphosphere.studies.listed_files import read_listed
 from morphosphere.studies.parcellation.definitions import MAP_COLUMNS
-
-_SIDES = {"l": "L", "lh": "L", "left": "L", "r": "R", "rh": "R", "right": "R"}
 
 
 class SurfaceRow(NamedTuple):
@@ -48,7 +47,7 @@ def read_training_table(path: Path, target: str | None, share: float, seed: int)
     for row in listed:
         place, person, hemi = row.place, bare_id(row["person"]), row["hemi"]
         split = row.get("split") and row["split"].casefold()
-        if hemi.casefold() not in _SIDES:
+        if not (side := side_of(hemi)):
             raise InputError(f"{place}, column hemi: give L or R, not {hemi!r}.")
         if split not in (None, *PARTS):
             raise InputError(f"{place}, column split: give {', '.join(PARTS)}, not {split!r}.")
@@ -62,7 +61,7 @@ def read_training_table(path: Path, target: str | None, share: float, seed: int)
                 f"{first} and {place} give the same surface to two people, who could then be "
                 "scored on a hemisphere that was trained on."
             )
-        side, sphere = _SIDES[hemi.casefold()], row.optional_file("sphere")
+        sphere = row.optional_file("sphere")
         rows[files] = SurfaceRow(person, side, row["surface"], surface, truth, sphere, tuple(maps))
     ordered = sorted(rows.values(), key=lambda row: (row.person, row.hemi, row.name, row.target))
     return TrainingTable(ordered, split_people(given, share, seed), target == "labels")

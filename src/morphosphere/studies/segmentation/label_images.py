@@ -8,6 +8,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.volume import Volume
 from morphosphere.io.files import file_digest, naming
 from morphosphere.io.images import is_volume
 from morphosphere.io.lookup import (
@@ -19,9 +20,8 @@ from morphosphere.io.lookup import (
     read_lookup,
 )
 from morphosphere.io.nrrd import Segment
-from morphosphere.io.volumes import LabelVolume, check_label_header, read_label_map, read_layers
+from morphosphere.io.volumes import check_label_header, read_label_map, read_layers
 from morphosphere.surface.meshing.tracings import traced_boundary
-from morphosphere.surface.meshing.voxels import Voxels
 
 _TISSUE_CLASSES = {1, 2, 3}
 _MOST_LISTED = 60
@@ -30,11 +30,11 @@ _MOST_LISTED = 60
 class ChosenLabels(NamedTuple):
     """The union of some labels on the image's grid, and those of them that have no voxel."""
 
-    voxels: Voxels
+    voxels: Volume
     absent: list[int]
 
 
-def label_map(image: Path) -> LabelVolume:
+def label_map(image: Path) -> Volume:
     """The decoded image, which is shared and so read-only."""
     check_label_header(image)
     return _decoded(image, file_digest(image))
@@ -58,7 +58,7 @@ def structure(image: Path, labels: list[str], lookup: Path | None) -> ChosenLabe
             absent.append(number)
     if absent == numbers:
         raise InputError(_absence(image, numbers, volume, names))
-    return ChosenLabels(Voxels(mask, volume.affine), absent)
+    return ChosenLabels(volume.with_values(mask), absent)
 
 
 def boundary_points(
@@ -85,7 +85,7 @@ def _of_segments(
     if not mask.any():
         own = some_of((f"{one.value} ({one.name})" for one in segments), _MOST_LISTED)
         raise InputError(f"{image} has no voxel of {some_of(labels)}. Its segments are: {own}.")
-    return ChosenLabels(Voxels(mask, layers[0].affine), absent)
+    return ChosenLabels(layers[0].with_values(mask), absent)
 
 
 def _segments_called(label: str, segments: list[Segment], table: dict[int, str]) -> list[Segment]:
@@ -108,7 +108,7 @@ def _segments_called(label: str, segments: list[Segment], table: dict[int, str])
 
 
 @lru_cache(maxsize=1)
-def _decoded(image: Path, _content: str) -> LabelVolume:
+def _decoded(image: Path, _content: str) -> Volume:
     volume = read_label_map(image)
     volume.labels.flags.writeable = volume.affine.flags.writeable = False
     return volume
@@ -128,7 +128,7 @@ def _names(image: Path, labels: list[str], lookup: Path | None) -> dict[int, str
     return {}
 
 
-def _absence(image: Path, numbers: list[int], volume: LabelVolume, names: dict[int, str]) -> str:
+def _absence(image: Path, numbers: list[int], volume: Volume, names: dict[int, str]) -> str:
     def listed(some: list[int]) -> str:
         return some_of((f"{n} ({names[n]})" if n in names else n for n in some), _MOST_LISTED)
 

@@ -55,9 +55,7 @@ def labelled_scans(table: Path) -> tuple[list[LabelledScan], list[Path]]:
 def _read(image: Path, labels: Path) -> tuple[Volume, Volume]:
     scan, traced = read_image(image), read_label_map(labels)
     with naming(labels):
-        return scan, on_grid(
-            Volume(traced.labels, traced.affine), scan.grid, scan.affine, str(image)
-        )
+        return scan, on_grid(traced, scan.grid, scan.affine, str(image))
 
 
 def mean_scores(held_out: Sequence[HeldOut]) -> dict[str, Floats]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
+from morphosphere.core.sides import side_of
 from morphosphere.io.coefficients import read_coefficients
 from morphosphere.io.files import naming
 from morphosphere.studies.listed_files import ListedRow, read_listed
@@ -14,7 +15,6 @@ from morphosphere.surface.spharm.geometry import require_surface
 
 # Each mean lies in the average place and pose that its members had in the scanner, in RAS mm.
 MEAN_SPACE = "GroupMean"
-_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_specimens(path: Path) -> list[Specimen]:
     for row in read_listed(path, "path", "participant_id")[1]:
         ids = [row["participant_id"], _optional(row, "session_id")]
         scan = "_".join(file_label(one) for one in ids if one)
-        side = _SIDES.get((given := _optional(row, "side")).casefold())
+        side = side_of(given := _optional(row, "side"))
         if given and not side:
             raise InputError(f"{row.place}, column side: {given!r} is neither L nor R.")
         fresh = Specimen(scan, side, row.cells_but("path", "structure", "side"), {})

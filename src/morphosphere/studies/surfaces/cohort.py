@@ -13,7 +13,7 @@ from morphosphere.io.templates import StoredTemplate
 from morphosphere.studies.listed_files import read_listed
 from morphosphere.surface import Resampler, build_template, inflate, register
 from morphosphere.surface.mapping.sphere_map import sphere_map
-from morphosphere.surface.mean_shape import mean_shape
+from morphosphere.surface.procrustes import mean_shape
 
 
 class SurfaceCohort(Sequence[tuple[Mesh, Mesh]]):

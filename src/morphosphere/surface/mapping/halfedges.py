@@ -11,11 +11,13 @@ from morphosphere.core.kernels import inlined
 
 @inlined
 def following(edge: int) -> int:
+    """The next half-edge around the same face."""
     return edge - 2 if edge % 3 == 2 else edge + 1
 
 
 @inlined
 def preceding(edge: int) -> int:
+    """The half-edge before this one in its face."""
     return edge + 2 if edge % 3 == 0 else edge - 1
 
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
-from morphosphere.surface.meshing.voxels import Voxels
+from morphosphere.core.volume import Volume
 
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 _CANDIDATE_FACES = 6
@@ -27,6 +27,7 @@ class Boundary:
 
     @property
     def euler_number(self) -> int:
+        """V - E + F: 2 for each sheet, less 2 for each handle."""
         return len(self.corners) - len(self.quads)
 
 
@@ -52,13 +53,13 @@ def boundary_of(mask: Booleans) -> Boundary:
     return Boundary(corners, fans.reshape(-1, 4), opposite)
 
 
-def distance_to_boundary(points: Floats, voxels: Voxels) -> Floats:
+def distance_to_boundary(points: Floats, voxels: Volume) -> Floats:
     """How far each point lies from the nearest face of a mask with an empty margin, in mm."""
-    lattice = _faces(voxels.mask)[1]
+    lattice = _faces(voxels.values)[1]
     low, high = lattice[:, 0] - 0.5, lattice[:, 2] - 0.5
-    near = KDTree(voxels.in_world((low + high) / 2)).query(points, _CANDIDATE_FACES)[1]
-    feet = np.clip(voxels.in_grid(points)[:, None], low[near], high[near])
-    return np.asarray(row_norm(voxels.in_world(feet) - points[:, None]).min(axis=1))
+    near = KDTree(voxels.points_at((low + high) / 2)).query(points, _CANDIDATE_FACES)[1]
+    feet = np.clip(voxels.indices_of(points)[:, None], low[near], high[near])
+    return np.asarray(row_norm(voxels.points_at(feet) - points[:, None]).min(axis=1))
 
 
 def _faces(mask: Booleans) -> tuple[Integers, Integers]:

@@ -8,7 +8,7 @@ from skimage.segmentation import watershed
 
 from morphosphere.core.arrays import Floats, unit
 from morphosphere.core.errors import InputError
-from morphosphere.surface.meshing.voxels import Voxels
+from morphosphere.core.volume import Volume
 
 FEWEST_POINTS = 12
 MOST_POINTS = 1_000_000
@@ -20,6 +20,7 @@ _FLATTEST = 1e-3
 
 
 def checked_points(points: Floats) -> Floats:
+    """Points (n, 3) as floats, after refusing too few, too many, or all in one plane."""
     points = np.asarray(points, float)
     if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
         raise InputError("points must be finite coordinates, of shape (n, 3).")
@@ -33,7 +34,7 @@ def checked_points(points: Floats) -> Floats:
     return points
 
 
-def grid_around(points: Floats, spacing: float | None = None) -> Voxels:
+def grid_around(points: Floats, spacing: float | None = None) -> Volume:
     """An empty grid of cubes; without a spacing, some thousands lie along the boundary."""
     low, high = points.min(axis=0), points.max(axis=0)
     room = _ROOM * (high - low).max()
@@ -49,7 +50,7 @@ def grid_around(points: Floats, spacing: float | None = None) -> Voxels:
         )
     affine = np.diag([spacing, spacing, spacing, 1.0])
     affine[:3, 3] = (low + high - (shape - 1) * spacing) / 2
-    return Voxels(np.zeros(shape.astype(int), bool), affine)
+    return Volume(np.zeros(shape.astype(int), bool), affine)
 
 
 def outward_normals(points: Floats) -> Floats:
@@ -59,8 +60,8 @@ def outward_normals(points: Floats) -> Floats:
     fitted to neighbours, this copes with points that lie along contours.
     """
     grid = grid_around(points)
-    at = grid.in_grid(points)
-    taken = grid.mask.copy()
+    at = grid.indices_of(points)
+    taken = grid.values.copy()
     taken[tuple(np.rint(at).astype(int).T)] = True
     clearance = ndimage.distance_transform_edt(~taken)
     border = np.pad(np.zeros(np.subtract(taken.shape, 2), bool), 1, constant_values=True)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Integers
+from morphosphere.core.volume import Volume
 from morphosphere.surface.meshing.boundary import boundary_of
 from morphosphere.surface.meshing.simple_points import Flipper
-from morphosphere.surface.meshing.voxels import Voxels
+from morphosphere.surface.meshing.voxels import signed_depth
 
 # One layer for the background to be thinned from, and one that is never flipped.
 MARGIN = 2
@@ -20,27 +21,27 @@ _MOST_ROUNDS = 4
 class Repair:
     """The ball, on the grid of the mask, and the defects that the mask had."""
 
-    ball: Voxels
+    ball: Volume
     handles: int
     cavities: int
     islands: int
 
 
-def repair_topology(voxels: Voxels) -> Repair:
+def repair_topology(voxels: Volume) -> Repair:
     """Repair a mask that has an empty margin of ``MARGIN`` voxels.
 
     Cavities are filled, and islands further than a voxel from the main piece are dropped. Each
     handle is cut or filled, and each near island dropped or joined, whichever changes less.
     """
-    outside, spaces = ndimage.label(~voxels.mask)
+    outside, spaces = ndimage.label(~voxels.values)
     solid = outside != outside[0, 0, 0]
     pieces = ndimage.label(solid)[1]
     handles = pieces - boundary_of(solid).euler_number // 2
     if pieces > 1:
         solid = _without_far_islands(solid)
     if pieces > 1 or handles:
-        solid = _nearest_ball(voxels.with_mask(solid))
-    return Repair(voxels.with_mask(solid), handles, spaces - 1, pieces - 1)
+        solid = _nearest_ball(voxels.with_values(solid))
+    return Repair(voxels.with_values(solid), handles, spaces - 1, pieces - 1)
 
 
 def _without_far_islands(mask: Booleans) -> Booleans:
@@ -48,16 +49,16 @@ def _without_far_islands(mask: Booleans) -> Booleans:
     return np.asarray(mask & (groups == np.bincount(groups[mask]).argmax()))
 
 
-def _nearest_ball(voxels: Voxels) -> Booleans:
+def _nearest_ball(voxels: Volume) -> Booleans:
     """Grow a ball inside the mask and shrink another onto it, then trade cuts for fills.
 
     Thick parts come first, so the inner ball stops at the thinnest place of each handle, and the
     outer one at the narrowest place of each tunnel. Only simple voxels are ever flipped.
     """
-    mask = voxels.mask
+    mask = voxels.values
     # The blur ranks voxels of equal depth by how much of their own kind surrounds them.
     blurred = ndimage.gaussian_filter(mask - 0.5, 1.0)
-    depth = voxels.signed_depth() + blurred
+    depth = signed_depth(voxels) + blurred
     flipper = Flipper(np.abs(depth))
     pieces = ndimage.label(mask)[0]
     main = pieces == np.bincount(pieces[mask]).argmax()

@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.volume import Volume
 from morphosphere.surface.meshing.mask_surface import MAX_CHANGE, MaskSurface, mask_surface
 from morphosphere.surface.meshing.point_cloud import checked_points, grid_around, outward_normals
 from morphosphere.surface.meshing.smoothing import relaxed
-from morphosphere.surface.meshing.voxels import Voxels
 
 SMOOTHING = 0.2
 MOST_KNOTS = 1200
@@ -54,21 +54,21 @@ def spline_surface(
     if not 0 <= smoothing < np.inf:
         raise InputError(f"smoothing must be a length in mm, 0 or more, not {smoothing}.")
     points = checked_points(points)
-    grid = grid_around(points, spacing)
+    box = grid_around(points, spacing)
     normals = outward_normals(points) if normals is None else _checked_normals(normals, points)
     knots = _spread_out(points, MOST_KNOTS)
-    spline = _fitted(points[knots], normals[knots], _anchors(grid), smoothing)
-    field = _sampled(spline, grid)
-    inside = grid.with_mask(field < 0)
-    if inside.touches_border or not inside.mask.any():
+    spline = _fitted(points[knots], normals[knots], _anchors(box), smoothing)
+    field = _sampled(spline, box)
+    inside = box.with_values(field < 0)
+    if inside.touches_border or not inside.values.any():
         raise InputError(
             "the spline does not close around the points. Give points on all sides, with normals "
             "that all point the same way, or lower smoothing."
         )
-    sampled = mask_surface(inside.mask, grid.affine, max_change=max_change)
-    mesh = _projected(sampled.mesh, field, grid)
+    sampled = mask_surface(inside.values, box.affine, max_change=max_change)
+    mesh = _projected(sampled.mesh, field, box)
     distances = _distances(points, mesh)
-    lost = distances > max(_LOST_SPACINGS * grid.spacing[0], _LOST_MEDIANS * np.median(distances))
+    lost = distances > max(_LOST_SPACINGS * box.voxel_size[0], _LOST_MEDIANS * np.median(distances))
     if lost.mean() > _MOST_LOST:
         x, y, z = points[distances.argmax()]
         raise InputError(
@@ -101,10 +101,10 @@ def _spread_out(points: Floats, most: int) -> Integers:
     return distinct[chosen]
 
 
-def _anchors(grid: Voxels) -> Floats:
+def _anchors(box: Volume) -> Floats:
     """Points on the grid's border. Without them the linear term can leave the zero level open."""
     lattice = np.indices((_ANCHORS_ACROSS,) * 3).reshape(3, -1).T / (_ANCHORS_ACROSS - 1)
-    return grid.in_world(lattice[(lattice % 1 == 0).any(axis=1)] * np.subtract(grid.mask.shape, 1))
+    return box.points_at(lattice[(lattice % 1 == 0).any(axis=1)] * np.subtract(box.grid, 1))
 
 
 def _fitted(points: Floats, normals: Floats, anchors: Floats, smoothing: float) -> RBFInterpolator:
@@ -127,18 +127,18 @@ def _fitted(points: Floats, normals: Floats, anchors: Floats, smoothing: float) 
     )
 
 
-def _sampled(spline: RBFInterpolator, grid: Voxels) -> Floats:
+def _sampled(spline: RBFInterpolator, box: Volume) -> Floats:
     """The spline on the grid: exact near its zero level, and interpolated elsewhere."""
-    shape = np.array(grid.mask.shape)
+    shape = np.array(box.grid)
     coarse = np.moveaxis(np.indices(shape // _COARSENING + 2), 0, -1)
-    rough = spline(grid.in_world(_COARSENING * coarse.reshape(-1, 3))).reshape(coarse.shape[:3])
+    rough = spline(box.points_at(_COARSENING * coarse.reshape(-1, 3))).reshape(coarse.shape[:3])
     field: Floats = ndimage.affine_transform(
-        rough, np.full(3, 1 / _COARSENING), output_shape=grid.mask.shape, order=1
+        rough, np.full(3, 1 / _COARSENING), output_shape=box.grid, order=1
     )
-    pending = ndimage.binary_dilation(np.abs(field) < grid.spacing[0] / 2)
+    pending = ndimage.binary_dilation(np.abs(field) < box.voxel_size[0] / 2)
     exact = np.zeros_like(pending)
     while (pending := (pending | _beside_zero(field)) & ~exact).any():
-        field[pending] = spline(grid.in_world(np.argwhere(pending)))
+        field[pending] = spline(box.points_at(np.argwhere(pending)))
         exact |= pending
     return field
 
@@ -147,14 +147,14 @@ def _beside_zero(field: Floats) -> Booleans:
     return np.asarray(ndimage.maximum_filter(field < 0, 3) & ndimage.maximum_filter(field >= 0, 3))
 
 
-def _projected(mesh: Mesh, field: Floats, grid: Voxels) -> Mesh:
+def _projected(mesh: Mesh, field: Floats, box: Volume) -> Mesh:
     """Settle the mesh on the zero level, where that lies within half a voxel."""
-    coefficients, reach = ndimage.spline_filter(field), grid.spacing[0] / 2
+    coefficients, reach = ndimage.spline_filter(field), box.voxel_size[0] / 2
 
     def way_back(moved: Mesh) -> Floats:
         shifts = np.zeros(moved.n_vertices)
         for halvings in range(1, _BISECTIONS + 1):
-            at = grid.in_grid(moved.vertices + shifts[:, None] * moved.vertex_normals).T
+            at = box.indices_of(moved.vertices + shifts[:, None] * moved.vertex_normals).T
             values = ndimage.map_coordinates(coefficients, at, mode="mirror", prefilter=False)
             shifts -= np.sign(values) * reach / 2**halvings
         return shifts

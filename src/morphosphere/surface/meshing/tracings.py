@@ -5,34 +5,35 @@ from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, unit
 from morphosphere.core.errors import InputError
-from morphosphere.surface.meshing.voxels import Voxels
+from morphosphere.core.volume import Volume
+from morphosphere.surface.meshing.voxels import standardised
 
 _MARGIN = 2
 
 
-def traced_boundary(voxels: Voxels) -> tuple[Floats, Floats]:
+def traced_boundary(voxels: Volume) -> tuple[Floats, Floats]:
     """Points (n, 3) in mm and outward normals, on the outlines and beyond both end slices.
 
     The slices are across the axis along which most are blank. Each end closes halfway to where
     the next slice would have been drawn.
     """
-    voxels = voxels.standardised(_MARGIN)
-    drawn = [np.flatnonzero(np.moveaxis(voxels.mask, a, 0).any(axis=(1, 2))) for a in range(3)]
+    voxels = standardised(voxels, _MARGIN)
+    drawn = [np.flatnonzero(np.moveaxis(voxels.values, a, 0).any(axis=(1, 2))) for a in range(3)]
     if min(map(len, drawn)) < 2:
         raise InputError("the structure is drawn in one slice only; two or more are needed.")
     axis = int(np.argmin([len(slices) / (np.ptp(slices) + 1) for slices in drawn]))
     order = [axis, (axis + 1) % 3, (axis + 2) % 3]
-    stack = Voxels(voxels.mask.transpose(order), voxels.affine[:, [*order, 3]])
+    stack = Volume(voxels.values.transpose(order), voxels.affine[:, [*order, 3]])
     slices = drawn[axis]
     if np.diff(slices).max() == 1:
-        _require_solid(stack.mask)
-    points, slopes = _outlines(stack.mask, slices)
+        _require_solid(stack.values)
+    points, slopes = _outlines(stack.values, slices)
     for end, inner in (slices[:2], slices[:-3:-1]):
-        dome = _dome(stack.mask[end], end, (end - inner) / 2)
+        dome = _dome(stack.values[end], end, (end - inner) / 2)
         points.append(dome)
         slopes.append(np.tile([end - inner, 0.0, 0.0], (len(dome), 1)))
     normals = unit(np.vstack(slopes) @ np.linalg.inv(stack.affine[:3, :3]))
-    return stack.in_world(np.vstack(points)), normals
+    return stack.points_at(np.vstack(points)), normals
 
 
 def _require_solid(mask: Booleans) -> None:

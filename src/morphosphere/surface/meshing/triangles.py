@@ -4,19 +4,19 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Integers, row_norm
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.volume import Volume
 from morphosphere.surface.meshing.boundary import Boundary, boundary_of
-from morphosphere.surface.meshing.voxels import Voxels
 
 # The half-edge of a quad's two triangles that each of its sides becomes.
 _HALFEDGE_OF_SIDE = np.array([0, 1, 4, 5])
 
 
-def voxel_faces(voxels: Voxels) -> Mesh:
+def voxel_faces(voxels: Volume) -> Mesh:
     """The boundary of a mask with an empty margin, as an outward manifold mesh in mm."""
-    boundary = boundary_of(voxels.mask)
+    boundary = boundary_of(voxels.values)
     quads, turned = boundary.quads, _second_diagonal_is_shorter(boundary)
     faces = np.where(turned[:, None], np.roll(quads, -1, axis=1), quads)[:, [0, 1, 2, 0, 2, 3]]
-    mesh = Mesh(voxels.in_world(boundary.corners), faces.reshape(-1, 3))
+    mesh = Mesh(voxels.points_at(boundary.corners), faces.reshape(-1, 3))
     sides = _doubled_sides(boundary)
     halfedges = 6 * (sides // 4) + _HALFEDGE_OF_SIDE[(sides - turned[sides // 4]) % 4]
     return _split(mesh, halfedges).wound_outward()

@@ -11,14 +11,14 @@ from scipy.spatial.transform import Rotation
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
-from morphosphere.surface.shapes.matching import ShapeMatch, best_rotations, match
+from morphosphere.surface.procrustes import rotations_to_mean
+from morphosphere.surface.shapes.matching import ShapeMatch, match
 from morphosphere.surface.shapes.posing import steady_poses
 from morphosphere.surface.shapes.rotation import reparametrised
 from morphosphere.surface.shapes.series import mirrored, on_ellipsoid_axes, power_spectrum
 from morphosphere.surface.shapes.sliding import slid
 
 _ROUNDS = 3
-_PROCRUSTES_ROUNDS = 5
 _OUTLIER_Z = 3.5
 _LEAST_FOR_OUTLIERS = 6
 _UNUSUAL_POSE_DEGREES = 60
@@ -118,13 +118,8 @@ def _procrustes(
     centred = np.array([shape.weighted[1:] for shape in shapes])
     sizes = np.linalg.norm(centred, axis=(1, 2), keepdims=True)
     scales = sizes.mean() / sizes if size == "remove" else np.ones_like(sizes)
-    matrices = np.array([found.rotation.as_matrix() for found in matches])
-    for _ in range(_PROCRUSTES_ROUNDS):
-        matrices = best_rotations(
-            centred, (scales * centred @ matrices.swapaxes(1, 2)).mean(axis=0)
-        )
-    rotations = Rotation.from_matrix(matrices)
-    rotations = rotations.mean().inv() * rotations
+    start = np.array([found.rotation.as_matrix() for found in matches])
+    rotations = rotations_to_mean(centred, start, scales)
     aligned = scales * coefficients @ rotations.as_matrix().swapaxes(1, 2)
     aligned[:, 0] = coefficients[:, 0].mean(axis=0)
     return aligned, rotations

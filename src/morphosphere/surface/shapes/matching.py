@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from morphosphere.core.arrays import Floats, nearest_rotations
+from morphosphere.core.arrays import Floats
 from morphosphere.core.harmonics import rotation_generators
+from morphosphere.surface.procrustes import best_rotations
 from morphosphere.surface.shapes.rotation import reparametrised
 
 SEARCH_DEGREE = 8
@@ -47,11 +48,6 @@ def match(shape: Floats, template: Floats, pose_penalty: float = POSE_PENALTY) -
     rivals = misfits[(rotations * rotations[best].inv()).magnitude() > _DISTINCT]
     margin = rivals.min(initial=np.inf) / misfits[best]
     return ShapeMatch(turns[best], rotations[best], float(misfits[best]), float(margin))
-
-
-def best_rotations(shapes: Floats, template: Floats) -> Floats:
-    """Proper rotations R (..., 3, 3) that minimise |shape R' - template|, for centred shapes."""
-    return nearest_rotations(template.T @ shapes)
 
 
 def _normalised(coefficients: Floats) -> Floats:

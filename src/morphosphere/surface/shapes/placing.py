@@ -8,7 +8,8 @@ import numpy as np
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
-from morphosphere.surface.shapes.matching import best_rotations, match
+from morphosphere.surface.procrustes import best_rotations
+from morphosphere.surface.shapes.matching import match
 from morphosphere.surface.shapes.rotation import reparametrised
 from morphosphere.surface.shapes.series import on_ellipsoid_axes
 from morphosphere.surface.shapes.sliding import slid

@@ -15,7 +15,7 @@ from morphosphere.core.harmonics import (
     rotation_generators,
 )
 from morphosphere.core.icosphere import icosphere
-from morphosphere.surface.shapes.matching import best_rotations
+from morphosphere.surface.procrustes import best_rotations
 from morphosphere.surface.spharm.scattered import evaluate_spharm
 
 FIELD_DEGREE = 4

@@ -83,6 +83,7 @@ def spharm_thickness(white: Spharm, pial: Spharm, points: Floats) -> Floats:
 
 
 def require_surface(series: Spharm) -> None:
+    """Refuse the series of a measure, and one of degree 0."""
     if series.coefficients.shape[1:] != (3,):
         raise InputError("these are coefficients of a measure, where a surface's are needed.")
     if series.degree == 0:

@@ -56,6 +56,7 @@ class RingGrid:
         return packed
 
     def unpack(self, packed: Floats, degree: int) -> Floats:
+        """Coefficients ((degree + 1)^2, channels) in the usual order, from the packed layout."""
         parity, order, step, part = (index[: (degree + 1) ** 2] for index in self._places)
         return np.asarray(packed[parity, order, step, :, part] * (1 - 2 * part[:, None]))
 

@@ -61,6 +61,7 @@ class NormalEquations:
         return _multiply(self.grid.single, self._single_density, packed)
 
     def start(self, packed: Floats | None = None) -> Solution:
+        """A first guess, zero unless given, with its residual."""
         if packed is None:
             return Solution(np.zeros_like(self.right_side), self.right_side, 0, False)
         return Solution(packed, self.right_side - self.apply(packed), 0, False)
@@ -123,6 +124,7 @@ def _multiply(grid: RingGrid, weights: Floats, packed: Floats) -> Floats:
 
 
 def inner(first: Floats, second: Floats) -> float:
+    """The sum of products over all entries, without BLAS."""
     # Not BLAS, whose sum depends on its thread count.
     return float(np.einsum("i,i", first.ravel(), second.ravel()))
 

@@ -20,6 +20,7 @@ _EVALUATION_ACCURACY = 1e-12
 
 
 def checked_directions(points: Floats) -> Floats:
+    """Points (n, 3) in float64, after refusing the origin and what is not finite."""
     points = np.asarray(points, np.float64)
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"points must have shape (n, 3), not {points.shape}.")

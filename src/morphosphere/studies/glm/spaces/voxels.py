@@ -59,7 +59,7 @@ class VoxelSpace(Space):
         if labels:
             atlas, names = read_label_map(labels), segment_names(labels)
             names |= read_lookup(lookup) if lookup else {}
-            keys = self._on_grid(labels, Volume(atlas.labels, atlas.affine))[self._mask]
+            keys = self._on_grid(labels, atlas)[self._mask]
             present = np.unique(keys[keys != 0]).tolist()
             self.regions = [
                 (None, names.get(k, str(k)), np.flatnonzero(keys == k)) for k in present

@@ -1,16 +1,23 @@
-"""The names and numbers of a region's mirror image."""
+"""Left and right, as tables, atlases and file names spell them."""
 
 import re
 from collections.abc import Mapping
 
 from morphosphere.core.errors import InputError
 
+SIDES = {"L": "left", "R": "right"}
+_SPELLINGS = (("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("lh", "rh"), ("L", "R"))
+_OTHER_SIDE = dict(_SPELLINGS) | {right: left for left, right in _SPELLINGS}
+_LETTERS = {word.casefold(): word[0].upper() for word in _OTHER_SIDE}
 _LEAST_OFFSET = 1000
-_SIDES = (("left", "right"), ("Left", "Right"), ("LEFT", "RIGHT"), ("lh", "rh"), ("L", "R"))
-_OTHER_SIDE = dict(_SIDES) | {right: left for left, right in _SIDES}
 _SIDE = re.compile(
     r"(?<![A-Za-z])(?:([Ll]eft|[Rr]ight|LEFT|RIGHT|[lr]h)(?![a-z])|[LR](?![A-Za-z0-9]))"
 )
+
+
+def side_of(word: str) -> str | None:
+    """L for l, lh or left, and R for r, rh or right, in any case. None for any other word."""
+    return _LETTERS.get(word.casefold())
 
 
 def other_side(name: str) -> str:
