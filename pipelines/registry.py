@@ -6,3 +6,8 @@ ANALYSES = (
     "subcortex",
     "odf",
 )
+
+
+def label_ending(analysis: str) -> str:
+    """What follows a scan's label to name this analysis of it."""
+    return "" if analysis == ANALYSES[0] else f"_desc-{analysis}"

@@ -1,81 +1,143 @@
-"""Decide which scans to process, and from which files."""
+"""One analysis's search for its inputs: what it found, and what it passed over."""
 
-import os
-import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from morphosphere.core.errors import InputError, some_of
-from morphosphere.io.tables import read_table
-from morphosphere.pipelines.analyses.cortex import freesurfer
-from morphosphere.pipelines.analyses.odf import scans as diffusion
-from morphosphere.pipelines.bids.candidates import Plan
-from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, read_filter
-from morphosphere.pipelines.bids.folders import child, fresh_view, names_in, remembered
+from morphosphere.core.errors import some_of
+from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, passes, read_filter
+from morphosphere.pipelines.bids.folders import data_folders, names_in
+from morphosphere.pipelines.bids.names import Scan, parse_name
 from morphosphere.pipelines.bids.roots import source_roots
-from morphosphere.pipelines.bids.sources import add_scans
 from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.registry import ANALYSES
-from morphosphere.stats.people import bare_id, near_match
 
-__all__ = ["Plan", "listed_subjects", "make_plans"]
-
-_LABEL = re.compile(r"[A-Za-z0-9+]+")
+OwnOptions = TypeVar("OwnOptions", bound=Options)
+Inputs = TypeVar("Inputs", bound=Candidate)
 _MOST_REASONS = 4
-_MOST_SUGGESTIONS = 50
-_SOUGHT = {
-    "cortex": "FreeSurfer folders or *_white.surf.gii",
-    "subcortex": "aseg.mgz, or *_dseg.nii.gz with a lookup table",
-    "odf": "*_dwi.nii.gz",
-}
 
 
-@fresh_view()
-def make_plans(options: Options) -> list[Plan]:
-    """A plan for each analysis asked for, or else for every one; some may have no scans."""
-    if not options.bids_dir.is_dir():
-        raise InputError(f"the dataset folder {options.bids_dir} does not exist.")
-    plans = [_empty(name, options) for name in ANALYSES if name in (options.analyses or ANALYSES)]
-    _fill(plans, options)
-    for plan in plans:
-        if plan.model and not plan.scans:
-            raise InputError(
-                f"--segmentation-model has no sub-*/anat/*_T1w.nii.gz to label. {_reasons([plan])}"
+class Plan(ABC, Generic[OwnOptions, Inputs]):
+    """``scans`` include those with problems. The others' reasons are kept by their labels.
+
+    A subclass says what it looks for, in words (``inputs``, and ``rivals`` for several of one
+    scan) and as file names (``sought``). Its filter disregards the ``ignored`` entities.
+    """
+
+    inputs: str
+    sought: str
+    rivals = "reconstructions"
+    datatype = "anat"
+    ignored: tuple[str, ...] = LABEL_MAP_KEYS
+
+    def __init__(self, analysis: str, query: str, options: OwnOptions) -> None:
+        self.analysis, self.options = analysis, options
+        self.roots = self.find_roots()
+        wanted = read_filter(options.bids_filter_file, query)
+        wanted |= {"ses": options.session_label} if options.session_label else {}
+        self.wanted = {key: value for key, value in wanted.items() if key not in self.ignored}
+        self.scans: list[Inputs] = []
+        self.skipped: dict[str, str] = {}
+        self.absent: dict[str, str] = {}
+        self.unusable: dict[str, str] = {}
+
+    def find_roots(self) -> list[Path]:
+        """The folders to search, best first."""
+        return source_roots(self.options)
+
+    @abstractmethod
+    def sources(self, subject: str) -> list[list[Inputs]]:
+        """What each folder has of a subject, best first, known by names alone."""
+
+    def offered(self, sources: list[list[Inputs]]) -> list[list[Inputs]]:
+        """Of each source, what passes the filter."""
+        return [[c for c in found if passes(c.entities, self.wanted)] for found in sources]
+
+    def complete(self, candidate: Inputs) -> None:
+        """Give a candidate its files, and say what is missing or wrong. It reads only headers."""
+
+    def compare(self, chosen: list[Inputs], sources: list[list[Inputs]]) -> None:
+        """Tell a subject's chosen scans what follows from the sources that were passed over."""
+
+    def finish(self, others_have_scans: bool) -> None:
+        """The last word, once every analysis has searched."""
+
+    @cached_property
+    def none_found(self) -> str:
+        """Why a subject or session is absent."""
+        return f"no {self.inputs} were found."
+
+    def add_subject(self, subject: str) -> bool:
+        """Returns whether the subject has any inputs, even if none is chosen."""
+        if not (sources := list(filter(None, self.sources(subject)))):
+            return False
+        chosen = self._choose(offered := self.offered(sources))
+        self.scans += chosen
+        self._tell_of_other_sessions(chosen, offered)
+        self.compare(chosen, sources)
+        if not chosen:
+            self.absent[f"sub-{subject}"] = (
+                "nothing matches the sessions, filter and stream asked for."
             )
-    if not options.analyses and any(plan.scans for plan in plans[:-1]):
-        _set_aside_faulty(plans[-1])
-    if not any(plan.scans for plan in plans):
-        searched = dict.fromkeys(root for plan in plans for root in plan.roots)
-        sought = "; ".join(_SOUGHT[plan.analysis] for plan in plans)
-        raise InputError(
-            f"there is nothing to process. {_reasons(plans)} Looked in {some_of(searched)} for "
-            f"{sought}. Run FreeSurfer, sMRIPrep or QSIPrep first, name their folder with "
-            "--fs-subjects-dir or --derivatives, or label raw T1w images with --segmentation-model."
-        )
-    return plans
+        elif sessions := {c.scan.session for found in sources for c in found} - {None}:
+            asked = {"ses": self.wanted.get("ses", "*")}
+            for folder in data_folders(self.options.bids_dir, subject, self.datatype):
+                session = parse_name(folder.parent.name)[0].get("ses")
+                if session and session not in sessions and passes({"ses": session}, asked):
+                    self.absent[Scan(subject, session).label] = self.none_found
+        return True
+
+    def _choose(self, sources: list[list[Inputs]]) -> list[Inputs]:
+        """A subject's scans all come from one source: the first that is sound, else the first."""
+        tried = []
+        for found in filter(None, sources):
+            by_scan: dict[Scan, list[Inputs]] = {}
+            for candidate in found:
+                by_scan.setdefault(candidate.scan, []).append(candidate)
+            tried.append([self._completed(rivals) for rivals in by_scan.values()])
+            if not all(candidate.problems for candidate in tried[-1]):
+                if len(tried) > 1:
+                    tried[-1][0].notes.append(
+                        f"{tried[0][0].origin} cannot be used: {tried[0][0].problems[0]}"
+                    )
+                return tried[-1]
+        return tried[0] if tried else []
+
+    def _completed(self, rivals: list[Inputs]) -> Inputs:
+        candidate = rivals[0]
+        candidate.analysis = self.analysis
+        if len(rivals) > 1:
+            names = (
+                "_".join(f"{k}-{v}" for k, v in c.entities.items()) + f" in {c.origin}"
+                for c in rivals
+            )
+            candidate.problems.append(
+                f"there are {len(rivals)} {self.rivals} of this scan: {some_of(names)}. "
+                "Choose one with --bids-filter-file."
+            )
+        elif name := _misplaced_name(candidate):
+            candidate.problems.append(f"{candidate.origin} holds files named for {name}.")
+        else:
+            self.complete(candidate)
+        return candidate
+
+    def _tell_of_other_sessions(self, chosen: list[Inputs], offered: list[list[Inputs]]) -> None:
+        if taken := {candidate.scan for candidate in chosen if candidate.scan.session}:
+            for other in (c for found in offered for c in found if c.scan.session):
+                if other.scan not in taken:
+                    self.skipped.setdefault(
+                        other.scan.label,
+                        f"it is only in {other.root}, and all of a subject's scans come from one "
+                        f"folder, here {chosen[0].root}.",
+                    )
 
 
-@fresh_view()
-def listed_subjects(bids_dir: Path) -> set[str]:
-    """Those who have a folder in the dataset, or a row in its participants.tsv."""
-    return _listed_subjects(bids_dir)
+AnyPlan = Plan[Any, Any]
 
 
-def _empty(analysis: str, options: Options) -> Plan:
-    if analysis == "subcortex" and options.segmentation_model:
-        return Plan(analysis, [options.bids_dir], options.segmentation_model)
-    return Plan(analysis, (diffusion.roots if analysis == "odf" else source_roots)(options))
-
-
-def _set_aside_faulty(plan: Plan) -> None:
-    """Whoever came for the surfaces need not have fetched or finished the raw diffusion scans."""
-    for scan in plan.scans:
-        if scan.problems and scan.stream == diffusion.RAW:
-            plan.unusable[scan.scan.label] = " ".join(scan.problems)
-    plan.scans = [c for c in plan.scans if not c.problems or c.stream != diffusion.RAW]
-
-
-def _reasons(plans: list[Plan]) -> str:
+def reasons_of(plans: Sequence[AnyPlan]) -> str:
     """A sentence for each reason why scans were passed over, with those whom it concerns."""
     concerned: dict[str, dict[str, None]] = {}
     for plan in plans:
@@ -85,71 +147,10 @@ def _reasons(plans: list[Plan]) -> str:
     return " ".join(sentences[:_MOST_REASONS]) or "The dataset has no subjects."
 
 
-def _fill(plans: list[Plan], options: Options) -> None:
-    """Subject by subject, so that the analyses share the listings of each one's folders."""
-    asked = set(options.participant_label)
-    listed = asked or _listed_subjects(options.bids_dir)
-    searches = [
-        (plan, _wanted(plan, options), asked or _enrolled(plan, listed, options)) for plan in plans
-    ]
-    for subject in sorted({subject for *_, subjects in searches for subject in subjects}):
-        for plan, wanted, subjects in searches:
-            if subject in subjects:
-                _add_subject(subject, wanted, listed, plan, options)
-
-
-def _listed_subjects(bids_dir: Path) -> set[str]:
-    named = (name for name in names_in(bids_dir) if name.startswith("sub-"))
-    subjects = {name[4:] for name in named if (bids_dir / name).is_dir()}
-    if table := child(bids_dir, "participants.tsv"):
-        subjects |= {bare_id(c) for c in read_table(table, "participant_id")["participant_id"] if c}
-    return subjects
-
-
-def _wanted(plan: Plan, options: Options) -> dict[str, Any]:
-    wanted = read_filter(options.bids_filter_file, "dwi" if plan.analysis == "odf" else "t1w")
-    if options.session_label:
-        wanted["ses"] = options.session_label
-    if plan.analysis == "cortex" or plan.model:
-        return {key: value for key, value in wanted.items() if key not in LABEL_MAP_KEYS}
-    return wanted
-
-
-def _enrolled(plan: Plan, listed: set[str], options: Options) -> set[str]:
-    """A subjects folder outside the dataset may hold other studies' people, who are skipped."""
-    inside = [root for root in plan.roots if not listed or root.is_relative_to(options.bids_dir)]
-    subjects = listed | _prefixed(*inside)
-    for stranger in sorted(_prefixed(*plan.roots) - subjects):
-        plan.skipped[f"sub-{stranger}"] = "not listed in the dataset."
-    return subjects
-
-
-@remembered
-def _prefixed(*roots: Path) -> set[str]:
-    """The subjects who have a folder that starts with sub-."""
-    return {
-        subject
-        for root in roots
-        for subject, names in freesurfer.folder_names(root).items()
-        if any(name.rpartition("/")[2].startswith("sub-") for name in names)
-    }
-
-
-def _add_subject(
-    subject: str, wanted: dict[str, Any], listed: set[str], plan: Plan, options: Options
-) -> None:
-    if not _LABEL.fullmatch(subject):
-        plan.absent[f"sub-{subject}"] = "a BIDS label may hold only letters and digits."
-    elif not add_scans(subject, wanted, plan, options):
-        plan.absent[f"sub-{subject}"] = plan.none_found + _hint(subject, listed, plan)
-
-
-def _hint(subject: str, listed: set[str], plan: Plan) -> str:
-    """Why a subject may have been missed: a folder closed to us, or one that nobody claims."""
-    if own := [folder for root in plan.roots for folder in freesurfer.folders_of(root, subject)]:
-        closed = (f for f in own if not (names_in(f) or os.access(f, os.R_OK)))
-        return "".join(f" {folder} cannot be read." for folder in closed)
-    if len(plan.absent) >= _MOST_SUGGESTIONS:
-        return ""
-    near = near_match(subject, sorted(_prefixed(*plan.roots) - listed))
-    return f" There is a sub-{near}." if near else ""
+def _misplaced_name(candidate: Candidate) -> str | None:
+    """Whom the files in an ``anat`` folder are named for, unless the folder is that scan's."""
+    place = candidate.origin.parts[len(candidate.root.parts) :]
+    if "anat" not in place or "surf" in names_in(candidate.origin):
+        return None
+    named = Scan(candidate.entities.get("sub", ""), candidate.scan.session).label
+    return None if "_".join(place[: place.index("anat")]) == named else named

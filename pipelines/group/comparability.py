@@ -1,16 +1,17 @@
 """Refuse a model whose maps differ for reasons other than the people."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.interfaces.engine.records import damaged_files
-from morphosphere.pipelines.analyses.measures import CHOICES
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.options.catalogue import OPTIONS
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.options.declaration import Choice
 from morphosphere.pipelines.store.freshness import unlike_releases
 from morphosphere.pipelines.store.staleness import changed_source
 
@@ -21,9 +22,10 @@ def shared_processing(
     cohort: Cohort, scans: list[Scan], options: Options
 ) -> dict[str, dict[str, Any]]:
     """Each part's processing choices, which must be the same for every scan."""
+    known = analysis_named(cohort.analysis).choices
     statuses = {scan.label: cohort.scans[scan] for scan in scans}
     if unlike := unlike_releases(statuses):
-        _refuse_mix("Release", unlike)
+        _refuse_mix(known["Release"], unlike)
     releases = sorted({status["Release"] for status in statuses.values() if "Release" in status})
     shared: dict[str, dict[str, Any]] = {part: {} for part in cohort.parts}
     for part, choices in shared.items():
@@ -32,29 +34,13 @@ def shared_processing(
             groups: dict[Any, list[str]] = {}
             for label, own in made.items():
                 groups.setdefault(value := own.get(choice, "not recorded"), []).append(label)
-            may_differ = options.allow_mixed_reconstructions and CHOICES[choice].of_source
+            may_differ = options.allow_mixed_reconstructions and known[choice].of_source
             if len(groups) > 1 and not may_differ:
-                _refuse_mix(choice, groups)
+                _refuse_mix(known[choice], groups)
             choices[choice] = " and ".join(groups) if len(groups) > 1 else value
         choices["Release"] = " and ".join(releases) or "not recorded"
         _require_as_stated(choices, options)
     return shared
-
-
-def require_one_origin(cohort: Cohort, atlas: str, enrolled: Collection[str]) -> None:
-    """Regions that were carried over from fsaverage lie elsewhere than a subject's own."""
-    carried = [
-        scan.label
-        for scan, status in cohort.scans.items()
-        if scan.label in enrolled
-        and any(f"{hemi}_atlas_{atlas}" in status["Results"] for hemi in cohort.parts)
-    ]
-    if 0 < len(carried) < len(enrolled):
-        raise InputError(
-            f"the {atlas} regions of {some_of(carried, _MOST_NAMED)} were carried over from "
-            "fsaverage, and the others' are their own, which would pass for a difference between "
-            "people. Restore those annotations, or name those scans in --exclude."
-        )
 
 
 def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Options) -> None:
@@ -79,15 +65,15 @@ def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Op
         )
 
 
-def _refuse_mix(choice: str, groups: dict[Any, list[str]]) -> None:
+def _refuse_mix(choice: Choice, groups: dict[Any, list[str]]) -> None:
     listing = "; ".join(
         f"{value} for {some_of(labels, _MOST_NAMED)}"
         for value, labels in sorted(groups.items(), key=lambda item: len(item[1]))
     )
     raise InputError(
         "the scans were not processed alike, which would pass for a difference between people. "
-        f"{CHOICES[choice].title}: {listing}. Run the participant level again for everyone with "
-        f"{CHOICES[choice].remedy}."
+        f"{choice.title}: {listing}. Run the participant level again for everyone with "
+        f"{choice.remedy}."
     )
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.pipelines.analyses.known import MODELS
-from morphosphere.pipelines.analyses.quality import Fault, evidence_of, failure, faults_of
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.cohort import Cohort
+from morphosphere.pipelines.analyses.quality import Fault, failure
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import excluded_scans
 from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.unprocessed import Roll
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.status import Status
@@ -23,10 +23,11 @@ def gather_cohort(
     options: Options, analysis: str, measure: str, roll: Roll, exclusions: list[Exclusion]
 ) -> Cohort:
     """The scans that can enter a model of this measure, and why the others cannot."""
-    model = MODELS[analysis]
-    measure, query = model.made_from or measure, read_filter(options.bids_filter_file, model.query)
+    own = analysis_named(analysis)
+    model = own.model
+    measure, query = model.made_from or measure, read_filter(options.bids_filter_file, own.query)
     statuses, awaited, hopeless, sessions = roll
-    absent = {scan: why for scan, own in statuses.items() if (why := failure(own))}
+    absent = {scan: why for scan, status in statuses.items() if (why := failure(status))}
     absent |= hopeless | awaited
     selected = _selected(options, roll.scans, query)
     excluded = excluded_scans(exclusions, selected, analysis)
@@ -41,10 +42,14 @@ def gather_cohort(
             usable[scan] = chosen
         else:
             left_out[scan.label] = "has no series that passes the filter"
-    found = faults_of({scan: evidence_of(statuses[scan]) for scan in usable})
+    found = own.quality.faults((scan, statuses[scan]) for scan in usable)
     counts = _count_parts(usable, measure, {} if options.keep_faulty else found)
-    parts = model.choose_parts(+counts, list(usable.values()), options)
-    faults = _relevant(found, usable, parts or list(counts), options)
+    parts, rare = model.choose_parts(counts, list(usable.values()), options)
+    faults = {}
+    for scan, known in found.items():
+        used = [*(parts or counts), *model.also_uses(usable[scan], options)]
+        if relevant := [fault for fault in known if fault.spoils(used)]:
+            faults[scan] = relevant
     notes = [
         f"ses-{name}: its {len(scans)} scans were never processed, and are not in the model."
         for name, scans in sorted(sessions.items())
@@ -64,11 +69,12 @@ def gather_cohort(
         hint = ". If that is mistaken, add --keep-faulty." if faults else ""
         raise InputError(f"no scan can enter the model: {reasons}{hint}")
     return Cohort(
+        analysis,
         measure,
         parts,
         usable,
         left_out,
-        [] if options.structures else sorted(set(counts) - set(parts)),
+        rare,
         excluded,
         lacking=[scan.label for scan in selected if scan in absent],
         awaited=[scan for scan in selected if scan in awaited],
@@ -86,18 +92,6 @@ def _count_parts(usable: Statuses, measure: str, faults: dict[Scan, list[Fault]]
             {p: int(p not in spoiled) for p, own in status["Maps"].items() if measure in own}
         )
     return counts
-
-
-def _relevant(
-    faults: dict[Scan, list[Fault]], usable: Statuses, parts: list[str], options: Options
-) -> dict[Scan, list[Fault]]:
-    """The faults in what this model uses."""
-    relevant = {}
-    for scan, own in faults.items():
-        steps = [maps["odf"]["Step"] for maps in usable[scan].get("Series", ())]
-        if found := [f for f in own if f.spoils([*parts, *steps, options.regions or ""])]:
-            relevant[scan] = found
-    return relevant
 
 
 def _selected(options: Options, scans: list[Scan], query: dict[str, Any]) -> list[Scan]:

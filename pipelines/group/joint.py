@@ -6,14 +6,13 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.nodes.correct_jointly import correct_jointly
 from morphosphere.io.digests import digest_of
-from morphosphere.io.files import has_digest
 from morphosphere.pipelines.bids.names import file_name, parse_name
 from morphosphere.pipelines.group.questions import require_same_question
 from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.store.derivatives import Unit, model_units
-from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
+from morphosphere.pipelines.reports.joint import step_of
+from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.publishing import Job, Product
-from morphosphere.pipelines.store.status import Facts, ModelFacts, Status, is_complete
+from morphosphere.pipelines.store.status import Facts, ModelFacts
 from morphosphere.workflows.graph import Graph
 
 _MAP_OF = {"max": "p_fwe", "fdr": "p_fdr"}
@@ -61,26 +60,6 @@ def joint_job(members: Sequence[Job], options: Options) -> Job:
     facts = Facts(Analysis="joint", Members=labels, Models=about, Question=question)
     facts["Correction"] = options.correction
     return Job(unit, graph, products, members[0].sources, facts)
-
-
-def step_of(member: str) -> str:
-    """The step, and so the entry of Results, that corrects a member."""
-    return member.replace("-", "_")
-
-
-def families_of(member: Unit) -> dict[str, Status]:
-    """The statuses of the joint corrections that hold for a model as it is now, by label."""
-    statuses = {unit.label: unit.status() for unit in model_units(member.out_dir)}
-    return {
-        label: status
-        for label, status in statuses.items()
-        if member.label in status.get("Members", ())
-        and is_complete(status)
-        and all(
-            has_digest(member.out_dir / uri.removeprefix(OWN_DATASET), seen["SHA-256"])
-            for uri, seen in status["SourceFiles"].items()
-        )
-    }
 
 
 def _about(member: Job) -> ModelFacts:

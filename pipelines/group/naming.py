@@ -5,7 +5,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.digests import digest_of
-from morphosphere.pipelines.analyses.known import MODELS
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.filters import read_filter
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS, option_names
@@ -22,7 +22,7 @@ def model_name(
             raise InputError(f"--model-name takes letters and digits only, not {name!r}.")
         return name + ending
     lists = [options.reference, options.participant_label, options.session_label]
-    extras = [getattr(options, name) for name in MODELS[analysis].naming_options]
+    extras = [getattr(options, name) for name in analysis_named(analysis).model.naming_options]
     model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
     others = departures(analysis, options, excluded)
     digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
@@ -36,10 +36,6 @@ def departures(analysis: str, options: Options, excluded: Iterable[str]) -> dict
     names += option_names(f"group level, {analysis}")
     others = {n: getattr(options, n) for n in names if getattr(options, n) != DEFAULTS[n]}
     others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
-    return others | ({"filter": query} if (query := _choosing_query(analysis, options)) else {})
-
-
-def _choosing_query(analysis: str, options: Options) -> dict[str, object]:
-    """The part of --bids-filter-file that chooses among the participant level's results."""
-    query = read_filter(options.bids_filter_file, MODELS[analysis].query)
-    return {key: query[key] for key in sorted(query) if key == "ses" or analysis == "odf"}
+    own = analysis_named(analysis)
+    query = own.model.choosing(read_filter(options.bids_filter_file, own.query))
+    return others | ({"filter": dict(sorted(query.items()))} if query else {})

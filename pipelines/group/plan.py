@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.pipelines.analyses.known import MODELS, model_of
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.cohort import Cohort
+from morphosphere.pipelines.analyses.model import Model
 from morphosphere.pipelines.bids.covariate_files import further_tables
 from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import (
@@ -16,15 +18,14 @@ from morphosphere.pipelines.bids.exclusions import (
     read_exclusions,
 )
 from morphosphere.pipelines.bids.names import Scan, as_label
-from morphosphere.pipelines.group.cohort import Cohort
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
-from morphosphere.pipelines.group.model import Model
 from morphosphere.pipelines.group.naming import model_name
 from morphosphere.pipelines.group.questions import question_of, require_same_question
 from morphosphere.pipelines.group.unprocessed import Roll, call_roll
-from morphosphere.pipelines.options.catalogue import option_names
+from morphosphere.pipelines.options.catalogue import MEASURES_OF, option_names
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.scan_table import scan_ids
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import linked_folders
@@ -76,13 +77,15 @@ def check_model(options: Options, scans: Mapping[str, Sequence[Scan]]) -> None:
     for asked in models:
         planned = scans.get(asked.analysis, ())
         excluded = excluded_scans(exclusions, planned, asked.analysis)
-        model, _ = _model(asked, Cohort(asked.measure, [], {}, {}, [], excluded), options)
+        model, _ = _model(
+            asked, Cohort(asked.analysis, asked.measure, [], {}, {}, [], excluded), options
+        )
         _study(model, {scan: True for scan in planned if scan.label not in excluded})
 
 
 def chosen_measures(options: Options, analysis: str) -> list[str]:
     """Those of --measure that this analysis has or, without that option, its default."""
-    known = list(MODELS[analysis].measures)
+    known = list(MEASURES_OF[analysis])
     return [name for name in dict.fromkeys(options.measure or known[:1]) if name in known]
 
 
@@ -106,14 +109,14 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
     if not present:
         raise InputError(f"{options.out_dir} holds no results. Run the participant level first.")
     asked = options.analyses or sorted(present)
-    candidates = [name for name in MODELS if name in asked]
+    candidates = [name for name in ANALYSES if name in asked]
     chosen = [name for name in candidates if chosen_measures(options, name)]
     covered = {measure for name in chosen for measure in chosen_measures(options, name)}
     if unknown := [measure for measure in options.measure if measure not in covered]:
         _refuse_measures(candidates[0], unknown)
     if options.analyses and chosen != candidates:
         _refuse_measures(next(name for name in candidates if name not in chosen), options.measure)
-    for name in MODELS:
+    for name in ANALYSES:
         if name not in chosen and (
             unused := options.stated & set(option_names(f"group level, {name}"))
         ):
@@ -125,11 +128,11 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
 def _refuse_measures(analysis: str, measures: list[str]) -> NoReturn:
     raise InputError(
         f"the {analysis} analysis has no measure {' or '.join(measures)}. It has "
-        f"{', '.join(MODELS[analysis].measures)}."
+        f"{', '.join(MEASURES_OF[analysis])}."
     )
 
 
-def _model(asked: Asked, cohort: Cohort, options: Options) -> tuple[Model, dict[str, Any]]:
+def _model(asked: Asked, cohort: Cohort, options: Options) -> tuple[Model[Any], dict[str, Any]]:
     """With its question, under a name that holds no other question's results."""
     analysis, measure, ending = asked
     name = model_name(analysis, measure, options, cohort.excluded, ending)
@@ -137,10 +140,11 @@ def _model(asked: Asked, cohort: Cohort, options: Options) -> tuple[Model, dict[
     question = question_of(analysis, measure, options, cohort.excluded)
     if not options.overwrite:
         require_same_question(unit, question)
-    return model_of(analysis, options.regions)(unit, cohort, measure, options), question
+    kind = analysis_named(analysis).model
+    return kind.variant(kind.own_facts(options))(unit, cohort, measure, options), question
 
 
-def _missing(model: Model) -> dict[str, str]:
+def _missing(model: Model[Any]) -> dict[str, str]:
     """The scans that the model would use, had the participant level finished them."""
     cohort, awaited = model.cohort, model.cohort.awaited
     if awaited:
@@ -180,15 +184,18 @@ def _prepare(
     outcome, meaning = model.outcome(study), study.design.meaning
     sign = f"Positive where {meaning}." if outcome.is_signed else "F has no sign."
     subject = model.build(study, processing, glm, {**facts, "Sign": sign})
-    left_out, warnings = _left_out(cohort, study, options), cohort.warnings()
+    left_out, warnings = (
+        _left_out(cohort, study, options),
+        cohort.warnings(analysis_named(analysis).quality),
+    )
     facts |= {
         "Analysis": analysis,
-        "Size": options.size,
         "Scans": len(scans),
         "Units": outcome.units,
     }
     facts |= {"LeftOut": left_out, "Warnings": warnings, "Processing": processing}
-    facts |= {"Atlas": options.regions, "Excluded": cohort.excluded}
+    facts["Excluded"] = cohort.excluded
+    facts.update(model.own_facts(options))
     # A list that is saved from the report keeps every line, also those for other analyses.
     facts["ExclusionList"] = [[*scan_ids(e.scan), e.analysis, e.reason] for e in exclusions]
     facts["Offered"] = sorted([*(scan.label for scan in cohort.scans), *cohort.left_out])
@@ -221,7 +228,7 @@ def _prepare(
     return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
 
 
-def _study(model: Model, has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str, Any]]:
+def _study(model: Model[Any], has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str, Any]]:
     """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
     options, scans = model.options, list(has_map)
     participants = options.bids_dir / "participants.tsv"

@@ -8,7 +8,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.analyses.known import MODELS
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.group.naming import departures
 from morphosphere.pipelines.options.catalogue import DEFAULTS
 from morphosphere.pipelines.options.common import Options
@@ -44,7 +44,7 @@ def question_of(
     analysis: str, measure: str, options: Options, excluded: Iterable[str]
 ) -> dict[str, Any]:
     """All that decides a model, by option, but for the data, --permutations and --seed."""
-    names = ("formula", "contrast", *_UNORDERED[:3], *MODELS[analysis].naming_options)
+    names = ("formula", "contrast", *_UNORDERED[:3], *analysis_named(analysis).model.naming_options)
     asked = {"analysis": analysis, "measure": measure}
     asked |= {name: getattr(options, name) for name in names}
     return dict(json.loads(json.dumps(asked | departures(analysis, options, excluded))))
@@ -109,7 +109,7 @@ def _old_question(unit: Unit, status: Status) -> dict[str, Any]:
     asked = {name: status.get(key) for name, key in _IN_OLD_STATUSES.items() if key in status}
     asked |= {"regions": status.get("Atlas"), "keep_faulty": False}
     asked["change"] = (status.get("Change") or "").replace("dilatation", "relative") or None
-    if asked.get("analysis") == "subcortex":
+    if "size" in analysis_named(status["Analysis"]).model.naming_options:
         asked["size"] = status.get("Size")
     with suppress(InputError):
         steps = read_json(recipe_file(unit))["Steps"]

@@ -6,18 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.signature import MODEL_FOLDER
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.bids.plan import make_plans
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import Locations, linked_folders
-from morphosphere.pipelines.store.source_files import source_files
 from morphosphere.pipelines.store.status import Status, has_ended_badly, is_complete
 from morphosphere.studies.design.enrolment import SESSION
-from morphosphere.workflows.segmentation import SEGMENT
 
 Statuses = Mapping[Scan, Status]
 _NOT_BEGUN = "has not been through the participant level"
@@ -100,25 +98,15 @@ def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candid
         uris = sorted({status["SourceRoot"] for status in finished})
         used = [Locations(folders, {"": options.out_dir} | folders, []).path(uri) for uri in uris]
         roots = [root for root in (*used, *options.derivatives) if root.is_dir()]
-        search = replace(  # type: ignore[call-arg]
-            options,
+        search = replace(
+            analysis_named(analysis).as_processed(options, finished),
             analyses=[analysis],
             derivatives=list(dict.fromkeys(roots)),
             fs_stream=options.fs_stream or stream,
-            structures=[],
-            segmentation_model=_segmentation_model(finished, options),
         )
         return make_plans(search)[0].scans if roots else []
     except InputError:
         return []
-
-
-def _segmentation_model(finished: list[Status], options: Options) -> Path | None:
-    labelled = next((status for status in finished if SEGMENT in status["Results"]), None)
-    files = (path for path, _ in source_files(labelled, options.bids_dir)) if labelled else ()
-    return options.segmentation_model or next(
-        (p.parent for p in files if p.name in MODEL_FOLDER.files), None
-    )
 
 
 def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[str, list[Scan]]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.digests import digest_of
-from morphosphere.pipelines.analyses.known import MODELS
 from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
 from morphosphere.pipelines.group.level import run_group
 from morphosphere.pipelines.group.plan import chosen_measures
 from morphosphere.pipelines.options.catalogue import option_names, option_words
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared
@@ -53,7 +53,7 @@ def _require_complete(options: Options) -> None:
 
 def modelled(options: Options) -> list[str]:
     """The analyses that the group level will test, if they have scans."""
-    asked = options.analyses or MODELS
+    asked = options.analyses or ANALYSES
     return [name for name in asked if chosen_measures(options, name)]
 
 

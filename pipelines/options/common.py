@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Literal, get_args
 
 from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.pipelines.options.arguments import full_path
@@ -111,10 +111,6 @@ class Options:
     )
     config: Path | None = _run("TOML file of these options; the command line wins.", "FILE")
     dry_run: bool = _run("Check the inputs and print the plan; write nothing.")
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def __post_init__(self) -> None:
         """Where an analysis refuses options that contradict each other, and then calls this."""

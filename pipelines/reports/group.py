@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from morphosphere.io.files import read_json
-from morphosphere.pipelines.analyses.known import model_of
-from morphosphere.pipelines.group.joint import families_of
-from morphosphere.pipelines.group.review import Review
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.reports.joint import (
+    families_of,
     family_text,
     joint_finding,
     joint_lines,
     tested_text,
     write_joint_report,
 )
-from morphosphere.pipelines.reports.pages import published, render_page, table_rows
+from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.kept_tables import write_unless_edited
 from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.views.content import table_rows
 from morphosphere.studies.glm.results import ALPHA, SUMMARY_VERSION
 
 _CORRECTED_BY = {
@@ -56,7 +57,8 @@ def write_group_report(unit: Unit) -> GroupReport:
     status, folder = unit.status(), f"group/{unit.label}"
     if "Members" in status:
         return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
-    kind, stem = model_of(status["Analysis"], status["Atlas"]), unit.out_dir / folder / unit.label
+    analysis = analysis_named(status["Analysis"])
+    kind, stem = analysis.model.variant(status), unit.out_dir / folder / unit.label
     summary, review = _summary(Path(f"{stem}_summary.json")), kind.review(stem, status)
     joint = [
         (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
@@ -79,7 +81,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         status=status,
         model=summary,
         threshold=threshold_text(summary).replace("<=", "≤"),
-        measure=kind.measures[status["Measure"]],
+        measure=analysis.measures[status["Measure"]],
         design=table_rows(Path(f"{stem}_design.tsv"), "person"),
         peaks=table_rows(Path(f"{stem}_peaks.tsv"), "cluster"),
         ran={activity["Step"]: activity["Parameters"] for activity in shown["activities"]},
@@ -87,6 +89,8 @@ def write_group_report(unit: Unit) -> GroupReport:
         scans=scans,
         joint=joint,
         dropped=review.left_out,
+        unshown=review.unshown,
+        choices=analysis.choices,
         **shown,
         **review.context,
     )
@@ -108,7 +112,6 @@ def _summary(path: Path) -> dict[str, Any]:
 
 
 def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterator[str]:
-    results = status["Results"]
     units = f", with effects in {status['Units']}" if summary["Statistic"] == "t" else ""
     yield f"Results for {tested_text(status)}{units}:"
     if warning := summary["CoverageWarning"]:
@@ -118,16 +121,7 @@ def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterat
     yield from (f"Check the model: {text}" for text in summary["PoorFit"])
     yield summary["Finding"]
     yield f"Significant means {threshold_text(summary)}. That covers {summary['Family']}."
-    if "global" in results:
-        yield (
-            f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}, corrected over "
-            "the structures alone."
-        )
-    if found := results.get("predict"):
-        yield (
-            f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}, as a "
-            "single test."
-        )
+    yield from review.lines
 
 
 def report_path(unit: Unit) -> Path:
@@ -138,7 +132,7 @@ def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:
     """The scans that the model was offered, whether or not they entered it."""
     offered, left_out, excluded = set(status["Offered"]), status["LeftOut"], status["Excluded"]
     units = (unit for unit in scan_units(out_dir) if unit.analysis == status["Analysis"])
-    rows = read_rows(unit for unit in units if unit.scan.label in offered)
+    rows = read_rows(status["Analysis"], (unit for unit in units if unit.scan.label in offered))
     for row in rows:
         label, person = row.scan.label, f"sub-{row.scan.subject}"
         row.measure(review.readings.get(label, ()))

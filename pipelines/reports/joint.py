@@ -3,19 +3,40 @@
 from pathlib import Path
 from typing import Any
 
-from morphosphere.io.files import read_json
+from morphosphere.io.files import has_digest, read_json
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.names import parse_name
-from morphosphere.pipelines.group.joint import step_of
-from morphosphere.pipelines.reports.pages import published, render_page, table_rows
-from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.store.status import ModelFacts, Status
+from morphosphere.pipelines.reports.pages import published, render_page
+from morphosphere.pipelines.store.derivatives import Unit, model_units
+from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
+from morphosphere.pipelines.store.status import ModelFacts, Status, is_complete
+from morphosphere.pipelines.views.content import table_rows
 from morphosphere.studies.glm.results import ALPHA
+
+
+def step_of(member: str) -> str:
+    """The step, and so the entry of Results, that corrects a member."""
+    return member.replace("-", "_")
+
+
+def families_of(member: Unit) -> dict[str, Status]:
+    """The statuses of the joint corrections that hold for a model as it is now, by label."""
+    statuses = {unit.label: unit.status() for unit in model_units(member.out_dir)}
+    return {
+        label: status
+        for label, status in statuses.items()
+        if member.label in status.get("Members", ())
+        and is_complete(status)
+        and all(
+            has_digest(member.out_dir / uri.removeprefix(OWN_DATASET), seen["SHA-256"])
+            for uri, seen in status["SourceFiles"].items()
+        )
+    }
 
 
 def tested_text(about: ModelFacts) -> str:
     """What a model tests, from its Measure and Analysis."""
-    place = "diffusion scans" if about["Analysis"] == "odf" else about["Analysis"]
-    return f"{about['Measure']} of the {place}"
+    return f"{about['Measure']} of the {analysis_named(about['Analysis']).subject}"
 
 
 def family_text(status: Status) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats
-from morphosphere.pipelines.reports.measurements import Column
+from morphosphere.pipelines.analyses.quality import Column
 
 LIMIT, LEAST_SCANS = 3.5, 5
 _SD_PER_MAD = 1.4826

@@ -4,40 +4,28 @@ import base64
 import hashlib
 import math
 from functools import cache
+from importlib import resources
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
 from morphosphere import __version__
 from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
-from morphosphere.io.tables import read_table
-from morphosphere.pipelines.analyses.measures import CHOICES
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import parse_name
-from morphosphere.pipelines.reports.measurements import in_words, raised
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import read_records, section_file
 from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.views.content import PRINT, Picture, in_words, raised
 from morphosphere.studies.glm.results import ALPHA
 
-PRINT = "print"
 _TEMPLATES = Path(__file__).parent / "templates"
 _HEAD_BYTES = 1000
-
-
-class Picture(NamedTuple):
-    """``name`` is its path in the output dataset, and ``for_print`` that of a finer copy."""
-
-    name: str
-    base64: str
-    for_print: str | None = None
-
-    @classmethod
-    def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
-        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode(), for_print)
 
 
 def published(unit: Unit, status: Status) -> dict[str, Any]:
@@ -52,11 +40,6 @@ def published(unit: Unit, status: Status) -> dict[str, Any]:
     )
     graph = workflow_drawing(activities, files)
     return {"figures": figures, "activities": activities, "graph": graph}
-
-
-def table_rows(path: Path, key: str) -> list[dict[str, str | None]]:
-    columns = read_table(path, key).columns
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def stamp_of(path: Path, module: str, content: object) -> str:
@@ -83,7 +66,11 @@ def _dataset_name(page: Path) -> Any:
 @cache
 def _layouts() -> dict[str, str]:
     files = (path for path in _TEMPLATES.iterdir() if path.suffix in (".html", ".css", ".js"))
-    return {path.name: path.read_text("utf-8") for path in sorted(files)}
+    named = {path.name: path for path in sorted(files)}
+    for name in ANALYSES:
+        own = resources.files(f"morphosphere.pipelines.analyses.{name}").iterdir()
+        named |= {f"{name}/{p.name}": Path(str(p)) for p in own if p.name.endswith(".html")}
+    return {name: path.read_text("utf-8") for name, path in named.items()}
 
 
 def _number(value: Any, style: str = ".3g") -> str:
@@ -118,9 +105,8 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "version": __version__,
         "sides": SIDES,
-        "choices": CHOICES,
         "alpha": ALPHA,
-        "titles": {"cortex": "Cortex", "subcortex": "Subcortex", "odf": "Diffusion"},
+        "titles": {name: analysis_named(name).title for name in ANALYSES},
         "script": script,
         "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }

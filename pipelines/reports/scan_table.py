@@ -1,7 +1,7 @@
 """One analysis's scans side by side, with failures and outliers first."""
 
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,17 @@ import numpy as np
 
 from morphosphere.core.errors import some_of
 from morphosphere.io.tables import write_table
-from morphosphere.pipelines.analyses.quality import evidence_of, failure, faults_of, scan_warnings
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.quality import (
+    Column,
+    Reading,
+    failure,
+)
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.reports.measurements import READINGS, Column, Reading
+from morphosphere.pipelines.registry import label_ending
 from morphosphere.pipelines.reports.outliers import find_outliers
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.status import Status
 
 VERDICTS = ("failed", "unusable", "check", "left out", "excluded", "withdrawn", "ok")
 _WORST: dict[str, Callable[[list[float]], float]] = {
@@ -51,24 +57,25 @@ class Row:
         return VERDICTS.index(self.verdict), -largest, -len(self.findings), self.scan.label
 
 
-def read_rows(units: Iterable[Unit]) -> list[Row]:
-    """Of scans of one analysis. Only a small part of each status stays in memory."""
-    rows, checks = [], {}
-    for unit in units:
-        status, row = unit.status(), Row(unit.scan)
-        rows.append(row)
-        if why := failure(status):
-            row.verdict = "withdrawn" if status.get("Status") == "withdrawn" else "failed"
-            row.findings = [why]
-            continue
-        row.measure(READINGS[unit.analysis](status))
-        row.flag(scan_warnings(status))
-        checks[row.scan] = evidence_of(status)
-    faults = faults_of(checks)
-    for row in (row for row in rows if row.scan in faults):
-        row.verdict = "unusable"
-        row.findings[:0] = [f"{fault.text}." for fault in faults[row.scan]]
-    return rows
+def read_rows(analysis: str, units: Iterable[Unit]) -> list[Row]:
+    """Of scans of one analysis. Each status is judged as it is read, and none stays in memory."""
+    quality, rows = analysis_named(analysis).quality, dict[Scan, Row]()
+
+    def finished() -> Iterator[tuple[Scan, Status]]:
+        for unit in units:
+            status, row = unit.status(), rows.setdefault(unit.scan, Row(unit.scan))
+            if why := failure(status):
+                row.verdict = "withdrawn" if status.get("Status") == "withdrawn" else "failed"
+                row.findings = [why]
+            else:
+                row.measure(quality.readings(status))
+                row.flag(quality.warnings(status))
+                yield unit.scan, status
+
+    for scan, faults in quality.faults(finished()).items():
+        rows[scan].verdict = "unusable"
+        rows[scan].findings[:0] = [f"{fault.text}." for fault in faults]
+    return list(rows.values())
 
 
 class ScanTable:
@@ -109,6 +116,7 @@ class ScanTable:
         columns = list(self.medians)
         return {
             "analysis": self.analysis,
+            "ending": label_ending(self.analysis),
             "columns": [[c.title, c.decimals, median] for c, median in self.medians.items()],
             "rows": [
                 [

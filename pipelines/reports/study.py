@@ -37,7 +37,7 @@ def write_study_report(out_dir: Path) -> Path:
     with locked(out_dir / "prov", "qc"):
         units, tables = scan_units(out_dir), []
         for analysis in ANALYSES:
-            if rows := read_rows(unit for unit in units if unit.analysis == analysis):
+            if rows := read_rows(analysis, (unit for unit in units if unit.analysis == analysis)):
                 tables.append(ScanTable(analysis, rows))
                 write_unless_edited(out_dir, out_dir / "qc" / f"{analysis}.tsv", tables[-1].write)
         return render_page(out_dir / "qc.html", "study.html", tables=tables, stale=stale)

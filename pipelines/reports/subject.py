@@ -4,21 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.analyses.quality import scan_warnings
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.registry import ANALYSES
-from morphosphere.pipelines.reports.pages import (
-    has_stamp,
-    published,
-    render_page,
-    stamp_of,
-    table_rows,
-)
-from morphosphere.pipelines.reports.scenes import subject_cortex_scene, subject_shapes_scene
+from morphosphere.pipelines.reports.pages import has_stamp, published, render_page, stamp_of
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.status import Status, is_complete
-
-_SCENES = {"cortex": subject_cortex_scene, "subcortex": subject_shapes_scene}
+from morphosphere.pipelines.views.content import table_rows
 
 
 def write_subject_report(out_dir: Path, subject: str) -> Path:
@@ -41,7 +33,7 @@ def _scan(unit: Unit, status: Status) -> dict[str, Any]:
         "label": unit.scan.label,
         "analysis": unit.analysis,
         "status": status,
-        "warnings": scan_warnings(status),
+        "warnings": analysis_named(unit.analysis).quality.warnings_of(status),
     }
     try:
         return scan | _results(unit, status) if is_complete(status) else scan
@@ -51,7 +43,7 @@ def _scan(unit: Unit, status: Status) -> dict[str, Any]:
 
 def _results(unit: Unit, status: Status) -> dict[str, Any]:
     tables = [name for name in status["Files"] if name.endswith("_morph.tsv")]
-    scene = _SCENES.get(unit.analysis)
+    scene = analysis_named(unit.analysis).scene
     return published(unit, status) | {
         "tables": [
             (n, parse_name(Path(n).name)[0], table_rows(unit.out_dir / n, "name")) for n in tables

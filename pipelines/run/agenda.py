@@ -7,15 +7,14 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.io.digests import code_digest
-from morphosphere.pipelines.analyses.cortex.checks import deep_problems
-from morphosphere.pipelines.analyses.cortex.job import cortex_job, template_files
-from morphosphere.pipelines.analyses.odf.job import diffusion_job
-from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.bids.plan import Plan, make_plans
+from morphosphere.pipelines.bids.plan import AnyPlan
 from morphosphere.pipelines.options.catalogue import settings_of
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.run.scan_runs import Work
 from morphosphere.pipelines.run.work_folders import check_work_folder, work_folder
 from morphosphere.pipelines.store.derivatives import Unit, check_apart, check_destination
@@ -24,15 +23,13 @@ from morphosphere.pipelines.store.freshness import is_current, is_untouched, sta
 from morphosphere.pipelines.store.source_dataset import require_same_dataset
 from morphosphere.pipelines.store.status import is_complete
 
-JOBS = {"cortex": cortex_job, "subcortex": subcortex_job, "odf": diffusion_job}
-
 
 @dataclass
 class Agenda:
     """``missing`` has the inputs that were asked for and not found."""
 
     options: Options
-    plans: list[Plan]
+    plans: list[AnyPlan]
     current: list[Candidate]
     pending: list[Candidate]
     missing: dict[str, str]
@@ -52,11 +49,12 @@ class Agenda:
         return self.missing | {c.label: " ".join(c.problems) for c in self.pending if c.problems}
 
     def work(self, candidate: Candidate) -> Work:
-        # A label map decides which structures there are, even if none is then made from it.
-        request = self.settings and stamped([self.settings, repr(candidate)], candidate.label_maps)
+        request = self.settings and stamped(
+            [self.settings, repr(candidate)], candidate.deciding_files()
+        )
         return Work(
             Unit(self.options.out_dir, candidate.label),
-            partial(JOBS[candidate.analysis], candidate, self.options),
+            partial(analysis_named(candidate.analysis).job, candidate, self.options),
             partial(_inspect, candidate),
             request,
         )
@@ -65,7 +63,6 @@ class Agenda:
 def make_agenda(options: Options) -> Agenda:
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
     require_same_dataset(options)
-    template_files(options)
     plans = make_plans(options)
     agenda = Agenda(options, plans, [], [], _missing(plans, options), _settings(options))
     scans = agenda.scans
@@ -131,16 +128,16 @@ def _is_current(work: Work, *, keep: bool) -> bool:
 
 
 def _inspect(candidate: Candidate) -> None:
-    problems = candidate.problems or [p for h in candidate.hemispheres for p in deep_problems(h)]
+    problems = candidate.problems or candidate.deep_problems()
     if problems:
         raise InputError(" ".join(problems))
 
 
-def _missing(plans: list[Plan], options: Options) -> dict[str, str]:
+def _missing(plans: list[AnyPlan], options: Options) -> dict[str, str]:
     """Absent inputs fail an analysis that was asked for, and a subject that has none at all."""
     if options.analyses:
         return {
-            label if plan.analysis == "cortex" else f"{label} ({plan.analysis})": why
+            label if plan.analysis == ANALYSES[0] else f"{label} ({plan.analysis})": why
             for plan in plans
             for label, why in plan.absent.items()
         }

@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.analyses.quality import scan_warnings
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
 from morphosphere.pipelines.bids.names import parse_name
-from morphosphere.pipelines.bids.plan import Plan
+from morphosphere.pipelines.bids.plan import AnyPlan
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.study import mark_stale_models, write_study_report
 from morphosphere.pipelines.run import claims
@@ -32,7 +32,8 @@ def run_participants(options: Options) -> int:
     computed = len(agenda.pending) - len(failures)
     failures |= agenda.missing
     for candidate in agenda.scans:
-        for warning in scan_warnings(Unit(out_dir, candidate.label).status()):
+        quality = analysis_named(candidate.analysis).quality
+        for warning in quality.warnings_of(Unit(out_dir, candidate.label).status()):
             print(f"Check {candidate.scan.label}: {warning}")
     print(f"{computed} processed, {len(agenda.current)} up to date, {len(failures)} failed.")
     subjects = {candidate.scan.subject for candidate in agenda.scans}
@@ -92,7 +93,7 @@ def print_agenda(agenda: Agenda) -> None:
             _print_plan(plan, pending, agenda.options)
 
 
-def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
+def _print_plan(plan: AnyPlan, pending: set[str], options: Options) -> None:
     subjects = {candidate.scan.subject for candidate in plan.scans}
     print(
         f"Analysis: {plan.analysis}, for {len(plan.scans)} scan(s) of {len(subjects)} subject(s)."
@@ -101,11 +102,7 @@ def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
         print(f"  {count} {stream} from {root}")
     noted: dict[str, list[str]] = {}
     for candidate in plan.scans:
-        numbers = (
-            f"{name} ({'+'.join(map(str, s.numbers))})" for name, s in candidate.structures.items()
-        )
-        structures = [f"Structures: {some_of(numbers, 20)}."] if candidate.structures else []
-        for note in candidate.notes + structures:
+        for note in candidate.plan_notes():
             noted.setdefault(note, []).append(candidate.scan.label)
     for label, why in (plan.skipped | plan.absent | plan.unusable).items():
         noted.setdefault(f"Not processed: {why}", []).append(label)
@@ -116,7 +113,5 @@ def _print_plan(plan: Plan, pending: set[str], options: Options) -> None:
             print(f"  {candidate.scan.label} cannot be processed: {problem}")
         if options.dry_run and not candidate.problems:
             state = "to process" if candidate.label in pending else "up to date"
-            sides = "".join(f", {inputs.hemi}" for inputs in candidate.hemispheres)
-            source = some_of(candidate.label_maps or [candidate.origin])
-            print(f"  {candidate.scan.label}: {state}{sides}, from {source}")
+            print(f"  {candidate.scan.label}: {state}, {candidate.described()}")
     sys.stdout.flush()

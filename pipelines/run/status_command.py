@@ -58,7 +58,7 @@ def command(parser: Parser, words: list[str]) -> int:
 
 def _listed(out_dir: Path) -> set[str]:
     """The dataset's subjects, if it is within reach. A user's own array announces none."""
-    from morphosphere.pipelines.bids.plan import listed_subjects
+    from morphosphere.pipelines.analyses.discovery import listed_subjects
 
     with suppress(InputError, OSError):
         return listed_subjects(located(out_dir).path("bids:raw:"))

@@ -26,9 +26,13 @@ WHY_NEEDED = {
 def request_digest(candidate: Candidate, options: Options) -> str:
     """All that decides a scan's results and can be known without its sources' content."""
     names = option_names(f"participant level, {candidate.analysis}")
-    names += ["bids_filter_file"] if candidate.series else []
+    names += candidate.deciding_options
     settings = {name: _setting(getattr(options, name)) for name in names}
-    files = [path.relative_to(candidate.root).as_posix() for path in _offered(candidate)]
+    files = [
+        path.relative_to(candidate.root).as_posix()
+        for path in candidate.files()
+        if path.is_relative_to(candidate.root)
+    ]
     return digest_of([settings, sorted(files)])
 
 
@@ -50,17 +54,6 @@ def standing(candidate: Candidate, options: Options) -> Standing | None:
     if status.get("Request") != request_digest(candidate, options) or is_revised(status):
         return "other request"
     return "damaged" if damaged_files(unit.out_dir, status["Files"]) else "stands"
-
-
-def _offered(candidate: Candidate) -> list[Path]:
-    """Which diffusion series are usable depends on their content, so the folder's all count."""
-    if candidate.series:
-        endings = ("dwi.nii*", "dwi.b*", "desc-brain_mask.nii*")
-        return [path for end in endings for path in candidate.origin.glob(f"sub-*_{end}")]
-    values = (value for inputs in candidate.hemispheres for value in vars(inputs).values())
-    atlases = (path for inputs in candidate.hemispheres for path in inputs.atlases.values())
-    paths = (candidate.origin, *candidate.label_maps, *values, *atlases)
-    return [p for p in paths if isinstance(p, Path) and p.is_relative_to(candidate.root)]
 
 
 def _setting(value: Any) -> Any:

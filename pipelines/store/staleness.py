@@ -5,7 +5,7 @@ from pathlib import Path
 
 from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
-from morphosphere.pipelines.bids.plan import Plan
+from morphosphere.pipelines.bids.plan import AnyPlan
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import locked, scan_units
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
@@ -14,7 +14,7 @@ from morphosphere.pipelines.store.source_files import source_state
 from morphosphere.pipelines.store.status import Status, is_complete
 
 
-def withdraw_vanished(plan: Plan, options: Options) -> list[str]:
+def withdraw_vanished(plan: AnyPlan, options: Options) -> list[str]:
     """Keep out of the group level those scans that the folders searched no longer offer.
 
     Their files stay. A scan from a folder that this run did not search is left alone.

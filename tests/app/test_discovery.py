@@ -8,7 +8,7 @@ import pytest
 from datasets import SPHERE, write_dataset, write_subject
 from morphosphere.core import InputError
 from morphosphere.io import write_sphere, write_surface
-from morphosphere.pipelines.bids.plan import make_plans
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 from scans import crossings, write_scan
 

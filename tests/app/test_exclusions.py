@@ -6,12 +6,12 @@ from scipy import stats
 
 from datasets import write_dataset
 from morphosphere.core.errors import InputError
+from morphosphere.pipelines.analyses.quality import Column
 from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.group.naming import model_name
 from morphosphere.pipelines.group.plan import check_model
 from morphosphere.pipelines.options.parsing import parse_options
-from morphosphere.pipelines.reports.measurements import Column
 from morphosphere.pipelines.reports.outliers import find_outliers
 
 SCANS = [Scan(person, session) for person in ("01", "02", "03") for session in ("1", "2")]

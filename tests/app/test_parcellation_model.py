@@ -12,8 +12,8 @@ from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.train_unet import train_unet
 from morphosphere.io import read_labels, read_surface, read_table, write_surface
 from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.bids.plan import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 
 AGES = (40, 23, 71, 55)

@@ -7,9 +7,9 @@ import pytest
 from datasets import write_dataset, write_subject
 from morphosphere.core import InputError
 from morphosphere.pipelines.analyses.cortex import gifti
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.folders import fresh_view
-from morphosphere.pipelines.bids.plan import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 
 STAMP = "freesurfer-linux-ubuntu22_x86_64-7.4.1-20230614-7eb8460\n"

@@ -11,8 +11,8 @@ import pytest
 from datasets import SPHERE, write_dataset, write_subject
 from morphosphere.diffusion.simulation import spread_directions
 from morphosphere.io import write_surface
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.analyses.odf.transforms import routes
-from morphosphere.pipelines.bids.plan import make_plans
 from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.options.parsing import parse_options
 
@@ -80,7 +80,9 @@ def inputs_of(tree, analysis):
 
 
 def planned_files(scan):
-    return {*(h.white for h in scan.hemispheres), *scan.label_maps, *(s.dwi for s in scan.series)}
+    if scan.analysis == "cortex":
+        return {inputs.white for inputs in scan.hemispheres}
+    return {s.dwi for s in scan.series} if scan.analysis == "odf" else set(scan.label_maps)
 
 
 @pytest.mark.parametrize("name", DATASETS + QSIPREP)
@@ -91,7 +93,8 @@ def test_every_input_is_planned_and_nothing_else(name, trees):
         assert {c.scan.label: planned_files(c) for c in plan.scans} == inputs_of(
             tree, plan.analysis
         )
-        for series in (series for scan in plan.scans for series in scan.series if name in QSIPREP):
+        is_qsiprep = name in QSIPREP and plan.analysis == "odf"
+        for series in (series for scan in plan.scans if is_qsiprep for series in scan.series):
             stem = str(series.dwi).removesuffix("preproc_dwi.nii.gz")
             assert series.grad == Path(f"{stem}preproc_dwi.b")
             assert series.mask == Path(f"{stem}brain_mask.nii.gz")

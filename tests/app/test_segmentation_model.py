@@ -9,8 +9,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces.segmentation_models import save_model
 from morphosphere.io import read_table
-from morphosphere.pipelines.analyses.quality import evidence_of
-from morphosphere.pipelines.bids.plan import make_plans
+from morphosphere.pipelines.analyses.discovery import make_plans
+from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.segmentation import train_model
 from phantoms import cohort, phantom, save, two_sides
@@ -97,7 +97,7 @@ def test_an_unlike_scan_is_told_of_and_kept_from_groups(study, tmp_path):
     said = morphosphere(bids, tmp_path / "out", *words)
     assert "Check sub-01: to the segmentation model it is badly aligned" in said
     status = json.loads(next(tmp_path.glob("out/prov/sub-01/*_status.json")).read_text())
-    assert evidence_of(status).faults[0].code == "segmentation"
+    assert QUALITY.faults([("scan", status)])["scan"][0].code == "segmentation"
 
 
 def test_a_model_of_one_side_gives_both(study, tmp_path):

@@ -16,7 +16,7 @@ from datasets import (
     write_subject,
 )
 from morphosphere.io import read_labels, read_map, read_surface, read_table
-from morphosphere.pipelines.bids.plan import make_plans
+from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 
 MODEL = ("group", "--formula", "group", "--contrast", "group", "--permutations", 1000)

@@ -9,6 +9,7 @@ import pytest
 
 from datasets import write_dataset, write_subject
 from morphosphere.core.errors import InputError
+from morphosphere.pipelines.analyses.analysis import Use
 from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.options.arguments import Parser
@@ -19,7 +20,7 @@ from morphosphere.pipelines.run.agenda import make_agenda
 from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm.arguments import parse_submission
 from morphosphere.pipelines.slurm.batches import subject_batches
-from morphosphere.pipelines.slurm.estimates import Use, request_for, subject_use
+from morphosphere.pipelines.slurm.estimates import request_for, subject_use
 from morphosphere.pipelines.slurm.records import BEGAN, ENDED, JobArray, Task
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 

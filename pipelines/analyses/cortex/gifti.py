@@ -2,10 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from morphosphere.pipelines.bids.candidates import SIDES, Candidate
-from morphosphere.pipelines.bids.folders import data_folders, names_ending, program_of
+from morphosphere.core.errors import InputError
+from morphosphere.io import gifti
+from morphosphere.io.files import reading
+from morphosphere.io.images import read_header
+from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.bids.candidates import SIDES
+from morphosphere.pipelines.bids.folders import data_folders, files_ending, names_ending, program_of
 from morphosphere.pipelines.bids.names import Scan, as_label, parse_name
 from morphosphere.workflows.cortex import Hemisphere
 
@@ -15,11 +21,13 @@ _OTHERS = ("pial.surf.gii", "sphere.surf.gii", "thickness.shape.gii", "sulc.shap
 _PAIRED = (*_WHITE, "pial.surf.gii")
 _OF_ATLAS = ("seg", "atlas")
 _NATIVE_SPACES = ("fsnative", None, "T1w")
+# Images that settle a frame, best first. The first three are made from the surfaces themselves.
+_KINDS = ("desc-aseg_dseg", "desc-aparcaseg_dseg", "desc-ribbon_mask", "T1w", "dseg")
 
 Files = Sequence[tuple[Path, dict[str, str], str]]
 
 
-def candidates(root: Path, subject: str) -> list[Candidate]:
+def candidates(root: Path, subject: str) -> list[Surfaces]:
     """One candidate for each session, run and acquisition that has a white surface."""
     found = {}
     for anat in data_folders(root, subject, "anat"):
@@ -33,12 +41,13 @@ def candidates(root: Path, subject: str) -> list[Candidate]:
                 and entities.get("desc") in (None, "preproc")
             ):
                 own = _identity(entities)
-                candidate = Candidate(Scan(subject, own.get("ses")), root, anat, own)
+                candidate = Surfaces(Scan(subject, own.get("ses")), root, anat, own)
                 found[anat, tuple(own.items())] = candidate
     return list(found.values())
 
 
-def add_files(candidate: Candidate, atlases: Sequence[str]) -> None:
+def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
+    """Give it each hemisphere that has a white surface, with these atlases or all that it has."""
     candidate.program, origin = program_of(candidate.root), candidate.origin
     named = [(name, *parse_name(name)) for name in names_ending(origin, *_WHITE, *_OTHERS)]
     for hemi in SIDES:
@@ -114,3 +123,39 @@ def _is_native(entities: dict[str, str]) -> bool:
 
 def _identity(entities: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in entities.items() if key not in _DESCRIPTIVE}
+
+
+def with_volume(inputs: Hemisphere, candidate: Surfaces, dataset: Path) -> Hemisphere:
+    """Add an image from beside the surfaces, or else the raw one, if their frame is in doubt."""
+    if not gifti.is_gifti(inputs.white) or not _is_in_doubt(inputs.white):
+        return inputs
+    found = (
+        path
+        for folder in (candidate.origin, dataset / candidate.scan.folder / "anat")
+        for kind in _KINDS
+        for path in files_ending(folder, f"_{kind}.nii.gz", f"_{kind}.nii")
+        if _is_of(candidate, path) and _is_readable(path)
+    )
+    return replace(inputs, volume=next(found, None))
+
+
+def _is_in_doubt(surface: Path) -> bool:
+    try:
+        with reading(surface, "a surface"):
+            return not gifti.has_certain_frame(surface)
+    except InputError:
+        return False  # The checks that follow report it.
+
+
+def _is_of(candidate: Surfaces, path: Path) -> bool:
+    entities = parse_name(path.name)[0]
+    own = {key: value for key, value in entities.items() if key not in ("desc", "space")}
+    return own == candidate.entities and entities.get("space") in (None, "T1w", "fsnative")
+
+
+def _is_readable(path: Path) -> bool:
+    try:
+        read_header(path)
+    except InputError:
+        return False
+    return True

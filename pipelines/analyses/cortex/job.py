@@ -7,12 +7,12 @@ from typing import Any
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
-from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES
+from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES, CortexOptions
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
+from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
-from morphosphere.pipelines.bids.candidates import SIDES, Candidate
+from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import Scan, as_label, file_name
-from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.surface.spharm.limits import highest_degree
@@ -25,7 +25,7 @@ _COMMON_CHOICES = (
 )
 
 
-def template_files(options: Options) -> dict[str, Path]:
+def template_files(options: CortexOptions) -> dict[str, Path]:
     """The files of --template, by the hemisphere that each says it is."""
     files = {hemisphere(path) or "": path for path in options.template}
     if len(files) != len(options.template) or "" in files:
@@ -37,7 +37,7 @@ def template_name(file: Path | None) -> str:
     return f"study template {file_digest(file)[:12]}" if file else "fsaverage"
 
 
-def cortex_job(candidate: Candidate, options: Options) -> Job:
+def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
     graph, products, maps = Graph(), [], {}
     templates, model = template_files(options), options.parcellation_model
     for inputs in candidate.hemispheres:
@@ -65,7 +65,7 @@ def cortex_job(candidate: Candidate, options: Options) -> Job:
     )
 
 
-def _degree(inputs: Hemisphere, options: Options) -> int | None:
+def _degree(inputs: Hemisphere, options: CortexOptions) -> int | None:
     if options.degree is None:
         size = vertex_count(inputs.white) or read_surface(inputs.white, topology="any").n_vertices
         return min(DEFAULT_DEGREE, highest_degree(size))
@@ -75,7 +75,7 @@ def _degree(inputs: Hemisphere, options: Options) -> int | None:
 class _Naming:
     """``maps`` gives each measure's smoothed file and processing, for the group level."""
 
-    def __init__(self, candidate: Candidate, steps: CortexSteps) -> None:
+    def __init__(self, candidate: Surfaces, steps: CortexSteps) -> None:
         self._scan: Scan = candidate.scan
         self._steps, inputs, settings = steps, steps.inputs, steps.settings
         self._space = "study" if settings.template else "fsaverage"

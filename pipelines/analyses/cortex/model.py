@@ -1,20 +1,23 @@
 """Models of the cortex: at its vertices, or in the regions of an atlas."""
 
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.analyses.cortex.job import template_files, template_name
-from morphosphere.pipelines.analyses.cortex.options import MEASURES
-from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
-from morphosphere.pipelines.bids.names import Scan, as_label
-from morphosphere.pipelines.group.comparability import require_one_origin
-from morphosphere.pipelines.group.model import Model, Processing
-from morphosphere.pipelines.group.review import Review
-from morphosphere.pipelines.reports.pages import table_rows
-from morphosphere.pipelines.reports.scenes import group_cortex_scene
-from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.analyses.cortex.options import CortexOptions
+from morphosphere.pipelines.analyses.cortex.parcellation import (
+    require_one_model,
+    require_one_origin,
+)
+from morphosphere.pipelines.analyses.cortex.scenes import group_cortex_scene
+from morphosphere.pipelines.analyses.model import Model, Processing
+from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.bids.names import Scan, as_label, parse_name
+from morphosphere.pipelines.store.status import Facts, Status
+from morphosphere.pipelines.views.content import table_rows
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
@@ -28,8 +31,25 @@ _TEMPLATE_FILES = {
 }
 
 
-class CortexModel(Model):
-    measures, template, own_options = MEASURES, "group_cortex.html", ("regions",)
+class CortexModel(Model[CortexOptions]):
+    """A test at every vertex of both hemispheres, corrected over them together."""
+
+    template = "cortex/group.html"
+
+    @classmethod
+    def variant(cls, facts: Facts) -> "type[CortexModel]":
+        """With --regions, that of regions."""
+        return RegionModel if facts.get("Atlas") else CortexModel
+
+    @staticmethod
+    def own_facts(options: CortexOptions) -> Facts:
+        """The atlas of --regions."""
+        return {"Atlas": options.regions}
+
+    @staticmethod
+    def also_uses(status: Status, options: CortexOptions) -> list[str]:
+        """The atlas of --regions."""
+        return [options.regions] if options.regions else []
 
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
@@ -64,10 +84,18 @@ class CortexModel(Model):
     def review(stem: Path, status: Status) -> Review:
         return Review({"scene": group_cortex_scene(stem.parents[2], status)})
 
+    def _atlases(self) -> list[str]:
+        """The parcellations that the scans have, commonest first."""
+        names = (name for status in self.cohort.scans.values() for name in status["Files"])
+        found = (
+            parse_name(Path(n).name)[0].get("seg") for n in names if n.endswith("_dseg.label.gii")
+        )
+        return [name for name, _ in Counter(filter(None, found)).most_common()]
+
     @cached_property
     def _atlas(self) -> str:
         """The one that was asked for, or else the commonest; empty if there is none."""
-        present = self.cohort.atlases()
+        present = self._atlases()
         asked = self.options.regions or next(iter(self.options.atlas), None)
         if asked and as_label(asked) not in present:
             raise InputError(
@@ -95,6 +123,8 @@ class CortexModel(Model):
 
 
 class RegionModel(CortexModel):
+    """A test of each region's mean or area, in the subjects' own parcellations."""
+
     template = "group.html"
 
     def files(self, scan: Scan) -> list[str]:
@@ -105,7 +135,10 @@ class RegionModel(CortexModel):
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
-        return Review({"regions": table_rows(Path(f"{stem}_regions.tsv"), "name")})
+        return Review(
+            {"regions": table_rows(Path(f"{stem}_regions.tsv"), "name")},
+            unshown=("Density", "SmoothingFWHM", "SmoothingSurface"),
+        )
 
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]

@@ -1,6 +1,6 @@
-"""What --parcellation-model adds to the cortical analysis, outside its graph."""
+"""Checks of the regions that a trained model or fsaverage gave a scan."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.arguments.unet import require_torch
 from morphosphere.io.files import naming
 from morphosphere.io.models import open_model
+from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.cortex.options import MEASURES
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import Scan
@@ -59,3 +60,19 @@ def require_one_model(statuses: Mapping[Scan, Status]) -> None:
 def _results(status: Status) -> dict[str, Any]:
     results = status["Results"]
     return {hemi: found for hemi in SIDES if (found := results.get(f"{hemi}_{PARCELLATE}"))}
+
+
+def require_one_origin(cohort: Cohort, atlas: str, enrolled: Collection[str]) -> None:
+    """Regions that were carried over from fsaverage lie elsewhere than a subject's own."""
+    carried = [
+        scan.label
+        for scan, status in cohort.scans.items()
+        if scan.label in enrolled
+        and any(f"{hemi}_atlas_{atlas}" in status["Results"] for hemi in cohort.parts)
+    ]
+    if 0 < len(carried) < len(enrolled):
+        raise InputError(
+            f"the {atlas} regions of {some_of(carried, 30)} were carried over from "
+            "fsaverage, and the others' are their own, which would pass for a difference between "
+            "people. Restore those annotations, or name those scans in --exclude."
+        )

@@ -6,10 +6,9 @@ from typing import Any
 from morphosphere.diffusion.shells import nominal_b
 from morphosphere.io.dwimaps import model_entry, tensor_encoding, vector_encoding
 from morphosphere.io.files import file_digest
-from morphosphere.pipelines.analyses.odf.scans import RAW, plan_of
+from morphosphere.pipelines.analyses.odf.options import OdfOptions
+from morphosphere.pipelines.analyses.odf.scans import RAW, DiffusionScan, plan_of
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links, scan_job
-from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
@@ -35,7 +34,7 @@ _TENSOR_MAPS: dict[str, dict[str, Any]] = {
 }
 
 
-def diffusion_job(candidate: Candidate, options: Options) -> Job:
+def diffusion_job(candidate: DiffusionScan, options: OdfOptions) -> Job:
     products: list[Product] = []
     graph, maps, names = Graph(), {}, SourceNames(dataset_links(options, [candidate.root]))
     for series in candidate.series:
@@ -85,7 +84,7 @@ def _series_name(series: Series) -> str:
 
 
 def _products(
-    candidate: Candidate, series: Series, plan: OdfPlan, steps: OdfSteps, reference: str
+    candidate: DiffusionScan, series: Series, plan: OdfPlan, steps: OdfSteps, reference: str
 ) -> dict[str, Product]:
     entities = dict(series.entities)
     if entities.get("desc") == "preproc":

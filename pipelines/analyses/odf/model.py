@@ -10,13 +10,13 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.io.dwimaps import harmonic_encoding, model_entry, tensor_encoding
 from morphosphere.io.image_spaces import STUDY
-from morphosphere.pipelines.analyses.odf.options import MEASURES
+from morphosphere.pipelines.analyses.model import Model, Processing
+from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
+from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.group.model import Model, Processing
-from morphosphere.pipelines.group.review import Review
 from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.staleness import source_files
 from morphosphere.pipelines.store.status import MapEntry, Status
@@ -31,10 +31,20 @@ _IMAGES = {
 }
 
 
-class DiffusionModel(Model):
-    measures, template = MEASURES, "group_odf.html"
-    own_options = ("odf_space", "odf_fwhm", "components")
-    query = "dwi"
+class DiffusionModel(Model[OdfOptions]):
+    """A test at every voxel, after the scans have been brought to one template."""
+
+    template = "odf/group.html"
+
+    @staticmethod
+    def choosing(query: dict[str, Any]) -> dict[str, Any]:
+        """All of it, since it also chooses among a scan's series."""
+        return query
+
+    @staticmethod
+    def also_uses(status: Status, options: OdfOptions) -> list[str]:
+        """The steps that fitted its series."""
+        return [maps["odf"]["Step"] for maps in status["Series"]]
 
     @staticmethod
     def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
@@ -66,7 +76,7 @@ class DiffusionModel(Model):
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
         design, options = study.design, self.options
-        kind = self.measure if self.measures[self.measure].is_vector else "scalar"
+        kind = self.measure if self.definition.is_vector else "scalar"
         if kind != "scalar" and not (design.involved or self.change):
             raise InputError(
                 f"{self.measure} is measured from the group's mean, so its own mean says nothing."

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from morphosphere.pipelines.analyses.odf.head_pose import pose_warning
+from morphosphere.pipelines.analyses.quality import Column, Reading
+from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.group.review import Review
-from morphosphere.pipelines.reports.measurements import Column, Reading
-from morphosphere.pipelines.reports.pages import table_rows
+from morphosphere.pipelines.views.content import table_rows
 
 _CORRELATION = Column("template_correlation", "FA's correlation with the template", 3, "low")
 _COVERED = Column("template_covered_percent", "Template covered (%)", 1, "low")

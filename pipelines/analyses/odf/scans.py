@@ -1,6 +1,8 @@
 """Diffusion scans, raw or preprocessed, with their gradients and masks."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.diffusion.shells import TooFewDirectionsError
 from morphosphere.io.image_spaces import is_standard
 from morphosphere.io.images import Header, read_header
+from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import (
@@ -20,8 +23,8 @@ from morphosphere.pipelines.bids.folders import (
     program_of,
 )
 from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.plan import Plan
 from morphosphere.pipelines.bids.roots import OWN_SPACES, nested_roots
-from morphosphere.pipelines.options.common import Options
 from morphosphere.studies.diffusion.acquisitions import (
     RAW_NOTE,
     Acquisition,
@@ -34,74 +37,103 @@ RAW = "raw"
 _ENDINGS = ("dwi.nii.gz", "dwi.nii")
 
 
-def roots(options: Options) -> list[Path]:
-    """Where everyone's scans come from: those who lack preprocessed ones never fall back on raw.
+@dataclass
+class DiffusionScan(Candidate):
+    """A session's series. The filter chooses among them, so it decides the results too."""
 
-    Folders that were named come first. Naming a folder of surfaces does not hide the dataset's own.
-    """
-    choices = [options.derivatives, []] if options.derivatives else [[]]
-    stages = [(named, nested_roots(named, options)) for named in choices]
-    asked = options.participant_label
-    # Other people's folders are looked into only if those asked for leave the choice open.
-    if asked and not any(any(_scans(root, asked)) for _, searched in stages for root in searched):
-        return stages[0][1]
-    for named, searched in stages:
-        if asked and all(_holding_prepared(searched, [subject]) for subject in asked):
-            return _holding_prepared(searched, asked)
-        # If no other folder has any, the dataset's own scans are taken whatever their names.
-        others = searched if named else [root for root in searched if root != options.bids_dir]
-        if prepared := _holding_prepared(others):
-            prepared += _holding_prepared([root for root in searched if root not in others])
-            return sorted(prepared, key=searched.index)
-        if plain := [root for root in named if any(_scans(root))]:
-            return plain
-    return [options.bids_dir]
+    deciding_options = ("bids_filter_file",)
+
+    series: list[Series] = field(default_factory=list)
+
+    def files(self) -> list[Path]:
+        """Which series are usable depends on their content, so the folder's all count."""
+        endings = ("dwi.nii*", "dwi.b*", "desc-brain_mask.nii*")
+        return [path for end in endings for path in self.origin.glob(f"sub-*_{end}")]
 
 
-def sources(
-    roots: Sequence[Path], subject: str, wanted: Mapping[str, Any], options: Options
-) -> list[list[Candidate]]:
-    """A subject who has scans named as preprocessed gets no others, from whichever folder."""
-    offering = _holding_prepared(roots, [subject]) if roots[1:] else roots
-    return list(
-        filter(None, (_in_root(root, subject, wanted, options) for root in offering or roots))
-    )
+class DiffusionPlan(Plan[OdfOptions, DiffusionScan]):
+    """The search for diffusion scans, which takes preprocessed ones before raw."""
+
+    inputs, sought, datatype, ignored = "diffusion scans", "*_dwi.nii.gz", "dwi", ()
+
+    @cached_property
+    def none_found(self) -> str:
+        """With the folders, since the raw scans may have been passed over."""
+        return f"no {self.inputs} were found in {some_of(self.roots)}."
+
+    def find_roots(self) -> list[Path]:
+        """The same for everyone: those who lack preprocessed scans never fall back on raw.
+
+        Named folders come first. Naming a folder of surfaces does not hide the dataset's own.
+        """
+        options = self.options
+        choices = [options.derivatives, []] if options.derivatives else [[]]
+        stages = [(named, nested_roots(named, options)) for named in choices]
+        asked = options.participant_label
+        # Other people's folders are looked into only if those asked for leave the choice open.
+        if asked and not any(
+            any(_scans(root, asked)) for _, searched in stages for root in searched
+        ):
+            return stages[0][1]
+        for named, searched in stages:
+            if asked and all(_holding_prepared(searched, [subject]) for subject in asked):
+                return _holding_prepared(searched, asked)
+            # If no other folder has any, the dataset's own are taken whatever their names.
+            others = searched if named else [root for root in searched if root != options.bids_dir]
+            if prepared := _holding_prepared(others):
+                prepared += _holding_prepared([root for root in searched if root not in others])
+                return sorted(prepared, key=searched.index)
+            if plain := [root for root in named if any(_scans(root))]:
+                return plain
+        return [options.bids_dir]
+
+    def sources(self, subject: str) -> list[list[DiffusionScan]]:
+        """A subject who has scans named as preprocessed gets no others, from whichever folder."""
+        offering = _holding_prepared(self.roots, [subject]) if self.roots[1:] else self.roots
+        return [_in_root(r, subject, self.wanted, self.options) for r in offering or self.roots]
+
+    def complete(self, candidate: DiffusionScan) -> None:
+        """Complete and check each series. A reference or trace scan is passed over."""
+        usable, short = [], []
+        for found in candidate.series:
+            try:
+                header = read_header(found.dwi, "a diffusion scan", channels=True)
+                if header.channels < 7:
+                    raise TooFewDirectionsError
+                series = _with_files(found, header, candidate)
+                scan, plan = plan_of(series, self.options, header)
+            except TooFewDirectionsError:
+                short.append(found.dwi.name)
+                continue
+            except InputError as error:
+                candidate.problems.append(str(error))
+                continue
+            usable.append(series)
+            used = f"Volumes: {scan.listing}. The ODF takes b = {plan.shell.b:.0f}."
+            candidate.notes += [used, *scan.notes(), *plan.notes]
+        if short:
+            told = candidate.notes if usable else candidate.problems
+            told.append(f"{some_of(short)} lacks the six weighted directions that a fit needs.")
+        candidate.series = usable or candidate.series
+        first = [RAW_NOTE] if candidate.stream == RAW else []
+        candidate.notes = list(dict.fromkeys([*first, *candidate.notes]))
+
+    def finish(self, others_have_scans: bool) -> None:
+        """Whoever came for the surfaces need not have fetched or finished the raw scans."""
+        if others_have_scans and not self.options.analyses:
+            faulty = (c for c in self.scans if c.problems and c.stream == RAW)
+            self.unusable |= {c.scan.label: " ".join(c.problems) for c in faulty}
+            self.scans = [c for c in self.scans if not c.problems or c.stream != RAW]
 
 
 def plan_of(
-    series: Series, options: Options, header: Header | None = None
+    series: Series, options: OdfOptions, header: Header | None = None
 ) -> tuple[Acquisition, OdfPlan]:
+    """A series' gradients, and the shell and degree at which it will be fitted."""
     files = (series.dwi, series.bval, series.bvec, series.grad)
     scan = Acquisition.read(*files, options.b0_threshold, header)
     settings = (options.shell, options.odf_degree, options.odf_regularisation, options.response)
     return scan, OdfPlan.settle(scan, options.odf_model, *settings)
-
-
-def add_gradients(candidate: Candidate, options: Options) -> None:
-    """Complete and check each series. A reference or trace scan is passed over."""
-    usable, short = [], []
-    for found in candidate.series:
-        try:
-            header = read_header(found.dwi, "a diffusion scan", channels=True)
-            if header.channels < 7:
-                raise TooFewDirectionsError
-            series = _with_files(found, header, candidate)
-            scan, plan = plan_of(series, options, header)
-        except TooFewDirectionsError:
-            short.append(found.dwi.name)
-            continue
-        except InputError as error:
-            candidate.problems.append(str(error))
-            continue
-        usable.append(series)
-        used = f"Volumes: {scan.listing}. The ODF takes b = {plan.shell.b:.0f}."
-        candidate.notes += [used, *scan.notes(), *plan.notes]
-    if short:
-        told = candidate.notes if usable else candidate.problems
-        told.append(f"{some_of(short)} lacks the six weighted directions that a fit needs.")
-    candidate.series = usable or candidate.series
-    first = [RAW_NOTE] if candidate.stream == RAW else []
-    candidate.notes = list(dict.fromkeys([*first, *candidate.notes]))
 
 
 def _scans(root: Path, subjects: Sequence[str] = ()) -> Iterator[Path]:
@@ -116,8 +148,8 @@ def _holding_prepared(roots: Sequence[Path], subjects: Sequence[str] = ()) -> li
 
 
 def _in_root(
-    root: Path, subject: str, wanted: Mapping[str, Any], options: Options
-) -> list[Candidate]:
+    root: Path, subject: str, wanted: Mapping[str, Any], options: OdfOptions
+) -> list[DiffusionScan]:
     found = []
     for path in _scans(root, [subject]):
         entities, ending = parse_name(path.name)
@@ -129,10 +161,10 @@ def _in_root(
     prepared = [series for series in found if is_preprocessed(series.dwi)]
     stream = "preprocessed" if prepared or root != options.bids_dir else RAW
     program = "nothing" if stream == RAW else program_of(root)
-    scans: dict[Path, Candidate] = {}
+    scans: dict[Path, DiffusionScan] = {}
     for series in prepared or found:
         scan, origin = Scan(subject, series.entities.get("ses")), series.dwi.parent
-        fresh = Candidate(scan, root, origin, series.entities, stream, program)
+        fresh = DiffusionScan(scan, root, origin, series.entities, stream, program)
         scans.setdefault(origin, fresh).series.append(series)
         if Scan(series.entities["sub"], scan.session).label != "_".join(
             origin.parts[len(root.parts) : -1]
@@ -141,7 +173,7 @@ def _in_root(
     return list(scans.values())
 
 
-def _with_files(series: Series, header: Header, candidate: Candidate) -> Series:
+def _with_files(series: Series, header: Header, candidate: DiffusionScan) -> Series:
     dwi, entities = series.dwi, series.entities
     identity = {key: value for key, value in entities.items() if key != "desc"}
     folder = candidate.origin

@@ -1,49 +1,84 @@
 """Raw T1w images, for --segmentation-model to label."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.sides import with_other_side
+from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 from morphosphere.io.images import read_header
 from morphosphere.io.models import open_model
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan
+from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import (
     DEFAULT_STRUCTURES,
     lookup_table,
     named_in,
     resolve_structures,
 )
-from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, remembered
 from morphosphere.pipelines.bids.names import Scan, parse_name
-from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.bids.plan import Plan, reasons_of
+from morphosphere.pipelines.store.source_files import source_files
+from morphosphere.pipelines.store.status import Status
+from morphosphere.workflows.segmentation import SEGMENT
 from morphosphere.workflows.subcortex import Structure
 
 _ENDINGS = ("T1w.nii.gz", "T1w.nii")
 
 
-def raw_scans(subject: str, model: Path, options: Options) -> list[Candidate]:
-    """One for each of the subject's images. The model's checksum tells it from other models."""
-    names, digest = _labels_of(model)
-    unions, root, found = _structures(names, options), options.bids_dir, []
-    folders = data_folders(root, subject, "anat")
-    for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
-        entities, ending = parse_name(path.name)
-        if ending in _ENDINGS and entities.get("part", "mag") == "mag":
-            candidate = Candidate(Scan(subject, entities.get("ses")), root, path, entities)
-            candidate.program, candidate.model = f"the segmentation model {digest[:12]}", model
-            candidate.structures = {name: Structure(path, union) for name, union in unions.items()}
-            candidate.notes.append(f"Labelled by {candidate.program}.")
-            found.append(candidate)
-    return found
+class AnatomyPlan(Plan[SubcortexOptions, LabelledScan]):
+    """The search for the dataset's own T1w images."""
+
+    inputs = rivals = "T1w images"
+    sought = "sub-*/anat/*_T1w.nii.gz"
+
+    def find_roots(self) -> list[Path]:
+        """Only the dataset itself."""
+        return [self.options.bids_dir]
+
+    def sources(self, subject: str) -> list[list[LabelledScan]]:
+        """One scan for each image. The model's checksum tells it from other models."""
+        options, model = self.options, cast(Path, self.options.segmentation_model)
+        names, digest = _labels_of(model)
+        unions, root, found = _structures(names, options), options.bids_dir, []
+        folders = data_folders(root, subject, "anat")
+        for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
+            entities, ending = parse_name(path.name)
+            if ending in _ENDINGS and entities.get("part", "mag") == "mag":
+                candidate = LabelledScan(Scan(subject, entities.get("ses")), root, path, entities)
+                candidate.program, candidate.model = f"the segmentation model {digest[:12]}", model
+                candidate.structures = {
+                    name: Structure(path, union) for name, union in unions.items()
+                }
+                candidate.notes.append(f"Labelled by {candidate.program}.")
+                found.append(candidate)
+        return [found]
+
+    def complete(self, candidate: LabelledScan) -> None:
+        """The image must be readable, and have three dimensions."""
+        try:
+            if min(read_header(candidate.origin).grid) == 1:
+                raise InputError(f"{candidate.origin} is a single slice, which has no shape in 3D.")
+        except InputError as error:
+            candidate.problems.append(str(error))
+
+    def finish(self, others_have_scans: bool) -> None:
+        """Whoever gives a model means it to be used."""
+        if not self.scans:
+            raise InputError(
+                f"--segmentation-model has no {self.sought} to label. {reasons_of([self])}"
+            )
 
 
-def check_image(candidate: Candidate) -> None:
-    try:
-        if min(read_header(candidate.origin).grid) == 1:
-            raise InputError(f"{candidate.origin} is a single slice, which has no shape in 3D.")
-    except InputError as error:
-        candidate.problems.append(str(error))
+def as_processed(options: SubcortexOptions, finished: list[Status]) -> SubcortexOptions:
+    """With the model that labelled the finished scans, and without a model's --structures."""
+    labelled = next((status for status in finished if SEGMENT in status["Results"]), None)
+    files = (path for path, _ in source_files(labelled, options.bids_dir)) if labelled else ()
+    used = next((path.parent for path in files if path.name in MODEL_FOLDER.files), None)
+    return replace(options, structures=[], segmentation_model=options.segmentation_model or used)
 
 
 @remembered
@@ -53,7 +88,7 @@ def _labels_of(model: Path) -> tuple[dict[int, str], str]:
     return dict(zip(numbers, names, strict=True)), digest
 
 
-def _structures(names: Mapping[int, str], options: Options) -> dict[str, list[int]]:
+def _structures(names: Mapping[int, str], options: SubcortexOptions) -> dict[str, list[int]]:
     """Those asked for; else the usual ones that the model names; else each of its regions."""
     if options.label_lookup:
         table = lookup_table(options.label_lookup)

@@ -8,10 +8,10 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan
+from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
-from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import Scan, file_name
-from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.studies.segmentation.label_images import label_map
@@ -30,7 +30,7 @@ _TABLE = {
 }
 
 
-def subcortex_job(candidate: Candidate, options: Options) -> Job:
+def subcortex_job(candidate: LabelledScan, options: SubcortexOptions) -> Job:
     scan, graph = candidate.scan, Graph()
     notes: list[str] = []
     structures: Mapping[str, LabelUnion]
@@ -107,7 +107,9 @@ def _label_products(scan: Scan, step: Step) -> list[Product]:
     ]
 
 
-def _present(candidate: Candidate, options: Options) -> tuple[dict[str, Structure], list[str]]:
+def _present(
+    candidate: LabelledScan, options: SubcortexOptions
+) -> tuple[dict[str, Structure], list[str]]:
     """A default structure that the image lacks is noted; one that was asked for is an error."""
     images = dict.fromkeys(structure.image for structure in candidate.structures.values())
     labels = {image: label_map(image).labels for image in images}

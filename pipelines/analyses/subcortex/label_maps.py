@@ -1,15 +1,16 @@
 """Label maps for the subcortical analysis, and the table that names their labels."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.image_spaces import is_personal
 from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside
 from morphosphere.io.volumes import check_label_header
-from morphosphere.pipelines.analyses.cortex import freesurfer
+from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import (
     DEFAULT_STRUCTURES,
     has_numbers,
@@ -19,12 +20,13 @@ from morphosphere.pipelines.analyses.subcortex.structures import (
     structure_label,
     unnamed_defaults,
 )
+from morphosphere.pipelines.bids import freesurfer
 from morphosphere.pipelines.bids.candidates import SIDES, Candidate
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, probed, program_of
 from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.reconstructions import ReconstructionPlan
 from morphosphere.pipelines.bids.roots import OWN_SPACES
-from morphosphere.pipelines.options.common import Options
 from morphosphere.workflows.subcortex import Structure
 
 _FREESURFER_FILES = ("aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz")
@@ -35,7 +37,96 @@ _SIDE_NAMES = tuple(SIDES.values())
 _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
 
-def in_freesurfer(found: Sequence[Candidate]) -> list[Candidate]:
+@dataclass
+class LabelledScan(Candidate):
+    """With a segmentation ``model``, ``origin`` is the raw image that it will label."""
+
+    label_maps: list[Path] = field(default_factory=list)
+    model: Path | None = None
+    structures: dict[str, Structure] = field(default_factory=dict)
+
+    def files(self) -> list[Path]:
+        """Its folder or image, and its label maps."""
+        return [self.origin, *self.label_maps]
+
+    def deciding_files(self) -> list[Path]:
+        """A label map decides which structures there are, even if none is then made from it."""
+        return self.label_maps
+
+    def plan_notes(self) -> list[str]:
+        """With each structure's label numbers."""
+        numbers = [
+            f"{name} ({'+'.join(map(str, s.numbers))})" for name, s in self.structures.items()
+        ]
+        return [*self.notes, f"Structures: {some_of(numbers, 20)}."] if numbers else self.notes
+
+    def described(self) -> str:
+        """Its label maps, or the image to label."""
+        return f"from {some_of(self.label_maps or [self.origin])}"
+
+
+class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelledScan]):
+    """The search for label maps that another program made."""
+
+    inputs, sought = "label maps", "aseg.mgz, or *_dseg.nii.gz with a lookup table"
+    ignored = ()
+
+    def sources(self, subject: str) -> list[list[LabelledScan]]:
+        """FreeSurfer's segmentations, then those with BIDS names."""
+        roots = self.subjects_folders(subject)
+        found = [_with_aseg(self.in_freesurfer(root, subject, LabelledScan)) for root in roots]
+        named = (_in_bids(root, subject, self.wanted) for root in roots)
+        return found + [list(filter(self._is_usable, own)) for own in named]
+
+    def compare(self, chosen: list[LabelledScan], sources: list[list[LabelledScan]]) -> None:
+        """Numbers and tables meant for a tracing must not fall on an aseg that lies beside it."""
+        for candidate in chosen:
+            kind = is_aseg(candidate.label_maps[0])
+            others = {
+                c.root for found in sources for c in found if is_aseg(c.label_maps[0]) != kind
+            }
+            for root in sorted(others):
+                if self.options.label_lookup or has_numbers(self.options.structures):
+                    candidate.problems.append(
+                        f"{candidate.root} and {root} both hold label maps, which may be numbered "
+                        "differently. Choose one with --derivatives."
+                    )
+                else:
+                    candidate.notes.append(f"The label maps in {root} are passed over.")
+
+    def complete(self, candidate: LabelledScan) -> None:
+        """Check each map's header, and turn the structures asked for into label numbers."""
+        options = self.options
+        try:
+            for image in candidate.label_maps:
+                check_label_header(image)
+                lookup, table = _lookup(candidate, image, options)
+                if not options.structures:
+                    candidate.notes += [
+                        n for n in unnamed_defaults(table) if n not in candidate.notes
+                    ]
+                side = SIDES.get(parse_name(image.name)[0].get("hemi", ""))
+                for name, numbers in resolve_structures(options.structures, table).items():
+                    if side and not name.startswith(_SIDE_NAMES):
+                        name = structure_label(f"{side} {name}")
+                    if name.startswith(side or ""):
+                        candidate.structures[name] = Structure(image, numbers, lookup)
+        except InputError as error:
+            candidate.problems.append(str(error))
+
+    def _is_usable(self, candidate: LabelledScan) -> bool:
+        """A dseg that nobody asked for may be any kind of segmentation, and give no structures."""
+        options = self.options
+        if not (options.structures or options.label_lookup or options.analyses):
+            try:
+                resolve_structures([], _lookup(candidate, candidate.label_maps[0], options)[1])
+            except InputError as error:
+                self.unusable[candidate.scan.label] = str(error)
+                return False
+        return True
+
+
+def _with_aseg(found: Sequence[LabelledScan]) -> list[LabelledScan]:
     """Those FreeSurfer folders that have a segmentation."""
     for candidate in found:
         paths = (probed(candidate.origin, f"mri/{name}") for name in _FREESURFER_FILES)
@@ -44,7 +135,7 @@ def in_freesurfer(found: Sequence[Candidate]) -> list[Candidate]:
     return [candidate for candidate in found if candidate.label_maps]
 
 
-def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candidate]:
+def _in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[LabelledScan]:
     """Each scan's aseg or, without one, its other dseg files. One per hemisphere make one scan."""
     folders = data_folders(root, subject, "anat")
     chosen = {key: value for key, value in wanted.items() if key in _DESCRIPTIVE}
@@ -56,13 +147,13 @@ def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candida
             identity = tuple(item for item in entities.items() if item[0] not in _DESCRIPTIVE)
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
     program = program_of(root)
-    found: dict[str, Candidate] = {}
+    found: dict[str, LabelledScan] = {}
     for offered in by_scan.values():
         files = [file for file in offered if file[1].get("space") in OWN_SPACES] or offered
         asegs = [file for kind in _ASEG_KINDS for file in files if file[1].get("desc") == kind]
         # The plain dseg of these programs holds tissue classes.
         for path, entities in asegs[:1] or ([] if _is_prep(program) else files):
-            fresh = Candidate(
+            fresh = LabelledScan(
                 Scan(subject, entities.get("ses")), root, path, entities, program=program
             )
             key = str(path).replace("_hemi-R", "_hemi-L")
@@ -70,58 +161,12 @@ def in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Candida
     return list(found.values())
 
 
-def unusable(candidate: Candidate, options: Options) -> str | None:
-    """Why a dseg that nobody asked for gives no structures; it may be any kind of segmentation."""
-    if options.structures or options.label_lookup or options.analyses:
-        return None
-    try:
-        resolve_structures([], _lookup(candidate, candidate.label_maps[0], options)[1])
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def compare_sources(
-    chosen: Sequence[Candidate], sources: Sequence[list[Candidate]], options: Options
-) -> None:
-    """Numbers and tables meant for a tracing must not fall on an aseg that lies beside it."""
-    for candidate in chosen:
-        kind = is_aseg(candidate.label_maps[0])
-        others = {c.root for found in sources for c in found if is_aseg(c.label_maps[0]) != kind}
-        for root in sorted(others):
-            if options.label_lookup or has_numbers(options.structures):
-                candidate.problems.append(
-                    f"{candidate.root} and {root} both hold label maps, which may be numbered "
-                    "differently. Choose one with --derivatives."
-                )
-            else:
-                candidate.notes.append(f"The label maps in {root} are passed over.")
-
-
-def add_structures(candidate: Candidate, options: Options) -> None:
-    """Check each map's header, and turn the structures asked for into label numbers."""
-    try:
-        for image in candidate.label_maps:
-            check_label_header(image)
-            lookup, table = _lookup(candidate, image, options)
-            if not options.structures:
-                candidate.notes += [n for n in unnamed_defaults(table) if n not in candidate.notes]
-            side = SIDES.get(parse_name(image.name)[0].get("hemi", ""))
-            for name, numbers in resolve_structures(options.structures, table).items():
-                if side and not name.startswith(_SIDE_NAMES):
-                    name = structure_label(f"{side} {name}")
-                if name.startswith(side or ""):
-                    candidate.structures[name] = Structure(image, numbers, lookup)
-    except InputError as error:
-        candidate.problems.append(str(error))
-
-
 def _is_prep(program: str) -> bool:
     return any(name in program.lower() for name in _PREPS)
 
 
 def _lookup(
-    candidate: Candidate, image: Path, options: Options
+    candidate: LabelledScan, image: Path, options: SubcortexOptions
 ) -> tuple[Path | None, Mapping[int, str]]:
     """An aseg has FreeSurfer's numbers, unless someone else made it and a table says otherwise."""
     if image.parts[-2] == "mri" or _is_prep(candidate.program):

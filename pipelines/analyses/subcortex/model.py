@@ -6,15 +6,14 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.pipelines.analyses.subcortex.options import MEASURES
+from morphosphere.pipelines.analyses.model import Model, Processing
+from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
 from morphosphere.pipelines.bids.names import Scan
-from morphosphere.pipelines.group.model import Model, Processing
-from morphosphere.pipelines.group.review import Review
-from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.publishing import Product
-from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.studies.design.enrolment import ELAPSED, SESSION
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.shapes.tables import MEAN_SPACE
@@ -41,15 +40,27 @@ _FRAME = {
 }
 
 
-class ShapeModel(Model):
-    measures, template, own_options = MEASURES, "group_subcortex.html", ("modes", "predict")
+class ShapeModel(Model[SubcortexOptions]):
+    """A test at every point of the structures' mean shapes, and of each shape as a whole."""
+
+    template = "subcortex/group.html"
     naming_options, made_from = ("size", "structures"), "shape"
 
     @staticmethod
-    def choose_parts(counts: Counter[str], statuses: list[Status], options: Options) -> list[str]:
+    def own_facts(options: SubcortexOptions) -> Facts:
+        """Whether size counts as shape."""
+        return {"Size": options.size}
+
+    @staticmethod
+    def choose_parts(
+        counts: Counter[str], statuses: list[Status], options: SubcortexOptions
+    ) -> tuple[list[str], list[str]]:
         """Those that most scans have, or those that --structures gives by name or by numbers."""
-        if not options.structures or not counts:
-            return sorted(part for part, count in counts.items() if 2 * count > len(statuses))
+        if not options.structures:
+            usual = {part for part, count in counts.items() if 2 * count > len(statuses)}
+            return sorted(usual), sorted(counts.keys() - usual)
+        if not (counts := +counts):
+            return [], []
         made_from = {
             (part, frozenset(maps["shape"]["Processing"]["Labels"].split("+")))
             for status in statuses
@@ -69,7 +80,7 @@ class ShapeModel(Model):
                     f"no scan has the structure {item}. They have {some_of(counts, 20)}."
                 )
             chosen |= found
-        return sorted(chosen)
+        return sorted(chosen), []
 
     def table(self, scans: list[Scan]) -> Table:
         parts = self._structures()

@@ -1,15 +1,15 @@
 """Review a published model of shapes: its structures, modes and correspondence."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from morphosphere.pipelines.group.review import Review
-from morphosphere.pipelines.reports.measurements import Column, Reading, in_words
-from morphosphere.pipelines.reports.pages import Picture, table_rows
-from morphosphere.pipelines.reports.scenes import group_shapes_scene
-from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.analyses.quality import Column, Reading
+from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.subcortex.scenes import group_shapes_scene
+from morphosphere.pipelines.store.status import Results, Status
+from morphosphere.pipelines.views.content import Picture, in_words, table_rows
 from morphosphere.studies.glm.results import ALPHA
 
 _DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
@@ -42,7 +42,29 @@ def review_shapes(stem: Path, status: Status) -> Review:
     }
     checks = [f"the {len(flags)} scan(s) with a flagged shape. They are in the model."]
     modes = _modes(stem) if "modes" in status["Results"] else {}
-    return Review(context | modes, checks if flags else [], readings, flags, _faulty(stem, status))
+    is_freesurfer = next(iter(status["Processing"].values())).get("LabelMap", "").endswith(".mgz")
+    return Review(
+        context | modes,
+        checks if flags else [],
+        readings,
+        flags,
+        _faulty(stem, status),
+        list(_lines(status["Results"])),
+        ["Labels"] if is_freesurfer else ["Labels", "FreeSurferStream"],
+    )
+
+
+def _lines(results: Mapping[str, Results]) -> Iterator[str]:
+    if "global" in results:
+        yield (
+            f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}, corrected over "
+            "the structures alone."
+        )
+    if found := results.get("predict"):
+        yield (
+            f"Prediction: {found['measure']} {found['score']:.2f}, p = {found['p']:.2g}, as a "
+            "single test."
+        )
 
 
 def _label(row: Mapping[str, str | None]) -> str:

@@ -5,7 +5,7 @@ const NATURAL = new Intl.Collator("en", { numeric: true });
 
 class ScanTable {
   constructor(holder, list) {
-    const { analysis, columns, rows } = dataOf(holder);
+    const { analysis, ending, columns, rows } = dataOf(holder);
     Object.assign(this, { list, text: "", choice: 0, page: 0, sorting: null });
     this.rows = rows.map(([who, session, verdict, findings, values, outliers], rank) => {
       const label = session ? `${who}_${session}` : who;
@@ -13,7 +13,7 @@ class ScanTable {
       return {
         label, verdict, findings, values, outliers, rank,
         key: JSON.stringify([who, session, analysis]),
-        link: `${who}.html#${label}${analysis === "cortex" ? "" : `_desc-${analysis}`}`,
+        link: `${who}.html#${label}${ending}`,
         words: [label, verdict, ...findings].join(" ").toLowerCase(),
       };
     });

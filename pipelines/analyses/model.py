@@ -4,22 +4,23 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
+from morphosphere.pipelines.analyses.cohort import Cohort
+from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.names import Scan, as_label, file_name
-from morphosphere.pipelines.group.cohort import Cohort
-from morphosphere.pipelines.group.review import Review
-from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE, Measure
-from morphosphere.pipelines.reports.pages import PRINT
+from morphosphere.pipelines.bids.plan import OwnOptions
+from morphosphere.pipelines.options.catalogue import MEASURES_OF
+from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.publishing import Product
-from morphosphere.pipelines.store.status import Status
+from morphosphere.pipelines.store.status import Facts, Status
+from morphosphere.pipelines.views.content import PRINT
 from morphosphere.stats.effects import is_slope
 from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.design.study import Study
@@ -58,27 +59,44 @@ _FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
 }
 
 
-class Model(ABC):
+class Model(ABC, Generic[OwnOptions]):
     """``build`` fills ``graph`` and ``products``. ``template`` is the report's.
 
-    ``own_options`` are those that only this model takes. They enter its name, as
-    ``naming_options`` do even at their defaults. ``query`` is its part of --bids-filter-file.
-    ``made_from`` is the participant level's map, if all measures come from one.
+    ``naming_options`` enter its name even at their defaults. ``made_from`` is the participant
+    level's map, if all measures come from one.
     """
 
-    measures: dict[str, Measure]
     template = "group.html"
-    own_options: tuple[str, ...] = ()
     naming_options: tuple[str, ...] = ()
-    query = "t1w"
     made_from: str | None = None
 
-    def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: Options) -> None:
+    def __init__(self, unit: Unit, cohort: Cohort, measure: str, options: OwnOptions) -> None:
         self.unit, self.cohort, self.measure, self.options = unit, cohort, measure, options
+        self.definition = MEASURES_OF[cohort.analysis][measure]
         self.folder = Path("group", unit.label)
         self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
         self.graph = Graph()
         self.products: list[Product] = []
+
+    @classmethod
+    def variant(cls, facts: Facts) -> "type[Model[OwnOptions]]":
+        """The class of a model with these facts, where the analysis has several."""
+        return cls
+
+    @staticmethod
+    def own_facts(options: OwnOptions) -> Facts:
+        """What its status records of its own options."""
+        return {}
+
+    @staticmethod
+    def choosing(query: dict[str, Any]) -> dict[str, Any]:
+        """The part of the filter that chooses among the participant level's results."""
+        return {key: value for key, value in query.items() if key == "ses"}
+
+    @staticmethod
+    def also_uses(status: Status, options: OwnOptions) -> list[str]:
+        """What a fault of this scan can spoil, beside the parts that are tested."""
+        return []
 
     @staticmethod
     def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
@@ -86,9 +104,11 @@ class Model(ABC):
         return status
 
     @staticmethod
-    def choose_parts(counts: Counter[str], statuses: list[Status], options: Options) -> list[str]:
-        """The hemispheres or structures to test, given how many scans have each."""
-        return sorted(counts)
+    def choose_parts(
+        counts: Counter[str], statuses: list[Status], options: OwnOptions
+    ) -> tuple[list[str], list[str]]:
+        """The parts to test and those too rare to test, given how many scans have each sound."""
+        return sorted(+counts), []
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
@@ -118,10 +138,8 @@ class Model(ABC):
 
     @property
     def change(self) -> ChangeName | None:
-        if (
-            self.options.change != "relative-rate"
-            or self.measures[self.measure].sign == NEVER_NEGATIVE
-        ):
+        """That of --change, as it applies to this measure."""
+        if self.options.change != "relative-rate" or self.definition.sign == NEVER_NEGATIVE:
             return self.options.change
         if self.measure != "dilatation":
             raise InputError(
@@ -130,7 +148,8 @@ class Model(ABC):
         return "dilatation-rate"
 
     def outcome(self, study: Study) -> Outcome:
-        measure, name = self.measures[self.measure], self.measure.replace("-", " ")
+        """The words and units for what is tested."""
+        measure, name = self.definition, self.measure.replace("-", " ")
         per = "year" if study.has_dates else f"unit of {self.options.time}"
         kind, units = {
             None: (name, measure.units),

@@ -1,12 +1,10 @@
 """The participant level's maps that one model may use."""
 
-from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from morphosphere.core.errors import some_of
-from morphosphere.pipelines.analyses.quality import scan_warnings
-from morphosphere.pipelines.bids.names import Scan, first_named, parse_name
+from morphosphere.pipelines.analyses.quality import Quality
+from morphosphere.pipelines.bids.names import Scan, first_named
 from morphosphere.pipelines.store.status import MapEntry, Status
 
 
@@ -20,6 +18,7 @@ class Cohort:
     it was left out or kept.
     """
 
+    analysis: str
     measure: str
     parts: list[str]
     scans: dict[Scan, Status]
@@ -32,27 +31,21 @@ class Cohort:
     notes: list[str] = field(default_factory=list)
 
     def entry(self, scan: Scan, part: str) -> MapEntry:
+        """The file of a scan's part that holds this measure."""
         return self.scans[scan]["Maps"][part][self.measure]
 
     def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
         """Another of a scan's outputs, by the end of its name and some of its entities."""
         return first_named(self.scans[scan]["Files"], ending, **entities)
 
-    def atlases(self) -> list[str]:
-        """The parcellations that the scans have, commonest first."""
-        names = (name for status in self.scans.values() for name in status["Files"])
-        found = (
-            parse_name(Path(n).name)[0].get("seg") for n in names if n.endswith("_dseg.label.gii")
-        )
-        return [name for name, _ in Counter(filter(None, found)).most_common()]
-
-    def warnings(self) -> list[str]:
+    def warnings(self, quality: Quality) -> list[str]:
+        """Each reason to look at a scan, with the scans that it concerns."""
         rare = [
             f"{some_of(self.rare_parts)}: most scans lack it or have it wrong, so it is not tested."
         ]
         concerned: dict[str, list[str]] = {}
         for scan, status in self.scans.items():
-            for warning in scan_warnings(status):
+            for warning in quality.warnings_of(status):
                 concerned.setdefault(warning, []).append(scan.label)
         own = [f"{some_of(labels, 30)}: {warning}" for warning, labels in concerned.items()]
         return [*self.notes, *(rare if self.rare_parts else []), *own]

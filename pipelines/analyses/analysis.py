@@ -1,0 +1,85 @@
+"""What an analysis is made of. The rest of the app knows the analyses by this alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+from morphosphere.pipelines.analyses.model import Model
+from morphosphere.pipelines.analyses.quality import Quality
+from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
+from morphosphere.pipelines.options.catalogue import MEASURES_OF, OPTIONS
+from morphosphere.pipelines.options.declaration import Choice, Measure
+from morphosphere.pipelines.store.publishing import Job
+from morphosphere.pipelines.store.status import Status
+
+_COMMON_CHOICES = (
+    Choice("Release", "Release of morphosphere", "one release"),
+    Choice(
+        "Reconstruction",
+        "Made by",
+        "one --fs-subjects-dir or --segmentation-model, or give --allow-mixed-reconstructions and "
+        "model the source",
+        of_source=True,
+    ),
+)
+
+
+class Use(NamedTuple):
+    """What some work is expected to take, on one core."""
+
+    seconds: float
+    megabytes: float
+
+
+class ModelSize(NamedTuple):
+    """What each scan adds to a model, and the memory that the model needs without any."""
+
+    values: int
+    aligning_seconds: float = 0
+    least_megabytes: float = 500
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[OwnOptions, Inputs]):
+    """The ``ANALYSIS`` of analyses/NAME/analysis.py. Its options and measures are in options.py.
+
+    ``title`` heads its sections of the reports, which ``subject.html`` in its folder fills and
+    ``scene`` draws a scan for. ``subject`` ends a phrase such as "thickness of the".
+    ``plan`` finds its inputs, by the ``query`` of --bids-filter-file, and ``job`` gives one scan's
+    graph and products. ``as_processed`` turns the group level's options into those that find the
+    finished scans' inputs. ``own_choices`` are those that its jobs record and no option declares.
+    """
+
+    name: str
+    title: str
+    subject: str
+    plan: Callable[[str, str, OwnOptions], Plan[OwnOptions, Inputs]]
+    job: Callable[[Inputs, OwnOptions], Job]
+    quality: Quality
+    model: type[Model[OwnOptions]]
+    scan_use: Callable[[Inputs, OwnOptions], Use]
+    model_size: Callable[[Inputs, OwnOptions], ModelSize]
+    query: str = "t1w"
+    own_choices: tuple[Choice, ...] = ()
+    scene: Callable[[Path, Status], dict[str, Any]] | None = None
+    as_processed: Callable[[OwnOptions, list[Status]], OwnOptions] = lambda options, _: options
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """What its models can test. The first is the default."""
+        return MEASURES_OF[self.name]
+
+    @cached_property
+    def choices(self) -> dict[str, Choice]:
+        """Every way of processing that its scans may record, by its key."""
+        declared = (option.choice for option in OPTIONS.values() if option.choice)
+        return {choice.key: choice for choice in (*_COMMON_CHOICES, *declared, *self.own_choices)}
+
+
+def analysis_named(name: str) -> Analysis[Any, Any]:
+    """One of the registered analyses, which is loaded when it is first asked for."""
+    found: Analysis[Any, Any] = import_module(f"{__package__}.{name}.analysis").ANALYSIS
+    return found

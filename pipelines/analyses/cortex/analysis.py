@@ -1,0 +1,50 @@
+"""The cortical analysis, and what it costs as measured on one core."""
+
+from morphosphere.io.surfaces import vertex_count
+from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
+from morphosphere.pipelines.analyses.cortex.inputs import SurfacePlan
+from morphosphere.pipelines.analyses.cortex.job import cortex_job
+from morphosphere.pipelines.analyses.cortex.model import CortexModel
+from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, CortexOptions
+from morphosphere.pipelines.analyses.cortex.quality import QUALITY
+from morphosphere.pipelines.analyses.cortex.scenes import subject_cortex_scene
+from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.options.declaration import Choice
+
+_GRID_VERTICES = {"10k": 10_242, "41k": 40_962, "164k": 163_842}
+_TYPICAL_VERTICES = 160_000
+
+
+def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
+    degree = 128 if options.degree == "auto" else int(options.degree or DEFAULT_DEGREE)
+    # The harmonics are evaluated on the finest grid from this degree on.
+    grid = _GRID_VERTICES["164k" if degree >= 128 else options.density]
+    seconds, megabytes = 0.0, 0.0
+    for side in scan.hemispheres:
+        vertices = vertex_count(side.white) or _TYPICAL_VERTICES
+        mapping = 0 if side.registered_sphere else 3e-5 * vertices
+        seconds += 4e-5 * vertices * max(1, degree / DEFAULT_DEGREE) + 5e-5 * grid + mapping
+        megabytes = max(megabytes, 250 + 1.5e-3 * (vertices + grid))
+    if options.parcellation_model:
+        return Use(seconds + 60, megabytes + 1200)
+    return Use(seconds, megabytes)
+
+
+ANALYSIS = Analysis(
+    name="cortex",
+    title="Cortex",
+    subject="cortex",
+    plan=SurfacePlan,
+    job=cortex_job,
+    quality=QUALITY,
+    model=CortexModel,
+    scan_use=_scan_use,
+    model_size=lambda scan, options: ModelSize(2 * _GRID_VERTICES[options.density]),
+    own_choices=(
+        Choice("Template", "Template", "the same --template"),
+        Choice("WhiteSurface", "Inner surface", "white surfaces of one kind"),
+        Choice("SmoothingSurface", "Smoothed on", "a pial surface, or leave out those without"),
+        Choice("DepthSource", "Sulcal depth from", "--remap"),
+    ),
+    scene=subject_cortex_scene,
+)

@@ -1,0 +1,52 @@
+"""The diffusion analysis, and what it costs as measured on one core."""
+
+import math
+
+from morphosphere.io.images import read_header
+from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
+from morphosphere.pipelines.analyses.odf.job import diffusion_job
+from morphosphere.pipelines.analyses.odf.model import DiffusionModel
+from morphosphere.pipelines.analyses.odf.options import OdfOptions
+from morphosphere.pipelines.analyses.odf.quality import QUALITY
+from morphosphere.pipelines.analyses.odf.scans import DiffusionPlan, DiffusionScan
+from morphosphere.pipelines.options.declaration import Choice
+
+
+def _scan_use(scan: DiffusionScan, options: OdfOptions) -> Use:
+    headers = [read_header(series.dwi, channels=True) for series in scan.series]
+    voxels, degree = [math.prod(header.grid) for header in headers], options.odf_degree or 8
+    coefficients = (degree + 1) * (degree + 2) // 2
+    seconds = 5 * len(voxels) + 5e-5 * sum(voxels) * max(1, coefficients / 45) ** 3
+    floats = max(n * (h.channels + 3 * coefficients) for n, h in zip(voxels, headers, strict=True))
+    return Use(seconds, 300 + 6e-6 * floats)
+
+
+def _model_size(scan: DiffusionScan, options: OdfOptions) -> ModelSize:
+    brain = math.prod(read_header(scan.series[0].dwi, channels=True).grid) // 3
+    return ModelSize(brain * (options.components or 6), 2e-5 * brain, 2000)
+
+
+ANALYSIS = Analysis(
+    name="odf",
+    title="Diffusion",
+    subject="diffusion scans",
+    plan=DiffusionPlan,
+    job=diffusion_job,
+    quality=QUALITY,
+    model=DiffusionModel,
+    scan_use=_scan_use,
+    model_size=_model_size,
+    query="dwi",
+    own_choices=(
+        Choice(
+            "Preprocessing",
+            "Preprocessed by",
+            "scans from one program, chosen by --derivatives",
+            of_source=True,
+        ),
+        Choice(
+            "TensorShells", "Tensor's shells (s/mm^2)", "one protocol, chosen by --bids-filter-file"
+        ),
+        Choice("Response", "Response", "the same --response"),
+    ),
+)

@@ -1,0 +1,56 @@
+"""The subcortical analysis, and what it costs as measured on one core."""
+
+import math
+from pathlib import Path
+
+from morphosphere.io.images import read_header
+from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
+from morphosphere.pipelines.analyses.subcortex.anatomy import AnatomyPlan, as_processed
+from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan, LabelMapPlan
+from morphosphere.pipelines.analyses.subcortex.model import ShapeModel
+from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
+from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
+from morphosphere.pipelines.analyses.subcortex.scenes import subject_shapes_scene
+from morphosphere.pipelines.options.declaration import Choice
+
+
+def _plan(name: str, query: str, options: SubcortexOptions) -> AnatomyPlan | LabelMapPlan:
+    return (AnatomyPlan if options.segmentation_model else LabelMapPlan)(name, query, options)
+
+
+def _scan_use(scan: LabelledScan, options: SubcortexOptions) -> Use:
+    voxels, structures = max(map(_values, scan.label_maps or [scan.origin])), len(scan.structures)
+    seconds = 2 + structures * (0.3 * max(1, options.shape_degree / 24) ** 2 + 4e-9 * voxels)
+    if scan.model:
+        return Use(seconds + 60, 1000 + 4e-6 * voxels * (structures + 10))
+    return Use(seconds, 300 + 1.2e-5 * voxels)
+
+
+def _values(image: Path) -> int:
+    header = read_header(image, channels=True)
+    return math.prod(header.grid) * header.channels
+
+
+ANALYSIS = Analysis(
+    name="subcortex",
+    title="Subcortex",
+    subject="subcortex",
+    plan=_plan,
+    job=subcortex_job,
+    quality=QUALITY,
+    model=ShapeModel,
+    scan_use=_scan_use,
+    model_size=lambda scan, options: ModelSize(3 * 2562 * max(1, len(scan.structures)), 0.2),
+    own_choices=(
+        Choice(
+            "LabelMap",
+            "Label map",
+            "one kind of file, chosen by --bids-filter-file",
+            of_source=True,
+        ),
+        Choice("Labels", "Labels", "the same --structures and lookup table", of_source=True),
+    ),
+    scene=subject_shapes_scene,
+    as_processed=as_processed,
+)

@@ -1,0 +1,1 @@
+"""What an analysis builds its sections of a report from."""

@@ -1,0 +1,42 @@
+"""Published pictures and tables, and names, as a page shows them."""
+
+import base64
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from morphosphere.io.tables import read_table
+
+# The folder of a model's figures for a paper.
+PRINT = "print"
+
+
+class Picture(NamedTuple):
+    """``name`` is its path in the output dataset, and ``for_print`` that of a finer copy."""
+
+    name: str
+    base64: str
+    for_print: str | None = None
+
+    @classmethod
+    def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
+        """With its content, so that the page needs no other file."""
+        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode(), for_print)
+
+
+def table_rows(path: Path, key: str) -> list[dict[str, str | None]]:
+    """The rows of a table that has the column ``key``."""
+    columns = read_table(path, key).columns
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+@cache
+def in_words(name: str) -> str:
+    """leftHippocampus gives left hippocampus."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def raised(units: str) -> str:
+    """mm^2 gives mm²."""
+    return units.replace("^2", "²").replace("^3", "³")
