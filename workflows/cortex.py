@@ -291,13 +291,8 @@ class CortexSteps:
             draw("regions", self._white, labels=self.tables[atlas]["labels"])
         if found := self.parcellation:
             draw("parcellation", self._white, labels=found["labels"])
-            draw(
-                "confidence",
-                self._white,
-                values=found["confidence"],
-                legend="Probability",
-                limit=1.0,
-            )
+            confidence = found["confidence"]
+            draw("confidence", self._white, values=confidence, legend="Probability", limit=1.0)
         check = self._add(
             "registration_check",
             registration_check,

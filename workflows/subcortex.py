@@ -45,22 +45,14 @@ class SubcortexSteps:
     ) -> None:
         self.meshes: dict[str, Step] = {}
         self.fits: dict[str, Step] = {}
+        fitting = {"degree": degree, "bandwidth": bandwidth}
         for name, (image, numbers, lookup) in structures.items():
-            meshing = {
-                "labels": list(map(str, numbers)),
-                "lookup": lookup,
-                "max_change": max_change,
-            }
-            self.meshes[name] = graph.add(f"{name}_mesh", label_mesh, image=image, **meshing)
-            surface = self.meshes[name]["surface"]
+            meshing = {"image": image, "labels": list(map(str, numbers)), "lookup": lookup}
+            mesh = graph.add(f"{name}_mesh", label_mesh, **meshing, max_change=max_change)
+            surface = mesh["surface"]
             sphere = graph.add(f"{name}_sphere", sphere_map, surface=surface)["sphere"]
-            fitting = {
-                "surface": surface,
-                "sphere": sphere,
-                "degree": degree,
-                "bandwidth": bandwidth,
-            }
-            self.fits[name] = graph.add(f"{name}_fit", shape_fit, **fitting)
+            fit = graph.add(f"{name}_fit", shape_fit, surface=surface, sphere=sphere, **fitting)
+            self.meshes[name], self.fits[name] = mesh, fit
         fitted = [fit["coefficients"] for fit in self.fits.values()]
         self.summary = graph.add(
             "summary", shape_summary, coefficients=fitted, names=list(self.fits)

@@ -25,6 +25,7 @@ def carry_change(
 
     changes.npy holds tangent vectors at the template, and changed.npy the template after each.
     """
+    from morphosphere.core.arrays import Floats
     from morphosphere.core.errors import InputError
     from morphosphere.io.arrays import read_array, write_array
     from morphosphere.io.files import naming
@@ -35,18 +36,16 @@ def carry_change(
     shape = read_array(before).shape
     with naming(before):
         space = named_manifold(manifold, shape[1:], 1.0)
-    points = []
-    for path, wanted in [
-        (before, shape),
-        (after, shape),
-        *([(template, shape[1:])] if template else []),
-    ]:
+
+    def read(path: Path, wanted: tuple[int, ...]) -> Floats:
         with naming(path):
             if (array := read_array(path)).shape != wanted:
                 raise InputError(f"has shape {array.shape}, where {wanted} is needed.")
-            points.append(space.checked(array))
-    target = points[2] if template else usable(frechet_mean(space, points[0])).point
-    changes = carry_change(space, points[0], points[1], target, rungs)
+            return space.checked(array)
+
+    first, last = read(before, shape), read(after, shape)
+    target = read(template, shape[1:]) if template else usable(frechet_mean(space, first)).point
+    changes = carry_change(space, first, last, target, rungs)
     return Carried(
         write_array(out_dir / "template.npy", target),
         write_array(out_dir / "changes.npy", changes),

@@ -53,16 +53,9 @@ class Findings:
             tables["visits"] = self._visits(traced)
         header = list(self._cluster(0, everywhere[:1]))
         header = [n for n in _LEADING if n in header] + [n for n in header if n not in _LEADING]
-        return {
-            "peaks": write_table(
-                out_dir / "peaks.tsv", header, ([row[n] for n in header] for row in peaks)
-            ),
-            **{
-                name: write_records(out_dir / f"{name}.tsv", rows)
-                for name, rows in tables.items()
-                if rows
-            },
-        }
+        files = {n: write_records(out_dir / f"{n}.tsv", rows) for n, rows in tables.items() if rows}
+        cells = ([row[name] for name in header] for row in peaks)
+        return files | {"peaks": write_table(out_dir / "peaks.tsv", header, cells)}
 
     def _peak(self, members: Integers) -> int:
         return int(members[np.abs(self._statistic[members]).argmax()])
@@ -98,16 +91,11 @@ class Findings:
             total = (sizes := space.domain.sizes[members]).sum()
             if total > 0 and self._maps["tested"][members].any():
                 up, down = (sizes[self._signs[members] == sign].sum() / total for sign in (1, -1))
-                row = {
-                    "name": name,
-                    space.measure: total,
-                    "share_positive": up,
-                    "share_negative": down,
-                }
+                row = {"name": name, space.measure: total}
+                row |= {"share_positive": up, "share_negative": down}
                 peak = self._at(self._peak(members))
-                rows.append(
-                    row | {n: peak[n] for n in _LEADING if n in peak} | peak | {"hemi": hemi}
-                )
+                row |= {n: peak[n] for n in _LEADING if n in peak} | peak
+                rows.append(row | {"hemi": hemi})
         return rows
 
     def _mean(self, values: Floats, members: Integers) -> Floats:
@@ -173,11 +161,8 @@ class Findings:
             name + VARIABLE_ENDING if name == "cluster" else name: values[index]
             for name, values in self._study.design.values.items()
         }
-        return (
-            {"participant_id": scan.visit.person, "session_id": scan.visit.session or None}
-            | variables
-            | {"cluster": number}
-        )
+        who = {"participant_id": scan.visit.person, "session_id": scan.visit.session or None}
+        return who | variables | {"cluster": number}
 
 
 def _fit(matrix: Floats, values: Floats) -> Floats:

@@ -21,7 +21,7 @@ from morphosphere.studies.glm.results import VARIABLE_ENDING
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
 _SIDES = {"L": "left ", "R": "right "}
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN, _GAP = (5**0.5 - 1) / 2, (np.nan, np.nan)
 _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _OVER_POINTS = {"zorder": 3, "path_effects": [withStroke(linewidth=3.5, foreground="white")]}
 
@@ -50,9 +50,8 @@ class ClusterPlotter:
                     x = own[across].astype(float)
                     axes.plot(*_curve(x, y, own.get("cluster_fitted")), **style, **_OVER_POINTS)
                 else:
-                    x = self._places(axes, own, across) + 0.3 * (
-                        np.arange(len(y)) * _GOLDEN % 1 - 0.5
-                    )
+                    jitter = np.arange(len(y)) * _GOLDEN % 1 - 0.5
+                    x = self._places(axes, own, across) + 0.3 * jitter
                     means = y.groupby(x.round()).mean()
                     axes.hlines(means, means.index - 0.25, means.index + 0.25, **style)
                 axes.plot(x, y, "o", markersize=4, alpha=0.6, label=level, **style)
@@ -67,10 +66,8 @@ class ClusterPlotter:
             return bool(rows.groupby("participant_id")[name].nunique().max() > 1)
 
         everyone = _frame(table, "visit_time")
-        clocks = (
-            n for n in [*self._summary["TestedVariables"], "visit_time"] if changes(everyone, n)
-        )
-        clock = next(clocks, "session_id")
+        clocks = [*self._summary["TestedVariables"], "visit_time"]
+        clock = next((name for name in clocks if changes(everyone, name)), "session_id")
         by = next((name for name in self._factors if not changes(everyone, name)), None)
 
         def draw(axes: Any, rows: Any) -> None:
@@ -78,23 +75,12 @@ class ClusterPlotter:
             x = rows[clock].astype(float) if is_number else self._places(axes, rows, clock)
             if clock == "visit_time" and self._summary.get("TimeInYears"):
                 x -= x.groupby(rows["participant_id"]).transform("min")
-            rows = rows.assign(x=x, y=rows["cluster_value"].astype(float)).sort_values(
-                "x", kind="stable"
-            )
+            rows = rows.assign(x=x, y=rows["cluster_value"].astype(float))
             for colour, (level, own) in enumerate(self._split(rows, by)):
                 # One line with a gap after each person is drawn far sooner than thousands.
-                lines = [
-                    np.vstack([one[["x", "y"]], [np.nan] * 2])
-                    for _, one in own.groupby("participant_id")
-                ]
-                axes.plot(
-                    *np.vstack(lines).T,
-                    ".-",
-                    linewidth=0.8,
-                    alpha=0.6,
-                    color=f"C{colour}",
-                    label=level,
-                )
+                people = own.sort_values("x", kind="stable").groupby("participant_id")
+                line = np.vstack([np.vstack([one[["x", "y"]], _GAP]) for _, one in people])
+                axes.plot(*line.T, ".-", linewidth=0.8, alpha=0.6, color=f"C{colour}", label=level)
             axes.set_xlabel(self._axis_name(clock))
 
         return self._figure(everyone, path, legend, by, draw)
@@ -103,17 +89,15 @@ class ClusterPlotter:
         time = self._summary["Time"]
         if column in (ELAPSED, "visit_time") and self._summary.get("TimeInYears"):
             return "years since the first visit"
-        names = {"visit_time": time or "session", "session_id": "session"}
-        return (names | ({ELAPSED: f"{time} since the first visit"} if time else {})).get(
-            column, column
-        )
+        if column == ELAPSED and time:
+            return f"{time} since the first visit"
+        return {"visit_time": time or "session", "session_id": "session"}.get(column, column)
 
     def _split(self, rows: Any, by: str | None) -> list[tuple[str, Any]]:
         if not by:
             return [("", rows)]
-        return [
-            (level, rows[self._numbers(rows, by) == k]) for k, level in enumerate(self._levels[by])
-        ]
+        numbers = self._numbers(rows, by)
+        return [(level, rows[numbers == k]) for k, level in enumerate(self._levels[by])]
 
     def _numbers(self, rows: Any, factor: str) -> Any:
         """Each row's level, from 0. Tables guard text that a spreadsheet would run with a quote."""

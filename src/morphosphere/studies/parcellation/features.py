@@ -90,9 +90,8 @@ def _require_usual(model: SurfaceModel, files: Mapping[str, Path], features: Flo
         usual_mean, usual_spread = network.means[column], network.deviations[column]
         # A map that is constant over each hemisphere, such as age, has no spread to compare.
         is_scaled = not usual_spread / _MOST_SCALING < spread < usual_spread * _MOST_SCALING
-        if (is_scaled and spread > 1e-5 * abs(mean)) or abs(
-            mean - usual_mean
-        ) > _MOST_SHIFT * usual_spread:
+        is_shifted = abs(mean - usual_mean) > _MOST_SHIFT * usual_spread
+        if (is_scaled and spread > 1e-5 * abs(mean)) or is_shifted:
             raise InputError(
                 f"{path} is unlike the model's feature {name}: its values are {mean:.3g} ± "
                 f"{spread:.3g}, where training had {usual_mean:.3g} ± {usual_spread:.3g}. "

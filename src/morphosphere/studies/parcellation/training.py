@@ -21,15 +21,8 @@ def train_model(
 ) -> tuple[SurfaceModel, Training]:
     """Goes on from a checkpoint in ``work`` only if data, settings and code are the same."""
     examples, validation = cohort.part("train"), cohort.part("validation")
-    data = [
-        [
-            hashlib.sha256(array.tobytes()).hexdigest()
-            for example in part
-            for array in example
-            if array is not None
-        ]
-        for part in (examples, validation)
-    ]
+    arrays = [[a for one in part for a in one if a is not None] for part in (examples, validation)]
+    data = [[hashlib.sha256(array.tobytes()).hexdigest() for array in part] for part in arrays]
     code = code_digest("morphosphere.parcellation.training")
     coordinates = coordinate_columns(cohort.definition.features)
     kept = Kept(work, "checkpoint", [data, cohort.class_count, coordinates, asdict(settings), code])

@@ -75,27 +75,15 @@ def read_chains(path: Path, landmarks: Sequence[str], levels: Sequence[str] | No
     if len(kept := np.flatnonzero(~wrong.any(axis=1))) < len(visits) / 2:
         raise InputError("most scans have an impossible joint. Check the order of the landmarks.")
     local = (points - poses[..., None, :3, 3]) @ poses[..., :3, :3]
-    used = {
-        "level",
-        *ID_COLUMNS,
-        *SESSION_COLUMNS,
-        *_SCAN_COLUMNS,
-        *(name.casefold() for name in names),
-    }
+    used = {"level", *ID_COLUMNS, *SESSION_COLUMNS, *_SCAN_COLUMNS, *map(str.casefold, names)}
     columns = {
         name: np.array(own)[rows[kept]]
         for name, own in table.columns.items()
         if name.casefold() not in used
     }
     cells = {name: own[:, 0].tolist() for name, own in columns.items() if (own == own[:, :1]).all()}
-    return Chains(
-        levels,
-        [visits[scan] for scan in kept],
-        joints[kept],
-        local[kept].mean(axis=0),
-        cells,
-        left_out,
-    )
+    visits = [visits[scan] for scan in kept]
+    return Chains(levels, visits, joints[kept], local[kept].mean(axis=0), cells, left_out)
 
 
 def _rows_by_scan(
@@ -111,11 +99,8 @@ def _rows_by_scan(
         own = scans.setdefault(visit, {})
         if level and complete[row] and (first := own.setdefault(level.upper(), row)) != row:
             for name in names:
-                agreed(
-                    f"{level} of {visit}",
-                    name,
-                    [Cell(table[name][r], table.places[r]) for r in (first, row)],
-                )
+                cells = [Cell(table[name][r], table.places[r]) for r in (first, row)]
+                agreed(f"{level} of {visit}", name, cells)
     return dict(sorted(scans.items()))
 
 

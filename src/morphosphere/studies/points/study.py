@@ -11,9 +11,9 @@ from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.io.arrays import read_array
-from morphosphere.io.tables import read_table
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
+from morphosphere.studies.listed_files import read_listed
 from morphosphere.studies.points.sets import Sample, points_named
 
 
@@ -39,17 +39,12 @@ def read_point_study(
     path: Path, manifold: str, length: float, question: Question, covariates: Path | None
 ) -> PointStudy:
     """From a table with an array in ``path`` and, to take one of its rows, ``index``."""
-    table, read = read_table(path, "path"), cache(read_array)
-    indices = table["index"] if table.find("index") else [None] * len(table)
-    places = list(zip(table["path"], indices, strict=True))
+    (table, rows), read = read_listed(path, "path"), cache(read_array)
+    places = [(row.get("path"), row.get("index")) for row in rows]
     names = [f"{file}[{index}]" if file and index else file for file, index in places]
-    listing = listing_of(
-        Table(table.columns | {str(table.find("path")): names}, table.places), ["path"]
-    )
-    study, where = (
-        read_study(listing, question, covariates),
-        dict(zip(names, places, strict=True)),
-    )
+    named = Table(table.columns | {str(table.find("path")): names}, table.places)
+    study = read_study(listing_of(named, ["path"]), question, covariates)
+    where = dict(zip(names, places, strict=True))
     used, points = [str(scan.data[0]) for scan in study.scans], list[Floats]()
     for name in used:
         file, index = where[name]

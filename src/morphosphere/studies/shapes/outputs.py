@@ -101,12 +101,8 @@ class CohortWriter:
                 about = {"scan": specimen.name, "structure": structure}
                 checks = {"distance_mm": member.distance, "rotation_degrees": member.degrees}
                 checks |= {"flip_margin": member.margin, "volume_mm3": volume}
-                members.append(
-                    about
-                    | checks
-                    | {"flags": "; ".join(member.flags) or None, "coefficients": name}
-                    | specimen.ids
-                )
+                texts = {"flags": "; ".join(member.flags) or None, "coefficients": name}
+                members.append(about | checks | texts | specimen.ids)
                 powers = enumerate(power_spectrum(member.aligned), 1)
                 spectra.append(about | {f"power_{degree}": power for degree, power in powers})
         return {
