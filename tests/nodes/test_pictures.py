@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import matplotlib
+import numpy as np
+from PIL import Image
+
+from morphosphere.core.icosphere import icosphere
+from morphosphere.plotting import signed_scale, write_views
+
+
+def _draw(path):
+    ball, scale = icosphere(2), signed_scale(1.0, "$x^$")
+    return write_views(path, ball, scale.colours(ball.vertices[:, 2]), None, scale)
+
+
+def test_the_bar_runs_from_blue_to_red_as_the_surface_does(tmp_path):
+    picture = np.asarray(Image.open(_draw(tmp_path / "ball.png")), int)
+    # The bar is 420 pixels wide, in the middle of the strip under the views.
+    bar = picture[310, 215:625] / 255
+    values = (np.arange(215, 625) + 0.5 - 420) / 210
+    # A pixel may show the neighbouring one of the map's 256 colours.
+    np.testing.assert_allclose(bar, signed_scale(1.0, "").colours(values), atol=0.03)
+    assert bar[0].argmax() == 2
+    assert bar[-1].argmax() == 0
+
+
+def test_a_users_style_changes_no_byte(tmp_path):
+    with matplotlib.rc_context({"font.size": 30, "figure.facecolor": "pink", "text.usetex": True}):
+        styled = _draw(tmp_path / "styled.png")
+    assert styled.read_bytes() == _draw(tmp_path / "plain.png").read_bytes()
+
+
+def test_listing_the_nodes_loads_no_matplotlib():
+    script = (
+        "import sys, morphosphere.plotting.colours, morphosphere.interfaces.nodes as nodes;"
+        "[nodes.node_named(name) for name in nodes.node_names()];"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
