@@ -1,3 +1,5 @@
+from .arrays import read_array as read_array
+from .arrays import write_array as write_array
 from .coefficients import read_coefficients as read_coefficients
 from .coefficients import write_coefficients as write_coefficients
 from .dipy_bases import to_dipy_basis as to_dipy_basis
@@ -7,6 +9,7 @@ from .fsaverage import fsaverage_sphere as fsaverage_sphere
 from .fsaverage import fsaverage_surface as fsaverage_surface
 from .gifti import write_labels as write_labels
 from .gifti import write_map as write_map
+from .gifti import write_mask as write_mask
 from .gifti import write_sphere as write_sphere
 from .gifti import write_surface as write_surface
 from .gradients import read_bids_gradients as read_bids_gradients
@@ -16,10 +19,15 @@ from .images import write_image as write_image
 from .itk import read_affine as read_affine
 from .itk import read_transform as read_transform
 from .itk import write_affine as write_affine
+from .surfaces import hemisphere as hemisphere
 from .surfaces import read_labels as read_labels
 from .surfaces import read_map as read_map
 from .surfaces import read_mask as read_mask
+from .surfaces import read_single_map as read_single_map
 from .surfaces import read_sphere as read_sphere
 from .surfaces import read_surface as read_surface
+from .surfaces import vertex_order as vertex_order
 from .tables import read_table as read_table
+from .tables import write_table as write_table
 from .volumes import read_label_map as read_label_map
+from .vtk import write_vtk as write_vtk

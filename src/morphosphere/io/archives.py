@@ -29,6 +29,7 @@ def open_archive(path: Path, name: str, newest_version: int) -> Iterator[Any]:
 
 
 def hemisphere(path: Path) -> str | None:
+    """L or R, if the archive says."""
     with _opened(path, "an archive") as stored:
         return str(stored.get("hemisphere", "")) or None
 

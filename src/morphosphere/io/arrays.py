@@ -25,6 +25,7 @@ def read_array(path: Path | str) -> Floats:
 
 
 def write_array(path: Path, array: Floats) -> Path:
+    """As a ``.npy`` file in C order, which needs no pickle."""
     np.save(path, np.asarray(array, order="C"), allow_pickle=False)
     return path
 

@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 
 
 def write_coefficients(path: Path, series: Spharm, hemi: str | None = None) -> Path:
+    """Store the unweighted coefficients with their bandwidth, and the side if it is known."""
     np.savez(
         path,
         format=FORMAT,
@@ -25,5 +26,6 @@ def write_coefficients(path: Path, series: Spharm, hemi: str | None = None) -> P
 
 
 def read_coefficients(path: Path | str) -> Spharm:
+    """The series that ``write_coefficients`` stored."""
     with open_archive(Path(path), FORMAT, FORMAT_VERSION) as stored:
         return Spharm(stored["coefficients"], float(stored["bandwidth"]))

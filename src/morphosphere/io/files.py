@@ -56,6 +56,7 @@ def _digest(path: str, stamp: object) -> str:
 
 
 def has_digest(path: Path, digest: str) -> bool:
+    """Whether the file exists and has this checksum."""
     return path.is_file() and file_digest(path) == digest
 
 
@@ -174,10 +175,12 @@ def write_text(path: Path, text: str) -> Path:
 
 
 def json_text(value: object) -> str:
+    """Indented, and ending in a newline. NaN is refused, since JSON has none."""
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
 
 
 def write_json(path: Path, value: object) -> Path:
+    """Write ``json_text`` of a value."""
     return write_text(path, json_text(value))
 
 

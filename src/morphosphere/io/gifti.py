@@ -28,6 +28,7 @@ ORDER = "VertexOrder"
 
 
 def is_gifti(path: Path) -> bool:
+    """By the end of its name alone, compressed or not."""
     return path.name.lower().endswith((".gii", ".gii.gz"))
 
 
@@ -178,6 +179,7 @@ def write_labels(
 def write_mask(
     path: Path, mask: Booleans, hemi: str | None = None, *, order: str | None = None
 ) -> Path:
+    """As a label file, in which key 1 is called included."""
     regions = {1: Region("included", (0.55, 0.7, 0.85, 1.0))}
     return write_labels(path, Labels(mask.astype(np.int32), regions), hemi, order=order)
 

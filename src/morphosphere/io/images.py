@@ -45,6 +45,7 @@ class Header(NamedTuple):
 
 
 def is_volume(path: Path) -> bool:
+    """By the end of its name alone."""
     return path.name.lower().endswith(_SUFFIXES)
 
 

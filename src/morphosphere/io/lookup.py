@@ -88,6 +88,7 @@ def lookup_beside(
 
 
 def is_number(label: str) -> bool:
+    """Whether a label is given by its number, and not by name."""
     return bool(_NUMBER.fullmatch(label.strip()))
 
 

@@ -63,6 +63,7 @@ def number_rows(
 
 
 def as_matrix(rows: list[list[float]]) -> Floats:
+    """Refuses rows of different lengths. The message follows a file's name."""
     if len(lengths := sorted(set(map(len, rows)))) > 1:
         raise InputError(f"has rows of {lengths[0]} and of {lengths[-1]} numbers.")
     return np.array(rows)

@@ -37,4 +37,5 @@ def read_response(path: Path | str, b: float, shells: Sequence[float] = ()) -> F
 
 
 def write_response(path: Path, response: Floats, b: float) -> Path:
+    """One shell's row, with every digit, under a comment that gives its b-value."""
     return write_text(path, f"# Shells: {b:.0f}\n{' '.join(map(repr, response.tolist()))}\n")

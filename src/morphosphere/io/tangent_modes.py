@@ -23,6 +23,7 @@ class VoxelModes(NamedTuple):
 
 
 def write_modes(path: Path, kind: str, region: Volume, mean: Floats, modes: Floats) -> Path:
+    """Store a mean and modes for each voxel of the mask ``region``, as in ``VoxelModes``."""
     np.savez(
         path,
         format=FORMAT,
@@ -37,6 +38,7 @@ def write_modes(path: Path, kind: str, region: Volume, mean: Floats, modes: Floa
 
 
 def read_modes(path: Path) -> VoxelModes:
+    """What ``write_modes`` stored."""
     with open_archive(path, FORMAT, FORMAT_VERSION) as stored:
         region = Volume(stored["mask"], stored["affine"])
         return VoxelModes(str(stored["kind"]), region, stored["mean"], stored["modes"])

@@ -33,6 +33,7 @@ class StoredTemplate:
 
 
 def write_template(path: Path, template: StoredTemplate, hemi: str) -> Path:
+    """Store the surfaces, which share one set of faces, and whichever maps it has."""
     arrays: dict[str, Any] = {n: getattr(template, n).vertices for n in ("sphere", *_SURFACES)}
     arrays |= {n: getattr(template, n) for n in _MAPS if getattr(template, n) is not None}
     arrays |= {"format": FORMAT, "format_version": FORMAT_VERSION, "hemisphere": hemi}

@@ -51,10 +51,12 @@ class Layout(NamedTuple):
 
     @property
     def n_bytes(self) -> int:
+        """Of the values alone, unpacked."""
         return math.prod(self.shape) * self.dtype.itemsize
 
 
 def read_layout(path: Path) -> Layout:
+    """Raises ValueError for a damaged header, which ``reading`` puts into words."""
     try:
         layout = _layout(path)
     except HeaderDataError as error:
@@ -65,6 +67,7 @@ def read_layout(path: Path) -> Layout:
 
 
 def first_bytes(path: Path, count: int) -> bytes:
+    """Up to ``count`` bytes, after unpacking if the file is compressed."""
     with gzip.GzipFile(path) if _is_packed(path) else path.open("rb") as file:
         return file.read(count)
 

@@ -63,6 +63,7 @@ def interpret(
 
 
 def is_number(cell: str) -> bool:
+    """With a decimal point or a decimal comma."""
     return bool(_NUMBER.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
 
 
@@ -131,6 +132,7 @@ def numbers(name: str, cells: Sequence[str | None], places: Sequence[str]) -> Fl
 
 
 def is_date(cell: str) -> bool:
+    """Whether the cell begins as a date does."""
     return bool(_ANY_DATE.match(cell))
 
 

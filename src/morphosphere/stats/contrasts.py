@@ -50,7 +50,7 @@ _BY_SIGN = (
 )
 
 
-class Asked(NamedTuple):
+class AskedContrast(NamedTuple):
     """``terms`` are those that are tested, and ``modifiers`` interact with them but are not.
 
     ``meanings`` says what a positive effect is, and what a negative one is.
@@ -70,7 +70,7 @@ def split_name(contrast: str) -> tuple[str | None, str]:
     return (named[1], named[2].strip()) if named else (None, contrast.strip())
 
 
-def read_contrast(contrast: str, columns: Columns) -> Asked:
+def read_contrast(contrast: str, columns: Columns) -> AskedContrast:
     """Several rows, split by commas or semicolons, are tested together by F."""
     name, text = split_name(contrast.replace("\N{MINUS SIGN}", "-"))
     if name and name.casefold() in map(str.casefold, columns.variables(columns.parts)):
@@ -83,13 +83,13 @@ def read_contrast(contrast: str, columns: Columns) -> Asked:
     if len(weights) > 1:
         meaning = f"any of {some_of(_tests(weights, columns))} differs from zero"
         tested = weights.argmax(axis=1).tolist() if plain else weights
-        return Asked(tested, text, name, [meaning, meaning], *rest)
+        return AskedContrast(tested, text, name, [meaning, meaning], *rest)
     if not plain:
         meanings = [f"{text} is {words.above} zero" for words in _BY_SIGN]
-        return Asked(weights, text, name, meanings, *rest)
+        return AskedContrast(weights, text, name, meanings, *rest)
     label = columns.names[used[0]]
     meanings = [_meaning(terms[0], label, columns, words) for words in _BY_SIGN]
-    return Asked(used[0], label, name, meanings, *rest)
+    return AskedContrast(used[0], label, name, meanings, *rest)
 
 
 def _rows(text: str, columns: Columns) -> Floats:

@@ -11,6 +11,8 @@ from morphosphere.stats.people import Visit
 
 
 class Cell(NamedTuple):
+    """A value as text, None if it is missing, and its file and line for messages."""
+
     text: str | None
     place: str
 
@@ -76,5 +78,6 @@ def agreed(person: str, name: str, cells: Sequence[Cell]) -> Cell:
 
 
 def unknown_column(name: str, tables: Iterable[Table]) -> InputError:
+    """The error for a name that none of the tables has; it lists those that they do."""
     names = dict.fromkeys(column for table in tables for column in table.columns)
     return InputError(f"there is no column {name!r}. There are: {some_of(names, 30)}.")

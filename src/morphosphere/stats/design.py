@@ -11,7 +11,7 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.stats.columns import Factor, interpret, is_number, level_key
-from morphosphere.stats.contrasts import Asked, Columns, read_contrast
+from morphosphere.stats.contrasts import AskedContrast, Columns, read_contrast
 from morphosphere.stats.formula import AS_FACTOR, Parsed, parse_formula, term_factors
 from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.noise import is_head_size, is_noise, person_means
@@ -195,7 +195,11 @@ def _read(
 
 
 def _centred(
-    coding: _Coding, matrix: Floats, asked: Asked, involved: list[str], origins: Mapping[str, float]
+    coding: _Coding,
+    matrix: Floats,
+    asked: AskedContrast,
+    involved: list[str],
+    origins: Mapping[str, float],
 ) -> tuple[Floats, dict[str, tuple[float, bool]]]:
     """Centre the covariates whose origin matters to the contrast, where that keeps the model.
 
@@ -233,7 +237,9 @@ def _same(first: Floats, second: Floats) -> bool:
     return bool((gaps <= 1e-6 * np.linalg.norm(second, axis=0)).all())
 
 
-def _where(asked: Asked, columns: Columns, centres: Mapping[str, tuple[float, bool]]) -> str:
+def _where(
+    asked: AskedContrast, columns: Columns, centres: Mapping[str, tuple[float, bool]]
+) -> str:
     """The values of the other variables at which the effect is measured, if they matter."""
     others = columns.variables(columns.parts) if () in asked.terms else asked.modifiers
     tested = {part for term in asked.terms for part in term} - set(asked.modifiers)
@@ -277,6 +283,7 @@ def plotted_variables(involved: Sequence[str], factors: Collection[str]) -> list
 
 
 def check_rank(matrix: Floats, columns: list[str]) -> None:
+    """Refuse a design with too few rows, or with collinear columns, which it names."""
     rows, width = matrix.shape
     if rows <= width:
         raise InputError(
@@ -294,6 +301,7 @@ def check_rank(matrix: Floats, columns: list[str]) -> None:
 
 
 def read_variable(table: Table, name: str, as_factor: bool) -> Floats | Factor:
+    """A column as numbers or as a factor. Refuses a missing value, and a constant column."""
     cells, places = table[name], table.places_of(name)
     if None in cells:
         raise InputError(f"{places[cells.index(None)]}, column {name}: the value is missing.")

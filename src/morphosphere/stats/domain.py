@@ -34,6 +34,7 @@ class Domain:
         return cls(forward + forward.T, np.full(count, float(voxel_volume)), 0.5)
 
     def part(self, selected: Booleans) -> "Domain":
+        """Only the selected elements, with the links among them."""
         neighbours = self.neighbours[selected][:, selected]
         return Domain(neighbours, self.sizes[selected], self.extent_power)
 

@@ -18,6 +18,8 @@ _LARGEST_ROOT = 100.0
 
 
 class Interval(NamedTuple):
+    """An estimate at each element, and its confidence limits."""
+
     estimate: Floats
     low: Floats
     high: Floats

@@ -30,6 +30,7 @@ class Parsed(NamedTuple):
 
     @property
     def variables(self) -> list[str]:
+        """The columns that the formula reads, each once, in order of first use."""
         return list(dict.fromkeys(name for own in self.factors.values() for name in own))
 
 

@@ -85,6 +85,7 @@ class Sandwich:
 
     @classmethod
     def of(cls, hypothesis: Hypothesis, starts: Integers) -> "Sandwich":
+        """For rows sorted by person, where ``starts`` has each one's first row and then the end."""
         weights, sizes = np.empty_like(hypothesis.tested), np.diff(starts)
         for size in np.unique(sizes):
             rows = starts[:-1][sizes == size, None] + np.arange(size)

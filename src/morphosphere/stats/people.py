@@ -31,6 +31,7 @@ def bare_id(text: str, prefix: str = "sub-") -> str:
 
 
 def first_column(table: Table, names: Iterable[str]) -> str | None:
+    """The table's spelling of the first of these names that it has, if any."""
     return next(filter(None, map(table.find, names)), None)
 
 

@@ -35,6 +35,7 @@ class Reference:
         return cls(size, denominator, 1.0 if size == 1 else denominator / (freedom * size))
 
     def f(self, roots: Floats) -> Floats:
+        """The F statistic, from roots of the Wald statistic."""
         return self.scale * roots**2
 
     def p(self, roots: Floats) -> Floats:
