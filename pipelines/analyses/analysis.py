@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
-from morphosphere.pipelines.analyses.model import Model
+from morphosphere.io.digests import code_digest
 from morphosphere.pipelines.analyses.quality import Quality
 from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, OPTIONS
 from morphosphere.pipelines.options.declaration import Choice, Measure
 from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import Status
+
+if TYPE_CHECKING:
+    from morphosphere.pipelines.analyses.model import Model
 
 _COMMON_CHOICES = (
     Choice("Release", "Release of morphosphere", "one release"),
@@ -59,13 +62,23 @@ class Analysis(Generic[OwnOptions, Inputs]):
     plan: Callable[[str, str, OwnOptions], Plan[OwnOptions, Inputs]]
     job: Callable[[Inputs, OwnOptions], Job]
     quality: Quality
-    model: type[Model[OwnOptions]]
     scan_use: Callable[[Inputs, OwnOptions], Use]
     model_size: Callable[[Inputs, OwnOptions], ModelSize]
     query: str = "t1w"
     own_choices: tuple[Choice, ...] = ()
     scene: Callable[[Path, Status], dict[str, Any]] | None = None
     as_processed: Callable[[OwnOptions, list[Status]], OwnOptions] = lambda options, _: options
+
+    @property
+    def model(self) -> "type[Model[OwnOptions]]":
+        """The ``MODEL`` of its model.py, whose statistics the participant level need not load."""
+        found: type[Model[OwnOptions]] = import_module(f"{__package__}.{self.name}.model").MODEL
+        return found
+
+    @property
+    def code(self) -> str:
+        """A checksum of all that it runs at the participant level."""
+        return code_digest(f"{__package__}.{self.name}.analysis")
 
     @property
     def measures(self) -> dict[str, Measure]:

@@ -15,23 +15,23 @@ from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, bare_id, first_column, visit_of
 
 MAX_LIST_BYTES = 20_000_000
-_IDS = (*ID_COLUMNS, "id", "scan", "participants", "subjects")
+_IDS = (*ID_COLUMNS, "id")
 _COLUMNS = {
     "id": _IDS,
     "session": SESSION_COLUMNS,
-    "analysis": ("analysis", "analyses"),
-    "reason": ("reason", "reasons", "why", "comment", "comments", "note", "notes", "findings"),
-    "exclude": ("exclude", "excluded"),
+    "analysis": ("analysis",),
+    "reason": ("reason", "reasons", "comment", "comments", "note", "notes", "findings"),
+    "exclude": ("exclude",),
 }
-_YES, _NO = {"yes", "y", "true", "1", "x", "exclude"}, {"no", "n", "false", "0", "include", "keep"}
+_YES, _NO = {"yes", "true", "1", "x"}, {"no", "false", "0"}
 _APPROVALS = {"pass", "passed", "ok", "good", "include", "keep"}
-_VERDICTS = _YES | _NO | _APPROVALS | {"fail", "failed", "check", "bad"}
+_VERDICTS = _YES | _NO | _APPROVALS | {"y", "n", "exclude", "fail", "failed", "check", "bad"}
 # As messages name one analysis of a scan.
 _WITH_ANALYSIS = re.compile(f"(.+)_desc-({'|'.join(ANALYSES)})")
 
 
 class Exclusion(NamedTuple):
-    """Without a session it is for all of a person's scans, and without an analysis for all three.
+    """Without a session it is for all of a person's scans, and without an analysis for all.
 
     ``place`` is the line that asked for it, and ``is_prefixed`` whether its ID began with sub-.
     """
@@ -43,6 +43,7 @@ class Exclusion(NamedTuple):
     is_prefixed: bool
 
     def covers(self, scan: Scan, analysis: str) -> bool:
+        """Whether it leaves this analysis of the scan out."""
         return (
             self.scan.subject == scan.subject
             and self.scan.session in (None, scan.session)
@@ -51,6 +52,7 @@ class Exclusion(NamedTuple):
 
 
 def read_exclusion_file(path: Path) -> list[Exclusion]:
+    """It is a table if a cell names a column of IDs, and otherwise a list."""
     with reading(path, "a list or table in UTF-8", text=True):
         require_size(MAX_LIST_BYTES, path.stat().st_size)
         lines = path.read_text("utf-8-sig").split("\n")

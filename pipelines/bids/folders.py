@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
-from morphosphere.pipelines.store.derivatives import generated_by
+from morphosphere.core.errors import InputError
+from morphosphere.io.files import read_json
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -46,6 +47,7 @@ def names_in(folder: Path) -> dict[str, None]:
 
 
 def child(folder: Path, name: str) -> Path | None:
+    """The entry of this name, if the folder's listing has one."""
     return folder / name if name in names_in(folder) else None
 
 
@@ -55,6 +57,7 @@ def probed(folder: Path, name: str) -> Path | None:
 
 
 def files_ending(folder: Path, *endings: str) -> list[Path]:
+    """The paths of ``names_ending``."""
     return [folder / name for name in names_ending(folder, *endings)]
 
 
@@ -64,6 +67,7 @@ def names_ending(folder: Path, *endings: str) -> list[str]:
 
 
 def sessions_in(folder: Path) -> list[Path]:
+    """Its ``ses-`` folders, in order."""
     return [folder / name for name in names_in(folder) if name.startswith("ses-")]
 
 
@@ -82,8 +86,23 @@ def data_folders(root: Path, subject: str, datatype: str) -> list[Path]:
     return [found for folder in (own, *sessions_in(own)) if (found := child(folder, datatype))]
 
 
+def generated_by(folder: Path) -> str | None:
+    """The name and version of the program that made a derivative dataset."""
+    try:
+        maker = read_json(folder / "dataset_description.json")["GeneratedBy"][0]
+        return f"{maker['Name']} {maker.get('Version', '')}".strip()
+    except (InputError, LookupError, TypeError):
+        return None
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether its description says that morphosphere made it."""
+    return (generated_by(folder) or "").partition(" ")[0] == "morphosphere"
+
+
 @remembered
 def program_of(root: Path) -> str:
+    """What made a folder of derivatives; if it does not say, the folder's name."""
     return generated_by(root) or f"the folder {root.name}"
 
 

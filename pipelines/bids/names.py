@@ -57,4 +57,5 @@ def as_label(text: str) -> str:
 
 
 def sidecar_of(path: Path) -> Path:
+    """The JSON file beside it, named without any of its extensions."""
     return path.with_name(path.name.split(".")[0] + ".json")

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.bids.folders import names_in
+from morphosphere.pipelines.bids.folders import is_ours, names_in
 from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.store.derivatives import is_ours
 
 # A subject's own spaces, as against a template's.
 OWN_SPACES = (None, "T1w", "T2w", "orig", "anat", "ACPC", "fsnative", "individual", "scanner")
@@ -19,6 +18,7 @@ def source_roots(options: Options) -> list[Path]:
 
 
 def nested_roots(given: list[Path], options: Options) -> list[Path]:
+    """With the usual folders inside each, once each, and without our own outputs."""
     for path in given:
         if not path.is_dir():
             raise InputError(f"{path} is not a folder.")

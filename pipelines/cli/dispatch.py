@@ -78,6 +78,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def run_app(words: Sequence[str]) -> int:
+    """Run the participant or the group level. Returns the exit status."""
     options = parse_options(words)
     if options.level == "participant":
         from morphosphere.pipelines.run.participant import run_participants

@@ -18,6 +18,7 @@ from morphosphere.pipelines.store.derivatives import Unit
 
 
 def run_group_level(options: Options) -> int:
+    """Fit the models if the cohort is as complete as was asked. Returns the exit status."""
     if options.require_complete and options.allow_incomplete:
         raise InputError("--allow-incomplete and --require-complete contradict each other.")
     if options.require_complete:

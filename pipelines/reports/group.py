@@ -125,6 +125,7 @@ def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterat
 
 
 def report_path(unit: Unit) -> Path:
+    """A model's page lies at the top of the output folder."""
     return unit.out_dir / f"group_{unit.label}.html"
 
 

@@ -29,6 +29,7 @@ _HEAD_BYTES = 1000
 
 
 def published(unit: Unit, status: Status) -> dict[str, Any]:
+    """A unit's figures by their ``desc``, its steps, and the drawing of its graph."""
     figures: dict[str, list[Picture]] = {}
     paths = [PurePosixPath(name) for name in status["Files"] if "_figure." in name]
     finer = {path.stem: str(path) for path in paths if path.parent.name == PRINT}
@@ -48,6 +49,7 @@ def stamp_of(path: Path, module: str, content: object) -> str:
 
 
 def has_stamp(path: Path, stamp: str) -> bool:
+    """Whether the page exists, and was written with this ``stamp_of``."""
     if not path.is_file():
         return False
     with path.open("rb") as page:
@@ -55,6 +57,7 @@ def has_stamp(path: Path, stamp: str) -> bool:
 
 
 def render_page(path: Path, template: str, **context: Any) -> Path:
+    """Write a page beside the dataset's description, whose name it takes."""
     page = _environment().get_template(template)
     return write_text(path, page.render(dataset=_dataset_name(path), **context))
 

@@ -41,6 +41,7 @@ class Row:
     outliers: dict[Column, float] = field(default_factory=dict)
 
     def measure(self, readings: Iterable[Reading]) -> None:
+        """Of several values for one column, keep the worst or else the mean."""
         found: dict[Column, list[float]] = {}
         for column, value in readings:
             if value is not None and np.isfinite(value):
@@ -48,11 +49,13 @@ class Row:
         self.values |= {column: _WORST[column.bad](own) for column, own in found.items()}
 
     def flag(self, findings: Iterable[str]) -> None:
+        """Add reasons to look at the scan."""
         self.findings += findings
         if self.findings and self.verdict == "ok":
             self.verdict = "check"
 
     def urgency(self) -> tuple[int, float, int, str]:
+        """Sorts by verdict, then by the furthest outlier, then by the number of findings."""
         largest = max(map(abs, self.outliers.values()), default=0)
         return VERDICTS.index(self.verdict), -largest, -len(self.findings), self.scan.label
 
@@ -94,6 +97,7 @@ class ScanTable:
         self.rows = sorted(rows, key=Row.urgency)
 
     def write(self, path: Path) -> Path:
+        """As a TSV, with a row for each scan and a column for each measurement."""
         header = ["participant_id", "session_id", "analysis", "status", "findings"]
         cells = (
             [
@@ -108,6 +112,7 @@ class ScanTable:
         return write_table(path, header + [column.name for column in self.medians], cells)
 
     def counts(self) -> dict[str, int]:
+        """How many scans have each verdict that occurs, worst first."""
         verdicts = [row.verdict for row in self.rows]
         return {verdict: verdicts.count(verdict) for verdict in VERDICTS if verdict in verdicts}
 
@@ -144,6 +149,7 @@ class ScanTable:
 
 
 def scan_ids(scan: Scan) -> tuple[str, str | None]:
+    """Its cells of participant_id and session_id."""
     return f"sub-{scan.subject}", scan.session and f"ses-{scan.session}"
 
 

@@ -23,6 +23,7 @@ _ANY_NOTICE = re.compile(r'<p class="failure">This \w+ is out of date: .*?</p>')
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """The command ``qc``."""
     parser.add_argument("out_dir", type=Path, metavar="OUT_DIR", help="Folder of derivatives.")
     out_dir = parser.parse_args(words).out_dir.absolute()
     if not scan_units(out_dir):

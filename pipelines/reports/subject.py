@@ -18,7 +18,8 @@ def write_subject_report(out_dir: Path, subject: str) -> Path:
     path = out_dir / f"sub-{subject}.html"
     units = sorted(scan_units(out_dir, subject), key=lambda unit: ANALYSES.index(unit.analysis))
     statuses = {unit: unit.status() for unit in units}
-    stamp = stamp_of(path, __name__, list(statuses.values()))
+    drawn = [(status, analysis_named(unit.analysis).code) for unit, status in statuses.items()]
+    stamp = stamp_of(path, __name__, drawn)
     if has_stamp(path, stamp):
         return path
     scans = [_scan(unit, status) for unit, status in statuses.items()]

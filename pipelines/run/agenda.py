@@ -37,10 +37,12 @@ class Agenda:
 
     @property
     def scans(self) -> list[Candidate]:
+        """Those of every analysis, whether current or pending."""
         return [candidate for plan in self.plans for candidate in plan.scans]
 
     @property
     def scans_by_analysis(self) -> dict[str, list[Scan]]:
+        """Without the analyses that have none."""
         return {plan.analysis: [c.scan for c in plan.scans] for plan in self.plans if plan.scans}
 
     @property
@@ -49,6 +51,7 @@ class Agenda:
         return self.missing | {c.label: " ".join(c.problems) for c in self.pending if c.problems}
 
     def work(self, candidate: Candidate) -> Work:
+        """What a worker needs to process one scan."""
         request = self.settings and stamped(
             [self.settings, repr(candidate)], candidate.deciding_files()
         )
@@ -61,6 +64,7 @@ class Agenda:
 
 
 def make_agenda(options: Options) -> Agenda:
+    """Plan every analysis, and sort its scans into current and pending."""
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
     require_same_dataset(options)
     plans = make_plans(options)
@@ -115,7 +119,8 @@ def _settings(options: Options) -> str | None:
         for value in settings[name] if isinstance(settings[name], list) else [settings[name]]:
             if isinstance(value, Path):
                 files += value.iterdir() if value.is_dir() else [value]
-    return stamped([code_digest(__name__), repr(settings), str(options.bids_dir)], sorted(files))
+    code = [code_digest(__name__), *(analysis_named(name).code for name in ANALYSES)]
+    return stamped([code, repr(settings), str(options.bids_dir)], sorted(files))
 
 
 def _is_current(work: Work, *, keep: bool) -> bool:

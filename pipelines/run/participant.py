@@ -22,6 +22,7 @@ from morphosphere.pipelines.store.staleness import withdraw_vanished
 
 
 def run_participants(options: Options) -> int:
+    """The exit status is 1 if any scan failed."""
     agenda, out_dir = make_agenda(options), options.out_dir
     print_agenda(agenda)
     if options.dry_run:
@@ -87,6 +88,7 @@ def _sweep(agenda: Agenda) -> None:
 
 
 def print_agenda(agenda: Agenda) -> None:
+    """Each analysis's sources, notes and problems, if it has any or was asked for."""
     pending = {candidate.label for candidate in agenda.pending}
     for plan in agenda.plans:
         if plan.scans or plan.unusable or agenda.options.analyses:

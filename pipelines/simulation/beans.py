@@ -19,6 +19,7 @@ _ASEG_AFFINE = np.array([[-1, 0, 0, 28], [0, 0, 1, -20], [0, -1, 0, 14], [0, 0, 
 
 
 def voxel_centres(grid: tuple[int, ...], affine: Floats) -> Floats:
+    """The position of each voxel of the label image, in mm."""
     return np.asarray(apply_affine(affine, np.moveaxis(np.indices(grid), 0, -1)))
 
 

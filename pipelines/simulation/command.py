@@ -18,6 +18,7 @@ _PEOPLE = range(4, 10_001)
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """The command ``simulate``."""
     parser.add_argument("study", choices=_STUDIES, help="Which tutorial's dataset.")
     parser.add_argument("bids_dir", type=Path, metavar="BIDS_DIR", help="A new or empty folder.")
     parser.add_argument("--people", type=int, metavar="N", help="Default: as in the tutorial.")

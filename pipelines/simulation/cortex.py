@@ -48,6 +48,7 @@ class Cortex(NamedTuple):
     lobes: Labels
 
     def thickened(self, change: Floats) -> "Cortex":
+        """With this change of thickness at each vertex, in mm."""
         thickness = np.maximum(self.thickness + change, _THINNEST_MM) * (self.lobes.keys > 0)
         return self._replace(thickness=thickness)
 
@@ -83,6 +84,7 @@ def simulate_cohort(bids_dir: Path, people: int = 12, seed: int = 0) -> list[Per
 
 
 def subjects_dir(bids_dir: Path) -> Path:
+    """Where the simulated FreeSurfer folders go."""
     return bids_dir / "derivatives" / "freesurfer"
 
 
@@ -107,6 +109,7 @@ def smooth_noise(degree: int, channels: int, generator: np.random.Generator) -> 
 
 
 def made_up_cortex(hemi: str, size: float, age: int, generator: np.random.Generator) -> Cortex:
+    """A hemisphere of this size and age, with variation of its own."""
     grid = fsaverage_sphere()
     # Each person's vertices fall on other places of the template, as real ones do.
     sphere = unit(grid.vertices + 0.015 * smooth_noise(5, 3, generator))

@@ -1,5 +1,6 @@
 """Run both levels on a simulated cohort, and check that its three planted effects are found."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run.participant import run_participants
 from morphosphere.pipelines.simulation import beans, cortex, diffusion
 from morphosphere.pipelines.simulation.demo_picture import write_demo_picture
+from morphosphere.pipelines.simulation.people import is_simulation
 from morphosphere.studies.glm.results import ALPHA
 
 _SETTINGS = ("--density", "10k", "--atlas", cortex.ATLAS, "--structures", "hippocampus")
@@ -30,13 +32,15 @@ _PLANTED = (
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """The command ``demo``."""
     parser.add_argument("out_dir", type=Path, metavar="OUT_DIR")
     return run_demo(parser.parse_args(words).out_dir.absolute())
 
 
 def run_demo(out_dir: Path) -> int:
+    """The exit status is 0 only if all three effects are found where they were planted."""
     bids_dir, derivatives = out_dir / "bids", out_dir / "morphosphere"
-    if (picture := out_dir / "demo.png").exists() and not bids_dir.exists():
+    if os.path.lexists(picture := out_dir / "demo.png") and not is_simulation(bids_dir):
         raise InputError(f"{picture} is not the demo's, and would be lost. Choose another folder.")
     print(f"Simulating {bids_dir}, in which patients have:", *_PLANTED, sep="\n  ", flush=True)
     _simulate(bids_dir)

@@ -42,6 +42,7 @@ def simulate_diffusion(bids_dir: Path, people: int = 16, seed: int = 0) -> None:
 def add_diffusion_scans(
     bids_dir: Path, cohort: Sequence[Person], generator: np.random.Generator
 ) -> None:
+    """Write a scan for each person, with the planted patch in the patients'."""
     for person in cohort:
         turn, angle = generator.normal(0, 2, 3), generator.normal(ANGLES[person.group], 1.5)
         folder = bids_dir / "derivatives" / "qsiprep" / person.participant_id

@@ -24,6 +24,7 @@ class Person(NamedTuple):
 
     @property
     def is_patient(self) -> bool:
+        """Patients have the planted effects."""
         return self.group == "patient"
 
 
@@ -33,15 +34,20 @@ def made_up_person(index: int, generator: np.random.Generator) -> Person:
     return Person(f"sub-{index + 1:02}", group, age, "FM"[index // 2 % 2])
 
 
+def is_simulation(bids_dir: Path, name: str = NAME) -> bool:
+    """Whether the folder holds the simulated dataset of this name."""
+    description = bids_dir / "dataset_description.json"
+    return description.exists() and read_json(description).get("Name") == name
+
+
 def start_dataset(bids_dir: Path, name: str = NAME) -> None:
     """Only an empty folder, or an earlier simulation of the same name, is written into."""
-    description = bids_dir / "dataset_description.json"
-    if any(bids_dir.glob("*")) and not (
-        description.exists() and read_json(description).get("Name") == name
-    ):
+    if any(bids_dir.glob("*")) and not is_simulation(bids_dir, name):
         raise InputError(f"{bids_dir} holds other data. Choose a new folder.")
-    write_json(description, {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": "raw"})
+    description = {"Name": name, "BIDSVersion": BIDS_VERSION, "DatasetType": "raw"}
+    write_json(bids_dir / "dataset_description.json", description)
 
 
 def write_participants(bids_dir: Path, people: Iterable[Person]) -> None:
+    """Write participants.tsv, with a column for each field of ``Person``."""
     write_table(bids_dir / "participants.tsv", Person._fields, people)

@@ -45,6 +45,7 @@ class SlurmOptions:
 
 
 def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, SlurmOptions]:
+    """Split the words into the app's options and those for Slurm."""
     parser.usage = "%(prog)s BIDS_DIR OUT_DIR [options of the app] [options for Slurm]"
     parser.epilog = (
         "It takes the app's options too. With --formula, the group level follows.\n"

@@ -42,6 +42,7 @@ def subject_batches(
     most_jobs: int,
     array_size: int,
 ) -> list[Batch]:
+    """Arrays of at most ``array_size`` jobs. Subjects share jobs if there would be too many."""
     by_subject: dict[str, list[Candidate]] = {}
     for scan in scans:
         by_subject.setdefault(scan.scan.subject, []).append(scan)
@@ -68,6 +69,7 @@ def subject_batches(
 def group_batch(
     scans: Sequence[Candidate], options: Options, slurm: SlurmOptions, earlier: Mapping[str, Task]
 ) -> Batch:
+    """The one job that fits every model."""
     by_analysis: dict[str, list[Candidate]] = {}
     for scan in scans:
         if scan.analysis in modelled(options) and not scan.problems:

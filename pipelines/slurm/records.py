@@ -30,6 +30,7 @@ _ENDINGS = {
 
 
 def slurm_folder(out_dir: Path) -> Path:
+    """It holds a folder for each array."""
     return out_dir / "logs" / "slurm"
 
 
@@ -46,14 +47,17 @@ class JobArray:
 
     @property
     def record_file(self) -> Path:
+        """Written before the array is submitted."""
         return self.folder / "job.json"
 
     @property
     def id_file(self) -> Path:
+        """It receives what sbatch prints."""
         return self.folder / "job-id"
 
     @cached_property
     def record(self) -> dict[str, Any]:
+        """Its name, words and limits."""
         return read_json(self.record_file, RECORD_VERSION)
 
     @cached_property
@@ -71,10 +75,12 @@ class Task(NamedTuple):
 
     @property
     def id(self) -> str:
+        """As squeue names it."""
         return f"{self.array.id}_{self.number}"
 
     @property
     def log(self) -> Path:
+        """It exists once the job has begun."""
         return self.array.folder / f"{self.number}.log"
 
     def last_words(self) -> str | None:
@@ -116,6 +122,8 @@ def claimed_tasks(out_dir: Path) -> dict[str, Task]:
 
 
 class Queued(NamedTuple):
+    """``reason`` is Slurm's, for a job that waits."""
+
     is_running: bool
     reason: str
 

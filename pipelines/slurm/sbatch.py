@@ -25,6 +25,7 @@ from morphosphere.pipelines.slurm.launcher import Launcher
 
 
 def settings_digest(options: Options) -> str:
+    """The same for two submissions that would process a scan alike."""
     return digest_of(repr([options.bids_dir, settings_of(options)]))
 
 
@@ -151,6 +152,7 @@ def _host_checks(
 
 
 def largest_array() -> int:
+    """The most jobs that this cluster takes in one array."""
     found = re.findall(
         r"(?:MaxArraySize *= *|max_array_tasks=)(\d+)", records.ask("scontrol", "show", "config")
     )

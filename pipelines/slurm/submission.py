@@ -36,6 +36,7 @@ class Earlier(NamedTuple):
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """Submit, show or write out the jobs. The exit status is 1 if a scan cannot be processed."""
     options, slurm = parse_submission(parser, words)
     sees_slurm = bool(shutil.which("sbatch")) and not slurm.script
     if not (sees_slurm or slurm.script or options.dry_run):

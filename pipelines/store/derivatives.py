@@ -8,7 +8,9 @@ from typing import Unpack
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import json_text, read_json, write_json, write_text
+from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.store.locks import lock_file
 from morphosphere.pipelines.store.locks import locked as locked
 from morphosphere.pipelines.store.status import STATUS_VERSION, Status, is_complete, read_status
@@ -35,19 +37,6 @@ gives its units, sign and sources. prov/ records every step: checksums, paramete
 """
 
 
-def generated_by(folder: Path) -> str | None:
-    """The name and version of the program that made a derivative dataset."""
-    try:
-        maker = read_json(folder / "dataset_description.json")["GeneratedBy"][0]
-        return f"{maker['Name']} {maker.get('Version', '')}".strip()
-    except (InputError, LookupError, TypeError):
-        return None
-
-
-def is_ours(folder: Path) -> bool:
-    return (generated_by(folder) or "").partition(" ")[0] == "morphosphere"
-
-
 def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
     check_apart([bids_dir], out_dir, work_dir)
     signs: tuple[str, ...] = (
@@ -57,7 +46,7 @@ def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
         "sub-*/ses-*/",
         "*/surf/",
     )
-    signs += ("sub-*.html", "qc.html", "qc/cortex.tsv", "qc/subcortex.tsv", "qc/odf.tsv")
+    signs += ("sub-*.html", "qc.html", *(f"qc/{name}.tsv" for name in ANALYSES))
     if is_ours(out_dir) or not any(any(out_dir.glob(sign)) for sign in signs):
         return
     # Our own outputs may have lost their description, but never their provenance too.
@@ -125,8 +114,8 @@ class Unit:
 
     @property
     def analysis(self) -> str:
-        """Of a scan. Every label but the cortex's ends in ``_desc-ANALYSIS``."""
-        return self.label.partition("_desc-")[2] or "cortex"
+        """Of a scan. Every label but the first analysis's ends in ``_desc-ANALYSIS``."""
+        return self.label.partition("_desc-")[2] or ANALYSES[0]
 
     @property
     def is_scan(self) -> bool:

@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
+from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.options.arguments import Parser, full_path
-from morphosphere.pipelines.store.derivatives import is_ours, model_units, scan_units
+from morphosphere.pipelines.store.derivatives import model_units, scan_units
 
 Moves = list[tuple[Path, Path]]
 

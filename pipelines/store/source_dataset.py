@@ -19,9 +19,10 @@ from morphosphere.io.annex import dropped_key
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import read_table
+from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.bids.roots import nested_roots, source_roots
 from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.store.derivatives import is_ours, scan_units
+from morphosphere.pipelines.store.derivatives import scan_units
 from morphosphere.pipelines.store.locations import linked_folders, located
 from morphosphere.pipelines.store.source_files import source_state, sources_below
 from morphosphere.pipelines.store.status import SeenSource

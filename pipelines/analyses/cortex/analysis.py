@@ -4,7 +4,6 @@ from morphosphere.io.surfaces import vertex_count
 from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.cortex.inputs import SurfacePlan
 from morphosphere.pipelines.analyses.cortex.job import cortex_job
-from morphosphere.pipelines.analyses.cortex.model import CortexModel
 from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, CortexOptions
 from morphosphere.pipelines.analyses.cortex.quality import QUALITY
 from morphosphere.pipelines.analyses.cortex.scenes import subject_cortex_scene
@@ -37,7 +36,6 @@ ANALYSIS = Analysis(
     plan=SurfacePlan,
     job=cortex_job,
     quality=QUALITY,
-    model=CortexModel,
     scan_use=_scan_use,
     model_size=lambda scan, options: ModelSize(2 * _GRID_VERTICES[options.density]),
     own_choices=(

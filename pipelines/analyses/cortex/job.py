@@ -34,10 +34,12 @@ def template_files(options: CortexOptions) -> dict[str, Path]:
 
 
 def template_name(file: Path | None) -> str:
+    """What scans record as their template; a study's is known by its checksum."""
     return f"study template {file_digest(file)[:12]}" if file else "fsaverage"
 
 
 def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
+    """One graph for both hemispheres."""
     graph, products, maps = Graph(), [], {}
     templates, model = template_files(options), options.parcellation_model
     for inputs in candidate.hemispheres:

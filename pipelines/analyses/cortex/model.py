@@ -54,6 +54,7 @@ class CortexModel(Model[CortexOptions]):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
+        """On the template that the scans were registered to, with clusters named by an atlas."""
         given = template_files(self.options)
         templates = {hemi: given.get(hemi) for hemi in processing}
         for hemi, choices in processing.items():
@@ -82,6 +83,7 @@ class CortexModel(Model[CortexOptions]):
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
+        """The maps in a surface view."""
         return Review({"scene": group_cortex_scene(stem.parents[2], status)})
 
     def _atlases(self) -> list[str]:
@@ -128,6 +130,7 @@ class RegionModel(CortexModel):
     template = "group.html"
 
     def files(self, scan: Scan) -> list[str]:
+        """Each hemisphere's table of regions, or none if one is missing."""
         found = [
             self.cohort.file(scan, "morph.tsv", hemi=h, seg=self._atlas) for h in self.cohort.parts
         ]
@@ -135,6 +138,7 @@ class RegionModel(CortexModel):
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
+        """Every region's result."""
         return Review(
             {"regions": table_rows(Path(f"{stem}_regions.tsv"), "name")},
             unshown=("Density", "SmoothingFWHM", "SmoothingSurface"),
@@ -143,6 +147,7 @@ class RegionModel(CortexModel):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
+        """Refuses regions that come from different models or sources."""
         if self._atlas == MODEL_ATLAS:
             require_one_model(self.cohort.scans)
         require_one_origin(self.cohort, self._atlas, {str(scan.data[0]) for scan in study.scans})
@@ -153,3 +158,6 @@ class RegionModel(CortexModel):
         self._publish_test(steps, about)
         self._publish(steps.test["regions"], "regions.tsv", about)
         return f"Regions: {column} in {self._atlas}, without smoothing."
+
+
+MODEL = CortexModel

@@ -36,6 +36,7 @@ def parcellation_model(folder: Path, hemi: str) -> ParcellationModel:
 
 
 def parcellation_warnings(status: Status) -> Iterator[str]:
+    """For each hemisphere that does not match the model's template."""
     for hemi, found in _results(status).items():
         if found["failed"]:
             yield (
@@ -45,6 +46,7 @@ def parcellation_warnings(status: Status) -> Iterator[str]:
 
 
 def require_one_model(statuses: Mapping[Scan, Status]) -> None:
+    """Refuse regions from several trained models, whose borders differ."""
     scans: dict[str, dict[str, None]] = {}
     for scan, status in statuses.items():
         for found in _results(status).values():

@@ -5,7 +5,6 @@ import math
 from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.odf.job import diffusion_job
-from morphosphere.pipelines.analyses.odf.model import DiffusionModel
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.quality import QUALITY
 from morphosphere.pipelines.analyses.odf.scans import DiffusionPlan, DiffusionScan
@@ -33,7 +32,6 @@ ANALYSIS = Analysis(
     plan=DiffusionPlan,
     job=diffusion_job,
     quality=QUALITY,
-    model=DiffusionModel,
     scan_use=_scan_use,
     model_size=_model_size,
     query="dwi",

@@ -35,6 +35,7 @@ _TENSOR_MAPS: dict[str, dict[str, Any]] = {
 
 
 def diffusion_job(candidate: DiffusionScan, options: OdfOptions) -> Job:
+    """One graph that fits each of the scan's series."""
     products: list[Product] = []
     graph, maps, names = Graph(), {}, SourceNames(dataset_links(options, [candidate.root]))
     for series in candidate.series:

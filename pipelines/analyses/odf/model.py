@@ -60,9 +60,11 @@ class DiffusionModel(Model[OdfOptions]):
         return status | {"Maps": {"dwi": found[0]}, "Series": found}
 
     def files(self, scan: Scan) -> list[str]:
+        """For each series, the measure and the FA that guides its alignment."""
         return [maps[key]["File"] for maps in self._series(scan) for key in (self.measure, "fa")]
 
     def table(self, scans: list[Scan]) -> Table:
+        """A row for each series, with its own transform if it has one."""
         owners, rows = [scan for scan in scans for _ in self._series(scan)], []
         folder = self.listing.parent.resolve()
         series = (maps for scan in scans for maps in self._series(scan))
@@ -75,6 +77,7 @@ class DiffusionModel(Model[OdfOptions]):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
+        """Also publishes the template, the mean and the fit at both ends of the effect."""
         design, options = study.design, self.options
         kind = self.measure if self.definition.is_vector else "scalar"
         if kind != "scalar" and not (design.involved or self.change):
@@ -119,6 +122,7 @@ class DiffusionModel(Model[OdfOptions]):
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
+        """How well each scan aligned, and how the heads lay."""
         return review_fields(stem)
 
     def _series(self, scan: Scan) -> list[dict[str, MapEntry]]:
@@ -161,3 +165,6 @@ def effect_arguments(design: Design) -> dict[str, Any]:
     if np.ndim(design.tested) == 1:
         return {"names": [design.columns[int(column)] for column in np.ravel(design.tested)]}
     return {"names": [f"row {row + 1} of {design.label}" for row in range(design.tests)]}
+
+
+MODEL = DiffusionModel

@@ -8,7 +8,6 @@ from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.subcortex.anatomy import AnatomyPlan, as_processed
 from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
 from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan, LabelMapPlan
-from morphosphere.pipelines.analyses.subcortex.model import ShapeModel
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.analyses.subcortex.scenes import subject_shapes_scene
@@ -39,7 +38,6 @@ ANALYSIS = Analysis(
     plan=_plan,
     job=subcortex_job,
     quality=QUALITY,
-    model=ShapeModel,
     scan_use=_scan_use,
     model_size=lambda scan, options: ModelSize(3 * 2562 * max(1, len(scan.structures)), 0.2),
     own_choices=(

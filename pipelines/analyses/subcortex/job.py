@@ -31,6 +31,7 @@ _TABLE = {
 
 
 def subcortex_job(candidate: LabelledScan, options: SubcortexOptions) -> Job:
+    """One graph for all structures, which first labels the image if there is a model."""
     scan, graph = candidate.scan, Graph()
     notes: list[str] = []
     structures: Mapping[str, LabelUnion]

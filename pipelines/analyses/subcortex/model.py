@@ -83,6 +83,7 @@ class ShapeModel(Model[SubcortexOptions]):
         return sorted(chosen), []
 
     def table(self, scans: list[Scan]) -> Table:
+        """A row for each structure of each scan."""
         parts = self._structures()
         rows = [
             about | {"path": self._listed(self.cohort.entry(scan, part)["File"])}
@@ -94,6 +95,7 @@ class ShapeModel(Model[SubcortexOptions]):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
+        """Aligns the shapes first; adds the global test and any prediction."""
         tests_the_mean = not (study.design.involved or self.change or self.measure == "asymmetry")
         if tests_the_mean and self.measure in _FROM_THE_MEAN:
             raise InputError(
@@ -146,16 +148,16 @@ class ShapeModel(Model[SubcortexOptions]):
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
+        """Each structure's result, modes and correspondence."""
         return review_shapes(stem, status)
 
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:
         """The target, and the model's other columns as confounds; read as the model reads them."""
-        if study.unit:
+        if study.question.whole_blocks:
             raise InputError(
-                "--predict splits people into folds, so it would learn from their relatives in "
-                f"{study.unit}. Choose one person of each with --participant-label or, if they are "
-                f"not related, add --ignore-columns {study.unit}."
+                "--predict keeps families together, but not the blocks of --whole-blocks. Choose "
+                "one person of each with --participant-label, or name that column family_id."
             )
         design = study.design
         terms = {
@@ -185,3 +187,6 @@ class ShapeModel(Model[SubcortexOptions]):
             for name in names
             for word, side in sides.items()
         }
+
+
+MODEL = ShapeModel

@@ -56,6 +56,7 @@ def spellings(name: str) -> list[str]:
 
 
 def has_numbers(asked: Sequence[str]) -> bool:
+    """Whether any label is asked for by its number, which means nothing without its table."""
     return any(is_number(label) for item in asked for label in item.rpartition("=")[2].split("+"))
 
 
