@@ -83,7 +83,7 @@ def test_its_model_leaves_out_a_faulty_scan_and_verifies(app, study):
 
 
 def test_its_cost_decides_what_slurm_is_asked_for(app, study, tmp_path):
-    said = app("submit", study[0], tmp_path / "out", *MODEL, "--dry-run")
+    said = app("submit", study[0], tmp_path / "out", *MODEL, "--dry-run", PATH="")  # Without Slurm.
     # 10 min + 5 times 600 s; and 300 + 1.5 times 5000 MB, rounded up.
     assert "6 job(s) for 6 subject(s), with 60 min, 8000 MB" in said
     assert "Would submit the group level" in said

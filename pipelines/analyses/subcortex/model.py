@@ -156,8 +156,9 @@ class ShapeModel(Model[SubcortexOptions]):
         """The target, and the model's other columns as confounds; read as the model reads them."""
         if study.question.whole_blocks:
             raise InputError(
-                "--predict keeps families together, but not the blocks of --whole-blocks. Choose "
-                "one person of each with --participant-label, or name that column family_id."
+                "--predict splits people into folds, so it would learn from their relatives in "
+                f"{study.question.blocks}. Name that column family_id in place of --whole-blocks, "
+                "or choose one person of each block with --participant-label."
             )
         design = study.design
         terms = {

@@ -27,7 +27,7 @@ def _in_root(root, subject):
     for folder in data_folders(root, subject, "anat"):
         for path in files_ending(folder, "_glow.shape.gii"):
             entities = parse_name(path.name)[0]
-            yield Candidate(Scan(subject, entities.get("ses", "")), root, path, entities)
+            yield Candidate(Scan(subject, entities.get("ses")), root, path, entities)
 
 
 def _job(candidate, options):
