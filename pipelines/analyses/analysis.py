@@ -50,7 +50,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
     """The ``ANALYSIS`` of analyses/NAME/analysis.py. Its options and measures are in options.py.
 
     ``title`` heads its sections of the reports, which ``subject.html`` in its folder fills and
-    ``scene`` draws a scan for. ``subject`` ends a phrase such as "thickness of the".
+    ``scene`` draws a scan for. ``place`` ends a phrase such as "thickness of the".
     ``plan`` finds its inputs, by the ``query`` of --bids-filter-file, and ``job`` gives one scan's
     graph and products. ``as_processed`` turns the group level's options into those that find the
     finished scans' inputs. ``own_choices`` are those that its jobs record and no option declares.
@@ -58,7 +58,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
 
     name: str
     title: str
-    subject: str
+    place: str
     plan: Callable[[str, str, OwnOptions], Plan[OwnOptions, Inputs]]
     job: Callable[[Inputs, OwnOptions], Job]
     quality: Quality

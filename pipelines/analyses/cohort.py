@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from morphosphere.core.errors import some_of
 from morphosphere.pipelines.analyses.quality import Quality
-from morphosphere.pipelines.bids.names import Scan, first_named
+from morphosphere.pipelines.bids.names import first_named
 from morphosphere.pipelines.store.status import MapEntry, Status
+from morphosphere.stats.people import Visit
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,20 @@ class Cohort:
     analysis: str
     measure: str
     parts: list[str]
-    scans: dict[Scan, Status]
+    scans: dict[Visit, Status]
     left_out: dict[str, str]
     rare_parts: list[str]
     excluded: dict[str, str]
     lacking: list[str] = field(default_factory=list)
-    awaited: list[Scan] = field(default_factory=list)
+    awaited: list[Visit] = field(default_factory=list)
     faults: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def entry(self, scan: Scan, part: str) -> MapEntry:
+    def entry(self, scan: Visit, part: str) -> MapEntry:
         """The file of a scan's part that holds this measure."""
         return self.scans[scan]["Maps"][part][self.measure]
 
-    def file(self, scan: Scan, ending: str, **entities: str) -> str | None:
+    def file(self, scan: Visit, ending: str, **entities: str) -> str | None:
         """Another of a scan's outputs, by the end of its name and some of its entities."""
         return first_named(self.scans[scan]["Files"], ending, **entities)
 

@@ -13,7 +13,7 @@ from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.review import Review
-from morphosphere.pipelines.bids.names import Scan, as_label, file_name
+from morphosphere.pipelines.bids.names import as_label, file_name
 from morphosphere.pipelines.bids.plan import OwnOptions
 from morphosphere.pipelines.options.catalogue import MEASURES_OF
 from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE
@@ -22,6 +22,7 @@ from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import PRINT
 from morphosphere.stats.effects import is_slope
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.graph import Graph, Output
@@ -99,7 +100,7 @@ class Model(ABC, Generic[OwnOptions]):
         return []
 
     @staticmethod
-    def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
+    def narrowed(scan: Visit, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
         """A scan's status with only the maps that pass the filter; None if none does."""
         return status
 
@@ -118,11 +119,11 @@ class Model(ABC, Generic[OwnOptions]):
         """
         return Review()
 
-    def files(self, scan: Scan) -> list[str]:
+    def files(self, scan: Visit) -> list[str]:
         """The participant level's files that are tested, relative to the output dataset."""
         return [self.cohort.entry(scan, part)["File"] for part in self.cohort.parts]
 
-    def table(self, scans: list[Scan]) -> Table:
+    def table(self, scans: list[Visit]) -> Table:
         """The listing for ``glm``, whose paths are relative to it. It follows ``build``."""
         rows = [
             dict(zip(("path", "path_right"), map(self._listed, self.files(s)), strict=False))
@@ -175,10 +176,10 @@ class Model(ABC, Generic[OwnOptions]):
         return f"../../{name}"
 
     @staticmethod
-    def _table(scans: list[Scan], rows: list[dict[str, str]]) -> Table:
+    def _table(scans: list[Visit], rows: list[dict[str, str]]) -> Table:
         """One row for each of the scans, which may repeat; with their IDs in front."""
         columns: dict[str, list[str | None]] = {
-            "participant_id": [f"sub-{s.subject}" for s in scans]
+            "participant_id": [f"sub-{s.person}" for s in scans]
         }
         if any(scan.session for scan in scans):
             columns["session_id"] = [f"ses-{scan.session or 'none'}" for scan in scans]

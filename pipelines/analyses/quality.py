@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Literal, NamedTuple
 
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.status import Status, is_complete
+from morphosphere.stats.people import Visit
 
 
 class Column(NamedTuple):
@@ -36,7 +36,7 @@ class Fault(NamedTuple):
         return not self.parts or any(part in used for part in self.parts)
 
 
-Judge = Callable[[Iterable[tuple[Scan, Status]]], dict[Scan, list[Fault]]]
+Judge = Callable[[Iterable[tuple[Visit, Status]]], dict[Visit, list[Fault]]]
 
 
 class Quality(NamedTuple):

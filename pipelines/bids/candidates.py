@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.registry import label_ending
+from morphosphere.stats.people import Visit
 
 SIDES = {"L": "left", "R": "right"}
 
@@ -20,7 +20,7 @@ class Candidate:
 
     deciding_options: ClassVar[tuple[str, ...]] = ()
 
-    scan: Scan
+    scan: Visit
     root: Path
     origin: Path
     entities: dict[str, str]

@@ -10,9 +10,15 @@ from morphosphere.core.limits import require_size
 from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.registry import ANALYSES
-from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, bare_id, first_column, visit_of
+from morphosphere.stats.people import (
+    ID_COLUMNS,
+    SESSION_COLUMNS,
+    Visit,
+    bare_id,
+    first_column,
+    visit_of,
+)
 
 MAX_LIST_BYTES = 20_000_000
 _IDS = (*ID_COLUMNS, "id")
@@ -36,17 +42,17 @@ class Exclusion(NamedTuple):
     ``place`` is the line that asked for it, and ``is_prefixed`` whether its ID began with sub-.
     """
 
-    scan: Scan
+    scan: Visit
     analysis: str | None
     reason: str
     place: str
     is_prefixed: bool
 
-    def covers(self, scan: Scan, analysis: str) -> bool:
+    def covers(self, scan: Visit, analysis: str) -> bool:
         """Whether it leaves this analysis of the scan out."""
         return (
-            self.scan.subject == scan.subject
-            and self.scan.session in (None, scan.session)
+            self.scan.person == scan.person
+            and self.scan.session in ("", scan.session)
             and self.analysis in (None, analysis)
         )
 
@@ -76,7 +82,7 @@ def _from_line(line: str, place: str) -> list[Exclusion]:
     for word in words:
         if found and word.casefold().startswith("ses-"):
             earlier = found[-1] if found[-1].scan.session else found.pop()
-            found.append(_exclusion(earlier.scan.subject, word, earlier.analysis, reason, place))
+            found.append(_exclusion(earlier.scan.person, word, earlier.analysis, reason, place))
         else:
             found.append(_exclusion(word, None, None, reason, place))
     return found
@@ -135,9 +141,8 @@ def _exclusion(
 ) -> Exclusion:
     if named := _WITH_ANALYSIS.fullmatch(who):
         who, analysis = named[1], analysis or named[2]
-    person, session = visit_of(who, None if (session or "").casefold() == "all" else session)
+    scan = visit_of(who, None if (session or "").casefold() == "all" else session)
     # The apostrophe kept a spreadsheet from running it. Control characters would reach a terminal.
     reason = re.sub(r"^'(?=[-=+@])", "", reason.strip())
     words = "".join(letter if letter.isprintable() else " " for letter in reason).split()
-    scan, is_prefixed = Scan(person, session or None), bare_id(who) != who
-    return Exclusion(scan, analysis, " ".join(words), place, is_prefixed)
+    return Exclusion(scan, analysis, " ".join(words), place, bare_id(who) != who)

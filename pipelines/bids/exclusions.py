@@ -5,32 +5,31 @@ from itertools import pairwise
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.bids.exclusion_files import Exclusion, read_exclusion_file
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.options.common import Options
-from morphosphere.stats.people import near_match
+from morphosphere.stats.people import Visit, near_match
 from morphosphere.studies.design.listing import read_source
 
 _MOST_NAMED = 5
 
 
-def read_exclusions(options: Options, scans: Mapping[str, Iterable[Scan]]) -> list[Exclusion]:
+def read_exclusions(options: Options, scans: Mapping[str, Iterable[Visit]]) -> list[Exclusion]:
     """A slip of the pen would leave a bad scan in the model, so every line must name someone.
 
     ``scans`` are the study's, by analysis.
     """
     if options.exclude is None:
         return []
-    exclusions, units = read_exclusion_file(options.exclude), dict[str, list[tuple[str, Scan]]]()
+    exclusions, units = read_exclusion_file(options.exclude), dict[str, list[tuple[str, Visit]]]()
     for analysis, own in scans.items():
         for scan in own:
-            units.setdefault(scan.subject, []).append((analysis, scan))
+            units.setdefault(scan.person, []).append((analysis, scan))
     for first, second in pairwise(exclusions):
-        _refuse_bare_session(first, second, units.get(first.scan.subject, []))
+        _refuse_bare_session(first, second, units.get(first.scan.person, []))
     people = set(units)
-    if any(exclusion.scan.subject not in people for exclusion in exclusions):
+    if any(exclusion.scan.person not in people for exclusion in exclusions):
         listed = read_source(options.bids_dir / "participants.tsv", is_main=True)
         people |= {visit.person for visit in listed.visits}
-    if unknown := [exclusion for exclusion in exclusions if exclusion.scan.subject not in people]:
+    if unknown := [exclusion for exclusion in exclusions if exclusion.scan.person not in people]:
         named = [_with_near_match(exclusion, people) for exclusion in unknown[:_MOST_NAMED]]
         raise InputError(
             "--exclude names people who are not in this study: "
@@ -38,35 +37,35 @@ def read_exclusions(options: Options, scans: Mapping[str, Iterable[Scan]]) -> li
             "header, put # before a reason."
         )
     for exclusion in exclusions:
-        _require_session(exclusion, units.get(exclusion.scan.subject, []))
+        _require_session(exclusion, units.get(exclusion.scan.person, []))
     return exclusions
 
 
 def excluded_scans(
-    exclusions: Iterable[Exclusion], scans: Iterable[Scan], analysis: str
+    exclusions: Iterable[Exclusion], scans: Iterable[Visit], analysis: str
 ) -> dict[str, str]:
     """The reasons, by the label of each scan that is excluded."""
     by_person: dict[str, list[Exclusion]] = {}
     for exclusion in exclusions:
-        by_person.setdefault(exclusion.scan.subject, []).append(exclusion)
+        by_person.setdefault(exclusion.scan.person, []).append(exclusion)
     reasons = {
-        scan.label: {e.reason for e in by_person.get(scan.subject, ()) if e.covers(scan, analysis)}
+        scan.label: {e.reason for e in by_person.get(scan.person, ()) if e.covers(scan, analysis)}
         for scan in scans
     }
     return {label: "; ".join(sorted(own - {""})) for label, own in reasons.items() if own}
 
 
 def _with_near_match(exclusion: Exclusion, people: set[str]) -> str:
-    near = near_match(exclusion.scan.subject, sorted(people))
+    near = near_match(exclusion.scan.person, sorted(people))
     hint = f"; did you mean sub-{near}?" if near else ""
-    return f"{exclusion.scan.subject[:40]!r} ({exclusion.place}{hint})"
+    return f"{exclusion.scan.person[:40]!r} ({exclusion.place}{hint})"
 
 
 def _refuse_bare_session(
-    first: Exclusion, second: Exclusion, units: list[tuple[str, Scan]]
+    first: Exclusion, second: Exclusion, units: list[tuple[str, Visit]]
 ) -> None:
     """Two words on a line without a header may be two people, or a person and their session."""
-    word = second.scan.subject
+    word = second.scan.person
     is_pair = first.place == second.place and first.scan != second.scan and not first.scan.session
     if is_pair and not second.is_prefixed and word in {scan.session for _, scan in units}:
         raise InputError(
@@ -74,7 +73,7 @@ def _refuse_bare_session(
         )
 
 
-def _require_session(exclusion: Exclusion, units: list[tuple[str, Scan]]) -> None:
+def _require_session(exclusion: Exclusion, units: list[tuple[str, Visit]]) -> None:
     own = [(analysis, scan) for analysis, scan in units if exclusion.analysis in (None, analysis)]
     if not (exclusion.scan.session and (scans := [scan for _, scan in own])):
         return
@@ -82,12 +81,12 @@ def _require_session(exclusion: Exclusion, units: list[tuple[str, Scan]]) -> Non
         sessions = sorted({f"ses-{scan.session}" for scan in scans if scan.session})
         known = f"Their sessions are {some_of(sessions)}." if sessions else "They have no sessions."
         raise InputError(
-            f"{exclusion.place}: sub-{exclusion.scan.subject} has no session "
+            f"{exclusion.place}: sub-{exclusion.scan.person} has no session "
             f"{exclusion.scan.session[:40]!r}. {known}"
         )
     covered = {analysis for analysis, scan in own if scan == exclusion.scan}
     if unsure := sorted({analysis for analysis, scan in own if not scan.session} - covered):
         raise InputError(
-            f"{exclusion.place}: the {unsure[0]} result of sub-{exclusion.scan.subject} names no "
+            f"{exclusion.place}: the {unsure[0]} result of sub-{exclusion.scan.person} names no "
             "session, so it may or may not be meant. Give the analysis, or leave the session out."
         )

@@ -11,8 +11,9 @@ from morphosphere.pipelines.bids.folders import (
     sessions_in,
     subject_folder,
 )
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Inputs
+from morphosphere.stats.people import Visit
 
 # sMRIPrep and fMRIPrep name one reconstruction of several sessions ses-1-2, or ses-multi-32b3.
 _COMBINED = re.compile(r"sub-[A-Za-z0-9]+_ses-([A-Za-z0-9]+(?:-[A-Za-z0-9]+)+)")
@@ -55,8 +56,8 @@ def candidates(root: Path, subject: str, kind: type[Inputs]) -> list[Inputs]:
     """
     found = []
     for origin, entities, stream in _reconstructions(root, subject):
-        session = None if "-" in entities.get("ses", "") else entities.get("ses")
-        found.append(kind(Scan(subject, session), root, origin, entities, stream))
+        session = "" if "-" in (named := entities.get("ses", "")) else named
+        found.append(kind(Visit(subject, session), root, origin, entities, stream))
     return found
 
 

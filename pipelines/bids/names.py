@@ -3,25 +3,16 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+
+from morphosphere.stats.people import Visit
 
 ENTITY_ORDER = ("sub", "ses", "model", "hemi", "space", "seg", "den", "label", "stat", "desc")
 _ENTITY = re.compile(r"([a-z]+)-([A-Za-z0-9+]+)")
 
 
-class Scan(NamedTuple):
-    """A subject, and a session if the dataset has them; both without their prefix."""
-
-    subject: str
-    session: str | None = None
-
-    @property
-    def label(self) -> str:
-        return f"sub-{self.subject}_ses-{self.session}" if self.session else f"sub-{self.subject}"
-
-    @property
-    def folder(self) -> Path:
-        return Path(f"sub-{self.subject}", f"ses-{self.session}" if self.session else "")
+def folder_of(scan: Visit) -> Path:
+    """Where a subject's or a session's files lie in a dataset."""
+    return Path(*scan.label.split("_", 1))
 
 
 def file_name(ending: str, **entities: str | None) -> str:

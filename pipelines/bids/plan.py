@@ -10,9 +10,10 @@ from morphosphere.core.errors import some_of
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, passes, read_filter
 from morphosphere.pipelines.bids.folders import data_folders, names_in
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.roots import source_roots
 from morphosphere.pipelines.options.common import Options
+from morphosphere.stats.people import Visit
 
 OwnOptions = TypeVar("OwnOptions", bound=Options)
 Inputs = TypeVar("Inputs", bound=Candidate)
@@ -81,19 +82,19 @@ class Plan(ABC, Generic[OwnOptions, Inputs]):
             self.absent[f"sub-{subject}"] = (
                 "nothing matches the sessions, filter and stream asked for."
             )
-        elif sessions := {c.scan.session for found in sources for c in found} - {None}:
+        elif sessions := {c.scan.session for found in sources for c in found} - {""}:
             asked = {"ses": self.wanted.get("ses", "*")}
             for folder in data_folders(self.options.bids_dir, subject, self.datatype):
                 session = parse_name(folder.parent.name)[0].get("ses")
                 if session and session not in sessions and passes({"ses": session}, asked):
-                    self.absent[Scan(subject, session).label] = self.none_found
+                    self.absent[Visit(subject, session).label] = self.none_found
         return True
 
     def _choose(self, sources: list[list[Inputs]]) -> list[Inputs]:
         """A subject's scans all come from one source: the first that is sound, else the first."""
         tried = []
         for found in filter(None, sources):
-            by_scan: dict[Scan, list[Inputs]] = {}
+            by_scan: dict[Visit, list[Inputs]] = {}
             for candidate in found:
                 by_scan.setdefault(candidate.scan, []).append(candidate)
             tried.append([self._completed(rivals) for rivals in by_scan.values()])
@@ -152,5 +153,5 @@ def _misplaced_name(candidate: Candidate) -> str | None:
     place = candidate.origin.parts[len(candidate.root.parts) :]
     if "anat" not in place or "surf" in names_in(candidate.origin):
         return None
-    named = Scan(candidate.entities.get("sub", ""), candidate.scan.session).label
+    named = Visit(candidate.entities.get("sub", ""), candidate.scan.session).label
     return None if "_".join(place[: place.index("anat")]) == named else named

@@ -8,9 +8,10 @@ from morphosphere.core.errors import some_of
 from morphosphere.pipelines.bids import freesurfer
 from morphosphere.pipelines.bids.filters import LABEL_MAP_KEYS, passes
 from morphosphere.pipelines.bids.folders import data_folders, names_ending, sessions_in
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
 from morphosphere.pipelines.options.common import Options
+from morphosphere.stats.people import Visit
 
 
 class ReconstructionPlan(Plan[OwnOptions, Inputs]):
@@ -36,7 +37,7 @@ class ReconstructionPlan(Plan[OwnOptions, Inputs]):
         for candidate in found:
             parts = candidate.entities.get("ses", "").split("-")
             if len(parts) > 1 and parts[0] != "multi":
-                own = sessions_in(self.options.bids_dir / f"sub-{candidate.scan.subject}")
+                own = sessions_in(self.options.bids_dir / f"sub-{candidate.scan.person}")
                 if own and (odd := {f"ses-{part}" for part in parts} - {path.name for path in own}):
                     self.skipped[candidate.origin.name] = f"the subject has no {min(odd)}."
                     continue
@@ -101,13 +102,13 @@ def _in_source(
     return kept
 
 
-def _has_such_image(scan: Scan, wanted: Mapping[str, Any], options: Options) -> bool:
+def _has_such_image(scan: Visit, wanted: Mapping[str, Any], options: Options) -> bool:
     """True also if the dataset keeps no raw T1w image of the scan."""
     images = [
         parse_name(name)[0]
-        for folder in data_folders(options.bids_dir, scan.subject, "anat")
+        for folder in data_folders(options.bids_dir, scan.person, "anat")
         for name in names_ending(folder, "_T1w.nii.gz", "_T1w.nii")
     ]
-    own = [image for image in images if scan.session in (None, image.get("ses"))]
+    own = [image for image in images if scan.session in ("", image.get("ses"))]
     query = {key: value for key, value in wanted.items() if key not in LABEL_MAP_KEYS}
     return not own or any(passes(image, query) for image in own)

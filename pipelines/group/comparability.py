@@ -8,18 +8,18 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.interfaces.engine.records import damaged_files
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.cohort import Cohort
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.options.catalogue import OPTIONS
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.options.declaration import Choice
 from morphosphere.pipelines.store.freshness import unlike_releases
 from morphosphere.pipelines.store.staleness import changed_source
+from morphosphere.stats.people import Visit
 
 _MOST_NAMED = 30
 
 
 def shared_processing(
-    cohort: Cohort, scans: list[Scan], options: Options
+    cohort: Cohort, scans: list[Visit], options: Options
 ) -> dict[str, dict[str, Any]]:
     """Each part's processing choices, which must be the same for every scan."""
     known = analysis_named(cohort.analysis).choices
@@ -43,10 +43,10 @@ def shared_processing(
     return shared
 
 
-def require_current(cohort: Cohort, files: Mapping[Scan, list[str]], options: Options) -> None:
+def require_current(cohort: Cohort, files: Mapping[Visit, list[str]], options: Options) -> None:
     """The files must be as they were written, and so must the files that they were made from."""
 
-    def is_intact(scan: Scan) -> bool:
+    def is_intact(scan: Visit) -> bool:
         published = cohort.scans[scan]["Files"]
         return not damaged_files(options.out_dir, {name: published[name] for name in files[scan]})
 

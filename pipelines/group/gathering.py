@@ -11,12 +11,13 @@ from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import excluded_scans
 from morphosphere.pipelines.bids.filters import passes, read_filter
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.group.unprocessed import Roll
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.people import Visit
 
-Statuses = dict[Scan, Status]
+Statuses = dict[Visit, Status]
 
 
 def gather_cohort(
@@ -83,7 +84,7 @@ def gather_cohort(
     )
 
 
-def _count_parts(usable: Statuses, measure: str, faults: dict[Scan, list[Fault]]) -> Counter[str]:
+def _count_parts(usable: Statuses, measure: str, faults: dict[Visit, list[Fault]]) -> Counter[str]:
     """A structure that is wrong in most scans is to be dropped, and not all those scans."""
     counts = Counter[str]()
     for scan, status in usable.items():
@@ -94,10 +95,10 @@ def _count_parts(usable: Statuses, measure: str, faults: dict[Scan, list[Fault]]
     return counts
 
 
-def _selected(options: Options, scans: list[Scan], query: dict[str, Any]) -> list[Scan]:
+def _selected(options: Options, scans: list[Visit], query: dict[str, Any]) -> list[Visit]:
     subjects, sessions = set(options.participant_label), set(options.session_label)
-    unknown = [f"sub-{s}" for s in sorted(subjects - {scan.subject for scan in scans})]
-    unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session or "" for scan in scans})]
+    unknown = [f"sub-{s}" for s in sorted(subjects - {scan.person for scan in scans})]
+    unknown += [f"ses-{s}" for s in sorted(sessions - {scan.session for scan in scans})]
     if unknown:
         raise InputError(f"{options.out_dir} holds no results for {some_of(unknown)}.")
     has_sessions = any(scan.session for scan in scans)
@@ -105,6 +106,6 @@ def _selected(options: Options, scans: list[Scan], query: dict[str, Any]) -> lis
     return [
         scan
         for scan in scans
-        if (not subjects or scan.subject in subjects)
+        if (not subjects or scan.person in subjects)
         and (scan.session in sessions if sessions else passes(parse_name(scan.label)[0], wanted))
     ]

@@ -17,7 +17,7 @@ from morphosphere.pipelines.bids.exclusions import (
     excluded_scans,
     read_exclusions,
 )
-from morphosphere.pipelines.bids.names import Scan, as_label
+from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
 from morphosphere.pipelines.group.naming import model_name
@@ -32,6 +32,7 @@ from morphosphere.pipelines.store.locations import linked_folders
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import Facts
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import NO_MAP
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
@@ -60,7 +61,7 @@ class Asked(NamedTuple):
 
 def plan_models(options: Options) -> list[PlannedModel]:
     """A model for each measure of each analysis. All that can be refused is refused here."""
-    scans: dict[str, list[Scan]] = {}
+    scans: dict[str, list[Visit]] = {}
     for unit in scan_units(options.out_dir):
         scans.setdefault(unit.analysis, []).append(unit.scan)
     models = _models(options, scans)
@@ -71,7 +72,7 @@ def plan_models(options: Options) -> list[PlannedModel]:
     return [_prepare(asked, options, rolls[asked.analysis], exclusions) for asked in models]
 
 
-def check_model(options: Options, scans: Mapping[str, Sequence[Scan]]) -> None:
+def check_model(options: Options, scans: Mapping[str, Sequence[Visit]]) -> None:
     """Refuse what can be refused before the planned ``scans`` of each analysis are processed."""
     models, exclusions = _models(options, scans), read_exclusions(options, scans)
     for asked in models:
@@ -220,7 +221,7 @@ def _prepare(
         "Missing": missing,
         "Faults": cohort.faults,
         "Lacking": sorted({*cohort.lacking, *unmapped}),
-        "Considered": sorted({scan.subject for scan in cohort.scans}),
+        "Considered": sorted({scan.person for scan in cohort.scans}),
         "Variables": study.question.variables,
         "ExclusionFile": sources.uri(options.exclude) if options.exclude else None,
     }
@@ -228,7 +229,7 @@ def _prepare(
     return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
 
 
-def _study(model: Model[Any], has_map: Mapping[Scan, bool]) -> tuple[Study, dict[str, Any]]:
+def _study(model: Model[Any], has_map: Mapping[Visit, bool]) -> tuple[Study, dict[str, Any]]:
     """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
     options, scans = model.options, list(has_map)
     participants = options.bids_dir / "participants.tsv"
@@ -236,10 +237,10 @@ def _study(model: Model[Any], has_map: Mapping[Scan, bool]) -> tuple[Study, dict
     asked: dict[str, Any] = {name: getattr(options, name) for name in names}
     asked["change"] = model.change
     question = Question(**asked)
-    further = further_tables(options.bids_dir, {scan.subject for scan in scans}, question.variables)
+    further = further_tables(options.bids_dir, {scan.person for scan in scans}, question.variables)
     columns: dict[str, list[str | None]] = {
-        "participant_id": [f"sub-{scan.subject}" for scan in scans],
-        "session_id": [scan.session and f"ses-{scan.session}" for scan in scans],
+        "participant_id": [f"sub-{scan.person}" for scan in scans],
+        "session_id": [f"ses-{scan.session}" if scan.session else None for scan in scans],
         "path": [scan.label if has_map[scan] else None for scan in scans],
     }
     listing = listing_of(Table(columns, [scan.label for scan in scans]), ["path"])

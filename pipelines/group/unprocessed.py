@@ -9,15 +9,15 @@ from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.locations import Locations, linked_folders
 from morphosphere.pipelines.store.status import Status, has_ended_badly, is_complete
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import SESSION
 
-Statuses = Mapping[Scan, Status]
+Statuses = Mapping[Visit, Status]
 _NOT_BEGUN = "has not been through the participant level"
 _UNFINISHED = "has not finished at the participant level"
 
@@ -29,13 +29,13 @@ class Roll(NamedTuple):
     ``sessions`` has the scans of each session that was processed for nobody.
     """
 
-    statuses: dict[Scan, Status]
-    awaited: dict[Scan, str]
-    hopeless: dict[Scan, str]
-    sessions: dict[str, list[Scan]]
+    statuses: dict[Visit, Status]
+    awaited: dict[Visit, str]
+    hopeless: dict[Visit, str]
+    sessions: dict[str, list[Visit]]
 
     @property
-    def scans(self) -> list[Scan]:
+    def scans(self) -> list[Visit]:
         """Without those of ``sessions``."""
         return list(dict.fromkeys([*self.statuses, *self.awaited, *self.hopeless]))
 
@@ -70,7 +70,7 @@ def call_roll(options: Options, analysis: str) -> Roll:
     return Roll(statuses, awaited, hopeless, sessions)
 
 
-def _claimed(out_dir: Path, analysis: str) -> dict[Scan, bool]:
+def _claimed(out_dir: Path, analysis: str) -> dict[Visit, bool]:
     """The scans that a run or job has announced, and whether that is a run that still lives."""
     runs = claims.read_claims(out_dir, "run")
     alive = {
@@ -109,7 +109,7 @@ def _offered(options: Options, analysis: str, statuses: Statuses) -> list[Candid
         return []
 
 
-def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[str, list[Scan]]:
+def _passed_over(new: list[Visit], begun: set[Visit], options: Options) -> dict[str, list[Visit]]:
     """A session that several people have, and that was begun for none, was left out on purpose.
 
     That cannot be assumed if the model is about time, or if the session is asked for.
@@ -117,8 +117,8 @@ def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[st
     is_about_time = options.time or options.change or SESSION in (options.formula or "")
     if is_about_time or options.session_label:
         return {}
-    processed, people = {scan.session for scan in begun}, {scan.subject for scan in begun}
-    sessions: dict[str, list[Scan]] = {}
+    processed, people = {scan.session for scan in begun}, {scan.person for scan in begun}
+    sessions: dict[str, list[Visit]] = {}
     for scan in new:
         if scan.session and scan.session not in processed:
             sessions.setdefault(scan.session, []).append(scan)
@@ -126,5 +126,5 @@ def _passed_over(new: list[Scan], begun: set[Scan], options: Options) -> dict[st
     return {
         name: scans
         for name, scans in sessions.items()
-        if scans[1:] and any(scan.subject in people for scan in scans)
+        if scans[1:] and any(scan.person in people for scan in scans)
     }

@@ -135,7 +135,7 @@ def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:
     units = (unit for unit in scan_units(out_dir) if unit.analysis == status["Analysis"])
     rows = read_rows(status["Analysis"], (unit for unit in units if unit.scan.label in offered))
     for row in rows:
-        label, person = row.scan.label, f"sub-{row.scan.subject}"
+        label, person = row.scan.label, f"sub-{row.scan.person}"
         row.measure(review.readings.get(label, ()))
         row.flag(review.flags.get(label, ()))
         # A reason is given for a scan or, if it holds for all of theirs, for a person.

@@ -36,7 +36,7 @@ def families_of(member: Unit) -> dict[str, Status]:
 
 def tested_text(about: ModelFacts) -> str:
     """What a model tests, from its Measure and Analysis."""
-    return f"{about['Measure']} of the {analysis_named(about['Analysis']).subject}"
+    return f"{about['Measure']} of the {analysis_named(about['Analysis']).place}"
 
 
 def family_text(status: Status) -> str:

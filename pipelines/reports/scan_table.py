@@ -16,11 +16,11 @@ from morphosphere.pipelines.analyses.quality import (
     Reading,
     failure,
 )
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.registry import label_ending
 from morphosphere.pipelines.reports.outliers import find_outliers
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.people import Visit
 
 VERDICTS = ("failed", "unusable", "check", "left out", "excluded", "withdrawn", "ok")
 _WORST: dict[str, Callable[[list[float]], float]] = {
@@ -34,7 +34,7 @@ _WORST: dict[str, Callable[[list[float]], float]] = {
 class Row:
     """``outliers`` has the score of each column in which the scan is one."""
 
-    scan: Scan
+    scan: Visit
     verdict: str = "ok"
     findings: list[str] = field(default_factory=list)
     values: dict[Column, float] = field(default_factory=dict)
@@ -62,9 +62,9 @@ class Row:
 
 def read_rows(analysis: str, units: Iterable[Unit]) -> list[Row]:
     """Of scans of one analysis. Each status is judged as it is read, and none stays in memory."""
-    quality, rows = analysis_named(analysis).quality, dict[Scan, Row]()
+    quality, rows = analysis_named(analysis).quality, dict[Visit, Row]()
 
-    def finished() -> Iterator[tuple[Scan, Status]]:
+    def finished() -> Iterator[tuple[Visit, Status]]:
         for unit in units:
             status, row = unit.status(), rows.setdefault(unit.scan, Row(unit.scan))
             if why := failure(status):
@@ -148,9 +148,9 @@ class ScanTable:
                 row.flag([f"Has no value for: {some_of(lacking, 2)}."])
 
 
-def scan_ids(scan: Scan) -> tuple[str, str | None]:
+def scan_ids(scan: Visit) -> tuple[str, str | None]:
     """Its cells of participant_id and session_id."""
-    return f"sub-{scan.subject}", scan.session and f"ses-{scan.session}"
+    return f"sub-{scan.person}", f"ses-{scan.session}" if scan.session else None
 
 
 def _rounded(value: float | None, column: Column) -> float | None:

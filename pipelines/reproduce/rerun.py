@@ -63,9 +63,9 @@ def command(parser: Parser, words: list[str]) -> int:
 def _chosen(audit: Audit, labels: list[str]) -> tuple[list[Unit], list[Unit]]:
     """The scans and models that have results."""
     subjects = {label.removeprefix("sub-") for label in labels}
-    if unknown := subjects - {unit.scan.subject for unit in audit.scans}:
+    if unknown := subjects - {unit.scan.person for unit in audit.scans}:
         raise InputError(f"the study has no subject {some_of(sorted(unknown))}.")
-    scans = [unit for unit in audit.scans if not subjects or unit.scan.subject in subjects]
+    scans = [unit for unit in audit.scans if not subjects or unit.scan.person in subjects]
     asked = scans if subjects else scans + audit.models
     if damaged := [unit.status_file for unit in asked if not audit.statuses[unit.label]]:
         raise InputError(

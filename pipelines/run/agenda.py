@@ -10,7 +10,6 @@ from morphosphere.io.digests import code_digest
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.bids.plan import AnyPlan
 from morphosphere.pipelines.options.catalogue import settings_of
 from morphosphere.pipelines.options.common import Options
@@ -22,6 +21,7 @@ from morphosphere.pipelines.store.dropped_inputs import WHY_NEEDED, standing
 from morphosphere.pipelines.store.freshness import is_current, is_untouched, stamped
 from morphosphere.pipelines.store.source_dataset import require_same_dataset
 from morphosphere.pipelines.store.status import is_complete
+from morphosphere.stats.people import Visit
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Agenda:
         return [candidate for plan in self.plans for candidate in plan.scans]
 
     @property
-    def scans_by_analysis(self) -> dict[str, list[Scan]]:
+    def scans_by_analysis(self) -> dict[str, list[Visit]]:
         """Without the analyses that have none."""
         return {plan.analysis: [c.scan for c in plan.scans] for plan in self.plans if plan.scans}
 
@@ -109,7 +109,7 @@ def _with_folder(scans: list[Candidate], parent: Path, options: Options) -> list
     if options.participant_label:
         return scans
     present = {path.name for path in parent.glob("sub-*")}
-    return [candidate for candidate in scans if f"sub-{candidate.scan.subject}" in present]
+    return [candidate for candidate in scans if f"sub-{candidate.scan.person}" in present]
 
 
 def _settings(options: Options) -> str | None:

@@ -37,12 +37,12 @@ def run_participants(options: Options) -> int:
         for warning in quality.warnings_of(Unit(out_dir, candidate.label).status()):
             print(f"Check {candidate.scan.label}: {warning}")
     print(f"{computed} processed, {len(agenda.current)} up to date, {len(failures)} failed.")
-    subjects = {candidate.scan.subject for candidate in agenda.scans}
+    subjects = {candidate.scan.person for candidate in agenda.scans}
     reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
     print(f"Reports: {reports}")
     if options.participant_label:
         if agenda.pending:
-            mark_stale_models(out_dir, {candidate.scan.subject for candidate in agenda.pending})
+            mark_stale_models(out_dir, {candidate.scan.person for candidate in agenda.pending})
         print(
             f"For quality control of the whole study: morphosphere qc {shlex.quote(str(out_dir))}"
         )
@@ -64,7 +64,7 @@ def prepare_output(agenda: Agenda) -> None:
     if withdrawn := [label for plan in agenda.plans for label in withdraw_vanished(plan, options)]:
         print(f"  {some_of(withdrawn)}: no longer among the inputs, so withdrawn from groups.")
     _sweep(agenda)
-    settled = {candidate.scan.subject for candidate in agenda.current}
+    settled = {candidate.scan.person for candidate in agenda.current}
     for subject in settled | {parse_name(label)[0]["sub"] for label in withdrawn}:
         report_subject(out_dir, subject)
     for candidate in agenda.current:
@@ -78,12 +78,12 @@ def _sweep(agenda: Agenda) -> None:
     cut_short = set()
     if options.participant_label:
         claimed = (scan for scan in agenda.scans if claims.is_claimed(out_dir, scan.label, "run"))
-        cut_short = {candidate.scan.subject for candidate in claimed}
+        cut_short = {candidate.scan.person for candidate in claimed}
     else:
         sweep_shared(out_dir)
         if not (options.analyses or options.session_label):
             claims.forget_ended_runs(out_dir, {candidate.label for candidate in agenda.scans})
-    for subject in {candidate.scan.subject for candidate in agenda.scans}:
+    for subject in {candidate.scan.person for candidate in agenda.scans}:
         sweep_subject(out_dir, subject, with_report=subject in cut_short)
 
 
@@ -96,7 +96,7 @@ def print_agenda(agenda: Agenda) -> None:
 
 
 def _print_plan(plan: AnyPlan, pending: set[str], options: Options) -> None:
-    subjects = {candidate.scan.subject for candidate in plan.scans}
+    subjects = {candidate.scan.person for candidate in plan.scans}
     print(
         f"Analysis: {plan.analysis}, for {len(plan.scans)} scan(s) of {len(subjects)} subject(s)."
     )

@@ -139,8 +139,8 @@ def _record_death(work: Work, cause: str) -> str | None:
             is_done = is_complete(unit.status()) and is_current(work.make_job())
         if not is_done:
             unit.update_status(Status="failed", Error=cause)
-    report_subject(unit.out_dir, unit.scan.subject)
-    sweep_subject(unit.out_dir, unit.scan.subject, with_report=True)
+    report_subject(unit.out_dir, unit.scan.person)
+    sweep_subject(unit.out_dir, unit.scan.person, with_report=True)
     # After a failure a job's claim stays, since its log may know better why.
     claims.release(unit.out_dir, unit.label, ["run", "job"] if is_done else ["run"])
     return None if is_done else cause
@@ -156,7 +156,7 @@ def _run_batch(
                 finished = _attempt(work, running.work_dir, send)
             if running.clear_work and not finished.error:
                 clear_work(running.work_dir, work.unit)
-            report_subject(running.out_dir, work.unit.scan.subject)
+            report_subject(running.out_dir, work.unit.scan.person)
             claims.release(running.out_dir, work.unit.label)
             send(finished)
     except OSError as failure:

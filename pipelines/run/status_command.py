@@ -113,8 +113,8 @@ def _as_json(survey: Survey, untouched: Sequence[str], out_dir: Path) -> dict[st
         items.append(
             {
                 "Label": label,
-                "Subject": scan and scan.subject,
-                "Session": scan and scan.session,
+                "Subject": scan and scan.person,
+                "Session": (scan and scan.session) or None,
                 "Analysis": _level(unit),
                 **{key.title(): value and str(value) for key, value in found._asdict().items()},
             }

@@ -14,7 +14,7 @@ from morphosphere.pipelines.store.locks import lock_file, locked
 def work_folder(work_dir: Path, unit: Unit) -> Path:
     if not unit.is_scan:
         return work_dir / unit.label / "group"
-    session = (unit.scan.session or "").replace("+", "-")
+    session = unit.scan.session.replace("+", "-")
     return work_dir / unit.owner / f"{unit.analysis}_{session}".rstrip("_")
 
 

@@ -45,7 +45,7 @@ def subject_batches(
     """Arrays of at most ``array_size`` jobs. Subjects share jobs if there would be too many."""
     by_subject: dict[str, list[Candidate]] = {}
     for scan in scans:
-        by_subject.setdefault(scan.scan.subject, []).append(scan)
+        by_subject.setdefault(scan.scan.person, []).append(scan)
     uses = {subject: subject_use(own, options) for subject, own in by_subject.items()}
     # Those that need the same memory share a job.
     subjects = sorted(uses, key=lambda subject: (request_for([uses[subject]]).megabytes, subject))

@@ -9,11 +9,12 @@ from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import json_text, read_json, write_json, write_text
 from morphosphere.pipelines.bids.folders import is_ours
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.store.locks import lock_file
 from morphosphere.pipelines.store.locks import locked as locked
 from morphosphere.pipelines.store.status import STATUS_VERSION, Status, is_complete, read_status
+from morphosphere.stats.people import Visit
 
 BIDS_VERSION = "1.10.1"
 # Names from the drafts BEP011, BEP016 and BEP028, and reports.
@@ -107,10 +108,10 @@ class Unit:
     label: str
 
     @property
-    def scan(self) -> Scan:
+    def scan(self) -> Visit:
         """Of a scan's unit; a model has none."""
         entities = parse_name(self.label)[0]
-        return Scan(entities["sub"], entities.get("ses"))
+        return Visit(entities["sub"], entities.get("ses", ""))
 
     @property
     def analysis(self) -> str:

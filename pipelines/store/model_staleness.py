@@ -42,7 +42,7 @@ def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> l
     if not (bids_dir and "Offered" in model and (bids_dir / "participants.tsv").is_file()):
         return []
     entered = set(model["Offered"]) - set(model["LeftOut"])
-    subjects = model.get("Considered") or {Unit(bids_dir, label).scan.subject for label in entered}
+    subjects = model.get("Considered") or {Unit(bids_dir, label).scan.person for label in entered}
     # A table that was dropped, or that cannot be read, gives no verdict here.
     with suppress(InputError):
         variables = model.get("Variables") or Question(model["Formula"], "").variables

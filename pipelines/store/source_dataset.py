@@ -107,7 +107,7 @@ def _scans_found(options: Options) -> Counter[str]:
     sources = ((unit, sources_below(unit.status())) for unit in spread)
     counts = Counter[str]()
     for unit, files in islice(((unit, files) for unit, files in sources if files), _SAMPLE):
-        subject = unit.scan.subject
+        subject = unit.scan.person
         # Those that all subjects share, such as a template's, say nothing about this one.
         own = {n: seen for n, seen in files.items() if subject in n and "fsaverage/" not in n}
         found: str = _scan_found(own, roots)

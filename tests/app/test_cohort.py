@@ -10,7 +10,6 @@ import pytest
 from datasets import morphosphere, write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.io import read_map
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.group.gathering import gather_cohort
 from morphosphere.pipelines.group.plan import plan_models
 from morphosphere.pipelines.group.unprocessed import Roll
@@ -18,6 +17,7 @@ from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.stats.people import Visit
 
 AGES = {"a": 20, "b": 30, "c": 50, "d": 55, "e": 70}
 THICKNESS = {"a": 3.0, "b": 2.9, "c": 2.4, "d": 2.45, "e": 2.1}
@@ -165,7 +165,7 @@ def shapes(swapped=(), cut=(), names=("Caudate", "Putamen")):
 
 
 def gathered(analysis, measure, statuses, *words):
-    roll = Roll({Scan(str(k)): status for k, status in enumerate(statuses)}, {}, {}, {})
+    roll = Roll({Visit(str(k)): status for k, status in enumerate(statuses)}, {}, {}, {})
     return gather_cohort(parse_options(["b", "o", "group", *words]), analysis, measure, roll, [])
 
 

@@ -8,13 +8,13 @@ from datasets import write_dataset
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.quality import Column
 from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.group.naming import model_name
 from morphosphere.pipelines.group.plan import check_model
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.reports.outliers import find_outliers
+from morphosphere.stats.people import Visit
 
-SCANS = [Scan(person, session) for person in ("01", "02", "03") for session in ("1", "2")]
+SCANS = [Visit(person, session) for person in ("01", "02", "03") for session in ("1", "2")]
 STUDY = {"cortex": SCANS, "odf": SCANS}
 FIRST, SECOND = ["sub-01_ses-1", "sub-01_ses-2"], ["sub-02_ses-1", "sub-02_ses-2"]
 
@@ -107,7 +107,7 @@ def test_a_list_that_could_be_misread_is_refused(text, message, options):
 
 
 def test_a_session_is_refused_where_one_analysis_knows_no_sessions(options):
-    study = STUDY | {"cortex": [Scan("01")]}
+    study = STUDY | {"cortex": [Visit("01")]}
     with pytest.raises(InputError, match="the cortex result of sub-01 names no session"):
         read_exclusions(options("sub-01_ses-1"), study)
     assert len(read_exclusions(options("id,session,analysis\n01,1,odf"), study)) == 1

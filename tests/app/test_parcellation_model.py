@@ -13,8 +13,8 @@ from morphosphere.interfaces.nodes.train_unet import train_unet
 from morphosphere.io import read_labels, read_surface, read_table, write_surface
 from morphosphere.pipelines.analyses.cortex.parcellation import require_one_model
 from morphosphere.pipelines.analyses.discovery import make_plans
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.options.parsing import parse_options
+from morphosphere.stats.people import Visit
 
 AGES = (40, 23, 71, 55)
 
@@ -82,5 +82,5 @@ def test_regions_from_different_models_are_not_compared():
 
     with pytest.raises(InputError, match="a1 for sub-1, sub-2; b2 for sub-3"):
         require_one_model(
-            {Scan(k, None): status(m) for k, m in zip("123", ("a1", "a1", "b2"), strict=True)}
+            {Visit(k): status(m) for k, m in zip("123", ("a1", "a1", "b2"), strict=True)}
         )

@@ -10,7 +10,6 @@ import pytest
 from datasets import write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.analysis import Use
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.options.catalogue import option_names, option_words
@@ -23,6 +22,7 @@ from morphosphere.pipelines.slurm.batches import subject_batches
 from morphosphere.pipelines.slurm.estimates import request_for, subject_use
 from morphosphere.pipelines.slurm.records import BEGAN, ENDED, JobArray, Task
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
+from morphosphere.stats.people import Visit
 
 CANCELLED = "slurmstepd-n1: error: *** JOB 7 ON n1 CANCELLED AT 2027-01-02T10:52:11"
 
@@ -100,7 +100,7 @@ def test_every_subject_is_in_one_job_within_the_limits(scan):
         *((choose(1, 50), choose(1, 60), choose(1, 9)) for _ in range(20)),
     ]:
         scans = [
-            replace(scan, scan=Scan(str(n), s)) for n in range(subjects) for s in "ab"[: 1 + n % 2]
+            replace(scan, scan=Visit(str(n), s)) for n in range(subjects) for s in "ab"[: 1 + n % 2]
         ]
         batches = subject_batches(scans, options, slurm, {}, most_jobs=most_jobs, array_size=size)
         shares = [share for batch in batches for share in batch.shares]

@@ -32,7 +32,7 @@ def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
 ANALYSIS = Analysis(
     name="cortex",
     title="Cortex",
-    subject="cortex",
+    place="cortex",
     plan=SurfacePlan,
     job=cortex_job,
     quality=QUALITY,

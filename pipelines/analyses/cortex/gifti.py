@@ -12,7 +12,8 @@ from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, names_ending, program_of
-from morphosphere.pipelines.bids.names import Scan, as_label, parse_name
+from morphosphere.pipelines.bids.names import as_label, folder_of, parse_name
+from morphosphere.stats.people import Visit
 from morphosphere.workflows.cortex import Hemisphere
 
 _DESCRIPTIVE = {"hemi", "space", "den", "desc", "seg", "atlas"}
@@ -41,7 +42,7 @@ def candidates(root: Path, subject: str) -> list[Surfaces]:
                 and entities.get("desc") in (None, "preproc")
             ):
                 own = _identity(entities)
-                candidate = Surfaces(Scan(subject, own.get("ses")), root, anat, own)
+                candidate = Surfaces(Visit(subject, own.get("ses", "")), root, anat, own)
                 found[anat, tuple(own.items())] = candidate
     return list(found.values())
 
@@ -131,7 +132,7 @@ def with_volume(inputs: Hemisphere, candidate: Surfaces, dataset: Path) -> Hemis
         return inputs
     found = (
         path
-        for folder in (candidate.origin, dataset / candidate.scan.folder / "anat")
+        for folder in (candidate.origin, dataset / folder_of(candidate.scan) / "anat")
         for kind in _KINDS
         for path in files_ending(folder, f"_{kind}.nii.gz", f"_{kind}.nii")
         if _is_of(candidate, path) and _is_readable(path)

@@ -12,9 +12,10 @@ from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_mod
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.pipelines.bids.candidates import SIDES
-from morphosphere.pipelines.bids.names import Scan, as_label, file_name
+from morphosphere.pipelines.bids.names import as_label, file_name, folder_of
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
+from morphosphere.stats.people import Visit
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
 from morphosphere.workflows.graph import Graph, Output
@@ -78,7 +79,7 @@ class _Naming:
     """``maps`` gives each measure's smoothed file and processing, for the group level."""
 
     def __init__(self, candidate: Surfaces, steps: CortexSteps) -> None:
-        self._scan: Scan = candidate.scan
+        self._scan: Visit = candidate.scan
         self._steps, inputs, settings = steps, steps.inputs, steps.settings
         self._space = "study" if settings.template else "fsaverage"
         self._grid = {"space": self._space, "den": settings.density}
@@ -106,11 +107,13 @@ class _Naming:
     ) -> Product:
         if sidecar and "den" in entities:
             sidecar = sidecar | {"Density": f"{entities['den']} vertices in each hemisphere"}
-        return Product(output, self._scan.folder / "anat" / self._name(ending, **entities), sidecar)
+        return Product(
+            output, folder_of(self._scan) / "anat" / self._name(ending, **entities), sidecar
+        )
 
     def _name(self, ending: str, **entities: str) -> str:
         scan, hemi = self._scan, self._steps.inputs.hemi
-        return file_name(ending, sub=scan.subject, ses=scan.session, hemi=hemi, **entities)
+        return file_name(ending, sub=scan.person, ses=scan.session, hemi=hemi, **entities)
 
     def _surfaces(self) -> Iterator[Product]:
         steps, registration = self._steps, {"Registration": self._choices["Registration"]}
@@ -194,6 +197,6 @@ class _Naming:
             yield self._product(found["annotation"], "dseg.annot", None, seg=MODEL_ATLAS)
 
     def _pictures(self) -> Iterator[Product]:
-        folder = Path(f"sub-{self._scan.subject}", "figures")
+        folder = Path(f"sub-{self._scan.person}", "figures")
         for name, output in self._steps.pictures.items():
             yield Product(output, folder / self._name("figure.png", desc=name))

@@ -15,9 +15,10 @@ from morphosphere.pipelines.analyses.cortex.parcellation import (
 from morphosphere.pipelines.analyses.cortex.scenes import group_cortex_scene
 from morphosphere.pipelines.analyses.model import Model, Processing
 from morphosphere.pipelines.analyses.review import Review
-from morphosphere.pipelines.bids.names import Scan, as_label, parse_name
+from morphosphere.pipelines.bids.names import as_label, parse_name
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import table_rows
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
@@ -108,10 +109,7 @@ class CortexModel(Model[CortexOptions]):
 
     def _parcellations(self, study: Study) -> dict[str, list[tuple[Path, Path]]]:
         """Of a few people, spread over the study: enough to settle most vertices' region."""
-        people = {
-            row[0].visit.person: Scan(row[0].visit.person, row[0].visit.session or None)
-            for row in study.rows
-        }
+        people = {row[0].visit.person: row[0].visit for row in study.rows}
         found: dict[str, list[tuple[Path, Path]]] = {}
         for hemi in self.cohort.parts:
             for scan in list(people.values())[:: 1 + (len(people) - 1) // _ATLAS_VOTERS]:
@@ -129,7 +127,7 @@ class RegionModel(CortexModel):
 
     template = "group.html"
 
-    def files(self, scan: Scan) -> list[str]:
+    def files(self, scan: Visit) -> list[str]:
         """Each hemisphere's table of regions, or none if one is missing."""
         found = [
             self.cohort.file(scan, "morph.tsv", hemi=h, seg=self._atlas) for h in self.cohort.parts

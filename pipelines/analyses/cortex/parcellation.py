@@ -12,8 +12,8 @@ from morphosphere.io.models import open_model
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.cortex.options import MEASURES
 from morphosphere.pipelines.bids.candidates import SIDES
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.people import Visit
 from morphosphere.studies.parcellation.definitions import KIND, Definition
 from morphosphere.workflows.cortex import PARCELLATE, ParcellationModel
 
@@ -45,7 +45,7 @@ def parcellation_warnings(status: Status) -> Iterator[str]:
             )
 
 
-def require_one_model(statuses: Mapping[Scan, Status]) -> None:
+def require_one_model(statuses: Mapping[Visit, Status]) -> None:
     """Refuse regions from several trained models, whose borders differ."""
     scans: dict[str, dict[str, None]] = {}
     for scan, status in statuses.items():

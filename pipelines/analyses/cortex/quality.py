@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_warnings
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, Reading
 from morphosphere.pipelines.bids.candidates import SIDES
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.people import Visit
 from morphosphere.workflows.cortex import MODEL_ATLAS, PARCELLATE
 
 # Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
@@ -46,7 +46,7 @@ def _warnings(status: Status) -> Iterator[str]:
             yield f"the {SIDES[hemi]} hemisphere may be badly registered: {evidence}."
 
 
-def _faults(statuses: Iterable[tuple[Scan, Status]]) -> dict[Scan, list[Fault]]:
+def _faults(statuses: Iterable[tuple[Visit, Status]]) -> dict[Visit, list[Fault]]:
     """A supplied sphere is judged only if the cohort as a whole resembles the template."""
     evidence = {scan: (list(_own_faults(s)), _correlations(s).values()) for scan, s in statuses}
     everyone = [value for _, correlations in evidence.values() for value in correlations]

@@ -28,7 +28,7 @@ def _model_size(scan: DiffusionScan, options: OdfOptions) -> ModelSize:
 ANALYSIS = Analysis(
     name="odf",
     title="Diffusion",
-    subject="diffusion scans",
+    place="diffusion scans",
     plan=DiffusionPlan,
     job=diffusion_job,
     quality=QUALITY,

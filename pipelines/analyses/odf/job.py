@@ -9,6 +9,7 @@ from morphosphere.io.files import file_digest
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.scans import RAW, DiffusionScan, plan_of
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links, scan_job
+from morphosphere.pipelines.bids.names import folder_of
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
@@ -98,7 +99,9 @@ def _products(
     }
 
     def product(key: str, ending: str, sidecar: dict[str, Any]) -> Product:
-        return Product(steps.fit[key], scan.folder / "dwi" / f"{stem}_{ending}", sidecar | common)
+        return Product(
+            steps.fit[key], folder_of(scan) / "dwi" / f"{stem}_{ending}", sidecar | common
+        )
 
     of_model = {"odf": plan.sidecar(), **_ODF_MAPS}
     of_model |= {"density": _DENSITY} if plan.model == "csd" else {}
@@ -118,6 +121,6 @@ def _products(
         about = {"Description": "One fibre's signal, in MRtrix's format."}
         made["response"] = product("response", "model-csd_response.txt", about)
     for key in ("glyphs", "colours"):
-        figure = Path(f"sub-{scan.subject}", "figures", f"{stem}_desc-{key}_figure.png")
+        figure = Path(f"sub-{scan.person}", "figures", f"{stem}_desc-{key}_figure.png")
         made[key] = Product(steps.pictures[key], figure)
     return made

@@ -16,11 +16,11 @@ from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.filters import passes
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.staleness import source_files
 from morphosphere.pipelines.store.status import MapEntry, Status
 from morphosphere.stats.design import Design
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.diffusion_group import FieldGroupSteps
 
@@ -47,7 +47,7 @@ class DiffusionModel(Model[OdfOptions]):
         return [maps["odf"]["Step"] for maps in status["Series"]]
 
     @staticmethod
-    def narrowed(scan: Scan, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
+    def narrowed(scan: Visit, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
         """A scan's diffusion series count as repeats, whatever their names."""
         series = {n: m for n, m in status["Maps"].items() if passes(m[measure]["Entities"], query)}
         if not (found := list(series.values())):
@@ -59,11 +59,11 @@ class DiffusionModel(Model[OdfOptions]):
             )
         return status | {"Maps": {"dwi": found[0]}, "Series": found}
 
-    def files(self, scan: Scan) -> list[str]:
+    def files(self, scan: Visit) -> list[str]:
         """For each series, the measure and the FA that guides its alignment."""
         return [maps[key]["File"] for maps in self._series(scan) for key in (self.measure, "fa")]
 
-    def table(self, scans: list[Scan]) -> Table:
+    def table(self, scans: list[Visit]) -> Table:
         """A row for each series, with its own transform if it has one."""
         owners, rows = [scan for scan in scans for _ in self._series(scan)], []
         folder = self.listing.parent.resolve()
@@ -125,10 +125,10 @@ class DiffusionModel(Model[OdfOptions]):
         """How well each scan aligned, and how the heads lay."""
         return review_fields(stem)
 
-    def _series(self, scan: Scan) -> list[dict[str, MapEntry]]:
+    def _series(self, scan: Visit) -> list[dict[str, MapEntry]]:
         return list(self.cohort.scans[scan]["Series"])
 
-    def _routes(self, scans: list[Scan]) -> tuple[str, list[Path | None]]:
+    def _routes(self, scans: list[Visit]) -> tuple[str, list[Path | None]]:
         """The space, and each series' transform to it, if it has one."""
         if self.options.odf_space == STUDY:
             return STUDY, [None for scan in scans for _ in self._series(scan)]

@@ -5,8 +5,9 @@ from pathlib import Path
 from morphosphere.pipelines.analyses.odf.head_pose import pose_warning
 from morphosphere.pipelines.analyses.quality import Column, Reading
 from morphosphere.pipelines.analyses.review import Review
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.views.content import table_rows
+from morphosphere.stats.people import Visit
 
 _CORRELATION = Column("template_correlation", "FA's correlation with the template", 3, "low")
 _COVERED = Column("template_covered_percent", "Template covered (%)", 1, "low")
@@ -18,7 +19,7 @@ def review_fields(stem: Path) -> Review:
     flags, reasons, kept = {}, {}, set()
     for member in table_rows(stem.with_name("fields") / "members.tsv", "name"):
         entities = parse_name(str(member["image"]))[0]
-        label = Scan(entities["sub"], entities.get("ses")).label
+        label = Visit(entities["sub"], entities.get("ses", "")).label
         readings.setdefault(label, []).extend(
             [
                 (_CORRELATION, float(member["correlation"] or 0)),

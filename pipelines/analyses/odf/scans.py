@@ -22,9 +22,10 @@ from morphosphere.pipelines.bids.folders import (
     names_in,
     program_of,
 )
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Plan
 from morphosphere.pipelines.bids.roots import OWN_SPACES, nested_roots
+from morphosphere.stats.people import Visit
 from morphosphere.studies.diffusion.acquisitions import (
     RAW_NOTE,
     Acquisition,
@@ -163,10 +164,10 @@ def _in_root(
     program = "nothing" if stream == RAW else program_of(root)
     scans: dict[Path, DiffusionScan] = {}
     for series in prepared or found:
-        scan, origin = Scan(subject, series.entities.get("ses")), series.dwi.parent
+        scan, origin = Visit(subject, series.entities.get("ses", "")), series.dwi.parent
         fresh = DiffusionScan(scan, root, origin, series.entities, stream, program)
         scans.setdefault(origin, fresh).series.append(series)
-        if Scan(series.entities["sub"], scan.session).label != "_".join(
+        if Visit(series.entities["sub"], scan.session).label != "_".join(
             origin.parts[len(root.parts) : -1]
         ):
             scans[origin].problems.append(f"{series.dwi} is named for another subject or session.")

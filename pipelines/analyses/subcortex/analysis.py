@@ -7,7 +7,7 @@ from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.subcortex.anatomy import AnatomyPlan, as_processed
 from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
-from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan, LabelMapPlan
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMapPlan, LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.analyses.subcortex.scenes import subject_shapes_scene
@@ -18,7 +18,7 @@ def _plan(name: str, query: str, options: SubcortexOptions) -> AnatomyPlan | Lab
     return (AnatomyPlan if options.segmentation_model else LabelMapPlan)(name, query, options)
 
 
-def _scan_use(scan: LabelledScan, options: SubcortexOptions) -> Use:
+def _scan_use(scan: LabelMaps, options: SubcortexOptions) -> Use:
     voxels, structures = max(map(_values, scan.label_maps or [scan.origin])), len(scan.structures)
     seconds = 2 + structures * (0.3 * max(1, options.shape_degree / 24) ** 2 + 4e-9 * voxels)
     if scan.model:
@@ -34,7 +34,7 @@ def _values(image: Path) -> int:
 ANALYSIS = Analysis(
     name="subcortex",
     title="Subcortex",
-    subject="subcortex",
+    place="subcortex",
     plan=_plan,
     job=subcortex_job,
     quality=QUALITY,

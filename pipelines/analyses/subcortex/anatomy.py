@@ -10,7 +10,7 @@ from morphosphere.core.sides import with_other_side
 from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 from morphosphere.io.images import read_header
 from morphosphere.io.models import open_model
-from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import (
     DEFAULT_STRUCTURES,
@@ -19,17 +19,18 @@ from morphosphere.pipelines.analyses.subcortex.structures import (
     resolve_structures,
 )
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, remembered
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Plan, reasons_of
 from morphosphere.pipelines.store.source_files import source_files
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.people import Visit
 from morphosphere.workflows.segmentation import SEGMENT
 from morphosphere.workflows.subcortex import Structure
 
 _ENDINGS = ("T1w.nii.gz", "T1w.nii")
 
 
-class AnatomyPlan(Plan[SubcortexOptions, LabelledScan]):
+class AnatomyPlan(Plan[SubcortexOptions, LabelMaps]):
     """The search for the dataset's own T1w images."""
 
     inputs = rivals = "T1w images"
@@ -39,7 +40,7 @@ class AnatomyPlan(Plan[SubcortexOptions, LabelledScan]):
         """Only the dataset itself."""
         return [self.options.bids_dir]
 
-    def sources(self, subject: str) -> list[list[LabelledScan]]:
+    def sources(self, subject: str) -> list[list[LabelMaps]]:
         """One scan for each image. The model's checksum tells it from other models."""
         options, model = self.options, cast(Path, self.options.segmentation_model)
         names, digest = _labels_of(model)
@@ -48,7 +49,7 @@ class AnatomyPlan(Plan[SubcortexOptions, LabelledScan]):
         for path in (path for folder in folders for path in files_ending(folder, *_ENDINGS)):
             entities, ending = parse_name(path.name)
             if ending in _ENDINGS and entities.get("part", "mag") == "mag":
-                candidate = LabelledScan(Scan(subject, entities.get("ses")), root, path, entities)
+                candidate = LabelMaps(Visit(subject, entities.get("ses", "")), root, path, entities)
                 candidate.program, candidate.model = f"the segmentation model {digest[:12]}", model
                 candidate.structures = {
                     name: Structure(path, union) for name, union in unions.items()
@@ -57,7 +58,7 @@ class AnatomyPlan(Plan[SubcortexOptions, LabelledScan]):
                 found.append(candidate)
         return [found]
 
-    def complete(self, candidate: LabelledScan) -> None:
+    def complete(self, candidate: LabelMaps) -> None:
         """The image must be readable, and have three dimensions."""
         try:
             if min(read_header(candidate.origin).grid) == 1:

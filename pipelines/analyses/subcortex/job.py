@@ -8,12 +8,13 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
-from morphosphere.pipelines.analyses.subcortex.label_maps import LabelledScan
+from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
-from morphosphere.pipelines.bids.names import Scan, file_name
+from morphosphere.pipelines.bids.names import file_name, folder_of
 from morphosphere.pipelines.store.publishing import Job, Product
 from morphosphere.pipelines.store.status import MapEntry
+from morphosphere.stats.people import Visit
 from morphosphere.studies.segmentation.label_images import label_map
 from morphosphere.workflows.graph import Graph, Output, Step
 from morphosphere.workflows.segmentation import SegmentationSteps
@@ -30,7 +31,7 @@ _TABLE = {
 }
 
 
-def subcortex_job(candidate: LabelledScan, options: SubcortexOptions) -> Job:
+def subcortex_job(candidate: LabelMaps, options: SubcortexOptions) -> Job:
     """One graph for all structures, which first labels the image if there is a model."""
     scan, graph = candidate.scan, Graph()
     notes: list[str] = []
@@ -86,18 +87,18 @@ def _kind(label_map: Path) -> str:
 
 
 def _product(
-    scan: Scan, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
+    scan: Visit, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
 ) -> Product:
-    name = file_name(ending, sub=scan.subject, ses=scan.session, **entities)
-    return Product(output, scan.folder / "anat" / name, sidecar)
+    name = file_name(ending, sub=scan.person, ses=scan.session, **entities)
+    return Product(output, folder_of(scan) / "anat" / name, sidecar)
 
 
-def _figure(scan: Scan, output: Output, desc: str) -> Product:
-    name = file_name("figure.png", sub=scan.subject, ses=scan.session, desc=desc)
-    return Product(output, Path(f"sub-{scan.subject}", "figures", name))
+def _figure(scan: Visit, output: Output, desc: str) -> Product:
+    name = file_name("figure.png", sub=scan.person, ses=scan.session, desc=desc)
+    return Product(output, Path(f"sub-{scan.person}", "figures", name))
 
 
-def _label_products(scan: Scan, step: Step) -> list[Product]:
+def _label_products(scan: Visit, step: Step) -> list[Product]:
     product = partial(_product, scan, desc="model")
     chances = "Probability of the background, then of each label in the order of the dseg.tsv."
     return [
@@ -109,7 +110,7 @@ def _label_products(scan: Scan, step: Step) -> list[Product]:
 
 
 def _present(
-    candidate: LabelledScan, options: SubcortexOptions
+    candidate: LabelMaps, options: SubcortexOptions
 ) -> tuple[dict[str, Structure], list[str]]:
     """A default structure that the image lacks is noted; one that was asked for is an error."""
     images = dict.fromkeys(structure.image for structure in candidate.structures.values())

@@ -24,9 +24,10 @@ from morphosphere.pipelines.bids import freesurfer
 from morphosphere.pipelines.bids.candidates import SIDES, Candidate
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, probed, program_of
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.reconstructions import ReconstructionPlan
 from morphosphere.pipelines.bids.roots import OWN_SPACES
+from morphosphere.stats.people import Visit
 from morphosphere.workflows.subcortex import Structure
 
 _FREESURFER_FILES = ("aseg.mgz", "aparc.DKTatlas+aseg.deep.mgz")
@@ -38,7 +39,7 @@ _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
 
 @dataclass
-class LabelledScan(Candidate):
+class LabelMaps(Candidate):
     """With a segmentation ``model``, ``origin`` is the raw image that it will label."""
 
     label_maps: list[Path] = field(default_factory=list)
@@ -65,20 +66,20 @@ class LabelledScan(Candidate):
         return f"from {some_of(self.label_maps or [self.origin])}"
 
 
-class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelledScan]):
+class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelMaps]):
     """The search for label maps that another program made."""
 
     inputs, sought = "label maps", "aseg.mgz, or *_dseg.nii.gz with a lookup table"
     ignored = ()
 
-    def sources(self, subject: str) -> list[list[LabelledScan]]:
+    def sources(self, subject: str) -> list[list[LabelMaps]]:
         """FreeSurfer's segmentations, then those with BIDS names."""
         roots = self.subjects_folders(subject)
-        found = [_with_aseg(self.in_freesurfer(root, subject, LabelledScan)) for root in roots]
+        found = [_with_aseg(self.in_freesurfer(root, subject, LabelMaps)) for root in roots]
         named = (_in_bids(root, subject, self.wanted) for root in roots)
         return found + [list(filter(self._is_usable, own)) for own in named]
 
-    def compare(self, chosen: list[LabelledScan], sources: list[list[LabelledScan]]) -> None:
+    def compare(self, chosen: list[LabelMaps], sources: list[list[LabelMaps]]) -> None:
         """Numbers and tables meant for a tracing must not fall on an aseg that lies beside it."""
         for candidate in chosen:
             kind = is_aseg(candidate.label_maps[0])
@@ -94,7 +95,7 @@ class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelledScan]):
                 else:
                     candidate.notes.append(f"The label maps in {root} are passed over.")
 
-    def complete(self, candidate: LabelledScan) -> None:
+    def complete(self, candidate: LabelMaps) -> None:
         """Check each map's header, and turn the structures asked for into label numbers."""
         options = self.options
         try:
@@ -114,7 +115,7 @@ class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelledScan]):
         except InputError as error:
             candidate.problems.append(str(error))
 
-    def _is_usable(self, candidate: LabelledScan) -> bool:
+    def _is_usable(self, candidate: LabelMaps) -> bool:
         """A dseg that nobody asked for may be any kind of segmentation, and give no structures."""
         options = self.options
         if not (options.structures or options.label_lookup or options.analyses):
@@ -126,7 +127,7 @@ class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelledScan]):
         return True
 
 
-def _with_aseg(found: Sequence[LabelledScan]) -> list[LabelledScan]:
+def _with_aseg(found: Sequence[LabelMaps]) -> list[LabelMaps]:
     """Those FreeSurfer folders that have a segmentation."""
     for candidate in found:
         paths = (probed(candidate.origin, f"mri/{name}") for name in _FREESURFER_FILES)
@@ -135,7 +136,7 @@ def _with_aseg(found: Sequence[LabelledScan]) -> list[LabelledScan]:
     return [candidate for candidate in found if candidate.label_maps]
 
 
-def _in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[LabelledScan]:
+def _in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[LabelMaps]:
     """Each scan's aseg or, without one, its other dseg files. One per hemisphere make one scan."""
     folders = data_folders(root, subject, "anat")
     chosen = {key: value for key, value in wanted.items() if key in _DESCRIPTIVE}
@@ -147,14 +148,14 @@ def _in_bids(root: Path, subject: str, wanted: Mapping[str, Any]) -> list[Labell
             identity = tuple(item for item in entities.items() if item[0] not in _DESCRIPTIVE)
             by_scan.setdefault((path.parent, identity), []).append((path, entities))
     program = program_of(root)
-    found: dict[str, LabelledScan] = {}
+    found: dict[str, LabelMaps] = {}
     for offered in by_scan.values():
         files = [file for file in offered if file[1].get("space") in OWN_SPACES] or offered
         asegs = [file for kind in _ASEG_KINDS for file in files if file[1].get("desc") == kind]
         # The plain dseg of these programs holds tissue classes.
         for path, entities in asegs[:1] or ([] if _is_prep(program) else files):
-            fresh = LabelledScan(
-                Scan(subject, entities.get("ses")), root, path, entities, program=program
+            fresh = LabelMaps(
+                Visit(subject, entities.get("ses", "")), root, path, entities, program=program
             )
             key = str(path).replace("_hemi-R", "_hemi-L")
             found.setdefault(key, fresh).label_maps.append(path)
@@ -166,7 +167,7 @@ def _is_prep(program: str) -> bool:
 
 
 def _lookup(
-    candidate: LabelledScan, image: Path, options: SubcortexOptions
+    candidate: LabelMaps, image: Path, options: SubcortexOptions
 ) -> tuple[Path | None, Mapping[int, str]]:
     """An aseg has FreeSurfer's numbers, unless someone else made it and a table says otherwise."""
     if image.parts[-2] == "mri" or _is_prep(candidate.program):

@@ -11,9 +11,9 @@ from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
-from morphosphere.pipelines.bids.names import Scan
 from morphosphere.pipelines.store.publishing import Product
 from morphosphere.pipelines.store.status import Facts, Status
+from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import ELAPSED, SESSION
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.shapes.tables import MEAN_SPACE
@@ -82,7 +82,7 @@ class ShapeModel(Model[SubcortexOptions]):
             chosen |= found
         return sorted(chosen), []
 
-    def table(self, scans: list[Scan]) -> Table:
+    def table(self, scans: list[Visit]) -> Table:
         """A row for each structure of each scan."""
         parts = self._structures()
         rows = [

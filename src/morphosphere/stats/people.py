@@ -24,6 +24,11 @@ class Visit(NamedTuple):
     def __str__(self) -> str:
         return f"{self.person}_ses-{self.session}" if self.session else self.person
 
+    @property
+    def label(self) -> str:
+        """As file names and messages have it, such as sub-01_ses-2."""
+        return f"sub-{self}"
+
 
 def bare_id(text: str, prefix: str = "sub-") -> str:
     """An ID without its prefix. IDs are text: 1 and 01 are different people."""

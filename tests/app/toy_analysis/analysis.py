@@ -8,9 +8,10 @@ from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, one_
 from morphosphere.pipelines.analyses.scan_jobs import scan_job
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending
-from morphosphere.pipelines.bids.names import Scan, parse_name
+from morphosphere.pipelines.bids.names import folder_of, parse_name
 from morphosphere.pipelines.bids.plan import Plan
 from morphosphere.pipelines.store.publishing import Product
+from morphosphere.stats.people import Visit
 from morphosphere.workflows.graph import Graph
 
 _HOLES = Column("holes", "Vertices without a value", 0, "high")
@@ -27,13 +28,13 @@ def _in_root(root, subject):
     for folder in data_folders(root, subject, "anat"):
         for path in files_ending(folder, "_glow.shape.gii"):
             entities = parse_name(path.name)[0]
-            yield Candidate(Scan(subject, entities.get("ses")), root, path, entities)
+            yield Candidate(Visit(subject, entities.get("ses", "")), root, path, entities)
 
 
 def _job(candidate, options):
     graph, ball, scan = Graph(), options.bids_dir / "ball.surf.gii", candidate.scan
     step = graph.add("blur", smooth, surface=ball, values=candidate.origin, fwhm=options.toy_fwhm)
-    path = Path(scan.folder, "anat", f"{scan.label}_desc-blurred_glow.shape.gii")
+    path = Path(folder_of(scan), "anat", f"{scan.label}_desc-blurred_glow.shape.gii")
     maps = {
         "ball": {"glow": {"File": path.as_posix(), "Processing": {"ToyFWHM": options.toy_fwhm}}}
     }
@@ -50,7 +51,7 @@ def _holes(status):
 ANALYSIS = Analysis(
     name="toy",
     title="Glowing balls",
-    subject="ball",
+    place="ball",
     plan=GlowPlan,
     job=_job,
     quality=Quality(
