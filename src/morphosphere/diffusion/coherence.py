@@ -53,4 +53,5 @@ def better_axes(tensors: TensorFit, mask: Volume) -> str | None:
     least = max(_CLEAR_Z * gain.std() / len(gain) ** 0.5, (_CLEAR_RATIO - 1) * scores[0].mean())
     if gain.mean() <= least:
         return None
-    return ", ".join("-" * (sign < 0) + "xyz"[a] for a, sign in zip(*changes[best], strict=True))
+    names = (("xyz"[axis], sign) for axis, sign in zip(*changes[best], strict=True))
+    return ", ".join(f"-{name}" if sign < 0 else name for name, sign in names)

@@ -24,7 +24,7 @@ def read_response(path: Path | str, b: float, shells: Sequence[float] = ()) -> F
         elif all(len(row) == 1 for row in rows) or len(rows) == 1:
             own, rows = [b], [[value for row in rows for value in row]]
         else:
-            own = [0.0] * (len(rows) == len(shells) + 1) + list(shells)
+            own = [0.0, *shells] if len(rows) == len(shells) + 1 else list(shells)
         if len(own) != len(rows):
             raise InputError(
                 f"has {len(rows)} rows for {len(own)} shell(s). Start it with a line such as "

@@ -18,7 +18,8 @@ _POLYNOMIAL, _ROUNDS = (3.4445, -4.775, 2.0315), 5
 class Optimiser:
     """Muon for the filters, which learn faster from steps of equal length in every direction.
 
-    AdamW moves the rest: scales, shifts and the weights that start at zero.
+    AdamW moves the rest: scales, shifts and the weights that start at zero. ``torch.optim.Muon``
+    works in bfloat16, which makes a step 17 times as slow on a CPU that lacks that type.
     """
 
     def __init__(self, network: nn.Module) -> None:
