@@ -26,13 +26,13 @@ _TOOLS = {
     "simulate": ("simulation.command", "Write a tutorial's dataset, with planted effects."),
     "qc": ("reports.study", "Write the study's quality control page and tables."),
     "submit": ("slurm.submission", "Submit a Slurm job for each subject, then the group level."),
-    "status": ("run.status_command", "Say who is done, waiting, running or failed, and why."),
+    "status": ("slurm.status_command", "Say who is done, waiting, running or failed, and why."),
     "verify": (
         "reproduce.verification",
         "Check every derivative and source against the provenance.",
     ),
     "rerun": ("reproduce.rerun", "Repeat a study from its provenance, and compare the results."),
-    "export-prov": ("store.provenance.w3c", "Export provenance as a W3C PROV-JSON document."),
+    "export-prov": ("reproduce.w3c", "Export provenance as a W3C PROV-JSON document."),
 }
 
 

@@ -12,7 +12,7 @@ from morphosphere.pipelines.options.catalogue import OPTIONS
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.options.declaration import Choice
 from morphosphere.pipelines.store.freshness import unlike_releases
-from morphosphere.pipelines.store.staleness import changed_source
+from morphosphere.pipelines.store.source_files import changed_source
 from morphosphere.stats.people import Visit
 
 _MOST_NAMED = 30

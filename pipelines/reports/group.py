@@ -15,10 +15,10 @@ from morphosphere.pipelines.reports.joint import (
     tested_text,
     write_joint_report,
 )
+from morphosphere.pipelines.reports.kept_tables import write_unless_edited
 from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
-from morphosphere.pipelines.store.kept_tables import write_unless_edited
 from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.content import table_rows
 from morphosphere.studies.glm.results import ALPHA, SUMMARY_VERSION

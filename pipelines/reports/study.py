@@ -10,11 +10,11 @@ from morphosphere.interfaces.engine.records import Manifest
 from morphosphere.io.files import write_text
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.registry import ANALYSES
+from morphosphere.pipelines.reports.kept_tables import write_unless_edited
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
-from morphosphere.pipelines.reproduce.audit import stale_models
+from morphosphere.pipelines.store.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
-from morphosphere.pipelines.store.kept_tables import write_unless_edited
 from morphosphere.pipelines.store.locks import is_held
 from morphosphere.pipelines.store.status import is_complete
 

@@ -18,8 +18,8 @@ def environment_differences(pairs: Iterable[tuple[Unit, Unit]]) -> list[tuple[st
             differences.add(("environment", "not readable", "recorded"))
             continue
         after = _circumstances(new)
-        for step, what in before.keys() | after.keys():
-            then, now = (own.get((step, what), "none") for own in (before, after))
+        for step, what in before.keys() & after.keys():
+            then, now = before[step, what], after[step, what]
             if then != now and what == "code":
                 changed_code.add(after[step, "node"])
             elif then != now:

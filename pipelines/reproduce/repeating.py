@@ -9,10 +9,10 @@ from morphosphere.core.errors import InputError, MorphosphereError, some_of
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.pipelines.group.level import run_model
 from morphosphere.pipelines.reports.study import write_study_report
-from morphosphere.pipelines.reproduce.audit import Audit
 from morphosphere.pipelines.reproduce.jobs import rebuilt_job
 from morphosphere.pipelines.run.scan_runs import Work, process_scans
 from morphosphere.pipelines.run.work_folders import clear_work
+from morphosphere.pipelines.store.audit import Audit
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import recorded_sources
 from morphosphere.pipelines.store.publishing import Job

@@ -8,7 +8,6 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.files import read_json, write_json
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.options.arguments import Parser, full_path
-from morphosphere.pipelines.reproduce.audit import Audit
 from morphosphere.pipelines.reproduce.comparison import (
     CLOSE,
     DIFFERENT,
@@ -21,8 +20,10 @@ from morphosphere.pipelines.reproduce.comparison import (
 )
 from morphosphere.pipelines.reproduce.environments import environment_differences
 from morphosphere.pipelines.reproduce.repeating import Repetition
+from morphosphere.pipelines.reproduce.verification import add_location_arguments
+from morphosphere.pipelines.store.audit import Audit
 from morphosphere.pipelines.store.derivatives import Unit, check_apart, describe_dataset
-from morphosphere.pipelines.store.locations import Locations, add_location_arguments, locations_of
+from morphosphere.pipelines.store.locations import Locations, located
 from morphosphere.pipelines.store.provenance.bep028 import recorded_sources
 from morphosphere.pipelines.store.provenance.recipes import OWN_FILES, read_recipe, recipe_file
 from morphosphere.pipelines.store.status import is_complete
@@ -31,6 +32,7 @@ _MOST_PRINTED = 40
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """Returns 1 if any file is different, or was not repeated."""
     add_location_arguments(parser)
     parser.add_argument("new_dir", type=full_path, metavar="NEW_DIR", help="A new folder to write.")
     parser.add_argument(
@@ -51,8 +53,8 @@ def command(parser: Parser, words: list[str]) -> int:
     arguments = parser.parse_args(words)
     if not 0 <= arguments.tolerance < 1 or (arguments.nprocs is not None and arguments.nprocs < 1):
         parser.error("--tolerance must be from 0 to below 1, and --nprocs 1 or more")
-    locations, new_dir = locations_of(arguments), arguments.new_dir
-    audit = Audit(locations)
+    locations = located(arguments.out_dir, arguments.bids_dir, arguments.moved)
+    audit, new_dir = Audit(locations), arguments.new_dir
     scans, models = _chosen(audit, arguments.participant_label)
     _require_repeatable(scans + models, audit)
     _claim(new_dir, locations, scans + models)
@@ -147,7 +149,7 @@ def _report(units: list[Unit], failures: dict[str, str], new_dir: Path, toleranc
         if unit.label in failures
         for name in data_files(unit)
     ]
-    verdicts.sort(key=lambda verdict: -VERDICTS.index(verdict.result))
+    verdicts.sort(key=lambda v: (-VERDICTS.index(v.result), v.file.endswith((".png", ".pdf"))))
     table = write_table(new_dir / "logs" / "rerun.tsv", Verdict._fields, verdicts)
     differences = environment_differences(pairs)
     write_table(

@@ -15,10 +15,10 @@ from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared, sweep_subject
 from morphosphere.pipelines.run.scan_runs import process_scans, report_subject
+from morphosphere.pipelines.run.withdrawal import withdraw_vanished
 from morphosphere.pipelines.run.work_folders import clear_work
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 from morphosphere.pipelines.store.source_dataset import remember_dataset
-from morphosphere.pipelines.store.staleness import withdraw_vanished
 
 
 def run_participants(options: Options) -> int:

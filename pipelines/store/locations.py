@@ -1,7 +1,7 @@
 """Find the files that a study's provenance names, after folders have moved."""
 
-import argparse
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -9,7 +9,6 @@ from urllib.parse import unquote, urlsplit
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.bids.folders import is_ours
-from morphosphere.pipelines.options.arguments import Parser, full_path
 from morphosphere.pipelines.store.derivatives import model_units, scan_units
 
 Moves = list[tuple[Path, Path]]
@@ -54,40 +53,21 @@ class Locations:
         return f"{folder} is not there. If it has moved, give {option}."
 
 
-def add_location_arguments(parser: Parser) -> None:
-    parser.add_argument("out_dir", type=full_path, metavar="OUT_DIR", help="The app's outputs.")
-    parser.add_argument(
-        "--bids-dir", type=full_path, metavar="DIR", help="Where the dataset is, if it has moved."
-    )
-    parser.add_argument(
-        "--moved",
-        type=full_path,
-        nargs=2,
-        action="append",
-        default=[],
-        metavar=("OLD", "NEW"),
-        help="Another folder of inputs that has moved. May be repeated.",
-    )
-
-
-def located(out_dir: Path) -> Locations:
-    """Where a study's inputs are, if nobody says that they have moved."""
-    return locations_of(argparse.Namespace(out_dir=out_dir, bids_dir=None, moved=[]))
-
-
-def locations_of(arguments: argparse.Namespace) -> Locations:
-    out_dir = arguments.out_dir
+def located(
+    out_dir: Path, bids_dir: Path | None = None, moved: Sequence[Sequence[Path]] = ()
+) -> Locations:
+    """Where a study's inputs are. The user may name the dataset, and pairs of moved folders."""
     if not is_ours(out_dir):
         raise InputError(
             f"{out_dir} is no output folder of the app: it needs a dataset_description.json "
             "that names morphosphere in GeneratedBy."
         )
-    for folder in filter(None, [arguments.bids_dir, *(new for _, new in arguments.moved)]):
+    for folder in filter(None, [bids_dir, *(new for _, new in moved)]):
         if not folder.exists():
             raise InputError(f"{folder} does not exist.")
     links = linked_folders(out_dir)
     then = read_json(out_dir / "dataset_description.json").get("OutputFolder", out_dir.as_uri())
-    moves = [(_plain(old), new) for old, new in arguments.moved]
+    moves = [(_plain(old), new) for old, new in moved]
     moves.sort(key=lambda move: -len(move[0].parts))
     found = Locations({"": out_dir}, links | {"": _path_of(str(then))}, moves)
     for name, folder in links.items():
@@ -95,7 +75,7 @@ def locations_of(arguments: argparse.Namespace) -> Locations:
         # From a copy of the outputs alone, ../.. leads to some folder too.
         came_along = along != folder and _holds_sources(along, name, out_dir)
         found.datasets[name] = _moved(folder, moves) or (along if came_along else folder)
-    found.datasets.update({"raw": arguments.bids_dir} if arguments.bids_dir else {})
+    found.datasets.update({"raw": bids_dir} if bids_dir else {})
     return found
 
 

@@ -61,3 +61,9 @@ def sources_below(status: Status) -> dict[str, SeenSource]:
     root += "" if root.endswith(":") else "/"
     seen = status.get("SourceFiles", {})
     return {uri.removeprefix(root): seen[uri] for uri in seen if uri.startswith(root)}
+
+
+def changed_source(status: Status, bids_dir: Path) -> Path | None:
+    """A source file whose content is not what was processed. Files out of reach pass."""
+    files = source_files(status, bids_dir)
+    return next((path for path, seen in files if source_state(path, seen) == "altered"), None)

@@ -8,9 +8,9 @@ import pytest
 
 from datasets import copy_study, morphosphere
 from morphosphere.core import InputError
+from morphosphere.pipelines.reproduce.w3c import export_prov
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import read_section, recorded_sources
-from morphosphere.pipelines.store.provenance.w3c import export_prov
 
 # The draft's one required key of each file, and the required keys of each thing in it.
 REQUIRED = {

@@ -8,8 +8,8 @@ import pytest
 
 from datasets import morphosphere
 from disturbances import MODEL, SETTINGS, write_study
+from morphosphere.interfaces.engine import records
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.reproduce import verification
 from morphosphere.pipelines.run import claims
 
 RAW = "sourcedata/raw"
@@ -115,14 +115,14 @@ def test_damaged_provenance_never_makes_the_rerun_smaller(out, run, tmp_path):
 
 
 def test_a_file_that_the_disk_cannot_read_is_named(out, run, monkeypatch):
-    bad, digest = min(out.glob("sub-02/anat/*.npz")), verification.file_digest
+    bad, digest = min(out.glob("sub-02/anat/*.npz")), records.file_digest
 
     def failing(path):
         if path == bad:
             raise OSError(errno.EIO, "Input/output error")
         return digest(path)
 
-    monkeypatch.setattr(verification, "file_digest", failing)
+    monkeypatch.setattr(records, "file_digest", failing)
     assert run("verify", out, status=1).startswith(f"unreadable: {bad}\nChecked")
 
 

@@ -17,7 +17,7 @@ from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.store.publishing import Product
-from morphosphere.pipelines.store.staleness import source_files
+from morphosphere.pipelines.store.source_files import source_files
 from morphosphere.pipelines.store.status import MapEntry, Status
 from morphosphere.stats.design import Design
 from morphosphere.stats.people import Visit

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
-from morphosphere.interfaces.engine.records import damaged_files
-from morphosphere.pipelines.run.claims import read_claims
+from morphosphere.interfaces.engine.records import Damage, damaged_files
 from morphosphere.pipelines.store.derivatives import Unit, model_units, published_models, scan_units
 from morphosphere.pipelines.store.locations import (
     Locations,
@@ -28,17 +27,17 @@ _OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
 _NEEDED = ("Status", "Error", "Files", "Members", "ReportFiles")
 
 
-class Fault(NamedTuple):
-    """``kind`` is missing, altered, unreadable, stale, unfinished or unrecorded."""
+class Finding(NamedTuple):
+    """One line of ``verify``."""
 
-    kind: str
+    kind: Damage | Literal["stale", "unfinished", "unrecorded"]
     what: str
 
 
 class Staleness(NamedTuple):
-    """``code`` is sources, results, recovered, tables or exclusions; ``text`` says it in words."""
+    """Why a scan or model is stale: ``code`` for programs, and ``text`` for people."""
 
-    code: str
+    code: Literal["sources", "results", "recovered", "tables", "exclusions"]
     text: str
 
 
@@ -85,12 +84,7 @@ class Audit:
         self.models.sort(key=self.is_joint)
         self._complete = [u for u in self.scans if is_complete(self.statuses[u.label])]
 
-    def faults(self) -> Iterator[Fault]:
-        yield from self.unit_faults()
-        yield from self._awaited()
-        yield from self._unrecorded()
-
-    def unit_faults(self) -> list[Fault]:
+    def unit_faults(self) -> list[Finding]:
         """Fills ``stale``. Each unit is judged after those that it rests on."""
         joint = [unit for unit in self.models if self.is_joint(unit)]
         stages = (self.scans, [unit for unit in self.models if unit not in joint], joint)
@@ -107,7 +101,7 @@ class Audit:
 
     def source_faults(
         self, unit: Unit, sources: Mapping[str, str], *, need_content: bool = False
-    ) -> Iterator[Fault]:
+    ) -> Iterator[Finding]:
         """Of those that the app did not write. A dropped one is known by its git-annex key."""
         seen = unit.status().get("SourceFiles", {})
         for uri, digest in sources.items():
@@ -118,15 +112,15 @@ class Audit:
             try:
                 state = source_state(path, known, thorough=self._thorough or uri not in seen)
             except OSError:
-                yield Fault("unreadable", f"source {path}")
+                yield Finding("unreadable", f"source {path}")
                 continue
             if state == "dropped" and not need_content:
                 self.dropped.add(path)
             elif state in ("dropped", "unproven"):
-                yield Fault("missing", f"source {path} was dropped. Run `datalad get` on it.")
+                yield Finding("missing", f"source {path} was dropped. Run `datalad get` on it.")
             elif state != "same":
                 lost = state == "missing" and self.locations.lost_folder(uri)
-                yield Fault(state, lost or f"source {path}")
+                yield Finding(state, lost or f"source {path}")
 
     def units_behind(self, unit: Unit, sources: Mapping[str, str]) -> tuple[set[str], set[str]]:
         """The scans and models whose files a model used, and those that were made again since."""
@@ -152,22 +146,22 @@ class Audit:
         own = (uri for uri in seen if uri.startswith(_folder_uri(unit)))
         return {uri.removeprefix(OWN_DATASET): seen[uri]["SHA-256"] for uri in own}
 
-    def _unit_faults(self, unit: Unit) -> Iterator[Fault]:
+    def _unit_faults(self, unit: Unit) -> Iterator[Finding]:
         status = self.statuses[unit.label]
         if (state := status.get("Status")) is None:
-            yield Fault("altered", f"{unit.status_file} cannot be read.")
+            yield Finding("altered", f"{unit.status_file} cannot be read.")
         elif is_complete(status):
             yield from self._complete_faults(unit, status)
         elif not has_ended_badly(status):
-            yield _unfinished(unit.label)
+            yield unfinished(unit.label)
         elif any((self._out_dir / name).exists() for name in status.get("Files", ())):
-            yield Fault("stale", f"{unit.label} is {state}; its files are from an earlier run.")
+            yield Finding("stale", f"{unit.label} is {state}; its files are from an earlier run.")
 
-    def _complete_faults(self, unit: Unit, status: Status) -> Iterator[Fault]:
+    def _complete_faults(self, unit: Unit, status: Status) -> Iterator[Finding]:
         if self._thorough:
             kinds = damaged_files(self._out_dir, status["Files"] | self._listings(unit.label))
             damaged = {self._out_dir / name: kind for name, kind in kinds.items()}
-            yield from (Fault(kind, str(path)) for path, kind in damaged.items())
+            yield from (Finding(kind, str(path)) for path, kind in damaged.items())
             if section_file(unit, "io", status["Files"]) in damaged:
                 return
         try:
@@ -176,7 +170,7 @@ class Audit:
             else:
                 sources = {uri: s["SHA-256"] for uri, s in unit.status()["SourceFiles"].items()}
         except InputError as error:
-            yield Fault("altered", str(error))
+            yield Finding("altered", str(error))
             return
         faults = list(self.source_faults(unit, sources))
         yield from faults
@@ -185,7 +179,7 @@ class Audit:
         elif not unit.is_scan and (found := self._model_staleness(unit, sources)):
             self.stale[unit.label] = found
         if unit.label in self.stale:
-            yield Fault("stale", f"{unit.label}: {self.stale[unit.label].text}.")
+            yield Finding("stale", f"{unit.label}: {self.stale[unit.label].text}.")
 
     def _model_staleness(self, unit: Unit, sources: Mapping[str, str]) -> Staleness | None:
         used, replaced = self.units_behind(unit, sources)
@@ -205,15 +199,7 @@ class Audit:
             return Staleness("exclusions", f"{path.name} now excludes other scans")
         return None
 
-    def _awaited(self) -> Iterator[Fault]:
-        """A scan whose job was cancelled before it began has a claim, and nothing else."""
-        claimed = {*read_claims(self._out_dir, "run"), *read_claims(self._out_dir, "job")}
-        for label in sorted(claimed):
-            has_failed = has_ended_badly(self.statuses.get(label, {}))
-            if Unit(self._out_dir, label).is_scan and not has_failed:
-                yield _unfinished(label)
-
-    def _unrecorded(self) -> Iterator[Fault]:
+    def unrecorded(self) -> Iterator[Finding]:
         """Files that are named like ours, and so would pass for results."""
         known = set(self.owners)
         # A model that never finished has written its listing, and has recorded nothing.
@@ -226,7 +212,7 @@ class Audit:
             for path in sorted(self._out_dir.glob(pattern)):
                 name = path.relative_to(self._out_dir).as_posix()
                 if name not in known and path.is_file() and not name.startswith(begun):
-                    yield Fault("unrecorded", str(path))
+                    yield Finding("unrecorded", str(path))
 
 
 def _status(unit: Unit) -> Status:
@@ -238,5 +224,6 @@ def _folder_uri(model: Unit) -> str:
     return f"{OWN_DATASET}group/{model.label}/"
 
 
-def _unfinished(label: str) -> Fault:
-    return Fault("unfinished", f"{label} is still to be done, or was interrupted.")
+def unfinished(label: str) -> Finding:
+    """Of a scan or model that has no outcome yet."""
+    return Finding("unfinished", f"{label} is still to be done, or was interrupted.")

@@ -1,7 +1,6 @@
 """Notice published scans that no longer stand for what is in the dataset."""
 
 import os
-from pathlib import Path
 
 from morphosphere.io.annex import dropped_key
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links
@@ -9,9 +8,8 @@ from morphosphere.pipelines.bids.plan import AnyPlan
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import locked, scan_units
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
-from morphosphere.pipelines.store.source_files import source_files as source_files
-from morphosphere.pipelines.store.source_files import source_state
-from morphosphere.pipelines.store.status import Status, is_complete
+from morphosphere.pipelines.store.source_files import source_files
+from morphosphere.pipelines.store.status import is_complete
 
 
 def withdraw_vanished(plan: AnyPlan, options: Options) -> list[str]:
@@ -44,9 +42,3 @@ def withdraw_vanished(plan: AnyPlan, options: Options) -> list[str]:
                     unit.update_status(Status="withdrawn", Error=why)
                 withdrawn.append(unit.label)
     return withdrawn
-
-
-def changed_source(status: Status, bids_dir: Path) -> Path | None:
-    """A source file whose content is not what was processed. Files out of reach pass."""
-    files = source_files(status, bids_dir)
-    return next((path for path, seen in files if source_state(path, seen) == "altered"), None)

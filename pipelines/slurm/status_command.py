@@ -10,7 +10,7 @@ from typing import Any
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.options.arguments import Parser, full_path
-from morphosphere.pipelines.run.standing import STATES, State, Survey
+from morphosphere.pipelines.slurm.standing import STATES, State, Survey
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import located
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.pipelines.reproduce.audit import stale_models
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.stopping import cause_in
 from morphosphere.pipelines.slurm import records
+from morphosphere.pipelines.store.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, model_units, scan_units
 from morphosphere.pipelines.store.locks import is_busy, is_held
 from morphosphere.pipelines.store.status import is_complete
