@@ -79,7 +79,8 @@ def _is_significant(structure: Mapping[str, str | None]) -> bool:
 
 
 def _faulty(stem: Path, status: Status) -> dict[str, str]:
-    if "left_out" not in status["Results"]["align"]:
+    """A model of release 0.2 has no such table, and nor has its rerun."""
+    if not any(name.endswith("/faulty.tsv") for name in status["Files"]):
         return {}
     rows = table_rows(stem.with_name("shapes") / "faulty.tsv", "scan")
     return {_label(row): str(row["reason"]) for row in rows}
