@@ -31,7 +31,8 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.sphere_register import sphere_register
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.interfaces.nodes.thickness import thickness
-from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output, Step
 
 PARCELLATE, MODEL_ATLAS = "parcellate", "unet"
 _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))

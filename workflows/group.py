@@ -10,7 +10,8 @@ from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.studies.glm.results import ALPHA
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output
 
 _MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage", "counts")
 _TABLES = ("design", "peaks", "values", "model", "resamples")

@@ -1,7 +1,7 @@
 """Build a graph's Nipype workflow, and run it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from nipype.pipeline import engine
 
 from morphosphere.core.errors import MorphosphereError
 from morphosphere.interfaces.nipype import CheckedNode, Gather, nipype_interface
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.steps import Output, Step
 
 _EXECUTION = {
     "check_version": False,
@@ -20,10 +20,11 @@ _EXECUTION = {
 }
 
 
-def build_workflow(graph: Graph, name: str, base_dir: Path) -> Any:
+def build_workflow(steps: Mapping[str, Step], name: str, base_dir: Path) -> Any:
+    """A node for each step, and one more for each list that gathers several outputs."""
     workflow = engine.Workflow(name, base_dir=str(base_dir))
     workflow.config["execution"] = _EXECUTION | {"crashdump_dir": str(base_dir / name)}
-    nodes = {step: CheckedNode(nipype_interface(s.node)(), step) for step, s in graph.steps.items()}
+    nodes = {step: CheckedNode(nipype_interface(s.node)(), step) for step, s in steps.items()}
     workflow.add_nodes(list(nodes.values()))
     links = []
 
@@ -38,23 +39,23 @@ def build_workflow(graph: Graph, name: str, base_dir: Path) -> Any:
         else:
             setattr(node.inputs, key, value)
 
-    for step in graph.steps.values():
+    for step in steps.values():
         for key, value in step.arguments.items():
             feed(nodes[step.name], key, value)
     workflow.connect(links)
     return workflow
 
 
-def run_graph(graph: Graph, folder: Path, on_step: Callable[[str], None]) -> None:
+def run_graph(steps: Mapping[str, Step], folder: Path, on_step: Callable[[str], None]) -> None:
     """Run in this process, with each step in ``folder/step``. Raises the first failure."""
     logging.getLogger("nipype").handlers = [logging.NullHandler()]
     logging.getLogger("nipype").propagate = False
-    workflow = build_workflow(graph, folder.name, folder.parent)
+    workflow = build_workflow(steps, folder.name, folder.parent)
     workflow.config["execution"]["stop_on_first_crash"] = True
     failed = []
 
     def watch(node: Any, status: str) -> None:
-        if status == "start" and node.name in graph.steps:
+        if status == "start" and node.name in steps:
             on_step(node.name)
         elif status == "exception":
             failed.append(node)

@@ -13,8 +13,9 @@ from morphosphere.interfaces.nodes.shape_predict import shape_predict
 from morphosphere.interfaces.nodes.shape_summary import shape_summary
 from morphosphere.interfaces.nodes.shape_vectors import shape_vectors
 from morphosphere.interfaces.nodes.sphere_map import sphere_map
-from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.group import ModelSteps, Outcome
+from morphosphere.workflows.steps import Output, Step
 
 _SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "ignore_columns", "permutations", "seed")
 

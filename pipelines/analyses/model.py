@@ -18,15 +18,16 @@ from morphosphere.pipelines.bids.plan import OwnOptions
 from morphosphere.pipelines.options.catalogue import MEASURES_OF
 from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import PRINT
 from morphosphere.stats.effects import is_slope
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.design.study import Study
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.group import ModelSteps, Outcome
+from morphosphere.workflows.steps import Output
 
 Processing = dict[str, dict[str, Any]]
 _SIZE = "Effect size, of the kind that EffectSize names"
@@ -77,7 +78,7 @@ class Model(ABC, Generic[OwnOptions]):
         self.folder = Path("group", unit.label)
         self.listing = unit.out_dir / self.folder / f"{unit.label}_maps.tsv"
         self.graph = Graph()
-        self.products: list[Product] = []
+        self.products: list[ProductFile] = []
 
     @classmethod
     def variant(cls, facts: Facts) -> "type[Model[OwnOptions]]":
@@ -187,7 +188,9 @@ class Model(ABC, Generic[OwnOptions]):
         return Table(columns, [scan.label for scan in scans])
 
     def _publish(self, output: Output, ending: str, sidecar: Any = None, **entities: str) -> None:
-        self.products.append(Product(output, self.folder / self._name(ending, **entities), sidecar))
+        self.products.append(
+            ProductFile(output, self.folder / self._name(ending, **entities), sidecar)
+        )
 
     def _name(self, ending: str, **entities: str) -> str:
         return file_name(ending, model=self.unit.label.removeprefix("model-"), **entities)
@@ -239,4 +242,4 @@ class Model(ABC, Generic[OwnOptions]):
                     name, step.node, **step.arguments, **settings
                 )
                 file = self._name(f"figure.{settings.get('format', 'png')}", desc=key, **where)
-                self.products.append(Product(again[output.name], self.folder / PRINT / file))
+                self.products.append(ProductFile(again[output.name], self.folder / PRINT / file))

@@ -9,7 +9,7 @@ from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.dropped_inputs import request_digest
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import Facts, MapEntry
 from morphosphere.workflows.graph import Graph
 
@@ -29,7 +29,7 @@ def scan_job(
     candidate: Candidate,
     options: Options,
     graph: Graph,
-    products: list[Product],
+    products: list[ProductFile],
     *,
     source: Path,
     notes: list[str],

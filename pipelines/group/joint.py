@@ -11,7 +11,7 @@ from morphosphere.pipelines.group.questions import require_same_question
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.joint import step_of
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import Facts, ModelFacts
 from morphosphere.workflows.graph import Graph
 
@@ -56,7 +56,7 @@ def joint_job(members: Sequence[Job], options: Options) -> Job:
             sidecar = {"Description": text, "Family": family, "Correction": options.correction}
             output = step[key.replace("p", "p_joint", 1) if is_map else key]
             place = Path("group", unit.label, file_name(ending, **entities))
-            products.append(Product(output, place, {**sidecar, **about[label]}))
+            products.append(ProductFile(output, place, {**sidecar, **about[label]}))
     facts = Facts(Analysis="joint", Members=labels, Models=about, Question=question)
     facts["Correction"] = options.correction
     return Job(unit, graph, products, members[0].sources, facts)

@@ -14,7 +14,7 @@ from morphosphere.pipelines.store.provenance.recipes import (
     rebuilt_graph,
     rebuilt_listing,
 )
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 
 
 def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
@@ -32,7 +32,7 @@ def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
         write_text(table, rebuilt_listing(listing, table.parent, locate))
     graph = rebuilt_graph(recipe["Steps"], locate)
     products = [
-        Product(graph.steps[step][output], _inside(name), sidecar)
+        ProductFile(graph.steps[step][output], _inside(name), sidecar)
         for step, output, name, sidecar in recipe["Products"]
     ]
     sources = SourceNames(locations.datasets | {"": new.out_dir})

@@ -40,13 +40,14 @@ from morphosphere.pipelines.store.provenance.recipes import (
 )
 from morphosphere.pipelines.store.source_files import describe_source
 from morphosphere.pipelines.store.status import Facts, Status
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output
 
 Records = Mapping[str, NodeRecord]
 
 
 @dataclass(frozen=True)
-class Product:
+class ProductFile:
     """An output, its path in the dataset, and its sidecar if it has one."""
 
     output: Output
@@ -63,7 +64,7 @@ class Job:
 
     unit: Unit
     graph: Graph
-    products: list[Product]
+    products: list[ProductFile]
     sources: SourceNames
     facts: Facts
     request: str | None = None
@@ -145,7 +146,7 @@ class Job:
     ) -> tuple[Records, Manifest]:
         from morphosphere.workflows.nipype_form import run_graph
 
-        run_graph(self.graph, work_dir, on_step)
+        run_graph(self.graph.steps, work_dir, on_step)
         records = {step: read_record(work_dir / step / RECORD_NAME) for step in self.graph.steps}
         for step in self.graph.steps.values():
             for _, item, file in step.read_in(records[step.name]):

@@ -13,12 +13,13 @@ from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
 from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import as_label, file_name, folder_of
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output
 
 _COMMON_CHOICES = (
     *("Template", "Registration", "Reconstruction", "FreeSurferStream", "WhiteSurface"),
@@ -99,15 +100,15 @@ class _Naming:
         }
         self.maps: dict[str, MapEntry] = {}
 
-    def products(self) -> list[Product]:
+    def products(self) -> list[ProductFile]:
         return [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]
 
     def _product(
         self, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
-    ) -> Product:
+    ) -> ProductFile:
         if sidecar and "den" in entities:
             sidecar = sidecar | {"Density": f"{entities['den']} vertices in each hemisphere"}
-        return Product(
+        return ProductFile(
             output, folder_of(self._scan) / "anat" / self._name(ending, **entities), sidecar
         )
 
@@ -115,7 +116,7 @@ class _Naming:
         scan, hemi = self._scan, self._steps.inputs.hemi
         return file_name(ending, sub=scan.person, ses=scan.session, hemi=hemi, **entities)
 
-    def _surfaces(self) -> Iterator[Product]:
+    def _surfaces(self) -> Iterator[ProductFile]:
         steps, registration = self._steps, {"Registration": self._choices["Registration"]}
         for name, output in steps.surfaces.items():
             about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
@@ -142,7 +143,7 @@ class _Naming:
                 fit["coefficients"], "spharm.npz", about, space=self._space, desc=name
             )
 
-    def _measures(self) -> Iterator[Product]:
+    def _measures(self) -> Iterator[ProductFile]:
         steps = self._steps
         for name, native in steps.native.items():
             measure = MEASURES[name]
@@ -166,7 +167,7 @@ class _Naming:
             self.maps[name] = {"File": smoothed.path.as_posix(), "Processing": choices}
             yield smoothed
 
-    def _regions(self) -> Iterator[Product]:
+    def _regions(self) -> Iterator[ProductFile]:
         steps = self._steps
         about = {"Description": "Cortex, without the medial wall.", "Type": "ROI"}
         yield self._product(steps.mask, "mask.label.gii", about, desc="cortex")
@@ -196,7 +197,7 @@ class _Naming:
             yield self._product(found["confidence"], "confidence.shape.gii", about, seg=MODEL_ATLAS)
             yield self._product(found["annotation"], "dseg.annot", None, seg=MODEL_ATLAS)
 
-    def _pictures(self) -> Iterator[Product]:
+    def _pictures(self) -> Iterator[ProductFile]:
         folder = Path(f"sub-{self._scan.person}", "figures")
         for name, output in self._steps.pictures.items():
-            yield Product(output, folder / self._name("figure.png", desc=name))
+            yield ProductFile(output, folder / self._name("figure.png", desc=name))

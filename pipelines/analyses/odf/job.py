@@ -11,7 +11,7 @@ from morphosphere.pipelines.analyses.odf.scans import RAW, DiffusionScan, plan_o
 from morphosphere.pipelines.analyses.scan_jobs import dataset_links, scan_job
 from morphosphere.pipelines.bids.names import folder_of
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.studies.diffusion.acquisitions import OdfPlan
 from morphosphere.workflows.diffusion import OdfSteps, Series
@@ -37,7 +37,7 @@ _TENSOR_MAPS: dict[str, dict[str, Any]] = {
 
 def diffusion_job(candidate: DiffusionScan, options: OdfOptions) -> Job:
     """One graph that fits each of the scan's series."""
-    products: list[Product] = []
+    products: list[ProductFile] = []
     graph, maps, names = Graph(), {}, SourceNames(dataset_links(options, [candidate.root]))
     for series in candidate.series:
         name, (scan, plan) = _series_name(series), plan_of(series, options)
@@ -87,7 +87,7 @@ def _series_name(series: Series) -> str:
 
 def _products(
     candidate: DiffusionScan, series: Series, plan: OdfPlan, steps: OdfSteps, reference: str
-) -> dict[str, Product]:
+) -> dict[str, ProductFile]:
     entities = dict(series.entities)
     if entities.get("desc") == "preproc":
         del entities["desc"]
@@ -98,8 +98,8 @@ def _products(
         "B0Threshold": steps.fit.arguments["b0_threshold"],
     }
 
-    def product(key: str, ending: str, sidecar: dict[str, Any]) -> Product:
-        return Product(
+    def product(key: str, ending: str, sidecar: dict[str, Any]) -> ProductFile:
+        return ProductFile(
             steps.fit[key], folder_of(scan) / "dwi" / f"{stem}_{ending}", sidecar | common
         )
 
@@ -122,5 +122,5 @@ def _products(
         made["response"] = product("response", "model-csd_response.txt", about)
     for key in ("glyphs", "colours"):
         figure = Path(f"sub-{scan.person}", "figures", f"{stem}_desc-{key}_figure.png")
-        made[key] = Product(steps.pictures[key], figure)
+        made[key] = ProductFile(steps.pictures[key], figure)
     return made

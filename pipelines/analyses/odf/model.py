@@ -16,7 +16,7 @@ from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.filters import passes
-from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.source_files import source_files
 from morphosphere.pipelines.store.status import MapEntry, Status
 from morphosphere.stats.design import Design
@@ -113,7 +113,7 @@ class DiffusionModel(Model[OdfOptions]):
             sidecar = {"Description": text} | _content(name, self.measure, processing["dwi"])
             self._publish(output, "dwimap.nii.gz", sidecar, space=space, desc=name)
         self.products += [
-            Product(steps.aligned[name], self.folder / "fields" / f"{name}.tsv")
+            ProductFile(steps.aligned[name], self.folder / "fields" / f"{name}.tsv")
             for name in ("scores", "members")
         ]
         way = "as they lie" if in_place else "by their own transforms"

@@ -12,12 +12,13 @@ from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
 from morphosphere.pipelines.bids.names import file_name, folder_of
-from morphosphere.pipelines.store.publishing import Job, Product
+from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
 from morphosphere.studies.segmentation.label_images import label_map
-from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.segmentation import SegmentationSteps
+from morphosphere.workflows.steps import Output, Step
 from morphosphere.workflows.subcortex import LabelUnion, Structure, SubcortexSteps
 
 _TABLE = {
@@ -88,17 +89,17 @@ def _kind(label_map: Path) -> str:
 
 def _product(
     scan: Visit, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
-) -> Product:
+) -> ProductFile:
     name = file_name(ending, sub=scan.person, ses=scan.session, **entities)
-    return Product(output, folder_of(scan) / "anat" / name, sidecar)
+    return ProductFile(output, folder_of(scan) / "anat" / name, sidecar)
 
 
-def _figure(scan: Visit, output: Output, desc: str) -> Product:
+def _figure(scan: Visit, output: Output, desc: str) -> ProductFile:
     name = file_name("figure.png", sub=scan.person, ses=scan.session, desc=desc)
-    return Product(output, Path(f"sub-{scan.person}", "figures", name))
+    return ProductFile(output, Path(f"sub-{scan.person}", "figures", name))
 
 
-def _label_products(scan: Visit, step: Step) -> list[Product]:
+def _label_products(scan: Visit, step: Step) -> list[ProductFile]:
     product = partial(_product, scan, desc="model")
     chances = "Probability of the background, then of each label in the order of the dseg.tsv."
     return [

@@ -11,7 +11,7 @@ from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
-from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import ELAPSED, SESSION
@@ -129,12 +129,15 @@ class ShapeModel(Model[SubcortexOptions]):
         self._publish(steps.aligned["mean"], "boundary.surf.gii", mean | _FRAME, desc="mean")
         self._publish(steps.aligned["structures"], "dseg.label.gii", {"Description": "Structures."})
         self.products += [
-            Product(table, self.folder / "shapes" / f"{name}.tsv") for name, table in tables.items()
+            ProductFile(table, self.folder / "shapes" / f"{name}.tsv")
+            for name, table in tables.items()
         ]
         if not tests_the_mean:
             modes, test = steps.add_modes(self.options.modes)
             for name in ("modes", "scores", "pictures"):
-                self.products.append(Product(modes[name], self.folder / "modes" / f"{name}.tsv"))
+                self.products.append(
+                    ProductFile(modes[name], self.folder / "modes" / f"{name}.tsv")
+                )
             self._publish(test["regions"], "structures.tsv", about, desc="global")
         if target := self.options.predict:
             self._publish(

@@ -12,7 +12,8 @@ from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.io.digests import digest_of
 from morphosphere.io.files import has_digest, read_json, write_json
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.workflows.graph import Graph, Output, Step
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output, Step
 
 DRAFT = "BEP028, bids-standard/bids-specification pull request 2099, commit 5087de7b"
 SECTIONS = {"act": "Activities", "io": "Files", "soft": "Software", "env": "Environments"}

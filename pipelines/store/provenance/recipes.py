@@ -18,7 +18,8 @@ from morphosphere.io.files import json_text
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames, read_intact
 from morphosphere.pipelines.store.status import Facts, pop_release
-from morphosphere.workflows.graph import Graph, Output
+from morphosphere.workflows.graph import Graph
+from morphosphere.workflows.steps import Output
 
 RECIPE_VERSION = 1
 OWN_DATASET = "bids::"

@@ -10,7 +10,7 @@ from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending
 from morphosphere.pipelines.bids.names import folder_of, parse_name
 from morphosphere.pipelines.bids.plan import Plan
-from morphosphere.pipelines.store.publishing import Product
+from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.stats.people import Visit
 from morphosphere.workflows.graph import Graph
 
@@ -38,7 +38,7 @@ def _job(candidate, options):
     maps = {
         "ball": {"glow": {"File": path.as_posix(), "Processing": {"ToyFWHM": options.toy_fwhm}}}
     }
-    products = [Product(step["smoothed"], path, {"Units": "lux"})]
+    products = [ProductFile(step["smoothed"], path, {"Units": "lux"})]
     return scan_job(
         candidate, options, graph, products, source=candidate.origin, notes=[], maps=maps
     )
