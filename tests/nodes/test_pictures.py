@@ -7,9 +7,11 @@ from PIL import Image
 
 from morphosphere.core.icosphere import icosphere
 from morphosphere.plotting import signed_scale, write_views
+from morphosphere.plotting.figures import colour_bar
 
 
 def _draw(path):
+    colour_bar.cache_clear()
     ball, scale = icosphere(2), signed_scale(1.0, "$x^$")
     return write_views(path, ball, scale.colours(ball.vertices[:, 2]), None, scale)
 

@@ -70,9 +70,12 @@ def write_with_scale(
 ) -> Path:
     """Save a finished picture, over a colour bar if it has one."""
     if scale:
-        from morphosphere.plotting.figures import with_colour_bar
+        from morphosphere.plotting.figures import colour_bar
 
-        image = with_colour_bar(image, scale.low, scale.high, scale.palette, scale.legend, zoom)
+        bar = colour_bar(scale.low, scale.high, scale.palette, scale.legend, image.width, zoom)
+        picture, image = image, Image.new("RGB", (image.width, image.height + bar.height), "white")
+        image.paste(picture)
+        image.paste(bar, (0, picture.height))
     image.save(path)
     return path
 
