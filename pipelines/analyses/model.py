@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic
+from types import MappingProxyType
+from typing import Any, Generic, NamedTuple
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
@@ -12,7 +13,7 @@ from morphosphere.interfaces.arguments.glm import ChangeName
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.pipelines.analyses.cohort import Cohort
-from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.quality import Reading
 from morphosphere.pipelines.bids.names import as_label, file_name
 from morphosphere.pipelines.bids.plan import OwnOptions
 from morphosphere.pipelines.options.catalogue import MEASURES_OF
@@ -59,6 +60,24 @@ _FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
     (plot_clusters, "scatter"): {"format": "pdf"},
     (plot_clusters, "trajectories"): {"format": "pdf"},
 }
+_NONE: Mapping[str, Any] = MappingProxyType({})
+
+
+class Review(NamedTuple):
+    """``context`` goes to the report's template, and ``checks`` to the top of it and the terminal.
+
+    ``readings`` and ``flags`` add to the table of scans, by their labels. ``left_out`` says why
+    the model's own steps dropped a scan. ``lines`` follow its finding in the terminal. The report
+    omits the ``unshown`` choices, which do not bear on this model.
+    """
+
+    context: Mapping[str, Any] = _NONE
+    checks: Sequence[str] = ()
+    readings: Mapping[str, Sequence[Reading]] = _NONE
+    flags: Mapping[str, Sequence[str]] = _NONE
+    left_out: Mapping[str, str] = _NONE
+    lines: Sequence[str] = ()
+    unshown: Sequence[str] = ()
 
 
 class Model(ABC, Generic[OwnOptions]):

@@ -7,8 +7,6 @@ from typing import ClassVar
 from morphosphere.pipelines.registry import label_ending
 from morphosphere.stats.people import Visit
 
-SIDES = {"L": "left", "R": "right"}
-
 
 @dataclass
 class Candidate:

@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import SIDES
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.quality import Fault, failure
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import excluded_scans
 from morphosphere.pipelines.bids.filters import passes, read_filter

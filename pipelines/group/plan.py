@@ -20,8 +20,7 @@ from morphosphere.pipelines.bids.exclusions import (
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
-from morphosphere.pipelines.group.naming import model_name
-from morphosphere.pipelines.group.questions import question_of, require_same_question
+from morphosphere.pipelines.group.questions import model_name, question_of, require_same_question
 from morphosphere.pipelines.group.unprocessed import Roll, call_roll
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, option_names
 from morphosphere.pipelines.options.common import Options

@@ -1,4 +1,4 @@
-"""What a model was asked, so that its results are never replaced by those of another question."""
+"""What a model is asked. That names it, and keeps other questions from replacing its results."""
 
 import json
 import re
@@ -7,14 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.digests import digest_of
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.analysis import analysis_named
-from morphosphere.pipelines.group.naming import departures
-from morphosphere.pipelines.options.catalogue import DEFAULTS
+from morphosphere.pipelines.bids.filters import read_filter
+from morphosphere.pipelines.bids.names import as_label
+from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS, option_names
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.recipes import recipe_file
 from morphosphere.pipelines.store.status import Status
+from morphosphere.stats.contrasts import split_name
 
 _UNORDERED = ("reference", "participant_label", "session_label", "structures", "ignore_columns")
 _IN_OLD_STATUSES = {
@@ -40,6 +43,34 @@ _IN_OLD_RECIPES = {
 }
 
 
+def model_name(
+    analysis: str, measure: str, options: Options, excluded: Iterable[str], ending: str = ""
+) -> str:
+    """Different models get different names. ``ending`` tells apart those of one --model-name."""
+    if (name := options.model_name) is not None:
+        if not name or as_label(name) != name:
+            raise InputError(f"--model-name takes letters and digits only, not {name!r}.")
+        return name + ending
+    lists = [options.reference, options.participant_label, options.session_label]
+    extras = [getattr(options, name) for name in analysis_named(analysis).model.naming_options]
+    model = ["".join((text or "").split()) for text in (options.formula, options.contrast)]
+    others = _departures(analysis, options, excluded)
+    digest = digest_of([model, list(map(sorted, lists)), extras, *filter(None, [others])])
+    name, contrast = split_name(options.contrast or "")
+    return as_label(f"{measure} {name or contrast}")[:48] + digest[:6]
+
+
+def _departures(analysis: str, options: Options, excluded: Iterable[str]) -> dict[str, Any]:
+    """Options at their defaults stay out, so that adding one to the app renames no stored model."""
+    names = [name for name, option in OPTIONS.items() if option.names_model]
+    names += option_names(f"group level, {analysis}")
+    others = {n: getattr(options, n) for n in names if getattr(options, n) != DEFAULTS[n]}
+    others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
+    own = analysis_named(analysis)
+    query = own.model.choosing(read_filter(options.bids_filter_file, own.query))
+    return others | ({"filter": dict(sorted(query.items()))} if query else {})
+
+
 def question_of(
     analysis: str, measure: str, options: Options, excluded: Iterable[str]
 ) -> dict[str, Any]:
@@ -47,7 +78,7 @@ def question_of(
     names = ("formula", "contrast", *_UNORDERED[:3], *analysis_named(analysis).model.naming_options)
     asked = {"analysis": analysis, "measure": measure}
     asked |= {name: getattr(options, name) for name in names}
-    return dict(json.loads(json.dumps(asked | departures(analysis, options, excluded))))
+    return dict(json.loads(json.dumps(asked | _departures(analysis, options, excluded))))
 
 
 def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:

@@ -4,12 +4,11 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_origin
 
 from morphosphere.interfaces.engine.signature import REQUIRED, Field, field_of, signature_of
 from morphosphere.interfaces.nodes import node_named
-from morphosphere.pipelines.options.arguments import bounded, full_path
+from morphosphere.pipelines.options.arguments import argument_settings, bounded, full_path
 
 NEVER_NEGATIVE = "Never negative."
 
@@ -64,6 +63,15 @@ class Option(Field):
             return bounded(self.kind, *self.between)
         return self.read or (full_path if self.kind is Path else self.kind)
 
+    def add_to(self, add_argument: Callable[..., object]) -> None:
+        """Add it to a parser, or to a group of one."""
+        settings, spellings = argument_settings(self), [self.flag]
+        if self.kind is not bool:
+            settings |= {"type": self.reader, "metavar": self.metavar}
+        if self.flag.endswith("-label"):  # Other BIDS apps are called with underscores.
+            spellings.append(f"--{self.name}")
+        add_argument(*([self.name] if self.positional else spellings), **settings)
+
 
 def section(title: str) -> Callable[..., Any]:
     """A function that declares a dataclass's field as an option under this heading of --help.
@@ -87,7 +95,9 @@ def declared_in(owner: type) -> Iterator[Option]:
 
 
 def _option(name: str, hint: Any, like: str = "", **given: Any) -> Option:
-    typed = field_of(name, get_args(hint)[0] if isinstance(hint, UnionType) else hint)
+    # What has a reader of its own may be of any type; to every front it is text.
+    is_text = "read" in given and get_origin(hint) is not list
+    typed = field_of(name, str if is_text else hint)
     known: dict[str, Any] = vars(typed) | {"default": [] if typed.many else None}
     if typed.kind is bool:
         known["default"] = False

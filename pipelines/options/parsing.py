@@ -10,7 +10,7 @@ from pathlib import Path
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
-from morphosphere.pipelines.options.arguments import Parser, argument_settings
+from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS, AppOptions, words_of
 from morphosphere.pipelines.options.common import LEVELS, Options
 
@@ -34,12 +34,7 @@ def app_parser(epilog: str = "") -> Parser:
     for title, options in groupby(OPTIONS.values(), lambda option: option.section):
         group = parser.add_argument_group(title)
         for option in options:
-            settings, spellings = argument_settings(option), [option.flag]
-            if option.kind is not bool:
-                settings |= {"type": option.reader, "metavar": option.metavar}
-            if option.flag.endswith("-label"):  # Other BIDS apps are called with underscores.
-                spellings.append(f"--{option.name}")
-            group.add_argument(*([option.name] if option.positional else spellings), **settings)
+            option.add_to(group.add_argument)
     return parser
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.analysis import analysis_named
-from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.model import Review
 from morphosphere.pipelines.reports.joint import (
     families_of,
     family_text,

@@ -11,10 +11,10 @@ from typing import Any
 import jinja2
 
 from morphosphere import __version__
+from morphosphere.core.sides import SIDES
 from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.analyses.analysis import analysis_named
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.workflow_graph import workflow_drawing

@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import some_of
 from morphosphere.io.tables import write_table
 from morphosphere.pipelines.analyses.analysis import analysis_named
@@ -17,7 +18,6 @@ from morphosphere.pipelines.analyses.quality import (
     failure,
 )
 from morphosphere.pipelines.registry import label_ending
-from morphosphere.pipelines.reports.outliers import find_outliers
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
@@ -28,6 +28,32 @@ _WORST: dict[str, Callable[[list[float]], float]] = {
     "high": max,
     "either": statistics.fmean,
 }
+LIMIT, LEAST_SCANS = 3.5, 5
+_SD_PER_MAD = 1.4826
+_LEAST_SPREAD = 0.01
+
+
+class Outliers(NamedTuple):
+    """``scores`` are in robust standard deviations, and 0 for all that are not outliers."""
+
+    median: float
+    scores: Floats
+
+
+def find_outliers(values: Floats, column: Column) -> Outliers:
+    """Values may be NaN, though not all of them.
+
+    The spread counts as at least 1% of the median and one shown digit, so that a trifle among
+    nearly equal values is no outlier.
+    """
+    known = values[np.isfinite(values)]
+    median = float(np.median(known))
+    if len(known) < LEAST_SCANS:
+        return Outliers(median, np.zeros(len(values)))
+    spread = _SD_PER_MAD * np.median(np.abs(known - median))
+    scores = (values - median) / max(spread, _LEAST_SPREAD * abs(median), 10.0**-column.decimals)
+    badness = {"low": -scores, "high": scores, "either": np.abs(scores)}[column.bad]
+    return Outliers(median, np.where(badness > LIMIT, scores, 0))
 
 
 @dataclass

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from morphosphere.core.sides import SIDES
 from morphosphere.io.files import link_text
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.folders import (
     names_ending,
     names_in,

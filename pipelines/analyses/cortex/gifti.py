@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.sides import SIDES
 from morphosphere.io import gifti
 from morphosphere.io.files import reading
 from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, names_ending, program_of
 from morphosphere.pipelines.bids.names import as_label, folder_of, parse_name
 from morphosphere.stats.people import Visit

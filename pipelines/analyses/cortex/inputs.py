@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from morphosphere.core.errors import some_of
+from morphosphere.core.sides import SIDES
 from morphosphere.pipelines.analyses.cortex import freesurfer, gifti
 from morphosphere.pipelines.analyses.cortex.checks import quick_problems
 from morphosphere.pipelines.analyses.cortex.job import template_files
 from morphosphere.pipelines.analyses.cortex.options import CortexOptions
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.bids.folders import names_ending
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.bids.reconstructions import ReconstructionPlan

@@ -5,14 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
+from morphosphere.core.sides import SIDES
 from morphosphere.io.files import file_digest
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
 from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES, CortexOptions
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
-from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
-from morphosphere.pipelines.bids.candidates import SIDES
-from morphosphere.pipelines.bids.names import as_label, file_name, folder_of
+from morphosphere.pipelines.analyses.scan_jobs import (
+    SCANNER_FRAME,
+    anat_product,
+    figure_product,
+    scan_job,
+)
+from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
@@ -58,15 +63,7 @@ def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
         naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
         products += naming.products()
         maps[inputs.hemi] = naming.maps
-    return scan_job(
-        candidate,
-        options,
-        graph,
-        products,
-        source=candidate.origin,
-        notes=candidate.notes,
-        maps=maps,
-    )
+    return scan_job(candidate, options, graph, products, maps)
 
 
 def _degree(inputs: Hemisphere, options: CortexOptions) -> int | None:
@@ -108,13 +105,8 @@ class _Naming:
     ) -> ProductFile:
         if sidecar and "den" in entities:
             sidecar = sidecar | {"Density": f"{entities['den']} vertices in each hemisphere"}
-        return ProductFile(
-            output, folder_of(self._scan) / "anat" / self._name(ending, **entities), sidecar
-        )
-
-    def _name(self, ending: str, **entities: str) -> str:
-        scan, hemi = self._scan, self._steps.inputs.hemi
-        return file_name(ending, sub=scan.person, ses=scan.session, hemi=hemi, **entities)
+        hemi = self._steps.inputs.hemi
+        return anat_product(self._scan, output, ending, sidecar, hemi=hemi, **entities)
 
     def _surfaces(self) -> Iterator[ProductFile]:
         steps, registration = self._steps, {"Registration": self._choices["Registration"]}
@@ -198,6 +190,5 @@ class _Naming:
             yield self._product(found["annotation"], "dseg.annot", None, seg=MODEL_ATLAS)
 
     def _pictures(self) -> Iterator[ProductFile]:
-        folder = Path(f"sub-{self._scan.person}", "figures")
         for name, output in self._steps.pictures.items():
-            yield ProductFile(output, folder / self._name("figure.png", desc=name))
+            yield figure_product(self._scan, output, hemi=self._steps.inputs.hemi, desc=name)

@@ -13,8 +13,7 @@ from morphosphere.pipelines.analyses.cortex.parcellation import (
     require_one_origin,
 )
 from morphosphere.pipelines.analyses.cortex.scenes import group_cortex_scene
-from morphosphere.pipelines.analyses.model import Model, Processing
-from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.model import Model, Processing, Review
 from morphosphere.pipelines.bids.names import as_label, parse_name
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import table_rows

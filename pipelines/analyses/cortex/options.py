@@ -44,7 +44,7 @@ class CortexOptions(Options):
         between=(0, 1000),
         choice=Choice("SmoothingFWHM", "Smoothing FWHM (mm)"),
     )
-    degree: str | int | None = _scan(
+    degree: int | str | None = _scan(
         f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
         "K",
         read=_degree,

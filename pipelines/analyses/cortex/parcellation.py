@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import SIDES
 from morphosphere.interfaces.arguments.unet import require_torch
 from morphosphere.io.files import naming
 from morphosphere.io.models import open_model
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.cortex.options import MEASURES
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
 from morphosphere.studies.parcellation.definitions import KIND, Definition

@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Iterable, Iterator
 
+from morphosphere.core.sides import SIDES
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_warnings
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, Reading
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
 from morphosphere.workflows.cortex import MODEL_ATLAS, PARCELLATE

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from morphosphere.core.sides import SIDES
 from morphosphere.io.fsaverage import fsaverage_sphere
-from morphosphere.pipelines.bids.candidates import SIDES
 from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.scenes import Published, result_maps, result_scales
 from morphosphere.pipelines.views.surface_view import Part, surface_view

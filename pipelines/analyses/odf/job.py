@@ -75,8 +75,7 @@ def diffusion_job(candidate: DiffusionScan, options: OdfOptions) -> Job:
                 {"odf": choices} | dict.fromkeys(("tensor", "fa", "md"), of_tensor)
             ).items()
         }
-    source, notes = candidate.origin, candidate.notes
-    return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
+    return scan_job(candidate, options, graph, products, maps)
 
 
 def _series_name(series: Series) -> str:

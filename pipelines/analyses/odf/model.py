@@ -10,11 +10,10 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.io.dwimaps import harmonic_encoding, model_entry, tensor_encoding
 from morphosphere.io.image_spaces import STUDY
-from morphosphere.pipelines.analyses.model import Model, Processing
+from morphosphere.pipelines.analyses.model import Model, Processing, Review
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.review import review_fields
 from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
-from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.source_files import source_files

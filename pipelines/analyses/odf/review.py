@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from morphosphere.pipelines.analyses.model import Review
 from morphosphere.pipelines.analyses.odf.head_pose import pose_warning
 from morphosphere.pipelines.analyses.quality import Column, Reading
-from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.views.content import table_rows
 from morphosphere.stats.people import Visit

@@ -7,18 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.pipelines.analyses.scan_jobs import SCANNER_FRAME, scan_job
+from morphosphere.pipelines.analyses.scan_jobs import (
+    SCANNER_FRAME,
+    anat_product,
+    figure_product,
+    scan_job,
+)
 from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
-from morphosphere.pipelines.bids.names import file_name, folder_of
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
 from morphosphere.studies.segmentation.label_images import label_map
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.segmentation import SegmentationSteps
-from morphosphere.workflows.steps import Output, Step
+from morphosphere.workflows.steps import Step
 from morphosphere.workflows.subcortex import LabelUnion, Structure, SubcortexSteps
 
 _TABLE = {
@@ -48,10 +52,10 @@ def subcortex_job(candidate: LabelMaps, options: SubcortexOptions) -> Job:
     fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
     steps = SubcortexSteps(graph, structures, max_change=options.max_change, **fitting)
 
-    product = partial(_product, scan)
+    product = partial(anat_product, scan)
     products += [
         product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
-        _figure(scan, steps.summary["picture"], "structures"),
+        figure_product(scan, steps.summary["picture"], desc="structures"),
     ]
     maps: dict[str, dict[str, MapEntry]] = {}
     for name in structures:
@@ -79,34 +83,22 @@ def subcortex_job(candidate: LabelMaps, options: SubcortexOptions) -> Job:
             coefficients := product(fit["coefficients"], "spharm.npz", fitted, label=name),
         ]
         maps[name] = {"shape": {"File": coefficients.path.as_posix(), "Processing": choices}}
-    source, notes = (candidate.label_maps or [candidate.origin])[0], candidate.notes + notes
-    return scan_job(candidate, options, graph, products, source=source, notes=notes, maps=maps)
+    source = next(iter(candidate.label_maps), None)
+    return scan_job(candidate, options, graph, products, maps, source=source, notes=notes)
 
 
 def _kind(label_map: Path) -> str:
     return re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", label_map.name).partition(".nii")[0]
 
 
-def _product(
-    scan: Visit, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
-) -> ProductFile:
-    name = file_name(ending, sub=scan.person, ses=scan.session, **entities)
-    return ProductFile(output, folder_of(scan) / "anat" / name, sidecar)
-
-
-def _figure(scan: Visit, output: Output, desc: str) -> ProductFile:
-    name = file_name("figure.png", sub=scan.person, ses=scan.session, desc=desc)
-    return ProductFile(output, Path(f"sub-{scan.person}", "figures", name))
-
-
 def _label_products(scan: Visit, step: Step) -> list[ProductFile]:
-    product = partial(_product, scan, desc="model")
+    product = partial(anat_product, scan, desc="model")
     chances = "Probability of the background, then of each label in the order of the dseg.tsv."
     return [
         product(step["labels"], "dseg.nii.gz", {"Description": "The most probable label."}),
         product(step["lookup"], "dseg.tsv", None),
         product(step["probabilities"], "probseg.nii.gz", {"Description": chances}),
-        _figure(scan, step["picture"], "segmentation"),
+        figure_product(scan, step["picture"], desc="segmentation"),
     ]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.sides import SIDES
 from morphosphere.io.image_spaces import is_personal
 from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside
 from morphosphere.io.volumes import check_label_header
@@ -21,7 +22,7 @@ from morphosphere.pipelines.analyses.subcortex.structures import (
     unnamed_defaults,
 )
 from morphosphere.pipelines.bids import freesurfer
-from morphosphere.pipelines.bids.candidates import SIDES, Candidate
+from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, probed, program_of
 from morphosphere.pipelines.bids.names import parse_name

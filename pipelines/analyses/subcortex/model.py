@@ -6,8 +6,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
-from morphosphere.pipelines.analyses.model import Model, Processing
-from morphosphere.pipelines.analyses.review import Review
+from morphosphere.pipelines.analyses.model import Model, Processing, Review
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.review import review_shapes
 from morphosphere.pipelines.analyses.subcortex.structures import spellings

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from morphosphere.pipelines.analyses.model import Review
 from morphosphere.pipelines.analyses.quality import Column, Reading
-from morphosphere.pipelines.analyses.review import Review
 from morphosphere.pipelines.analyses.subcortex.scenes import group_shapes_scene
 from morphosphere.pipelines.store.status import Results, Status
 from morphosphere.pipelines.views.content import Picture, in_words, table_rows

@@ -1,16 +1,13 @@
 """Its inputs, graph, products, quality checks and cost."""
 
-from pathlib import Path
-
 from morphosphere.interfaces.nodes.smooth import smooth
 from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, one_by_one
-from morphosphere.pipelines.analyses.scan_jobs import scan_job
+from morphosphere.pipelines.analyses.scan_jobs import anat_product, scan_job
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.folders import data_folders, files_ending
-from morphosphere.pipelines.bids.names import folder_of, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Plan
-from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.stats.people import Visit
 from morphosphere.workflows.graph import Graph
 
@@ -34,14 +31,11 @@ def _in_root(root, subject):
 def _job(candidate, options):
     graph, ball, scan = Graph(), options.bids_dir / "ball.surf.gii", candidate.scan
     step = graph.add("blur", smooth, surface=ball, values=candidate.origin, fwhm=options.toy_fwhm)
-    path = Path(folder_of(scan), "anat", f"{scan.label}_desc-blurred_glow.shape.gii")
-    maps = {
-        "ball": {"glow": {"File": path.as_posix(), "Processing": {"ToyFWHM": options.toy_fwhm}}}
-    }
-    products = [ProductFile(step["smoothed"], path, {"Units": "lux"})]
-    return scan_job(
-        candidate, options, graph, products, source=candidate.origin, notes=[], maps=maps
+    product = anat_product(
+        scan, step["smoothed"], "glow.shape.gii", {"Units": "lux"}, desc="blurred"
     )
+    entry = {"File": product.path.as_posix(), "Processing": {"ToyFWHM": options.toy_fwhm}}
+    return scan_job(candidate, options, graph, [product], {"ball": {"glow": entry}})
 
 
 def _holes(status):
