@@ -11,8 +11,7 @@ class Area(NamedTuple):
 
 def area(surface: Annotated[Path, "Surface, in mm."], *, out_dir: Path) -> Area:
     """Give each vertex a third of the area of its triangles, in mm^2."""
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
 
     areas = read_surface(surface, topology="any").vertex_areas
     order = vertex_order(surface)

@@ -22,9 +22,7 @@ def area_dilatation(
 ) -> Dilatation:
     """Measure the local change of area against a reference: 0.1 is 10% more."""
     from morphosphere.core.errors import InputError
-    from morphosphere.io.coefficients import read_coefficients
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, vertex_order, write_map
     from morphosphere.surface.spharm import geometry
 
     if not 0 < years < float("inf"):

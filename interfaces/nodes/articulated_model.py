@@ -46,7 +46,7 @@ def articulated_model(
     Each person counts once. points.tsv lists every scan's joints and scores, ready for
     manifold-test with --manifold se3.
     """
-    from morphosphere.io.arrays import write_array
+    from morphosphere.io import write_array
     from morphosphere.plotting.chains import draw_chains
     from morphosphere.studies.points import chain_outputs
     from morphosphere.studies.points.chains import read_chains

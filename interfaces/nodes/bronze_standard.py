@@ -32,7 +32,7 @@ def bronze_standard(
 
     transforms.tsv lists the ITK transform that resamples each image onto the first by name.
     """
-    from morphosphere.registration.consensus import bronze_standard
+    from morphosphere.registration import bronze_standard
     from morphosphere.studies.points import consensus_tables as tables
 
     given = tables.read_registrations(table)

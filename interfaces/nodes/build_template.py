@@ -27,7 +27,7 @@ def build_template(
     rounds: Annotated[int, "Times to register everyone to the mean and average again."] = 4,
 ) -> StudyTemplate:
     """Build an unbiased template, with mean and variance, from a cohort's surfaces."""
-    from morphosphere.io.tables import write_table
+    from morphosphere.io import write_table
     from morphosphere.io.templates import write_template
     from morphosphere.studies.surfaces.cohort import SurfaceCohort, cohort_template
 

@@ -27,10 +27,9 @@ def carry_change(
     """
     from morphosphere.core.arrays import Floats
     from morphosphere.core.errors import InputError
-    from morphosphere.io.arrays import read_array, write_array
+    from morphosphere.io import read_array, write_array
     from morphosphere.io.files import naming
-    from morphosphere.manifolds.centres import frechet_mean
-    from morphosphere.manifolds.ladder import carry_change
+    from morphosphere.manifolds import carry_change, frechet_mean
     from morphosphere.studies.points.sets import named_manifold, usable
 
     shape = read_array(before).shape

@@ -27,8 +27,7 @@ def cortex_mask(
     With neither label nor annotation, the wall is where the hemisphere's own thickness or
     fsaverage's is under 1 mm.
     """
-    from morphosphere.io.gifti import write_mask
-    from morphosphere.io.surfaces import vertex_order
+    from morphosphere.io import vertex_order, write_mask
     from morphosphere.studies.surfaces.cortex import find_cortex
 
     mask, source = find_cortex(sphere, hemi, label, annotation, thickness, not no_template)

@@ -17,9 +17,8 @@ class Curvatures(NamedTuple):
 
 def curvature(surface: Surface, *, out_dir: Path, rings: Rings = 2) -> Curvatures:
     """Estimate curvature on a mesh by local quadratic fitting. Convex is positive."""
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
-    from morphosphere.surface.quadric import mesh_curvature
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
+    from morphosphere.surface import mesh_curvature
 
     mesh, side = read_surface(surface, topology="closed"), hemisphere(surface)
     found = mesh_curvature(mesh, rings)

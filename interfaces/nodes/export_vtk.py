@@ -16,8 +16,7 @@ def export_vtk(
     names: Annotated[list[str] | None, "A name for each map; else taken from its file."] = None,
 ) -> VtkSurface:
     """Write a surface and its maps as VTK polydata, for 3D Slicer."""
-    from morphosphere.io.surfaces import hemisphere, read_map, read_surface
-    from morphosphere.io.vtk import write_vtk
+    from morphosphere.io import hemisphere, read_map, read_surface, write_vtk
     from morphosphere.studies.surfaces.map_names import named_maps
 
     named = named_maps(maps or [], names)

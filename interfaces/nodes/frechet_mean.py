@@ -35,11 +35,9 @@ def frechet_mean(
     import contextlib
 
     from morphosphere.core.errors import InputError
-    from morphosphere.io.arrays import read_array, write_array
+    from morphosphere.io import read_array, write_array, write_table
     from morphosphere.io.files import naming
-    from morphosphere.io.tables import write_table
-    from morphosphere.manifolds.centres import frechet_mean
-    from morphosphere.manifolds.gaussian import covariance, mahalanobis
+    from morphosphere.manifolds import covariance, frechet_mean, mahalanobis
     from morphosphere.studies.points.sets import named_manifold, usable
 
     array, shares = read_array(points), read_array(weights) if weights else None

@@ -38,11 +38,10 @@ def geodesic_regression(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.io.arrays import write_array
-    from morphosphere.io.tables import write_table
-    from morphosphere.manifolds.regression import geodesic_regression
+    from morphosphere.io import write_array, write_table
+    from morphosphere.manifolds import geodesic_regression
     from morphosphere.stats.formula import formula_variables
-    from morphosphere.studies.design.study import Question
+    from morphosphere.studies import Question
     from morphosphere.studies.points.study import read_point_study
 
     if not (variables := formula_variables(formula)):

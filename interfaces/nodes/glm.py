@@ -49,13 +49,10 @@ def glm(
     """
     from morphosphere.core.errors import InputError
     from morphosphere.io.images import is_volume
-    from morphosphere.studies.design.listing import read_listing
+    from morphosphere.studies import Sheet, VertexSpace, VoxelSpace, infer, read_listing
     from morphosphere.studies.design.study import Question, read_study
-    from morphosphere.studies.glm.inference import infer
     from morphosphere.studies.glm.spaces.regions import RegionFiles
     from morphosphere.studies.glm.spaces.space import Space
-    from morphosphere.studies.glm.spaces.vertices import Sheet, VertexSpace
-    from morphosphere.studies.glm.spaces.voxels import VoxelSpace
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []

@@ -28,9 +28,8 @@ def glm_regions(
     change: model.Change = None,
 ) -> Inference:
     """Fit a linear model to columns of a table, such as aparcstats2table's, corrected over all."""
+    from morphosphere.studies import Question, infer, read_study
     from morphosphere.studies.design.listing import read_regional_listing
-    from morphosphere.studies.design.study import Question, read_study
-    from morphosphere.studies.glm.inference import infer
     from morphosphere.studies.glm.spaces.regions import RegionSpace
 
     question = Question(

@@ -19,9 +19,8 @@ def group_atlas(
 ) -> GroupAtlas:
     """Give each vertex of the template the region that most subjects have there, by name."""
     from morphosphere.core.errors import InputError
-    from morphosphere.io.gifti import write_labels
+    from morphosphere.io import hemisphere, write_labels
     from morphosphere.io.surface_names import FSAVERAGE
-    from morphosphere.io.surfaces import hemisphere
     from morphosphere.studies.surfaces.resamplers import majority_labels
 
     if len(labels) != len(spheres):

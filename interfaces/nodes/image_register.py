@@ -33,11 +33,9 @@ def image_register(
     """
     import numpy as np
 
-    from morphosphere.io.images import read_image, write_image
-    from morphosphere.io.itk import read_affine, write_affine
+    from morphosphere.io import read_affine, read_image, write_affine, write_image
     from morphosphere.plotting.images import draw_overlay
-    from morphosphere.registration.images import register_images
-    from morphosphere.registration.pyramid import resample_image
+    from morphosphere.registration import register_images, resample_image
 
     target, source = read_image(fixed), read_image(moving)
     first = read_affine(start) if start else None

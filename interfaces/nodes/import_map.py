@@ -26,8 +26,7 @@ def import_map(
     """Write a per-vertex map as GIFTI, with NaN on the medial wall."""
     import numpy as np
 
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface.quadric import rises_with_convexity
 

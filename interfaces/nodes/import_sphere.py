@@ -15,9 +15,8 @@ class ImportedSphere(NamedTuple):
 
 def import_sphere(surface: Surface, sphere: Sphere, *, out_dir: Path) -> ImportedSphere:
     """Check a spherical map against its surface, measure it, and write it as GIFTI."""
-    from morphosphere.io.gifti import write_sphere
+    from morphosphere.io import hemisphere, read_sphere, read_surface, vertex_order, write_sphere
     from morphosphere.io.registrations import other_than_fsaverage
-    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface, vertex_order
     from morphosphere.surface.distortion import distortion
 
     mesh = read_surface(surface, topology="any")

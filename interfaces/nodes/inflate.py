@@ -13,8 +13,7 @@ class Inflated(NamedTuple):
 
 def inflate(surface: Surface, *, out_dir: Path) -> Inflated:
     """Inflate a surface, and measure sulcal depth in mm, positive in sulci."""
-    from morphosphere.io.gifti import write_map, write_surface
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map, write_surface
     from morphosphere.surface import inflation
 
     found, side = inflation.inflate(read_surface(surface)), hemisphere(surface)

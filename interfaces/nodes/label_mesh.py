@@ -30,11 +30,10 @@ def label_mesh(
     max_change: MaxChange = 0.1,
 ) -> LabelSurface:
     """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
+    from morphosphere.io import write_image, write_surface
     from morphosphere.io.files import naming
-    from morphosphere.io.gifti import write_surface
-    from morphosphere.io.images import write_image
     from morphosphere.studies.segmentation.label_images import structure
-    from morphosphere.surface.meshing.mask_surface import mask_surface
+    from morphosphere.surface import mask_surface
 
     voxels, absent = structure(image, labels, lookup)
     with naming(image):

@@ -22,11 +22,9 @@ def laplacian(
     rings: Rings = 2,
 ) -> Laplacian:
     """Apply the Laplace-Beltrami operator to a map. Vertices that need masked values get NaN."""
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
-    from morphosphere.surface.cotangent import cotangent_laplacian
-    from morphosphere.surface.quadric import local_laplacian
+    from morphosphere.surface import cotangent_laplacian, local_laplacian
 
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
     operator = local_laplacian(mesh, rings) if method == "local" else cotangent_laplacian(mesh)

@@ -30,9 +30,8 @@ def manifold_pca(
     """
     import numpy as np
 
-    from morphosphere.io.arrays import read_array, write_array
+    from morphosphere.io import read_array, write_array, write_table
     from morphosphere.io.files import naming
-    from morphosphere.io.tables import write_table
     from morphosphere.studies.points.modes import fit_modes, write_variances
     from morphosphere.studies.points.sets import Sample
 

@@ -49,8 +49,8 @@ def manifold_test(
     """
     import numpy as np
 
-    from morphosphere.io.arrays import write_array
-    from morphosphere.studies.design.study import Question
+    from morphosphere.io import write_array
+    from morphosphere.studies import Question
     from morphosphere.studies.glm.inference import single_case_note
     from morphosphere.studies.points.inference import infer_points, write_coordinates
     from morphosphere.studies.points.sets import write_left_out

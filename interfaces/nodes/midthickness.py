@@ -15,7 +15,7 @@ def midthickness(
     out_dir: Path,
 ) -> Midthickness:
     """Make the surface halfway between white and pial."""
-    from morphosphere.io.gifti import write_surface
+    from morphosphere.io import write_surface
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
 
     inner = read_surface(white, topology="closed")

@@ -28,11 +28,10 @@ def mosaic(
     import math
 
     from morphosphere.core.errors import InputError, some_of
+    from morphosphere.io import write_image, write_table
     from morphosphere.io.frames import read_frames
-    from morphosphere.io.images import write_image
-    from morphosphere.io.tables import write_table
     from morphosphere.plotting.images import draw_slice
-    from morphosphere.registration.mosaics import build_mosaic
+    from morphosphere.registration import build_mosaic
     from morphosphere.studies.points.consensus_tables import summary, write_errors
 
     if not 0 < pixel_size < math.inf:

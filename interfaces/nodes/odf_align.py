@@ -52,16 +52,15 @@ def odf_align(
     import numpy as np
 
     from morphosphere.core.threads import threaded_map
+    from morphosphere.io import write_affine, write_table
     from morphosphere.io.images import read_header, write_image
-    from morphosphere.io.itk import write_affine
-    from morphosphere.io.tables import write_table
     from morphosphere.io.tangent_modes import write_modes
+    from morphosphere.studies import read_cohort_images
     from morphosphere.studies.diffusion.alignment import (
         align_images,
         diffusion_template,
         template_space,
     )
-    from morphosphere.studies.diffusion.cohort import read_cohort_images
     from morphosphere.studies.diffusion.fields import IMAGE_KINDS
     from morphosphere.studies.diffusion.tangents import cohort_tangents, component_count
 

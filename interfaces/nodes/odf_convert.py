@@ -28,10 +28,9 @@ def odf_convert(
 
     from morphosphere.core.volume import Volume
     from morphosphere.diffusion.even_harmonics import degree_of, turn_odf
-    from morphosphere.io.dipy_bases import to_dipy_basis
+    from morphosphere.io import to_dipy_basis, write_image
     from morphosphere.io.dwimaps import harmonic_encoding
     from morphosphere.io.files import write_json
-    from morphosphere.io.images import write_image
     from morphosphere.studies.diffusion.images import read_odfs
 
     image, about = read_odfs(odf)

@@ -19,7 +19,7 @@ def odf_picture(
     centre: Annotated[list[float] | None, "x y z of the glyphs' middle, in mm."] = None,
 ) -> OdfPictures:
     """Draw ODFs as glyphs, and tensors as slices coloured by direction."""
-    from morphosphere.plotting.odfs import write_colours, write_glyphs
+    from morphosphere.plotting import write_colours, write_glyphs
     from morphosphere.studies.diffusion.images import read_odfs, read_tensors
 
     return OdfPictures(

@@ -27,9 +27,9 @@ def odf_warp(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.volume import Volume
+    from morphosphere.io import read_transform
     from morphosphere.io.image_spaces import reached_space
     from morphosphere.io.images import read_header, write_image
-    from morphosphere.io.itk import read_transform
     from morphosphere.studies.diffusion.fields import IMAGE_KINDS, warped
 
     reached_space(image, transform)

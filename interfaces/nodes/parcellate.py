@@ -34,12 +34,9 @@ def parcellate(
     unet.require_torch()
     import numpy as np
 
-    from morphosphere.io.freesurfer import write_annotation
-    from morphosphere.io.gifti import write_labels, write_map
-    from morphosphere.io.tables import write_table
-    from morphosphere.studies.parcellation.features import model_inputs
-    from morphosphere.studies.parcellation.stored_models import load_surface_model
-    from morphosphere.surface.regions import summarise_regions
+    from morphosphere.io import write_annotation, write_labels, write_map, write_table
+    from morphosphere.studies import load_surface_model, model_inputs
+    from morphosphere.surface import summarise_regions
 
     trained = load_surface_model(model)
     trained.definition.require_task(labels=True)

@@ -29,7 +29,7 @@ def picture(
     """Draw a surface from the side and from the middle, as a PNG."""
     import numpy as np
 
-    from morphosphere.io.surfaces import hemisphere, read_labels, read_single_map, read_surface
+    from morphosphere.io import hemisphere, read_labels, read_single_map, read_surface
     from morphosphere.plotting import colour_scale, greys, region_colours, write_sheet, write_views
     from morphosphere.plotting.surfaces import piece_panels
     from morphosphere.studies.surfaces.masked_maps import read_masked

@@ -28,10 +28,9 @@ def predict_map(
 ) -> PredictedMap:
     """Predict a map, such as thickness, on a white surface with a trained spherical U-Net."""
     unet.require_torch()
-    from morphosphere.io.gifti import write_map, write_mask
-    from morphosphere.parcellation.prediction import regress
-    from morphosphere.studies.parcellation.features import model_inputs
-    from morphosphere.studies.parcellation.stored_models import load_surface_model
+    from morphosphere.io import write_map, write_mask
+    from morphosphere.parcellation import regress
+    from morphosphere.studies import load_surface_model, model_inputs
 
     trained = load_surface_model(model)
     trained.definition.require_task(labels=False)

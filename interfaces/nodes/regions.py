@@ -21,12 +21,10 @@ def regions(
     mask: Mask = None,
 ) -> RegionalTable:
     """Tabulate each region's area, and each map's area-weighted mean and deviation."""
-    from morphosphere.io import surfaces
-    from morphosphere.io.gifti import write_labels
-    from morphosphere.io.tables import write_table
+    from morphosphere.io import surfaces, write_labels, write_table
     from morphosphere.studies.surfaces.map_names import named_maps
     from morphosphere.studies.surfaces.masked_maps import read_masked
-    from morphosphere.surface.regions import summarise_regions
+    from morphosphere.surface import summarise_regions
 
     named = named_maps(maps or [], names)
     mesh = surfaces.read_surface(surface, topology="any")

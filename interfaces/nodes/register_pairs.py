@@ -25,11 +25,9 @@ def register_pairs(
     import itertools
 
     from morphosphere.core.errors import InputError
+    from morphosphere.io import read_image, write_affine, write_table
     from morphosphere.io.files import naming
-    from morphosphere.io.images import read_image
-    from morphosphere.io.itk import write_affine
-    from morphosphere.io.tables import write_table
-    from morphosphere.registration.images import register_images
+    from morphosphere.registration import register_images
     from morphosphere.registration.pyramid import moments, prepared
     from morphosphere.registration.similarity import Metric
 

@@ -19,9 +19,8 @@ def registration_check(
     """Draw the template's sulcal outlines over a subject's depth, and correlate the two."""
     import numpy as np
 
-    from morphosphere.io.surfaces import hemisphere, read_single_map, read_surface
-    from morphosphere.plotting.colours import colour_scale
-    from morphosphere.plotting.surfaces import write_views
+    from morphosphere.io import hemisphere, read_single_map, read_surface
+    from morphosphere.plotting import colour_scale, write_views
 
     mesh, side = read_surface(inflated, topology="any"), hemisphere(depth, template_depth, inflated)
     own, expected = (

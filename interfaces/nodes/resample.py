@@ -25,8 +25,7 @@ def resample(
     amount: Amount = False,
 ) -> Resampled:
     """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_map, read_single_map, vertex_order
+    from morphosphere.io import hemisphere, read_map, read_single_map, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.studies.surfaces.resamplers import (
         fsaverage_density,

@@ -15,8 +15,7 @@ def resample_labels(
 ) -> Resampled:
     """Carry a parcellation or mask to fsaverage, or back."""
     from morphosphere.core.labels import Labels
-    from morphosphere.io.gifti import write_labels
-    from morphosphere.io.surfaces import hemisphere, read_labels, vertex_order
+    from morphosphere.io import hemisphere, read_labels, vertex_order, write_labels
     from morphosphere.studies.surfaces.resamplers import (
         fsaverage_density,
         order_reached,

@@ -14,8 +14,8 @@ def resample_surface(
 ) -> Resampled:
     """Give a surface the vertices of fsaverage, or of another sphere. It stays where it is."""
     from morphosphere.core.topology import require_same_faces
+    from morphosphere.io import hemisphere, read_surface
     from morphosphere.io.gifti import coordinate_space, write_surface
-    from morphosphere.io.surfaces import hemisphere, read_surface
     from morphosphere.studies.surfaces.resamplers import order_reached, resampler_between
 
     side = hemisphere(surface, sphere, target, ordered=False)

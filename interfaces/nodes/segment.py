@@ -33,14 +33,13 @@ def segment(
     both_sides: Annotated[bool, "Find both, with the mirror image's labels 1000 higher."] = False,
 ) -> Segmented:
     """Label a scan with a trained model, at the global optimum of a convex energy."""
+    from morphosphere.io import read_image, write_image, write_table
     from morphosphere.io.files import naming
-    from morphosphere.io.images import read_image, write_image
-    from morphosphere.io.tables import write_table
-    from morphosphere.plotting.label_outlines import write_outlines
+    from morphosphere.plotting import write_outlines
+    from morphosphere.segmentation import segment_image
     from morphosphere.segmentation.both_sides import segment_both_sides
     from morphosphere.segmentation.rasters import Grid
-    from morphosphere.segmentation.segmenting import segment_image
-    from morphosphere.studies.segmentation.stored_models import load_segmentation_model
+    from morphosphere.studies import load_segmentation_model
 
     if mirror and both_sides:
         raise InputError("--both-sides includes the mirror image. Drop --mirror.")

@@ -27,11 +27,9 @@ def shape_fit(
 ) -> FittedShape:
     """Fit weighted SPHARM to a structure, on the axes of its first-order ellipsoid."""
     from morphosphere.core.icosphere import icosphere
-    from morphosphere.io.coefficients import write_coefficients
-    from morphosphere.io.gifti import write_surface
-    from morphosphere.io.surfaces import read_sphere, read_surface
+    from morphosphere.io import read_sphere, read_surface, write_coefficients, write_surface
+    from morphosphere.surface import evaluate_spharm
     from morphosphere.surface.shapes.series import enclosed_volume, fit_shape, on_ellipsoid_axes
-    from morphosphere.surface.spharm.scattered import evaluate_spharm
 
     mesh, grid = read_surface(surface), icosphere(4)
     fit = fit_shape(mesh, read_sphere(sphere, of=mesh), degree, bandwidth)

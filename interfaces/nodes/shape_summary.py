@@ -18,12 +18,10 @@ def shape_summary(
     """Tabulate the volume, area and power spectrum of some shapes, and draw them."""
     from morphosphere.core.errors import InputError
     from morphosphere.core.icosphere import icosphere
-    from morphosphere.io.coefficients import read_coefficients
-    from morphosphere.io.tables import write_table
+    from morphosphere.io import read_coefficients, write_table
     from morphosphere.plotting import Panel, signed_scale, write_sheet
+    from morphosphere.surface import evaluate_spharm, spharm_geometry
     from morphosphere.surface.shapes.series import enclosed_volume, power_spectrum
-    from morphosphere.surface.spharm.geometry import spharm_geometry
-    from morphosphere.surface.spharm.scattered import evaluate_spharm
 
     shapes = [read_coefficients(path) for path in coefficients]
     if len(names) != len(shapes) or len({shape.degree for shape in shapes}) != 1:

@@ -27,8 +27,7 @@ def shape_vectors(
 ) -> Displacements:
     """Map each surface's displacement from the mean in x, y and z, for Hotelling's test in glm."""
     from morphosphere.core.topology import require_same_faces
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import read_labels, read_surface
+    from morphosphere.io import read_labels, read_surface, write_map
     from morphosphere.io.tables import write_records
     from morphosphere.studies.listed_files import read_listed
     from morphosphere.surface.shapes.placing import laid_on

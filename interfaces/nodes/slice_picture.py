@@ -20,8 +20,7 @@ def slice_picture(
     from morphosphere.core.arrays import Floats
     from morphosphere.io.files import naming
     from morphosphere.io.images import on_grid, read_image
-    from morphosphere.plotting.colours import colour_scale
-    from morphosphere.plotting.slices import write_overlay
+    from morphosphere.plotting import colour_scale, write_overlay
 
     ground = read_image(background).upright()
 

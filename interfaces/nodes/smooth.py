@@ -27,10 +27,9 @@ def smooth(
 
     from morphosphere.core.errors import InputError
     from morphosphere.core.sizes import length_of
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_surface, vertex_order
+    from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
-    from morphosphere.surface.heat import heat_smooth
+    from morphosphere.surface import heat_smooth
 
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
     if fwhm > _WIDEST * (length := length_of(mesh.vertices)):

@@ -32,8 +32,7 @@ def spharm(
     """Smooth a surface by weighted spherical harmonics."""
     import math
 
-    from morphosphere.io.coefficients import write_coefficients
-    from morphosphere.io.gifti import write_surface
+    from morphosphere.io import write_coefficients, write_surface
     from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
     from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
 

@@ -19,10 +19,8 @@ def spharm_evaluate(
 ) -> Evaluated:
     """Evaluate stored coefficients on any sphere. Three channels give a surface, others a map."""
     from morphosphere.core.harmonics import Spharm
-    from morphosphere.io.coefficients import read_coefficients
-    from morphosphere.io.gifti import write_map, write_surface
-    from morphosphere.io.surfaces import hemisphere, read_sphere
-    from morphosphere.surface.spharm.scattered import evaluate_spharm
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, write_map, write_surface
+    from morphosphere.surface import evaluate_spharm
 
     series, ball = read_coefficients(coefficients), read_sphere(sphere)
     side = hemisphere(coefficients, sphere)

@@ -26,9 +26,7 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
     """
     import numpy as np
 
-    from morphosphere.io.coefficients import read_coefficients
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, vertex_order, write_map
     from morphosphere.surface.spharm import geometry
 
     ball, side = read_sphere(sphere), hemisphere(coefficients, sphere)

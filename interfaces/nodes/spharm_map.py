@@ -35,12 +35,10 @@ def spharm_map(
     """
     import numpy as np
 
-    from morphosphere.io.coefficients import write_coefficients
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere, vertex_order
+    from morphosphere.io import hemisphere, read_sphere, vertex_order, write_coefficients, write_map
     from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
     from morphosphere.studies.surfaces.masked_maps import read_masked
-    from morphosphere.surface.masks import fill_outside
+    from morphosphere.surface import fill_outside
 
     ball, side = read_sphere(sphere), hemisphere(values, sphere, mask)
     data = read_masked(values, ball, mask, side)

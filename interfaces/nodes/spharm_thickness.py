@@ -12,9 +12,7 @@ def spharm_thickness(
     out_dir: Path,
 ) -> Thickness:
     """Measure thickness, in mm, between the white and pial representations."""
-    from morphosphere.io.coefficients import read_coefficients
-    from morphosphere.io.gifti import write_map
-    from morphosphere.io.surfaces import hemisphere, read_sphere
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, write_map
     from morphosphere.surface.spharm import geometry
 
     points = read_sphere(sphere).vertices

@@ -20,7 +20,7 @@ class MappedSphere(NamedTuple):
 
 def sphere_map(surface: Surface, *, out_dir: Path) -> MappedSphere:
     """Map a closed surface of genus 0 onto the sphere, one to one and nearly isometrically."""
-    from morphosphere.io.surfaces import hemisphere, read_surface
+    from morphosphere.io import hemisphere, read_surface
     from morphosphere.studies.surfaces.spheres import write_measured_sphere
     from morphosphere.surface.mapping import sphere_map as mapping
 

@@ -34,12 +34,10 @@ def sphere_register(
 ) -> RegisteredSphere:
     """Register a spherical map to fsaverage, a template or another scan, by its sulci."""
     from morphosphere.core.errors import InputError
-    from morphosphere.io.gifti import write_map
+    from morphosphere.io import hemisphere, read_sphere, read_surface, write_map
     from morphosphere.io.registrations import other_than_fsaverage
-    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
     from morphosphere.studies.surfaces.spheres import registration_target, write_measured_sphere
-    from morphosphere.surface.registration.register import register
-    from morphosphere.surface.registration.template import template_from_surface
+    from morphosphere.surface import register, template_from_surface
 
     hemisphere(surface, sphere, to_surface, to_sphere, given=hemi, ordered=False)
     mesh, frame = read_surface(surface), None

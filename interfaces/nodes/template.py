@@ -17,7 +17,7 @@ def template(
     *, out_dir: Path, hemi: Hemi, density: Density = "41k", file: TemplateFile = None
 ) -> TemplateFiles:
     """Write a template's sphere, white and inflated surface and sulcal depth as GIFTI."""
-    from morphosphere.io.gifti import write_map, write_sphere, write_surface
+    from morphosphere.io import write_map, write_sphere, write_surface
     from morphosphere.io.surface_names import FSAVERAGE
     from morphosphere.io.templates import template_at
 

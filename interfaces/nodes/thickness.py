@@ -11,9 +11,9 @@ def thickness(
     out_dir: Path,
 ) -> Thickness:
     """Measure cortical thickness, in mm, between white and pial meshes."""
-    from morphosphere.io.gifti import write_map
+    from morphosphere.io import write_map
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
-    from morphosphere.surface.thickness import mesh_thickness
+    from morphosphere.surface import mesh_thickness
 
     inner = read_surface(white, topology="any")
     values = mesh_thickness(inner, read_partner(pial, white, inner))

@@ -34,8 +34,8 @@ def tps_mesh(
 ) -> SplineBoundary:
     """Fit a closed thin-plate-spline surface to boundary points or sparse slice tracings."""
     from morphosphere.core.sizes import require_millimetres
+    from morphosphere.io import write_surface
     from morphosphere.io.files import naming
-    from morphosphere.io.gifti import write_surface
     from morphosphere.io.images import is_volume
     from morphosphere.studies.points.files import read_points
     from morphosphere.studies.segmentation.label_images import boundary_points

@@ -45,9 +45,9 @@ def train_segmentation(
 ) -> TrainedModel:
     """Learn to segment from labelled scans, and score the model on held-out people."""
     from morphosphere.io.lookup import ASEG, is_aseg, is_number, label_numbers, read_lookup
-    from morphosphere.segmentation.training import train_model
+    from morphosphere.segmentation import train_model
+    from morphosphere.studies import save_segmentation_model
     from morphosphere.studies.segmentation import labelled_scans as tables
-    from morphosphere.studies.segmentation.stored_models import save_segmentation_model
 
     scans, label_maps = tables.labelled_scans(table)
     names = read_lookup(lookup) if lookup else ASEG if all(map(is_aseg, label_maps)) else {}

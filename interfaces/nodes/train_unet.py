@@ -72,8 +72,8 @@ def train_unet(
     """
     require_torch()
 
+    from morphosphere.io import write_table
     from morphosphere.io.fsaverage import LEVELS
-    from morphosphere.io.tables import write_table
     from morphosphere.parcellation.model import usable_device
     from morphosphere.studies.parcellation import held_out_scores as scoring
     from morphosphere.studies.parcellation.examples import TrainingCohort
