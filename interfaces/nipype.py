@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 
 from nipype.interfaces import base, utility
 from nipype.pipeline import engine
-from nipype.pipeline.engine.utils import load_resultfile
 
 from morphosphere.interfaces.engine.fingerprint import fingerprint
 from morphosphere.interfaces.engine.records import RECORD_NAME, outputs_intact
@@ -67,7 +66,7 @@ def _is_mapped(field: Field, value: Any) -> bool:
 
 class _Interface(base.SimpleInterface):  # type: ignore[misc]
     _signature: ClassVar[Signature]
-    _can_resume = True
+    can_resume = True
     failure: BaseException | None = None
 
     def _run_interface(self, runtime: Any) -> Any:
@@ -87,7 +86,7 @@ class _Interface(base.SimpleInterface):  # type: ignore[misc]
 class Gather(utility.Merge):  # type: ignore[misc]
     """Nipype's Merge, which makes one list of several outputs, without storing the environment."""
 
-    _always_run = _can_resume = True
+    always_run = can_resume = True
 
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}
@@ -103,12 +102,14 @@ class CheckedNode(engine.Node):  # type: ignore[misc]
     _verdict: tuple[bool, bool] | None = None
 
     def is_cached(self, rm_outdated: bool = False) -> tuple[bool, bool]:
+        """Whether it has results, and whether they are current and intact."""
         if self._verdict is not None:
             return self._verdict
         cached, current = super().is_cached(rm_outdated)
         return cached, current and not self.interface.always_run and self._is_intact()
 
     def run(self, updatehash: bool = False) -> Any:
+        """As Nipype's, but files that are not ours stay in its folder."""
         is_current = all(self.is_cached()) and not self.overwrite
         if not is_current:
             prepare_step(folder := Path(self.output_dir()))
@@ -123,7 +124,7 @@ class CheckedNode(engine.Node):  # type: ignore[misc]
     def _is_intact(self) -> bool:
         record = Path(self.output_dir()) / RECORD_NAME
         try:
-            result = load_resultfile(record.with_name(f"result_{self.name}.pklz"))
+            result = self.result
             is_ours = record.samefile(result.outputs.provenance)
             is_as_written = has_digest(record, result.runtime.record_digest)
         except Exception:  # A damaged pickle can raise anything.

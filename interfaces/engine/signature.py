@@ -56,6 +56,7 @@ class Field:
 
     @property
     def flag(self) -> str:
+        """As the command line spells it."""
         return "--" + self.name.replace("_", "-")
 
     def converted(self, value: Any) -> Any:
@@ -98,14 +99,17 @@ class Signature:
 
     @property
     def command(self) -> str:
+        """The name of its subcommand, by which provenance knows it too."""
         return self.function.__name__.replace("_", "-")
 
     @property
     def class_name(self) -> str:
+        """The name of its Nipype interface and its Pydra task."""
         return self.function.__name__.title().replace("_", "")
 
     @property
     def description(self) -> str:
+        """The function's docstring, which is every front's help."""
         return inspect.getdoc(self.function) or ""
 
     def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,6 +142,7 @@ class Signature:
 
 @cache
 def signature_of(function: NodeFunction) -> Signature:
+    """Read from the function's annotations and from those of the tuple that it returns."""
     hints = typing.get_type_hints(function, include_extras=True)
     inputs = tuple(
         field_of(

@@ -21,6 +21,7 @@ def is_step_folder(folder: Path) -> bool:
 
 
 def prepare_step(folder: Path) -> None:
+    """Make or empty it. A folder of that name that is not ours is refused."""
     if is_step_folder(folder):
         _empty(folder)
     elif folder.is_symlink() or folder.exists():
@@ -32,6 +33,7 @@ def prepare_step(folder: Path) -> None:
 
 
 def remove_step(folder: Path) -> None:
+    """The folder stays if it holds anything that is not ours."""
     if is_step_folder(folder):
         _empty(folder)
         if all(path.name == _NODE for path in folder.iterdir()):

@@ -40,6 +40,7 @@ def data_files(unit: Unit) -> dict[str, str]:
 
 
 def compare_units(old: Unit, new: Unit, tolerance: float) -> Iterator[Verdict]:
+    """A verdict on each data file that either of them published."""
     before, after = data_files(old), data_files(new)
     for name in sorted(before | after):
         if name not in before or name not in after:
@@ -59,6 +60,7 @@ def compare_units(old: Unit, new: Unit, tolerance: float) -> Iterator[Verdict]:
 
 
 def compare_files(old: Path, new: Path, tolerance: float) -> tuple[str, float | None, str | None]:
+    """The result, the largest difference and where it lies, for files that differ in bytes."""
     if old.suffix == ".pdf":  # A plot for print is judged by the same plot in pixels.
         old, new = (path.parent.parent / f"{path.stem}.png" for path in (old, new))
     before, after = contents(old), contents(new)

@@ -10,7 +10,7 @@ from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.pipelines.group.level import run_model
 from morphosphere.pipelines.reports.study import write_study_report
 from morphosphere.pipelines.reproduce.jobs import rebuilt_job
-from morphosphere.pipelines.run.scan_runs import Work, process_scans
+from morphosphere.pipelines.run.scan_runs import Running, Work, process_scans
 from morphosphere.pipelines.run.work_folders import clear_work
 from morphosphere.pipelines.store.audit import Audit
 from morphosphere.pipelines.store.derivatives import Unit
@@ -25,26 +25,21 @@ class Repetition:
     audit: Audit
     out_dir: Path
     nprocs: int | None
-    omp_nthreads: int | None = None
-    clear_work: bool = True
-
-    @property
-    def work_dir(self) -> Path:
-        return self.out_dir / ".work"
 
     def run(self, scans: list[Unit], models: list[Unit]) -> dict[str, str]:
         """Returns why each unit that was not repeated was not. Finished ones are only checked."""
+        work_dir = self.out_dir / ".work"
         work = [Work(Unit(self.out_dir, scan.label), partial(self._job, scan)) for scan in scans]
-        failures = process_scans(work, self)
+        failures = process_scans(work, Running(self.out_dir, work_dir, self.nprocs))
         write_study_report(self.out_dir)
         if self.nprocs:
             os.environ["OMP_NUM_THREADS"] = str(self.nprocs)
-        with spare_caches(self.work_dir / "cache"):
+        with spare_caches(work_dir / "cache"):
             for model in models:
                 try:
                     self._require_scans(model, set(failures))
-                    run_model(job := self._job(model), self.work_dir, {})
-                    clear_work(self.work_dir, job.unit)
+                    run_model(job := self._job(model), work_dir, {})
+                    clear_work(work_dir, job.unit)
                     print(f"{model.label} done")
                 except MorphosphereError as error:
                     failures[model.label] = str(error)

@@ -1,7 +1,7 @@
 """Export provenance as W3C PROV."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,7 +17,12 @@ from morphosphere.interfaces.engine.records import (
 )
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.options.arguments import Parser
-from morphosphere.pipelines.store.provenance.bep028 import describe_run, entity, study_records
+from morphosphere.pipelines.store.provenance.bep028 import (
+    Described,
+    describe_run,
+    entity,
+    study_records,
+)
 
 _LINKS = {"Id", "Used", "AssociatedWith", "GeneratedBy", "StartedAtTime", "EndedAtTime"}
 _NAMESPACES = {"bids": "bids:", "file": "file:", "ms": "urn:morphosphere:"}
@@ -25,6 +30,7 @@ _STANDARD = {"Label": "prov:label", "AtLocation": "prov:location"}
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """``export-prov``, which prints the file that it wrote."""
     parser.add_argument("source", type=Path, help="The app's OUT_DIR, or a node's --out-dir.")
     parser.add_argument("destination", type=Path, help="The JSON file to write.")
     parsed = parser.parse_args(words)
@@ -60,7 +66,7 @@ def _uri(source: Path) -> str:
     return f"{source.resolve().as_uri()}#"
 
 
-def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _recorded(source: Path) -> Iterator[tuple[str, Described]]:
     for path in [source] if source.is_file() else sorted(source.glob("provenance*.json")):
         record = read_record(path)
         activity, software, environment = describe_run(record)
@@ -74,11 +80,11 @@ def _recorded(source: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from (("act", activity), ("soft", software), ("env", environment))
 
 
-def _document(found: list[tuple[str, dict[str, Any]]], source: Path) -> ProvDocument:
+def _document(found: list[tuple[str, Described]], source: Path) -> ProvDocument:
     document = ProvDocument()
     for prefix, uri in (_NAMESPACES | {"source": _uri(source)}).items():
         document.add_namespace(prefix, uri)
-    merged: dict[tuple[str, str], dict[str, Any]] = {}
+    merged: dict[tuple[str, str], Described] = {}
     for section, described in found:
         merged.setdefault((section, _name(described["Id"])), {}).update(described)
     for (section, name), described in merged.items():
@@ -107,10 +113,10 @@ def _name(identifier: str) -> str:
     return quote(identifier, safe=":/#%+")
 
 
-def _attributes(described: Mapping[str, Any]) -> dict[str, Any]:
+def _attributes(described: Described) -> dict[str, Any]:
     plain = dict(described)
-    if checksums := plain.pop("Checksum", None):
-        plain["Digest"] = {"SHA-256": checksums[0]["ChecksumValue"]}
+    if plain.pop("Checksum", None):
+        plain["Digest"] = {"SHA-256": described["Checksum"][0]["ChecksumValue"]}
     return {
         _STANDARD.get(key, f"ms:{key}"): json.dumps(value) if isinstance(value, dict) else value
         for key, value in plain.items()

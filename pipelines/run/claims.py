@@ -28,15 +28,18 @@ def claim(out_dir: Path, label: str, kind: Kind, **owner: Any) -> None:
 
 
 def release(out_dir: Path, label: str, kinds: Iterable[Kind] = get_args(Kind)) -> None:
+    """Remove a scan's claims, if it has any."""
     for kind in kinds:
         (_folder(out_dir) / f"{label}.{kind}").unlink(missing_ok=True)
 
 
 def is_claimed(out_dir: Path, label: str, kind: Kind) -> bool:
+    """Whether or not the run or job still lives."""
     return (_folder(out_dir) / f"{label}.{kind}").exists()
 
 
 def read_claims(out_dir: Path, kind: Kind) -> dict[str, dict[str, Any]]:
+    """What each claim says of its owner, by the label of its scan or model."""
     claims = {}
     for path in _folder(out_dir).glob(f"*.{kind}"):
         with suppress(InputError):

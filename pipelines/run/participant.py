@@ -14,7 +14,7 @@ from morphosphere.pipelines.reports.study import mark_stale_models, write_study_
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared, sweep_subject
-from morphosphere.pipelines.run.scan_runs import process_scans, report_subject
+from morphosphere.pipelines.run.scan_runs import Running, process_scans, report_subject
 from morphosphere.pipelines.run.withdrawal import withdraw_vanished
 from morphosphere.pipelines.run.work_folders import clear_work
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
@@ -29,7 +29,8 @@ def run_participants(options: Options) -> int:
         print(f"Dry run: {len(agenda.problems)} with problems. Nothing was written.")
         return int(bool(agenda.problems))
     prepare_output(agenda)
-    failures = process_scans([agenda.work(candidate) for candidate in agenda.pending], options)
+    pending = [agenda.work(candidate) for candidate in agenda.pending]
+    failures = process_scans(pending, Running.of(options))
     computed = len(agenda.pending) - len(failures)
     failures |= agenda.missing
     for candidate in agenda.scans:

@@ -7,6 +7,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 
 class Display:
+    """A context in which steps advance the bar, and lines appear above it."""
+
     def __init__(self, total_steps: int) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
@@ -32,9 +34,11 @@ class Display:
             self._bar.stop()
 
     def step(self, description: str, steps: float = 1) -> None:
+        """Advance the bar, and name what has begun."""
         self._bar.update(self._task, advance=steps, description=description, refresh=True)
 
     def say(self, text: str) -> None:
+        """Print a line that stays."""
         self._console.print(text)
 
     def log(self, text: str) -> None:

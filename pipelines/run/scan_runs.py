@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Self
 
 from morphosphere.core.errors import MorphosphereError
 from morphosphere.core.threads import available_cpus
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.files import write_text
 from morphosphere.io.stamps import TICK_SECONDS
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.subject import write_subject_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.leftovers import sweep_subject
@@ -47,17 +48,19 @@ class Work(NamedTuple):
     request: str | None = None
 
 
-class Running(Protocol):
-    @property
-    def out_dir(self) -> Path: ...
-    @property
-    def work_dir(self) -> Path: ...
-    @property
-    def clear_work(self) -> bool: ...
-    @property
-    def nprocs(self) -> int | None: ...
-    @property
-    def omp_nthreads(self) -> int | None: ...
+class Running(NamedTuple):
+    """Where and with how many CPUs scans are run."""
+
+    out_dir: Path
+    work_dir: Path
+    nprocs: int | None
+    omp_nthreads: int | None = None
+    clear_work: bool = True
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        """That part of the app's options."""
+        return cls(*(getattr(options, name) for name in cls._fields))
 
 
 class Started(NamedTuple):
@@ -69,6 +72,8 @@ class Started(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """A scan has ended; ``removed`` counts the files of earlier settings."""
+
     unit: Unit
     error: str | None
     seconds: float

@@ -100,10 +100,12 @@ def stops_deferred() -> Iterator[None]:
 
 
 def is_out_of_room(failure: BaseException) -> bool:
+    """Whether a disk or a quota is full."""
     return isinstance(failure, OSError) and failure.errno in _NO_ROOM
 
 
 def explained(failure: BaseException) -> str:
+    """Its message or, for lack of memory or room, a plainer one."""
     if isinstance(failure, MemoryError):
         return "it ran out of memory."
     if is_out_of_room(failure):
@@ -112,6 +114,7 @@ def explained(failure: BaseException) -> str:
 
 
 def why_stopped(stop: BaseException) -> str:
+    """A sentence for the status of work that this cut short."""
     if isinstance(stop, Terminated):
         signal.signal(stop.signal, signal.SIG_IGN)  # We are on our way out, and have to say why.
         return slurm_reason() or f"its run was stopped by {stop.signal.name}."
@@ -121,6 +124,7 @@ def why_stopped(stop: BaseException) -> str:
 
 
 def cause_in(text: str) -> str | None:
+    """The kind of ending that a message or a job's log tells of."""
     return next((cause for cause, signs in _CAUSES.items() if re.search(signs, text)), None)
 
 

@@ -12,6 +12,7 @@ from morphosphere.pipelines.store.locks import lock_file, locked
 
 
 def work_folder(work_dir: Path, unit: Unit) -> Path:
+    """It holds a folder for each of the unit's steps."""
     if not unit.is_scan:
         return work_dir / unit.label / "group"
     session = unit.scan.session.replace("+", "-")

@@ -19,6 +19,7 @@ _MOST_LINES = 12
 
 
 def command(parser: Parser, words: list[str]) -> int:
+    """Returns 1 if any scan or model has failed."""
     parser.epilog = (
         "Exit status: 1 if anything failed, else 0. `verify` checks the files themselves."
     )

@@ -17,7 +17,7 @@ from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.participant import prepare_output, print_agenda
-from morphosphere.pipelines.run.scan_runs import process_scans
+from morphosphere.pipelines.run.scan_runs import Running, process_scans
 from morphosphere.pipelines.slurm import records, sbatch
 from morphosphere.pipelines.slurm.arguments import SlurmOptions, parse_submission
 from morphosphere.pipelines.slurm.batches import Batch, group_batch, subject_batches
@@ -54,7 +54,8 @@ def command(parser: Parser, words: list[str]) -> int:
     if not options.dry_run:
         prepare_output(agenda)
         # Their statuses need no job to say why.
-        process_scans([agenda.work(scan) for scan in agenda.pending if scan.problems], options)
+        hopeless = [agenda.work(scan) for scan in agenda.pending if scan.problems]
+        process_scans(hopeless, Running.of(options))
     with nullcontext() if options.dry_run else locked(records.slurm_folder(options.out_dir)):
         now = _earlier(options, sees_slurm)
         either = now._replace(queued=before.queued | now.queued)

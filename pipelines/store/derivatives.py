@@ -39,6 +39,7 @@ gives its units, sign and sources. prov/ records every step: checksums, paramete
 
 
 def check_destination(bids_dir: Path, out_dir: Path, work_dir: Path) -> None:
+    """Refuse an output folder that lies among the inputs, or holds another dataset."""
     check_apart([bids_dir], out_dir, work_dir)
     signs: tuple[str, ...] = (
         "dataset_description.json",
@@ -120,6 +121,7 @@ class Unit:
 
     @property
     def is_scan(self) -> bool:
+        """False for a model."""
         return self.label.startswith("sub-")
 
     @property
@@ -129,6 +131,7 @@ class Unit:
 
     @property
     def prov_dir(self) -> Path:
+        """Shared by all of a subject's scans."""
         return self.out_dir / "prov" / self.owner
 
     @property
@@ -138,13 +141,16 @@ class Unit:
 
     @property
     def lock(self) -> Path:
+        """Held while it is being processed."""
         return lock_file(self.prov_dir, self.purpose)
 
     @property
     def status_file(self) -> Path:
+        """The last file that a run writes."""
         return self.prov_dir / f"{self.label}_status.json"
 
     def prov_file(self, suffix: str) -> Path:
+        """One of its BEP028 files, whose label may hold only letters and digits."""
         return self.prov_dir / f"prov-{self.label.replace('-', '').replace('_', '')}_{suffix}.json"
 
     def status(self) -> Status:
@@ -161,6 +167,7 @@ class Unit:
 
 
 def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
+    """Those that have a status, of one subject or of all."""
     # From Python 3.12 on, glob would list all of prov to find one subject.
     prov = out_dir / "prov"
     folders = prov.glob("sub-*") if subject == "*" else [prov / f"sub-{subject}"]
@@ -169,6 +176,7 @@ def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
 
 
 def model_units(out_dir: Path) -> list[Unit]:
+    """Those that have a status, complete or not."""
     files = sorted(out_dir.glob("prov/model-*/*_status.json"))
     return [Unit(out_dir, path.parent.name) for path in files]
 

@@ -26,6 +26,7 @@ class Locations:
     moves: Moves
 
     def path(self, uri: str) -> Path:
+        """Where the file that the provenance names so is now."""
         if uri.startswith("file:"):
             along = self.moved_along(then := _path_of(uri))
             return _moved(then, self.moves) or (along if along.exists() else then)

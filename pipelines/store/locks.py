@@ -10,6 +10,7 @@ from filelock import FileLock
 
 
 def lock_file(folder: Path, purpose: str = "") -> Path:
+    """A folder has one lock for each purpose."""
     return folder / f".{purpose}lock"
 
 

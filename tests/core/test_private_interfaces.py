@@ -25,9 +25,6 @@ RELIED_ON = {
     },
     "interfaces/nipype.py": {
         "nipype.pipeline.engine:Node._get_hashval": 1,
-        "nipype.pipeline.engine.utils:load_resultfile": 1,
-        "nipype.interfaces.base:SimpleInterface._can_resume": None,
-        "nipype.interfaces.base:SimpleInterface._always_run": None,
     },
     "interfaces/pydra.py": {
         "pydra.compose.python:Task._compute_hashes": 1,

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, cast
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.records import NodeRecord, with_listed
@@ -33,6 +33,29 @@ _MEASURED = (
 )
 
 
+class Described(TypedDict, total=False):
+    """An activity, a file, a software or an environment. ``Step`` and those after it are ours."""
+
+    Id: str
+    Label: str
+    Command: str
+    Used: list[str]
+    AssociatedWith: list[str]
+    StartedAtTime: str
+    EndedAtTime: str
+    Checksum: list[dict[Literal["ChecksumAlgorithm", "ChecksumValue"], str]]
+    GeneratedBy: list[str]
+    AtLocation: str
+    Version: str
+    OperatingSystem: str
+    Dependencies: dict[str, str]
+    Step: str
+    Parameters: dict[str, Any]
+    CodeDigest: str
+    Processor: str
+    ProvenanceDraft: str
+
+
 @dataclass(frozen=True)
 class SourceNames:
     """BIDS URIs for files, from the datasets that hold them. "" names the output dataset."""
@@ -40,6 +63,7 @@ class SourceNames:
     datasets: dict[str, Path]
 
     def uri(self, path: Path) -> str:
+        """By the deepest dataset that holds the file; a file: URI if none does."""
         path = _without_steps_up(path)
         for name, root in self._roots:
             if path.is_relative_to(root):
@@ -65,10 +89,10 @@ def _without_steps_up(path: Path) -> Path:
     return Path(*parts[:after]).resolve().joinpath(*parts[after:])
 
 
-def describe_run(record: NodeRecord) -> tuple[dict[str, Any], ...]:
+def describe_run(record: NodeRecord) -> tuple[Described, Described, Described]:
     """The activity, software and environment of one node's record; ``Used`` lacks its files."""
-    software = {"Label": "morphosphere", "Version": record["Software"]["Version"]}
-    environment = {
+    software: Described = {"Label": "morphosphere", "Version": record["Software"]["Version"]}
+    environment: Described = {
         "Label": f"Python {record['Python']}",
         "OperatingSystem": record["OperatingSystem"],
         "Processor": record.get("Processor", "not recorded"),
@@ -76,22 +100,26 @@ def describe_run(record: NodeRecord) -> tuple[dict[str, Any], ...]:
     }
     software = {"Id": f"bids::prov#morphosphere-{digest_of(software)[:8]}", **software}
     environment = {"Id": f"bids::prov#environment-{digest_of(environment)[:8]}", **environment}
-    activity = {
+    activity: Described = {
         "Id": f"bids::prov#{record['Node']}-{record['Id']}",
         "Label": record["Node"],
         "Command": record["Command"],
         "AssociatedWith": [software["Id"]],
         "Used": [environment["Id"]],
         "CodeDigest": record["Software"]["CodeDigest"],
-        **{key: value for key, value in record.items() if key in _MEASURED},
+        **cast(Described, {key: value for key, value in record.items() if key in _MEASURED}),
     }
     return activity, software, environment
 
 
-def entity(identifier: str, name: str, digest: str, **more: Any) -> dict[str, Any]:
+def entity(identifier: str, name: str, digest: str, **more: Unpack[Described]) -> Described:
     """The description of one file."""
-    checksum = {"ChecksumAlgorithm": _SHA256, "ChecksumValue": digest}
-    return {"Id": identifier, "Label": name, "Checksum": [checksum], **more}
+    return {
+        "Id": identifier,
+        "Label": name,
+        "Checksum": [{"ChecksumAlgorithm": _SHA256, "ChecksumValue": digest}],
+        **more,
+    }
 
 
 def read_intact(unit: Unit, path: Path, newest_version: int | None = None) -> dict[str, Any]:
@@ -107,14 +135,14 @@ def section_file(unit: Unit, suffix: str, published: Container[str]) -> Path:
     return earlier if is_earlier else unit.prov_file(suffix)
 
 
-def read_section(unit: Unit, suffix: str) -> list[dict[str, Any]]:
+def read_section(unit: Unit, suffix: str) -> list[Described]:
     """One of ``SECTIONS``, as it was published, in today's form whichever release wrote it."""
     published = unit.status().get("Files", {})
     _require_intact(unit, path := section_file(unit, suffix, published), published)
     return read_records(path)
 
 
-def read_records(path: Path) -> list[dict[str, Any]]:
+def read_records(path: Path) -> list[Described]:
     """What one provenance file describes, in today's form."""
     suffix, stored = path.stem.rpartition("_")[2], read_json(path)
     if suffix != _EARLIER_FILES:
@@ -125,7 +153,7 @@ def read_records(path: Path) -> list[dict[str, Any]]:
     ]
 
 
-def study_records(out_dir: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def study_records(out_dir: Path) -> Iterator[tuple[str, Described]]:
     """Everything that a study's provenance describes, each with the suffix of its section."""
     for written, suffix in ({s: s for s in SECTIONS} | {_EARLIER_FILES: "io"}).items():
         for path in sorted(out_dir.glob(f"prov/*/prov-*_{written}.json")):
@@ -155,17 +183,19 @@ class Provenance:
         sources: SourceNames,
     ) -> None:
         self._unit, self._records, self._places, self._sources = unit, records, places, sources
-        self._sections: dict[str, dict[str, Any]] = {suffix: {} for suffix in SECTIONS}
+        self._sections: dict[str, dict[str, Described]] = {suffix: {} for suffix in SECTIONS}
         self._activities: dict[str, str] = {}
         self._origins: dict[str, set[str]] = {}
         for step in graph.steps.values():
             self._add(step)
 
     def write(self) -> list[Path]:
+        """Returns the files, one for each of ``SECTIONS``."""
         files = {s: {key: list(self._sections[s].values())} for s, key in SECTIONS.items()}
         return [write_json(self._unit.prov_file(suffix), value) for suffix, value in files.items()]
 
     def sidecar_fields(self, output: Output) -> dict[str, Any]:
+        """The ``LINKS`` of an output: the sources behind it, and the activity that made it."""
         origins = sorted(self._origins[output.step])
         return {"Sources": origins, "GeneratedBy": [self._activities[output.step]]}
 
@@ -185,7 +215,7 @@ class Provenance:
             self._sections[suffix][described["Id"]] = described
         for name, file in record["Outputs"].items():
             output = Output(step.name, name)
-            more: dict[str, Any] = {"GeneratedBy": [activity["Id"]]}
+            more: Described = {"GeneratedBy": [activity["Id"]]}
             if place := self._places.get(output):
                 more["AtLocation"] = place.as_posix()
             label = place.name if place else file["Name"]
@@ -209,7 +239,7 @@ class Provenance:
                 self._origins[step.name].add(uri)
                 yield uri
 
-    def _add_entity(self, described: dict[str, Any]) -> None:
+    def _add_entity(self, described: Described) -> None:
         self._sections["io"][described["Id"]] = described
 
     def _id(self, output: Output, listed: str = "") -> str:
