@@ -7,11 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
+from morphosphere.core.errors import InputError
 from morphosphere.io.digests import code_digest
 from morphosphere.pipelines.analyses.quality import Quality
 from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, OPTIONS
 from morphosphere.pipelines.options.declaration import Choice, Measure
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import Status
 
@@ -94,5 +96,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
 
 def analysis_named(name: str) -> Analysis[Any, Any]:
     """One of the registered analyses, which is loaded when it is first asked for."""
+    if name not in ANALYSES:
+        raise InputError(f"this release has no analysis named {name}. Upgrade morphosphere.")
     found: Analysis[Any, Any] = import_module(f"{__package__}.{name}.analysis").ANALYSIS
     return found

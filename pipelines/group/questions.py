@@ -90,7 +90,7 @@ def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
         earlier = status["Question"]
         changes = list(_changes(earlier, question, {**earlier, **question}))
     elif status:
-        earlier = _old_question(unit, status)
+        earlier = _old_question(unit, status, question)
         changes = list(_changes(earlier, question, earlier))
         changes = changes or list(_other_choices(status, question))
     else:
@@ -135,12 +135,12 @@ def _shown(value: Any) -> str:
     return "not given" if value is None else repr(value)
 
 
-def _old_question(unit: Unit, status: Status) -> dict[str, Any]:
+def _old_question(unit: Unit, status: Status, question: Mapping[str, Any]) -> dict[str, Any]:
     """As much as a status without ``Question`` and its recipe tell."""
     asked = {name: status.get(key) for name, key in _IN_OLD_STATUSES.items() if key in status}
     asked |= {"regions": status.get("Atlas"), "keep_faulty": False}
     asked["change"] = (status.get("Change") or "").replace("dilatation", "relative") or None
-    if "size" in analysis_named(status["Analysis"]).model.naming_options:
+    if "size" in question:
         asked["size"] = status.get("Size")
     with suppress(InputError):
         steps = read_json(recipe_file(unit))["Steps"]
