@@ -1,4 +1,6 @@
+import importlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -43,8 +45,23 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "scipy", "numba", "nipype", "nibabel"} & set(printed.stdout.split())
 
 
+def _see_through_namespace(graph, package):
+    """grimp stops at a lazy namespace, so ask Python where each imported name is defined."""
+    namespace = importlib.import_module(package)
+    for importer in graph.find_modules_that_directly_import(package):
+        for found in graph.get_import_details(importer=importer, imported=package):
+            for name in re.findall(r"\w+", found["line_contents"].partition(" import ")[2]):
+                if name in namespace.__all__:
+                    source = getattr(namespace, name).__module__
+                    graph.add_import(importer=importer, imported=source)
+        graph.remove_import(importer=importer, imported=package)
+
+
 def test_code_digest_covers_every_module_that_a_node_imports():
     graph = grimp.build_graph("morphosphere", cache_dir=None)
+    for package in graph.find_children("morphosphere") - {"morphosphere.__main__"}:
+        if hasattr(importlib.import_module(package), "__getattr__"):
+            _see_through_namespace(graph, package)
     for name in node_names():
         module = node_named(name).__module__
         # The top package holds only the version.
