@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import networkx as nx
+# networkx is slow to import, and a run with nothing to do draws no graph.
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 _SOURCES = "input files"
 _BOX_HEIGHT, _ROW, _LANE, _GUTTER, _MARGIN = 24, 34, 12, 40, 6
@@ -53,6 +55,8 @@ class Drawing(NamedTuple):
 
 def workflow_drawing(activities: Records, entities: Records) -> Drawing:
     """From left to right. An arrow is left out where a chain of others says the same."""
+    import networkx as nx
+
     graph = _box_graph(activities, entities)
     needed, lanes = nx.transitive_reduction(graph), dict[tuple[Box, int], Box]()
     # Arrows from one box share their way, until each turns off.
@@ -69,8 +73,10 @@ def workflow_drawing(activities: Records, entities: Records) -> Drawing:
     return Drawing(width, height, _BOX_HEIGHT, list(graph), arrows)
 
 
-def _box_graph(activities: Records, entities: Records) -> nx.DiGraph:
+def _box_graph(activities: Records, entities: Records) -> "DiGraph":
     """A step's depth is the length of the longest chain of steps that leads to it."""
+    import networkx as nx
+
     makers = {entity["Id"]: entity.get("GeneratedBy", [_SOURCES])[0] for entity in entities}
     steps = nx.DiGraph()
     steps.add_nodes_from([_SOURCES, *(activity["Id"] for activity in activities)])
@@ -86,7 +92,7 @@ def _box_graph(activities: Records, entities: Records) -> nx.DiGraph:
     return nx.relabel_nodes(steps, homes)
 
 
-def _place(ways: nx.DiGraph) -> tuple[float, float]:
+def _place(ways: "DiGraph") -> tuple[float, float]:
     """Sweeps that sort each column by where its neighbours lie leave few crossings."""
     columns = [[box for box in ways if box.depth == d] for d in sorted({b.depth for b in ways})]
     height = max(sum(map(_room, column)) for column in columns) + 2 * _MARGIN
