@@ -26,6 +26,12 @@ def drawn(name, seed, statistic="t"):
         owners = np.arange(len(data)) if model.get("people") is None else model["people"]
         person, tested = np.unique(owners, return_inverse=True)[1], design[:, model["column"]]
         half = rng.permutation(person.max() + 1)[person] % 2
+        carriers = np.unique(person[tested > tested.min()], return_index=True)[1]
+        while (
+            set(tested) != {0, 1}
+            and min(np.bincount(half[tested > tested.min()][carriers], minlength=2)) < 2
+        ):
+            half = rng.permutation(person.max() + 1)[person] % 2
         # Of two groups, the reference is split; a slope may differ between the halves.
         further = half * (1 - tested if set(tested) == {0, 1} else tested - tested.min())
         model |= {"design": np.c_[design, further], "column": [model["column"], len(design.T)]}

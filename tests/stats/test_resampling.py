@@ -125,3 +125,34 @@ def test_a_joint_correction_costs_nothing_for_a_copy_and_sidaks_for_another_meas
     np.testing.assert_allclose(joint_p([first, second])[0], 1 - (1 - first.p) ** 2, atol=0.02)
     for other in (second._replace(draws="other"), Family(second.p)):
         np.testing.assert_allclose(joint_p([first, other])[0], (2 * first.p).clip(0, 1), atol=1e-3)
+
+
+def test_a_column_that_is_zero_in_all_but_one_leaves_the_others_their_power(rng):
+    values = rng.normal(size=(30, 40))
+    lesion = np.c_[values, np.arange(30) == 1]
+    plain, found = (
+        permutation_test(v, groups(15, 15), 1, permutations=999) for v in (values, lesion)
+    )
+    np.testing.assert_allclose(found.critical(), plain.critical(), rtol=0.01)
+    assert found.p_uncorrected[-1] == pytest.approx(2 * stats.t.sf(1, 28))
+
+
+def test_nothing_is_significant_whose_limits_include_zero(rng):
+    values = rng.normal(size=(40, 1, 50)) + np.linspace(3, 30, 50) * groups(2, 38)[:, 1:, None]
+    tests = [permutation_test(one, groups(2, 38), 1, permutations=99) for one in values.T.mT]
+    found = [test.interval().low[0] for test in tests if test.p_fwe[0] <= 0.05]
+    assert min(found) > 0
+
+
+def test_dropout_does_not_bias_a_part_of_the_map_whose_visits_agree_less(rng):
+    """Patients who start low leave. With the map's correlation, those places would seem to fall."""
+    person, time = np.repeat(np.arange(4000), 2), np.tile([0, 1], 4000)
+    agreement = np.where(np.arange(20) < 2, 0.4, 0.9)
+    values = agreement**0.5 * rng.normal(size=(4000, 20))[person]
+    values += (1 - agreement) ** 0.5 * rng.normal(size=(8000, 20))
+    patient = person < 2000
+    kept = ~(patient & (time == 1) & (values[::2, :2].sum(axis=1)[person] < 0))
+    design = np.column_stack([np.ones(8000), patient * time, patient, time])[kept]
+    test = permutation_test(values[kept], design, 1, people=person[kept], permutations=1)
+    # The map's 0.85 in place of 0.4 would give -0.25; the standard error is 0.04.
+    assert np.abs(test.effect[:2]).max() < 0.1

@@ -37,7 +37,7 @@ def draw_counts(generator: np.random.Generator, resamples: int, people: int) -> 
         return generator.multinomial(people, np.full(people, 1 / people), resamples)
     shares = special.bdtr(np.arange(people), people, 1 / people)
     usual = np.searchsorted(shares, (np.arange(people) + 0.5) / people)
-    return np.asarray(generator.permuted(np.tile(usual, (resamples, 1)), axis=1))
+    return np.asarray(generator.permuted(np.tile(usual, (resamples, 1)), axis=1), int)
 
 
 def observed_roots(influence: Influence, errors: Floats, effects: Floats) -> Floats:

@@ -1,19 +1,24 @@
 """Fit a linear model at every element, and keep what resampling needs."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import in_blocks, threaded_map
-from morphosphere.stats.gaps import MOST_MISSING, has_enough, partial_fits
+from morphosphere.stats.gaps import MOST_MISSING, PartialFit, has_enough, partial_fits
 from morphosphere.stats.linear_model import Estimates, LinearModel
 from morphosphere.stats.reference import Reference
 from morphosphere.stats.visits import Visits
 
 _BLOCK_COLUMNS, _BLOCK_VALUES = 1024, 2**20
+# Among this many, normal values hardly ever leave so much of their variance to two people.
+_LEAST_FREEDOM, _SHARE_OF_TWO = 20, 0.85
 _NOTHING_TO_TEST = (
     f"nothing can be tested: every value is missing in over {MOST_MISSING:.0%} of the people or "
     "in most of a group, or is equal in everyone."
@@ -36,6 +41,13 @@ class Fit:
     residuals: list[Floats]
     components: int
     reference: Reference
+
+    @property
+    def normal_p(self) -> Floats:
+        """Uncorrected, by normal theory. For t it has the confidence limits' degrees of freedom."""
+        if self.reference.numerator > 1:
+            return self.reference.p(self.roots)
+        return np.asarray(2 * special.stdtr(self.estimates.freedom, -np.abs(self.estimates.roots)))
 
 
 class _Block(NamedTuple):
@@ -72,10 +84,19 @@ def fit_model(
     length = data.shape[2]
     kept = min(length, components or (length if length <= most else max(1, most // 2)))
 
+    reweighted = cache(lambda correlation: model.weighted(visits.scales(correlation)))
+
+    def own_fits(values: Floats, correlations: Floats) -> Iterator[PartialFit]:
+        for correlation in np.unique(correlations[np.isfinite(correlations)]):
+            elements, part = np.flatnonzero(correlations == correlation), reweighted(correlation)
+            scaled = values[:, elements] * visits.scales(correlation)[:, None, None]
+            yield PartialFit(elements, part, part.fit(scaled, kept)[0], values[:, elements])
+
     def fit(elements: Integers) -> _Block:
-        given = data.take(elements, axis=1).astype(np.float64).reshape(len(data), -1)
-        values = (visits.recast @ given).reshape(-1, len(elements), length)
-        return _fit_block(model, values, elements, kept, sizes)
+        given = data.take(elements, axis=1).astype(np.float64)
+        values = (visits.recast @ given.reshape(len(data), -1)).reshape(-1, len(elements), length)
+        own = own_fits(values, visits.own_correlations(given))
+        return _fit_block(model, values, own, elements, kept, sizes)
 
     step = max(16, min(_BLOCK_COLUMNS, _BLOCK_VALUES // len(data)) // kept)
     parts = [candidates[start : start + step] for start in range(0, len(candidates), step)]
@@ -96,13 +117,19 @@ def fit_model(
 
 
 def _fit_block(
-    model: LinearModel, values: Floats, elements: Integers, kept: int, sizes: Integers
+    model: LinearModel,
+    values: Floats,
+    own_fits: Iterable[PartialFit],
+    elements: Integers,
+    kept: int,
+    sizes: Integers,
 ) -> _Block:
     present = np.asarray(np.isfinite(values).all(axis=2))
     if len(present) > len(sizes):
         present = np.logical_and.reduceat(present, model.starts[:-1])
     missing = len(sizes) - present.sum(axis=0)
     partial = list(partial_fits(model, values, present | ~has_enough(missing, len(sizes)), kept))
+    partial += own_fits
     values[:, missing > 0] = 0
     for part in partial:
         values[:, part.elements] = part.filled
@@ -116,6 +143,8 @@ def _fit_block(
         equivalent = model.reference(rank).root_at(part.model.reference(rank).p(own))
         roots[part.elements] = np.copysign(equivalent, own)
     usable = varying.any(axis=0) | (roots != 0)
+    if model.sandwich and kept == 1 and model.freedom >= _LEAST_FREEDOM:
+        residuals[..., _are_spikes(residuals[:, 0])] = 0
     return _Block(
         elements[usable],
         roots[usable],
@@ -124,3 +153,16 @@ def _fit_block(
         residuals.astype(np.float32).compress(usable, axis=2),
         max(rank, int(usable.any())),
     )
+
+
+def _are_spikes(errors: Floats) -> Booleans:
+    """Where one or two people hold nearly all of the variance, as in a column of lesion volumes.
+
+    Chance gives such an element a small t. But a resample that misses them has hardly any
+    variance, and its huge t would set the threshold for the whole map.
+    """
+    squares = errors**2
+    limits = _SHARE_OF_TWO * squares.sum(axis=0)
+    found = 2 * squares.max(axis=0) > limits
+    found[found] = np.sort(squares[:, found], axis=0)[-2:].sum(axis=0) > limits[found]
+    return np.asarray(found)

@@ -14,7 +14,7 @@ _MOST_INFLATION = 2.0
 
 
 class PartialFit(NamedTuple):
-    """``filled`` stands in for the values when resampling, which needs everyone's."""
+    """Elements with a model of their own. ``filled`` is resampled in place of their values."""
 
     elements: Integers
     model: LinearModel

@@ -60,9 +60,15 @@ class Hypothesis:
     def among(self, rows: Booleans) -> "Hypothesis":
         """The same contrast in some rows. Other columns that only the rest needed are dropped."""
         directions, sizes, _ = np.linalg.svd(self.nuisance[rows], full_matrices=False)
-        nuisance = directions[:, sizes > 1e-8]
+        return self._spanned(directions[:, sizes > 1e-8], self.tested[rows])
+
+    def weighted(self, scales: Floats) -> "Hypothesis":
+        """The same contrast, once each row is multiplied by its scale."""
+        return self._spanned(self.nuisance * scales[:, None], self.tested * scales[:, None])
+
+    def _spanned(self, nuisance: Floats, tested: Floats) -> "Hypothesis":
         contrast = np.hstack([np.zeros((self.tests, nuisance.shape[1])), self.to_effect])
-        return Hypothesis(np.hstack([nuisance, self.tested[rows]]), contrast)
+        return Hypothesis(np.hstack([nuisance, tested]), contrast)
 
     @property
     def tests_a_mean(self) -> bool:

@@ -63,7 +63,13 @@ class LinearModel:
     def among(self, people: Booleans) -> "LinearModel":
         """The same model of some people."""
         hypothesis = self.hypothesis.among(self.rows_of(people))
-        starts = np.r_[0, np.cumsum(np.diff(self.starts)[people])]
+        return self._with(hypothesis, np.r_[0, np.cumsum(np.diff(self.starts)[people])])
+
+    def weighted(self, scales: Floats) -> "LinearModel":
+        """The same model, once each row is multiplied by its scale."""
+        return self._with(self.hypothesis.weighted(scales), self.starts)
+
+    def _with(self, hypothesis: Hypothesis, starts: Integers) -> "LinearModel":
         return LinearModel(hypothesis, starts, self.sandwich and Sandwich.of(hypothesis, starts))
 
     def errors(self, values: Floats) -> Floats:

@@ -65,7 +65,7 @@ class NullDistribution:
         self._fit, self._resampler, self._spatial = fit, resampler, spatial
         is_robust, freedom = resampler.method == "bootstrap", fit.model.hypothesis.freedom
         self._draws, self._by_side = 1 + permutations, is_robust and fit.reference.numerator == 1
-        self._least = fit.reference.p(fit.roots) if is_robust else np.zeros(len(fit.roots))
+        self._least = fit.normal_p if is_robust else np.zeros(len(fit.roots))
         shares = fit.roots**2 / (fit.roots**2 + freedom) * (1 - _TIE)
         self._floors = np.sqrt(freedom * shares / (1 - shares)).astype(np.float32)
         self._signs = np.where(self._by_side & (fit.roots < 0), _SIGN, 0).astype(np.int32)

@@ -136,7 +136,8 @@ def _classical(
     if visits.correlation is not None:
         raise InputError(
             "a model that varies within people or families cannot assume equal variances, or "
-            "shuffle them. Leave variance and shuffle at auto."
+            "shuffle them. Leave variance and shuffle at auto, or set a family column aside with "
+            "--ignore-columns."
         )
     hypothesis = Hypothesis(visits.recast @ design, contrast)
     return visits, LinearModel(hypothesis, visits.starts, None), person

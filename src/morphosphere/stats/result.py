@@ -140,7 +140,8 @@ class PermutationTest:
         """The roots beyond which ``p_fwe`` is ``alpha`` or less: for negative and positive t."""
         largest = self.corrected["max"]
         above = np.quantile(largest.null_maxima, 1 - alpha, method="higher")
-        least = self.reference.root_at(alpha) if self.robust else 0
+        theory = Reference.of(1, 1, self._estimates.freedom.max()) if self.is_signed else None
+        least = (theory or self.reference).root_at(alpha) if self.robust else 0
         return -float(max(above / largest.negative_weight, least)), float(max(above, least))
 
     def interval(self, level: float = 0.95) -> Interval:
