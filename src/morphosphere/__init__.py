@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Nipype and Pydra phone home unless this is set before they are imported.
 os.environ.setdefault("NO_ET", "1")

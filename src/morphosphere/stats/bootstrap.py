@@ -46,7 +46,7 @@ def observed_roots(influence: Influence, errors: Floats, effects: Floats) -> Flo
     pooled = influence.pooling / influence.free.sum()
     robust, effects = influence.robust[None].copy(), np.ascontiguousarray(effects[None])
     _variances(effects, effects, errors, np.zeros_like(robust), pooled[None], robust, variances)
-    return _roots(effects, variances)[0]
+    return np.asarray(_roots(effects, variances)[0])
 
 
 class ResampledModel:
