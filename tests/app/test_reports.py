@@ -169,9 +169,10 @@ def test_shapes_lie_on_their_own_sides(study, browser):
     with opened(browser, study[1] / "group_model-doseSubcortex.html") as page:
         view = page.locator(".view")
         view.get_by_label("Map").select_option("Effect (mm per unit of dose)")
-        (left, growth), (right, none) = pointed_at(view, 260), pointed_at(view, 580)
+        (left, _), (right, none) = pointed_at(view, 260), pointed_at(view, 580)
         assert (left, right) == ("left hippocampus", "right hippocampus")
-        # The body is 3.6 mm high, and grows by 2% a unit.
+        # The body is 3.6 mm high, and grows by 2% a unit. Voxels move one point's slope by 0.03.
+        growth = np.mean([pointed_at(view, 260, y)[1] for y in range(210, 300, 20)])
         assert (growth, none) == (pytest.approx(0.07, abs=0.04), pytest.approx(0, abs=0.02))
         view.get_by_label("Show").select_option("right hippocampus")
         assert pointed_at(view, 440)[0] == "right hippocampus"

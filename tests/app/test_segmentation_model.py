@@ -46,7 +46,9 @@ def plan(study, *words, bids=None):
         study / "model",
         *words,
     )
-    return next(p for p in make_plans(parse_options(list(map(str, words)))) if p.model)
+    return next(
+        p for p in make_plans(parse_options(list(map(str, words)))) if p.analysis == "subcortex"
+    )
 
 
 def test_raw_images_become_shapes_with_provenance(study):
