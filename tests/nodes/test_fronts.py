@@ -20,6 +20,7 @@ from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io import read_map, write_map
 from morphosphere.pipelines.cli import main
 from node_examples import EXAMPLES
+from node_results import require_recorded_results
 
 
 def _arguments(name, files):
@@ -54,6 +55,7 @@ def test_three_fronts_agree(name, files, tmp_path):
     arguments, class_name = _arguments(name, files), signature_of(node_named(name)).class_name
     expected = _checked(_run_subcommand(name, files, tmp_path / "command"))
     assert expected["Outputs"]
+    require_recorded_results(tmp_path / "command/provenance.json")
     assert set(FORESEEN.get(expected["Node"], ())) <= set(output_files(expected))
 
     interface = pickle.loads(pickle.dumps(getattr(nipype, class_name)(**arguments)))

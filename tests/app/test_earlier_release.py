@@ -1,0 +1,106 @@
+"""A study that release 0.2.0 made, with that release's own code from our history."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from datasets import bean, write_dataset, write_label_image, write_subject
+from morphosphere.io import read_table
+from morphosphere.pipelines.cli import main
+
+RELEASE = "9a15fd0"
+PEOPLE = [f"sub-{number}" for number in range(1, 7)]
+DEGREES = ("--degree", 4, "--shape-degree", 6)
+SCANS = ("participant", "--density", "10k", "--structures", 17, "--nprocs", 1, *DEGREES)
+MODEL = ("group", "--formula", "age", "--contrast", "age", "--permutations", 20)
+CORTEX = (*MODEL, "--analyses", "cortex")
+
+
+def write_person(bids, name, rng, *, others):
+    write_subject(bids / "derivatives/freesurfer" / name, "L", rng.uniform(2, 3, 642))
+    if others:
+        labels = bids / f"derivatives/labels/{name}/anat/{name}_desc-aseg_dseg.nii.gz"
+        write_label_image(labels, {17: bean(rng.uniform(0.9, 1.1), rng.uniform(0, 3))})
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    """Age goes with site, and there are twins: today's model would refuse one and use the other."""
+    rng, folder = np.random.default_rng(5), tmp_path_factory.mktemp("earlier")
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, "src", "interfaces", "pipelines", "workflows"],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        check=False,
+    )
+    if archive.returncode and not os.environ.get("CI"):
+        pytest.skip("the project's history is not available")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(code := folder / "code", filter="tar")
+    study = folder / "study"
+    rows = [f"{name}\t{20 + 5 * i}\t{'AB'[i > 2]}\tf{i // 2}\n" for i, name in enumerate(PEOPLE)]
+    bids = write_dataset(study / "bids", "participant_id\tage\tsite\tfamily_id\n" + "".join(rows))
+    for name in PEOPLE[:-1]:
+        write_person(bids, name, rng, others=name in PEOPLE[:4])
+    for words in (SCANS, (*MODEL, "--analyses", "cortex", "subcortex", "--model-name", "old")):
+        subprocess.run(
+            [sys.executable, "-m", "morphosphere", *map(str, (bids, study / "out", *words))],
+            env=os.environ | {"PYTHONPATH": str(code / "src")},
+            check=True,
+            capture_output=True,
+        )
+    shutil.rmtree(study / "out/.work")
+    assert list(study.glob("out/prov/sub-1/*_ent.json")), "today's code made the study"
+    return study
+
+
+@pytest.fixture
+def study(original, tmp_path):
+    copy = shutil.copytree(original, tmp_path / "study")
+    return copy / "bids", copy / "out"
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*words, status=0):
+        ended, printed = main(list(map(str, words))), "".join(capsys.readouterr())
+        assert ended == status, printed
+        return printed
+
+    return call
+
+
+def test_its_scans_stand_and_are_pooled_with_a_new_one(study, run):
+    bids, out = study
+    assert "11 scans and models: all are as recorded" in run("verify", out)
+    write_person(bids, PEOPLE[-1], np.random.default_rng(0), others=False)
+    assert "1 processed, 9 up to date, 0 failed" in run(bids, out, *SCANS)
+    assert "stale: model-old: it lacks sub-6" in run("verify", out, status=1)
+    assert "for 6 people" in run(bids, out, *CORTEX, "--ignore-columns", "site", "family_id")
+
+
+def test_its_models_rerun_as_they_were_asked_and_changed_numbers_are_named(study, run, tmp_path):
+    out, new = study[1], tmp_path / "new"
+    printed = run("rerun", out, new, "--nprocs", 1, status=1)
+    assert "results of glm: revision 1, now revision 2" in printed
+    table = read_table(new / "logs/rerun.tsv", "file")
+    results = dict(zip(table["file"], table["result"], strict=True))
+    of_scans = {v for name, v in results.items() if name.startswith("sub-") and ".png" not in name}
+    assert of_scans <= {"identical", "within tolerance"}
+    assert "not repeated" not in results.values()
+
+    def result(ending):
+        (name,) = (n for n in results if n.startswith("group/model-old/") and n.endswith(ending))
+        return results[name]
+
+    # Least squares gives the estimate, as it did; the test of it is another.
+    assert result("stat-effect_statmap.func.gii") != "different"
+    assert result("stat-p_desc-fwe_statmap.func.gii") == "different"
+    assert "all are as recorded" in run("verify", new)
