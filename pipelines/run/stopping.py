@@ -39,15 +39,23 @@ def ending_cleanly() -> Iterator[None]:
     An import that is interrupted may raise ImportError, and a finalizer may not raise at all.
     """
     stops: list[KeyboardInterrupt] = []
+    is_in_hook = False
+
+    def stop_soon(number: int) -> None:
+        threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
 
     def stop(number: int, _: object) -> None:
+        if is_in_hook:  # What is raised there is lost too.
+            return stop_soon(number)
         stops.append(KeyboardInterrupt() if number == signal.SIGINT else Terminated(number))
         raise stops[-1]
 
     def unraisable(seen: "sys.UnraisableHookArgs") -> None:
+        nonlocal is_in_hook
         if seen.exc_value in stops:
-            number = getattr(seen.exc_value, "signal", signal.SIGINT)
-            threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
+            is_in_hook = True
+            stop_soon(getattr(seen.exc_value, "signal", signal.SIGINT))
+            is_in_hook = False
         else:
             earlier_hook(seen)
 

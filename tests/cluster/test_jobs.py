@@ -172,5 +172,5 @@ def test_status_stays_short_for_a_large_study(tmp_path, capsys):
     with claims.running(out, [f"sub-{number}" for number in range(250, 500)]):
         assert main(["status", str(out)]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert lines[1].split() == ["cortex", "150", "0", "250", "100", "0"]
+    assert lines[1].split() == ["cortex", "150", "0", "250", "100", "0", "0"]
     assert (len(lines) < 20, "88 more failed" in lines[-1]) == (True, True)
