@@ -19,6 +19,8 @@ from morphosphere.stats.visits import Visits
 _BLOCK_COLUMNS, _BLOCK_VALUES = 1024, 2**20
 # Among this many, normal values hardly ever leave so much of their variance to two people.
 _LEAST_FREEDOM, _SHARE_OF_TWO = 20, 0.85
+# A standard error leaves out that of an element's own correlation, which matters under dropout.
+_OWN_CORRELATION = 1.04
 _NOTHING_TO_TEST = (
     f"nothing can be tested: every value is missing in over {MOST_MISSING:.0%} of the people or "
     "in most of a group, or is equal in everyone."
@@ -90,7 +92,10 @@ def fit_model(
         for correlation in np.unique(correlations[np.isfinite(correlations)]):
             elements, part = np.flatnonzero(correlations == correlation), reweighted(correlation)
             scaled = values[:, elements] * visits.scales(correlation)[:, None, None]
-            yield PartialFit(elements, part, part.fit(scaled, kept)[0], values[:, elements])
+            found = PartialFit.of(model, part, elements, scaled, kept)
+            found.estimates.roots[:] /= _OWN_CORRELATION
+            found.estimates.standard_error[:] *= _OWN_CORRELATION
+            yield found
 
     def fit(elements: Integers) -> _Block:
         given = data.take(elements, axis=1).astype(np.float64)

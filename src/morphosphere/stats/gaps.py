@@ -21,6 +21,25 @@ class PartialFit(NamedTuple):
     estimates: Estimates
     filled: Floats
 
+    @classmethod
+    def of(
+        cls,
+        whole: LinearModel,
+        part: LinearModel,
+        elements: Integers,
+        values: Floats,
+        kept: int,
+        donors: Integers | slice = slice(None),
+    ) -> "PartialFit":
+        """Fit ``part``. Each row of the ``whole`` model takes the residual of its donor."""
+        estimates, residuals = part.fit(values, kept)
+        effects = np.linalg.solve(whole.hypothesis.to_effect, estimates.effect)
+        filled = part.errors(values)[donors] + np.tensordot(
+            whole.hypothesis.tested, effects, (1, 1)
+        )
+        filled[:, ~residuals.any(axis=(0, 1))] = 0
+        return cls(elements, part, estimates, filled)
+
 
 def has_enough(missing: Integers, people: int) -> Booleans:
     """Whether so few are missing that an element may be tested."""
@@ -41,13 +60,8 @@ def partial_fits(
         people = present[:, elements[0]]
         if part := _model_of(model, people, kept):
             rows = model.rows_of(people)
-            own = values[:, elements][rows]
-            estimates, residuals = part.fit(own, kept)
-            effects = np.linalg.solve(model.hypothesis.to_effect, estimates.effect)
-            filled = part.errors(own)[_donors(model, rows)]
-            filled += np.tensordot(model.hypothesis.tested, effects, (1, 1))
-            filled[:, ~residuals.any(axis=(0, 1))] = 0
-            yield PartialFit(elements, part, estimates, filled)
+            own, donors = values[:, elements][rows], _donors(model, rows)
+            yield PartialFit.of(model, part, elements, own, kept, donors)
 
 
 def _model_of(model: LinearModel, people: Booleans, kept: int) -> LinearModel | None:

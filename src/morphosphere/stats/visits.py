@@ -10,7 +10,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 
 _HIGHEST_CORRELATION = 0.99
 # In standard errors: how far a place's own correlation must lie from the map's, and its rounding.
-_DEPARTURE, _ROUNDING = 2.5, 2.0
+_DEPARTURE, _ROUNDING = 2.5, 1.0
 _LEAST_STEP = 0.15
 
 
