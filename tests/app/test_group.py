@@ -65,7 +65,8 @@ def test_t_equals_statsmodels_on_the_published_maps(demo):
     )
     t = statistic(demo / "morphosphere", "t")[10242:]
     cortex = np.isfinite(maps).all(axis=0)
-    assert not t[~cortex].any()
+    # A vertex that a few people lack is tested in the others; the medial wall is not.
+    assert not t[np.isfinite(maps).mean(axis=0) <= 0.5].any()
     for vertex in np.flatnonzero(cortex)[::1000]:
         fit = smf.ols("y ~ group + age + sex", people.assign(y=maps[:, vertex])).fit()
         assert t[vertex] == pytest.approx(fit.tvalues["group[T.patient]"], rel=1e-5)
