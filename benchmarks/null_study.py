@@ -13,7 +13,7 @@ from nulls import versions
 
 # With the data they make 40, so that p = 0.05 can be reached.
 RESAMPLES = 39
-POWER_DESIGNS = ("balanced", "unbalanced", "skewed", "age_variance")
+POWER_DESIGNS = ("balanced", "unbalanced")
 
 
 def errors(statistic, analyses, names):

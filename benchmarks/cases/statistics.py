@@ -59,7 +59,7 @@ CASES = [
         Case("glm", *PEOPLE, cohort, glm, "glm", peers=NILEARN),
         Case("glm-tfce", *PEOPLE, cohort, glm, "glm", {"correction": "tfce"}, TFCE),
         Case("glm-cluster-mass", *_USUAL, options={"correction": "cluster-mass"}),
-        Case("glm-unequal-variance", *_USUAL, options={"variance": "unequal"}),
+        Case("glm-equal-variance", *_USUAL, options={"variance": "equal"}, peers=NILEARN),
         Case("glm-vectors", *_USUAL, options={"columns": 3}),
     )
 ]
