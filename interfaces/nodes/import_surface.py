@@ -24,20 +24,13 @@ def import_surface(
     ] = None,
 ) -> ImportedSurface:
     """Check a surface's topology, and write it as GIFTI in scanner RAS, wound outward."""
-    from morphosphere.core.errors import InputError
     from morphosphere.io.gifti import coordinate_space, write_surface
-    from morphosphere.io.mesh_files import is_from_first
     from morphosphere.io.surfaces import hemisphere, read_partner, read_surface, vertex_order
     from morphosphere.studies.surfaces.frames import placed_on
 
     side = hemisphere(surface, like, given=hemi)
     first = read_surface(like, topology="any") if like else None
     mesh = placed_on(volume, surface, first) if volume else read_surface(surface)
-    if is_from_first(surface):
-        raise InputError(
-            f"{surface} was written by FSL's FIRST, whose coordinates count from a corner of the "
-            "image and may be mirrored. For scanner RAS, give its segmentation to label-mesh."
-        )
     if like and first:
         read_partner(surface, like, first, mesh)
     order = vertex_order(surface, like)

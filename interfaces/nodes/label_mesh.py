@@ -32,6 +32,7 @@ def label_mesh(
     """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
     from morphosphere.io import write_image, write_surface
     from morphosphere.io.files import naming
+    from morphosphere.io.image_spaces import named_space
     from morphosphere.studies.segmentation.label_images import structure
     from morphosphere.surface import mask_surface
 
@@ -39,7 +40,7 @@ def label_mesh(
     with naming(image):
         found = mask_surface(voxels.values, voxels.affine, max_change=max_change)
     return LabelSurface(
-        surface=write_surface(out_dir / "surface.surf.gii", found.mesh),
+        surface=write_surface(out_dir / "surface.surf.gii", found.mesh, space=named_space(image)),
         changes=write_image(out_dir / "changes.nii.gz", found.voxels.with_values(found.changes)),
         label_volume_mm3=found.voxels.enclosed,
         volume_mm3=found.mesh.volume,

@@ -13,8 +13,10 @@ import pytest
 from morphosphere.core import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.nodes.cortex_mask import cortex_mask
+from morphosphere.interfaces.nodes.export_vtk import export_vtk
 from morphosphere.interfaces.nodes.import_sphere import import_sphere
 from morphosphere.interfaces.nodes.import_surface import import_surface
+from morphosphere.interfaces.nodes.label_mesh import label_mesh
 from morphosphere.interfaces.nodes.resample import resample
 from morphosphere.interfaces.nodes.smooth import smooth
 from morphosphere.io import (
@@ -22,6 +24,7 @@ from morphosphere.io import (
     gifti,
     read_map,
     read_mask,
+    read_sphere,
     read_surface,
     surface_names,
     write_map,
@@ -184,8 +187,23 @@ def test_a_mesh_from_first_is_not_called_scanner_ras(tmp_path):
     path = write_vtk(tmp_path / "a.vtk", MESH)
     title = b"this file was written using fslvtkio"
     path.write_bytes(path.read_bytes().replace(b"morphosphere SPACE=RAS", title))
-    with pytest.raises(InputError, match="FIRST"):
-        import_surface(path, out_dir=tmp_path)
+    for node in (import_surface, export_vtk):
+        with pytest.raises(InputError, match="FIRST"):
+            node(path, out_dir=tmp_path)
+
+
+def test_a_sphere_that_slicer_saved_in_lps_is_turned_back(tmp_path):
+    sphere = icosphere(2)
+    path = write_vtk(tmp_path / "a.vtk", sphere.with_vertices(100 * sphere.vertices * [-1, -1, 1]))
+    path.write_bytes(path.read_bytes().replace(b"SPACE=RAS", b"SPACE=LPS"))
+    np.testing.assert_allclose(read_sphere(path).vertices, sphere.vertices, atol=1e-6)
+
+
+def test_the_mesh_of_labels_keeps_their_space(tmp_path):
+    image = tmp_path / "sub-01_space-MNI152NLin6Asym_dseg.nii.gz"
+    nib.save(nib.Nifti1Image(np.pad(np.ones((6, 6, 6), np.uint8), 2), np.eye(4)), image)
+    made = label_mesh(image, out_dir=tmp_path, labels=["1"])
+    assert gifti.coordinate_space(made.surface) == "MNI152NLin6Asym"
 
 
 def fcsv(frame, points):

@@ -36,11 +36,6 @@ def lacks_vertex_order(path: Path) -> bool:
     return path.suffix.lower() == ".stl"
 
 
-def is_from_first(path: Path) -> bool:
-    """Whether FSL's FIRST wrote it, whose coordinates count from a corner of the image."""
-    return is_mesh_file(path) and _FIRST_TITLE in first_bytes(path, _HEAD)
-
-
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
     """The file's polygons as triangles. Points are RAS unless it names another frame, or ITK."""
     return read_mesh_and_maps(path, to_scanner=to_scanner)[0]
@@ -55,9 +50,8 @@ def read_mesh_and_maps(path: Path, *, to_scanner: bool = True) -> tuple[Mesh, di
     if not sum(map(len, faces)):
         raise InputError("holds points but no faces, so it is no surface or is truncated.")
     mesh = Mesh(data.points, np.vstack(faces))
-    if to_scanner:
-        mesh = mesh.with_vertices(to_ras(mesh.vertices, data.space or _frame(head)))
-    return mesh, data.point_data
+    frame = data.space or _frame(head, to_scanner=to_scanner)
+    return mesh.with_vertices(to_ras(mesh.vertices, frame)), data.point_data
 
 
 def _check_counts(path: Path, head: bytes) -> None:
@@ -101,7 +95,15 @@ def _triangles(cells: vtk.Cells) -> Integers:
     return np.asarray(faces[~(in_strip & (faces == np.roll(faces, 1, axis=1)).any(axis=1))])
 
 
-def _frame(head: bytes) -> str:
+def _frame(head: bytes, *, to_scanner: bool) -> str:
+    """A maker's habit tells where an anatomical surface lies, but not how a sphere is turned."""
     if named := _FRAME.search(head):
         return named[1].decode()
+    if not to_scanner:
+        return "RAS"
+    if _FIRST_TITLE in head:
+        raise InputError(
+            "was written by FSL's FIRST, whose coordinates count from a corner of the image and "
+            "may be mirrored. For scanner RAS, give its segmentation to label-mesh."
+        )
     return "LPS" if _ITK_TITLE in head else "RAS"
