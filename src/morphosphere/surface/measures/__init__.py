@@ -1,0 +1,1 @@
+"""Measures of the cortex that morphometry papers report, at each vertex."""
