@@ -77,6 +77,8 @@ def test_indices_equal_freesurfers_to_its_printed_digits(data):
     assert len(rows) == 34
     for name, *columns in rows:
         inside = labels.keys == keys[name]
-        means = [f"{m[inside].mean():.3f}" for m in (found.rectified_mean, found.rectified_gaussian)]
+        means = [
+            f"{m[inside].mean():.3f}" for m in (found.rectified_mean, found.rectified_gaussian)
+        ]
         sums = [f"{found.folding[inside].sum():.0f}", f"{found.curvature[inside].sum():.1f}"]
         assert means + sums == columns[5:], name

@@ -5,6 +5,8 @@ from .inflation import inflate as inflate
 from .mapping.sphere_map import sphere_map as sphere_map
 from .masks import fill_outside as fill_outside
 from .masks import without_wall as without_wall
+from .measures.folding import folding_indices as folding_indices
+from .measures.volume import grey_volume as grey_volume
 from .meshing.mask_surface import mask_surface as mask_surface
 from .quadric import local_laplacian as local_laplacian
 from .quadric import mesh_curvature as mesh_curvature

@@ -9,7 +9,17 @@ from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import adjacency
-from morphosphere.core.vectors import cross, direction, dot, length, minus, plus, row, set_row, times
+from morphosphere.core.vectors import (
+    cross,
+    direction,
+    dot,
+    length,
+    minus,
+    plus,
+    row,
+    set_row,
+    times,
+)
 
 _RIDGE = 1e-9
 
