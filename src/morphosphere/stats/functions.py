@@ -45,18 +45,18 @@ class Function:
     name: str
     variables: list[str]
     argument: ast.expr
-    basis: Callable[[Floats], Floats] | None
+    basis: Callable[[Floats, int], Floats] | None
 
     def __call__(self, values: Mapping[str, Floats], weights: Floats) -> Floats:
-        """(rows + 1, columns). The last of the ``values`` is a further point to compute it at:
-        means, knots and scales come from the rows before it, and means take the ``weights``.
+        """(rows, columns). Means, knots and scales come from the first rows, which have the
+        ``weights``. The rest of the ``values`` are further points to compute it at.
         """
         with np.errstate(all="ignore"):
             x = _computed(self.argument, [values[name] for name in self.variables], weights)
         if not self.basis or not np.isfinite(x).all():
             return x[:, None]
         try:
-            return self.basis(x)
+            return self.basis(x, len(weights))
         except InputError as error:
             raise InputError(f"{self.name} {error}") from error
 
@@ -98,20 +98,20 @@ def read_function(text: str) -> Function:
     return Function(name.replace(" ** ", "**"), variables, argument, basis)
 
 
-def polynomials(x: Floats, degree: int) -> Floats:
-    """Orthonormal over all rows but the last, and to a constant, as R's ``poly``."""
-    _require_values(x, degree)
-    powers = np.vander((x - x[:-1].mean()) / x[:-1].std(), degree + 1, increasing=True)
-    triangle = np.linalg.qr(powers[:-1], mode="r")
+def polynomials(x: Floats, degree: int, known: int = -1) -> Floats:
+    """Orthonormal over the first ``known`` rows, and to a constant, as R's ``poly``."""
+    _require_values(x[:known], degree)
+    powers = np.vander((x - x[:known].mean()) / x[:known].std(), degree + 1, increasing=True)
+    triangle = np.linalg.qr(powers[:known], mode="r")
     return np.asarray(powers @ np.linalg.inv(triangle) * np.sign(np.diag(triangle)))[:, 1:]
 
 
-def splines(x: Floats, df: int, degree: int = 3) -> Floats:
-    """B-splines but the first, with knots at quantiles of all rows but the last, as R's ``bs``."""
+def splines(x: Floats, df: int, degree: int = 3, known: int = -1) -> Floats:
+    """B-splines but the first, with knots at quantiles of the ``known`` rows, as R's ``bs``."""
     if df < degree:
         raise InputError(f"needs a df of at least its degree, {degree}.")
-    _require_values(x, df)
-    knots = np.quantile(x[:-1], np.linspace(0, 1, df - degree + 2))
+    _require_values(x[:known], df)
+    knots = np.quantile(x[:known], np.linspace(0, 1, df - degree + 2))
     if not np.diff(knots).all():
         raise InputError("has knots that coincide, since many values are equal. Lower its df.")
     spline = BSpline(np.pad(knots, degree, mode="edge"), np.eye(df + 1), degree)
@@ -119,11 +119,11 @@ def splines(x: Floats, df: int, degree: int = 3) -> Floats:
 
 
 def _require_values(x: Floats, columns: int) -> None:
-    if (distinct := len(np.unique(x[:-1]))) <= columns:
+    if (distinct := len(np.unique(x))) <= columns:
         raise InputError(f"needs over {columns} different values, and has {distinct}.")
 
 
-def _split(tree: ast.expr) -> tuple[ast.expr, Callable[[Floats], Floats] | None]:
+def _split(tree: ast.expr) -> tuple[ast.expr, Callable[[Floats, int], Floats] | None]:
     """What is computed first, and what then makes several columns of it."""
     match tree:
         case ast.Call(ast.Name(name), [argument, *rest], keywords) if name in _BASES:
@@ -133,7 +133,7 @@ def _split(tree: ast.expr) -> tuple[ast.expr, Callable[[Floats], Floats] | None]
             if len(given) < len(rest) + len(keywords) or len(counts) > len(_BASES[name]):
                 raise ValueError(name)
             basis: Any = polynomials if name == "poly" else splines
-            return argument, lambda x: basis(x, **counts)
+            return argument, lambda x, known: basis(x, known=known, **counts)
     return tree, None
 
 
@@ -152,7 +152,7 @@ def _computed(node: ast.expr, columns: list[Floats], weights: Floats) -> Floats:
         case ast.Name(name) if name[1:].isdecimal() and int(name[1:]) < len(columns):
             return columns[int(name[1:])]
         case ast.Constant(int(number) | float(number)):
-            return np.full(len(weights) + 1, float(number))
+            return np.full(max(map(len, columns), default=len(weights)), float(number))
         case ast.UnaryOp(ast.USub(), operand):
             return -of(operand)
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
@@ -160,8 +160,8 @@ def _computed(node: ast.expr, columns: list[Floats], weights: Floats) -> Floats:
         case ast.Call(ast.Name(name), [argument], []) if name in _ELEMENTWISE:
             return np.asarray(_ELEMENTWISE[name](of(argument)))
         case ast.Call(ast.Name(name), [argument], []) if name in _STANDARDISING:
-            x = of(argument)
-            x = x - np.average(x[:-1], weights=weights)
-            spread = np.sqrt(weights @ x[:-1] ** 2 / (weights.sum() - 1)) if name == "scale" else 1
-            return np.asarray(x / spread)
+            x, known = of(argument), len(weights)
+            x = x - np.average(x[:known], weights=weights)
+            spread = np.sqrt(weights @ x[:known] ** 2 / (weights.sum() - 1))
+            return np.asarray(x / spread if name == "scale" else x)
     raise ValueError(node)

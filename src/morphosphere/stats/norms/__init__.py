@@ -1,0 +1,1 @@
+"""Norms: what is usual at each place for a person's age, other variables and site."""

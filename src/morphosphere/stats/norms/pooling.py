@@ -1,0 +1,35 @@
+"""Let places lend each other strength, by empirical Bayes."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.threads import threaded_map
+
+Result = TypeVar("Result")
+
+_BLOCK_VALUES, _LEAST_PLACES = 2**17, 32
+_MOST_MOVED = 2.0
+
+
+def by_places(function: Callable[[slice], Result], rows: int, places: int) -> list[Result]:
+    """Call a function on runs of places that are small enough to stay in the cache."""
+    width = max(_LEAST_PLACES, _BLOCK_VALUES // max(rows, 1))
+    return threaded_map(function, (slice(s, s + width) for s in range(0, places, width)))
+
+
+def pooled(estimates: Floats, noise: Floats, likeness: float) -> Floats:
+    """Draw estimates (..., places) towards their mean, and that mean towards zero.
+
+    ``noise`` is each one's sampling variance, of which all places share the part ``likeness``.
+    None moves by over two standard errors, so a place that is unlike the rest stays so (Efron and
+    Morris 1972).
+    """
+    mean, typical = estimates.mean(axis=-1, keepdims=True), noise.mean(axis=-1, keepdims=True)
+    between = np.maximum(estimates.var(axis=-1, keepdims=True) - (1 - likeness) * typical, 0)
+    common = mean * np.maximum(1 - likeness * typical / (mean**2 + 1e-300), 0)
+    trust = between / (between + (1 - likeness) * noise + 1e-300)
+    reach = _MOST_MOVED * np.sqrt(noise)
+    return np.clip(common + trust * (estimates - mean), estimates - reach, estimates + reach)
