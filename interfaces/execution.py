@@ -30,7 +30,7 @@ from morphosphere.interfaces.engine.records import (
 )
 from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
 from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
-from morphosphere.io.digests import code_digest, library_versions
+from morphosphere.io.digests import code_digest, digest_of, library_versions
 from morphosphere.io.files import PARTIAL, json_text
 
 Outputs = TypeVar("Outputs")
@@ -69,6 +69,7 @@ def execute(
         written = {f.name: describe_file(f, values[f.name]) for f in made}
         record: NodeRecord = {
             **run,
+            "Inputs": _without_private(signature, run["Inputs"]),
             "Outputs": written,
             "Results": {
                 f.name: _plain(values[f.name]) for f in signature.outputs if f.kind is not Path
@@ -128,6 +129,14 @@ def _thread_pools(modules_loaded: int) -> Any:
 def _inputs(signature: Signature, bound: Mapping[str, Any]) -> RecordedInputs:
     files = [field for field in signature.inputs if field.kind is Path]
     return {f.name: _described(f, bound[f.name]) for f in files if bound[f.name] is not None}
+
+
+def _without_private(signature: Signature, inputs: RecordedInputs) -> RecordedInputs:
+    shown = dict(inputs)
+    for field in (f for f in signature.inputs if f.lists_files and f.lists_files.private):
+        if isinstance(file := inputs.get(field.name), dict) and file.get("Lists"):
+            shown[field.name] = {**file, "Lists": {}, "ListsSHA-256": digest_of(file["Lists"])}
+    return shown
 
 
 def _described(field: Field, value: Path | list[Path]) -> Any:

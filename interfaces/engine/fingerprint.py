@@ -17,7 +17,7 @@ def describe_file(field: Field, path: Path) -> FileEntry:
     require_content(path, text=True)
     described: FileEntry = {"Name": path.name, "SHA-256": file_digest(path)}
     others: dict[str, Path] = {}
-    if field.lists_files:
+    if field.lists_files and field.lists_files.applies_to(path):
         from morphosphere.io.tables import read_table
 
         table = read_table(path, field.lists_files.columns[0])

@@ -17,7 +17,13 @@ Damage = Literal["missing", "altered", "unreadable"]
 # Only an input has a Path. A table, a model and an image in two files list others.
 FileEntry = TypedDict(
     "FileEntry",
-    {"Name": str, "SHA-256": str, "Path": NotRequired[str], "Lists": NotRequired[Manifest]},
+    {
+        "Name": str,
+        "SHA-256": str,
+        "Path": NotRequired[str],
+        "Lists": NotRequired[Manifest],
+        "ListsSHA-256": NotRequired[str],
+    },
 )
 RecordedInputs = dict[str, FileEntry | list[FileEntry]]
 

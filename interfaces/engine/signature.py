@@ -19,9 +19,21 @@ REQUIRED: Any = inspect.Parameter.empty
 
 @dataclass(frozen=True)
 class ListsFiles:
-    """Marks a table whose columns name further files, relative to it. An output's lie beside it."""
+    """Marks a table whose columns name further files, relative to it. An output's lie beside it.
+
+    An ``optional`` one may hold its values itself. The files of a ``private`` one stay out of the
+    node's record, which then has one checksum for them all.
+    """
 
     columns: tuple[str, ...]
+    optional: bool = False
+    private: bool = False
+
+    def applies_to(self, path: Path) -> bool:
+        """Whether the table is to have the first of the columns."""
+        from morphosphere.io.table_heads import has_column
+
+        return not self.optional or has_column(path, self.columns[0])
 
 
 @dataclass(frozen=True)

@@ -47,33 +47,16 @@ def glm(
 
     Maps with several columns, and images with a fourth axis, hold a vector at each place.
     """
-    from morphosphere.core.errors import InputError
-    from morphosphere.io.images import is_volume
-    from morphosphere.studies import Sheet, VertexSpace, VoxelSpace, infer, read_listing
+    from morphosphere.studies import infer, read_listing
     from morphosphere.studies.design.study import Question, read_study
-    from morphosphere.studies.glm.spaces.regions import RegionFiles
-    from morphosphere.studies.glm.spaces.space import Space
+    from morphosphere.studies.glm.spaces.choice import SpaceFiles
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
     study = read_study(read_listing(table), question, covariates, phenotypes)
-    first, *right = study.scans[0].data
-    if columns and (mesh or mask or labels):
-        raise InputError("--columns is for tables of regions, which take no mesh, mask or labels.")
-    if not (columns or mesh or (is_volume(Path(str(first))) and not mesh_right)):
-        raise InputError(f"{first} is no image. Give --mesh for maps, or --columns for tables.")
-    if not columns and bool(right) != bool(mesh_right):
-        raise InputError(f"a column path_right in {table} and --mesh-right need each other.")
-    space: Space
-    if columns:
-        space = RegionFiles(table.parent, study.scans, columns)
-    elif mesh:
-        sheets = [Sheet.read(mesh, mask, labels)]
-        sheets += [Sheet.read(mesh_right, mask_right, labels_right)] if mesh_right else []
-        space = VertexSpace(sheets, table.parent, study.scans)
-    else:
-        space = VoxelSpace(table.parent, study.scans, mask, labels, lookup)
+    files = SpaceFiles(columns, mesh, mask, labels, lookup, mesh_right, mask_right, labels_right)
+    space = files.space_of(table, study.scans)
     settings = InferenceSettings(
         permutations, seed, correction, variance, shuffle, cluster_p, components
     )

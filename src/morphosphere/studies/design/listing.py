@@ -63,7 +63,14 @@ def read_regional_listing(
     """A table that holds its values, and the columns that match a pattern and are no variable."""
     table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + LOOSE_ID_COLUMNS)
     ids = first_column(table, [id_column] if id_column else ID_COLUMNS) or loose_id_column(table)
-    table = without_totals(table, str(ids))
+    return regional_listing(table, str(ids), patterns, variables)
+
+
+def regional_listing(
+    table: Table, ids: str, patterns: Sequence[str], variables: Sequence[str]
+) -> tuple[Listing, list[str]]:
+    """The same, of a table whose column ``ids`` says whose each row is."""
+    table = without_totals(table, ids)
     taken = {ids, first_column(table, SESSION_COLUMNS), *map(table.find, variables)}
     taken |= {name for name in table.columns if is_family(name) or is_site(name)}
     columns = [name for name in table.matching(patterns) if name not in taken]
@@ -77,7 +84,7 @@ def read_regional_listing(
     )
     values = zip(*measured, strict=True)
     scans: list[tuple[str | None, ...]] = [tuple(map(repr, row)) for row in values]
-    source = Source("the table", table, visits_of(table, table[str(ids)]))
+    source = Source("the table", table, visits_of(table, table[ids]))
     return Listing(source, scans, has_ids=True, holds_paths=False), columns
 
 
