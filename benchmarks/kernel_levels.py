@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 from llvmlite import binding
 
-from morphosphere.core.kernel_cache import runnable_targets
+from morphosphere.core.compiled.cache import runnable_targets
 from morphosphere.diffusion import csa_model, fit_odf
 from timing import DATA, heading, row
 

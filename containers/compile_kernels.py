@@ -16,17 +16,18 @@ BASELINE = "x86-64-v2"
 
 def record_signatures(log):
     """From now on, append to a file what each kernel is called with, also in forked workers."""
-    from morphosphere.core.kernel_cache import KernelCache
+    from morphosphere.core.compiled.compiler import type_of
+    from morphosphere.core.kernels import Kernel
 
-    load = KernelCache.load_overload
+    prepare = Kernel.prepare
 
-    def recording(cache, signature, context):
-        call = (cache.function.__module__, cache.function.__name__, signature)
+    def recording(kernel, kinds, arguments):
+        signature = kinds, tuple(map(type_of, arguments))
         with log.open("ab") as file:
-            file.write(pickle.dumps(call))
-        return load(cache, signature, context)
+            file.write(pickle.dumps((kernel.__module__, kernel.__name__, signature)))
+        return prepare(kernel, kinds, arguments)
 
-    KernelCache.load_overload = recording
+    Kernel.prepare = recording
 
 
 def recorded(log):
@@ -56,7 +57,7 @@ def _observe(log):
 def _compile(log):
     calls = recorded(log)
     for kernel, signature in calls:
-        kernel.compile(signature)
+        kernel.compile(*signature)
     print(f"{os.environ['NUMBA_CPU_NAME']}: {len(calls)} signatures")
 
 
@@ -71,10 +72,10 @@ def _on_level(level, job, log):
 
 
 if __name__ == "__main__":
-    from morphosphere.core.kernel_cache import LEVELS
+    from morphosphere.core.compiled.cache import LEVELS
 
     with tempfile.TemporaryDirectory() as scratch:
         signatures = Path(scratch, "signatures")
         _on_level(BASELINE, _observe, signatures)
-        for name in LEVELS:
+        for name in LEVELS.keys() - {BASELINE}:
             _on_level(name, _compile, signatures)

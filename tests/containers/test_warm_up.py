@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from numba.extending import is_jitted
 
 import morphosphere
 from confined import run_confined
+from morphosphere.core.kernels import Kernel, Step
 
 CONTAINERS = Path(__file__).resolve().parents[2] / "containers"
 SCRIPT = """
@@ -37,13 +37,13 @@ def every_kernel():
         if "morphosphere.core.kernels" in path.read_text("utf-8"):
             name = ".".join(path.relative_to(root.parent).with_suffix("").parts)
             values = vars(importlib.import_module(name)).values()
-            yield from (v for v in values if is_jitted(v) and v.targetoptions.get("nogil"))
+            yield from (v for v in values if isinstance(v, Kernel))
 
 
 def compiled_with(kernel):
     """A kernel and the compiled functions that it calls, which become part of its code."""
-    names, scope = kernel.py_func.__code__.co_names, kernel.py_func.__globals__
-    called = [scope[name] for name in names if is_jitted(scope.get(name))]
+    names, scope = kernel.function.__code__.co_names, kernel.function.__globals__
+    called = [scope[name] for name in names if isinstance(scope.get(name), Step)]
     return {kernel}.union(*(compiled_with(other) for other in called if other is not kernel))
 
 

@@ -5,24 +5,63 @@ import platform
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from morphosphere.core.kernel_cache import runnable_targets
+from morphosphere.core.compiled.cache import runnable_targets
+from morphosphere.core.kernels import kernel
 
 # Two modules that pass for ours. The kernel's own file never changes.
 KERNEL = """
 from morphosphere.core.kernels import kernel
-from morphosphere.step import FACTOR
+from morphosphere import step
 
 @kernel
 def scaled(x):
-    return FACTOR * x
+    return step.FACTOR * x
 """
 CALL = """
-import morphosphere
+import sys, morphosphere
 morphosphere.__path__.append(".")
 from morphosphere.scaling import scaled
-print(scaled(1.5), "read" if scaled.stats.cache_hits else "compiled")
+print(scaled(1.5), "compiled" if "numba" in sys.modules else "read")
+"""
+RETURNING = """
+from typing import NamedTuple
+import numpy as np
+from morphosphere.core.kernels import kernel
+
+class Pair(NamedTuple):
+    given: np.ndarray
+    made: np.ndarray
+
+@kernel
+def paired(values):
+    if not len(values):
+        raise ValueError("empty")
+    return Pair(values, np.empty(3, np.int32))
+"""
+RETURNED = """
+import sys, numpy as np, morphosphere
+morphosphere.__path__.append(".")
+from morphosphere.scaling import Pair, paired
+given = np.arange(2.0)
+paired(given)
+counts = lambda: list(map(sys.getrefcount, (given, Pair)))
+before = counts()
+for _ in range(100):
+    paired(given)
+assert counts() == before
+kept = paired(given)
+assert kept.given is given and (kept.made.dtype, kept.made.shape) == (np.int32, (3,))
+try:
+    paired(np.empty(0))
+except ValueError as error:
+    print(error, "numba" in sys.modules)
+# numba must still start, and free what was made before it did.
+import numba
+assert numba.njit(lambda values: values[1:])(kept.made).shape == (2,)
+del kept
 """
 NEHALEM = "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3"
 HASWELL = NEHALEM + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
@@ -34,10 +73,10 @@ def call(tmp_path):
     (tmp_path / "scaling.py").write_text(KERNEL)
     (tmp_path / "step.py").write_text("FACTOR = 2")
 
-    def run(**variables):
+    def run(script=CALL, **variables):
         plain = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA")}
         environment = plain | {"HOME": os.devnull, "XDG_CACHE_HOME": os.devnull} | variables
-        command = [sys.executable, "-B", "-c", CALL]
+        command = [sys.executable, "-B", "-c", script]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
 
     return run
@@ -59,6 +98,24 @@ def test_kernel_runs_with_a_damaged_cache_or_none(call, tmp_path):
     for path in tmp_path.rglob("*.nb?"):
         path.write_bytes(path.read_bytes()[:20])
     assert [call(**spare), call(**spare)] == ["3.0 compiled", "3.0 read"]
+
+
+def test_stored_kernel_returns_arrays_and_raises_without_importing_numba(call, tmp_path):
+    (tmp_path / "scaling.py").write_text(RETURNING)
+    assert [call(RETURNED), call(RETURNED)] == ["empty True", "empty False"]
+
+
+@kernel
+def _corner(values, shift=1):
+    return values[0, 1] + shift
+
+
+def test_each_kind_of_argument_gets_its_own_code():
+    """Machine code would read another type or order of elements as if it were its own."""
+    values = np.arange(12.0).reshape(3, 4)
+    for given in (values, values.T, values[:, ::2], np.float32(values)):
+        assert _corner(given) == given[0, 1] + 1
+    assert _corner(values, shift=0.5) == 1.5
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="The levels are those of x86-64.")

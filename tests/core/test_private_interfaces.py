@@ -6,22 +6,31 @@ To raise a cap, run these and the tests of the module named with the new version
 import inspect
 import pkgutil
 
-import numba
+import numpy as np
 import pytest
+
+from morphosphere.core.compiled.compiler import compiled, type_of
+from morphosphere.core.compiled.linker import linked
 
 # By the module that uses them, each with the parameters that it is called or overridden with.
 RELIED_ON = {
-    "core/kernel_cache.py": {
-        "numba.core.caching:NullCache.load_overload": 3,
-        "numba.core.caching:NullCache.save_overload": 3,
-        "numba.core.caching:InTreeCacheLocator": 2,
-        "numba.core.caching:UserWideCacheLocator": 2,
-        "numba.core.caching:UserProvidedCacheLocator": 2,
-        "numba.core.caching:IndexDataCacheFile": 3,
+    "core/compiled/compiler.py": {
+        "numba.core.codegen:JITCodeLibrary._finalize_final_module": 1,
+        "numba.core.codegen:JITCodeLibrary._get_compiled_object": 1,
+        "numba.core.codegen:JITCodeLibrary._optimize_functions": 2,
+        "numba.core.codegen:JITCPUCodegen._library_class": 2,
         "numba.core.codegen:JITCPUCodegen.magic_tuple": 1,
-        "numba.core.compiler:CompileResult._reduce": 1,
-        "numba.core.compiler:CompileResult._rebuild": 10,
-        "numba.core.runtime:rtsys.initialize": 1,
+        "numba.core.codegen:JITCPUCodegen.set_env": 3,
+        "numba.core.codegen:JitEngine.is_symbol_defined": 2,
+        "numba.core.compiler_lock:global_compiler_lock": None,
+        "numba.core.registry:cpu_target.target_context.refresh": 0,
+    },
+    "core/compiled/linker.py": {
+        "numba._dynfunc:Environment": None,
+        "numba._dynfunc:c_helpers": None,
+        "numba._dynfunc:make_function": None,
+        "numba._helperlib:c_helpers": None,
+        "numba.core.runtime._nrt_python:c_helpers": None,
     },
     "interfaces/nipype.py": {
         "nipype.pipeline.engine:Node._get_hashval": 1,
@@ -51,5 +60,11 @@ def test_a_private_name_is_still_there_and_takes_the_same(user, name, count):
         pytest.fail(f"{user} relies on {name}, which has changed: {error}")
 
 
-def test_numba_still_keeps_its_cache_where_kernel_cache_py_replaces_it():
-    assert hasattr(numba.njit(lambda: 0)._cache, "load_overload")
+def test_a_stored_kernel_still_links_and_runs():
+    """Names alone do not show that numba's machine code still finds its runtime as we supply it."""
+
+    def backwards(values):
+        return values[::-1]
+
+    _, code = compiled(backwards, (type_of(np.arange(2.0)),))
+    assert linked(code)(np.arange(2.0)).tolist() == [1, 0]

@@ -1,0 +1,1 @@
+"""What stands behind ``core.kernels``: the compiler, the cache on disk and the linker."""
