@@ -1,19 +1,21 @@
 """A filter's matrix products on the CPU, without ever storing the gathered neighbourhoods.
 
-Every sum runs in one fixed order, so the number of threads changes no bit.
+Every sum runs in one fixed order, so the number of threads changes no bit, and nor does the
+shape of the tiles.
 """
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.compiled.cache import own_target
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.parcellation.tiles import (
-    ROWS,
     copy,
     empty_tile,
     loaded,
     plus,
     plus_outer,
+    starts_of,
     store,
     store_transposed,
 )
@@ -23,30 +25,26 @@ Lanes = tuple[int, ...]
 _BLOCK = 128
 _STRIDE = _BLOCK + 1
 _CACHE_LINE = 64
-_EIGHT, _NARROW = tuple(range(ROWS)), (0,) * 16
+_EIGHT, _NARROW, _WIDE = tuple(range(8)), (0,) * 16, (0,) * 32
+# A tile's sums must fit the registers: 32 of 16 numbers with AVX-512, and 16 of 8 with AVX2.
+_HAS_ROOM = own_target()[1] == "x86-64-v4" or "+avx512f" in own_target()[2]
+_VERTICES, _CHANNELS = (_EIGHT, _EIGHT) if _HAS_ROOM else (_EIGHT[:6], _EIGHT[:4])
 
 
 def gathered_product(
     values: Floats, table: Integers, weights: Floats, *, transposed: bool = False
 ) -> Floats:
     """The sum over t of ``values[table[:, t]] @ weights[t]``, or else of ``@ weights[t].T``."""
-    lanes = _lanes(outputs := weights.shape[1 if transposed else 2])
-    multiples = (len(lanes), len(_NARROW)) if transposed else (ROWS, len(lanes))
-    weights = _padded(weights, *multiples)
-    out = _filter(np.ascontiguousarray(values), table, weights, transposed, lanes)
+    outputs = weights.shape[1 if transposed else 2]
+    weights = _padded(weights, len(_NARROW if transposed else _EIGHT), len(_NARROW))
+    out = _filter(np.ascontiguousarray(values), table, weights, transposed)
     return out[: len(table), :outputs]
 
 
 def weight_gradient(values: Floats, table: Integers, gradient: Floats) -> Floats:
     """``values[table[:, t]].T @ gradient`` for each tap t, (taps, in, out)."""
-    inputs, lanes = values.shape[1], _lanes(outputs := gradient.shape[1])
-    out = _correlate(_padded(values, 1, ROWS), table, _padded(gradient, 1, len(lanes)), lanes)
-    return out[:, :inputs, :outputs]
-
-
-def _lanes(outputs: int) -> Lanes:
-    """A tuple's length is part of its type, so a kernel is compiled for each width of tile."""
-    return 2 * _NARROW if _rounded(outputs, 16) % 32 == 0 else _NARROW
+    out = _correlate(_padded(values, 1, len(_EIGHT)), table, _padded(gradient, 1, len(_NARROW)))
+    return out[:, : values.shape[1], : gradient.shape[1]]
 
 
 def _rounded(count: int, multiple: int) -> int:
@@ -72,18 +70,6 @@ def _empty(like: Floats, size: int) -> Floats:
 
 
 @inlined
-def _starts(table: Integers, first: int, tap: int, inputs: int) -> Lanes:
-    """Where eight vertices' neighbours begin among the values. The last vertex fills up."""
-    last = len(table) - 1
-    return (
-        inputs * table[first, tap], inputs * table[min(first + 1, last), tap],
-        inputs * table[min(first + 2, last), tap], inputs * table[min(first + 3, last), tap],
-        inputs * table[min(first + 4, last), tap], inputs * table[min(first + 5, last), tap],
-        inputs * table[min(first + 6, last), tap], inputs * table[min(first + 7, last), tap],
-    )  # fmt: skip
-
-
-@inlined
 def _fill(strip: Floats, weights: Floats, transposed: bool, column: int, lanes: Lanes) -> None:
     """Lay the weights of a tile's outputs side by side, (taps, inputs, lanes)."""
     taps, height, width = weights.shape
@@ -92,28 +78,37 @@ def _fill(strip: Floats, weights: Floats, transposed: bool, column: int, lanes: 
             copy(weights, row * width + column, strip, row * len(lanes), lanes)
         return
     for tap in range(taps):
-        for lane in range(0, len(lanes), ROWS):
+        for lane in range(0, len(lanes), len(_EIGHT)):
             source = (tap * height + column + lane) * width
             for channel in range(0, width, len(_NARROW)):
-                part = loaded(weights, _NARROW, source + channel, width)
+                part = loaded(weights, _EIGHT, _NARROW, source + channel, width)
                 target = (tap * width + channel) * len(lanes) + lane
                 store_transposed(part, strip, target, len(lanes))
 
 
 @kernel
-def _filter(
+def _filter(values: Floats, table: Integers, weights: Floats, transposed: bool) -> Floats:
+    """A tuple's length is part of its type, so a step is compiled for each width of tile."""
+    if _HAS_ROOM and weights.shape[1 if transposed else 2] % len(_WIDE) == 0:
+        return _filter_by(values, table, weights, transposed, _WIDE)
+    return _filter_by(values, table, weights, transposed, _NARROW)
+
+
+@inlined
+def _filter_by(
     values: Floats, table: Integers, weights: Floats, transposed: bool, lanes: Lanes
 ) -> Floats:
     (taps, height, width), inputs = weights.shape, values.shape[1]
     padded, outputs = (width, height) if transposed else (height, width)
     strip = _empty(values, taps * padded * len(lanes))
-    out = _empty(values, (len(table) + ROWS) * outputs)
+    out = _empty(values, (len(table) + len(_VERTICES)) * outputs)
     for column in range(0, outputs, len(lanes)):
         _fill(strip, weights, transposed, column, lanes)
-        for vertex in range(0, len(table), ROWS):
-            tile = empty_tile(out, lanes)
+        for vertex in range(0, len(table), len(_VERTICES)):
+            tile = empty_tile(out, _VERTICES, lanes)
             for tap in range(taps):
-                starts = _starts(table, vertex, tap, inputs)
+                first = vertex * taps + tap
+                starts = starts_of(table, first, taps, table.size - 1, inputs, _VERTICES)
                 for channel in range(inputs):
                     at = (tap * padded + channel) * len(lanes)
                     tile = plus_outer(tile, values, starts, channel, strip, at)
@@ -122,7 +117,14 @@ def _filter(
 
 
 @kernel
-def _correlate(values: Floats, table: Integers, gradient: Floats, lanes: Lanes) -> Floats:
+def _correlate(values: Floats, table: Integers, gradient: Floats) -> Floats:
+    if _HAS_ROOM and gradient.shape[1] % len(_WIDE) == 0:
+        return _correlate_by(values, table, gradient, _WIDE)
+    return _correlate_by(values, table, gradient, _NARROW)
+
+
+@inlined
+def _correlate_by(values: Floats, table: Integers, gradient: Floats, lanes: Lanes) -> Floats:
     """A block of each factor is first copied by columns, since rows far apart evict each other."""
     taps, inputs, outputs = table.shape[1], values.shape[1], gradient.shape[1]
     left, right = _empty(values, _STRIDE * inputs), _empty(values, _STRIDE * outputs)
@@ -133,17 +135,17 @@ def _correlate(values: Floats, table: Integers, gradient: Floats, lanes: Lanes) 
             _by_columns(gradient, first + row, right, row, lanes)
         for tap in range(taps):
             for row in range(count):
-                _by_columns(values, table[first + row, tap], left, row, _EIGHT)
+                _by_columns(values, table[first + row, tap], left, row, _CHANNELS)
             for column in range(0, outputs, len(lanes)):
-                for channel in range(0, inputs, ROWS):
-                    tile = empty_tile(out, lanes)
+                for channel in range(0, inputs, len(_CHANNELS)):
+                    tile = empty_tile(out, _CHANNELS, lanes)
                     for row in range(count):
-                        shift = channel * _STRIDE + row * ROWS
+                        shift = channel * _STRIDE + row * len(_CHANNELS)
                         at = column * _STRIDE + row * len(lanes)
-                        tile = plus_outer(tile, left, _EIGHT, shift, right, at)
+                        tile = plus_outer(tile, left, _CHANNELS, shift, right, at)
                     at = (tap * inputs + channel) * outputs + column
                     if first:
-                        tile = plus(tile, loaded(out, lanes, at, outputs))
+                        tile = plus(tile, loaded(out, _CHANNELS, lanes, at, outputs))
                     store(tile, out, at, outputs)
     return out.reshape(taps, inputs, outputs)
 

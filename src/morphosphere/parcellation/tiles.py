@@ -10,29 +10,28 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-ROWS = 8
 _INDEX = ir.IntType(32)
 
 
 class _Tile(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
-        super().__init__(f"Tile({dtype}, {width})")
+    def __init__(self, dtype: Any, rows: Any, lanes: Any) -> None:
+        self.dtype, self.height, self.width = dtype, len(rows), len(lanes)
+        super().__init__(f"Tile({dtype}, {self.height}, {self.width})")
 
 
 class _TileModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, tile: _Tile) -> None:
         row = ir.VectorType(manager.lookup(tile.dtype).get_value_type(), tile.width)
-        super().__init__(manager, tile, ir.ArrayType(row, ROWS))
+        super().__init__(manager, tile, ir.ArrayType(row, tile.height))
 
 
 register_model(_Tile)(_TileModel)
 
 
-def _empty_tile(_: Any, like: Any, lanes: Any) -> Any:
-    """Zeros of an array's type, with as many columns as the tuple ``lanes`` has items."""
-    tile = _Tile(like.dtype, len(lanes))
-    return tile(like, lanes), lambda context, *_: context.get_constant_null(tile)
+def _empty_tile(_: Any, like: Any, rows: Any, lanes: Any) -> Any:
+    """Zeros of an array's type, with as many rows and columns as the two tuples have items."""
+    tile = _Tile(like.dtype, rows, lanes)
+    return tile(like, rows, lanes), lambda context, *_: context.get_constant_null(tile)
 
 
 def _plus_outer(
@@ -46,7 +45,7 @@ def _plus_outer(
         run = builder.load(_run(context, builder, right, vectors, at, row), align=4)
         data = context.make_array(left)(context, builder, scalars).data
         everywhere = ir.Constant(ir.VectorType(_INDEX, row.count), None)
-        for index in range(ROWS):
+        for index in range(tile.height):
             first = builder.gep(data, [builder.extract_value(firsts, index)])
             scalar = builder.load(builder.gep(first, [by]))
             single = builder.insert_element(ir.Constant(row, None), scalar, _INDEX(0))
@@ -59,12 +58,27 @@ def _plus_outer(
     return tile(tile, left, starts, types.int64, right, types.int64), build
 
 
+def _starts(_: Any, table: Any, offset: Any, step: Any, last: Any, scale: Any, rows: Any) -> Any:
+    """``scale`` times the elements ``step`` apart, from an offset on but not past ``last``."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, at, by, end, factor, _ = values
+        data, found = context.make_array(table)(context, builder, array).data, []
+        for _ in rows:
+            place = builder.select(builder.icmp_signed("<", at, end), at, end)
+            found.append(builder.mul(builder.load(builder.gep(data, [place])), factor))
+            at = builder.add(at, by)
+        return context.make_tuple(builder, signature.return_type, found)
+
+    return types.UniTuple(types.int64, len(rows))(table, *[types.int64] * 4, rows), build
+
+
 def _store(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
     """Write the tile's rows ``stride`` elements apart, from an offset on."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         sums, array, at, step = values
-        for index in range(ROWS):
+        for index in range(tile.height):
             target = _run(context, builder, out, array, at, sums.type.element)
             builder.store(builder.extract_value(sums, index), target, align=4)
             at = builder.add(at, step)
@@ -72,26 +86,26 @@ def _store(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
     return types.void(tile, out, types.int64, types.int64), build
 
 
-def _loaded(_: Any, array: Any, lanes: Any, offset: Any, stride: Any) -> Any:
+def _loaded(_: Any, array: Any, rows: Any, lanes: Any, offset: Any, stride: Any) -> Any:
     """The tile whose rows lie ``stride`` elements apart, from an offset on."""
-    tile = _Tile(array.dtype, len(lanes))
+    tile = _Tile(array.dtype, rows, lanes)
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        source, _, at, step = values
+        source, _, _, at, step = values
         sums = context.get_constant_null(tile)
-        for index in range(ROWS):
+        for index in range(tile.height):
             run = _run(context, builder, array, source, at, sums.type.element)
             sums = builder.insert_value(sums, builder.load(run, align=4), index)
             at = builder.add(at, step)
         return sums
 
-    return tile(array, lanes, types.int64, types.int64), build
+    return tile(array, rows, lanes, types.int64, types.int64), build
 
 
 def _plus(_: Any, tile: Any, other: Any) -> Any:
     def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
         sums = values[0]
-        for index in range(ROWS):
+        for index in range(tile.height):
             rows = (builder.extract_value(one, index) for one in values)
             sums = builder.insert_value(sums, builder.fadd(*rows), index)
         return sums
@@ -100,17 +114,19 @@ def _plus(_: Any, tile: Any, other: Any) -> Any:
 
 
 def _store_transposed(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
-    """Write the tile's columns ``stride`` elements apart, from an offset on."""
+    """Write the tile's columns ``stride`` elements apart, from an offset on. It has 2^k rows."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         sums, array, at, step = values
-        parts = [builder.extract_value(sums, index) for index in range(ROWS)]
+        parts = [builder.extract_value(sums, index) for index in range(tile.height)]
         while half := len(parts) // 2:
             count = parts[0].type.count
             zipped = _mask([side + place for place in range(count) for side in (0, count)])
             parts = [builder.shuffle_vector(parts[i], parts[i + half], zipped) for i in range(half)]
-        for first in range(0, ROWS * tile.width, ROWS):
-            column = builder.shuffle_vector(*2 * parts, _mask(list(range(first, first + ROWS))))
+        for first in range(0, tile.height * tile.width, tile.height):
+            column = builder.shuffle_vector(
+                *2 * parts, _mask(list(range(first, first + tile.height)))
+            )
             builder.store(column, _run(context, builder, out, array, at, column.type), align=4)
             at = builder.add(at, step)
 
@@ -138,4 +154,6 @@ def _run(context: Any, builder: Any, kind: Any, array: Any, offset: Any, row: An
 
 
 empty_tile, loaded, plus, plus_outer = map(intrinsic, (_empty_tile, _loaded, _plus, _plus_outer))
-copy, store, store_transposed = map(intrinsic, (_copy, _store, _store_transposed))
+copy, starts_of, store, store_transposed = map(
+    intrinsic, (_copy, _starts, _store, _store_transposed)
+)
