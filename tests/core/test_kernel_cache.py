@@ -58,6 +58,13 @@ try:
     paired(np.empty(0))
 except ValueError as error:
     print(error, "numba" in sys.modules)
+from multiprocessing import get_context
+from morphosphere.core.threads import threaded_map
+count = lambda size: len(paired(np.zeros(size, "f4")).given)
+child = get_context("fork").Process(target=lambda: sys.exit(sum(threaded_map(count, range(1, 9)))))
+child.start()
+child.join()
+assert child.exitcode == 36
 # numba must still start, and free what was made before it did.
 import numba
 assert numba.njit(lambda values: values[1:])(kept.made).shape == (2,)

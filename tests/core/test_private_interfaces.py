@@ -15,21 +15,18 @@ from morphosphere.core.compiled.linker import linked
 # By the module that uses them, each with the parameters that it is called or overridden with.
 RELIED_ON = {
     "core/compiled/compiler.py": {
-        "numba.core.codegen:JITCodeLibrary._finalize_final_module": 1,
         "numba.core.codegen:JITCodeLibrary._get_compiled_object": 1,
-        "numba.core.codegen:JITCodeLibrary._optimize_functions": 2,
-        "numba.core.codegen:JITCPUCodegen._library_class": 2,
+        "numba.core.codegen:JITCodeLibrary.has_dynamic_globals": None,
         "numba.core.codegen:JITCPUCodegen.magic_tuple": 1,
-        "numba.core.codegen:JITCPUCodegen.set_env": 3,
-        "numba.core.codegen:JitEngine.is_symbol_defined": 2,
-        "numba.core.compiler_lock:global_compiler_lock": None,
-        "numba.core.registry:cpu_target.target_context.refresh": 0,
+        "numba.core.funcdesc:FunctionDescriptor.env_name": None,
+        "numba.core.funcdesc:FunctionDescriptor.llvm_cpython_wrapper_name": None,
     },
     "core/compiled/linker.py": {
         "numba._dynfunc:Environment": None,
         "numba._dynfunc:c_helpers": None,
         "numba._dynfunc:make_function": None,
         "numba._helperlib:c_helpers": None,
+        "numba._version": None,
         "numba.core.runtime._nrt_python:c_helpers": None,
     },
     "interfaces/nipype.py": {
@@ -61,7 +58,7 @@ def test_a_private_name_is_still_there_and_takes_the_same(user, name, count):
 
 
 def test_a_stored_kernel_still_links_and_runs():
-    """Names alone do not show that numba's machine code still finds its runtime as we supply it."""
+    """This also uses a library's ``_final_module``, and the symbols of numba's runtime."""
 
     def backwards(values):
         return values[::-1]
