@@ -8,7 +8,7 @@ import pytest
 
 import morphosphere
 from confined import run_confined
-from morphosphere.core.kernels import Kernel, Step
+from morphosphere.core.kernels import Kernel, KernelStep
 
 CONTAINERS = Path(__file__).resolve().parents[2] / "containers"
 SCRIPT = """
@@ -43,7 +43,7 @@ def every_kernel():
 def compiled_with(kernel):
     """A kernel and the compiled functions that it calls, which become part of its code."""
     names, scope = kernel.function.__code__.co_names, kernel.function.__globals__
-    called = [scope[name] for name in names if isinstance(scope.get(name), Step)]
+    called = [scope[name] for name in names if isinstance(scope.get(name), KernelStep)]
     return {kernel}.union(*(compiled_with(other) for other in called if other is not kernel))
 
 

@@ -27,10 +27,10 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile a small step that only kernels call."""
-    return cast("Callable[Arguments, Result]", Step(function, forceinline=True))
+    return cast("Callable[Arguments, Result]", KernelStep(function, forceinline=True))
 
 
-class Step:
+class KernelStep:
     """A function that kernels can call, and whose code becomes part of theirs."""
 
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
@@ -44,7 +44,7 @@ class Step:
         return step_type(self.function, **self._options)
 
 
-class Kernel(Step):
+class Kernel(KernelStep):
     """A step that Python can call too. It has machine code for each set of argument types."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
