@@ -42,3 +42,20 @@ def mrtrix():
 @pytest.fixture
 def rng():
     return np.random.default_rng(20240229)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_templates(tmp_path_factory):
+    """No test may depend on the TemplateFlow folder of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TEMPLATEFLOW_HOME", str(tmp_path_factory.mktemp("no-templates")))
+        yield
+
+
+@pytest.fixture
+def templateflow(data, tmp_path, monkeypatch):
+    """The real fsLR and Desikan files, under the names that TemplateFlow gives them."""
+    from templateflow_folder import lay_out
+
+    monkeypatch.setenv("TEMPLATEFLOW_HOME", str(home := lay_out(tmp_path / "templateflow", data)))
+    return home

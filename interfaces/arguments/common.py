@@ -16,8 +16,11 @@ Side = Literal["L", "R"]
 Hemi = Annotated[Side, "Hemisphere."]
 OptionalHemi = Annotated[Side | None, "Hemisphere, if the files do not say."]
 Density = Annotated[Literal["10k", "41k", "164k"], "Vertices of the fsaverage grid."]
+Space = Annotated[
+    Literal["fsaverage", "fsLR"], "Template of the grid. fsLR has 32k vertices, from TemplateFlow."
+]
 Target = Annotated[Path | None, "Sphere to resample to, in place of the fsaverage grid."]
-ToNative = Annotated[bool, "Go the other way: from an fsaverage grid onto the sphere."]
+ToNative = Annotated[bool, "Go the other way: from an fsaverage or fsLR grid onto the sphere."]
 TemplateFile = Annotated[Path | None, "Template from build-template, in place of fsaverage."]
 Degree = Annotated[int | None, "Highest degree; chosen by F test if omitted."]
 Bandwidth = Annotated[float, "Diffusion time on the unit sphere, in rad^2."]

@@ -22,16 +22,17 @@ def area_dilatation(
 ) -> Dilatation:
     """Measure the local change of area against a reference: 0.1 is 10% more."""
     from morphosphere.core.errors import InputError
-    from morphosphere.io import hemisphere, read_coefficients, read_sphere, vertex_order, write_map
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, write_map
+    from morphosphere.io.registrations import evaluated_order
     from morphosphere.surface.spharm import geometry
 
     if not 0 < years < float("inf"):
         raise InputError(f"years must be above 0, not {years}.")
-    side = hemisphere(coefficients, reference, sphere)
+    ball, side = read_sphere(sphere), hemisphere(coefficients, reference, sphere)
+    order = evaluated_order(sphere, ball, coefficients, reference)
     change = geometry.area_dilatation(
-        read_coefficients(coefficients), read_coefficients(reference), read_sphere(sphere).vertices
+        read_coefficients(coefficients), read_coefficients(reference), ball.vertices
     )
-    order = vertex_order(sphere)
     return Dilatation(
         write_map(out_dir / "dilatation.shape.gii", change / years, side, order=order)
     )

@@ -40,7 +40,9 @@ def label_mesh(
     with naming(image):
         found = mask_surface(voxels.values, voxels.affine, max_change=max_change)
     return LabelSurface(
-        surface=write_surface(out_dir / "surface.surf.gii", found.mesh, space=named_space(image)),
+        surface=write_surface(
+            out_dir / "surface.surf.gii", found.mesh, space=named_space(image), order=None
+        ),
         changes=write_image(out_dir / "changes.nii.gz", found.voxels.with_values(found.changes)),
         label_volume_mm3=found.voxels.enclosed,
         volume_mm3=found.mesh.volume,

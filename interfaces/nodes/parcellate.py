@@ -34,7 +34,7 @@ def parcellate(
     unet.require_torch()
     import numpy as np
 
-    from morphosphere.io import write_annotation, write_labels, write_map, write_table
+    from morphosphere.io import vertex_order, write_annotation, write_labels, write_map, write_table
     from morphosphere.studies import load_surface_model, model_inputs
     from morphosphere.surface import summarise_regions
 
@@ -48,10 +48,11 @@ def parcellate(
         for row in summarise_regions(mesh, labels, {"confidence": confidence})
     ]
     header = ("index", "name", "vertices", "area_mm2", "confidence_mean")
+    order = vertex_order(surface, sphere, *(maps or []))
     return Parcellated(
-        labels=write_labels(out_dir / "dseg.label.gii", labels, hemi),
+        labels=write_labels(out_dir / "dseg.label.gii", labels, hemi, order=order),
         annotation=write_annotation(out_dir / f"{hemi.lower()}h.dseg.annot", labels),
-        confidence=write_map(out_dir / "confidence.shape.gii", confidence, hemi),
+        confidence=write_map(out_dir / "confidence.shape.gii", confidence, hemi, order=order),
         table=write_table(out_dir / "regions.tsv", header, rows),
         mean_confidence=float(np.average(confidence, weights=mesh.vertex_areas)),
         registration_score=placed.score,

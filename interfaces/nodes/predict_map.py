@@ -28,7 +28,7 @@ def predict_map(
 ) -> PredictedMap:
     """Predict a map, such as thickness, on a white surface with a trained spherical U-Net."""
     unet.require_torch()
-    from morphosphere.io import write_map, write_mask
+    from morphosphere.io import vertex_order, write_map, write_mask
     from morphosphere.parcellation import regress
     from morphosphere.studies import load_surface_model, model_inputs
 
@@ -37,9 +37,12 @@ def predict_map(
     trained.definition.side_for(hemi, mirror=mirror)
     _, placed, features = model_inputs(trained, surface, hemi, sphere, maps, names)
     values = regress(trained.network, features, placed.points, device)
+    order = vertex_order(surface, sphere, *(maps or []))
     return PredictedMap(
-        values=write_map(out_dir / "predicted.shape.gii", values, hemi),
-        mask=write_mask(out_dir / "mask.label.gii", trained.covered(placed.points), hemi),
+        values=write_map(out_dir / "predicted.shape.gii", values, hemi, order=order),
+        mask=write_mask(
+            out_dir / "mask.label.gii", trained.covered(placed.points), hemi, order=order
+        ),
         registration_score=placed.score,
         failed=placed.failed,
     )

@@ -6,6 +6,7 @@ from morphosphere.interfaces.arguments.common import (
     Density,
     Mask,
     Resampled,
+    Space,
     Target,
     ToNative,
     Values,
@@ -18,25 +19,29 @@ def resample(
     *,
     out_dir: Path,
     density: Density = "41k",
+    space: Space = "fsaverage",
     target: Target = None,
     to_native: ToNative = False,
     areas: Annotated[Path | None, "Vertex areas from `area`, to weight the means."] = None,
     mask: Mask = None,
     amount: Amount = False,
 ) -> Resampled:
-    """Resample a map to fsaverage, in FreeSurfer's vertex order, or back."""
+    """Resample a map to fsaverage, in FreeSurfer's vertex order, or to fsLR, or back."""
     from morphosphere.io import hemisphere, read_map, read_single_map, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.studies.surfaces.resamplers import (
-        fsaverage_density,
+        grid_asked,
+        grid_of,
         order_reached,
         resampler_between,
     )
 
     side, grid = hemisphere(values, sphere, areas, mask, target, ordered=False), str(density)
-    vertex_order(values, areas, mask, target if to_native else sphere)
     if to_native and not target:
-        grid = fsaverage_density(values, len(read_map(values, hemi=side)))
+        target, grid = grid_of(values, len(read_map(values, hemi=side)), side)
+    else:
+        target = grid_asked(target, space, side)
+    vertex_order(values, areas, mask, target if to_native else sphere)
     resampler = resampler_between(sphere, target, grid, backwards=to_native)
     data = read_masked(values, resampler.source, mask, side)
     weights = read_single_map(areas, len(data), side) if areas else None

@@ -36,7 +36,7 @@ def shape_fit(
     shape = on_ellipsoid_axes(fit.series)
     smoothed = grid.with_vertices(evaluate_spharm(shape, grid.vertices))
     return FittedShape(
-        write_surface(out_dir / "smoothed.surf.gii", smoothed),
+        write_surface(out_dir / "smoothed.surf.gii", smoothed, order=None),
         write_coefficients(out_dir / "coefficients.npz", shape),
         enclosed_volume(shape),
         smoothed.vertices[:, 0].mean(),

@@ -27,7 +27,7 @@ def shape_vectors(
 ) -> Displacements:
     """Map each surface's displacement from the mean in x, y and z, for Hotelling's test in glm."""
     from morphosphere.core.topology import require_same_faces
-    from morphosphere.io import read_labels, read_surface, write_map
+    from morphosphere.io import read_labels, read_surface, vertex_order, write_map
     from morphosphere.io.tables import write_records
     from morphosphere.studies.listed_files import read_listed
     from morphosphere.surface.shapes.placing import laid_on
@@ -40,6 +40,6 @@ def shape_vectors(
         require_same_faces(reference, mesh, str(mean), str(path))
         file = out_dir / f"{path.name.split('.')[0]}_{row.index + 1}_vectors.func.gii"
         points = mesh.vertices if keys is None else laid_on(mesh.vertices, reference.vertices, keys)
-        write_map(file, points - reference.vertices)
+        write_map(file, points - reference.vertices, order=vertex_order(mean, path))
         rows.append(row.cells_but("surface", "vtk") | {"path": file.name})
     return Displacements(write_records(out_dir / "vectors.tsv", rows))

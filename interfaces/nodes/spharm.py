@@ -33,19 +33,24 @@ def spharm(
     import math
 
     from morphosphere.io import write_coefficients, write_surface
-    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface
+    from morphosphere.io.registrations import registered_to
+    from morphosphere.io.surfaces import hemisphere, read_sphere, read_surface, vertex_order
     from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
 
     mesh, side = read_surface(surface), hemisphere(surface, sphere)
-    fit = checked_fit(
-        mesh.vertices, read_sphere(sphere, of=mesh), degree, bandwidth, method, passes
-    )
+    ball, order = read_sphere(sphere, of=mesh), vertex_order(surface, sphere)
+    fit = checked_fit(mesh.vertices, ball, degree, bandwidth, method, passes)
     status = fit_status(fit)
     return SmoothedSurface(
         smoothed=write_surface(
-            out_dir / "smoothed.surf.gii", mesh.with_vertices(fit.smoothed), side
+            out_dir / "smoothed.surf.gii", mesh.with_vertices(fit.smoothed), side, order=order
         ),
-        coefficients=write_coefficients(out_dir / "coefficients.npz", fit.series, side),
+        coefficients=write_coefficients(
+            out_dir / "coefficients.npz",
+            fit.series,
+            side,
+            registered_to=registered_to(sphere, ball),
+        ),
         rmse_mm=fit.rmse,
         fwhm_mm=status["fwhm_rad"] * math.sqrt(mesh.face_areas.sum() / (4 * math.pi)),
         **status,

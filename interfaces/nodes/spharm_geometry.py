@@ -26,10 +26,12 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
     """
     import numpy as np
 
-    from morphosphere.io import hemisphere, read_coefficients, read_sphere, vertex_order, write_map
+    from morphosphere.io import hemisphere, read_coefficients, read_sphere, write_map
+    from morphosphere.io.registrations import evaluated_order
     from morphosphere.surface.spharm import geometry
 
     ball, side = read_sphere(sphere), hemisphere(coefficients, sphere)
+    order = evaluated_order(sphere, ball, coefficients)
     found = geometry.spharm_geometry(read_coefficients(coefficients), ball.vertices)
     maps = found.curvature.maps() | {
         "normals": found.normals,
@@ -37,7 +39,6 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
         "area_element": found.area_element,
     }
     areas = found.area_element * ball.vertex_areas * (4 * np.pi / ball.vertex_areas.sum())
-    order = vertex_order(sphere)
     return Geometry(
         **{
             name: write_map(out_dir / f"{name}.shape.gii", v, side, order=order)

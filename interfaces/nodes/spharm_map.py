@@ -36,6 +36,7 @@ def spharm_map(
     import numpy as np
 
     from morphosphere.io import hemisphere, read_sphere, vertex_order, write_coefficients, write_map
+    from morphosphere.io.registrations import registered_to
     from morphosphere.studies.surfaces.fitting import checked_fit, fit_status
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface import fill_outside
@@ -47,7 +48,12 @@ def spharm_map(
     order = vertex_order(values, sphere, mask)
     return SmoothedMeasure(
         smoothed=write_map(out_dir / "smoothed.shape.gii", smoothed, side, order=order),
-        coefficients=write_coefficients(out_dir / "coefficients.npz", fit.series, side),
+        coefficients=write_coefficients(
+            out_dir / "coefficients.npz",
+            fit.series,
+            side,
+            registered_to=registered_to(sphere, ball),
+        ),
         rmse=np.sqrt(np.nanmean((smoothed - data) ** 2)),
         **fit_status(fit),
     )

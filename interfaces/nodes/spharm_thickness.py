@@ -13,10 +13,14 @@ def spharm_thickness(
 ) -> Thickness:
     """Measure thickness, in mm, between the white and pial representations."""
     from morphosphere.io import hemisphere, read_coefficients, read_sphere, write_map
+    from morphosphere.io.registrations import evaluated_order
     from morphosphere.surface.spharm import geometry
 
-    points = read_sphere(sphere).vertices
+    ball = read_sphere(sphere)
+    points, order = ball.vertices, evaluated_order(sphere, ball, white, pial)
     values = geometry.spharm_thickness(read_coefficients(white), read_coefficients(pial), points)
     return Thickness(
-        write_map(out_dir / "thickness.shape.gii", values, hemisphere(white, pial, sphere))
+        write_map(
+            out_dir / "thickness.shape.gii", values, hemisphere(white, pial, sphere), order=order
+        )
     )

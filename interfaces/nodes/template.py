@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from morphosphere.interfaces.arguments.common import Density, Hemi, TemplateFile
+from morphosphere.interfaces.arguments.common import Density, Hemi, Target, TemplateFile
 
 
 class TemplateFiles(NamedTuple):
@@ -14,20 +14,36 @@ class TemplateFiles(NamedTuple):
 
 
 def template(
-    *, out_dir: Path, hemi: Hemi, density: Density = "41k", file: TemplateFile = None
+    *,
+    out_dir: Path,
+    hemi: Hemi,
+    density: Density = "41k",
+    file: TemplateFile = None,
+    target: Target = None,
 ) -> TemplateFiles:
     """Write a template's sphere, white and inflated surface and sulcal depth as GIFTI."""
-    from morphosphere.io import write_map, write_sphere, write_surface
+    from morphosphere.io import (
+        hemisphere,
+        read_sphere,
+        vertex_order,
+        write_map,
+        write_sphere,
+        write_surface,
+    )
     from morphosphere.io.surface_names import FSAVERAGE
     from morphosphere.io.templates import template_at
+    from morphosphere.studies.surfaces.fslr import on_fsaverage
 
-    found = template_at(hemi, density, file)
-    space = "the study's template" if file else "fsaverage"
+    if target:
+        hemisphere(target, given=hemi)
+        grid = on_fsaverage(target, read_sphere(target), hemi, "omit --target")
+        found, order = template_at(hemi, "10k", file).on(grid), vertex_order(target)
+    else:
+        found, order = template_at(hemi, density, file), FSAVERAGE
+    space, frame = ("the study's template", None) if file else (FSAVERAGE, FSAVERAGE)
     return TemplateFiles(
-        write_sphere(out_dir / "sphere.surf.gii", found.sphere, hemi, order=FSAVERAGE),
-        write_surface(out_dir / "white.surf.gii", found.white, hemi, space=space, order=FSAVERAGE),
-        write_surface(
-            out_dir / "inflated.surf.gii", found.inflated, hemi, "Inflated", order=FSAVERAGE
-        ),
-        write_map(out_dir / "depth.shape.gii", found.depth, hemi, order=FSAVERAGE),
+        write_sphere(out_dir / "sphere.surf.gii", found.sphere, hemi, to=frame, order=order),
+        write_surface(out_dir / "white.surf.gii", found.white, hemi, space=space, order=order),
+        write_surface(out_dir / "inflated.surf.gii", found.inflated, hemi, "Inflated", order=order),
+        write_map(out_dir / "depth.shape.gii", found.depth, hemi, order=order),
     )

@@ -52,7 +52,7 @@ def tps_mesh(
             points, normals, smoothing=smoothing, spacing=spacing, max_change=max_change
         )
     return SplineBoundary(
-        surface=write_surface(out_dir / "surface.surf.gii", found.mesh),
+        surface=write_surface(out_dir / "surface.surf.gii", found.mesh, order=None),
         volume_mm3=found.mesh.volume,
         points=len(points),
         knots=found.knots,

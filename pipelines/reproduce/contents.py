@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from morphosphere.io.coefficients import FRAME
 from morphosphere.io.files import reading
 from morphosphere.io.gifti import ORDER, holds_labels, read_labels
 from morphosphere.io.mesh_files import read_mesh_and_maps
 from morphosphere.pipelines.store.provenance.bep028 import LINKS
+
+_REGISTERED_TO = "RegisteredTo"
 
 Parts = Iterator[tuple[str, Any]]
 _NIFTI_CODES = ("sform_code", "qform_code", "xyzt_units", "intent_code")
@@ -40,7 +43,8 @@ def _gifti(path: Path) -> Parts:
     for index, array in enumerate(image.darrays, 1):
         yield f"array {index}", values[index - 1]
         yield f"array {index} intent", array.intent
-        yield from _leaves(f"array {index} metadata", dict(array.meta))
+        noted = {key: array.meta[key] for key in array.meta if key != _REGISTERED_TO}
+        yield from _leaves(f"array {index} metadata", noted)
 
 
 def _nifti(path: Path) -> Parts:
@@ -57,7 +61,7 @@ def _annotation(path: Path) -> Parts:
 
 def _archive(path: Path) -> Parts:
     with np.load(path) as archive:
-        yield from archive.items()
+        yield from ((name, archive[name]) for name in archive if name != FRAME)
 
 
 def _vtk(path: Path) -> Parts:

@@ -81,3 +81,18 @@ def test_no_modules_import_each_other_in_a_circle(modules):
         graphlib.TopologicalSorter(imports).prepare()
     except graphlib.CycleError as circle:
         pytest.fail(" is imported by ".join(circle.args[1]))
+
+
+def test_every_gifti_result_says_whose_vertices_it_has(modules):
+    """Templates may have as many vertices. ``order=None`` is for a mesh that the node makes."""
+    writers = {"write_map", "write_surface", "write_labels", "write_mask", "write_sphere"}
+    silent = [
+        f"{module}:{call.lineno}"
+        for module, tree in modules.items()
+        if module.startswith(("morphosphere.interfaces.nodes", "morphosphere.studies.glm"))
+        for call in ast.walk(tree)
+        if isinstance(call, ast.Call)
+        and ast.unparse(call.func).rpartition(".")[2] in writers
+        and all(keyword.arg != "order" for keyword in call.keywords)
+    ]
+    assert silent == []

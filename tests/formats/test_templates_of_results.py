@@ -7,11 +7,16 @@ from PIL import Image
 from morphosphere.core import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.nodes.area import area
+from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.import_map import import_map
 from morphosphere.interfaces.nodes.import_surface import import_surface
 from morphosphere.interfaces.nodes.resample import resample
 from morphosphere.interfaces.nodes.resample_surface import resample_surface
 from morphosphere.interfaces.nodes.smooth import smooth
+from morphosphere.interfaces.nodes.spharm import spharm
+from morphosphere.interfaces.nodes.spharm_evaluate import spharm_evaluate
+from morphosphere.interfaces.nodes.spharm_thickness import spharm_thickness
+from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.io import (
     read_map,
@@ -127,3 +132,37 @@ def test_a_picture_is_turned_as_its_header_says(name, tmp_path):
     tags[0x0112] = 2  # Mirrored from left to right.
     Image.fromarray(pixels[:, ::-1]).save(tmp_path / name, exif=tags)
     np.testing.assert_array_equal(read_frames(tmp_path / name, 1)[0].values[..., 0], pixels[::-1].T)
+
+
+def _gifti(outputs):
+    return [path for path in outputs if str(path).endswith(".gii")]
+
+
+def test_fits_spheres_and_models_of_fslr_data_say_so(tmp_path):
+    named = write_surface(tmp_path / "s.L.white.164k_fs_LR.surf.gii", MESH)
+    mapped = sphere_map(named, out_dir=tmp_path)
+    fit = spharm(named, mapped.sphere, degree=3, out_dir=tmp_path)
+    both = (fit.coefficients, fit.coefficients, mapped.sphere)
+    made = [*mapped, *fit, *spharm_evaluate(*both[1:], out_dir=tmp_path)]
+    made += spharm_thickness(*both, out_dir=tmp_path)
+    for k in range(6):
+        write_map(tmp_path / f"{k}.L.164k_fs_LR.func.gii", VALUES + np.sin(k * VALUES))
+    rows = "".join(f"{k}.L.164k_fs_LR.func.gii\t{k}\n" for k in range(6))
+    (tmp_path / "maps.tsv").write_text(f"path\tage\n{rows}")
+    model = {"formula": "age", "contrast": "age", "permutations": 20}
+    plain = write_surface(tmp_path / "plain.surf.gii", MESH)
+    made += glm(tmp_path / "maps.tsv", mesh=plain, out_dir=tmp_path, **model)
+    assert len(_gifti(made)) > 15
+    assert {vertex_order(path) for path in _gifti(made)} == {"fsLR"}
+
+
+def test_coefficients_are_not_evaluated_in_another_templates_registration(tmp_path):
+    surface = write_surface(tmp_path / "lh.white.surf.gii", MESH)
+    msm = write_sphere(tmp_path / "sub-1_hemi-L_space-fsLR_desc-msmsulc_sphere.surf.gii", BALL)
+    fsaverage = template(hemi="L", density="10k", out_dir=tmp_path).sphere
+    fit = spharm(surface, msm, degree=3, out_dir=tmp_path).coefficients
+    with pytest.raises(InputError, match=r"registered to fsLR, but .* registered to fsaverage"):
+        spharm_evaluate(fit, fsaverage, out_dir=tmp_path)
+    own = write_sphere(tmp_path / "own.surf.gii", BALL, registered=False)
+    fit = spharm(surface, own, degree=3, out_dir=tmp_path).coefficients
+    assert vertex_order(spharm_evaluate(fit, fsaverage, out_dir=tmp_path).evaluated) is None

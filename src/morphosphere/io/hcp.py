@@ -1,14 +1,16 @@
 """The Human Connectome Project's conventions: CIFTI files, and reversed curvature and depth."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nibabel.cifti2.cifti2 import Cifti2HeaderError
+from nibabel.cifti2 import cifti2_axes as axes
+from nibabel.cifti2.cifti2 import Cifti2HeaderError, Cifti2Image
 from nibabel.cifti2.parse_cifti2 import Cifti2Parser
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
 from morphosphere.core.limits import MAX_UNPACKED_BYTES, MAX_VERTICES, require_at_most, require_size
@@ -23,6 +25,8 @@ from morphosphere.io.voxel_files import (
 
 _STRUCTURES = {"L": "CIFTI_STRUCTURE_CORTEX_LEFT", "R": "CIFTI_STRUCTURE_CORTEX_RIGHT"}
 _FOLDING = re.compile(r"(^|[._])(sulc|curv|curvature)(_MSM\w+)?\.", re.IGNORECASE)
+# Our maps have the sign of their GIFTI twins. Workbench keeps a map's note when it merges files.
+_AS_STORED = "MorphosphereSign"
 _XML = re.compile(rb"<CIFTI.*</CIFTI>", re.DOTALL)
 _HCP_MESH = re.compile(r"\.(native|\d+k_fs_(LR|L|R))\.")
 
@@ -33,8 +37,28 @@ def is_cifti(path: Path) -> bool:
 
 
 def has_reversed_sign(path: Path) -> bool:
-    """Whether the name is that of a curvature or sulcal depth map from HCP or in CIFTI."""
-    return bool(_FOLDING.search(path.name) and (is_cifti(path) or _HCP_MESH.search(path.name)))
+    """Whether it is a curvature or sulcal depth map from HCP, or in another program's CIFTI."""
+    if not _FOLDING.search(path.name):
+        return False
+    if is_cifti(path):
+        return _AS_STORED.encode() not in first_bytes(path, read_layout(path).offset)
+    return bool(_HCP_MESH.search(path.name))
+
+
+def write_scalars(path: Path, name: str, sides: Mapping[str, tuple[Floats, Booleans]]) -> Path:
+    """A ``.dscalar.nii``, from each hemisphere's values (n,) or (n, maps) and vertices to keep."""
+    ordered = sorted(sides.items())
+    models = [
+        axes.BrainModelAxis.from_surface(np.flatnonzero(kept), len(kept), _STRUCTURES[hemi])
+        for hemi, (_, kept) in ordered
+    ]
+    rows = np.vstack([values.reshape(len(kept), -1)[kept] for _, (values, kept) in ordered]).T
+    names = [name] if len(rows) == 1 else [f"{name} {k + 1}" for k in range(len(rows))]
+    maps = axes.ScalarAxis(names, [{_AS_STORED: "true"} for _ in names])
+    image: Any = Cifti2Image(rows.astype(np.float32), (maps, sum(models[1:], models[0])))
+    image.nifti_header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
+    path.write_bytes(image.to_bytes())
+    return path
 
 
 def read_values(path: Path, hemi: str | None) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
-from morphosphere.io import gifti, surface_names
+from morphosphere.io import coefficients, gifti, surface_names
 from morphosphere.io.files import reading
 from morphosphere.io.surface_names import FSAVERAGE, FSLR, UNREGISTERED
+from morphosphere.io.surfaces import vertex_order
 
 # The first two vertices of every standard fsLR sphere, but for their signs.
 _FSLR_CORNERS = [[0.85065, 0, 0.52573], [0, 0.52573, 0.85065]]
@@ -27,14 +28,9 @@ def registered_to(path: Path, sphere: Mesh) -> str | None:
     return noted or (FSLR if is_fslr else surface_names.registration(path))
 
 
-def other_than_fsaverage(path: Path, sphere: Mesh) -> str | None:
-    """As ``registered_to``, but None for a sphere that may be taken for fsaverage's."""
-    return None if (template := registered_to(path, sphere)) in _ON_FSAVERAGE_GRID else template
-
-
 def require_fsaverage(path: Path, sphere: Mesh, otherwise: str) -> None:
     """Refuse a sphere that is registered to another template, or to none."""
-    if template := other_than_fsaverage(path, sphere):
+    if (template := registered_to(path, sphere)) not in _ON_FSAVERAGE_GRID:
         instead = "" if template == UNREGISTERED else f", but to {template}"
         raise InputError(
             f"{path} is not registered to fsaverage{instead}. Give sphere.reg, a "
@@ -56,3 +52,22 @@ def require_one_template(spheres: dict[Path, Mesh]) -> None:
             f"the spheres are registered to different templates: {named[0]}, but {named[1]}. "
             + advice
         )
+
+
+def evaluated_order(path: Path, sphere: Mesh, *series: Path) -> str | None:
+    """The template whose vertices stored coefficients give values at, on the sphere of ``path``.
+
+    Refuses those that were fitted in the registration to another template.
+    """
+    frames = {coefficients.registration(one): one for one in series}
+    named = frames | {registered_to(path, sphere): path}
+    if len(known := [one for one in named if one not in (None, UNREGISTERED)]) > 1:
+        raise InputError(
+            f"{named[known[0]]} belongs to a sphere that is registered to {known[0]}, but "
+            f"{named[known[1]]} to one registered to {known[1]}, so their places do not "
+            "correspond. From fsaverage to fsLR, the sphere that fits is "
+            "fs_LR-deformed_to-fsaverage."
+        )
+    # A series on a sphere of its own takes a template's mesh, but not its anatomy.
+    is_foreign = UNREGISTERED in frames and registered_to(path, sphere) != UNREGISTERED
+    return None if is_foreign else vertex_order(path)

@@ -31,6 +31,13 @@ class StoredTemplate:
     depth_variance: Floats | None = None
     curvature_variance: Floats | None = None
 
+    def on(self, grid: Mesh) -> "StoredTemplate":
+        """Interpolated at the vertices of another unit sphere in the same registration."""
+        onto = SphereLocator(self.sphere).interpolation(grid.vertices)
+        white, inflated = (grid.with_vertices(onto @ getattr(self, n).vertices) for n in _SURFACES)
+        maps = {n: onto @ values for n in _MAPS if (values := getattr(self, n)) is not None}
+        return StoredTemplate(grid, white, inflated, **maps)
+
 
 def write_template(path: Path, template: StoredTemplate, hemi: str) -> Path:
     """Store the surfaces, which share one set of faces, and whichever maps it has."""
@@ -55,9 +62,6 @@ def template_at(hemi: str, density: str, file: Path | None = None) -> StoredTemp
     with open_archive(file, FORMAT, FORMAT_VERSION) as stored:
         if str(stored["hemisphere"]) != hemi:
             raise InputError(f"is a template of hemisphere {stored['hemisphere']}, not {hemi}.")
-        onto_grid = SphereLocator(Mesh(stored["sphere"], stored["faces"])).interpolation(
-            grid.vertices
-        )
-        white, inflated = (grid.with_vertices(onto_grid @ stored[name]) for name in _SURFACES)
-        maps = {name: onto_grid @ stored[name] for name in _MAPS if name in stored}
-        return StoredTemplate(grid, white, inflated, **maps)
+        sphere, white, inflated = (Mesh(stored[n], stored["faces"]) for n in ("sphere", *_SURFACES))
+        maps = {name: stored[name] for name in _MAPS if name in stored}
+        return StoredTemplate(sphere, white, inflated, **maps).on(grid)

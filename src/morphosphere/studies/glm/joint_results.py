@@ -13,7 +13,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
 from morphosphere.io.gifti import write_map
 from morphosphere.io.images import is_volume, read_image, write_image
-from morphosphere.io.surfaces import hemisphere, read_map
+from morphosphere.io.surfaces import hemisphere, read_map, vertex_order
 from morphosphere.io.tables import read_table, write_table
 from morphosphere.stats.joint import Family, joint_p
 from morphosphere.studies.glm.resamples import read_family, stored_p
@@ -59,7 +59,8 @@ class JointFamily:
         alone = read_map(path) if image is None else image.values
         joint = stored_p(self._corrected(alone, path))
         if image is None:
-            written = write_map(stem.with_suffix(".func.gii"), joint, hemisphere(path), "p value")
+            side, order = hemisphere(path), vertex_order(path)
+            written = write_map(stem.with_suffix(".func.gii"), joint, side, "p value", order=order)
         else:
             written = write_image(stem.with_suffix(".nii.gz"), Volume(joint, image.affine))
         return Written(written, alone.ravel(), joint.ravel())

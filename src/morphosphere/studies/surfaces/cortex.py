@@ -10,7 +10,7 @@ from morphosphere.core.sizes import require_thickness
 from morphosphere.io import surfaces
 from morphosphere.io.files import naming
 from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
-from morphosphere.io.registrations import require_fsaverage
+from morphosphere.studies.surfaces import fslr
 from morphosphere.surface.masks import cortex_from_labels, cortex_from_thickness
 from morphosphere.surface.resampling import Resampler
 
@@ -39,7 +39,7 @@ def find_cortex(
     else:
         source, mask = "thickness", cortex_from_thickness(ball, measured)
         if on_fsaverage:
-            require_fsaverage(sphere, ball, "pass --no-template")
+            ball = fslr.on_fsaverage(sphere, ball, hemi, "pass --no-template")
             source = "thickness and fsaverage" if thickness else "fsaverage"
             grid = fsaverage_sphere()
             on_template = cortex_from_thickness(grid, fsaverage_map("thickness", hemi))

@@ -18,18 +18,19 @@ def write_measured_sphere(
     *,
     registered: bool,
     to: str | None = None,
+    order: str | None = None,
 ) -> dict[str, Any]:
     """Write a sphere and its distortion, measured on the coordinates as stored."""
     measured = distortion(surface, stored_sphere(sphere))
     return {
         "sphere": write_sphere(
-            out_dir / "sphere.surf.gii", sphere, hemi, registered=registered, to=to
+            out_dir / "sphere.surf.gii", sphere, hemi, registered=registered, to=to, order=order
         ),
         "area_distortion_map": write_map(
-            out_dir / "area_distortion.shape.gii", measured.area_map, hemi
+            out_dir / "area_distortion.shape.gii", measured.area_map, hemi, order=order
         ),
         "edge_distortion_map": write_map(
-            out_dir / "edge_distortion.shape.gii", measured.edge_map, hemi
+            out_dir / "edge_distortion.shape.gii", measured.edge_map, hemi, order=order
         ),
         "folds": measured.folds,
         "area_distortion": measured.area,

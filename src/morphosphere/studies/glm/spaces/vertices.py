@@ -22,7 +22,7 @@ _ENDINGS = ("", "_right")
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """One of the meshes that a test covers."""
+    """One of the meshes that a test covers. ``companions`` are the files of mask and labels."""
 
     path: Path
     mesh: Mesh
@@ -30,6 +30,7 @@ class Sheet:
     hemi: str | None
     regions: list[tuple[str, Any]]
     space: str
+    companions: tuple[Path, ...] = ()
 
     @classmethod
     def read(cls, mesh: Path, mask: Path | None = None, labels: Path | None = None) -> Self:
@@ -42,7 +43,7 @@ class Sheet:
             regions = [(region.name, np.flatnonzero(parcels.keys == key)) for key, region in named]
         used = surfaces.read_mask(mask, size, side) if mask else None
         space = gifti.coordinate_space(mesh) or "the space of the mesh"
-        return cls(mesh, surface, used, side, regions, space)
+        return cls(mesh, surface, used, side, regions, space, tuple(filter(None, (mask, labels))))
 
 
 class VertexSpace(Space):
@@ -53,9 +54,11 @@ class VertexSpace(Space):
     def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[EnrolledScan]) -> None:
         self._sheets, self._folder = sheets, folder
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
+        self._orders = []
         for index, sheet in enumerate(sheets):
-            maps = (folder / str(scan.data[index]) for scan in scans)
-            surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi)
+            maps = [folder / str(scan.data[index]) for scan in scans]
+            surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi, ordered=False)
+            self._orders.append(surfaces.vertex_order(sheet.path, *sheet.companions, *maps))
         usual = "LR" if sheets[1:] else [None]
         self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
         self.regions = [
@@ -93,10 +96,14 @@ class VertexSpace(Space):
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         """A GIFTI file for each sheet."""
-        parts = zip(_ENDINGS, self._sheets, np.split(values, self._starts[1:-1]), strict=False)
-        return {
-            ending: gifti.write_mask(out_dir / f"{name}{ending}.label.gii", part, sheet.hemi)
-            if values.dtype == bool
-            else gifti.write_map(out_dir / f"{name}{ending}.func.gii", part, sheet.hemi, intent)
-            for ending, sheet, part in parts
-        }
+        parts, written = np.split(values, self._starts[1:-1]), {}
+        for end, sheet, order, part in zip(
+            _ENDINGS, self._sheets, self._orders, parts, strict=False
+        ):
+            stem, hemi = out_dir / f"{name}{end}", sheet.hemi
+            written[end] = (
+                gifti.write_mask(Path(f"{stem}.label.gii"), part, hemi, order=order)
+                if values.dtype == bool
+                else gifti.write_map(Path(f"{stem}.func.gii"), part, hemi, intent, order=order)
+            )
+        return written
