@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-Dwi = Annotated[Path, "Diffusion scan, 4D, corrected for motion and distortion."]
-Bval = Annotated[Path | None, "Its b-values, in s/mm^2."]
+Dwi = Annotated[Path, "Diffusion scan, 4D, corrected for motion and distortion; NIfTI or .mif."]
+Bval = Annotated[Path | None, "Its b-values, in s/mm^2, unless a .mif scan holds them."]
 Bvec = Annotated[Path | None, "Its vectors, as BIDS and FSL store them."]
 Grad = Annotated[Path | None, "MRtrix table (QSIPrep's .b), in place of bval and bvec."]
 BrainMask = Annotated[Path | None, "Voxels to fit, on the scan's grid; made if omitted."]

@@ -20,6 +20,8 @@ class Odfs(NamedTuple):
     tensor: Path
     fa: Path
     md: Path
+    ad: Path
+    rd: Path
     direction: Path
     shells: str
     shell: float

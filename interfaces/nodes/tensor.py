@@ -10,6 +10,8 @@ class Tensors(NamedTuple):
     tensor: Path
     fa: Path
     md: Path
+    ad: Path
+    rd: Path
     direction: Path
     mask: Path
     shells: str
@@ -33,7 +35,7 @@ def tensor(
     mask: diffusion.BrainMask = None,
     b0_threshold: diffusion.B0Threshold = 100.0,
 ) -> Tensors:
-    """Fit positive definite diffusion tensors in world axes, with FA and MD."""
+    """Fit positive definite diffusion tensors in world axes, with FA, MD, AD and RD."""
     from morphosphere.studies.diffusion.acquisitions import Acquisition
     from morphosphere.studies.diffusion.signal import read_signal
 

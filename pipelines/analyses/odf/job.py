@@ -30,6 +30,8 @@ _TENSOR_MAPS: dict[str, dict[str, Any]] = {
     "tensor": {"Description": "Diffusion tensor, in MRtrix's order."} | tensor_encoding(),
     "fa": {"Description": "Fractional anisotropy."},
     "md": {"Description": "Mean diffusivity.", "Units": "mm^2/s"},
+    "ad": {"Description": "Axial diffusivity: the largest eigenvalue.", "Units": "mm^2/s"},
+    "rd": {"Description": "Radial diffusivity: the mean of the other two.", "Units": "mm^2/s"},
     "direction": {"Description": "Axis of the largest eigenvalue."}
     | vector_encoding("unit3vector"),
 }
@@ -72,8 +74,10 @@ def diffusion_job(candidate: DiffusionScan, options: OdfOptions) -> Job:
                 Entities=series.entities,
             )
             for key, own in (
-                {"odf": choices} | dict.fromkeys(("tensor", "fa", "md"), of_tensor)
+                dict.fromkeys(("odf", "gfa", "density"), choices)
+                | dict.fromkeys(("tensor", "fa", "md", "ad", "rd"), of_tensor)
             ).items()
+            if key in made
         }
     return scan_job(candidate, options, graph, products, maps)
 

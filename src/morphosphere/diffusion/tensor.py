@@ -39,6 +39,16 @@ class TensorFit:
         return np.asarray(self.eigenvalues.mean(axis=1))
 
     @property
+    def ad(self) -> Floats:
+        """Axial diffusivity (voxels,): the largest eigenvalue."""
+        return self.eigenvalues[:, 0]
+
+    @property
+    def rd(self) -> Floats:
+        """Radial diffusivity (voxels,): the mean of the other two."""
+        return np.asarray(self.eigenvalues[:, 1:].mean(axis=1))
+
+    @property
     def fa(self) -> Floats:
         """Fractional anisotropy (voxels,), from 0 to 1."""
         return anisotropy(self.eigenvalues)

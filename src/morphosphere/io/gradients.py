@@ -28,12 +28,18 @@ def read_bids_gradients(bval: Path | str, bvec: Path | str, affine: Floats) -> G
 
 
 def read_mrtrix_gradients(path: Path | str) -> Gradients:
-    """Rows of x, y, z and b, as in QSIPrep's ``.b`` files.
+    """Rows of x, y, z and b, as in QSIPrep's ``.b`` files."""
+    return mrtrix_gradients(_columns(Path(path), 4, "x, y, z and b"), Path(path))
+
+
+def mrtrix_gradients(table: Floats, path: Path) -> Gradients:
+    """Of such rows from the file at ``path``.
 
     As in MRtrix, if any vector is not of length 1, each b is multiplied by the squared length.
     """
-    table = _columns(Path(path), 4, "x, y, z and b")
-    stored = _checked(Path(path), table[:, 3], table[:, :3])
+    if table.shape[1] != 4 or len(table) > MAX_VOLUMES or np.isinf(table).any():
+        raise InputError(f"{path}: its gradient table must have finite rows of x, y, z and b.")
+    stored = _checked(path, table[:, 3], table[:, :3])
     squares = np.where(stored.vectors.any(axis=1), row_norm(stored.vectors) ** 2, 1)
     if np.abs(np.log(squares)).max() <= _UNIT_LENGTH:
         return stored

@@ -1,4 +1,4 @@
-"""Images in NIfTI, MGH and NRRD files."""
+"""Images in NIfTI, MGH, NRRD and MRtrix files."""
 
 import json
 import math
@@ -13,11 +13,12 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VALUES, MAX_VOXELS
 from morphosphere.core.volume import Volume
-from morphosphere.io import image_pairs, nrrd, voxel_files
+from morphosphere.io import image_pairs, mif, nrrd, voxel_files
 from morphosphere.io.files import reading
 from morphosphere.io.voxel_files import Layout, stored_values
 
 _SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES, nrrd.SUFFIX, *image_pairs.SUFFIXES)
+_SUFFIXES += mif.SUFFIXES
 _NOTES_MARK = b"morphosphere 1 "
 
 
@@ -42,6 +43,12 @@ class Header(NamedTuple):
         """Those of a segmentation from 3D Slicer; other images have none."""
         own = self.layout.header
         return own.segments if isinstance(own, nrrd.NrrdHeader) else []
+
+    @property
+    def gradient_table(self) -> Floats | None:
+        """Rows of x, y, z and b in world axes, if it is an MRtrix image that has them."""
+        own = self.layout.header
+        return own.scheme if isinstance(own, mif.MifHeader) else None
 
 
 def is_volume(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""How NIfTI, MGH and NRRD files lay out their values, from their first bytes alone.
+"""How NIfTI, MGH, NRRD and MRtrix files lay out their values, from their first bytes alone.
 
 nibabel's loaders take ten times as long, log their repairs, and trust the sizes in a header.
 """
@@ -20,7 +20,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
-from morphosphere.io import nrrd
+from morphosphere.io import mif, nrrd
 from morphosphere.io.files import require_content
 from morphosphere.io.image_pairs import pair_of
 
@@ -52,6 +52,8 @@ class Layout(NamedTuple):
     @property
     def n_bytes(self) -> int:
         """Of the values alone, unpacked."""
+        if isinstance(self.header, mif.MifHeader):
+            return self.header.n_bytes
         return math.prod(self.shape) * self.dtype.itemsize
 
 
@@ -68,7 +70,7 @@ def read_layout(path: Path) -> Layout:
 
 def first_bytes(path: Path, count: int) -> bytes:
     """Up to ``count`` bytes, after unpacking if the file is compressed."""
-    with gzip.GzipFile(path) if _is_packed(path) else path.open("rb") as file:
+    with _opened(path) as file:
         return file.read(count)
 
 
@@ -86,6 +88,12 @@ def stored_values(layout: Layout) -> Iterator[Any]:
     if isinstance(layout.header, nrrd.NrrdHeader):
         yield nrrd.read_nrrd_values(layout.path, layout.header)
         return
+    if isinstance(layout.header, mif.MifHeader):
+        with _opened(layout.path) as file:
+            file.seek(layout.offset)
+            stored = bytearray(file.read(layout.n_bytes + _LONGEST_FOOTER))
+        yield mif.arranged_values(stored, layout.header)
+        return
     with ImageOpener(str(layout.path)) as file:
         slope, intercept = layout.scaling
         spec = (layout.shape, layout.dtype, layout.offset, slope or 1.0, intercept or 0.0)
@@ -96,7 +104,7 @@ def stored_values(layout: Layout) -> Iterator[Any]:
 
 def affine_in_mm(layout: Layout) -> Floats:
     """From indices to scanner RAS. A file that does not give its orientation is refused."""
-    if isinstance(layout.header, nrrd.NrrdHeader):
+    if isinstance(layout.header, nrrd.NrrdHeader | mif.MifHeader):
         affine = layout.header.affine
     else:
         is_mgh = isinstance(layout.header, MGHHeader)
@@ -113,7 +121,15 @@ def _is_packed(path: Path) -> bool:
     return path.name.lower().endswith((".gz", ".mgz"))
 
 
+def _opened(path: Path) -> Any:
+    return gzip.GzipFile(path) if _is_packed(path) else path.open("rb")
+
+
 def _layout(path: Path) -> Layout:
+    if path.name.lower().endswith(mif.SUFFIXES):
+        with _opened(path) as file:
+            own = mif.read_mif_header(file)
+        return Layout(path, own, own.shape, own.dtype, own.offset)
     if path.name.lower().endswith(nrrd.SUFFIX):
         header = nrrd.read_nrrd_header(path)
         return Layout(path, header, header.shape, header.dtype, 0)

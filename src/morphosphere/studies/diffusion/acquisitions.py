@@ -22,7 +22,7 @@ from morphosphere.diffusion.shells import (
 )
 from morphosphere.io.dwimaps import harmonic_encoding, model_entry
 from morphosphere.io.files import naming
-from morphosphere.io.gradients import read_bids_gradients, read_mrtrix_gradients
+from morphosphere.io.gradients import mrtrix_gradients, read_bids_gradients, read_mrtrix_gradients
 from morphosphere.io.images import Header, read_header
 from morphosphere.io.responses import read_response
 
@@ -56,13 +56,15 @@ class Acquisition:
         b0_threshold: float = B0_THRESHOLD,
         header: Header | None = None,
     ) -> Self:
-        """From ``bval`` and ``bvec``, or else ``grad``. No voxel is loaded."""
+        """From ``bval`` and ``bvec``, or ``grad``, or else a .mif header. No voxel is loaded."""
         header = header or read_header(dwi, "a diffusion scan", channels=True)
         if grad and not (bval or bvec):
             gradients, table = read_mrtrix_gradients(grad), grad
         elif bval and bvec and not grad:
             gradients, table = read_bids_gradients(bval, bvec, header.affine), bval
             _require_agreement(gradients, bvec)
+        elif not (bval or bvec) and (rows := header.gradient_table) is not None:
+            gradients, table = mrtrix_gradients(rows, dwi), dwi
         else:
             raise InputError("give the gradients as --bval and --bvec, or else as --grad.")
         if len(gradients.b) != header.channels:

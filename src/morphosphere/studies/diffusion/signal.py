@@ -67,7 +67,8 @@ class Signal:
     def tensor_maps(self) -> dict[str, Floats]:
         """The tensor and its measures, by the names of their files."""
         fit = self.tensors
-        return {"tensor": fit.components, "fa": fit.fa, "md": fit.md, "direction": fit.direction}
+        measures = {"fa": fit.fa, "md": fit.md, "ad": fit.ad, "rd": fit.rd}
+        return {"tensor": fit.components, **measures, "direction": fit.direction}
 
     def counts(self) -> dict[str, Any]:
         """The results that every diffusion node reports."""
