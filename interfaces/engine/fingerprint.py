@@ -9,6 +9,7 @@ from morphosphere.interfaces.engine.signature import Field, Signature
 from morphosphere.io.companions import companion_files
 from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.io.files import file_digest, require_content
+from morphosphere.io.packs import is_present
 
 
 def describe_file(field: Field, path: Path) -> FileEntry:
@@ -29,7 +30,9 @@ def describe_file(field: Field, path: Path) -> FileEntry:
         is_below = file.is_relative_to(path.parent)
         others[str(file.relative_to(path.parent) if is_below else file)] = file
     if others or field.lists_files:
-        described["Lists"] = {n: file_digest(file) for n, file in others.items() if file.is_file()}
+        described["Lists"] = {
+            n: file_digest(file) for n, file in others.items() if is_present(file)
+        }
     return described
 
 

@@ -20,6 +20,7 @@ from morphosphere.interfaces.engine.records import (
     with_listed,
 )
 from morphosphere.io.files import has_digest
+from morphosphere.io.packs import on_disk
 
 # Nipype and Pydra make a folder for one step, and decide by themselves when it runs again.
 _OF_ENGINES = ("_node.pklz", "_job.pklz")
@@ -153,7 +154,7 @@ def _words(value: str | Iterable[object]) -> list[str]:
 
 
 def _inode(path: Path) -> tuple[int, int]:
-    found = path.stat()
+    found = on_disk(path).stat()
     return found.st_dev, found.st_ino
 
 

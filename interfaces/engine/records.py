@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest, read_json
+from morphosphere.io.packs import is_present
 
 RECORD_NAME = "provenance.json"
 RECORD_VERSION = 1
@@ -95,7 +96,7 @@ def damaged_files(folder: Path, manifest: Mapping[str, str]) -> dict[str, Damage
     found: dict[str, Damage] = {}
     for name, digest in manifest.items():
         try:
-            if not (folder / name).is_file():
+            if not is_present(folder / name):
                 found[name] = "missing"
             elif file_digest(folder / name) != digest:
                 found[name] = "altered"

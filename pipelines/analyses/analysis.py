@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.digests import code_digest
+from morphosphere.io.digests import source_digest
 from morphosphere.pipelines.analyses.quality import Quality
 from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, OPTIONS
@@ -80,7 +80,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
     @property
     def code(self) -> str:
         """A checksum of all that it runs at the participant level."""
-        return code_digest(f"{__package__}.{self.name}.analysis")
+        return source_digest(f"{__package__}.{self.name}.analysis")
 
     @property
     def measures(self) -> dict[str, Measure]:

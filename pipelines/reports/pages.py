@@ -12,7 +12,7 @@ import jinja2
 
 from morphosphere import __version__
 from morphosphere.core.sides import SIDES
-from morphosphere.io.digests import code_digest, digest_of
+from morphosphere.io.digests import digest_of, source_digest
 from morphosphere.io.files import read_json, write_text
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.names import parse_name
@@ -45,7 +45,7 @@ def published(unit: Unit, status: Status) -> dict[str, Any]:
 
 def stamp_of(path: Path, module: str, content: object) -> str:
     """Changes when a page would: with its content, the code that writes it, or a template."""
-    return digest_of([content, _dataset_name(path), __version__, code_digest(module), _layouts()])
+    return digest_of([content, _dataset_name(path), __version__, source_digest(module), _layouts()])
 
 
 def has_stamp(path: Path, stamp: str) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
-from morphosphere.io.digests import code_digest
+from morphosphere.io.digests import source_digest
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
@@ -119,7 +119,7 @@ def _settings(options: Options) -> str | None:
         for value in settings[name] if isinstance(settings[name], list) else [settings[name]]:
             if isinstance(value, Path):
                 files += value.iterdir() if value.is_dir() else [value]
-    code = [code_digest(__name__), *(analysis_named(name).code for name in ANALYSES)]
+    code = [source_digest(__name__), *(analysis_named(name).code for name in ANALYSES)]
     return stamped([code, repr(settings), str(options.bids_dir)], sorted(files))
 
 

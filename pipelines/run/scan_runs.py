@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from morphosphere.core.errors import MorphosphereError
+from morphosphere.core.remembering import remembering
 from morphosphere.core.threads import available_cpus
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.files import write_text
@@ -157,7 +158,7 @@ def _run_batch(
     os.environ["OMP_NUM_THREADS"] = str(threads)
     try:
         for work in scans:
-            with locked(work.unit.prov_dir, work.unit.purpose):
+            with locked(work.unit.prov_dir, work.unit.purpose), remembering():
                 finished = _attempt(work, running.work_dir, send)
             if running.clear_work and not finished.error:
                 clear_work(running.work_dir, work.unit)

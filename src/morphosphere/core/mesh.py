@@ -10,6 +10,8 @@ from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_no
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VERTICES
 
+_FACES_IN_CACHE = 8192
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -69,8 +71,14 @@ class Mesh:
     @cached_property
     def area_vectors(self) -> Floats:
         """Each face's normal times its area, (m, 3)."""
-        first, second, third = self.corners()
-        return 0.5 * np.cross(second - first, third - first)
+        axes, vectors = np.ascontiguousarray(self.vertices.T), np.empty(self.faces.shape)
+        for start in range(0, len(vectors), _FACES_IN_CACHE):
+            block = slice(start, start + _FACES_IN_CACHE)
+            first, second, third = (axes.take(column, axis=1) for column in self.faces[block].T)
+            u, v = second - first, third - first
+            for axis, (i, j) in enumerate([(1, 2), (2, 0), (0, 1)]):
+                vectors[block, axis] = 0.5 * (u[i] * v[j] - u[j] * v[i])
+        return vectors
 
     @cached_property
     def face_areas(self) -> Floats:

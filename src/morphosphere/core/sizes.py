@@ -22,7 +22,7 @@ _THINNEST_MM = 0.02
 
 def length_of(points: Floats) -> float:
     """The longest side of the box around points (n, 3)."""
-    return float(np.ptp(points, axis=0).max())
+    return float(np.max([np.ptp(axis) for axis in points.T]))  # Far quicker than along axis 0.
 
 
 def require_millimetres(points: Floats) -> None:

@@ -5,10 +5,12 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, row_dot, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.remembering import remembered
 
 STORED_RADIUS = 100.0
 
 
+@remembered(6)
 def unit_sphere(mesh: Mesh) -> Mesh:
     """Centre a spherical mesh on the origin with radius 1. Refuses any other shape."""
     points = mesh.vertices
@@ -25,6 +27,7 @@ def unit_sphere(mesh: Mesh) -> Mesh:
     return mesh.with_vertices(unit(points))
 
 
+@remembered(2)
 def folded_faces(sphere: Mesh) -> Booleans:
     """The faces whose signed volume with the origin is not positive."""
     return row_dot(sphere.corners()[0], sphere.area_vectors) <= 0

@@ -3,7 +3,7 @@
 Half-edge ``3 * f + k`` runs from corner k of face f to corner k + 1.
 """
 
-import hashlib
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -13,22 +13,27 @@ from morphosphere.core.arrays import Booleans, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 
-# Checksums of the triangles found sound. A hemisphere's surfaces and spheres all share theirs.
-_SOUND: set[tuple[int, bytes]] = set()
-
 
 def halfedge_ends(faces: Integers) -> tuple[Integers, Integers]:
     """The tail and head vertex of every half-edge."""
-    return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    heads = np.empty(faces.shape, faces.dtype)
+    for corner in range(3):
+        heads[:, corner] = faces[:, (corner + 1) % 3]
+    return faces.ravel(), heads.ravel()
 
 
 def opposite_halfedges(mesh: Mesh) -> Integers:
     """The other half-edge on each edge; -1 unless exactly two faces share the edge."""
-    return _pair_halfedges(mesh)[0]
+    known = _connectivity_of(mesh).opposite
+    return _pair_halfedges(mesh)[0] if known is None else known.copy()
 
 
 def adjacency(mesh: Mesh) -> sparse.csr_array:
     """The symmetric boolean matrix of vertices that share an edge."""
+    if (known := _connectivity_of(mesh)).opposite is not None:
+        links = known.halfedges
+        entries = np.ones(links.nnz, bool), links.indices.copy(), links.indptr.copy()
+        return sparse.csr_array(entries, shape=links.shape)
     tails, heads = halfedge_ends(mesh.faces)
     forward = _graph(tails, heads, mesh.n_vertices)
     return forward + forward.T
@@ -51,8 +56,7 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     Vertices keep their order. Only connectivity is checked, so slivers and coincident vertices
     pass. Raises InputError with the count and a location of each kind of defect.
     """
-    triangles = mesh.n_vertices, hashlib.sha256(mesh.faces.tobytes()).digest()
-    if triangles in _SOUND:
+    if _connectivity_of(mesh).is_sphere:
         return mesh.wound_outward()
     opposite, faces_on_edge = _pair_halfedges(mesh)
     _refuse(_edge_defects(mesh, faces_on_edge) + _piece_defects(mesh))
@@ -64,8 +68,6 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     if handles and not allow_handles:
         place = _place(wound, _vertex_on_handle(wound, opposite))
         _refuse([f"{_count(handles, 'handle')} (genus {handles}), one near {place}"])
-    if wound is mesh and not handles:
-        _SOUND.add(triangles)
     return wound.wound_outward()
 
 
@@ -83,6 +85,46 @@ def require_same_faces(first: Mesh, second: Mesh, first_name: str, second_name: 
             f"{first_name} and {second_name} both have {first.n_vertices} vertices but their "
             "triangles differ, so the vertices are not in the same order."
         )
+
+
+class _Connectivity:
+    """What triangles alone decide. A hemisphere's surfaces and spheres all share theirs.
+
+    ``opposite`` is None unless every edge has one half-edge in each direction.
+    """
+
+    def __init__(self, faces: Integers, size: int) -> None:
+        tails, heads = halfedge_ends(faces)
+        numbers = np.arange(len(tails), dtype=np.int32)
+        forward = self.halfedges = sparse.csr_array((numbers, (tails, heads)), shape=(size, size))
+        backward = forward.T.tocsr()
+        self.opposite: Integers | None = None
+        if (
+            forward.nnz == len(tails)
+            and not (tails == heads).any()
+            and np.array_equal(forward.indptr, backward.indptr)
+            and np.array_equal(forward.indices, backward.indices)
+        ):
+            self.opposite = np.empty_like(numbers)
+            self.opposite[forward.data] = backward.data
+
+    @cached_property
+    def is_sphere(self) -> bool:
+        links, size = self.halfedges, self.halfedges.shape[0]
+        if self.opposite is None or size - links.nnz // 6 != 2:
+            return False
+        graph = sparse.csr_array((np.ones(links.nnz), links.indices, links.indptr), links.shape)
+        pieces = connected_components(graph, connection="strong", return_labels=False)
+        return bool(pieces == 1 and _fans(self.opposite)[0] == size)
+
+
+def _connectivity_of(mesh: Mesh) -> _Connectivity:
+    return _connectivity(mesh.faces.tobytes(), mesh.n_vertices)
+
+
+@lru_cache(maxsize=3)
+def _connectivity(triangles: bytes, size: int) -> _Connectivity:
+    return _Connectivity(np.frombuffer(triangles, np.int32).reshape(-1, 3), size)
 
 
 def _graph(tails: Integers, heads: Integers, size: int) -> sparse.csr_array:
@@ -150,11 +192,18 @@ def _wind_consistently(mesh: Mesh, opposite: Integers) -> Mesh:
     return Mesh(mesh.vertices, np.where(reverse[:, None], mesh.faces[:, ::-1], mesh.faces))
 
 
-def _pinches(mesh: Mesh, opposite: Integers) -> list[str]:
-    next_around_tail = opposite - opposite % 3 + (opposite + 1) % 3
+def _fans(opposite: Integers) -> tuple[int, Integers]:
+    """The number of fans of faces around a vertex, and that of each half-edge."""
+    following = halfedge_ends(np.arange(len(opposite), dtype=np.int32).reshape(-1, 3))[1]
+    next_around_tail = following[opposite]
     # Each fan is a cycle, so its edges need not be followed backwards.
     steps = np.ones(len(opposite)), next_around_tail, np.arange(len(opposite) + 1, dtype=np.int32)
     count, fans = connected_components(sparse.csr_array(steps), connection="strong")
+    return count, fans
+
+
+def _pinches(mesh: Mesh, opposite: Integers) -> list[str]:
+    count, fans = _fans(opposite)
     if count == mesh.n_vertices:
         return []
     fan_vertices = mesh.faces.ravel()[np.unique(fans, return_index=True)[1]]

@@ -11,8 +11,9 @@ from pathlib import Path
 
 _ROOT = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "PIL": "pillow"}
-_OWN_IMPORT = re.compile(r"^\s*from (morphosphere[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_LIBRARY_USE = re.compile(r'^\s*(?:from|import) (\w+)|distribution\("(\w+)"\)', re.MULTILINE)
+# Each begins with fixed text, which is many times quicker to search for than the start of a line.
+_OWN_IMPORT = re.compile(r"\n *from (morphosphere[\w.]*) import (\([^)]*\)|.*)")
+_LIBRARY_USES = (re.compile(r"\n *(?:from|import) (\w+)"), re.compile(r'distribution\("(\w+)"\)'))
 
 
 def digest_of(value: object) -> str:
@@ -24,6 +25,13 @@ def digest_of(value: object) -> str:
 def code_digest(module: str) -> str:
     """A checksum of ``own_code_digest`` and of the versions of the libraries behind it."""
     return digest_of([own_code_digest(module), library_versions(module)])
+
+
+@cache
+def source_digest(module: str) -> str:
+    """As ``code_digest``, but any edit counts. It parses nothing, and so takes a tenth as long."""
+    texts = "".join(map(_source, sorted(modules_reached(module))))
+    return digest_of([hashlib.sha256(texts.encode()).hexdigest(), library_versions(module)])
 
 
 @cache
@@ -72,9 +80,14 @@ def modules_reached(module: str) -> frozenset[str]:
 @cache
 def library_versions(module: str) -> dict[str, str]:
     """Of the installed libraries that a module imports, itself or through others of ours."""
-    uses = (use for name in modules_reached(module) for use in _LIBRARY_USE.findall(_source(name)))
-    names = {"".join(use) for use in uses} - sys.stdlib_module_names - {"morphosphere"}
+    used = {library for name in modules_reached(module) for library in _libraries(name)}
+    names = used - sys.stdlib_module_names - {"morphosphere"}
     return {name: version for name in sorted(names) if (version := _installed_version(name))}
+
+
+@cache
+def _libraries(module: str) -> list[str]:
+    return [name for use in _LIBRARY_USES for name in use.findall(f"\n{_source(module)}")]
 
 
 @cache
@@ -88,7 +101,7 @@ def _installed_version(library: str) -> str | None:
 @cache
 def _imports(module: str) -> list[str]:
     found = []
-    for origin, names in _OWN_IMPORT.findall(_source(module)):
+    for origin, names in _OWN_IMPORT.findall(f"\n{_source(module)}"):
         if _file(origin).name != "__init__.py":
             found.append(origin)
             continue

@@ -9,23 +9,28 @@ import stat
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from xml.parsers.expat import ExpatError
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
+from morphosphere.core.remembering import is_remembering, remembered
+from morphosphere.io.packs import file_size, find_packed, is_present, open_file, read_text
 from morphosphere.io.signatures import diagnosis
 from morphosphere.io.stamps import file_stamp
+
+Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 PARTIAL = ".partial-"
 _TEMPORARY = re.compile(re.escape(PARTIAL) + r"[0-9a-f]{8}-(.+)")
 _FLUSHES_AT_ONCE = 16
 _LONGEST_STUB = 400
+_MOST_DECODED = 8
 _PARSER_FAILURES = (
     AssertionError,
     AttributeError,
@@ -51,13 +56,30 @@ def file_digest(path: Path) -> str:
 
 @lru_cache(maxsize=2**16)
 def _digest(path: str, stamp: object) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    checksum = hashlib.sha256()
+    with open_file(Path(path)) as file:
+        while piece := file.read(1 << 18):
+            checksum.update(piece)
+    return checksum.hexdigest()
+
+
+def decoded_once(reader: Reader) -> Reader:
+    """Make a reader of a path ``remembered``, for as long as that file has the same content."""
+
+    @remembered(_MOST_DECODED)
+    def of_content(path: Path, _digest: str | None, **named: Any) -> Any:
+        return reader(path, **named)
+
+    @wraps(reader)
+    def read(path: Path, **named: Any) -> Any:
+        return of_content(path, file_digest(path) if is_remembering() else None, **named)
+
+    return cast(Reader, read)
 
 
 def has_digest(path: Path, digest: str) -> bool:
     """Whether the file exists and has this checksum."""
-    return path.is_file() and file_digest(path) == digest
+    return is_present(path) and file_digest(path) == digest
 
 
 def link_text(path: Path) -> str | None:
@@ -76,7 +98,7 @@ def link_text(path: Path) -> str | None:
 
 def require_content(path: Path, *, text: bool = False) -> None:
     """Refuse a missing or empty file, a dangling link and, unless text is expected, a stub."""
-    if _is_ample(path):
+    if _is_ample(path) or find_packed(path):
         return
     target = link_text(path)
     if target is not None and "annex/objects" in target:
@@ -187,8 +209,8 @@ def write_json(path: Path, value: object) -> Path:
 def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
     """A JSON object; with ``newest_version``, one of ours whose FormatVersion we can read."""
     with reading(path, "JSON", text=True):
-        require_size(MAX_TEXT_BYTES, path.stat().st_size)
-        value = json.loads(path.read_text("utf-8-sig"))
+        require_size(MAX_TEXT_BYTES, file_size(path))
+        value = json.loads(read_text(path, "utf-8-sig"))
         if not isinstance(value, dict):
             raise InputError("must hold a JSON object, in braces.")
         if newest_version and value["FormatVersion"] > newest_version:

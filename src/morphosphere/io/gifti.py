@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 from nibabel.affines import apply_affine
-from nibabel.gifti import gifti
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import STORED_RADIUS
+from morphosphere.io.files import decoded_once
 from morphosphere.io.freesurfer import tkr_to_scanner
 from morphosphere.io.gifti_parsing import declared_vertices, head, load, metadata
+from morphosphere.io.gifti_writing import GiftiArray, write_gifti
 from morphosphere.io.label_tables import parcellation
 from morphosphere.io.surface_names import UNREGISTERED
 
@@ -49,6 +50,7 @@ def vertex_order(path: Path) -> str | None:
     return metadata(head(path), ORDER)
 
 
+@decoded_once
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
     """The surface as stored, or where the file's account of its frame puts it."""
     stored, points = _surface(path)
@@ -89,7 +91,7 @@ def read_labels(path: Path) -> Labels:
     rows = [
         (int(row.key), getattr(row, "label", None), row.rgba) for row in image.labeltable.labels
     ]
-    return parcellation(arrays[0].data.ravel(), rows)
+    return parcellation(arrays[0].data.flatten(), rows)
 
 
 def write_surface(
@@ -107,15 +109,10 @@ def write_surface(
     ``space`` names the image space that the coordinates belong to, such as T1w or a template.
     """
     meta = {**({_SPACE: space} if space else {}), **(meta or {})}
-    frame = _SCANNER if kind == "Anatomical" else _UNKNOWN
-    points = gifti.GiftiDataArray(
-        mesh.vertices.astype(np.float32),
-        intent="pointset",
-        encoding="B64BIN",
-        coordsys=gifti.GiftiCoordSystem(frame, frame),
-        meta={**_structure(hemi), "GeometricType": kind, **meta},
-    )
-    faces = _array(mesh.faces, "triangle", {"TopologicalType": "Closed"})
+    frame = "NIFTI_XFORM_SCANNER_ANAT" if kind == "Anatomical" else "NIFTI_XFORM_UNKNOWN"
+    meta = {**_structure(hemi), "GeometricType": kind, **meta}
+    points = GiftiArray(mesh.vertices, "pointset", meta, frame)
+    faces = GiftiArray(mesh.faces, "triangle", {"TopologicalType": "Closed"})
     return _save(path, [points, faces], hemi, order)
 
 
@@ -159,7 +156,7 @@ def write_map(
     intent = intent or ("shape" if ".shape." in path.name else "none")
     columns = np.asarray(values, np.float32).reshape(len(values), -1).T
     names = [name] if len(columns) == 1 else [f"{name} {k + 1}" for k in range(len(columns))]
-    arrays = [_array(c, intent, {"Name": n}) for c, n in zip(columns, names, strict=True)]
+    arrays = [GiftiArray(c, intent, {"Name": n}) for c, n in zip(columns, names, strict=True)]
     return _save(path, arrays, hemi, order)
 
 
@@ -167,13 +164,9 @@ def write_labels(
     path: Path, labels: Labels, hemi: str | None = None, *, order: str | None = None
 ) -> Path:
     """Write a parcellation. The format has no negative keys, so those are changed."""
-    table, labels = gifti.GiftiLabelTable(), labels.without_negative_keys()
-    for key, region in sorted(labels.regions.items()):
-        label: Any = gifti.GiftiLabel(key, *region.colour)
-        label.label = region.name
-        table.labels.append(label)
-    array = _array(labels.keys.astype(np.int32), "label", {"Name": path.name.split(".")[0]})
-    return _save(path, [array], hemi, order, table)
+    labels = labels.without_negative_keys()
+    array = GiftiArray(labels.keys.astype(np.int32), "label", {"Name": path.name.split(".")[0]})
+    return _save(path, [array], hemi, order, labels.regions)
 
 
 def write_mask(
@@ -225,6 +218,7 @@ def _in_scanner(vertices: Floats, array: Any) -> list[Floats]:
     return [moved, vertices] if _UNKNOWN in spaces else [vertices, moved]
 
 
+@decoded_once
 def _load_by_vertex(path: Path) -> Any:
     """A file may list the vertices that its rows belong to. The rows then come in their order."""
     image = load(path)
@@ -242,17 +236,11 @@ def _structure(hemi: str | None) -> dict[str, str]:
     return {"AnatomicalStructurePrimary": STRUCTURES.get(hemi or "", "Other")}
 
 
-def _array(data: Any, intent: str, meta: Mapping[str, str]) -> Any:
-    # Compressing floats takes longer than most methods do, and saves about a tenth.
-    encoding = "B64BIN" if data.dtype.kind == "f" else "B64GZ"
-    array: Any = gifti.GiftiDataArray(np.ascontiguousarray(data), intent, None, encoding, meta=meta)
-    array.coordsys = None  # The format allows a frame on point sets only.
-    return array
-
-
 def _save(
-    path: Path, arrays: list[Any], hemi: str | None, order: str | None, table: Any = None
+    path: Path,
+    arrays: list[GiftiArray],
+    hemi: str | None,
+    order: str | None,
+    regions: Mapping[int, Region] | None = None,
 ) -> Path:
-    meta = gifti.GiftiMetaData(_structure(hemi) | ({ORDER: order} if order else {}))
-    path.write_bytes(gifti.GiftiImage(darrays=arrays, meta=meta, labeltable=table).to_bytes())
-    return path
+    return write_gifti(path, arrays, _structure(hemi) | ({ORDER: order} if order else {}), regions)

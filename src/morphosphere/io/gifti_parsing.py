@@ -1,19 +1,23 @@
 """Parse GIFTI's XML without unpacking more than the file declares."""
 
-import base64
+import binascii
+import gzip
 import html
 import math
 import os
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ParserCreate
 
 import numpy as np
 from nibabel.gifti.parse_gifti_fast import GiftiImageParser
 from nibabel.gifti.util import array_index_order_codes, gifti_encoding_codes, gifti_endian_codes
 from nibabel.nifti1 import data_type_codes
-from nibabel.openers import Opener
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import (
@@ -23,12 +27,14 @@ from morphosphere.core.limits import (
     require_at_most,
     require_size,
 )
-from morphosphere.io.voxel_files import first_bytes
+from morphosphere.io.packs import open_file
 
 _Parser: Any = GiftiImageParser  # It has no annotations.
 _USUAL_HEAD, _LONGEST_HEAD = 1 << 13, 1 << 16
 _FIRST_ARRAY = re.compile(rb'<DataArray[^>]*\sDim0="(\d+)"[^>]*>')
-_PACKED = gifti_encoding_codes.code["B64GZ"]
+_PLAIN, _PACKED = (gifti_encoding_codes.code[name] for name in ("B64BIN", "B64GZ"))
+_DATA = b"<Data>"
+_PIECE = 1 << 22
 _BYTES_OF_METADATA = 1 << 24
 _BYTES_A_VALUE = 64
 _MOST_AXES = 6
@@ -36,9 +42,10 @@ _MOST_AXES = 6
 
 def head(path: Path) -> bytes:
     """The XML in front of the first array's data."""
-    text, data, _ = first_bytes(path, _USUAL_HEAD).partition(b"<Data>")
-    if not data:
-        text = first_bytes(path, _LONGEST_HEAD).partition(b"<Data>")[0]
+    with _opened(path) as file:
+        if _DATA not in (start := file.read(_USUAL_HEAD)):
+            start += file.read(_LONGEST_HEAD - _USUAL_HEAD)
+    text: bytes = start.partition(_DATA)[0]
     if b"<GIFTI" not in text:
         raise ValueError("it has no GIFTI tag")
     return text
@@ -65,26 +72,52 @@ def declared_vertices(text: bytes) -> int | None:
 def load(path: Path) -> Any:
     """nibabel's image. It keeps an array's last transform only, so ``frames`` lists them all."""
     declared_vertices(head(path))
-    with Opener(str(path)) as file:
-        parser = _BoundedParser(file, path)
-        parser.parse(fptr=parser)
+    parser = _BoundedParser(path)
+    with _opened(path) as file:
+        parser.read(file)
     return parser.img
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with open_file(path) as file:
+        yield gzip.GzipFile(fileobj=file) if path.name.lower().endswith(".gz") else file
+
+
 class _BoundedParser(_Parser):  # type: ignore[misc]
-    """It is its own stream too, so that it can stop where the XML outgrows what was declared."""
+    """It stops where the XML outgrows what was declared, and decodes base64 by itself."""
 
-    def __init__(self, file: Any, path: Path) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__(mmap=False)
-        self.name = os.fspath(path)  # nibabel looks for external data beside it.
-        self._file, self._allowance, self._declared = file, _BYTES_OF_METADATA, 0
-        self._packed: list[str] | None = None
+        self.fname = os.fspath(path)  # nibabel looks for external data beside it.
+        self._allowance, self._declared = _BYTES_OF_METADATA, 0
+        self._coded: list[bytes] | None = None
 
-    def read(self, count: int) -> bytes:
-        self._allowance -= count
-        if self._allowance < 0:
-            raise InputError("holds far more than its arrays declare, so it is damaged.")
-        return bytes(self._file.read(count))
+    def read(self, file: Any) -> None:
+        expat = ParserCreate()
+        expat.buffer_text = True
+        for name in self.HANDLER_NAMES:
+            setattr(expat, name, getattr(self, name))
+        while piece := file.read(_PIECE):
+            self._allowance -= len(piece)
+            self._feed(expat, piece)
+            if self._allowance < 0:
+                raise InputError("holds far more than its arrays declare, so it is damaged.")
+        expat.Parse(b"", True)
+
+    def _feed(self, expat: Any, piece: bytes) -> None:
+        """Plain text that has just begun an array's data is kept from expat, which is slow."""
+        start = 0
+        while (tag := piece.find(_DATA, start)) >= 0:
+            expat.Parse(piece[start:tag])
+            was_outside, start = self._coded is None, tag + len(_DATA)
+            expat.Parse(_DATA)
+            if was_outside and self._coded == []:
+                end = piece.find(b"<", start)
+                if b"&" not in (text := piece[start : end if end >= 0 else None]):
+                    self._coded.append(text)
+                    start += len(text)
+        expat.Parse(piece[start:])
 
     def StartElementHandler(self, name: str, attrs: dict[str, str]) -> None:  # noqa: N802
         attrs.pop("NumberOfDataArrays", None)  # nibabel would only warn of a wrong count.
@@ -97,18 +130,18 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
             require_size(MAX_UNPACKED_BYTES, self._declared, "Split it.")
             self._allowance += _BYTES_A_VALUE * count
             self.da.frames = []
-        elif name == "Data" and self.da.encoding == _PACKED:
-            self._packed, self.write_to = [], None
+        elif name == "Data" and self.da.encoding in (_PLAIN, _PACKED):
+            self._coded, self.write_to = [], None
 
     def CharacterDataHandler(self, data: str) -> None:  # noqa: N802
-        if self._packed is None:
+        if self._coded is None:
             super().CharacterDataHandler(data)
         else:
-            self._packed.append(data)
+            self._coded.append(data.encode())
 
     def EndElementHandler(self, name: str) -> None:  # noqa: N802
-        if self._packed is not None:
-            self.da.data, self._packed = self._unpacked("".join(self._packed)), None
+        if self._coded is not None:
+            self.da.data, self._coded = self._decoded(b"".join(self._coded)), None
         super().EndElementHandler(name)
         if name == "CoordinateSystemTransformMatrix":
             self.da.frames.append(self.da.coordsys)
@@ -118,11 +151,23 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
         dtype: Any = data_type_codes.dtype[self.da.datatype]
         return dtype.newbyteorder(byte_order)
 
-    def _unpacked(self, text: str) -> Any:
+    def _decoded(self, text: bytes) -> Any:
         size = abs(math.prod(self.da.dims)) * self._dtype().itemsize
-        stream = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
-        content = stream.decompress(base64.b64decode(text), size + 1)
-        if len(content) != size or not stream.eof:
-            raise InputError(f"has an array that does not unpack to the {size:,} bytes declared.")
+        if self.da.encoding == _PLAIN:
+            content = binascii.a2b_base64(text)
+        else:
+            content = (_triangles if len(self.da.dims) > 1 else _inflated)(text, size)
         order: Any = array_index_order_codes.npcode[self.da.ind_ord]
         return np.frombuffer(bytearray(content), self._dtype()).reshape(self.da.dims, order=order)
+
+
+def _inflated(text: bytes, size: int) -> bytes:
+    stream = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
+    content = stream.decompress(binascii.a2b_base64(text), size + 1)
+    if len(content) != size or not stream.eof:
+        raise InputError(f"has an array that does not unpack to the {size:,} bytes declared.")
+    return content
+
+
+# A hemisphere's surfaces all share theirs.
+_triangles = lru_cache(maxsize=4)(_inflated)

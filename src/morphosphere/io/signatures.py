@@ -5,6 +5,8 @@ from json import JSONDecodeError
 from pathlib import Path
 from tomllib import TOMLDecodeError
 
+from morphosphere.io.packs import find_packed
+
 _LONGEST_DETAIL = 160
 _RESTORE = "Download or copy it again."
 # What a file starts with, the endings that suit it, and what to say under any other name.
@@ -36,6 +38,8 @@ def diagnosis(path: Path, expected: str, error: Exception) -> str:
     """One line to follow the file's name, given what a parser raised."""
     if isinstance(error, PermissionError):
         return "cannot be opened: permission is denied."
+    if packed := find_packed(path):
+        return f"cannot be read as {expected} from {packed.pack.name}, which may be damaged."
     with path.open("rb") as file:
         start = file.read(1024)
     for pattern, endings, verdict in _KINDS:

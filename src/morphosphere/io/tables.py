@@ -12,6 +12,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_ROWS, MAX_TEXT_BYTES, require_size
 from morphosphere.core.table import Table, plain_name
 from morphosphere.io.files import reading, write_text
+from morphosphere.io.packs import file_size, read_text
 
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
 _WHOLE_WITH_POINT = re.compile(r"\d+\.0")
@@ -33,8 +34,8 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
     """
     path = Path(path)
     with reading(path, "a table in UTF-8", text=True):
-        require_size(MAX_TEXT_BYTES, path.stat().st_size)
-        text = _TYPESET_MINUS.sub("-", path.read_text("utf-8-sig"))
+        require_size(MAX_TEXT_BYTES, file_size(path))
+        text = _TYPESET_MINUS.sub("-", read_text(path, "utf-8-sig"))
         if (count := text.count("\n")) > MAX_ROWS + 1:
             raise InputError(f"has {count:,} lines; the limit is {MAX_ROWS:,} rows.")
         lines = io.StringIO(text).readlines()

@@ -10,6 +10,7 @@ from scipy.special import ive
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.remembering import remembered
 from morphosphere.core.threads import threaded_map
 from morphosphere.surface.cotangent import cotangent_weights, positive_areas, stiffness_matrix
 from morphosphere.surface.masks import usable_vertices
@@ -42,10 +43,14 @@ def heat_smooth(
     for index, inside in enumerate(usable):
         if inside.any() and time > 0:
             sharing.setdefault(inside.tobytes(), []).append(index)
-    for indices in sharing.values():
-        flow = _HeatFlow(mesh, usable[indices[0]], time)
-        smoothed[indices] = threaded_map(flow, smoothed[indices])
+    for region, indices in sharing.items():
+        smoothed[indices] = threaded_map(_flow(mesh, region, time), smoothed[indices])
     return (smoothed * per).T.reshape(np.shape(values))
+
+
+@remembered(6)
+def _flow(mesh: Mesh, inside: bytes, time: float) -> "_HeatFlow":
+    return _HeatFlow(mesh, np.frombuffer(inside, bool), time)
 
 
 class _HeatFlow:

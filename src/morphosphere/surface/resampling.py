@@ -34,14 +34,13 @@ class Resampler:
         NaN never enters a mean. A target vertex that lies mostly on NaN is NaN.
         """
         values = self._checked(values)
-        weights = self._adaptive
+        weights = (known := np.isfinite(values)).astype(float)
+        mostly = self._gather @ weights > 0.5
         if areas is not None:
             sizes = self._checked(areas) / positive_areas(self.source)
-            weights = weights @ sparse.diags_array(np.maximum(sizes, 1e-9 * sizes.mean()))
-        known = np.isfinite(values)
-        covered = weights @ known.astype(float)
-        mostly = self._gather @ known.astype(float) > 0.5
-        sums = weights @ np.where(known, values, 0.0)
+            weights = (weights.T * np.maximum(sizes, 1e-9 * sizes.mean())).T
+        covered = self._adaptive @ weights
+        sums = self._adaptive @ (weights * np.where(known, values, 0.0))
         return np.asarray(np.divide(sums, covered, out=np.full(sums.shape, np.nan), where=mostly))
 
     def amounts(self, amounts: Floats) -> Floats:

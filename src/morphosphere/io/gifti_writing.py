@@ -1,0 +1,110 @@
+"""Write GIFTI's XML. The coded arrays go straight to the file, and through no XML library."""
+
+import binascii
+import html
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from nibabel.nifti1 import intent_codes
+
+from morphosphere.core.labels import Region
+
+_START = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n'
+    '<!DOCTYPE GIFTI SYSTEM "http://www.nitrc.org/frs/download.php/115/gifti.dtd">\n'
+)
+_IDENTITY = "\n".join(" ".join(f"{entry:10.6f}" for entry in row) for row in np.eye(4))
+_CHANNELS = ("Red", "Green", "Blue", "Alpha")
+
+
+class GiftiArray(NamedTuple):
+    """Floats are stored as float32, and anything else as int32. Only points have a ``frame``."""
+
+    data: Any
+    intent: str
+    meta: Mapping[str, str]
+    frame: str | None = None
+
+
+def write_gifti(
+    path: Path,
+    arrays: Sequence[GiftiArray],
+    meta: Mapping[str, str],
+    regions: Mapping[int, Region] | None = None,
+) -> Path:
+    """``regions`` is the label table."""
+    start = f'{_START}<GIFTI Version="1.0" NumberOfDataArrays="{len(arrays)}">'
+    with path.open("wb") as file:
+        file.write(f"{start}{_metadata(meta)}{_label_table(regions or {})}".encode())
+        for array in arrays:
+            file.writelines(_data_array(array))
+        file.write(b"</GIFTI>")
+    return path
+
+
+def _metadata(meta: Mapping[str, str]) -> str:
+    entries = (
+        f"<MD><Name>{_text(key)}</Name><Value>{_text(value)}</Value></MD>"
+        for key, value in meta.items()
+    )
+    return f"<MetaData>{''.join(entries)}</MetaData>"
+
+
+def _label_table(regions: Mapping[int, Region]) -> str:
+    rows = []
+    for key, region in sorted(regions.items()):
+        colour = " ".join(f'{c}="{v}"' for c, v in zip(_CHANNELS, region.colour, strict=True))
+        rows.append(f'<Label Key="{key}" {colour}>{_text(region.name)}</Label>')
+    return f"<LabelTable>{''.join(rows)}</LabelTable>" if rows else "<LabelTable />"
+
+
+def _text(value: str) -> str:
+    return html.escape(value, quote=False)
+
+
+def _data_array(array: GiftiArray) -> Iterator[bytes]:
+    is_float = array.data.dtype.kind == "f"
+    data = np.ascontiguousarray(array.data, "<f4" if is_float else "<i4")
+    attributes = {
+        "Intent": intent_codes.niistring[array.intent],
+        "DataType": "NIFTI_TYPE_FLOAT32" if is_float else "NIFTI_TYPE_INT32",
+        "ArrayIndexingOrder": "RowMajorOrder",
+        "Dimensionality": data.ndim,
+        # Compressing floats takes longer than most methods do, and saves about a tenth.
+        "Encoding": "Base64Binary" if is_float else "GZipBase64Binary",
+        "Endian": "LittleEndian",
+        "ExternalFileName": "",
+        "ExternalFileOffset": 0,
+        **{f"Dim{axis}": length for axis, length in enumerate(data.shape)},
+    }
+    listed = " ".join(f'{key}="{value}"' for key, value in attributes.items())
+    yield f"<DataArray {listed}>{_metadata(array.meta)}{_frame(array.frame)}<Data>".encode()
+    if is_float:
+        yield binascii.b2a_base64(data.data, newline=False)
+    else:
+        yield _triangles(data.tobytes()) if data.ndim > 1 else _deflated(data.tobytes(), 6)
+    yield b"</Data></DataArray>"
+
+
+def _frame(space: str | None) -> str:
+    if not space:
+        return ""
+    return (
+        f"<CoordinateSystemTransformMatrix><DataSpace>{space}</DataSpace>"
+        f"<TransformedSpace>{space}</TransformedSpace><MatrixData>{_IDENTITY}</MatrixData>"
+        "</CoordinateSystemTransformMatrix>"
+    )
+
+
+@lru_cache(maxsize=4)
+def _triangles(content: bytes) -> bytes:
+    """A hemisphere's surfaces all share theirs. A higher level is far slower, and no smaller."""
+    return _deflated(content, 1)
+
+
+def _deflated(content: bytes, level: int) -> bytes:
+    return binascii.b2a_base64(zlib.compress(content, level), newline=False)
