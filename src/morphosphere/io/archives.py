@@ -12,6 +12,7 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_UNPACKED_BYTES, require_size
 from morphosphere.io.files import reading
+from morphosphere.io.packs import open_file
 
 
 @contextmanager
@@ -36,10 +37,11 @@ def hemisphere(path: Path) -> str | None:
 
 @contextmanager
 def _opened(path: Path, expected: str) -> Iterator[Any]:
-    with reading(path, expected):
-        if not zipfile.is_zipfile(path):
+    with reading(path, expected), open_file(path) as file:
+        if not zipfile.is_zipfile(file):
             raise ValueError(f"it is not {expected}")
-        with np.load(path, allow_pickle=False) as stored:
+        file.seek(0)
+        with np.load(file, allow_pickle=False) as stored:
             _check_sizes(stored.zip)
             yield stored
 

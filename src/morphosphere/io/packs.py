@@ -4,6 +4,7 @@
 unpacking that archive would put it. A file on disk comes before a packed one.
 """
 
+import io
 import os
 import zipfile
 import zlib
@@ -40,12 +41,16 @@ def find_packed(path: Path) -> PackedFile | None:
     with suppress(OSError):
         # A shorter name is a scan of the first analysis, which is asked for most.
         for entry in sorted(os.listdir(folder), key=len):  # noqa: PTH208
-            if entry.endswith(PACK_ENDING) and entry.startswith(folder.name):
-                seen = (pack := folder / entry).stat()
-                sizes = _sizes(pack, (seen.st_ino, seen.st_size, seen.st_ctime_ns))
-                if name in sizes:
-                    return PackedFile(pack, name, sizes[name])
+            is_pack = entry.endswith(PACK_ENDING) and entry.startswith(folder.name)
+            if is_pack and name in (sizes := packed_names(pack := folder / entry)):
+                return PackedFile(pack, name, sizes[name])
     return None
+
+
+def packed_names(pack: Path) -> Mapping[str, int]:
+    """The size of each file in a pack. A damaged pack holds none."""
+    seen = pack.stat()
+    return _sizes(pack, (seen.st_ino, seen.st_size, seen.st_ctime_ns))
 
 
 def is_present(path: Path) -> bool:
@@ -88,14 +93,15 @@ def read_text(path: Path, encoding: str = "utf-8") -> str:
     return read_bytes(path).decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_pack(path: Path, members: Mapping[str, bytes]) -> None:
+def pack_content(members: Mapping[str, bytes]) -> bytes:
     """The same members always give the same bytes, since no time is stored."""
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for name in sorted(members):
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100644 << 16
             method = zipfile.ZIP_STORED if name.endswith(_COMPRESSED) else zipfile.ZIP_DEFLATED
             archive.writestr(entry, members[name], method, compresslevel=1)
+    return content.getvalue()
 
 
 @lru_cache(maxsize=256)
