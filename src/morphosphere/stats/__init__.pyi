@@ -10,3 +10,4 @@ from .multivariate import multivariate_test as multivariate_test
 from .permutation import permutation_test as permutation_test
 from .prediction import predict as predict
 from .random_field import random_field_p as random_field_p
+from .stack import StoredStack as StoredStack

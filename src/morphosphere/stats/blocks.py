@@ -10,6 +10,8 @@ from morphosphere.stats.visits import numbered, varies_within
 
 # In a smaller block, one person's residual says too much of the others'.
 _LEAST_FOR_PEOPLE = 4
+# Each block takes a column of the design, so pairs cost as the square of the people.
+MAX_ROWS_TIMES_BLOCKS = 50_000_000
 
 
 def block_numbers(blocks: ArrayLike, person: Integers, tested: Floats) -> Integers:
@@ -35,7 +37,13 @@ def people_by_block(block: Integers, person: Integers) -> list[Integers]:
 
 def block_columns(block: Integers, design: Floats) -> Floats:
     """The columns that a design lacks for each block to have its own mean."""
-    members, basis = np.eye(block.max() + 1)[block], np.linalg.qr(design)[0]
+    if len(block) * (count := int(block.max()) + 1) > MAX_ROWS_TIMES_BLOCKS:
+        raise InputError(
+            f"{count:,} blocks are too many to compare {len(block):,} scans within: scans times "
+            f"blocks may be {MAX_ROWS_TIMES_BLOCKS:,} at most. Keep each block together with "
+            "--whole-blocks instead."
+        )
+    members, basis = np.eye(count)[block], np.linalg.qr(design)[0]
     triangle, order = linalg.qr(members - basis @ (basis.T @ members), mode="r", pivoting=True)
     return np.asarray(members[:, np.sort(order[np.abs(triangle.diagonal()) > 1e-8])])
 

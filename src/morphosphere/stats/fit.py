@@ -1,6 +1,6 @@
 """Fit a linear model at every element, and keep what resampling needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -10,13 +10,16 @@ from scipy import special
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
-from morphosphere.core.threads import in_blocks, threaded_map
+from morphosphere.core.threads import threaded_map
 from morphosphere.stats.gaps import MOST_MISSING, PartialFit, has_enough, partial_fits
 from morphosphere.stats.linear_model import Estimates, LinearModel
 from morphosphere.stats.reference import Reference
+from morphosphere.stats.stack import Stack
 from morphosphere.stats.visits import Visits
 
 _BLOCK_COLUMNS, _BLOCK_VALUES = 1024, 2**20
+# Among thousands of people a block is narrow, so several are read and resampled as one.
+_LEAST_COLUMNS = 256
 # Among this many, normal values hardly ever leave so much of their variance to two people.
 _LEAST_FREEDOM, _SHARE_OF_TWO = 20, 0.85
 # A standard error leaves out that of an element's own correlation, which matters under dropout.
@@ -27,9 +30,16 @@ _NOTHING_TO_TEST = (
 )
 
 
+class Residuals(NamedTuple):
+    """``fetch`` gives those of some of the tested elements, as (rows, components, elements)."""
+
+    elements: slice
+    fetch: Callable[[], Floats]
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """All but ``tested`` cover the tested elements alone. ``residuals`` come in blocks.
+    """All but ``tested`` cover the tested elements alone. ``residuals`` may be stored on disk.
 
     ``roots`` all follow the ``reference``: where people are missing, they are those that would
     have the same p if nobody were. ``counts`` says how many people each element has.
@@ -40,7 +50,8 @@ class Fit:
     roots: Floats
     estimates: Estimates
     counts: Integers
-    residuals: list[Floats]
+    residuals: list[Residuals]
+    is_stored: bool
     components: int
     reference: Reference
 
@@ -57,22 +68,11 @@ class _Block(NamedTuple):
     roots: Floats
     estimates: Estimates
     counts: Integers
-    residuals: Floats
     rank: int
 
 
-def missing_rows(data: Floats) -> Integers:
-    """How many rows of data (rows, elements, components) lack a value at each element."""
-
-    def count(start: int, stop: int) -> Integers:
-        return np.asarray((~np.isfinite(data[:, start:stop]).all(axis=2)).sum(axis=0))
-
-    block = max(16, _BLOCK_VALUES // data[:, 0].size)
-    return np.concatenate(in_blocks(count, data.shape[1], block=block))
-
-
 def fit_model(
-    data: Floats,
+    data: Stack,
     candidates: Integers,
     visits: Visits,
     model: LinearModel,
@@ -97,25 +97,38 @@ def fit_model(
             found.estimates.standard_error[:] *= _OWN_CORRELATION
             yield found
 
-    def fit(elements: Integers) -> _Block:
-        given = data.take(elements, axis=1).astype(np.float64)
+    def fit(elements: Integers, given: Floats) -> tuple[_Block, Floats]:
+        given = given.astype(np.float64)
         values = (visits.recast @ given.reshape(len(data), -1)).reshape(-1, len(elements), length)
         own = own_fits(values, visits.own_correlations(given))
         return _fit_block(model, values, own, elements, kept, sizes)
 
     step = max(16, min(_BLOCK_COLUMNS, _BLOCK_VALUES // len(data)) // kept)
-    parts = [candidates[start : start + step] for start in range(0, len(candidates), step)]
-    blocks = [block for block in threaded_map(fit, parts) if len(block.elements)]
+    width = step * max(1, _LEAST_COLUMNS // (step * length))
+
+    def fit_part(start: int) -> tuple[list[_Block], Callable[[], Floats]]:
+        given = data.columns(elements := candidates[start : start + width])
+        cuts = (slice(first, first + step) for first in range(0, len(elements), step))
+        blocks, residuals = zip(*(fit(elements[cut], given[:, cut]) for cut in cuts), strict=True)
+        fetch = data.keep(np.concatenate(residuals, axis=2) if blocks[1:] else residuals[0])
+        return [block for block in blocks if len(block.elements)], fetch
+
+    blocks, residuals, done = list[_Block](), [], 0
+    for own, fetch in threaded_map(fit_part, range(0, len(candidates), width)):
+        if count := sum(len(block.elements) for block in own):
+            residuals.append(Residuals(slice(done, done + count), fetch))
+            blocks, done = blocks + own, done + count
     if not blocks:
         raise InputError(_NOTHING_TO_TEST)
-    elements, roots, estimates, counts, residuals, ranks = zip(*blocks, strict=True)
+    elements, roots, estimates, counts, ranks = zip(*blocks, strict=True)
     return Fit(
         model,
         np.isin(np.arange(data.shape[1]), np.concatenate(elements)),
         np.concatenate(roots),
         Estimates(*map(np.concatenate, zip(*estimates, strict=True))),
         np.concatenate(counts),
-        list(residuals),
+        residuals,
+        data.is_stored,
         max(ranks),
         model.reference(max(ranks)),
     )
@@ -128,7 +141,7 @@ def _fit_block(
     elements: Integers,
     kept: int,
     sizes: Integers,
-) -> _Block:
+) -> tuple[_Block, Floats]:
     present = np.asarray(np.isfinite(values).all(axis=2))
     if len(present) > len(sizes):
         present = np.logical_and.reduceat(present, model.starts[:-1])
@@ -145,19 +158,21 @@ def _fit_block(
         for whole, own in zip(estimates, part.estimates, strict=True):
             whole[part.elements] = own
         own = part.estimates.roots
-        equivalent = model.reference(rank).root_at(part.model.reference(rank).p(own))
+        equivalent = model.reference(rank).root_at(
+            Reference.of(model.hypothesis.tests, rank, part.freedom).p(own)
+        )
         roots[part.elements] = np.copysign(equivalent, own)
     usable = varying.any(axis=0) | (roots != 0)
     if model.sandwich and kept == 1 and model.freedom >= _LEAST_FREEDOM:
         residuals[..., _are_spikes(residuals[:, 0])] = 0
-    return _Block(
+    block = _Block(
         elements[usable],
         roots[usable],
         Estimates(*(own[usable] for own in estimates)),
         (sizes @ present if missing.any() else np.full(len(usable), sizes.sum()))[usable],
-        residuals.astype(np.float32).compress(usable, axis=2),
         max(rank, int(usable.any())),
     )
+    return block, residuals.astype(np.float32).compress(usable, axis=2)
 
 
 def _are_spikes(errors: Floats) -> Booleans:

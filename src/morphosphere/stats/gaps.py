@@ -17,7 +17,7 @@ class PartialFit(NamedTuple):
     """Elements with a model of their own. ``filled`` is resampled in place of their values."""
 
     elements: Integers
-    model: LinearModel
+    freedom: float
     estimates: Estimates
     filled: Floats
 
@@ -38,7 +38,7 @@ class PartialFit(NamedTuple):
             whole.hypothesis.tested, effects, (1, 1)
         )
         filled[:, ~residuals.any(axis=(0, 1))] = 0
-        return cls(elements, part, estimates, filled)
+        return cls(elements, part.freedom, estimates, filled)
 
 
 def has_enough(missing: Integers, people: int) -> Booleans:

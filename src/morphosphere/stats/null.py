@@ -2,16 +2,16 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
-from morphosphere.core.threads import in_blocks
+from morphosphere.core.threads import in_blocks, threaded_map
 from morphosphere.stats.bootstrap import ResampledModel, draw_counts
 from morphosphere.stats.corrections import Corrected, SpatialScores
-from morphosphere.stats.fit import Fit
+from morphosphere.stats.fit import Fit, Residuals
 from morphosphere.stats.linear_model import LinearModel
 from morphosphere.stats.shuffles import Shuffles
 from morphosphere.stats.wald import ShuffledModel
@@ -19,6 +19,8 @@ from morphosphere.stats.wald import ShuffledModel
 Method = Literal["bootstrap", "Freedman-Lane permutations", "sign flips"]
 
 _BLOCK = 64
+# Stored residuals are read once for as many resamples as fit in this many bytes.
+_ROUND_BYTES = 2**29
 # Shuffles run in float32; one that reproduces the data must still count as a tie.
 _TIE = 1e-5
 # A float32's leading bits number its bin: 1,024 to each doubling, from 2^-8 to 2^12.
@@ -52,6 +54,13 @@ class NullSampler:
         return ShuffledModel(self.model.hypothesis, shuffles, np.float32)
 
 
+class _Batch(NamedTuple):
+    """Some resamples, with room for their maps if a correction needs those."""
+
+    model: ResampledModel | ShuffledModel
+    maps: Floats
+
+
 class NullDistribution:
     """Counts are whole numbers, so the order in which threads add them changes nothing.
 
@@ -71,7 +80,13 @@ class NullDistribution:
         self._signs = np.where(self._by_side & (fit.roots < 0), _SIGN, 0).astype(np.int32)
         self._as_large, self._histogram = np.zeros(len(fit.roots), int), np.zeros(2 * _BINS, int)
         self._lock = threading.Lock()
-        self._maxima = np.vstack(in_blocks(self._run, permutations, block=_BLOCK))
+        if fit.is_stored:
+            step = self._round_size()
+            starts = range(0, permutations, step)
+            maxima = [self._run_stored(start, min(start + step, permutations)) for start in starts]
+        else:
+            maxima = in_blocks(self._run, permutations, block=_BLOCK)
+        self._maxima = np.vstack(maxima)
 
     def uncorrected(self) -> Floats:
         """Each element's p among its own resamples."""
@@ -105,22 +120,48 @@ class NullDistribution:
 
     def _run(self, start: int, stop: int) -> Floats:
         """For each resample and sign, the largest statistic and the largest spatial scores."""
-        fit, model = self._fit, self._resampler.draw(start, stop)
-        as_large, histogram = np.zeros(len(fit.roots), np.int32), np.zeros(2 * _BINS, np.int64)
-        largest, done = np.zeros((stop - start, 2), np.int32), 0
-        maps = np.empty((stop - start, len(fit.roots) if self._spatial else 0), np.float32)
-        mask = np.int32(-1 if self._by_side else _SIZE)
-        for residuals in fit.residuals:
-            roots, own = model.roots(residuals), slice(done, done + residuals.shape[2])
+        batch = self._batch(start, stop)
+        return self._maxima_of(batch, self._count([batch], self._fit.residuals))
+
+    def _run_stored(self, start: int, stop: int) -> Floats:
+        """The same for many batches at once. The threads share those, and split the elements."""
+        batches = [self._batch(k, min(k + _BLOCK, stop)) for k in range(start, stop, _BLOCK)]
+        parts = threaded_map(lambda part: self._count(batches, [part]), self._fit.residuals)
+        largest = np.split(np.max(parts, axis=0), range(_BLOCK, stop - start, _BLOCK))
+        pairs = zip(batches, largest, strict=True)
+        return np.vstack(threaded_map(lambda pair: self._maxima_of(*pair), pairs))
+
+    def _round_size(self) -> int:
+        basis, tests = self._fit.model.hypothesis.basis, self._fit.model.hypothesis.tests
+        columns = 5 + 4 * tests if self._fit.model.sandwich else basis.shape[1]
+        values = columns * len(basis) + (len(self._fit.roots) if self._spatial else 0)
+        return _BLOCK * max(1, _ROUND_BYTES // (4 * values * _BLOCK))
+
+    def _batch(self, start: int, stop: int) -> _Batch:
+        maps = np.empty((stop - start, len(self._fit.roots) if self._spatial else 0), np.float32)
+        return _Batch(self._resampler.draw(start, stop), maps)
+
+    def _count(self, batches: list[_Batch], parts: list[Residuals]) -> Integers:
+        """Adds to the counts, and returns the bits of each resample's largest value by sign."""
+        first, mask = parts[0].elements.start, np.int32(-1 if self._by_side else _SIZE)
+        as_large = np.zeros(parts[-1].elements.stop - first, np.int32)
+        histogram = np.zeros(2 * _BINS, np.int64)
+        largest = [np.zeros((len(batch.maps), 2), np.int32) for batch in batches]
+        for own, fetch in parts:
+            residuals, counts = fetch(), as_large[own.start - first : own.stop - first]
             observed = (self._floors[own].view(np.int32), self._signs[own])
-            _tally(roots.view(np.int32), mask, *observed, largest, as_large[own], histogram)
-            if self._spatial:
-                maps[:, own] = roots
-            done = own.stop
+            for (model, maps), tops in zip(batches, largest, strict=True):
+                roots = model.roots(residuals)
+                _tally(roots.view(np.int32), mask, *observed, tops, counts, histogram)
+                if self._spatial:
+                    maps[:, own] = roots
         with self._lock:
-            self._as_large += as_large
+            self._as_large[first : first + len(as_large)] += as_large
             self._histogram += histogram
-        others = [self._spatial.maxima(maps)] if self._spatial else []
+        return np.vstack(largest)
+
+    def _maxima_of(self, batch: _Batch, largest: Integers) -> Floats:
+        others = [self._spatial.maxima(batch.maps)] if self._spatial else []
         return np.hstack([largest.view(np.float32)[:, None].astype(float), *others])
 
 

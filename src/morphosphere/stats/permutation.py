@@ -13,7 +13,7 @@ from morphosphere.stats.blocks import block_columns, block_numbers, people_by_bl
 from morphosphere.stats.corrections import SpatialScores
 from morphosphere.stats.domain import Domain
 from morphosphere.stats.effects import is_slope
-from morphosphere.stats.fit import fit_model, missing_rows
+from morphosphere.stats.fit import fit_model
 from morphosphere.stats.hypothesis import (
     Contrast,
     Hypothesis,
@@ -24,6 +24,7 @@ from morphosphere.stats.hypothesis import (
 from morphosphere.stats.linear_model import LinearModel
 from morphosphere.stats.null import NullDistribution, NullSampler
 from morphosphere.stats.result import PermutationTest
+from morphosphere.stats.stack import Stack, as_stack
 from morphosphere.stats.visits import Visits, arrange_visits, numbered
 
 MAX_PERMUTATIONS = 1_000_000
@@ -34,7 +35,7 @@ Shuffle = Literal["auto", "permute", "flip"]
 
 
 def permutation_test(
-    data: Floats,
+    data: Floats | Stack,
     design: Floats,
     column: Contrast,
     *,
@@ -64,9 +65,11 @@ def permutation_test(
     People are compared only within ``blocks``. An element with NaN in up to a fifth of the people
     is tested among the others, and one with no variance left to explain is not tested.
     ``corrections`` may name "cluster-extent", "cluster-mass" and "tfce", which need a ``domain``.
+
+    For data that are too large for memory, give a ``StoredStack``. The results are the same.
     """
-    data, design = np.asarray(data), np.asarray(design, np.float64)
-    _check(data, design, people, blocks)
+    data, design = data if isinstance(data, Stack) else np.asarray(data), np.asarray(design, float)
+    _check(data.shape, design, people, blocks)
     check_draws(permutations, seed)
     if variance not in ("auto", "equal", "unequal") or shuffle not in ("auto", "permute", "flip"):
         raise InputError(
@@ -77,7 +80,7 @@ def permutation_test(
         raise InputError("only a test of equal variances shuffles. Leave shuffle at auto.")
     if corrections and (domain is None or len(domain.sizes) != data.shape[1]):
         raise InputError(f"{corrections[0]} needs a mesh or mask of {data.shape[1]} elements.")
-    values, contrast = np.atleast_3d(data), contrast_matrix(column, design.shape[1])
+    values, contrast = as_stack(data), contrast_matrix(column, design.shape[1])
     person = np.arange(len(data)) if people is None else numbered(people)
     # BLAS sums in an order that depends on its threads.
     with threadpool_limits(1, "blas"):
@@ -87,14 +90,14 @@ def permutation_test(
         flip, block = tests_a_mean or shuffle == "flip", np.zeros(len(data), int)
         if blocks is not None and not flip:
             block = block_numbers(blocks, person, design @ contrast.T)
-        missing = missing_rows(values)
-        sample = _sample(values, missing)
+        are_independent = person.max() + 1 == len(person) and not block.any()
+        sample = np.empty((len(data), 0)) if are_independent else _sample(values)
         found = None
         if variance != "equal" and shuffle == "auto":
             found = _robust(design, contrast, person, block, sample, variance == "auto")
         visits, model, units = found or _classical(design, contrast, person, sample)
         sizes = np.bincount(units[np.unique(person, return_index=True)[1]])
-        candidates = np.flatnonzero(missing < len(data))
+        candidates = np.flatnonzero(values.missing < len(data))
         fit = fit_model(values, candidates, visits, model, components, sizes)
         spatial = None
         if domain and corrections:
@@ -143,21 +146,22 @@ def _classical(
     return visits, LinearModel(hypothesis, visits.starts, None), person
 
 
-def _sample(values: Floats, missing: Integers) -> Floats:
+def _sample(values: Stack) -> Floats:
     """Some of the most complete elements (rows, columns), to judge the correlation of visits by."""
-    best = np.flatnonzero(missing == missing.min())
+    best = np.flatnonzero(values.missing == values.missing.min())
     step = 1 + len(best) * values.shape[2] // _SAMPLED_ELEMENTS
-    sample = np.ma.masked_invalid(values[:, best[::step]].reshape(len(values), -1).astype(float))
+    chosen = values.columns(best[::step]).reshape(len(values), -1)
+    sample = np.ma.masked_invalid(chosen.astype(float), copy=False)
     return np.asarray((sample - sample.mean(axis=0)).filled(0))
 
 
-def _check(data: Floats, design: Floats, *labels: ArrayLike | None) -> None:
-    if data.ndim not in (2, 3) or design.ndim != 2 or len(data) != len(design) or not data.size:
-        raise InputError(f"data {data.shape} and design {design.shape} must have a row per person.")
+def _check(shape: tuple[int, ...], design: Floats, *labels: ArrayLike | None) -> None:
+    if len(shape) not in (2, 3) or design.ndim != 2 or shape[0] != len(design) or 0 in shape:
+        raise InputError(f"data {shape} and design {design.shape} must have a row per person.")
     if not np.isfinite(design).all():
         raise InputError("the design holds NaN or infinity. Leave those rows out.")
-    if any(one is not None and np.shape(one) != (len(data),) for one in labels):
-        raise InputError(f"people and blocks need one label for each of the {len(data)} rows.")
+    if any(one is not None and np.shape(one) != shape[:1] for one in labels):
+        raise InputError(f"people and blocks need one label for each of the {shape[0]} rows.")
 
 
 def check_draws(permutations: int, seed: int) -> None:

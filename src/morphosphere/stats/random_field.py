@@ -11,12 +11,13 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.stats.domain import voxel_pairs
 from morphosphere.stats.result import PermutationTest
+from morphosphere.stats.stack import Stack, as_stack
 
-_BLOCK_VALUES = 2**22
+_BLOCK_COLUMNS = 256
 
 
 def random_field_p(
-    test: PermutationTest, data: Floats, design: Floats, space: Mesh | Booleans
+    test: PermutationTest, data: Floats | Stack, design: Floats, space: Mesh | Booleans
 ) -> Floats:
     """For a t or F test of data (people, n) on a mesh, or on the voxels of a mask.
 
@@ -29,7 +30,7 @@ def random_field_p(
             "random field theory needs one scalar map per person, and no blocks. Use another "
             "correction."
         )
-    lengths = _Lengths(data, design)
+    lengths = _Lengths(as_stack(data), design)
     if isinstance(space, Mesh):
         curvatures = _of_mesh(
             space.faces[test.tested[space.faces].all(axis=1)], test.tested, lengths
@@ -48,22 +49,32 @@ def random_field_p(
 class _Lengths:
     """Distances between elements, once each one's residuals are scaled to length 1."""
 
-    def __init__(self, data: Floats, design: Floats) -> None:
+    def __init__(self, data: Stack, design: Floats) -> None:
         self._data, self._basis = data, np.linalg.qr(design)[0]
+        starts = range(_BLOCK_COLUMNS, data.shape[1], _BLOCK_COLUMNS)
+        fits = map(self._fit, np.split(np.arange(data.shape[1]), starts))
+        self._means, self._fitted, self._sizes = map(np.hstack, zip(*fits, strict=True))
 
     def __call__(self, pairs: Integers) -> Floats:
-        step = 1 + _BLOCK_VALUES // len(self._data)
-        blocks = np.split(pairs, range(step, pairs.shape[1], step), axis=1)
-        return np.concatenate(
-            [np.linalg.norm(self._unit(a) - self._unit(b), axis=0) for a, b in blocks]
-        )
+        squares, done = np.zeros(pairs.shape[1]), 0
+        for band in self._data.bands():
+            fitted = self._basis[done : done + len(band)] @ self._fitted
+            units = ((_centred(band[..., 0], self._means) - fitted) / self._sizes).T.copy()
+            steps = units[pairs[0]] - units[pairs[1]]
+            squares += np.einsum("pr,pr->p", steps, steps)
+            done += len(band)
+        return np.sqrt(squares)
 
-    def _unit(self, elements: Integers) -> Floats:
-        values = self._data[:, elements].astype(float)
-        values = np.where(np.isfinite(values), values, np.nan)
-        values = np.nan_to_num(values - np.nanmean(values, axis=0))
-        residuals = values - self._basis @ (self._basis.T @ values)
-        return np.asarray(residuals / (np.linalg.norm(residuals, axis=0) + 1e-300))
+    def _fit(self, elements: Integers) -> tuple[Floats, Floats, Floats]:
+        values = self._data.columns(elements)[..., 0]
+        known = np.isfinite(values)
+        means = values.sum(axis=0, dtype=float, where=known) / np.maximum(known.sum(axis=0), 1)
+        fitted = self._basis.T @ (centred := _centred(values, means))
+        return means, fitted, np.linalg.norm(centred - self._basis @ fitted, axis=0) + 1e-300
+
+
+def _centred(values: Floats, means: Floats) -> Floats:
+    return np.where(np.isfinite(values), values - means, 0)
 
 
 def _of_mesh(faces: Integers, tested: Booleans, lengths: _Lengths) -> Floats:

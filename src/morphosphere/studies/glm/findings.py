@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.io.tables import write_records, write_table
 from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.design import plotted_variables
+from morphosphere.stats.stack import Stack
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.design.study import Study
@@ -27,10 +28,18 @@ _VALUES = ("cluster_value", "cluster_adjusted", "cluster_fitted")
 Row = dict[str, Any]
 
 
+class _Weights(NamedTuple):
+    """A cluster's elements, their sizes, and what each of their components counts for."""
+
+    members: Integers
+    sizes: Floats
+    of_values: Floats
+
+
 class Findings:
     """A cluster is a connected set of significant elements of one sign; the strongest is first."""
 
-    def __init__(self, study: Study, space: Space, data: Floats, maps: Mapping[str, Any]) -> None:
+    def __init__(self, study: Study, space: Space, data: Stack, maps: Mapping[str, Any]) -> None:
         self._study, self._space, self._data, self._maps = study, space, data, maps
         self._statistic = maps["t"] if "t" in maps else maps["f"]
         self._signs = np.sign(self._statistic) * (maps["p_corrected"] <= ALPHA)
@@ -48,9 +57,14 @@ class Findings:
         traced = dict(enumerate(self._clusters[:_MOST_TRACED], 1))
         traced = traced or {0: np.array([self._peak(everywhere)])}
         peaks = [self._cluster(number, own) for number, own in enumerate(self._clusters, 1)]
-        tables = {"values": self._values(traced), "regions": self._regions()}
+        weights = {number: self._weights(members) for number, members in traced.items()}
+        means = np.vstack([_means(band, weights) for band in self._data.bands()])
+        tables = {
+            "values": self._values(dict(zip(traced, means.T, strict=True))),
+            "regions": self._regions(),
+        }
         if len(self._study.scans) > len(self._study.people):
-            tables["visits"] = self._visits(traced)
+            tables["visits"] = self._visits(weights, means)
         header = list(self._cluster(0, everywhere[:1]))
         header = [n for n in _LEADING if n in header] + [n for n in header if n not in _LEADING]
         files = {n: write_records(out_dir / f"{n}.tsv", rows) for n, rows in tables.items() if rows}
@@ -98,23 +112,16 @@ class Findings:
                 rows.append(row | {"hemi": hemi})
         return rows
 
-    def _mean(self, values: Floats, members: Integers) -> Floats:
-        """Over the part of the cluster that has values, weighted by size; NaN if none has.
+    def _weights(self, members: Integers) -> _Weights:
+        """Vectors are taken along the largest effect."""
+        sizes = self._space.domain.sizes[members] + 1e-300
+        if (components := self._data.shape[2]) == 1:
+            return _Weights(members, sizes, sizes)
+        effects = self._maps["effect"][members].reshape(len(members), -1, components)
+        largest = np.einsum("etc,etc->t", effects, effects).argmax()
+        return _Weights(members, sizes, (sizes[:, None] * unit(effects[:, largest])).ravel())
 
-        Vectors are taken along the largest effect.
-        """
-        values = values[..., members, :]
-        present = np.isfinite(values).all(axis=-1, keepdims=True)
-        weights = np.where(present, self._space.domain.sizes[members, None] + 1e-300, 0)
-        total = weights.sum(axis=-2, keepdims=True)
-        weights = weights / np.where(total > 0, total, np.nan)
-        if (components := values.shape[-1]) > 1:
-            effects = self._maps["effect"][members].reshape(len(members), -1, components)
-            largest = np.einsum("etc,etc->t", effects, effects).argmax()
-            weights = weights * unit(effects[:, largest])
-        return np.asarray((np.where(present, values, 0) * weights).sum(axis=(-2, -1)))
-
-    def _values(self, traced: Mapping[int, Integers]) -> list[Row]:
+    def _values(self, means: Mapping[int, Floats]) -> list[Row]:
         """What entered the model; also adjusted to the mean of the unrelated covariates, and the
         fit of that to the variables that a plot shows.
         """
@@ -127,8 +134,7 @@ class Findings:
         curves = np.c_[
             np.ones(len(first)), matrix[:, [set(own) <= shown for own in design.made_of]]
         ]
-        for number, members in traced.items():
-            each = self._mean(self._data, members)
+        for number, each in means.items():
             counts = np.bincount(owners, np.isfinite(each))
             values = np.bincount(owners, np.nan_to_num(each)) / np.where(counts, counts, np.nan)
             adjusted = values - others @ _fit(matrix, values)[unrelated]
@@ -139,20 +145,19 @@ class Findings:
                 rows.append(row | dict(zip(_VALUES, own, strict=True)))
         return rows
 
-    def _visits(self, traced: Mapping[int, Integers]) -> list[Row]:
+    def _visits(self, weights: Mapping[int, _Weights], means: Floats) -> list[Row]:
         """Each scan's own value, also where only the change entered the model."""
         rows = []
         for index, own in enumerate(self._study.rows):
             for scan in own:
-                values = (
-                    self._space.read(scan).reshape(self._data.shape[1:])
-                    if own[1:]
-                    else self._data[index]
-                )
+                found = means[index]
+                if own[1:]:
+                    values = self._space.read(scan).reshape(1, *self._data.shape[1:])
+                    found = _means(values, weights)[0]
                 rows += [
                     self._about(index, scan, number)
-                    | {"visit_time": scan.time, "cluster_value": float(self._mean(values, members))}
-                    for number, members in traced.items()
+                    | {"visit_time": scan.time, "cluster_value": float(value)}
+                    for number, value in zip(weights, found, strict=True)
                 ]
         return sorted(rows, key=lambda row: row["cluster"])
 
@@ -163,6 +168,18 @@ class Findings:
         }
         who = {"participant_id": scan.visit.person, "session_id": scan.visit.session or None}
         return who | variables | {"cluster": number}
+
+
+def _means(values: Floats, clusters: Mapping[int, _Weights]) -> Floats:
+    """(rows, clusters), over the part of each that has values; NaN if none has."""
+    means = []
+    for members, sizes, weights in clusters.values():
+        own = values.take(members, axis=1)
+        present = np.isfinite(own).all(axis=2)
+        own[~present] = 0
+        total = present @ sizes
+        means.append(own.reshape(len(own), -1) @ weights / np.where(total > 0, total, np.nan))
+    return np.column_stack(means)
 
 
 def _fit(matrix: Floats, values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Read the values of a study, test them, and write the results."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from morphosphere.stats.corrections import SPATIAL
 from morphosphere.stats.permutation import check_draws, permutation_test
 from morphosphere.stats.random_field import random_field_p
 from morphosphere.stats.result import PermutationTest
-from morphosphere.studies.design.enrolment import EnrolledScan
+from morphosphere.stats.stack import Stack
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.glm.findings import Findings
 from morphosphere.studies.glm.headline import headline
 from morphosphere.studies.glm.poor_fit import poor_fits
+from morphosphere.studies.glm.reading import stacked_values
 from morphosphere.studies.glm.resamples import stored_p, write_resamples
 from morphosphere.studies.glm.results import (
     ALPHA,
@@ -34,19 +36,22 @@ _INTENTS = {"t": "t test", "f": "f test", "effect": "estimate"}
 
 def infer(out_dir: Path, study: Study, space: Space, settings: InferenceSettings) -> Inference:
     """Test the study's values at every element of the space, and write what was found."""
-    correction, design = settings.correction, study.design
-    geometry = space.geometry
-    if correction in (*SPATIAL, "rft") and geometry is None:
+    if (correction := settings.correction) in (*SPATIAL, "rft") and space.geometry is None:
         raise InputError(f"regions have no neighbours, so use max or fdr in place of {correction}.")
     check_draws(settings.permutations, settings.seed)
-    data = _read_data(study, space)
+    with stacked_values(study, space, out_dir) as data:
+        return _infer(out_dir, study, space, data, settings)
+
+
+def _infer(
+    out_dir: Path, study: Study, space: Space, data: Stack, settings: InferenceSettings
+) -> Inference:
+    correction, design, geometry = settings.correction, study.design, space.geometry
     test = _tested(study, data, settings, space)
-    maps: dict[str, Any] = _maps(test) | {
-        "coverage": sum(np.isfinite(row).all(axis=1) for row in data) / len(data)
-    }
+    maps: dict[str, Any] = _maps(test) | {"coverage": (len(data) - data.missing) / len(data)}
     chosen = "p_fwe" if correction == "max" else f"p_{correction.replace('-', '_')}"
     if correction == "rft" and geometry is not None:
-        maps[chosen] = random_field_p(test, data[..., 0], design.matrix, geometry)
+        maps[chosen] = random_field_p(test, data, design.matrix, geometry)
     elif correction in SPATIAL:
         maps[chosen] = test.corrected[correction].p
     statistic = "t" if test.is_signed else "f"
@@ -96,27 +101,8 @@ def _largest(values: Floats) -> float:
     return float(values.flat[np.abs(values).argmax()])
 
 
-def _read_data(study: Study, space: Space) -> Floats:
-    """(rows, elements, components); maps are kept in the 32 bits that they were stored in."""
-    first = space.read(study.scans[0])
-    shape = first.reshape(len(first), -1).shape
-
-    def read(scan: EnrolledScan) -> Floats:
-        if (values := space.read(scan)).size != first.size:
-            raise InputError(
-                f"{scan.data[0]} holds {values.size // len(values)} values at each place, but "
-                f"{study.scans[0].data[0]} holds {shape[1]}."
-            )
-        return values.reshape(shape)
-
-    data = np.empty((len(study.rows), *shape), float if space.geometry is None else np.float32)
-    for index, values in enumerate(study.values(read)):
-        data[index] = values
-    return data
-
-
 def _tested(
-    study: Study, data: Floats, settings: InferenceSettings, space: Space
+    study: Study, data: Stack, settings: InferenceSettings, space: Space
 ) -> PermutationTest:
     spatial = settings.correction in SPATIAL
     return permutation_test(
@@ -225,14 +211,17 @@ def single_case_note(test: PermutationTest, variance: str, shuffle: str = "auto"
     return ["A tested level has one person, whose spread is taken to be that of everyone else."]
 
 
-def _coverage_warning(study: Study, space: Space, data: Floats, coverage: Floats) -> str | None:
+def _coverage_warning(study: Study, space: Space, data: Stack, coverage: Floats) -> str | None:
     """Name the people who lack much that nearly everyone else has."""
     common = coverage >= min(_COMMON, 1 - 1.5 / len(data))
-    gaps = dict.fromkeys(study.people, 0)
-    for person, row in zip(study.owners, data, strict=True):
+    if not data.missing[common].any():
+        return None
+    gaps, rows = dict.fromkeys(study.people, 0), chain.from_iterable(data.bands())
+    for person, row in zip(study.owners, rows, strict=True):
         if ((missing := np.isnan(row).any(axis=1)) & common).any():
             gaps[person] = max(gaps[person], int((space.gaps(missing) & common).sum()))
-    large = [person for person in gaps if gaps[person] > _LARGE_GAP * common.sum()]
+    limit = _LARGE_GAP * common.sum()
+    large = [person for person in gaps if gaps[person] > limit]
     worst = (f"{person} ({gaps[person]})" for person in sorted(large, key=lambda p: -gaps[p]))
     if not large:
         return None
