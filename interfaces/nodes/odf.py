@@ -69,7 +69,8 @@ def odf(
     from morphosphere.io.files import write_json
     from morphosphere.io.responses import write_response
     from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan
-    from morphosphere.studies.diffusion.signal import odf_maps, read_signal
+    from morphosphere.studies.diffusion.odf_maps import odf_maps
+    from morphosphere.studies.diffusion.signal import read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
     plan = OdfPlan.settle(scan, model, shell, degree, regularisation, response)

@@ -1,7 +1,6 @@
 """Choose between the app, a tool and a node's subcommand, and run it."""
 
 import atexit
-import difflib
 import gc
 import importlib
 import io
@@ -13,8 +12,6 @@ from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.pipelines.cli.subcommands import run_node, summary
 from morphosphere.pipelines.options.arguments import Parser
-from morphosphere.pipelines.options.common import LEVELS, level_named
-from morphosphere.pipelines.options.parsing import app_parser, parse_options
 from morphosphere.pipelines.run.stopping import explained, is_closed_pipe
 
 # Each tool is the function ``command`` of a module, which loads only when it is asked for.
@@ -53,6 +50,14 @@ def run_command(words: list[str]) -> int:
 
 def _dispatch(words: list[str]) -> int:
     nodes = {name.replace("_", "-"): name for name in node_names()}
+    if words and words[0] in nodes and not ("--bids-exec-spec" in words or Path(words[0]).is_dir()):
+        return run_node(node_named(nodes[words[0]]), words[1:])
+    # A subcommand has no need of the app's options, which take a tenth of a quick run to load.
+    import difflib
+
+    from morphosphere.pipelines.options.common import LEVELS, level_named
+    from morphosphere.pipelines.options.parsing import app_parser
+
     if not words or words[0] in ("-h", "--help"):
         commands = {command: description for command, (_, description) in _TOOLS.items()}
         commands |= {command: summary(node_named(name)) for command, name in nodes.items()}
@@ -79,6 +84,8 @@ def _dispatch(words: list[str]) -> int:
 
 def run_app(words: Sequence[str]) -> int:
     """Run the participant or the group level. Returns the exit status."""
+    from morphosphere.pipelines.options.parsing import parse_options
+
     options = parse_options(words)
     if options.level == "participant":
         from morphosphere.pipelines.run.participant import run_participants

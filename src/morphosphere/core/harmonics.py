@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its parts load when they are first used.
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
@@ -113,13 +113,13 @@ def harmonic_basis(directions: Floats, degree: int) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def rotation_generators(degree: int) -> tuple[sparse.csr_array, ...]:
+def rotation_generators(degree: int) -> "tuple[scipy.sparse.csr_array, ...]":
     """For each axis a, the matrix that takes the coefficients of f to those of (a x p).grad f.
 
     A derivative along a rotation is a series of the same degree, smooth at the poles.
     """
     degrees, orders = degrees_and_orders(degree)
-    raising = sparse.diags_array(
+    raising = scipy.sparse.diags_array(
         np.sqrt((degrees - orders) * (degrees + orders + 1.0))[:-1],
         offsets=-1,
         shape=(len(orders), len(orders)),
@@ -127,22 +127,22 @@ def rotation_generators(degree: int) -> tuple[sparse.csr_array, ...]:
     momenta = (
         (raising + raising.T) / 2,
         (raising - raising.T) / 2j,
-        sparse.diags_array(1.0 * orders),
+        scipy.sparse.diags_array(1.0 * orders),
     )
     to_complex = _real_to_complex(orders)
     return tuple(
-        sparse.csr_array((1j * to_complex.conj().T @ m @ to_complex).real) for m in momenta
+        scipy.sparse.csr_array((1j * to_complex.conj().T @ m @ to_complex).real) for m in momenta
     )
 
 
-def _real_to_complex(orders: Integers) -> sparse.csr_array:
+def _real_to_complex(orders: Integers) -> "scipy.sparse.csr_array":
     """Column i holds the real harmonic i in terms of the complex ones."""
     index = np.arange(len(orders))
     factor = np.select([orders < 0, orders > 0], [-1j / math.sqrt(2), 1 / math.sqrt(2)], 0.5)
-    on_plus = sparse.csr_array(
+    on_plus = scipy.sparse.csr_array(
         (factor, (index - orders + np.abs(orders), index)), (len(index),) * 2
     )
-    on_minus = sparse.csr_array(
+    on_minus = scipy.sparse.csr_array(
         (factor.conj() * (-1.0) ** orders, (index - orders - np.abs(orders), index)),
         (len(index),) * 2,
     )

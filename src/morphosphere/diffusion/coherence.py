@@ -5,16 +5,17 @@ them, and the right flip or swap of the axes restores that (Schilling et al. 201
 """
 
 import itertools
+from functools import cache
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, row_dot, unit
+from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, unit
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tensor import TensorFit
 
 _FIBRE_FA = 0.3
 _FEWEST, _MOST = 500, 20_000
-_STEP_VOXELS = 2.0
+_STEP_VOXELS = 2
 _CLEAR_Z, _CLEAR_RATIO = 6.0, 1.05
 
 
@@ -28,22 +29,25 @@ def better_axes(tensors: TensorFit, mask: Volume) -> str | None:
         return None
     places = np.argwhere(mask.values.T)[is_fibre, ::-1]
     axes = np.vstack([tensors.direction[is_fibre] @ mask.axes, np.zeros(3)])
-    numbers = np.full(mask.grid, -1, np.int32)
-    numbers[tuple(places.T)] = np.arange(len(places))
     step = _STEP_VOXELS * mask.voxel_size.min() / mask.voxel_size
     # In a few slices, a step across them says nothing.
     step *= np.array(mask.grid) > 4 * _STEP_VOXELS
+    # With a margin, no step leaves the grid. Beyond the fibres lies the last axis, which is zero.
+    numbers = np.full(np.add(mask.grid, 2 * _STEP_VOXELS), -1, np.int32)
+    strides = np.array(numbers.strides) // numbers.itemsize
+    cells = (places + _STEP_VOXELS) @ strides
+    np.put(numbers, cells, np.arange(len(cells)))
     chosen = np.arange(0, len(places), -(-len(places) // _MOST))
+    own, starts = axes[chosen], cells[chosen]
+
+    @cache
+    def moves(order: tuple[int, ...]) -> Integers:
+        return np.asarray(np.rint(unit(own[:, order] * (step > 0)) * step).astype(int) * strides)
 
     def continuity(order: tuple[int, ...], signs: tuple[int, ...]) -> Floats:
-        along = unit(axes[chosen][:, order] * signs * (step > 0)) * step
-        total = np.zeros(len(chosen))
-        for ends in (places[chosen] + along, places[chosen] - along):
-            cells = np.rint(ends).astype(int)
-            inside = ((cells >= 0) & (cells < mask.grid)).all(axis=1)
-            other = np.where(inside, numbers[tuple((cells * inside[:, None]).T)], -1)
-            total += row_dot(axes[chosen], axes[other]) ** 4
-        return total
+        along = moves(order) @ signs
+        others = (axes.take(numbers.take(starts + way), axis=0) for way in (along, -along))
+        return np.asarray(sum(np.square(row_dot(own, other) ** 2) for other in others))
 
     flips = [(1, 1, 1), (-1, 1, 1), (1, -1, 1), (1, 1, -1)]
     changes = list(itertools.product(itertools.permutations(range(3)), flips))

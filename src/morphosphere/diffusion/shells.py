@@ -1,11 +1,11 @@
 """Sort a scan's volumes into shells, and choose what each fit uses."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from morphosphere.core.arrays import Floats, Integers, row_norm, unit
 from morphosphere.core.errors import InputError, some_of
@@ -123,7 +123,8 @@ def _is_well_conditioned(units: Floats, degree: int) -> bool:
     basis = _monomials(units, exponents) @ to_harmonics
     gram = basis.T @ basis
     # The trace bounds the largest eigenvalue, so for any usual scheme Cholesky's method settles it.
-    if dpotrf(gram - np.eye(len(gram)) * (gram.trace() / _WORST_CONDITION**2))[1] == 0:
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(gram - np.eye(len(gram)) * (gram.trace() / _WORST_CONDITION**2))
         return True
     squares = np.linalg.eigvalsh(gram)
     return bool(squares[-1] <= _WORST_CONDITION**2 * squares[0])

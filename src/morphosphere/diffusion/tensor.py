@@ -7,9 +7,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, row_norm, unit
 from morphosphere.core.errors import InputError
-from morphosphere.core.kernels import kernel
 from morphosphere.core.threads import in_blocks
-from morphosphere.diffusion import small_matrices as small
 from morphosphere.diffusion.attenuation import require_attenuation
 from morphosphere.diffusion.even_harmonics import parity_basis
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
@@ -19,7 +17,9 @@ from morphosphere.diffusion.shells import nominal_b
 _ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
 _REWEIGHTINGS = 2
 _ENOUGH_DIRECTIONS, _SHARE_RIDGE = 40, 0.03
-_BLOCK = 4096
+_BLOCK = 2048
+# Below this share of the largest eigenvalue, a gap between two costs the formula its digits.
+_CLEAR_GAP = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,23 +84,22 @@ def fit_tensor(
     g, highest = unit(directions), b.max()
     decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
     design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])
-    products = (design[:, :, None] * design[:, None]).reshape(len(design), -1)
-    counts, floor = np.r_[unweighted, _shares(b, g)], (1 - MOST_ATTENUATION) / highest
+    counted = design.T * np.r_[unweighted, _shares(b, g)]
+    products = (counted[:, None] * design.T).reshape(-1, len(design))
+    floor, least = (1 - MOST_ATTENUATION) / highest, math.log(LEAST_ATTENUATION)
 
     def fit(start: int, stop: int) -> tuple[Floats, ...]:
-        clipped = np.clip(attenuation[start:stop], LEAST_ATTENUATION, MOST_ATTENUATION)
-        logs = np.column_stack([np.zeros(stop - start), np.log(clipped, dtype=np.float64)])
+        logs = np.zeros((len(design), stop - start))
+        np.clip(attenuation[start:stop].T, LEAST_ATTENUATION, MOST_ATTENUATION, out=logs[1:])
+        np.log(logs[1:], out=logs[1:])
         expected = logs
         for _ in range(1 + _REWEIGHTINGS):
-            weights = counts * np.exp(2 * expected)
-            solution = (weights * logs) @ design
-            _solve_each((weights @ products).reshape(-1, 7, 7), solution)
-            expected = np.clip(solution @ design.T, math.log(LEAST_ATTENUATION), 1)
-        values, vectors = np.linalg.eigh(tensor_matrices(solution[:, :6] / highest))
-        raised, values = values[:, 0] < floor, np.maximum(values, floor)
-        components = tensor_components(vectors * values[:, None] @ vectors.transpose(0, 2, 1))
-        upward = vectors[..., 2] * np.where(vectors[:, 2:, 2] < 0, -1, 1)
-        return components, values[:, ::-1], upward, raised
+            # Weights need few digits, and float32 is several times as fast.
+            weights = np.exp(2 * expected.astype(np.float32).clip(least, 1)).astype(np.float64)
+            normal = (products @ weights).reshape(7, 7, -1)
+            solution = _solved(normal, counted @ (weights * logs))
+            expected = design @ solution
+        return _decomposed(solution[:6] / highest, floor)
 
     parts = zip(*in_blocks(fit, len(attenuation), block=_BLOCK), strict=True)
     return TensorFit(*map(np.concatenate, parts))
@@ -122,8 +121,47 @@ def _shares(b: Floats, directions: Floats) -> Floats:
     return shares
 
 
-@kernel
-def _solve_each(matrices: Floats, vectors: Floats) -> None:
-    for index in range(len(vectors)):
-        small.factorise(matrices[index])
-        small.solve(matrices[index], vectors[index])
+def _solved(matrices: Floats, vectors: Floats) -> Floats:
+    """Symmetric systems (k, k, voxels) and (k, voxels), in place. A zero pivot's unknown is 0."""
+    size = len(vectors)
+    for j in range(size):
+        pivot = np.where(matrices[j, j] > 0, matrices[j, j], np.inf)
+        factors = matrices[j, j + 1 :] / pivot
+        for i, factor in enumerate(factors, j + 1):
+            matrices[i, i:] -= factor * matrices[j, i:]
+        vectors[j + 1 :] -= factors * vectors[j]
+        matrices[j, j + 1 :] = factors
+        vectors[j] /= pivot
+    for j in range(size - 1, 0, -1):
+        vectors[:j] -= matrices[:j, j] * vectors[j]
+    return vectors
+
+
+def _decomposed(components: Floats, floor: float) -> tuple[Floats, ...]:
+    """The fields of ``TensorFit``, from components (6, voxels). LAPACK takes the hard cases."""
+    values, axes = _by_formula(components)
+    gaps = np.minimum(values[:, 0] - values[:, 1], values[:, 1] - values[:, 2])
+    hard = ~((values[:, 2] >= floor) & (gaps > _CLEAR_GAP * values[:, 0]))
+    components, raised = components.T.copy(), np.zeros(len(values), bool)
+    rising, vectors = np.linalg.eigh(tensor_matrices(components[hard]))
+    raised[hard], rising = rising[:, 0] < floor, np.maximum(rising, floor)
+    components[hard] = tensor_components(vectors * rising[:, None] @ vectors.mT)
+    values[hard], axes[hard] = rising[:, ::-1], vectors[..., 2]
+    return components, values, axes * np.where(axes[:, 2:] < 0, -1, 1), raised
+
+
+def _by_formula(components: Floats) -> tuple[Floats, Floats]:
+    """Falling eigenvalues (voxels, 3), as the roots of a cubic, and the axis of the first."""
+    mean = components[:3].mean(axis=0)
+    (xx, yy, zz), (xy, xz, yz) = components[:3] - mean, components[3:]
+    spread = np.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6)
+    volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - 2 * xz * yz) - yy * xz * xz
+    cosine = volume / np.maximum(2 * spread**3, np.finfo(float).tiny)
+    turns = np.arccos(cosine.clip(-1, 1)) + 2 * np.pi * np.array([[0], [2], [1]])
+    roots = 2 * spread * np.cos(turns / 3)
+    xx, yy, zz = xx - roots[0], yy - roots[0], zz - roots[0]
+    # The adjugate of D - root is a multiple of the axis times itself.
+    diagonal = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
+    others = xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx
+    adjugate = tensor_matrices(np.array([*diagonal, *others]).T)
+    return (roots + mean).T, unit(adjugate[np.arange(len(mean)), np.argmax(diagonal, axis=0)])

@@ -1,5 +1,6 @@
 """Images in NIfTI, MGH, NRRD and MRtrix files."""
 
+import io
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,10 +16,12 @@ from morphosphere.core.limits import MAX_VALUES, MAX_VOXELS
 from morphosphere.core.volume import Volume
 from morphosphere.io import image_pairs, mif, nrrd, voxel_files
 from morphosphere.io.files import reading
+from morphosphere.io.gzip_writing import write_gzip
 from morphosphere.io.voxel_files import Layout, stored_values
 
 _SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES, nrrd.SUFFIX, *image_pairs.SUFFIXES)
 _SUFFIXES += mif.SUFFIXES
+_PIECE_VALUES = 1 << 18
 _NOTES_MARK = b"morphosphere 1 "
 
 
@@ -126,5 +129,20 @@ def write_image(path: Path, volume: Volume, notes: Mapping[str, Any] | None = No
     if notes:
         comment = _NOTES_MARK + json.dumps(notes).encode()
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment))
-    image.to_filename(path)
+    if path.name.lower().endswith(".nii.gz"):
+        write_gzip(path, _pieces(image))
+    else:
+        image.to_filename(path)
     return path
+
+
+def _pieces(image: Any) -> Iterator[Any]:
+    """A NIfTI file's header and then its values, as arrays in the order of the file."""
+    image.update_header()
+    image.header.set_slope_inter(1, 0)
+    image.header.write_to(start := io.BytesIO())
+    yield np.frombuffer(start.getvalue().ljust(image.header.get_data_offset(), b"\0"), np.uint8)
+    values = np.asarray(image.dataobj, image.get_data_dtype())
+    flags = ["external_loop", "buffered"]
+    for piece in np.nditer(values, flags, order="F", buffersize=_PIECE_VALUES):  # type: ignore[arg-type]
+        yield np.array(piece)

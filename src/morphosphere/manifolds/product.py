@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy  # Its parts load when they are first used.
 
 from morphosphere.core.arrays import Floats
 from morphosphere.manifolds.manifold import ROUNDING, Euclidean, Manifold, refuse
@@ -68,7 +68,7 @@ class Product(Manifold):
         return np.concatenate([f.carry(*parts) for f, *parts in each], -1)
 
     def ricci(self, base: Floats) -> Floats:
-        return np.asarray(block_diag(*(f.ricci(part) for f, part in self._each(base))))
+        return np.asarray(scipy.linalg.block_diag(*(f.ricci(part) for f, part in self._each(base))))
 
     def log_volume(self, base: Floats, coordinates: Floats) -> Floats:
         each = self._each(base, at=coordinates)

@@ -16,10 +16,11 @@ def draw_overlay(path: Path, fixed: Volume, registered: Volume) -> Path:
     fixed, registered = fixed.upright(), registered.upright()
     centre, tiles = np.array(fixed.grid) // 2, []
     for axis in [fixed.grid.index(1)] if 1 in fixed.grid else range(3):
-        red, green = (windowed(one.values.take(centre[axis], axis)) for one in (fixed, registered))
+        cuts = (np.moveaxis(one.values, axis, 0)[centre[axis]] for one in (fixed, registered))
+        red, green = map(windowed, cuts)
         rgb, title = np.dstack([red, green, red]), slice_title(fixed.affine, axis, centre)
         tiles.append(slice_tile(rgb, fixed.voxel_size, axis, title, _PANEL_PIXELS))
-    tiled(tiles, 3).save(path)
+    tiled(tiles, 3).save(path, compress_level=2)
     return path
 
 

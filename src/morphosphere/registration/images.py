@@ -5,14 +5,13 @@ import math
 from typing import get_args
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from morphosphere.core.arrays import Floats, row_norm, unit
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.manifolds.product import RigidMotions
-from morphosphere.manifolds.rotations import Rotations
+from morphosphere.manifolds.rotations import Rotations, rotation_matrices
 from morphosphere.registration.pyramid import moments, prepared, pyramid
 from morphosphere.registration.refinement import ImageLevel, Model, Registration
 from morphosphere.registration.similarity import Metric
@@ -120,7 +119,7 @@ def _searched(stage: ImageLevel, fixed: Volume, moving: Volume) -> list[Floats]:
     steps = np.array(list(itertools.product((0, -1, 1), repeat=stage.size)))
     shifts = np.pad(steps, ((0, 0), (0, 3 - stage.size))) * spread
     if stage.size == 2:
-        turns = Rotation.from_rotvec(np.outer(np.radians(range(0, 360, 15)), [0, 0, 1])).as_matrix()
+        turns = rotation_matrices(np.outer(np.radians(range(0, 360, 15)), [0, 0, 1]))
         poses = list(itertools.product(turns, shifts / 2))
     else:
         poses = [(np.eye(3), shift) for shift in (*shifts, *shifts[1:] / 2)]
@@ -136,13 +135,8 @@ def _spread_rotations(count: int) -> Floats:
     places = np.arange(count) + 0.5
     inner, outer = np.sqrt(places / count), np.sqrt(1 - places / count)
     first, second = 2 * np.pi * places / math.sqrt(2), 2 * np.pi * places / 1.533751168755204
-    parts = (
-        inner * np.sin(first),
-        inner * np.cos(first),
-        outer * np.sin(second),
-        outer * np.cos(second),
-    )
-    return np.asarray(Rotation.from_quat(np.column_stack(parts)).as_matrix())
+    axes = np.column_stack([inner * np.sin(first), inner * np.cos(first), outer * np.sin(second)])
+    return rotation_matrices(2 * np.arccos(outer * np.cos(second))[:, None] * unit(axes))
 
 
 def _distinct(results: list[Registration], stage: ImageLevel) -> list[Registration]:

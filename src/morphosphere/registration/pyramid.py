@@ -8,6 +8,7 @@ from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.threads import in_blocks
 from morphosphere.core.vectors import dot, plus, row, set_row, times
 from morphosphere.core.volume import Volume
 
@@ -15,6 +16,7 @@ _MARGIN = 0.1
 _CLIPPED_PERCENT = 0.2
 _PERCENTILE_SAMPLE = 200_000
 _LEAST_VOXELS = 4
+_BACKWARDS = (2, 1, 0, 3)
 
 
 class Sampled(NamedTuple):
@@ -35,9 +37,9 @@ def prepared(volume: Volume, name: str) -> Volume:
             f"the {name} image has shape {volume.values.shape}; a slice or a volume is needed."
         )
     volume = volume.upright()
-    values = np.nan_to_num(
-        volume.values.astype(np.float32, order="C"), copy=False, posinf=0, neginf=0
-    )
+    values = volume.values.astype(np.float32, copy=False)
+    if not np.isfinite(values).all():
+        values = np.nan_to_num(values, posinf=0, neginf=0)
     least = values.min()
     if not (filled := values > least).any():
         raise InputError(f"the {name} image is constant, so nothing in it can be matched.")
@@ -45,14 +47,16 @@ def prepared(volume: Volume, name: str) -> Volume:
     for used in bounding_box(filled):
         margin = 2 + round(_MARGIN * (used.stop - 1 - used.start))
         box.append(slice(max(0, used.start - margin), used.stop + margin))
-    values = values[tuple(box)]
-    sample = values[filled[tuple(box)]]
+    values = _in_c_order(values[tuple(box)])
+    sample = values[values > least]
     sample = sample[:: 1 + len(sample) // _PERCENTILE_SAMPLE]
     low, high = np.percentile(sample, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT]).tolist()
     # A background keeps its contrast with the darkest tissue, but no more than the tissue's range.
     low = max(float(least), 2 * low - high) if high > low else float(least)
-    scaled = (values.clip(low, high) - np.float32(low)) / np.float32(high - low)
-    return Volume(scaled, volume.affine @ _index_map([1, 1, 1], [part.start for part in box]))
+    values.clip(low, high, out=values)
+    values -= np.float32(low)
+    values /= np.float32(high - low)
+    return Volume(values, volume.affine @ _index_map([1, 1, 1], [part.start for part in box]))
 
 
 def pyramid(volume: Volume, spacings: list[float]) -> list[Volume]:
@@ -86,15 +90,19 @@ def sample(volume: Volume, points: Floats, matrix: Floats) -> Sampled:
 
 def resample_image(moving: Volume, grid: tuple[int, ...], affine: Floats, matrix: Floats) -> Volume:
     """``moving`` on a fixed grid, given the matrix from fixed to moving points; 0 outside it."""
-    source = Volume(np.ascontiguousarray(moving.values, np.float32), moving.affine)
-    plane, values = (
-        np.indices((1, *grid[1:]), float).reshape(3, -1).T.copy(),
-        np.empty(grid, np.float32),
-    )
-    for index in range(grid[0]):
-        found = sample(source, plane, matrix @ affine @ _index_map([1, 1, 1], [index, 0, 0]))
-        values[index] = np.where(found.inside, found.values, 0).reshape(grid[1:])
-    return Volume(values, affine)
+    # Both images are taken in the order of their files, in which the first index runs fastest.
+    source, values = np.ascontiguousarray(moving.values.T, np.float32), np.empty(grid[::-1], "f4")
+    to_index = np.linalg.solve(moving.affine, matrix @ affine)[np.ix_(_BACKWARDS, _BACKWARDS)]
+    in_blocks(_resample, len(values), source, np.ascontiguousarray(to_index), values, block=8)
+    return Volume(values.T, affine)
+
+
+def _in_c_order(values: Floats) -> Floats:
+    """A copy, made plane by plane so that what is read stays in the cache."""
+    copy = np.empty(values.shape, values.dtype)
+    for plane in range(values.shape[1]):
+        copy[:, plane] = values[:, plane]
+    return copy
 
 
 def _index_map(steps: Floats | list[int], starts: Floats | list[int]) -> Floats:
@@ -105,7 +113,8 @@ def _index_map(steps: Floats | list[int], starts: Floats | list[int]) -> Floats:
 
 def _halved(volume: Volume, axis: int) -> Volume:
     values, chosen = np.moveaxis(volume.values, axis, 0), np.eye(3)[axis]
-    means = np.moveaxis((values[:-1:2] + values[1::2]) / 2, 0, axis)
+    means = np.moveaxis(values[:-1:2] + values[1::2], 0, axis)
+    means *= 0.5
     return Volume(means, volume.affine @ _index_map(1 + chosen, chosen / 2))
 
 
@@ -135,12 +144,18 @@ def _blurred(values: Floats) -> Floats:
 
 
 @inlined
-def _cell(index: float, size: int) -> tuple[int, int, float, bool]:
+def _cell(index: float, size: int) -> tuple[np.uint64, np.uint64, float, bool]:
     """The voxels on either side, the share of the second, and whether the image reaches here."""
     clamped = min(max(index, 0.0), size - 1.0)
     low = int(clamped)
     high = low if clamped != index else min(low + 1, size - 1)
-    return low, high, clamped - low, abs(clamped - index) <= (0.5 if size == 1 else 1e-6)
+    # An index without a sign needs no test for counting from the end.
+    return (
+        np.uint64(low),
+        np.uint64(high),
+        clamped - low,
+        abs(clamped - index) <= (0.5 if size == 1 else 1e-6),
+    )
 
 
 @inlined
@@ -172,3 +187,24 @@ def _sample(image: Floats, points: Floats, to_index: Floats) -> tuple[Floats, Fl
         in_plane = plus(times(far - near, first), times(by_j, second))
         set_row(gradients, n, plus(in_plane, times(by_k, third)))
     return values, gradients, inside
+
+
+@kernel
+def _resample(start: int, stop: int, image: Floats, to_index: Floats, out: Floats) -> None:
+    """Fill some planes of ``out``, whose indices ``to_index`` takes to the image's."""
+    first, second, third = row(to_index, 0), row(to_index, 1), row(to_index, 2)
+    for x in range(start, stop):
+        for y in range(out.shape[1]):
+            for z in range(out.shape[2]):
+                point = (float(x), float(y), float(z))
+                i, i1, u, in_i = _cell(dot(first, point) + to_index[0, 3], image.shape[0])
+                j, j1, v, in_j = _cell(dot(second, point) + to_index[1, 3], image.shape[1])
+                k, k1, w, in_k = _cell(dot(third, point) + to_index[2, 3], image.shape[2])
+                value = 0.0
+                if in_i and in_j and in_k:
+                    a = _between(image[i, j, k], image[i, j, k1], w)
+                    b = _between(image[i, j1, k], image[i, j1, k1], w)
+                    c = _between(image[i1, j, k], image[i1, j, k1], w)
+                    d = _between(image[i1, j1, k], image[i1, j1, k1], w)
+                    value = _between(_between(a, b, v), _between(c, d, v), u)
+                out[x, y, z] = value

@@ -4,7 +4,6 @@ import copy
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import expm
 
 from morphosphere.core.arrays import Booleans, Floats, row_norm
 from morphosphere.core.volume import Volume
@@ -123,7 +122,7 @@ class ImageLevel:
             step /= max(1, np.linalg.norm(step) / _LONGEST_STEP)
             while True:
                 length = float(np.linalg.norm(step))
-                trial = matrix @ expm(np.tensordot(step, motions, 1))
+                trial = matrix @ _exponential(np.tensordot(step, motions, 1))
                 gained, new_gradient, _ = survey(trial)
                 if gained > information:
                     break
@@ -145,6 +144,12 @@ class ImageLevel:
             if length < tolerance and count:
                 break
         return matrix, information, length
+
+
+def _exponential(motion: Floats) -> Floats:
+    """Pade's approximation, which is exact to the fourth order and keeps a rigid motion rigid."""
+    even = np.eye(4) + motion @ motion / 12
+    return np.asarray(np.linalg.solve(even - motion / 2, even + motion / 2))
 
 
 def _motions(points: Floats, model: Model, size: int) -> Floats:

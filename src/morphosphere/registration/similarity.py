@@ -129,7 +129,10 @@ def _unexplained(knots: Integers, shares: Floats, solver: Floats, values: Floats
     for n in range(len(knots)):
         for a in range(knots.shape[1]):
             sums[knots[n, a]] += shares[n, a] * values[n]
-    heights = solver @ sums
+    heights = np.zeros(len(sums))
+    for a in range(len(sums)):
+        for b in range(len(sums)):
+            heights[a] += solver[a, b] * sums[b]
     for n in range(len(knots)):
         for a in range(knots.shape[1]):
             residuals[n] -= shares[n, a] * heights[knots[n, a]]

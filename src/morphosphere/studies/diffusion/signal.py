@@ -13,17 +13,13 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.coherence import better_axes
-from morphosphere.diffusion.fit import Method, OdfFit, fit_odf
-from morphosphere.diffusion.measures import generalised_fa, odf_entropy
-from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION, csa_model, csd_model
-from morphosphere.diffusion.peaks import odf_peaks
+from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
 from morphosphere.diffusion.reference import B0Reference, find_reference
-from morphosphere.diffusion.response import estimate_response
 from morphosphere.diffusion.tensor import TensorFit, fit_tensor
 from morphosphere.io.files import naming
 from morphosphere.io.gradients import stored_b_values
 from morphosphere.io.images import each_channel, on_grid, read_image, write_image
-from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan, preprocessing_notes
+from morphosphere.studies.diffusion.acquisitions import Acquisition, preprocessing_notes
 from morphosphere.studies.diffusion.gradient_checks import check_brightness, refuse_blank
 
 
@@ -137,30 +133,6 @@ def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = No
         row /= gain * divisor
     region = Volume(inside, scan.header.affine)
     return Signal(scan, region, volumes, rows, reference, int((~usable).sum()), warnings)
-
-
-def odf_maps(
-    signal: Signal, plan: OdfPlan, method: Method
-) -> tuple[OdfFit, Floats | None, dict[str, Floats]]:
-    """The planned fit, the response that a deconvolution used, and the maps by name."""
-    attenuation, directions = signal.attenuation(plan.shell.volumes), plan.shell.directions
-    fibre, degree = plan.response, plan.degree
-    if plan.model == "csa":
-        model = csa_model(directions, degree, plan.regularisation)
-    else:
-        if fibre is None:
-            fibre = estimate_response(attenuation, signal.b0, directions, signal.tensors, degree)
-        model = csd_model(directions, fibre, degree, plan.regularisation)
-    fit = fit_odf(attenuation, model, method)
-    maps = {
-        "odf": fit.coefficients,
-        "peaks": odf_peaks(fit.coefficients).reshape(-1, 9),
-        "minimum": fit.minimum,
-        "misfit": fit.misfit,
-        "gfa": generalised_fa(fit.coefficients),
-        "entropy": odf_entropy(fit.coefficients),
-    }
-    return fit, fibre, maps if fibre is None else maps | {"density": fit.mass * signal.b0}
 
 
 def is_taken_as_stored(scan: Acquisition, mask: Path | None, grad: Path | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy  # Its parts load when they are first used.
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.harmonics import heat_weights
@@ -51,7 +51,7 @@ def select_degree(values: Floats, points: Floats, bandwidth: float) -> DegreeCho
             return DegreeChoice(chosen, "exact fit", np.array(p_values))
         added, left = 2 * degree + 1, n - (degree + 1) ** 2
         ratio = (max(fall, 0) / added) / (before / left)
-        p_values.append(fdtrc(channels * added, channels * left, ratio))
+        p_values.append(scipy.special.fdtrc(channels * added, channels * left, ratio))
         if p_values[-1] <= (_ALPHA if degree == chosen + 1 else _DECISIVE):
             chosen = degree
         elif degree > chosen + _LOOK_AHEAD:

@@ -7,11 +7,12 @@ of the sphere.
 """
 
 import copy
+import itertools
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import fft
-from scipy.special import roots_legendre
+from numpy import fft
+from numpy.polynomial.legendre import leggauss
 
 from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.harmonics import degrees_and_orders, legendre_table
@@ -104,14 +105,19 @@ def mirrored(north: Floats) -> Floats:
     return np.concatenate([north, np.pi - north])
 
 
+def _fast_length(least: int, primes: int) -> int:
+    """The next number whose prime factors all divide ``primes``. SciPy's FFT is slow to import."""
+    return next(n for n in itertools.count(least) if pow(primes, n, n) == 0)
+
+
 def _fast_even(least: int) -> int:
-    return 2 * int(fft.next_fast_len((least + 1) // 2, real=True))
+    return 2 * _fast_length((least + 1) // 2, 2 * 3 * 5)
 
 
 @lru_cache(maxsize=2)
 def product_grid(degree: int) -> RingGrid:
     """Equal angles, close enough to determine the product of two series of this degree."""
-    rings = 2 * int(fft.next_fast_len(degree + 1))
+    rings = 2 * _fast_length(degree + 1, 2 * 3 * 5 * 7 * 11)
     north = (np.arange(rings // 2) + 0.5) * np.pi / rings
     return RingGrid(degree, mirrored(north), _fast_even(4 * degree + 2))
 
@@ -120,6 +126,6 @@ def product_grid(degree: int) -> RingGrid:
 def gauss_grid(degree: int) -> tuple[RingGrid, Floats]:
     """The least grid that integrates such a product, in float32, and its weights per ring."""
     half = degree // 2 + 1
-    heights, weights = roots_legendre(2 * half)
+    heights, weights = leggauss(2 * half)
     grid = RingGrid(degree, mirrored(np.arccos(-heights[:half])), _fast_even(2 * degree + 2)).single
     return grid, np.tile(weights[:half], 2) * 2 * np.pi / grid.longitudes

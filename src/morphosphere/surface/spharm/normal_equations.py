@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from morphosphere.core.arrays import Complexes, Floats
 from morphosphere.core.harmonics import angles

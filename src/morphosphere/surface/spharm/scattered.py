@@ -6,7 +6,7 @@ trigonometric polynomial of degree L in both angles.
 
 import finufft
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.errors import InputError
@@ -74,7 +74,7 @@ def ring_spectra(
     for channel in range(pair.shape[1]):
         doubled = np.zeros((band + 1, 2 * rings), complex)
         doubled[:, frequencies] = separated[channel] * _half_step(grid, frequencies)
-        doubled = fft.ifft(doubled, overwrite_x=True)
+        doubled = fft.ifft(doubled, out=doubled)
         spectra[..., channel] = doubled[:, direct] + _half_turn(band) * doubled[:, past_pole]
     return spectra
 
