@@ -130,3 +130,18 @@ def test_a_crossings_tensor_hardly_depends_on_how_it_lay(rng):
     signal = fibre_signal(np.array([[1, 0, 0], [0.3, 1, 0]]) @ turns.mT, 2000, directions)
     fitted = tensor_matrices(fit_tensor(signal, np.full(64, 2000.0), directions).components)
     assert np.linalg.norm((turns.mT @ fitted @ turns).std(axis=0)) < 2e-6
+
+
+def test_tensors_of_every_shape_get_the_eigenvalues_and_axes_that_made_them(rng):
+    """Gaps from none to wide, on both sides of where the formula gives way to LAPACK."""
+    gaps = 10 ** rng.uniform(-7, 0, (2000, 2)) * (rng.random((2000, 2)) > 0.1)
+    values = 4e-4 * (1 + np.column_stack([gaps.sum(axis=1), gaps[:, 1], np.zeros(2000)]))
+    frames = np.linalg.qr(rng.normal(size=(2000, 3, 3))).Q
+    frames[:100] = np.eye(3)[[1, 2, 0]]
+    g = spread_directions(12)
+    fit = fit_tensor(
+        np.exp(-1000 * ((g @ frames) ** 2 @ values[..., None])[..., 0]), np.full(12, 1e3), g
+    )
+    np.testing.assert_allclose(fit.eigenvalues, values, rtol=1e-10)
+    is_clear = gaps[:, 0] > 1e-5
+    assert np.abs(np.cross(fit.direction, frames[..., 0]))[is_clear].max() < 1e-7
