@@ -3,40 +3,36 @@
 Half-edge ``3 * f + k`` runs from corner k of face f to corner k + 1.
 """
 
-from functools import cached_property, lru_cache
-
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its parts load when they are first used.
 
 from morphosphere.core.arrays import Booleans, Integers
+from morphosphere.core.connectivity import Links, connectivity_of
+from morphosphere.core.connectivity import halfedge_ends as halfedge_ends
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 
 
-def halfedge_ends(faces: Integers) -> tuple[Integers, Integers]:
-    """The tail and head vertex of every half-edge."""
-    heads = np.empty(faces.shape, faces.dtype)
-    for corner in range(3):
-        heads[:, corner] = faces[:, (corner + 1) % 3]
-    return faces.ravel(), heads.ravel()
-
-
 def opposite_halfedges(mesh: Mesh) -> Integers:
     """The other half-edge on each edge; -1 unless exactly two faces share the edge."""
-    known = _connectivity_of(mesh).opposite
+    known = connectivity_of(mesh).opposite
     return _pair_halfedges(mesh)[0] if known is None else known.copy()
 
 
-def adjacency(mesh: Mesh) -> sparse.csr_array:
+def neighbours(mesh: Mesh) -> Links:
+    """The vertices that share an edge with each, in rising order. Do not change the arrays."""
+    if (known := connectivity_of(mesh)).opposite is not None:
+        return known.links
+    forward = _graph(*halfedge_ends(mesh.faces), mesh.n_vertices)
+    both = forward + forward.T
+    return Links(both.indptr.astype(np.int64), both.indices.astype(np.int32))
+
+
+def adjacency(mesh: Mesh) -> "scipy.sparse.csr_array":
     """The symmetric boolean matrix of vertices that share an edge."""
-    if (known := _connectivity_of(mesh)).opposite is not None:
-        links = known.halfedges
-        entries = np.ones(links.nnz, bool), links.indices.copy(), links.indptr.copy()
-        return sparse.csr_array(entries, shape=links.shape)
-    tails, heads = halfedge_ends(mesh.faces)
-    forward = _graph(tails, heads, mesh.n_vertices)
-    return forward + forward.T
+    starts, ends = neighbours(mesh)
+    entries = np.ones(len(ends), bool), ends.copy(), starts.astype(np.int32)
+    return scipy.sparse.csr_array(entries, shape=(mesh.n_vertices, mesh.n_vertices))
 
 
 def patches(mesh: Mesh, selected: Booleans) -> Integers:
@@ -56,7 +52,7 @@ def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     Vertices keep their order. Only connectivity is checked, so slivers and coincident vertices
     pass. Raises InputError with the count and a location of each kind of defect.
     """
-    if _connectivity_of(mesh).is_sphere:
+    if connectivity_of(mesh).is_sphere:
         return mesh.wound_outward()
     opposite, faces_on_edge = _pair_halfedges(mesh)
     _refuse(_edge_defects(mesh, faces_on_edge) + _piece_defects(mesh))
@@ -87,52 +83,14 @@ def require_same_faces(first: Mesh, second: Mesh, first_name: str, second_name: 
         )
 
 
-class _Connectivity:
-    """What triangles alone decide. A hemisphere's surfaces and spheres all share theirs.
-
-    ``opposite`` is None unless every edge has one half-edge in each direction.
-    """
-
-    def __init__(self, faces: Integers, size: int) -> None:
-        tails, heads = halfedge_ends(faces)
-        numbers = np.arange(len(tails), dtype=np.int32)
-        forward = self.halfedges = sparse.csr_array((numbers, (tails, heads)), shape=(size, size))
-        backward = forward.T.tocsr()
-        self.opposite: Integers | None = None
-        if (
-            forward.nnz == len(tails)
-            and not (tails == heads).any()
-            and np.array_equal(forward.indptr, backward.indptr)
-            and np.array_equal(forward.indices, backward.indices)
-        ):
-            self.opposite = np.empty_like(numbers)
-            self.opposite[forward.data] = backward.data
-
-    @cached_property
-    def is_sphere(self) -> bool:
-        links, size = self.halfedges, self.halfedges.shape[0]
-        if self.opposite is None or size - links.nnz // 6 != 2:
-            return False
-        graph = sparse.csr_array((np.ones(links.nnz), links.indices, links.indptr), links.shape)
-        pieces = connected_components(graph, connection="strong", return_labels=False)
-        return bool(pieces == 1 and _fans(self.opposite)[0] == size)
-
-
-def _connectivity_of(mesh: Mesh) -> _Connectivity:
-    return _connectivity(mesh.faces.tobytes(), mesh.n_vertices)
-
-
-@lru_cache(maxsize=3)
-def _connectivity(triangles: bytes, size: int) -> _Connectivity:
-    return _Connectivity(np.frombuffer(triangles, np.int32).reshape(-1, 3), size)
-
-
-def _graph(tails: Integers, heads: Integers, size: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(size, size))
+def _graph(tails: Integers, heads: Integers, size: int) -> "scipy.sparse.csr_array":
+    return scipy.sparse.csr_array((np.ones(len(tails), bool), (tails, heads)), shape=(size, size))
 
 
 def _pieces(tails: Integers, heads: Integers, size: int) -> tuple[int, Integers]:
-    count, labels = connected_components(_graph(tails, heads, size), directed=False)
+    count, labels = scipy.sparse.csgraph.connected_components(
+        _graph(tails, heads, size), directed=False
+    )
     return count, labels
 
 
@@ -198,7 +156,9 @@ def _fans(opposite: Integers) -> tuple[int, Integers]:
     next_around_tail = following[opposite]
     # Each fan is a cycle, so its edges need not be followed backwards.
     steps = np.ones(len(opposite)), next_around_tail, np.arange(len(opposite) + 1, dtype=np.int32)
-    count, fans = connected_components(sparse.csr_array(steps), connection="strong")
+    count, fans = scipy.sparse.csgraph.connected_components(
+        scipy.sparse.csr_array(steps), connection="strong"
+    )
     return count, fans
 
 
@@ -216,7 +176,7 @@ def _vertex_on_handle(mesh: Mesh, opposite: Integers) -> int:
     links = adjacency(mesh)
     vertex = 0
     for _ in range(3):
-        order = sparse.csgraph.breadth_first_order(links, vertex, return_predecessors=False)
+        order = scipy.sparse.csgraph.breadth_first_order(links, vertex, return_predecessors=False)
         joins_at = np.argsort(order)[mesh.faces].max(axis=1)
         low, high = 0, mesh.n_vertices - 1
         while high - low > 1:

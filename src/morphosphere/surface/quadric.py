@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its parts load when they are first used.
 
 from morphosphere.core.arrays import Floats, Integers, unit
+from morphosphere.core.connectivity import Links
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.topology import adjacency
+from morphosphere.core.topology import neighbours
 from morphosphere.core.vectors import Vector, cross, direction, dot, minus, row, set_row, times
 from morphosphere.surface.curvature import Curvature, from_fundamental_forms
 
@@ -42,7 +43,7 @@ def rises_with_convexity(mesh: Mesh, values: Floats) -> bool:
     return bool((convex * (values[known] - values[known].mean())).sum() > 0)
 
 
-def local_laplacian(mesh: Mesh, rings: int = 2) -> sparse.csr_array:
+def local_laplacian(mesh: Mesh, rings: int = 2) -> "scipy.sparse.csr_array":
     """The Laplace-Beltrami operator as weights on each vertex's neighbours.
 
     In the fitted quadric's tangent plane the metric at the vertex is the identity, and its
@@ -50,30 +51,35 @@ def local_laplacian(mesh: Mesh, rings: int = 2) -> sparse.csr_array:
     """
     near = _neighbourhoods(mesh, rings)
     normals = unit(_fit_heights(mesh, near)[0])
-    weights = np.empty(near.nnz)
-    arrays = (mesh.vertices, normals, near.indptr, near.indices, weights)
+    weights = np.empty(len(near.ends))
+    arrays = (mesh.vertices, normals, *near, weights)
     in_blocks(_laplacian_weights, mesh.n_vertices, *arrays)
-    neighbours = sparse.csr_array((weights, near.indices, near.indptr), shape=near.shape)
-    return neighbours - sparse.diags_array(neighbours.sum(axis=1))
+    around = _as_matrix(near, weights)
+    return around - scipy.sparse.diags_array(around.sum(axis=1))
 
 
-def _neighbourhoods(mesh: Mesh, rings: int) -> sparse.csr_array:
+def _as_matrix(near: Links, weights: Floats) -> "scipy.sparse.csr_array":
+    size = len(near.starts) - 1
+    return scipy.sparse.csr_array((weights, near.ends, near.starts), shape=(size, size))
+
+
+def _neighbourhoods(mesh: Mesh, rings: int) -> Links:
     if not 2 <= rings <= MAX_RINGS:
         raise InputError(f"rings must be 2 to {MAX_RINGS}, not {rings}.")
-    near = links = adjacency(mesh)
+    near = links = neighbours(mesh)
     # In a triangle mesh every neighbour is also two steps away, so a power holds the lower ones.
     for _ in range(rings - 1):
-        near = near @ links
+        near = near.followed_by(links)
     return near
 
 
-def _fit_heights(mesh: Mesh, near: sparse.csr_array) -> tuple[Floats, Floats]:
+def _fit_heights(mesh: Mesh, near: Links) -> tuple[Floats, Floats]:
     """Normals (n, 3) of the fitted quadrics, not of unit length, and their coefficients (n, 5)."""
     normals = mesh.vertex_normals * (1 if mesh.volume >= 0 else -1)
     if (lost := ~normals.any(axis=1)).any():
-        normals[lost] = unit(near[np.flatnonzero(lost)] @ normals + 1e-9)
+        normals[lost] = unit((_as_matrix(near, np.ones(len(near.ends))) @ normals)[lost] + 1e-9)
     heights = np.empty((mesh.n_vertices, _TERMS))
-    arrays = (mesh.vertices, normals, near.indptr, near.indices, heights)
+    arrays = (mesh.vertices, normals, *near, heights)
     in_blocks(_height_fits, mesh.n_vertices, *arrays)
     return normals, heights
 
