@@ -30,7 +30,7 @@ from morphosphere.interfaces.engine.records import (
 )
 from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
 from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
-from morphosphere.io.digests import code_digest, digest_of, library_versions
+from morphosphere.io.digests import digest_of, library_versions, source_digest
 from morphosphere.io.files import PARTIAL, json_text
 
 Outputs = TypeVar("Outputs")
@@ -103,7 +103,7 @@ def _call(signature: Signature, bound: Mapping[str, Any]) -> NodeCall:
         "Parameters": {
             f.name: _plain(bound[f.name]) for f in signature.inputs if f.kind is not Path
         },
-        "Software": {"Version": __version__, "CodeDigest": code_digest(module)},
+        "Software": {"Version": __version__, "CodeDigest": source_digest(module)},
         "Dependencies": library_versions(module),
         "Python": platform.python_version(),
         "OperatingSystem": f"{platform.system()} {platform.release()} {platform.machine()}",

@@ -12,7 +12,7 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.remembering import remembering
-from morphosphere.core.topology import adjacency, closed_surface, opposite_halfedges
+from morphosphere.core.topology import adjacency, closed_surface, neighbours, opposite_halfedges
 from morphosphere.io import (
     gifti_parsing,
     read_labels,
@@ -77,6 +77,19 @@ def test_connectivity_is_that_of_the_definition(seed):
     assert set(zip(*adjacency(mesh).nonzero(), strict=True)) == set(edges)
     first, second, third = mesh.vertices[mesh.faces.T]
     np.testing.assert_allclose(mesh.area_vectors, np.cross(second - first, third - first) / 2)
+
+
+@pytest.mark.parametrize("kept", [slice(None), slice(9, None)])
+def test_links_follow_each_other_as_matrices_multiply(kept):
+    """Also at an open rim, and around two tips that each have 50 neighbours."""
+    turn = np.arange(50)
+    sides = np.column_stack([turn, np.roll(turn, -1), np.full(50, 50)])
+    faces = np.vstack([sides, np.column_stack([sides[:, 1::-1], np.full(50, 51)])])
+    mesh = Mesh(np.zeros((52, 3)), faces[kept])
+    links, matrix = neighbours(mesh), adjacency(mesh).toarray()
+    starts, ends = links.followed_by(links)
+    found = [sorted(row) for row in np.split(ends, starts[1:-1])]
+    assert found == [np.flatnonzero(row).tolist() for row in matrix @ matrix]
 
 
 def test_two_spheres_that_touch_at_two_points_are_no_sphere():

@@ -53,7 +53,7 @@ class Connectivity:
         self.links, opposite = Links(starts, heads.take(forward)), np.empty_like(forward)
         is_paired = _pair(tails, heads, forward, backward, opposite)
         self.opposite: Integers | None = opposite if is_paired else None
-        self._leaving = forward.take(starts[:-1], mode="clip") if len(forward) else forward
+        self._leaving = forward.take(starts[:-1], mode="clip")
 
     @cached_property
     def is_sphere(self) -> bool:
