@@ -1,6 +1,7 @@
-"""A model's report, drawn from what has been published."""
+"""A model's report and the page of its people, drawn from what has been published."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from morphosphere.pipelines.reports.joint import (
     tested_text,
     write_joint_report,
 )
-from morphosphere.pipelines.reports.kept_tables import write_unless_edited
+from morphosphere.pipelines.reports.kept_tables import study_id, write_unless_edited
 from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
@@ -59,7 +60,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
     analysis = analysis_named(status["Analysis"])
     kind, stem = analysis.model.variant(status), unit.out_dir / folder / unit.label
-    summary, review = _summary(Path(f"{stem}_summary.json")), kind.review(stem, status)
+    summary, review = model_summary(unit), kind.review(stem, status)
     joint = [
         (label, family_text(own), joint_finding(own, unit.label, summary["Elements"]))
         for label, own in families_of(unit).items()
@@ -73,9 +74,8 @@ def write_group_report(unit: Unit) -> GroupReport:
         status |= added
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
     write_unless_edited(unit.out_dir, Path(f"{stem}_qc.tsv"), scans.write)
-    path = render_page(
-        report_path(unit),
-        kind.template,
+    render = partial(
+        render_page,
         label=unit.label,
         stem=f"{folder}/{unit.label}",
         status=status,
@@ -94,11 +94,14 @@ def write_group_report(unit: Unit) -> GroupReport:
         **shown,
         **review.context,
     )
+    render(people_path(unit), "group_people.html", study=study_id(unit.out_dir))
+    path = render(report_path(unit), kind.template)
     return GroupReport(path, list(_lines(status, summary, review)))
 
 
-def _summary(path: Path) -> dict[str, Any]:
-    """One of version 1 gets what it lacks."""
+def model_summary(unit: Unit) -> dict[str, Any]:
+    """Its published summary. One of version 1 gets what it lacks."""
+    path = unit.out_dir / "group" / unit.label / f"{unit.label}_summary.json"
     summary = read_json(path, SUMMARY_VERSION)
     tested = f"{summary['TestedVertices']:,} {summary['Elements']}"
     return {
@@ -127,6 +130,11 @@ def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterat
 def report_path(unit: Unit) -> Path:
     """A model's page lies at the top of the output folder."""
     return unit.out_dir / f"group_{unit.label}.html"
+
+
+def people_path(unit: Unit) -> Path:
+    """Its name does not begin with group_, so that mailing all the reports leaves it behind."""
+    return unit.out_dir / f"people_{unit.label}.html"
 
 
 def _scan_table(out_dir: Path, status: Status, review: Review) -> ScanTable:

@@ -1,5 +1,6 @@
 """What a joint correction found, as sentences and as a page."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.store.derivatives import Unit, model_units
 from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET
-from morphosphere.pipelines.store.status import ModelFacts, Status, is_complete
+from morphosphere.pipelines.store.status import Status, is_complete
 from morphosphere.pipelines.views.content import table_rows
 from morphosphere.studies.glm.results import ALPHA
 
@@ -34,7 +35,7 @@ def families_of(member: Unit) -> dict[str, Status]:
     }
 
 
-def tested_text(about: ModelFacts) -> str:
+def tested_text(about: Mapping[str, Any]) -> str:
     """What a model tests, from its Measure and Analysis."""
     return f"{about['Measure']} of the {analysis_named(about['Analysis']).place}"
 
@@ -61,10 +62,13 @@ def joint_lines(unit: Unit) -> list[str]:
     """The results, for the terminal."""
     status = unit.status()
     limit = "a false discovery rate of" if status["Correction"] == "fdr" else "p(FWE) <="
-    lines = [f"Corrected jointly over {family_text(status)}, at {limit} {ALPHA}:"]
-    for member in _members(unit, status):
-        lines.append(f"  {tested_text(status['Models'][member['label']])}: {member['finding']}")
-    return lines
+    title = f"Corrected jointly over {family_text(status)}, at {limit} {ALPHA}:"
+    return [title, *(f"  {finding}" for finding in joint_findings(unit))]
+
+
+def joint_findings(unit: Unit) -> list[str]:
+    """A line for each member."""
+    return [f"{tested_text(own)}: {own['finding']}" for own in _members(unit, unit.status())]
 
 
 def write_joint_report(unit: Unit, path: Path) -> Path:

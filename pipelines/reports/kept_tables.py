@@ -1,13 +1,25 @@
 """Tables of quality control, in which people mark the scans to leave out."""
 
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import file_digest, read_json, write_json
+from morphosphere.pipelines.store.locks import locked
 
 _VERSION = 1
+
+
+def study_id(out_dir: Path) -> str:
+    """What a browser keeps the study's ticks under. An address may later hold another study."""
+    record = out_dir / "prov" / "tables" / "study.json"
+    with locked(out_dir / "prov", "study"):
+        with suppress(InputError, LookupError):
+            return str(read_json(record, _VERSION)["Id"])
+        write_json(record, {"FormatVersion": _VERSION, "Id": (made := uuid.uuid4().hex)})
+        return made
 
 
 def write_unless_edited(out_dir: Path, path: Path, write: Callable[[Path], object]) -> None:

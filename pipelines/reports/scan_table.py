@@ -1,7 +1,7 @@
 """One analysis's scans side by side, with failures and outliers first."""
 
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,13 +58,22 @@ def find_outliers(values: Floats, column: Column) -> Outliers:
 
 @dataclass
 class Row:
-    """``outliers`` has the score of each column in which the scan is one."""
+    """``outliers`` has the score of each column in which the scan is one.
+
+    ``warnings`` are the findings that its own page gives already.
+    """
 
     scan: Visit
     verdict: str = "ok"
     findings: list[str] = field(default_factory=list)
+    warnings: Sequence[str] = ()
     values: dict[Column, float] = field(default_factory=dict)
     outliers: dict[Column, float] = field(default_factory=dict)
+
+    @property
+    def beside_others(self) -> list[str]:
+        """The findings that came from judging it with the rest of the study."""
+        return [text for text in self.findings if text not in self.warnings]
 
     def measure(self, readings: Iterable[Reading]) -> None:
         """Of several values for one column, keep the worst or else the mean."""
@@ -95,10 +104,11 @@ def read_rows(analysis: str, units: Iterable[Unit]) -> list[Row]:
             status, row = unit.status(), rows.setdefault(unit.scan, Row(unit.scan))
             if why := failure(status):
                 row.verdict = "withdrawn" if status.get("Status") == "withdrawn" else "failed"
-                row.findings = [why]
+                row.findings, row.warnings = [why], [why]
             else:
                 row.measure(quality.readings(status))
-                row.flag(quality.warnings(status))
+                row.warnings = list(quality.warnings(status))
+                row.flag(row.warnings)
                 yield unit.scan, status
 
     for scan, faults in quality.faults(finished()).items():
@@ -112,6 +122,7 @@ class ScanTable:
 
     def __init__(self, analysis: str, rows: list[Row]) -> None:
         self.analysis, self.medians = analysis, dict[Column, float]()
+        self.ending = label_ending(analysis)
         fullest_first = sorted((row.values for row in rows), key=len, reverse=True)
         for column in dict.fromkeys(column for values in fullest_first for column in values):
             values = np.array([row.values.get(column, np.nan) for row in rows])
@@ -147,7 +158,7 @@ class ScanTable:
         columns = list(self.medians)
         return {
             "analysis": self.analysis,
-            "ending": label_ending(self.analysis),
+            "ending": self.ending,
             "columns": [[c.title, c.decimals, median] for c, median in self.medians.items()],
             "rows": [
                 [

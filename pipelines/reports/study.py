@@ -1,25 +1,23 @@
 """The quality control page of a whole study, and its tables."""
 
-import re
 from collections.abc import Collection
-from html import escape
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.records import Manifest
-from morphosphere.io.files import write_text
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.registry import ANALYSES
-from morphosphere.pipelines.reports.kept_tables import write_unless_edited
+from morphosphere.pipelines.reports.group import people_path, report_path
+from morphosphere.pipelines.reports.index import write_index
+from morphosphere.pipelines.reports.kept_tables import study_id, write_unless_edited
+from morphosphere.pipelines.reports.notices import set_notices
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
 from morphosphere.pipelines.store.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.store.locks import is_held
 from morphosphere.pipelines.store.status import is_complete
-
-_NOTICE = '<p class="failure">This model is out of date: '
-_ANY_NOTICE = re.compile(r'<p class="failure">This \w+ is out of date: .*?</p>')
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -41,7 +39,24 @@ def write_study_report(out_dir: Path) -> Path:
             if rows := read_rows(analysis, (unit for unit in units if unit.analysis == analysis)):
                 tables.append(ScanTable(analysis, rows))
                 write_unless_edited(out_dir, out_dir / "qc" / f"{analysis}.tsv", tables[-1].write)
-        return render_page(out_dir / "qc.html", "study.html", tables=tables, stale=stale)
+        _mark_flagged_subjects(out_dir, tables)
+        write_index(out_dir, tables, stale)
+        context = {"tables": tables, "stale": stale, "study": study_id(out_dir)}
+        return render_page(out_dir / "qc.html", "study.html", **context)
+
+
+def _mark_flagged_subjects(out_dir: Path, tables: list[ScanTable]) -> None:
+    """Say on a subject's own page what only the comparison with others shows."""
+    notices: dict[str, list[str]] = {}
+    for table in tables:
+        title = analysis_named(table.analysis).title
+        for row in table.rows:
+            verdict = "is unusable" if row.verdict == "unusable" else "needs a look"
+            notices.setdefault(row.scan.person, []).extend(
+                f"{title} of {row.scan.label} {verdict}: {text}" for text in row.beside_others
+            )
+    for person, texts in notices.items():
+        set_notices(out_dir / f"sub-{person}.html", "warning", texts)
 
 
 def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, str]:
@@ -61,14 +76,13 @@ def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str
 
 
 def _mark(model: Unit, files: Manifest, why: str | None) -> None:
-    """The page is not drawn again: today's text may not describe what an earlier release did."""
     if is_held(model.lock):
         return
     with locked(model.prov_dir):
         if not is_complete(model.status()) or model.status()["Files"] != files:
             return
-        if (path := model.out_dir / f"group_{model.label}.html").is_file():
-            page = _ANY_NOTICE.sub("", path.read_text("utf-8", errors="replace"))
-            notice = f"{_NOTICE}{escape(why)}. Run the group level again.</p>" if why else ""
-            write_text(path, page.replace("</h1>", f"</h1>{notice}", 1))
+        # The reason may name a subject, which the report itself must not.
+        for page, reason in ((report_path, "the study's page says why"), (people_path, why)):
+            notice = f"This model is out of date: {reason}. Run the group level again."
+            set_notices(page(model), "failure", [notice] if why else [])
         model.update_status(Stale=why)

@@ -33,7 +33,7 @@ _IGNORED = (
 )
 _README = """Derivatives made by morphosphere.
 
-qc.html, sub-*.html and group_model-*.html are the reports. Each data file has a JSON sidecar that
+Start at index.html, which leads to all the reports. Each data file has a JSON sidecar that
 gives its units, sign and sources. prov/ records every step: checksums, parameters and versions.
 """
 

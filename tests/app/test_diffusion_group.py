@@ -82,7 +82,8 @@ def test_a_narrower_crossing_is_found_where_it_was_planted(space, study):
     assert crossing_at_the_patch(low) > 85
     assert crossing_at_the_patch(high) < 80
     page = (study[1] / f"group_{folder.name}.html").read_text()
-    assert page.count("<img") == 4
+    people = (study[1] / f"people_{folder.name}.html").read_text()
+    assert (page + people).count("<img") == 4
     assert "Fréchet mean" in page
 
 

@@ -108,7 +108,7 @@ def test_people_who_cannot_enter_are_listed(study):
     (bids / "derivatives/freesurfer/sub-03/surf/lh.white").write_bytes(b"")
     morphosphere(bids, out, "participant", "--participant-label", "03", status=1)
     printed = morphosphere(bids, out, *MODEL, "--permutations", 10, "--model-name", "few")
-    for text in (printed, (out / "group_model-few.html").read_text()):
+    for text in (printed, (out / "people_model-few.html").read_text()):
         assert "sub-01 is not in participants.tsv; is it the one listed as 1?" in text
         assert "sub-02 has no value for group" in text
         assert "sub-03 failed at the participant level" in text

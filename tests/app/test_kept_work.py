@@ -249,7 +249,8 @@ def test_rerun_does_not_go_on_in_a_folder_whose_results_were_made_otherwise(stud
     again = shutil.copytree(out, out.with_name("again"))
     (again / "logs/rerun.json").write_text(json.dumps({"Original": out.resolve().as_uri()}))
     run(bids, again, *SCANS, "--fwhm", 5, "--participant-label", "01")
-    assert "outdated results of sub-01" in (again / "group_model-m.html").read_text()
+    assert "outdated results of sub-01" in (again / "people_model-m.html").read_text()
+    assert "is out of date" in (again / "group_model-m.html").read_text()
     before = contents(again)
     assert "other results for sub-01" in run("rerun", out, again, status=2)
     assert contents(again) == before

@@ -60,7 +60,7 @@ def test_a_yearly_rate_from_dates_with_clusters_named_by_the_atlas(study, capsys
     regions = read_csv(folder / "model-rate_regions.tsv", sep="\t")
     own = read_csv(next(study[1].glob("sub-0/ses-pre/anat/*_morph.tsv")), sep="\t")
     assert set(own.name) <= set(regions.name)
-    report = (study[1] / "group_model-rate.html").read_text()
+    report = "".join(page.read_text() for page in study[1].glob("*_model-rate.html"))
     for text in ("Trajectories", "least-squares slope, over acq_time", "Smith and Nichols 2009. T"):
         assert text in report
 

@@ -5,11 +5,14 @@ import io
 import json
 import re
 import shutil
+from urllib.parse import unquote
 
+import networkx
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from browser import launched, opened, saved
 from datasets import (
@@ -112,8 +115,10 @@ def test_the_cortical_result_is_shown_on_the_side_that_has_it(study, browser, tm
         picture = saved(page, view.get_by_text("Save picture"), tmp_path)
         assert Image.open(picture).width > 2400
         links = [link.get_attribute("href") for link in page.get_by_text("for print").all()]
-        left, _, plot = (study[1] / link for link in links)
-        assert (Image.open(left).width > 2400, plot.read_bytes()[:4]) == (True, b"%PDF")
+        left, _ = (study[1] / link for link in links)
+    with opened(browser, study[1] / "people_model-dose.html") as page:
+        plot = study[1] / page.get_by_text("for print").get_attribute("href")
+    assert (Image.open(left).width > 2400, plot.read_bytes()[:4]) == (True, b"%PDF")
 
 
 def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
@@ -234,12 +239,12 @@ def test_a_saved_list_is_read_by_the_group_level_and_text_stays_text(study, brow
         text = page.locator("body").inner_text()
         assert f"thickness ~ {formula}" in text
         assert f"{MARKUP} (n = 2)" in text
-        assert f"{MARKUP} has no map" in text
+        assert page.locator("i, img[onerror]").count() == 0
+    with opened(browser, out / f"people_{label}.html") as page:
+        assert f"{MARKUP} has no map" in page.locator("body").inner_text()
         assert reason in "".join(column(page.locator(".scans"), 3))
         assert page.locator("i, img[onerror]").count() == 0
         assert page.get_by_label("Exclude sub-2").is_disabled()
-        for link in page.locator("a.file").all():
-            assert (out / link.get_attribute("href")).is_file()
         page.get_by_label("Exclude sub-0").check()
         page.get_by_label("Leave each out of").select_option("every analysis")
         again = read_tsv(saved(page, page.get_by_text("Save exclusion list"), tmp_path / "again"))
@@ -323,3 +328,126 @@ def test_a_subjects_page_is_written_again_only_if_it_would_change(study, tmp_pat
     assert write_subject_report(out, "1").read_bytes() == expected
     Unit(out, "sub-1").update_status(Status="withdrawn", Error="it has gone.")
     assert "No result: it has gone." in write_subject_report(out, "1").read_text()
+
+
+@pytest.fixture(scope="module")
+def mixed(study, tmp_path_factory):
+    """The study with a failed scan, an outlier, an excluded one, and a model with no finding."""
+    bids, out = study[0], tmp_path_factory.mktemp("mixed") / "out"
+    shutil.copytree(study[1], out, ignore=shutil.ignore_patterns(".work"))
+    (listed := out.with_name("exclude.txt")).write_text("sub-4  # moved")
+    words = ("--analyses", "cortex", "--model-name", "none", "--exclude", listed)
+    morphosphere(bids, out, *MODEL, *words, "--measure", "area")
+    Unit(out, "sub-1_desc-subcortex").update_status(Status="failed", Error=MARKUP)
+    results = Unit(out, "sub-3").status()["Results"]
+    results["L_white"]["area_mm2"] = 100.0
+    Unit(out, "sub-3").update_status(Results=results)
+    write_study_report(out)
+    return out
+
+
+def test_the_front_page_gives_each_finding_and_who_needs_a_look(mixed, browser):
+    with opened(browser, mixed / "index.html") as page:
+        text = page.locator("body").inner_text()
+    assert re.search(r"vertices \([\d,]+ mm²\), [^.]*(falls|lower|decreases)", text)
+    assert "in 5 people; dose: a slope over 5 values from 0 to 10" in text
+    assert "Nothing is significant for dose" in text
+    assert "model-doseSubcortex" in text.partition("This model is out of date")[0]
+    assert f"sub-1 (failed): {MARKUP}" in text
+    assert "sub-3 (check): Left white area (cm²) is low" in text
+
+
+def test_every_page_reaches_every_other_and_no_link_is_broken(mixed):
+    pages = {path.name: path.read_text() for path in mixed.glob("*.html")}
+    links = networkx.DiGraph()
+    for name, text in pages.items():
+        markup = re.sub(r"<script type=.module.>.*", "", text, flags=re.DOTALL)
+        # The tables of scans are drawn by script, with a link in each row.
+        rows = re.findall(r'\["(sub-\w+)",(?:null|"ses-\w+"),"\w', markup)
+        for link in re.findall(r'href="(.*?)"', markup) + [f"{who}.html" for who in rows]:
+            target, _, anchor = unquote(link).partition("#")
+            assert (mixed / (target or name)).exists()
+            assert not anchor or f'id="{anchor}"' in pages[target or name]
+            links.add_edge(name, target)
+    assert set(pages) <= set(links)
+    assert networkx.is_strongly_connected(links.subgraph(pages))
+
+
+def test_a_models_report_names_nobody(mixed):
+    for page in mixed.glob("group_*.html"):
+        assert not re.search(r"sub-?\d\b|Each person.s value</h3>|Contact sheet", page.read_text())
+    people = (mixed / "people_model-none.html").read_text()
+    assert "sub-4 was excluded: moved" in people
+
+
+def test_a_flagged_scans_page_says_why_until_it_is_cleared(study, mixed, tmp_path):
+    why = "Cortex of sub-3 needs a look: Left white area (cm²) is low"
+    assert why in (mixed / "sub-3.html").read_text()
+    out = shutil.copytree(mixed, tmp_path / "out")
+    shutil.copy(Unit(study[1], "sub-3").status_file, Unit(out, "sub-3").status_file)
+    (out / "index.html").write_text("Mine")
+    write_study_report(out)
+    assert why not in (out / "sub-3.html").read_text()
+    assert (out / "index.html").read_text() == "Mine"
+
+
+def test_ticks_are_one_list_over_tabs_pages_reloads_and_back(mixed, browser, tmp_path):
+    out = shutil.copytree(mixed, tmp_path / "out")
+    with browser.new_context(offline=True) as context:
+        first, second = context.new_page(), context.new_page()
+        first.goto((out / "qc.html").as_uri())
+        second.goto((out / "people_model-dose.html").as_uri())
+        second.get_by_label("Exclude sub-2").check()
+        first.get_by_label("Exclude sub-0").first.check()
+        expect(first.get_by_label("Exclude sub-2").first).to_be_checked()
+        expect(second.get_by_label("Exclude sub-0")).to_be_checked()
+        first.get_by_label("Leave each out of").select_option("every analysis")
+        first.reload()
+        expect(first.get_by_label("Leave each out of")).to_have_value("every analysis")
+        listed = read_tsv(saved(first, first.get_by_text("Save exclusion list"), tmp_path))
+        assert listed.values[:, [0, 2]].tolist() == [["sub-0", "all"], ["sub-2", "all"]]
+
+        first.get_by_role("link", name="The study").click()
+        second.get_by_label("Leave each out of").select_option(index=0)
+        second.get_by_label("Exclude sub-0").uncheck()
+        first.go_back()
+        expect(first.get_by_label("Leave each out of")).not_to_have_value("every analysis")
+        listed = read_tsv(saved(first, first.get_by_text("Save exclusion list"), tmp_path))
+        assert listed.values[:, [0, 2]].tolist() == [["sub-2", "cortex"]]
+
+        # Another study, at the same address.
+        shutil.rmtree(out / "prov/tables")
+        write_study_report(out)
+        first.reload()
+        expect(first.locator(".saving")).to_contain_text("0 ticked")
+
+
+@pytest.mark.parametrize(
+    "name", ["index", "qc", "sub-0", "group_model-dose", "group_model-doseSubcortex"]
+)
+def test_nothing_overflows_a_narrow_window_or_a_printed_sheet(mixed, browser, name):
+    with opened(browser, mixed / f"{name}.html") as page:
+        # An A4 sheet has 703 pixels between its margins.
+        for media, width in (("screen", 960), ("screen", 400), ("print", 703)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_keyboard_and_a_finger_read_values_and_focus_stays_in_sight(mixed, browser):
+    with browser.new_context(has_touch=True, viewport={"width": 1000, "height": 450}) as context:
+        page = context.new_page()
+        page.goto((mixed / "sub-0.html").as_uri())
+        view = page.locator(".view").first
+        look_from(view, "above")
+        for _ in range(7):
+            view.locator("canvas").press("Shift+ArrowLeft")
+        assert re.fullmatch(r"left hemisphere; .*: 3", view.locator("output").inner_text())
+        view.locator("canvas").tap(position={"x": 490, "y": 270})
+        assert re.fullmatch(r"right hemisphere; .*: 4", view.locator("output").inner_text())
+
+        page.goto((mixed / "qc.html").as_uri())
+        bar = page.locator(".saving")
+        for box in page.get_by_role("checkbox").all():
+            box.focus()
+            assert box.bounding_box()["y"] + box.bounding_box()["height"] <= bar.bounding_box()["y"]

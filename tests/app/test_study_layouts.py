@@ -62,7 +62,7 @@ def test_inputs_inside_the_outputs_are_sources_too(out, run):
 def test_a_model_with_exclusions_is_repeated_without_their_file(out, tmp_path):
     said = morphosphere("rerun", out, tmp_path / "new")
     assert "identical, 0 within tolerance, 0 different, 0 not repeated" in said
-    assert "looked odd" in (tmp_path / "new/group_model-age.html").read_text()
+    assert "looked odd" in (tmp_path / "new/people_model-age.html").read_text()
 
 
 def test_a_copy_of_the_outputs_alone_still_finds_the_dataset(original, out, run):

@@ -54,4 +54,4 @@ def test_the_paper_gets_its_figures_and_tables(study):
     assert read_csv(study / "paper/clusters.csv").name[0] == "hippocampus"
     assert Image.open(next(study.glob("paper/*significant*.png"))).width == 1800
     assert next(study.glob("paper/*scatter*.pdf")).read_bytes().startswith(b"%PDF")
-    assert "reach the edge of the image" in (study / "out/group_model-shape.html").read_text()
+    assert "reach the edge of the image" in (study / "out/people_model-shape.html").read_text()

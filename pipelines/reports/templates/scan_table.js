@@ -25,7 +25,9 @@ class ScanTable {
     const table = element("table", {}, this.head(columns), this.body);
     this.frame = element("div", { className: "scrolling" }, table);
     holder.append(this.controls(), this.frame);
-    list.onclear.push(() => this.show());
+    list.onchange.push(() => this.shown.forEach((row) => row.update()));
+    addEventListener("beforeprint", () => this.show(this.rows.length, 0));
+    addEventListener("afterprint", () => this.show());
     this.show();
   }
 
@@ -88,22 +90,20 @@ class ScanTable {
   }
 
   isTicked(row) {
-    return row.verdict === "excluded" || this.list.ticks.has(row.key);
+    return row.verdict === "excluded" || this.list.kept.has(row.key);
   }
 
   tick(rows, wanted) {
     for (const row of rows) {
-      if (!wanted) this.list.ticks.delete(row.key);
-      else if (!this.isTicked(row)) this.list.ticks.set(row.key, row.findings.join(" "));
+      if (!wanted) this.list.keep(row.key, null);
+      else if (!this.isTicked(row)) this.list.keep(row.key, row.findings.join(" "));
     }
     this.list.changed();
-    for (const row of this.shown) row.update();
   }
 
-  show() {
+  show(count = PAGE_ROWS, first = this.page * PAGE_ROWS) {
     const found = this.found();
-    const first = this.page * PAGE_ROWS;
-    this.shown = found.slice(first, first + PAGE_ROWS);
+    this.shown = found.slice(first, first + count);
     this.body.replaceChildren(...this.shown.map((row) => this.line(row)));
     const last = first + this.shown.length;
     this.place.value = last ? `${first + 1} to ${last} of ${found.length}` : "No scan matches.";
@@ -117,14 +117,11 @@ class ScanTable {
     box.disabled = row.verdict === "excluded";
     box.onchange = () => this.tick([row], box.checked);
     const reason = element("input", { placeholder: "Reason", ariaLabel: `Reason for ${row.label}` });
-    reason.oninput = () => {
-      this.list.ticks.set(row.key, reason.value);
-      this.list.changed();
-    };
+    reason.oninput = () => this.list.keep(row.key, reason.value);
     row.update = () => {
       box.checked = this.isTicked(row);
-      reason.hidden = !this.list.ticks.has(row.key);
-      reason.value = this.list.ticks.get(row.key) ?? "";
+      reason.hidden = !this.list.kept.has(row.key);
+      reason.value = this.list.kept.get(row.key) ?? "";
     };
     row.update();
     const link = element("a", { href: `./${row.link}`, target: "_blank" }, row.label);

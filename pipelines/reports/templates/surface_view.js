@@ -10,6 +10,7 @@ const SIDES = {
 };
 const AXES = [["L", "R"], ["P", "A"], ["I", "S"]];
 const TURNS = { ArrowLeft: [15, 0], ArrowRight: [-15, 0], ArrowUp: [0, -15], ArrowDown: [0, 15] };
+const STEPS = { ArrowLeft: [-10, 0], ArrowRight: [10, 0], ArrowUp: [0, -10], ArrowDown: [0, 10] };
 const ZOOMS = { "+": 1.2, "=": 1.2, "-": 1 / 1.2 };
 
 class SurfaceView {
@@ -18,6 +19,8 @@ class SurfaceView {
     [this.azimuth, this.elevation] = SIDES.above;
     this.canvas = element("canvas", { tabIndex: 0, role: "img" });
     this.reading = element("output");
+    this.probe = [WIDTH / 2, HEIGHT / 2];
+    this.ring = element("span", { className: "probe" });
     const names = parts.map((part) => part.name);
     const sides = Object.entries(SIDES).map(([side, [azimuth, elevation]]) =>
       button(side.replace("the ", ""), () => this.change({ azimuth, elevation, zoom: 1 })));
@@ -29,7 +32,7 @@ class SurfaceView {
     const from = element("span", { className: "sides" }, "From ", ...sides);
     const save = button("Save picture", () => this.save(`${holder.dataset.name}_view.png`));
     const controls = element("div", { className: "controls" }, ...menus, from, save);
-    holder.append(controls, this.canvas, this.reading);
+    holder.append(controls, element("div", { className: "frame" }, this.canvas, this.ring), this.reading);
     this.listen();
     this.choose({});
   }
@@ -40,9 +43,10 @@ class SurfaceView {
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
       last = event;
+      this.point(event);
     };
     canvas.onpointermove = (event) => {
-      if (!last) return this.read(event);
+      if (!last) return this.point(event);
       this.turn((last.clientX - event.clientX) / 2, (event.clientY - last.clientY) / 2, MOVING);
       last = event;
     };
@@ -50,13 +54,17 @@ class SurfaceView {
       last = null;
       this.draw();
     };
-    canvas.onpointerleave = () => (this.reading.value = "");
+    // A finger leaves as soon as it lifts, and its value must stay.
+    canvas.onpointerleave = ({ pointerType }) => pointerType === "mouse" && (this.reading.value = "");
+    canvas.onfocus = () => canvas.matches(":focus-visible") && this.moveProbe([0, 0]);
     canvas.onkeyup = () => canvas.width < WIDTH * RESTING && this.draw();
     canvas.onkeydown = (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (event.key in TURNS) this.turn(...TURNS[event.key], event.repeat ? MOVING : RESTING);
+      if (event.shiftKey && event.key in STEPS) this.moveProbe(STEPS[event.key]);
+      else if (event.key in TURNS) this.turn(...TURNS[event.key], event.repeat ? MOVING : RESTING);
       else if (event.key in ZOOMS) this.change({ zoom: clamp(this.zoom * ZOOMS[event.key], 0.5, 6) });
       else return;
+      this.moveProbe([0, 0]);
       event.preventDefault();
     };
   }
@@ -146,10 +154,21 @@ class SurfaceView {
     this.canvas.ariaLabel = lines.join(", ");
   }
 
-  read(event) {
+  // The ring that the keyboard reads values at.
+  moveProbe(step) {
+    this.probe = [WIDTH, HEIGHT].map((size, axis) => clamp(this.probe[axis] + step[axis], 0, size - 1));
+    const [left, top] = this.probe.map((at) => `${(at * this.canvas.clientWidth) / WIDTH}px`);
+    Object.assign(this.ring.style, { left, top });
+    this.read(this.probe);
+  }
+
+  point({ offsetX, offsetY }) {
+    this.read([offsetX, offsetY].map((at) => (at * WIDTH) / this.canvas.clientWidth));
+  }
+
+  read(place) {
     const { width, height } = this.raster.image;
-    const factor = width / this.canvas.clientWidth;
-    const [column, row] = [event.offsetX, event.offsetY].map((at) => Math.floor(at * factor));
+    const [column, row] = place.map((at) => Math.floor((at * width) / WIDTH));
     const part = row < height && this.shown[this.raster.owners[row * width + column]];
     const value = part ? this.value(part, this.raster.vertices[row * width + column]) : null;
     const number = value === null ? "" : `; ${this.scene.maps[this.map].legend}: ${short(value)}`;
