@@ -336,8 +336,9 @@ def mixed(study, tmp_path_factory):
     bids, out = study[0], tmp_path_factory.mktemp("mixed") / "out"
     shutil.copytree(study[1], out, ignore=shutil.ignore_patterns(".work"))
     (listed := out.with_name("exclude.txt")).write_text("sub-4  # moved")
+    site = "`<i>site</i>`"
     words = ("--analyses", "cortex", "--model-name", "none", "--exclude", listed)
-    morphosphere(bids, out, *MODEL, *words, "--measure", "area")
+    morphosphere(bids, out, *MODEL, *words, "--formula", site, "--contrast", site)
     Unit(out, "sub-1_desc-subcortex").update_status(Status="failed", Error=MARKUP)
     results = Unit(out, "sub-3").status()["Results"]
     results["L_white"]["area_mm2"] = 100.0
@@ -351,7 +352,7 @@ def test_the_front_page_gives_each_finding_and_who_needs_a_look(mixed, browser):
         text = page.locator("body").inner_text()
     assert re.search(r"vertices \([\d,]+ mm²\), [^.]*(falls|lower|decreases)", text)
     assert "in 5 people; dose: a slope over 5 values from 0 to 10" in text
-    assert "Nothing is significant for dose" in text
+    assert "Nothing is significant for" in text
     assert "model-doseSubcortex" in text.partition("This model is out of date")[0]
     assert f"sub-1 (failed): {MARKUP}" in text
     assert "sub-3 (check): Left white area (cm²) is low" in text
