@@ -10,6 +10,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
+from morphosphere.pipelines.cli.overview import overview
 from morphosphere.pipelines.cli.subcommands import run_node, summary
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.run.stopping import explained, is_closed_pipe
@@ -61,8 +62,7 @@ def _dispatch(words: list[str]) -> int:
     if not words or words[0] in ("-h", "--help"):
         commands = {command: description for command, (_, description) in _TOOLS.items()}
         commands |= {command: summary(node_named(name)) for command, name in nodes.items()}
-        listing = "\n".join(f"  {command:<20}{text}" for command, text in commands.items())
-        app_parser(f"commands (each has its own --help):\n{listing}").print_help()
+        app_parser(f"Each command below has its own --help.\n\n{overview(commands)}").print_help()
         return 0 if words else 2
     if "--bids-exec-spec" in words:
         from morphosphere.pipelines.cli.boutiques import descriptor_text

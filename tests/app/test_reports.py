@@ -350,7 +350,7 @@ def mixed(study, tmp_path_factory):
 def test_the_front_page_gives_each_finding_and_who_needs_a_look(mixed, browser):
     with opened(browser, mixed / "index.html") as page:
         text = page.locator("body").inner_text()
-    assert re.search(r"vertices \([\d,]+ mm²\), [^.]*(falls|lower|decreases)", text)
+    assert re.search(r"vertices \([\d,]+ mm²\), values fall with dose", text)
     assert "in 5 people; dose: a slope over 5 values from 0 to 10" in text
     assert "Nothing is significant for" in text
     assert "model-doseSubcortex" in text.partition("This model is out of date")[0]

@@ -41,7 +41,9 @@ def test_help_loads_no_numerical_library():
     printed = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert "sphere-map" in printed.stdout
+    order = [printed.stdout.index(f"\n  {name} ") for name in ("demo", "verify", "glm", "area")]
+    assert order == sorted(order)
+    assert all(printed.stdout.count(f"\n  {n.replace('_', '-')} ") == 1 for n in node_names())
     assert not {"numpy", "scipy", "numba", "nipype", "nibabel"} & set(printed.stdout.split())
 
 

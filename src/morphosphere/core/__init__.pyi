@@ -1,3 +1,5 @@
+from .data_frames import as_frame as as_frame
+from .data_frames import as_table as as_table
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import MorphosphereError as MorphosphereError

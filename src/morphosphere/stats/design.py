@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.data_frames import as_table, first_categories
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.stats.columns import Factor, interpret, is_number, level_key
@@ -54,7 +55,7 @@ class Design:
 
 
 def build_design(
-    table: Table,
+    table: Table | pd.DataFrame,
     formula: str,
     contrast: str,
     reference: Mapping[str, str] | None = None,
@@ -68,17 +69,20 @@ def build_design(
 
     A formula is data. It may hold column names, ``C(name)`` to force a factor, the operators
     ``+ - : * ( )`` and listed functions such as ``I(age**2)``; nothing in it is run. The table must
-    have no missing cell in those columns. ``factors`` acts as ``C`` does.
+    have no missing cell in those columns. ``factors`` acts as ``C`` does. So does a DataFrame's
+    categorical column, whose first category is its reference.
 
     An effect that depends on a covariate is measured at its mean, or at its value in ``origins``.
     ``people`` says whose each row is. A covariate that differs between a person's rows only by
     noise becomes their mean; ``clocks`` never do.
     """
     parsed = parse_formula(formula)
-    forced = {name.strip("`") for name in AS_FACTOR.findall(formula)} | set(factors)
-    owners = people or [str(row) for row in range(len(table))]
+    firsts = {k: v for k, v in first_categories(table).items() if k in parsed.variables}
+    table, reference = as_table(table), {**firsts, **(reference or {})}
+    forced = {name.strip("`") for name in AS_FACTOR.findall(formula)} | {*factors, *firsts}
+    owners = [str(who) for who in (range(len(table)) if people is None else people)]
     person = numbered(owners)
-    coding = _read(table, parsed, forced, reference or {}, 1 / np.bincount(person)[person])
+    coding = _read(table, parsed, forced, reference, 1 / np.bincount(person)[person])
     matrix, columns = coding.matrix()
     check_rank(matrix, columns.names)
     asked = read_contrast(contrast, columns)
