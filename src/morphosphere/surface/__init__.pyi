@@ -6,6 +6,8 @@ from .mapping.sphere_map import sphere_map as sphere_map
 from .masks import fill_outside as fill_outside
 from .masks import without_wall as without_wall
 from .measures.folding import folding_indices as folding_indices
+from .measures.gyrification import local_gyrification as local_gyrification
+from .measures.hull import outer_hull as outer_hull
 from .measures.volume import grey_volume as grey_volume
 from .meshing.mask_surface import mask_surface as mask_surface
 from .quadric import local_laplacian as local_laplacian

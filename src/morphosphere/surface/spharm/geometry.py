@@ -8,14 +8,18 @@ from morphosphere.core.arrays import Floats, row_dot, row_norm, tangent_frames, 
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, rotation_generators
 from morphosphere.core.icosphere import icosphere
+from morphosphere.core.locate import SphereLocator
 from morphosphere.surface.curvature import Curvature, from_fundamental_forms
 from morphosphere.surface.spharm.scattered import (
     checked_directions,
     evaluate_columns,
     evaluate_spharm,
 )
+from morphosphere.surface.thickness import mesh_thickness
 
 _PAIRS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
+# The highest degree that each icosphere samples, with about six vertices to a coefficient.
+_SAMPLING_LEVELS = ((20, 5), (85, 6), (np.inf, 7))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +79,25 @@ def area_dilatation(surface: Spharm, reference: Spharm, points: Floats) -> Float
     return area_element(surface, points) / area_element(reference, points) - 1
 
 
-def spharm_thickness(white: Spharm, pial: Spharm, points: Floats) -> Floats:
-    """The distance in mm between the two weighted surfaces in the same direction."""
+def spharm_thickness(
+    white: Spharm, pial: Spharm, points: Floats, *, same_direction: bool = False
+) -> Floats:
+    """Thickness in mm between the two weighted surfaces, in the directions (n, 3).
+
+    It is the mean of the shortest distances from white to pial and back, as ``mesh_thickness``
+    measures them on a sampling of both that depends only on the degree. ``same_direction`` gives
+    Chung's distance between the two points in one direction. That is longer wherever the pial
+    point lies aslant from the white one.
+    """
     _require_alike(white, pial)
-    difference = Spharm(pial.coefficients - white.coefficients, white.bandwidth)
-    return row_norm(evaluate_spharm(difference, points))
+    if same_direction:
+        difference = Spharm(pial.coefficients - white.coefficients, white.bandwidth)
+        return row_norm(evaluate_spharm(difference, points))
+    points = checked_directions(points)
+    grid = icosphere(next(level for most, level in _SAMPLING_LEVELS if white.degree <= most))
+    both = _evaluate([white.weighted, pial.weighted], white.degree, grid.vertices)
+    distances = mesh_thickness(grid.with_vertices(both[:, 0]), grid.with_vertices(both[:, 1]))
+    return np.asarray(SphereLocator(grid).interpolation(points) @ distances)
 
 
 def require_surface(series: Spharm) -> None:
