@@ -31,6 +31,7 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.sphere_register import sphere_register
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.interfaces.nodes.thickness import thickness
+from morphosphere.workflows.cortex_measures import AMOUNTS, add_size_and_folding
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output, Step
 
@@ -75,6 +76,7 @@ class CortexSettings:
     bandwidth: float = 1e-4
     template: Path | None = None
     parcellation: ParcellationModel | None = None
+    pairing: str = "nearest"
 
 
 class CortexSteps:
@@ -97,6 +99,7 @@ class CortexSteps:
         self.mask = self.mask_step["mask"]
         self._add_mesh_measures()
         self.fits = self._add_spharm()
+        self.native |= add_size_and_folding(self._add, self._white, self.surfaces.get("pial"))
         self.resampled_surfaces = {
             name: self._to_grid(f"grid_{name}", resample_surface, surface=surface)
             for name, surface in self.surfaces.items()
@@ -206,6 +209,7 @@ class CortexSteps:
                 white=white,
                 pial=fits["pial"]["coefficients"],
                 sphere=self.sphere,
+                pairing=self.settings.pairing,
             )["thickness"]
         return fits
 
@@ -216,7 +220,7 @@ class CortexSteps:
     def _add_resampling(self, name: str) -> Output:
         weighting = (
             {"amount": True}
-            if name == "area"
+            if name in AMOUNTS
             else {"areas": self.native["area"], "mask": self.mask}
         )
         return self._to_grid(f"grid_{name}", resample, values=self.native[name], **weighting)
@@ -227,11 +231,11 @@ class CortexSteps:
         return self._add(
             f"smooth_{name}",
             smooth,
-            surface=self._template["white"] if name == "area" else own,
+            surface=self._template["white"] if name in AMOUNTS else own,
             values=self.resampled[name],
             fwhm=self.settings.fwhm,
             mask=self.resampled_mask,
-            amount=name == "area",
+            amount=name in AMOUNTS,
         )["smoothed"]
 
     def _add_parcellation(self) -> Step | None:
@@ -266,6 +270,7 @@ class CortexSteps:
                 labels=labels,
                 maps=[self.native[measure] for measure in measures],
                 names=[measure.replace("-", "_") for measure in measures],
+                amounts=[name.replace("-", "_") for name in measures if name in AMOUNTS],
                 mask=self.mask,
             )
             for name, labels in atlases.items()

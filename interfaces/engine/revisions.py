@@ -33,9 +33,15 @@ _REVISED = {
     **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
     # The pose is refitted, and faulty scans are left out.
     **dict.fromkeys(("shape-align", "odf-align"), Revision(2)),
+    # The shortest distance, where points in the same direction were joined.
+    "spharm-thickness": Revision(2),
 }
 # What recipes from before these parameters meant, where that is not today's default.
-EARLIER_DEFAULTS: dict[str, Any] = {"ignore_columns": ["*"], "keep_faulty": True}
+EARLIER_DEFAULTS: dict[str, Any] = {
+    "ignore_columns": ["*"],
+    "keep_faulty": True,
+    "pairing": "same-direction",
+}
 
 
 def revision_of(command: str) -> Revision:

@@ -18,25 +18,34 @@ def regions(
     out_dir: Path,
     maps: Annotated[list[Path] | None, "Per-vertex maps to summarise."] = None,
     names: Annotated[list[str] | None, "A column name for each map; else the file's."] = None,
+    amounts: Annotated[list[str] | None, "Names of maps to sum, such as a volume."] = None,
     mask: Mask = None,
 ) -> RegionalTable:
-    """Tabulate each region's area, and each map's area-weighted mean and deviation."""
+    """Tabulate each region's area, and each map's area-weighted mean and deviation, or sum."""
+    from morphosphere.core.errors import InputError
     from morphosphere.io import surfaces, write_labels, write_table
     from morphosphere.studies.surfaces.map_names import named_maps
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface import summarise_regions
 
     named = named_maps(maps or [], names)
+    if unknown := [name for name in amounts or [] if name not in named]:
+        raise InputError(f"--amounts names {unknown[0]}, but the maps are: {', '.join(named)}.")
     mesh = surfaces.read_surface(surface, topology="any")
     side = surfaces.hemisphere(surface, labels, mask, *named.values())
     parcels = surfaces.read_labels(labels, mesh.n_vertices, side).without_negative_keys()
     data = {name: read_masked(path, mesh, mask, side) for name, path in named.items()}
     inside = surfaces.read_mask(mask, mesh.n_vertices, side) if mask else None
     header = ["index", "name", "vertices", "area_mm2"]
-    header += [f"{name}_{moment}" for name in named for moment in ("mean", "sd")]
+    columns = [
+        (name, moment)
+        for name in named
+        for moment in (["sum"] if name in (amounts or []) else ["mean", "sd"])
+    ]
+    header += [f"{name}_{moment}" for name, moment in columns]
     rows = [
         [row.key, row.name, row.vertices, row.area]
-        + [moment[name] for name in named for moment in (row.means, row.deviations)]
+        + [{"mean": row.means, "sd": row.deviations, "sum": row.sums}[m][n] for n, m in columns]
         for row in summarise_regions(mesh, parcels, data, inside)
     ]
     order = surfaces.vertex_order(surface, labels)

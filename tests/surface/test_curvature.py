@@ -73,11 +73,21 @@ def test_total_gaussian_curvature_is_4_pi(seed):
 
 def test_thickness_dilatation_and_bending_of_concentric_balls():
     white, pial = _series(lambda p: 20 * p), _series(lambda p: 22.5 * p)
-    np.testing.assert_allclose(spharm_thickness(white, pial, POINTS), 2.5)
+    np.testing.assert_allclose(spharm_thickness(white, pial, POINTS, same_direction=True), 2.5)
+    # Flat triangles lie up to 0.005 mm inside each ball.
+    np.testing.assert_allclose(spharm_thickness(white, pial, POINTS), 2.5, atol=0.002)
     np.testing.assert_allclose(area_dilatation(pial, white, POINTS), (22.5 / 20) ** 2 - 1)
     np.testing.assert_allclose(spharm_geometry(white, POINTS).curvature.bending, 2 / 20**2)
     with pytest.raises(InputError, match="smoothed differently"):
         spharm_thickness(white, _series(lambda p: 22.5 * p, bandwidth=0.01), POINTS)
+
+
+def test_thickness_is_not_lengthened_by_a_pial_surface_that_is_twisted_on_the_sphere():
+    turn = np.array([[0.96, 0.28, 0], [-0.28, 0.96, 0], [0, 0, 1]])
+    white, pial = _series(lambda p: 20 * p), _series(lambda p: 22.5 * p @ turn)
+    np.testing.assert_allclose(spharm_thickness(white, pial, POINTS), 2.5, atol=0.005)
+    aslant = np.linalg.norm(22.5 * POINTS @ turn - 20 * POINTS, axis=1)
+    np.testing.assert_allclose(spharm_thickness(white, pial, POINTS, same_direction=True), aslant)
 
 
 def test_mesh_curvature_is_within_1_percent_at_41k():

@@ -23,6 +23,7 @@ from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
+from morphosphere.workflows.cortex_measures import AMOUNTS
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output
 
@@ -59,6 +60,7 @@ def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
             options.bandwidth,
             templates.get(inputs.hemi),
             parcellation_model(model, inputs.hemi) if model else None,
+            options.spharm_pairing,
         )
         naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
         products += naming.products()
@@ -94,6 +96,7 @@ class _Naming:
             "DepthSource": "sulc file" if inputs.sulc else "white surface",
             "Degree": settings.degree or "F test",
             "Bandwidth": settings.bandwidth,
+            "SpharmPairing": settings.pairing,
         }
         self.maps: dict[str, MapEntry] = {}
 
@@ -171,8 +174,9 @@ class _Naming:
         }
         for name in (name for name in steps.native if name != "area"):
             measure = MEASURES[name]
-            for ending, moment in (("mean", "mean"), ("sd", "standard deviation")):
-                text = f"Area-weighted {moment}. {measure.description} {measure.sign}"
+            means = {"mean": "Area-weighted mean", "sd": "Area-weighted standard deviation"}
+            for ending, moment in ({"sum": "Sum"} if name in AMOUNTS else means).items():
+                text = f"{moment}. {measure.description} {measure.sign}"
                 columns[f"{name.replace('-', '_')}_{ending}"] = {
                     "Description": text,
                     "Units": measure.units,

@@ -20,6 +20,7 @@ from morphosphere.pipelines.views.content import table_rows
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
+from morphosphere.workflows.cortex_measures import AMOUNTS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
 
 _ATLAS_VOTERS = 15
@@ -122,7 +123,7 @@ class CortexModel(Model[CortexOptions]):
 
 
 class RegionModel(CortexModel):
-    """A test of each region's mean or area, in the subjects' own parcellations."""
+    """A test of each region's mean or total, in the subjects' own parcellations."""
 
     template = "group.html"
 
@@ -148,7 +149,8 @@ class RegionModel(CortexModel):
         if self._atlas == MODEL_ATLAS:
             require_one_model(self.cohort.scans)
         require_one_origin(self.cohort, self._atlas, {str(scan.data[0]) for scan in study.scans})
-        column = "area_mm2" if self.measure == "area" else f"{self.measure.replace('-', '_')}_mean"
+        column = f"{self.measure.replace('-', '_')}_{'sum' if self.measure in AMOUNTS else 'mean'}"
+        column = "area_mm2" if self.measure == "area" else column
         steps = ModelSteps(
             self.graph, self.outcome(study), table=self.listing, columns=[column], **glm
         )

@@ -53,6 +53,9 @@ class CortexOptions(Options):
     bandwidth: float = _scan(
         metavar="S", like="spharm", between=(0, 1), choice=Choice("Bandwidth", "SPHARM bandwidth")
     )
+    spharm_pairing: str = _scan(
+        like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
+    )
 
     regions: str | None = _model("Test this atlas's regions, in place of vertices.", "ATLAS")
 
@@ -67,6 +70,23 @@ MEASURES = {
         "thickness", "", "mm", "Cortical thickness.", depends_on=("ThicknessSource",)
     ),
     "area": Measure("area", "", "mm^2", "Area of the white surface at each vertex."),
+    "pial-area": Measure("area", "pial", "mm^2", "Area of the pial surface at each vertex."),
+    "grey-volume": Measure(
+        "volume", "", "mm^3", "Volume between the white and pial surfaces at each vertex."
+    ),
+    "gyrification": Measure(
+        "gyrification", "", "ratio", "Local gyrification index: pial area over the outer hull's."
+    ),
+    "sulcal-depth": Measure("depth", "", "mm", "Distance of the pial surface below its hull."),
+    "folding-index": Measure(
+        "index", "folding", "unitless", "Each vertex's share of the white surface's folding index."
+    ),
+    "curvature-index": Measure(
+        "index",
+        "curvature",
+        "unitless",
+        "Each vertex's share of the white surface's intrinsic curvature index.",
+    ),
     "mean-curvature": Measure("curv", "mean", "1/mm", "Mean curvature of the white mesh.", _CONVEX),
     "gaussian-curvature": Measure(
         "curv", "gaussian", "1/mm^2", "Gaussian curvature of the white mesh.", _SADDLE
@@ -79,7 +99,7 @@ MEASURES = {
         "spharm",
         "mm",
         "Distance between the white and pial SPHARM surfaces.",
-        depends_on=_SPHARM,
+        depends_on=(*_SPHARM, "SpharmPairing"),
     ),
     "spharm-mean-curvature": Measure(
         "curv",

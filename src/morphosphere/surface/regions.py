@@ -12,7 +12,7 @@ from morphosphere.surface.masks import is_cortex, usable_vertices
 
 
 class RegionSummary(NamedTuple):
-    """One region's size, and each map's area-weighted mean and standard deviation."""
+    """One region's size, and each map's area-weighted mean and standard deviation, and sum."""
 
     key: int
     name: str
@@ -20,6 +20,7 @@ class RegionSummary(NamedTuple):
     area: float
     means: dict[str, float]
     deviations: dict[str, float]
+    sums: dict[str, float]
 
 
 def summarise_regions(
@@ -36,12 +37,15 @@ def summarise_regions(
         if not is_cortex(region.name):
             continue
         members = np.flatnonzero(inside & (labels.keys == key))
-        means, deviations = {}, {}
+        means, deviations, sums = {}, {}, {}
         for name, values in maps.items():
             known = members[usable[name][members]]
             means[name], deviations[name] = _moments(values[known], mesh.vertex_areas[known])
+            sums[name] = float(values[known].sum())
         area = float(mesh.vertex_areas[members].sum())
-        summaries.append(RegionSummary(key, region.name, len(members), area, means, deviations))
+        summaries.append(
+            RegionSummary(key, region.name, len(members), area, means, deviations, sums)
+        )
     return summaries
 
 
