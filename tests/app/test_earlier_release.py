@@ -77,11 +77,12 @@ def run(capsys):
     return call
 
 
-def test_its_scans_stand_and_are_pooled_with_a_new_one(study, run):
+def test_its_shapes_stand_and_its_cortices_gain_the_new_measures(study, run):
     bids, out = study
     assert "11 scans and models: all are as recorded" in run("verify", out)
     write_person(bids, PEOPLE[-1], np.random.default_rng(0), others=False)
-    assert "1 processed, 9 up to date, 0 failed" in run(bids, out, *SCANS)
+    assert "6 processed, 4 up to date, 0 failed" in run(bids, out, *SCANS)
+    assert len(list(out.glob("sub-*/anat/*hemi-L_gyrification.shape.gii"))) == 6
     assert "stale: model-old: it lacks sub-6" in run("verify", out, status=1)
     assert "for 6 people" in run(bids, out, *CORTEX, "--ignore-columns", "site", "family_id")
 
