@@ -26,6 +26,7 @@ _IGNORED = (
     "prov",
     "qc",
     *(f"*_{suffix}.*" for suffix in ("area", "bending", "curv", "dilatation", "sulc", "thickness")),
+    *(f"*_{suffix}.*" for suffix in ("depth", "gyrification", "index", "volume")),
     *(f"*_{suffix}.*" for suffix in ("boundary", "midthickness", "pial", "sphere", "white")),
     *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
     "*_confidence.*",

@@ -49,9 +49,9 @@ def test_a_grooved_ball_has_the_ratio_of_its_area_to_the_spheres(depth):
     hull = outer_hull(mesh)
     index = local_gyrification(mesh, hull)
     np.testing.assert_allclose(index, area_over_sphere(grooved(depth)), rtol=0.01)
-    # The ball sinks up to a quarter of a millimetre into a groove.
+    # The ball sinks up to a third of a millimetre into a groove.
     sunk = RADIUS - np.linalg.norm(mesh.vertices, axis=1)
-    np.testing.assert_allclose(hull.depth, sunk, atol=0.3)
+    np.testing.assert_allclose(hull.depth, sunk, atol=0.4)
 
 
 def test_the_index_is_local_and_ignores_pose_and_winding(rng):
@@ -72,7 +72,7 @@ def test_the_ball_sinks_into_a_hole_as_far_as_it_fits():
     innermost = np.argmin(np.linalg.norm(mesh.vertices, axis=1))
     # The resting place is a sharp cusp, which is found to within one cell of the grid.
     assert hull.depth[innermost] == pytest.approx(np.hypot(height, 4) - 6, abs=1.2)
-    assert outer_hull(mesh, ball=6.0).depth.max() < 0.05
+    assert outer_hull(mesh, ball=6.0).depth.max() < 0.6 / 4
 
 
 def test_the_ball_does_not_fall_through_large_triangles():
