@@ -5,8 +5,10 @@ import hashlib
 import json
 import re
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from importlib.util import cache_from_source
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[1]
@@ -45,7 +47,19 @@ def own_code_digest(module: str) -> str:
 
 @cache
 def _logic_digest(module: str) -> str:
-    return digest_of(_logic(ast.parse(_source(module))))
+    """Kept beside the module's bytecode, since parsing takes longer than a small node runs."""
+    if not (source := _source(module)):
+        return digest_of(_logic(ast.parse("")))
+    kept = Path(cache_from_source(str(_file(module)))).with_suffix(".logic")
+    key = hashlib.sha256((source + _source(__name__)).encode()).hexdigest()
+    with suppress(OSError, ValueError):
+        if (stored := kept.read_text("ascii")).startswith(key) and len(stored) == 2 * len(key):
+            return stored[len(key) :]
+    digest = digest_of(_logic(ast.parse(source)))
+    if not sys.dont_write_bytecode:
+        with suppress(OSError):
+            kept.write_text(key + digest)
+    return digest
 
 
 def _logic(node: object) -> object:

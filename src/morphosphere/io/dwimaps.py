@@ -6,6 +6,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
+from morphosphere.io.packs import is_present
 
 OWN_ORDER = ("Dxx", "Dyy", "Dzz", "Dxy", "Dxz", "Dyz")
 BEP016_ORDER = ("Dxx", "Dxy", "Dxz", "Dyy", "Dyz", "Dzz")
@@ -45,7 +46,7 @@ def tensor_encoding() -> dict[str, Any]:
 def read_sidecar(image: Path) -> dict[str, Any]:
     """The JSON file of the same name; empty if there is none."""
     sidecar = image.with_name(image.name.removesuffix(".gz")).with_suffix(".json")
-    about = read_json(sidecar) if sidecar.is_file() else {}
+    about = read_json(sidecar) if is_present(sidecar) else {}
     if not isinstance(about.get("OrientationEncoding") or {}, dict):
         raise InputError(f"{sidecar}: OrientationEncoding must be an object, in braces.")
     return about

@@ -21,7 +21,7 @@ _KINDS = (
     (rb"\x93NUMPY", (".npy",), "is a NumPy array, whose name should end in .npy."),
     (rb".{344}n\+1\0|.{4}n\+2\0", (".nii",), "is an uncompressed NIfTI image (.nii)."),
     (rb".{128}DICM", (), "is a DICOM file. Convert it, for example with dcm2niix."),
-    (rb"mrtrix image", (), "is an MRtrix image. Convert it to NIfTI with mrconvert."),
+    (rb"mrtrix image", (".mif",), "is an uncompressed MRtrix image (.mif)."),
     (rb"\xff\xff[\xfd-\xff]", (), "is a FreeSurfer surface or map."),
     (rb"<\?xml.*<GIFTI", (".gii",), "is an uncompressed GIFTI file (.gii)."),
     (rb"(<\?xml[^>]*>\s*)?<VTKFile", (".vtp", ".vtu"), "is a VTK XML file (.vtp or .vtu)."),

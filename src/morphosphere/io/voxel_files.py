@@ -15,7 +15,6 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
-from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from morphosphere.core.arrays import Floats
@@ -23,6 +22,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.io import mif, nrrd
 from morphosphere.io.files import require_content
 from morphosphere.io.image_pairs import pair_of
+from morphosphere.io.packs import file_size, open_file
 
 MGH_SUFFIXES = (".mgh", ".mgz")
 _MOST_DEFLATION = 1032
@@ -76,7 +76,7 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 def require_whole(layout: Layout) -> None:
     """Refuse a file too short for its header's claim, before memory is set aside for that."""
-    size, needed = layout.path.stat().st_size, layout.offset + layout.n_bytes
+    size, needed = file_size(layout.path), layout.offset + layout.n_bytes
     is_packed = _is_packed(layout.path) or isinstance(layout.header, nrrd.NrrdHeader)
     if needed > size * (_MOST_DEFLATION if is_packed else 1):
         raise InputError(f"is truncated: its {size:,} bytes cannot hold the {needed:,} declared.")
@@ -94,10 +94,10 @@ def stored_values(layout: Layout) -> Iterator[Any]:
             stored = bytearray(file.read(layout.n_bytes + _LONGEST_FOOTER))
         yield mif.arranged_values(stored, layout.header)
         return
-    with ImageOpener(str(layout.path)) as file:
+    with _opened(layout.path) as file:
         slope, intercept = layout.scaling
         spec = (layout.shape, layout.dtype, layout.offset, slope or 1.0, intercept or 0.0)
-        yield ArrayProxy(file.fobj, spec, mmap=False)
+        yield ArrayProxy(file, spec, mmap=False)
         # gzip compares its checksum only on reaching the end.
         file.read(_LONGEST_FOOTER)
 
@@ -121,8 +121,10 @@ def _is_packed(path: Path) -> bool:
     return path.name.lower().endswith((".gz", ".mgz"))
 
 
-def _opened(path: Path) -> Any:
-    return gzip.GzipFile(path) if _is_packed(path) else path.open("rb")
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with open_file(path) as file:
+        yield gzip.GzipFile(fileobj=file) if _is_packed(path) else file
 
 
 def _layout(path: Path) -> Layout:

@@ -10,6 +10,7 @@ from morphosphere.core.connectivity import Links
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.remembering import remembered
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import neighbours
 from morphosphere.core.vectors import Vector, cross, direction, dot, minus, row, set_row, times
@@ -27,7 +28,7 @@ def mesh_curvature(mesh: Mesh, rings: int = 2) -> Curvature:
     H = -(b3 (1 + b2^2) + b5 (1 + b1^2) - 2 b1 b2 b4) / (1 + b1^2 + b2^2)^1.5, which is positive
     where the surface is convex. A mesh that encloses a negative volume is taken as inward-wound.
     """
-    slope_u, slope_v, uu, uv, vv = _fit_heights(mesh, _neighbourhoods(mesh, rings))[1].T
+    slope_u, slope_v, uu, uv, vv = _heights(mesh, rings).T
     scale = 2 / np.sqrt(1 + slope_u**2 + slope_v**2)
     return from_fundamental_forms(
         (1 + slope_u**2, slope_u * slope_v, 1 + slope_v**2), (scale * uu, scale * uv, scale * vv)
@@ -61,6 +62,11 @@ def local_laplacian(mesh: Mesh, rings: int = 2) -> "scipy.sparse.csr_array":
 def _as_matrix(near: Links, weights: Floats) -> "scipy.sparse.csr_array":
     size = len(near.starts) - 1
     return scipy.sparse.csr_array((weights, near.ends, near.starts), shape=(size, size))
+
+
+@remembered(1)
+def _heights(mesh: Mesh, rings: int) -> Floats:
+    return _fit_heights(mesh, _neighbourhoods(mesh, rings))[1]
 
 
 def _neighbourhoods(mesh: Mesh, rings: int) -> Links:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers, unit
-from morphosphere.core.kernels import kernel
+from morphosphere.core.arrays import Booleans, Floats, Integers, unit
+from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.vectors import Vector, dot, row
 
 _AMBIENT = 0.45
 _TO_LIGHT = unit(np.array([-0.25, 0.35, 1.0]))
@@ -29,48 +30,86 @@ def render(
     out = unit(np.array(towards_eye, float))
     right = unit(np.cross([0, 1, 0] if abs(out[2]) > 0.99 else [0, 0, 1], out))
     axes = np.array([right, np.cross(out, right), out])
-    points = mesh.vertices @ axes.T
-    points -= (points.min(axis=0) + points.max(axis=0)) / 2
-    size = _OVERSAMPLING * np.array([width, height])
-    points *= 0.96 * (size / (np.ptp(points[:, :2], axis=0) + 1e-30)).min()
-    points[:, :2] = size / 2 + points[:, :2] * [1, -1]
+    points, size = axes @ mesh.vertices.T, _OVERSAMPLING * np.array([[width], [height]])
+    least, most = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+    points -= (least + most) / 2
+    points *= 0.96 * (size / ((most - least)[:2] + 1e-30)).min()
+    points[:2] = size / 2 + points[:2] * [[1], [-1]]
+    points = np.ascontiguousarray(points.T)
     light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.vertex_normals @ (_TO_LIGHT @ axes))
-    lit = colours * light[:, None]
-    channels = lit if outline is None else np.column_stack([lit, outline])
-    image = np.ones((size[1], size[0], channels.shape[1]))
-    image[..., 3:] = np.nan
-    _draw(points, mesh.faces, np.ascontiguousarray(channels), image)
+    seen = _nearest_faces(points, mesh.faces, int(size[1, 0]), int(size[0, 0]))
+    is_black = np.zeros(seen.shape, bool)
     if outline is not None:
-        level, image = image[..., 3], image[..., :3]
+        levels = np.ascontiguousarray(outline, np.float64).reshape(-1, 1)
+        level = _shaded(points, mesh.faces, seen, levels, is_black, np.nan, 1)[..., 0]
         for axis in (0, 1):
-            image[np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0] = 0
-    steps = range(_OVERSAMPLING)
-    parts = [image[i::_OVERSAMPLING, j::_OVERSAMPLING] for i in steps for j in steps]
-    return np.asarray(np.clip(sum(parts) / len(parts), 0, 1))
+            is_black |= np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0
+    lit = np.ascontiguousarray(colours * light[:, None], np.float64)
+    return _shaded(points, mesh.faces, seen, lit, is_black, 1.0, _OVERSAMPLING).clip(0, 1)
+
+
+@inlined
+def _corners(points: Floats, faces: Integers, face: int) -> tuple[Vector, Vector, Vector]:
+    return row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2])
+
+
+@inlined
+def _shares(a: Vector, b: Vector, c: Vector, x: int, y: int) -> Vector:
+    """A pixel's barycentric weights. They are not finite if the triangle is seen on edge."""
+    scale = 1 / ((b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1]))
+    on_a = ((b[0] - x) * (c[1] - y) - (c[0] - x) * (b[1] - y)) * scale
+    on_b = ((c[0] - x) * (a[1] - y) - (a[0] - x) * (c[1] - y)) * scale
+    return on_a, on_b, 1 - on_a - on_b
+
+
+@inlined
+def _pixels_between(first: float, second: float, third: float, count: int) -> range:
+    least, most = min(first, second, third), max(first, second, third)
+    return range(max(math.ceil(least), 0), min(math.floor(most) + 1, count))
 
 
 @kernel
-def _draw(points: Floats, faces: Integers, colours: Floats, image: Floats) -> None:
-    """Fill image (h, w, channels) from points (n, 3) holding pixel column, row and nearness."""
-    height, width = image.shape[:2]
-    nearest = np.full((height, width), -np.inf)
+def _nearest_faces(points: Floats, faces: Integers, height: int, width: int) -> Integers:
+    """The face that each pixel shows, or -1. Points (n, 3) hold pixel column, row and nearness."""
+    nearest, seen = np.full((height, width), -np.inf), np.full((height, width), -1, np.int32)
     for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        xs, ys = (
-            (points[a, 0], points[b, 0], points[c, 0]),
-            (points[a, 1], points[b, 1], points[c, 1]),
-        )
-        area = (xs[1] - xs[0]) * (ys[2] - ys[0]) - (xs[2] - xs[0]) * (ys[1] - ys[0])
-        if area == 0:
-            continue
-        for y in range(max(math.ceil(min(ys)), 0), min(math.floor(max(ys)) + 1, height)):
-            for x in range(max(math.ceil(min(xs)), 0), min(math.floor(max(xs)) + 1, width)):
-                on_a = ((xs[1] - x) * (ys[2] - y) - (xs[2] - x) * (ys[1] - y)) / area
-                on_b = ((xs[2] - x) * (ys[0] - y) - (xs[0] - x) * (ys[2] - y)) / area
-                on_c = 1 - on_a - on_b
-                nearness = on_a * points[a, 2] + on_b * points[b, 2] + on_c * points[c, 2]
-                if min(on_a, on_b, on_c) >= -1e-9 and nearness > nearest[y, x]:
-                    nearest[y, x] = nearness
+        a, b, c = _corners(points, faces, face)
+        for y in _pixels_between(a[1], b[1], c[1], height):
+            for x in _pixels_between(a[0], b[0], c[0], width):
+                on = _shares(a, b, c, x, y)
+                nearness, before = dot(on, (a[2], b[2], c[2])), nearest[y, x]
+                shows = (on[0] >= -1e-9) & (on[1] >= -1e-9) & (on[2] >= -1e-9) & (nearness > before)
+                # Storing in either case spares a branch that cannot be predicted.
+                nearest[y, x] = nearness if shows else before
+                seen[y, x] += shows * (face - seen[y, x])
+    return seen
+
+
+@kernel
+def _shaded(
+    points: Floats,
+    faces: Integers,
+    seen: Integers,
+    colours: Floats,
+    is_black: Booleans,
+    background: float,
+    step: int,
+) -> Floats:
+    """The colours (n, channels) that the pixels show, as means over squares of ``step`` pixels."""
+    image = np.zeros((seen.shape[0] // step, seen.shape[1] // step, colours.shape[1]))
+    share = 1 / step**2
+    for y in range(seen.shape[0]):
+        for column in range(image.shape[1]):
+            for x in range(column * step, (column + 1) * step):
+                face = seen[y, x]
+                if face < 0:
                     for k in range(colours.shape[1]):
-                        blend = on_a * colours[a, k] + on_b * colours[b, k] + on_c * colours[c, k]
-                        image[y, x, k] = blend
+                        image[y // step, column, k] += share * background * (not is_black[y, x])
+                elif not is_black[y, x]:
+                    a, b, c = _corners(points, faces, face)
+                    on = _shares(a, b, c, x, y)
+                    i, j, m = faces[face, 0], faces[face, 1], faces[face, 2]
+                    for k in range(colours.shape[1]):
+                        blend = dot(on, (colours[i, k], colours[j, k], colours[m, k]))
+                        image[y // step, column, k] += share * blend
+    return image

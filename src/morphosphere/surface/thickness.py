@@ -8,7 +8,7 @@ from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import adjacency, require_same_faces
-from morphosphere.core.vectors import Vector, cross, dot, length, minus, row, times
+from morphosphere.core.vectors import Vector, cross, dot, minus, row, times
 
 _SEARCH_RADIUS = 1.5
 _MOST_SEARCHED = 2000
@@ -35,6 +35,11 @@ def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
         faces = (white.faces, around.indptr, around.indices)
         in_blocks(_descend, len(found), *points, *faces, nearest, found)
     return np.asarray(distances.mean(axis=0))
+
+
+@inlined
+def _squared(a: Vector) -> float:
+    return dot(a, a)
 
 
 @inlined
@@ -67,23 +72,23 @@ def _nearest_vertices(
 ) -> None:
     """Fill nearest (n,), by flooding through vertices not much farther than the best so far."""
     visited_for = np.full(len(vertices), -1, np.int32)
-    queue = np.empty(_MOST_SEARCHED, np.int32)
+    queue = np.empty(_MOST_SEARCHED + 1, np.uint32)
     for index in range(start, stop):
         point = row(points, index)
-        least, nearest[index] = length(minus(row(vertices, index), point)), index
+        least, nearest[index] = _squared(minus(row(vertices, index), point)), index
         queue[0], visited_for[index], done, queued = index, index, 0, 1
         while done < queued:
-            for entry in range(offsets[queue[done]], offsets[queue[done] + 1]):
-                vertex = neighbours[entry]
-                if visited_for[vertex] == index:
-                    continue
-                visited_for[vertex] = index
-                distance = length(minus(row(vertices, vertex), point))
-                if distance < least:
-                    least, nearest[index] = distance, vertex
-                if distance < _SEARCH_RADIUS * least and queued < _MOST_SEARCHED:
-                    queue[queued] = vertex
-                    queued += 1
+            for entry in range(
+                np.uint32(offsets[queue[done]]), np.uint32(offsets[queue[done] + 1])
+            ):
+                vertex = np.uint32(neighbours[entry])
+                squared = _squared(minus(row(vertices, vertex), point))
+                if squared < least:
+                    least, nearest[index] = squared, vertex
+                # Whether a vertex is new cannot be predicted, so a branch would be the main cost.
+                is_due = (visited_for[vertex] != index) & (squared < _SEARCH_RADIUS**2 * least)
+                queue[queued], visited_for[vertex] = vertex, index
+                queued += is_due & (queued < _MOST_SEARCHED)
             done += 1
 
 
@@ -100,6 +105,7 @@ def _descend(
     distances: Floats,
 ) -> None:
     """Fill distances (n,): from the nearest vertex, move to nearer faces while there are any."""
+    measured_for = np.full(len(faces), -1, np.int32)
     for index in range(start, stop):
         point, least, searched = row(points, index), np.inf, -1
         if offsets[index] == offsets[index + 1]:
@@ -112,6 +118,9 @@ def _descend(
                 vertex = faces[searched, corner]
                 for entry in range(offsets[vertex], offsets[vertex + 1]):
                     face = around[entry]
+                    if measured_for[face] == index:
+                        continue
+                    measured_for[face] = index
                     squared = _to_triangle(
                         minus(row(vertices, faces[face, 0]), point),
                         minus(row(vertices, faces[face, 1]), point),

@@ -11,12 +11,12 @@ from numpy import fft
 from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, angles
-from morphosphere.core.threads import threaded_map
 from morphosphere.surface.spharm.grid import RingGrid, product_grid
+from morphosphere.surface.spharm.interpolation import trigonometric_values
 
 # One thread per transform: finufft's own threads would add in a varying order.
 _OPTIONS = {"nthreads": 1, "modeord": 1, "spread_sort": 0}
-_EVALUATION_ACCURACY = 1e-12
+_COLUMNS_AT_ONCE = 18
 
 
 def checked_directions(points: Floats) -> Floats:
@@ -39,21 +39,17 @@ def evaluate_spharm(series: Spharm, points: Floats) -> Floats:
 def evaluate_columns(coefficients: Floats, degree: int, points: Floats) -> Floats:
     """Values (n, columns) of unweighted series, one in each column of the coefficients."""
     theta, phi = angles(checked_directions(points))
-    grid = product_grid(degree)
-    values = np.empty((coefficients.shape[1], len(theta)))
+    starts = range(0, coefficients.shape[1], _COLUMNS_AT_ONCE)
+    parts = [_values(coefficients[:, k : k + _COLUMNS_AT_ONCE], degree, theta, phi) for k in starts]
+    return np.hstack(parts) if parts[1:] else parts[0]
 
-    def evaluate_pair(first: int) -> None:
-        pair = coefficients[:, first : first + 2]
-        scales = _scales(pair)
-        modes = _modes(grid, grid.to_spectra(grid.pack(pair / scales), degree + 1))
-        found = finufft.nufft2d2(
-            phi, theta, modes, eps=_EVALUATION_ACCURACY, isign=1, upsampfac=2.0, **_OPTIONS
-        )
-        values[first : first + 2] = np.array([found.real, found.imag])[: len(scales)]
-        values[first : first + 2] *= scales[:, None]
 
-    threaded_map(evaluate_pair, range(0, len(values), 2))
-    return values.T
+def _values(coefficients: Floats, degree: int, theta: Floats, phi: Floats) -> Floats:
+    grid, scales = product_grid(degree), _scales(coefficients)
+    spectra = grid.to_spectra(grid.pack(coefficients / scales), degree + 1)
+    modes = [_modes(grid, spectra[..., first : first + 2]) for first in range(0, len(scales), 2)]
+    pairs = trigonometric_values(np.stack(modes, axis=-1), phi, theta)
+    return np.asarray(pairs.view(float)[:, : len(scales)] * scales)
 
 
 def ring_spectra(

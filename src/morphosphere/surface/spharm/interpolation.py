@@ -1,0 +1,127 @@
+"""Values of trigonometric polynomials in two angles, at scattered points.
+
+This is a non-uniform FFT of type 2, with the "exponential of semicircle" window of Barnett,
+Magland and af Klinteberg (2019). It finds each point's weights once for all the polynomials, where
+finufft finds them again for each. The error is about 1e-12 of the largest value.
+"""
+
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from morphosphere.core.arrays import Complexes, Floats, Integers
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.threads import in_blocks
+
+_WIDTH, _TERMS = 14, 14
+_SHARPNESS = 2.3 * _WIDTH
+_ROWS_OF_A_TILE, _BATCH = 8, 64
+# Sums are taken in whole runs of the vector loop, which read a little past the window.
+_RUN = 8
+
+
+def trigonometric_values(modes: Complexes, phi: Floats, theta: Floats) -> Complexes:
+    """Sums (n, c) over modes [phi, theta, c], whose frequencies are in the FFT's order.
+
+    phi lies in [-pi, pi], and theta in [0, pi].
+    """
+    band = len(modes) // 2
+    size = 2 * int(fft.next_fast_len(2 * band + 1))
+    grid = _sharpened_grid(modes, size)
+    rows, columns = theta * (size / (2 * np.pi)), (phi + np.pi) * (size / (2 * np.pi))
+    # Points that read the same part of the grid come together, so that it stays in the cache.
+    tiles = (rows / _ROWS_OF_A_TILE).astype(np.uint16) << 8 | (columns * 255 / size).astype(
+        np.uint16
+    )
+    values = np.empty((len(phi), 2 * modes.shape[2]))
+    order = np.argsort(tiles, kind="stable")
+    arrays = (grid, _window_pieces(), rows[order], columns[order], order, values)
+    in_blocks(_interpolate, len(phi), *arrays)
+    return values.view(complex)
+
+
+def _window(places: Floats) -> Floats:
+    """At distances from its centre, in grid steps."""
+    return np.exp(_SHARPNESS * (np.sqrt(np.maximum(1 - (2 * places / _WIDTH) ** 2, 0)) - 1))
+
+
+@cache
+def _window_pieces() -> Floats:
+    """For each grid point under the window, a polynomial in the point's place within its cell.
+
+    The place runs from -1 to 1, and the highest power comes first.
+    """
+    places = np.polynomial.chebyshev.chebpts1(2 * _TERMS)
+    distances = np.arange(_WIDTH) - (_WIDTH - 1) / 2 - places[:, None] / 2
+    fitted = np.polynomial.polynomial.polyfit(places, _window(distances), _TERMS - 1)
+    return np.ascontiguousarray(fitted[::-1])
+
+
+@cache
+def _window_spectrum(band: int, size: int) -> Floats:
+    nodes, weights = (_WIDTH / 2 * part for part in np.polynomial.legendre.leggauss(4 * _WIDTH))
+    frequencies = np.roll(np.arange(-band, band + 1), -band) * (2 * np.pi / size)
+    return np.asarray(np.cos(np.outer(frequencies, nodes)) @ (weights * _window(nodes)))
+
+
+def _sharpened_grid(modes: Complexes, size: int) -> Floats:
+    """What the window blurs into the polynomials: [theta, (phi, channel)], with margins."""
+    band, margin = len(modes) // 2, _WIDTH // 2
+    places, spectrum = np.roll(np.arange(-band, band + 1), -band), _window_spectrum(band, size)
+    padded = np.zeros((size, *modes.shape[1:]), complex)
+    padded[places] = (modes / np.outer(spectrum, spectrum)[..., None]).swapaxes(0, 1)
+    rows = fft.ifft(padded, axis=0, norm="forward", overwrite_x=True)
+    rows = rows[np.arange(1 - margin, size // 2 + margin + 1) % size]
+    padded = np.zeros((len(rows), size, modes.shape[2]), complex)
+    padded[:, places] = rows
+    grid = fft.ifft(padded, axis=1, norm="forward", overwrite_x=True)
+    grid = grid.take((np.arange(1 - margin, size + margin + _RUN) + size // 2) % size, axis=1)
+    return np.asarray(grid.reshape(len(grid), -1).view(float))
+
+
+@inlined
+def _set_weights(pieces: Floats, places: Floats, within: Floats, weights: Floats) -> None:
+    """Fill weights (width, n). The points are the inner loop, which fills the vector registers."""
+    for point in range(len(places)):
+        within[point] = 2 * (places[point] - np.floor(places[point])) - 1
+    for k in range(_WIDTH):
+        for point in range(len(places)):
+            weight = pieces[0, k]
+            for term in range(1, _TERMS):
+                weight = weight * within[point] + pieces[term, k]
+            weights[k, point] = weight
+
+
+@kernel
+def _interpolate(
+    start: int,
+    stop: int,
+    grid: Floats,
+    pieces: Floats,
+    rows: Floats,
+    columns: Floats,
+    order: Integers,
+    values: Floats,
+) -> None:
+    """Fill the rows ``order`` of values (n, channels): sum the window down, and then across."""
+    channels = values.shape[1]
+    down, across = np.empty((_WIDTH, _BATCH)), np.empty((_WIDTH, _BATCH))
+    within, sums = np.empty(_BATCH), np.empty(-(-_WIDTH * channels // _RUN) * _RUN)
+    for first in range(start, stop, _BATCH):
+        last = min(first + _BATCH, stop)
+        _set_weights(pieces, rows[first:last], within, down)
+        _set_weights(pieces, columns[first:last], within, across)
+        for own in range(last - first):
+            top = np.uint64(rows[first + own])
+            left = np.uint64(int(columns[first + own]) * channels)
+            for k in range(np.uint64(len(sums))):
+                total = 0.0
+                for j in range(_WIDTH):
+                    total += down[j, own] * grid[top + np.uint64(j), left + k]
+                sums[k] = total
+            for channel in range(channels):
+                total = 0.0
+                for j in range(_WIDTH):
+                    total += across[j, own] * sums[np.uint64(j * channels + channel)]
+                values[order[first + own], channel] = total
