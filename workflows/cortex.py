@@ -109,6 +109,10 @@ class CortexSteps:
         self.smoothed = {name: self._add_smoothing(name) for name in self.native}
         self.parcellation = self._add_parcellation()
         self.tables = self._add_tables()
+        self.resampled_atlases = {
+            name: self._to_grid(f"grid_atlas_{name}", resample_labels, labels=table["labels"])
+            for name, table in self.tables.items()
+        }
         self.check = self._add_pictures()
 
     def _add(self, name: str, node: NodeFunction, /, **arguments: Any) -> Step:

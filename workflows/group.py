@@ -85,6 +85,10 @@ class ModelSteps:
         }
 
 
+# A subject's labels, and the registered sphere unless they are on the template's grid.
+Parcellation = tuple[Path, Path | None]
+
+
 class GroupSteps:
     """Adds the cortical test. ``model`` holds the arguments of ``glm`` other than its meshes.
 
@@ -99,7 +103,7 @@ class GroupSteps:
         density: str,
         model: Mapping[str, Any],
         outcome: Outcome,
-        parcellations: Mapping[str, Sequence[tuple[Path, Path]]],
+        parcellations: Mapping[str, Sequence[Parcellation]],
     ) -> None:
         meshes = {
             hemi: graph.add(f"{hemi}_template", template, hemi=hemi, density=density, file=file)
@@ -110,7 +114,7 @@ class GroupSteps:
                 f"{hemi}_atlas",
                 group_atlas,
                 labels=[labels for labels, _ in pairs],
-                spheres=[sphere for _, sphere in pairs],
+                spheres=[sphere or meshes[hemi]["sphere"] for _, sphere in pairs],
                 density=density,
             )["labels"]
             for hemi, pairs in parcellations.items()

@@ -48,11 +48,15 @@ Records = Mapping[str, NodeRecord]
 
 @dataclass(frozen=True)
 class ProductFile:
-    """An output, its path in the dataset, and its sidecar if it has one."""
+    """An output, its path in the dataset, and its sidecar if it has one.
+
+    A minimal scan keeps it if it is ``essential``, as it does tables, figures and tested maps.
+    """
 
     output: Output
     path: Path
     sidecar: dict[str, Any] | None = None
+    essential: bool = False
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """One scan's cortical job: its graph, and the name and sidecar of each product."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -187,6 +188,9 @@ class _Naming:
                 origin = "A trained model's"
             about = {"Description": f"{origin} {atlas} parcellation."}
             yield self._product(table["labels"], "dseg.label.gii", about, seg=atlas)
+            on_grid = steps.resampled_atlases[atlas]
+            labels = self._product(on_grid, "dseg.label.gii", about, seg=atlas, **self._grid)
+            yield replace(labels, essential=True)  # A model names its clusters by these.
             yield self._product(table["table"], "morph.tsv", about | columns, seg=atlas)
         if found := steps.parcellation:
             about = {"Description": "The model's probability for the region that it chose."}

@@ -1,7 +1,7 @@
 """Models of the cortex: at its vertices, or in the regions of an atlas."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.cortex_measures import AMOUNTS
-from morphosphere.workflows.group import GroupSteps, ModelSteps
+from morphosphere.workflows.group import GroupSteps, ModelSteps, Parcellation
 
 _ATLAS_VOTERS = 15
 # The template's outputs, each with its ending and description.
@@ -65,7 +65,7 @@ class CortexModel(Model[CortexOptions]):
                     "the same --template as the participant level."
                 )
         density, glm = choices["Density"], glm | {"table": self.listing}
-        parcellations = self._parcellations(study)
+        parcellations = self._parcellations(study, density)
         steps = GroupSteps(self.graph, templates, density, glm, self.outcome(study), parcellations)
         self._publish_test(steps.model, about)
         grid = {"space": "study" if given else "fsaverage", "den": density}
@@ -107,17 +107,21 @@ class CortexModel(Model[CortexOptions]):
             )
         return as_label(asked) if asked else next(iter(present), "")
 
-    def _parcellations(self, study: Study) -> dict[str, list[tuple[Path, Path]]]:
+    def _parcellations(self, study: Study, density: str) -> dict[str, list[Parcellation]]:
         """Of a few people, spread over the study: enough to settle most vertices' region."""
         people = {row[0].visit.person: row[0].visit for row in study.rows}
-        found: dict[str, list[tuple[Path, Path]]] = {}
+        found: dict[str, list[Parcellation]] = {}
         for hemi in self.cohort.parts:
             for scan in list(people.values())[:: 1 + (len(people) - 1) // _ATLAS_VOTERS]:
-                labels = self.cohort.file(scan, "dseg.label.gii", hemi=hemi, seg=self._atlas)
+                labels = partial(
+                    self.cohort.file, scan, "dseg.label.gii", hemi=hemi, seg=self._atlas
+                )
                 sphere = self.cohort.file(scan, "sphere.surf.gii", hemi=hemi, desc="reg")
-                if labels and sphere:
+                if on_grid := labels(den=density):
+                    found.setdefault(hemi, []).append((self.unit.out_dir / on_grid, None))
+                elif (native := labels()) and sphere:  # As releases up to 0.2 wrote them.
                     found.setdefault(hemi, []).append(
-                        (self.unit.out_dir / labels, self.unit.out_dir / sphere)
+                        (self.unit.out_dir / native, self.unit.out_dir / sphere)
                     )
         return found
 
