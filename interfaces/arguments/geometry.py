@@ -10,8 +10,11 @@ Metric = Annotated[
     "Mutual information, the correlation ratio, or its bivariate form, for which the fixed image "
     "is the anatomical one.",
 ]
+Manifolds = Literal[
+    "spd", "log-euclidean", "sphere", "so2", "so3", "se2", "se3", "kendall", "euclidean"
+]
 ManifoldName = Annotated[
-    Literal["spd", "log-euclidean", "sphere", "so2", "so3", "se2", "se3", "kendall", "euclidean"],
+    Manifolds,
     "Where the points lie. spd has the affine-invariant metric; a circle is a sphere.",
 ]
 PointArray = Annotated[Path, "NumPy .npy file whose first axis counts the points."]

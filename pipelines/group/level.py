@@ -36,7 +36,8 @@ def run_group(options: Options) -> list[Unit]:
     """Returns where each model is published. All are checked before the first runs."""
     check_destination(options.bids_dir, options.out_dir, options.work_dir)
     plans = plan_models(options)
-    joint = joint_job([plan.job for plan in plans], options) if options.joint else None
+    tests = [plan.job for plan in plans if "Survey" not in plan.job.facts]
+    joint = joint_job(tests, options) if options.joint else None
     print("\n".join(plan.description for plan in plans))
     if options.dry_run:
         print("Dry run: nothing was written.")
@@ -56,9 +57,9 @@ def run_group(options: Options) -> list[Unit]:
         write_study_report(options.out_dir)  # It may show why.
         raise
     write_study_report(options.out_dir)
-    if plans[1:] and not joint:
+    if tests[1:] and not joint:
         print(
-            f"Each of these {len(plans)} models is corrected alone; --joint would cover them all."
+            f"Each of these {len(tests)} models is corrected alone; --joint would cover them all."
         )
     return units
 
@@ -67,7 +68,8 @@ def is_up_to_date(options: Options) -> bool:
     """Whether ``run_group`` would find every model and report as it would write them."""
     plans = plan_models(replace(options, allow_incomplete=True))
     jobs = [plan.job for plan in plans]
-    jobs += [joint_job(jobs, options)] if options.joint else []
+    tests = [job for job in jobs if "Survey" not in job.facts]
+    jobs += [joint_job(tests, options)] if options.joint else []
     return all(
         plan.listing.is_file() and _cells(read_table(plan.listing, "path")) == _cells(plan.table)
         for plan in plans

@@ -21,6 +21,8 @@ from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
 from morphosphere.pipelines.group.questions import model_name, question_of, require_same_question
+from morphosphere.pipelines.group.surveys.jobs import check_survey, survey_job
+from morphosphere.pipelines.group.surveys.requests import requests_of, with_a_question
 from morphosphere.pipelines.group.unprocessed import Roll, call_roll
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, option_names
 from morphosphere.pipelines.options.common import Options
@@ -60,6 +62,10 @@ class Asked(NamedTuple):
 
 def plan_models(options: Options) -> list[PlannedModel]:
     """A model for each measure of each analysis. All that can be refused is refused here."""
+    return [plan for request in requests_of(options) for plan in _plan_request(request)]
+
+
+def _plan_request(options: Options) -> list[PlannedModel]:
     scans: dict[str, list[Visit]] = {}
     for unit in scan_units(options.out_dir):
         scans.setdefault(unit.analysis, []).append(unit.scan)
@@ -73,6 +79,11 @@ def plan_models(options: Options) -> list[PlannedModel]:
 
 def check_model(options: Options, scans: Mapping[str, Sequence[Visit]]) -> None:
     """Refuse what can be refused before the planned ``scans`` of each analysis are processed."""
+    for request in requests_of(options):
+        _check_request(request, scans)
+
+
+def _check_request(options: Options, scans: Mapping[str, Sequence[Visit]]) -> None:
     models, exclusions = _models(options, scans), read_exclusions(options, scans)
     for asked in models:
         planned = scans.get(asked.analysis, ())
@@ -81,6 +92,7 @@ def check_model(options: Options, scans: Mapping[str, Sequence[Visit]]) -> None:
             asked, Cohort(asked.analysis, asked.measure, [], {}, {}, [], excluded), options
         )
         _study(model, {scan: True for scan in planned if scan.label not in excluded})
+        check_survey((scan for scan in planned if scan.label not in excluded), options)
 
 
 def chosen_measures(options: Options, analysis: str) -> list[str]:
@@ -183,7 +195,7 @@ def _prepare(
     facts |= {"Correction": options.correction, "Measure": measure, "Change": model.change}
     outcome, meaning = model.outcome(study), study.design.meaning
     sign = f"Positive where {meaning}." if outcome.is_signed else "F has no sign."
-    subject = model.build(study, processing, glm, {**facts, "Sign": sign})
+    subject = model.build(with_a_question(study, options), processing, glm, {**facts, "Sign": sign})
     left_out, warnings = (
         _left_out(cohort, study, options),
         cohort.warnings(analysis_named(analysis).quality),
@@ -202,7 +214,7 @@ def _prepare(
     title = (
         f"Model of the {analysis}: {measure} ~ {options.formula}, for {len(study.people)} people."
     )
-    lines = [*_design_lines(study, outcome), subject, *(f"Check {text}" for text in warnings)]
+    lines = [subject, *(f"Check {text}" for text in warnings)]
     if options.exclude:
         lines.append(f"{options.exclude.name} excludes {len(cohort.excluded)} of these scans.")
     lines += [f"Left out: {who} {why}" for who, why in left_out.items()]
@@ -225,7 +237,10 @@ def _prepare(
         "ExclusionFile": sources.uri(options.exclude) if options.exclude else None,
     }
     job = Job(unit, model.graph, model.products, sources, facts)
-    return PlannedModel(job, model.listing, model.table(scans), "\n  ".join([title, *lines]))
+    table, head = model.table(scans), [title, *_design_lines(study, outcome)]
+    if options.norms or options.reliability:
+        job, head = survey_job(job, table, options)
+    return PlannedModel(job, model.listing, table, "\n  ".join([*head, *lines]))
 
 
 def _study(model: Model[Any], has_map: Mapping[Visit, bool]) -> tuple[Study, dict[str, Any]]:
@@ -281,4 +296,6 @@ def _design_lines(study: Study, outcome: Outcome) -> list[str]:
             "Each person's sessions are averaged, so {} scans count as {} people. "
             "--session-label chooses among them.".format(*counts)
         )
+    if counts[0] > counts[1] and not (study.question.change or study.varies_within):
+        lines.append("--reliability would show how well this measure repeats in them.")
     return [*lines, *study.notes]

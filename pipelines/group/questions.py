@@ -19,7 +19,14 @@ from morphosphere.pipelines.store.provenance.recipes import recipe_file
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.contrasts import split_name
 
-_UNORDERED = ("reference", "participant_label", "session_label", "structures", "ignore_columns")
+_UNORDERED = (
+    "reference",
+    "participant_label",
+    "session_label",
+    "structures",
+    "ignore_columns",
+    "norms",
+)
 _IN_OLD_STATUSES = {
     **{name: name.title() for name in ("analysis", "measure", "formula", "contrast", "correction")},
     "exclude": "Excluded",
@@ -84,7 +91,8 @@ def question_of(
 def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
     """Refuses if the unit holds the results of another question."""
     status, folder = unit.status(), unit.out_dir / "group" / unit.label
-    if not any(folder.glob("*_peaks.tsv")) or (status and "Files" not in status):
+    has_results = "Survey" in status or any(folder.glob("*_peaks.tsv"))
+    if not has_results or (status and "Files" not in status):
         return
     if "Question" in status:
         earlier = status["Question"]

@@ -86,6 +86,16 @@ class Options:
     change: ChangeName | None = _naming(
         "Model each person's change between visits.", choices=get_args(ChangeName)[:3]
     )
+    norms: list[str] = _model(
+        "In place of a test, score everyone against the norm of this reference group, such as "
+        "group=control, or of all.",
+        "COLUMN=LEVEL",
+        names_model=True,
+    )
+    site: str | None = _model(
+        "For --norms, the column of sites or scanners.", "COLUMN", names_model=True
+    )
+    reliability: bool = _model("Map how well each measure repeats in people with several scans.")
 
     permutations: int = _result(metavar="N", like="glm", between=(1, 10**6))
     seed: int = _result(metavar="N", like="glm", between=(0, inf))

@@ -19,6 +19,7 @@ from morphosphere.pipelines.reports.joint import (
 from morphosphere.pipelines.reports.kept_tables import study_id, write_unless_edited
 from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
+from morphosphere.pipelines.reports.surveys import survey_lines, write_survey_report
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.content import table_rows
@@ -58,6 +59,11 @@ def write_group_report(unit: Unit) -> GroupReport:
     status, folder = unit.status(), f"group/{unit.label}"
     if "Members" in status:
         return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
+    if "Survey" in status:
+        path = write_survey_report(
+            unit, report_path(unit), unit.out_dir / f"people_{unit.label}.html"
+        )
+        return GroupReport(path, list(survey_lines(status)))
     analysis = analysis_named(status["Analysis"])
     kind, stem = analysis.model.variant(status), unit.out_dir / folder / unit.label
     summary, review = model_summary(unit), kind.review(stem, status)

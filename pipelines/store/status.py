@@ -46,6 +46,7 @@ class ModelFacts(TypedDict, total=False):
     Measure: str
     Formula: str
     Contrast: str
+    Survey: Literal["norms", "reliability"]
     Change: str | None
     Permutations: int
     Seed: int

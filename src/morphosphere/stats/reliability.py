@@ -16,7 +16,7 @@ LEAST_RESCANNED = 3
 _UPPER = 0.975
 
 
-class Agreement(NamedTuple):
+class Repeatability(NamedTuple):
     """At each place; NaN where fewer than three people have every visit, or nothing varies.
 
     ``sem`` is the standard error of measurement, and ``sdc`` the change that error alone exceeds
@@ -32,7 +32,7 @@ class Agreement(NamedTuple):
     people: Floats
 
 
-def intraclass_correlation(values: Floats, form: IccForm = "agreement") -> Agreement:
+def intraclass_correlation(values: Floats, form: IccForm = "agreement") -> Repeatability:
     """Of values (people, visits, places) or (people, visits, places, components), with 95% limits.
 
     ``agreement`` is ICC(2,1), in which a shift between visits counts as error; ``consistency`` is
@@ -73,4 +73,4 @@ def intraclass_correlation(values: Floats, form: IccForm = "agreement") -> Agree
     sem, change = np.sqrt(error + np.maximum(drift, 0)), visits[-1] - visits[0]
     shift = change[:, 0] if change.shape[1] == 1 else np.linalg.norm(change, axis=1)
     sdc = special.ndtri(_UPPER) * np.sqrt(2) * sem
-    return Agreement(icc, low, high, sem, sdc, shift + 0 * n, counts.astype(float))
+    return Repeatability(icc, low, high, sem, sdc, shift + 0 * n, counts.astype(float))

@@ -11,6 +11,9 @@ from morphosphere.stats.norms.pooling import by_places, pooled
 
 # The ratios of signal to noise in the strongest bend, among which each place's is sought.
 _WIGGLES = np.logspace(-1.5, 6.5, 17)
+# The most leverage that the bends may give anyone. Where people are few, a curve would otherwise
+# pass through their values.
+_MOST_SWAY = 1 / 3
 _MIXING_ROUNDS, _FLAT_PLACES, _MOST_MIXED = 10, 5, 5000
 # The variance of a normal value's size over its mean size; and the most that one counts for.
 _SIZE_NOISE, _LARGEST_SIZE = np.pi / 2 - 1, 6.0
@@ -72,6 +75,8 @@ def fit_means(values: Floats, rows: NormRows, sites: SiteRows) -> tuple[Curves, 
     columns, (axes, strengths) = rows.mean, _mean_axes(rows, sites)
     plain, components = axes.shape[1] - len(strengths), sites.within(columns) @ axes
     signal = _WIGGLES[:, None] * strengths
+    sway = (components[:, plain:] ** 2 @ (signal / (1 + signal)).T).max(axis=0)
+    signal = signal[: max(1, int((sway <= _MOST_SWAY).sum()))]
     filler = _Filler(sites, components, np.r_[np.zeros(plain), 1 / signal[len(signal) // 2]])
     components = components.astype(values.dtype)
 
@@ -96,7 +101,7 @@ def fit_means(values: Floats, rows: NormRows, sites: SiteRows) -> tuple[Curves, 
 
 
 def fit_spreads(
-    values: Floats, rows: NormRows, sites: SiteRows, means: Curves
+    values: Floats, rows: NormRows, sites: SiteRows, means: Curves, kept: Floats
 ) -> tuple[Curves, float]:
     """The curves of the spread's logarithm, of mean 0; and how alike the places' residuals are.
 
@@ -105,11 +110,15 @@ def fit_spreads(
     axes = np.linalg.svd(sites.within(rows.spread), full_matrices=False)[2].T
     within, components = sites.within(rows.spread) @ axes, means.components(rows.mean)
     information = (within**2).sum(axis=0)[:, None] + _SPREAD_PENALTY
+    # The more a person sways the mean, the smaller is their residual.
+    sway = sites.within(components) ** 2 @ kept.mean(axis=1)
+    restoring = (np.maximum(1 - sway, 0.05) ** -0.5)[:, None].astype(values.dtype)
     within, components = within.astype(values.dtype), components.astype(values.dtype)
 
     def fit(places: slice) -> tuple[Floats, ...]:
         counts, _, sizes, present = sites.split(values[:, places] - means.at(components, places))
-        sizes, weights = np.abs(sizes), np.zeros((len(axes), sizes.shape[1]), sizes.dtype)
+        sizes = np.abs(sizes) * restoring
+        weights = np.zeros((len(axes), sizes.shape[1]), sizes.dtype)
         for number in range(_SPREAD_ROUNDS if len(axes) else 1):
             scaled = sizes * np.exp(within @ -weights) if number else sizes
             sums = sites.members @ scaled

@@ -106,7 +106,7 @@ class Norm:
         # These people were not fitted, so their residuals are not too small.
         squares /= self.sd**2 * self._unbiasing
         centres = sites.members @ self.means.components(rows.mean) / sites.sizes
-        return SiteEffects.pool(counts, means / self.sd, squares, centres, self.likeness)
+        return self.sites.pool_new(counts, means / self.sd, squares, centres, self.likeness)
 
     def at_average_site(self) -> "Norm":
         """With one site, which is that of the harmonised values."""
@@ -151,7 +151,7 @@ def fit_norm(values: Floats, rows: NormRows, site: Integers, *, skewed: bool = T
     """
     flat, sites = _flat(values), SiteRows(site, values.dtype.type)
     means, kept = fit_means(flat, rows, sites)
-    spreads, likeness = fit_spreads(flat, rows, sites, means)
+    spreads, likeness = fit_spreads(flat, rows, sites, means, kept)
     counts, offsets, squares = _moments(flat, rows, sites, means, spreads)
     total = counts.sum(axis=0)
     sd = np.sqrt(squares.sum(axis=0) / total) + 1e-30

@@ -11,7 +11,8 @@ from morphosphere.core.threads import threaded_map
 Result = TypeVar("Result")
 
 _BLOCK_VALUES, _LEAST_PLACES = 2**17, 32
-_MOST_MOVED = 2.0
+# In standard errors.
+MOST_MOVED = 2.0
 
 
 def by_places(function: Callable[[slice], Result], rows: int, places: int) -> list[Result]:
@@ -31,5 +32,5 @@ def pooled(estimates: Floats, noise: Floats, likeness: float) -> Floats:
     between = np.maximum(estimates.var(axis=-1, keepdims=True) - (1 - likeness) * typical, 0)
     common = mean * np.maximum(1 - likeness * typical / (mean**2 + 1e-300), 0)
     trust = between / (between + (1 - likeness) * noise + 1e-300)
-    reach = _MOST_MOVED * np.sqrt(noise)
+    reach = MOST_MOVED * np.sqrt(noise)
     return np.clip(common + trust * (estimates - mean), estimates - reach, estimates + reach)

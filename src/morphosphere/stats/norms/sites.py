@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from morphosphere.core.arrays import Floats
+from morphosphere.stats.norms.pooling import MOST_MOVED
 
 _LEAST_POOLED, _ROUNDS = 3, 30
 # Where there are too few places to pool, a site's variance is that of all, give or take this.
 _LONE_FREEDOM = 4
+# It takes this many sites to tell how they differ; their variances differ by a tenth at least.
+_LEAST_SITES, _LEAST_BETWEEN = 8, 0.1**2
 
 
 class SiteEffects(NamedTuple):
@@ -27,10 +31,11 @@ class SiteEffects(NamedTuple):
 
     @classmethod
     def pool(
-        cls, counts: Floats, means: Floats, squares: Floats, centres: Floats, likeness: float
+        cls, counts: Floats, means: Floats, squares: Floats, centres: Floats, likeness: ArrayLike
     ) -> "SiteEffects":
         """From each site's residuals: their number, mean, and sum of squares about that."""
-        found = [_pool(*site, likeness) for site in zip(counts, means, squares, strict=True)]
+        sites = zip(counts, means, squares, np.broadcast_to(likeness, len(counts)), strict=True)
+        found = [_pool(*site) for site in sites]
         offsets, variances, freedom = map(np.array, zip(*found, strict=True))
         return cls(counts, offsets, variances, centres, freedom)
 
@@ -40,10 +45,38 @@ class SiteEffects(NamedTuple):
         nothing = np.zeros((1, len(counts)))
         return cls(counts[None], nothing, nothing + 1, np.zeros((1, components)), np.zeros(1))
 
+    def pool_new(
+        self, counts: Floats, means: Floats, squares: Floats, centres: Floats, likeness: float
+    ) -> "SiteEffects":
+        """As ``pool``, with each new site's mean variance also drawn towards that of these sites.
+
+        Pooling over places cannot steady that mean, since one person's places are alike.
+        """
+        logs, noise = _overall(self.counts, self.variances, likeness)
+        if (known := np.isfinite(logs)).sum() < _LEAST_SITES:
+            return self.pool(counts, means, squares, centres, likeness)
+        logs, noise = logs[known], noise[known]
+        weights = 1 / (noise + logs.var())
+        centre = np.average(logs, weights=weights)
+        between = np.average((logs - centre) ** 2 - noise, weights=weights**2)
+        own, noise = _overall(counts, squares / np.maximum(counts - 1, 1), likeness)
+        trust = 1 / (1 + noise / max(float(between), _LEAST_BETWEEN))
+        reach = MOST_MOVED * np.sqrt(noise)
+        squares = squares * np.exp(np.clip((1 - trust) * (centre - own), -reach, reach))[:, None]
+        return self.pool(counts, means, squares, centres, likeness * np.nan_to_num(trust, nan=1))
+
     def with_those_of(self, other: "SiteEffects", kept: Sequence[int]) -> "SiteEffects":
         """The ``kept`` sites, and then the other's."""
         pairs = zip(self, other, strict=True)
         return SiteEffects(*(np.concatenate([own[list(kept)], new]) for own, new in pairs))
+
+
+def _overall(counts: Floats, variances: Floats, likeness: float) -> tuple[Floats, Floats]:
+    """The logarithm of each site's mean variance, and its sampling variance; NaN if it has none."""
+    known = counts > 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(np.where(known, variances, 0).sum(axis=1) / known.sum(axis=1))
+    return logs, 2 * likeness / np.maximum(counts.max(axis=1) - 1, 1)
 
 
 def _pool(

@@ -1,0 +1,89 @@
+"""A norm's folder. It holds sums over three people or more, and no ID, age or value of anyone."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from morphosphere.io.models import open_model, write_model
+from morphosphere.stats.norms.basis import NormBasis
+from morphosphere.stats.norms.curves import Curves
+from morphosphere.stats.norms.norm import Norm
+from morphosphere.stats.norms.sites import SiteEffects
+from morphosphere.stats.norms.skew import Skew
+from morphosphere.studies.glm.results import ALPHA
+from morphosphere.studies.norms.places import NormPlaces
+from morphosphere.studies.norms.reference import NormCoding
+
+_KIND = "normative"
+_PARTS: dict[str, Any] = {"means": Curves, "spreads": Curves, "sites": SiteEffects, "skew": Skew}
+_ARRAYS, _NUMBERS = ("kept", "sd", "counts", "correlations"), ("fitted_sites", "likeness")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredNorm:
+    """``threshold`` is the size of z that one reference person in twenty exceeds anywhere.
+
+    ``calibrated`` names the sites that were added to the fit.
+    """
+
+    norm: Norm
+    coding: NormCoding
+    places: NormPlaces
+    threshold: float
+    people: int
+    calibrated: list[str]
+
+    @property
+    def has_sites(self) -> bool:
+        """Whether there is anything to harmonise."""
+        return bool(self.calibrated or self.coding.site)
+
+
+def save_norm(folder: Path, stored: StoredNorm) -> Path:
+    """Returns the path of model.json, which describes it for people."""
+    norm, coding, places = stored.norm, stored.coding, stored.places
+    arrays = {name: getattr(norm, name) for name in (*_ARRAYS, *_NUMBERS)}
+    for part in _PARTS:
+        arrays |= {f"{part}_{name}": own for name, own in getattr(norm, part)._asdict().items()}
+    settings = asdict(coding) | {"elements": places.elements, "about": places.about}
+    settings |= {name: getattr(stored, name) for name in ("threshold", "people", "calibrated")}
+    arrays |= {"used": places.used, "settings": json.dumps(settings)}
+    sizes = norm.sites.counts.max(axis=1).astype(int).tolist()
+    about = {
+        "Formula": coding.basis.formula,
+        "Age": coding.basis.age,
+        "Curve": "smooth" if coding.basis.is_smooth else "formula",
+        "Spread": "smooth" if coding.basis.spread_varies else "constant",
+        "Ranges": {name: coding.basis.limits(name) for name in coding.basis.ranges},
+        "Levels": coding.basis.levels,
+        "People": stored.people,
+        "SiteColumn": coding.site,
+        "PeopleBySite": dict(zip(coding.sites, sizes, strict=True)),
+        "CalibratedSites": stored.calibrated,
+        "Elements": places.elements,
+        "Places": int(places.used.sum()),
+        "Components": norm.components,
+        "Threshold": stored.threshold,
+        "Alpha": ALPHA,
+    }
+    return write_model(folder, arrays, about, _KIND)
+
+
+def load_norm(folder: Path) -> StoredNorm:
+    """Refuses one that is damaged, or from a later release."""
+    with open_model(folder, _KIND) as (arrays, _):
+        parts = {
+            part: kind(*(arrays[f"{part}_{name}"] for name in kind._fields))
+            for part, kind in _PARTS.items()
+        }
+        parts |= {name: arrays[name] for name in _ARRAYS}
+        parts |= {name: arrays[name].item() for name in _NUMBERS}
+        own, used = json.loads(str(arrays["settings"])), np.asarray(arrays["used"], bool)
+    coding = NormCoding(NormBasis(**own["basis"]), own["site"], own["sites"])
+    places = NormPlaces(own["elements"], used, own["about"])
+    return StoredNorm(
+        Norm(**parts), coding, places, own["threshold"], own["people"], own["calibrated"]
+    )
