@@ -60,9 +60,7 @@ def write_group_report(unit: Unit) -> GroupReport:
     if "Members" in status:
         return GroupReport(write_joint_report(unit, report_path(unit)), joint_lines(unit))
     if "Survey" in status:
-        path = write_survey_report(
-            unit, report_path(unit), unit.out_dir / f"people_{unit.label}.html"
-        )
+        path = write_survey_report(unit, report_path(unit), people_path(unit))
         return GroupReport(path, list(survey_lines(status)))
     analysis = analysis_named(status["Analysis"])
     kind, stem = analysis.model.variant(status), unit.out_dir / folder / unit.label

@@ -9,6 +9,7 @@ from morphosphere.pipelines.reports.group import model_summary
 from morphosphere.pipelines.reports.joint import family_text, joint_findings, tested_text
 from morphosphere.pipelines.reports.pages import has_stamp, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable
+from morphosphere.pipelines.reports.surveys import survey_findings, survey_title
 from morphosphere.pipelines.store.derivatives import Unit, model_units
 from morphosphere.pipelines.store.status import is_complete
 
@@ -33,6 +34,8 @@ def _model(unit: Unit) -> dict[str, Any]:
         if "Members" in status:
             title = f"Joint correction over {family_text(status)}"
             return about | {"title": title, "findings": joint_findings(unit)}
+        if "Survey" in status:
+            return about | {"title": survey_title(status), "findings": survey_findings(status)}
         summary = model_summary(unit)
     except InputError as error:
         return about | {"error": f"Its results were deleted or damaged: {error}"}

@@ -14,6 +14,7 @@ from morphosphere.pipelines.reports.kept_tables import study_id, write_unless_ed
 from morphosphere.pipelines.reports.notices import set_notices
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
+from morphosphere.pipelines.reports.surveys import scan_pages
 from morphosphere.pipelines.store.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.store.locks import is_held
@@ -82,7 +83,8 @@ def _mark(model: Unit, files: Manifest, why: str | None) -> None:
         if not is_complete(model.status()) or model.status()["Files"] != files:
             return
         # The reason may name a subject, which the report itself must not.
-        for page, reason in ((report_path, "the study's page says why"), (people_path, why)):
+        pages = dict.fromkeys([report_path(model), *scan_pages(model)], "the study's page says why")
+        for page, reason in {**pages, people_path(model): why}.items():
             notice = f"This model is out of date: {reason}. Run the group level again."
-            set_notices(page(model), "failure", [notice] if why else [])
+            set_notices(page, "failure", [notice] if why else [])
         model.update_status(Stale=why)
