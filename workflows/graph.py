@@ -1,5 +1,6 @@
 """A graph of nodes, as plain data that becomes a Nipype workflow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from morphosphere.interfaces.engine.fingerprint import describe_file
 from morphosphere.interfaces.engine.records import with_listed
 from morphosphere.interfaces.engine.signature import NodeFunction
 from morphosphere.io.companions import companion_files
-from morphosphere.workflows.steps import Step
+from morphosphere.workflows.steps import Output, Step
 
 
 @dataclass
@@ -25,6 +26,14 @@ class Graph:
         given = {key: value for key, value in arguments.items() if value is not None}
         self.steps[name] = Step(name, node, given)
         return self.steps[name]
+
+    def leading_to(self, names: Iterable[str]) -> "Graph":
+        """These steps, and all that they take anything from."""
+        needed = set(names)
+        for step in reversed(self.steps.values()):
+            if step.name in needed:
+                needed |= {item.step for _, item in step.links() if isinstance(item, Output)}
+        return Graph({name: step for name, step in self.steps.items() if name in needed})
 
     def sources(self) -> list[Path]:
         """The files that come from outside the graph, with both halves of an image in two files."""

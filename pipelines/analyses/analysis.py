@@ -56,6 +56,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
     ``plan`` finds its inputs, by the ``query`` of --bids-filter-file, and ``job`` gives one scan's
     graph and products. ``as_processed`` turns the group level's options into those that find the
     finished scans' inputs. ``own_choices`` are those that its jobs record and no option declares.
+    ``product_bytes`` estimates the size of a data file from its name, for ``submit`` to add up.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Analysis(Generic[OwnOptions, Inputs]):
     quality: Quality
     scan_use: Callable[[Inputs, OwnOptions], Use]
     model_size: Callable[[Inputs, OwnOptions], ModelSize]
+    product_bytes: Callable[[Inputs, OwnOptions, str], float] = lambda *_: 0
     query: str = "t1w"
     own_choices: tuple[Choice, ...] = ()
     scene: Callable[[Path, Status], dict[str, Any]] | None = None

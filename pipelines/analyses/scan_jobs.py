@@ -10,6 +10,7 @@ from morphosphere.pipelines.bids.names import as_label, file_name, folder_of
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.dropped_inputs import request_digest
+from morphosphere.pipelines.store.levels import level_for, minimal_job
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import Facts, MapEntry
@@ -65,4 +66,5 @@ def scan_job(
         "Maps": maps,
     }
     unit = Unit(options.out_dir, candidate.label)
-    return Job(unit, graph, products, sources, facts, request_digest(candidate, options))
+    job = Job(unit, graph, products, sources, facts, request_digest(candidate, options))
+    return minimal_job(job) if level_for(unit, options) == "minimal" else job

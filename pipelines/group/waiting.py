@@ -24,7 +24,7 @@ def run_group_level(options: Options) -> int:
     if options.require_complete:
         _require_complete(options)
     units = run_group(options)
-    for unit in units if options.clear_work else []:
+    for unit in units if options.clear_work or options.output_level == "minimal" else []:
         clear_work(options.work_dir, unit)
     if units:
         sweep_shared(options.out_dir)

@@ -14,6 +14,8 @@ from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.studies.glm.results import CorrectionName
 
 LEVELS = ("participant", "group")
+WORK_FOLDER = ".work"
+OutputLevel = Literal["minimal", "full"]
 # The headings of --help, in order. Each analysis's follow those that have its level's name.
 SECTIONS = ("positional", "inputs", "participant level", "group level", "group results", "running")
 
@@ -60,6 +62,12 @@ class Options:
     fs_stream: Literal["longitudinal", "cross-sectional"] | None = _input(
         "Default: longitudinal where present.",
         choice=Choice("FreeSurferStream", "FreeSurfer stream", "--fs-stream"),
+    )
+
+    output_level: OutputLevel = section("participant level")(
+        "minimal keeps only what the group level and the reports need, in a few files a scan.",
+        default="full",
+        spelled="level",
     )
 
     formula: str | None = _model("Model over the dataset's tables, as 'group + age + sex'.", "F")

@@ -45,7 +45,8 @@ class Option(Field):
 
     ``read`` turns a word into its value. If it ``names_model``, any value but the default enters
     a model's name. The participant level records it as ``choice``. In --help and in a job's words
-    it stands ``after`` another option, if it names one.
+    it stands ``after`` another option, if it names one. Users know it by another name if it is
+    ``spelled`` so.
     """
 
     section: str = ""
@@ -55,6 +56,12 @@ class Option(Field):
     names_model: bool = False
     choice: Choice | None = None
     after: str | None = None
+    spelled: str | None = None
+
+    @property
+    def flag(self) -> str:
+        """As the command line spells it."""
+        return f"--{self.spelled}" if self.spelled else super().flag
 
     @property
     def reader(self) -> Callable[..., Any]:
@@ -68,6 +75,8 @@ class Option(Field):
         settings, spellings = argument_settings(self), [self.flag]
         if self.kind is not bool:
             settings |= {"type": self.reader, "metavar": self.metavar}
+        if self.spelled:
+            settings["dest"] = self.name
         if self.flag.endswith("-label"):  # Other BIDS apps are called with underscores.
             spellings.append(f"--{self.name}")
         add_argument(*([self.name] if self.positional else spellings), **settings)

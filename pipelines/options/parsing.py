@@ -12,7 +12,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.files import reading
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.options.catalogue import DEFAULTS, OPTIONS, AppOptions, words_of
-from morphosphere.pipelines.options.common import LEVELS, Options
+from morphosphere.pipelines.options.common import LEVELS, WORK_FOLDER, Options
 
 
 def app_parser(epilog: str = "") -> Parser:
@@ -45,17 +45,17 @@ def parse_options(arguments: Sequence[str]) -> Options:
     if config := stated.pop("config", None):
         with reading(config, "TOML", text=True):
             stated = vars(parser.parse_args([".", ".", LEVELS[0], *_as_words(config)])) | stated
-    values = deepcopy(DEFAULTS) | {"work_dir": stated["out_dir"] / ".work"} | stated
+    values = deepcopy(DEFAULTS) | {"work_dir": stated["out_dir"] / WORK_FOLDER} | stated
     return AppOptions(**values, stated=frozenset(stated))
 
 
 def _as_words(config: Path) -> list[str]:
     """Keys are option names. Paths are relative to the file."""
-    words = []
+    words, names = [], {OPTIONS[name].flag: name for name in DEFAULTS}
     for key, value in tomllib.loads(config.read_text("utf-8-sig")).items():
         if isinstance(value, dict):
             raise InputError(f"[{key}] is a section; put the options at the top level.")
-        if (name := key.replace("-", "_")) not in DEFAULTS:
+        if (name := names.get(f"--{key.replace('_', '-')}")) is None:
             raise InputError(f"{key} is not an option. See `morphosphere --help`.")
         if isinstance(value, list) and not OPTIONS[name].many:
             raise InputError(f"{key} takes one value, not a list.")

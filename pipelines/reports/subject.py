@@ -10,7 +10,7 @@ from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.reports.pages import has_stamp, published, render_page, stamp_of
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.status import Status, is_complete
-from morphosphere.pipelines.views.content import table_rows
+from morphosphere.pipelines.views.content import linked, table_rows
 
 
 def write_subject_report(out_dir: Path, subject: str) -> Path:
@@ -38,13 +38,13 @@ def _scan(unit: Unit, status: Status) -> dict[str, Any]:
     }
     try:
         return scan | _results(unit, status) if is_complete(status) else scan
-    except (InputError, FileNotFoundError) as error:
+    except (InputError, OSError) as error:
         return scan | {"damage": str(error)}
 
 
 def _results(unit: Unit, status: Status) -> dict[str, Any]:
-    tables = [name for name in status["Files"] if name.endswith("_morph.tsv")]
-    scene = analysis_named(unit.analysis).scene
+    tables = [linked(unit.out_dir, n) for n in status["Files"] if n.endswith("_morph.tsv")]
+    scene = None if status.get("Level") == "minimal" else analysis_named(unit.analysis).scene
     return published(unit, status) | {
         "tables": [
             (n, parse_name(Path(n).name)[0], table_rows(unit.out_dir / n, "name")) for n in tables

@@ -11,6 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.io.files import has_digest
 from morphosphere.pipelines.reproduce.contents import contents
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.packing import is_pack
 
 IDENTICAL, CLOSE, DIFFERENT, NOT_REPEATED = VERDICTS = (
     "identical",
@@ -34,9 +35,9 @@ class Verdict(NamedTuple):
 
 
 def data_files(unit: Unit) -> dict[str, str]:
-    """Checksums by name, without the provenance, which holds times."""
+    """Checksums by name, without the provenance, which holds times, and without packs."""
     files = unit.status().get("Files", {})
-    return {name: digest for name, digest in files.items() if not name.startswith("prov/")}
+    return {n: sha for n, sha in files.items() if not (n.startswith("prov/") or is_pack(n))}
 
 
 def compare_units(old: Unit, new: Unit, tolerance: float) -> Iterator[Verdict]:

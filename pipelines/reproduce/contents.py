@@ -15,7 +15,9 @@ from PIL import Image
 from morphosphere.io.coefficients import FRAME
 from morphosphere.io.files import reading
 from morphosphere.io.gifti import ORDER, holds_labels, read_labels
+from morphosphere.io.gifti_parsing import load
 from morphosphere.io.mesh_files import read_mesh_and_maps
+from morphosphere.io.packs import open_file, read_bytes, read_text
 from morphosphere.pipelines.store.provenance.bep028 import LINKS
 
 _REGISTERED_TO = "RegisteredTo"
@@ -32,7 +34,7 @@ def contents(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def _gifti(path: Path) -> Parts:
-    image = nib.GiftiImage.from_filename(path)
+    image = load(path)
     # Releases up to 0.2 did not note the template.
     yield from _leaves("metadata", {key: image.meta[key] for key in image.meta if key != ORDER})
     names, values = image.labeltable.get_labels_as_dict(), [array.data for array in image.darrays]
@@ -60,7 +62,7 @@ def _annotation(path: Path) -> Parts:
 
 
 def _archive(path: Path) -> Parts:
-    with np.load(path) as archive:
+    with open_file(path) as file, np.load(file) as archive:
         yield from ((name, archive[name]) for name in archive if name != FRAME)
 
 
@@ -71,28 +73,28 @@ def _vtk(path: Path) -> Parts:
 
 
 def _picture(path: Path) -> Parts:
-    with Image.open(path) as picture:
+    with open_file(path) as file, Image.open(file) as picture:
         yield "pixels", np.asarray(picture.convert("RGB"))
 
 
 def _json(path: Path) -> Parts:
-    fields = json.loads(path.read_text("utf-8"))
+    fields = json.loads(read_text(path))
     yield from _leaves("field", {key: value for key, value in fields.items() if key not in LINKS})
 
 
 def _table(path: Path) -> Parts:
-    header, *rows = csv.reader(io.StringIO(path.read_text("utf-8")), delimiter="\t")
+    header, *rows = csv.reader(io.StringIO(read_text(path)), delimiter="\t")
     yield "header", header
     for name, cells in zip(header, zip(*rows, strict=True), strict=False):
         yield from _cells(f"column {name}", cells)
 
 
 def _text(path: Path) -> Parts:
-    yield from _cells("text", path.read_text("utf-8").split())
+    yield from _cells("text", read_text(path).split())
 
 
 def _bytes(path: Path) -> Parts:
-    yield "bytes", np.frombuffer(path.read_bytes(), np.uint8)
+    yield "bytes", np.frombuffer(read_bytes(path), np.uint8)
 
 
 def _cells(name: str, cells: Sequence[str]) -> Parts:

@@ -36,7 +36,8 @@ def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
         for step, output, name, sidecar in recipe["Products"]
     ]
     sources = SourceNames(locations.datasets | {"": new.out_dir})
-    return Job(new, graph, products, sources, recipe["Facts"], old.status().get("Request"))
+    request, level = old.status().get("Request"), recipe.get("Level", "full")
+    return Job(new, graph, products, sources, recipe["Facts"], request, level)
 
 
 def _inside(name: str) -> Path:

@@ -19,6 +19,7 @@ from morphosphere.pipelines.run.work_folders import check_work_folder, work_fold
 from morphosphere.pipelines.store.derivatives import Unit, check_apart, check_destination
 from morphosphere.pipelines.store.dropped_inputs import WHY_NEEDED, standing
 from morphosphere.pipelines.store.freshness import is_current, is_untouched, stamped
+from morphosphere.pipelines.store.levels import level_for
 from morphosphere.pipelines.store.source_dataset import require_same_dataset
 from morphosphere.pipelines.store.status import is_complete
 from morphosphere.stats.people import Visit
@@ -52,11 +53,11 @@ class Agenda:
 
     def work(self, candidate: Candidate) -> Work:
         """What a worker needs to process one scan."""
-        request = self.settings and stamped(
-            [self.settings, repr(candidate)], candidate.deciding_files()
-        )
+        unit = Unit(self.options.out_dir, candidate.label)
+        asked = [self.settings, repr(candidate), level_for(unit, self.options)]
+        request = self.settings and stamped(asked, candidate.deciding_files())
         return Work(
-            Unit(self.options.out_dir, candidate.label),
+            unit,
             partial(analysis_named(candidate.analysis).job, candidate, self.options),
             partial(_inspect, candidate),
             request,
@@ -115,6 +116,7 @@ def _with_folder(scans: list[Candidate], parent: Path, options: Options) -> list
 def _settings(options: Options) -> str | None:
     """The code, the options and the files that they name, such as a model's."""
     settings, files = settings_of(options), list[Path]()
+    del settings["output_level"]  # Each scan has its own.
     for name in settings.keys() - {"fs_subjects_dir", "derivatives"}:
         for value in settings[name] if isinstance(settings[name], list) else [settings[name]]:
             if isinstance(value, Path):

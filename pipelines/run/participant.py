@@ -16,7 +16,7 @@ from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared, sweep_subject
 from morphosphere.pipelines.run.scan_runs import Running, process_scans, report_subject
 from morphosphere.pipelines.run.withdrawal import withdraw_vanished
-from morphosphere.pipelines.run.work_folders import clear_work
+from morphosphere.pipelines.run.work_folders import tidy_study_work, tidy_work
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 from morphosphere.pipelines.store.source_dataset import remember_dataset
 
@@ -69,9 +69,10 @@ def prepare_output(agenda: Agenda) -> None:
     for subject in settled | {parse_name(label)[0]["sub"] for label in withdrawn}:
         report_subject(out_dir, subject)
     for candidate in agenda.current:
-        if options.clear_work:
-            clear_work(options.work_dir, Unit(out_dir, candidate.label))
+        tidy_work(options.work_dir, Unit(out_dir, candidate.label), always=options.clear_work)
         claims.release(out_dir, candidate.label)
+    if not agenda.pending:
+        tidy_study_work(options.work_dir, out_dir, always=options.clear_work)
 
 
 def _sweep(agenda: Agenda) -> None:

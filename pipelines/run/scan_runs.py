@@ -21,9 +21,15 @@ from morphosphere.pipelines.reports.subject import write_subject_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.leftovers import sweep_subject
 from morphosphere.pipelines.run.progress import Display
+from morphosphere.pipelines.run.shared_steps import SharedSteps
 from morphosphere.pipelines.run.stopping import explained, is_out_of_room, stops_deferred
 from morphosphere.pipelines.run.updating import update
-from morphosphere.pipelines.run.work_folders import clear_work, work_folder, working_in
+from morphosphere.pipelines.run.work_folders import (
+    tidy_study_work,
+    tidy_work,
+    work_folder,
+    working_in,
+)
 from morphosphere.pipelines.run.workers import Ended, run_tasks
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.freshness import is_current
@@ -37,6 +43,7 @@ _SHARED_BY_WORKERS = (
     "morphosphere.plotting.surfaces",
     "morphosphere.studies.surfaces.fitting",
     "networkx",
+    *(f"scipy.{part}" for part in ("ndimage", "sparse.csgraph", "sparse.linalg", "spatial")),
 )
 
 
@@ -126,6 +133,7 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
                 cause = message.cause or "its process ended early."
                 for work in (work for work in batches[name] if work.unit.label not in outcomes):
                     finish(work.unit, _record_death(work, cause))
+    tidy_study_work(running.work_dir, running.out_dir, always=running.clear_work)
     return {label: error for label, error in outcomes.items() if error}
 
 
@@ -160,8 +168,8 @@ def _run_batch(
         for work in scans:
             with locked(work.unit.prov_dir, work.unit.purpose), remembering():
                 finished = _attempt(work, running.work_dir, send)
-            if running.clear_work and not finished.error:
-                clear_work(running.work_dir, work.unit)
+            if not finished.error:
+                tidy_work(running.work_dir, work.unit, always=running.clear_work)
             report_subject(running.out_dir, work.unit.scan.person)
             claims.release(running.out_dir, work.unit.label)
             send(finished)
@@ -172,7 +180,7 @@ def _run_batch(
 def _attempt(work: Work, work_dir: Path, send: Callable[[Any], None]) -> Finished:
     started, error, removed = time.monotonic(), None, 0
     try:
-        removed = _run_scan(work, work_folder(work_dir, work.unit), send)
+        removed = _run_scan(work, work_dir, send)
     except Exception as failure:
         if is_out_of_room(failure):
             raise
@@ -181,16 +189,19 @@ def _attempt(work: Work, work_dir: Path, send: Callable[[Any], None]) -> Finishe
     return Finished(work.unit, error, time.monotonic() - started, removed)
 
 
-def _run_scan(work: Work, folder: Path, send: Callable[[Any], None]) -> int:
+def _run_scan(work: Work, work_dir: Path, send: Callable[[Any], None]) -> int:
     if work.inspect:
         work.inspect()
     job, label = work.make_job(), work.unit.label
     if is_current(job, work.request):  # Another run did it while this one waited.
         return 0
+    folder = work_folder(work_dir, work.unit)
     with working_in(folder, work.unit):
+        (shared := SharedSteps(job.graph, folder, work_dir)).borrow()
         removed = update(
             job, folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps)))
         )
+        shared.lend()
     time.sleep(TICK_SECONDS)  # A file that is newer than that has no stamp.
     if not is_current(job, work.request):
         raise MorphosphereError("its files changed while it was processed. Run it again.")

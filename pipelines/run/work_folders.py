@@ -7,6 +7,9 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.staging import taking_turns
 from morphosphere.interfaces.engine.step_folders import remove_step
+from morphosphere.pipelines.options.common import WORK_FOLDER
+from morphosphere.pipelines.run.claims import is_any_awaited
+from morphosphere.pipelines.run.shared_steps import clear_shared_steps
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locks import lock_file, locked
 
@@ -34,6 +37,20 @@ def check_work_folder(folder: Path, origins: Iterable[Path]) -> None:
             )
 
 
+def tidy_work(work_dir: Path, unit: Unit, *, always: bool) -> None:
+    """Clear the work of a complete scan if it is minimal, or if that is ``always`` wanted."""
+    if always or (work_folder(work_dir, unit).is_dir() and unit.status().get("Level") == "minimal"):
+        clear_work(work_dir, unit)
+
+
+def tidy_study_work(work_dir: Path, out_dir: Path, *, always: bool) -> None:
+    """The shared steps go once no scan is awaited, unless scans' own work is being kept."""
+    if not is_any_awaited(out_dir) and (always or not any(work_dir.glob("sub-*"))):
+        clear_shared_steps(work_dir)
+        with suppress(OSError):
+            _remove_if_ours(work_dir, out_dir)
+
+
 def clear_work(work_dir: Path, unit: Unit) -> None:
     """Remove our own files of a unit that is complete. Whatever else is there stays."""
     folder = work_folder(work_dir, unit)
@@ -50,3 +67,9 @@ def clear_work(work_dir: Path, unit: Unit) -> None:
             folder.rmdir()
     with suppress(OSError):  # It is not empty while another run holds a lock in it.
         folder.parent.rmdir()
+        _remove_if_ours(work_dir, unit.out_dir)
+
+
+def _remove_if_ours(work_dir: Path, out_dir: Path) -> None:
+    if work_dir == out_dir / WORK_FOLDER:
+        work_dir.rmdir()

@@ -21,6 +21,7 @@ from morphosphere.pipelines.run.scan_runs import Running, process_scans
 from morphosphere.pipelines.slurm import records, sbatch
 from morphosphere.pipelines.slurm.arguments import SlurmOptions, parse_submission
 from morphosphere.pipelines.slurm.batches import Batch, group_batch, subject_batches
+from morphosphere.pipelines.slurm.footprint import footprint_lines
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locks import locked
 
@@ -50,6 +51,7 @@ def command(parser: Parser, words: list[str]) -> int:
     if options.formula:
         _check_model(agenda, slurm)
     print_agenda(agenda)
+    print("".join(f"{line}\n" for line in footprint_lines(agenda.scans, options)), end="")
     _require_same_settings(before.queued, agenda)
     if not options.dry_run:
         prepare_output(agenda)

@@ -8,6 +8,7 @@ from typing import Unpack
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import json_text, read_json, write_json, write_text
+from morphosphere.io.packs import PACK_ENDING
 from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.registry import ANALYSES
@@ -31,6 +32,7 @@ _IGNORED = (
     *(f"*_{suffix}.*" for suffix in ("dwimap", "mask", "morph", "response", "spharm")),
     "*_confidence.*",
     "*.annot",
+    f"*{PACK_ENDING}",
 )
 _README = """Derivatives made by morphosphere.
 

@@ -12,13 +12,15 @@ from morphosphere.pipelines.options.catalogue import option_names
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.freshness import is_revised
+from morphosphere.pipelines.store.levels import level_for
 from morphosphere.pipelines.store.source_files import source_files, source_state, sources_below
 from morphosphere.pipelines.store.status import is_complete
 
-Standing = Literal["stands", "unproven", "other request", "damaged"]
+Standing = Literal["stands", "unproven", "other request", "minimal", "damaged"]
 WHY_NEEDED = {
     "unproven": "the record of its inputs cannot be compared with their git-annex keys",
     "other request": "its results come from other settings or files, or from steps since revised",
+    "minimal": "its results are minimal, where --level full is asked for",
     "damaged": "some of its results are missing or were altered",
 }
 
@@ -53,6 +55,8 @@ def standing(candidate: Candidate, options: Options) -> Standing | None:
         return "unproven"
     if status.get("Request") != request_digest(candidate, options) or is_revised(status):
         return "other request"
+    if status.get("Level", "full") != level_for(unit, options):
+        return "minimal"
     return "damaged" if damaged_files(unit.out_dir, status["Files"]) else "stands"
 
 

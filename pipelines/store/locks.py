@@ -2,11 +2,14 @@
 
 import errno
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+
+from morphosphere.interfaces.engine.staging import taking_turns
 
 
 def lock_file(folder: Path, purpose: str = "") -> Path:
@@ -16,10 +19,22 @@ def lock_file(folder: Path, purpose: str = "") -> Path:
 
 @contextmanager
 def locked(folder: Path, purpose: str = "") -> Iterator[None]:
-    """Wait until no other run is working in a folder."""
+    """Wait until no other run is working in a folder. The lock leaves no file behind."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock_file(folder, purpose)):
+    path = lock_file(folder, purpose)
+    with taking_turns(path) if _has_locks(folder) else FileLock(path):
         yield
+
+
+def _has_locks(folder: Path) -> bool:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
 
 
 def is_held(lock: Path) -> bool:

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import starmap
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from morphosphere import __version__
 from morphosphere.core.errors import MorphosphereError
@@ -20,15 +21,16 @@ from morphosphere.interfaces.engine.records import (
 from morphosphere.interfaces.engine.revisions import revision_of
 from morphosphere.io.digests import digest_of, own_code_digest
 from morphosphere.io.files import (
-    file_digest,
     has_digest,
     json_text,
     read_json,
     replacing_all,
-    write_json,
 )
+from morphosphere.io.packs import pack_content, read_bytes
 from morphosphere.pipelines.bids.names import sidecar_of
+from morphosphere.pipelines.options.common import OutputLevel
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.packing import is_pack, packs_for
 from morphosphere.pipelines.store.provenance.bep028 import LINKS, Provenance, SourceNames
 from morphosphere.pipelines.store.provenance.recipes import (
     RECIPE_VERSION,
@@ -44,6 +46,16 @@ from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output
 
 Records = Mapping[str, NodeRecord]
+
+
+class _Made(NamedTuple):
+    """A node's output in the work folder."""
+
+    path: Path
+    digest: str
+
+
+_Contents = dict[Path, bytes | _Made]
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,7 @@ class Job:
     sources: SourceNames
     facts: Facts
     request: str | None = None
+    level: OutputLevel = "full"
 
     def revisions(self) -> dict[str, int]:
         """Of the results of each of its nodes."""
@@ -84,12 +97,13 @@ class Job:
 
     def recipe(self) -> Recipe:
         """The job as plain data, from which ``rerun`` makes it again."""
-        return {
+        recipe: Recipe = {
             "FormatVersion": RECIPE_VERSION,
             "Steps": recipe_steps(self.graph, self.sources),
             "Products": [(*p.output, p.path.as_posix(), p.sidecar) for p in self.products],
             "Facts": self.facts,
         }
+        return recipe if self.level == "full" else recipe | {"Level": self.level}
 
     def run(self, work_dir: Path, on_step: Callable[[str], None]) -> int:
         """Compute what changed, and publish. The status turns to "complete" last.
@@ -107,13 +121,19 @@ class Job:
 
     def describe_again(self) -> None:
         """Give today's sidecars, facts and revisions to results whose numbers stand."""
-        listings, written = read_recipe(self.unit)["Listings"], []
+        files, out_dir = self.unit.status()["Files"], self.unit.out_dir
+        others = [out_dir / name for name in files if not is_pack(name)]
+        packs = packs_for(self.unit, others) if self.level == "minimal" else {}
+        contents: _Contents = {path: read_bytes(path) for own in packs.values() for path in own}
         for product in self.products:
             if product.sidecar is not None:
-                stored = read_json(path := sidecar_of(self.unit.out_dir / product.path))
-                written.append(write_json(path, product.sidecar | {k: stored[k] for k in LINKS}))
-        written.append(write_json(recipe_file(self.unit), self.recipe() | {"Listings": listings}))
-        files = self.unit.status()["Files"] | self._by_name({p: file_digest(p) for p in written})
+                stored = read_json(path := sidecar_of(out_dir / product.path))
+                contents[path] = _json(product.sidecar | {k: stored[k] for k in LINKS})
+        listings = read_recipe(self.unit)["Listings"]
+        contents[recipe_file(self.unit)] = _json(self.recipe() | {"Listings": listings})
+        on_disk, digests = _laid_out(contents, packs)
+        _write(on_disk, digests)
+        files |= self._by_name(digests)
         self.unit.update_status(**self._known() | {"Files": files, "Stale": None})
 
     def _known(self) -> Status:
@@ -125,6 +145,7 @@ class Job:
             "Revisions": self.revisions(),
             "Request": self.request,
             "SourceFiles": sources,
+            **(Status() if self.level == "full" else Status(Level=self.level)),
             **cast(Status, self.facts),
         }
 
@@ -166,9 +187,11 @@ class Job:
         for name, digest in [*status.get("Files", {}).items(), *status.get("Publishing", [])]:
             path = self.unit.out_dir / name
             is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-            if name not in files and is_inside and has_digest(path, digest):
+            if name in files or not (is_inside and path.is_file()):
+                continue
+            if is_pack(name) or has_digest(path, digest):
                 path.unlink()
-                removed += 1
+                removed += not is_pack(name)
         return removed
 
     def _publish(self, work_dir: Path, records: Records) -> Manifest:
@@ -176,33 +199,68 @@ class Job:
         places = {product.output: product.path for product in self.products}
         provenance = Provenance(self.unit, self.graph, records, places, self.sources)
         recipe = self.recipe() | {"Listings": recipe_listings(self.graph, records, self.sources)}
-        copies: dict[Path, tuple[Path, str]] = {}
-        sidecars: dict[Path, str] = {}
+        contents: _Contents = {path: _json(value) for path, value in provenance.documents().items()}
+        contents[recipe_file(self.unit)] = _json(recipe)
+        sidecars: _Contents = {}
         for product in self.products:
             stored = records[product.output.step]["Outputs"][product.output.name]
             target, folder = out_dir / product.path, work_dir / product.output.step
-            made = with_listed(folder / stored["Name"], stored).items()
-            copies.update(zip(with_listed(target, stored), made, strict=True))
+            made = starmap(_Made, with_listed(folder / stored["Name"], stored).items())
+            contents.update(zip(with_listed(target, stored), made, strict=True))
             if product.sidecar is not None:
                 fields = product.sidecar | provenance.sidecar_fields(product.output)
-                sidecars[sidecar_of(target)] = json_text(fields)
-        digests = {path: digest for path, (_, digest) in copies.items()}
-        digests |= {path: sha256(text.encode()).hexdigest() for path, text in sidecars.items()}
+                sidecars[sidecar_of(target)] = _json(fields)
+        contents |= sidecars
+        packs = packs_for(self.unit, contents) if self.level == "minimal" else {}
+        on_disk, digests = _laid_out(contents, packs)
         # Told first, so that after a kill a run with other settings knows these files as ours.
         unsettled = self.unit.status().get("Publishing", [])
         self.unit.update_status(Publishing=[*unsettled, *self._by_name(digests).items()])
-        due = [path for path, digest in digests.items() if not has_digest(path, digest)]
-        with replacing_all(due) as temporaries:
-            for target, temporary in zip(due, temporaries, strict=True):
-                if target in sidecars:
-                    temporary.write_bytes(sidecars[target].encode())
-                else:
-                    _copy(*copies[target], temporary)
-        documents = [*provenance.write(), write_json(recipe_file(self.unit), recipe)]
-        return self._by_name({path: file_digest(path) for path in documents} | digests)
+        _write(on_disk, digests)
+        return self._by_name(digests)
 
     def _by_name(self, digests: Mapping[Path, str]) -> Manifest:
         return {path.relative_to(self.unit.out_dir).as_posix(): d for path, d in digests.items()}
+
+
+def _json(value: object) -> bytes:
+    return json_text(value).encode()
+
+
+def _laid_out(
+    contents: _Contents, packs: Mapping[Path, list[Path]]
+) -> tuple[_Contents, dict[Path, str]]:
+    """The files to put on disk, and the checksums of those and of the files packed in them."""
+    on_disk = dict(contents)
+    for pack, paths in packs.items():
+        members = {path.relative_to(pack.parent).as_posix(): on_disk.pop(path) for path in paths}
+        on_disk[pack] = pack_content({name: _bytes(own) for name, own in members.items()})
+    return on_disk, {
+        path: own.digest if isinstance(own, _Made) else sha256(own).hexdigest()
+        for path, own in (contents | on_disk).items()
+    }
+
+
+def _write(on_disk: _Contents, digests: Mapping[Path, str]) -> None:
+    """A file that is as it should be is left alone."""
+    due = [path for path in on_disk if not (path.is_file() and has_digest(path, digests[path]))]
+    with replacing_all(due) as temporaries:
+        for target, temporary in zip(due, temporaries, strict=True):
+            if isinstance(content := on_disk[target], _Made):
+                _copy(*content, temporary)
+            else:
+                temporary.write_bytes(content)
+    for path in digests.keys() - on_disk.keys():
+        if path.exists() and not has_digest(path, digests[path]):
+            path.unlink()  # It was unpacked by hand from an earlier pack, and would hide the new.
+
+
+def _bytes(content: bytes | _Made) -> bytes:
+    if isinstance(content, bytes):
+        return content
+    if sha256(found := content.path.read_bytes()).hexdigest() != content.digest:
+        raise _altered(content.path)
+    return found
 
 
 def _copy(source: Path, digest: str, target: Path) -> None:

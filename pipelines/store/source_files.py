@@ -7,6 +7,7 @@ from typing import Literal
 
 from morphosphere.io.annex import annex_key, dropped_key
 from morphosphere.io.files import file_digest
+from morphosphere.io.packs import file_size, on_disk, open_file
 from morphosphere.pipelines.store.status import SeenSource, Status
 
 # "dropped": git-annex has taken the content away, and its key is that of what was processed.
@@ -19,15 +20,16 @@ def describe_source(path: Path) -> SeenSource:
 
     DataLad names content by its MD5, and an unlocked file shows its key only once it is dropped.
     """
-    found, key = path.stat(), annex_key(path)
-    with path.open("rb") as file:
-        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    found, key, md5 = on_disk(path).stat(), annex_key(path), hashlib.md5(usedforsecurity=False)
+    with open_file(path) as file:
+        while piece := file.read(1 << 18):
+            md5.update(piece)
     seen: SeenSource = {
         "Path": str(path),
-        "Size": found.st_size,
+        "Size": file_size(path),
         "Modified": found.st_mtime_ns,
         "SHA-256": file_digest(path),
-        "MD5": md5,
+        "MD5": md5.hexdigest(),
     }
     return seen | {"AnnexKey": key.text} if key else seen
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.records import Manifest
 from morphosphere.io.files import read_json
+from morphosphere.pipelines.options.common import OutputLevel
 
 STATUS_VERSION = 1
 Progress = Literal["complete", "unfinished", "failed", "withdrawn"]
@@ -80,7 +81,8 @@ class Facts(ScanFacts, ModelFacts, total=False):
 class Status(Facts, total=False):
     """``Files`` has the checksum of each published file; ``Publishing``, of those under way.
 
-    ``Release``, ``Revisions`` and ``Code`` say what computed it.
+    ``Release``, ``Revisions`` and ``Code`` say what computed it. Only a minimal scan has a
+    ``Level``; its ``Files`` are its packs, and the files in them under their usual names.
     """
 
     FormatVersion: int
@@ -90,6 +92,7 @@ class Status(Facts, total=False):
     Revisions: dict[str, int]
     Code: str
     Request: str | None
+    Level: OutputLevel
     Files: Manifest
     Publishing: list[tuple[str, str]]
     SourceFiles: dict[str, SeenSource]

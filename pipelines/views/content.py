@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from morphosphere.io.packs import find_packed, read_bytes
 from morphosphere.io.tables import read_table
 
 # The folder of a model's figures for a paper.
@@ -22,7 +23,23 @@ class Picture(NamedTuple):
     @classmethod
     def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
         """With its content, so that the page needs no other file."""
-        return cls(name, base64.b64encode((out_dir / name).read_bytes()).decode(), for_print)
+        content = base64.b64encode(read_bytes(out_dir / name)).decode()
+        return cls(linked(out_dir, name), content, for_print)
+
+
+class PackedName(str):
+    """The path of a packed file. A page links to its ``pack``, since no link leads into one."""
+
+    pack: str
+
+
+def linked(out_dir: Path, name: str) -> str:
+    """A published file's path, for the macro ``file``."""
+    if not (packed := find_packed(out_dir / name)):
+        return name
+    found = PackedName(name)
+    found.pack = packed.pack.relative_to(out_dir).as_posix()
+    return found
 
 
 def table_rows(path: Path, key: str) -> list[dict[str, str | None]]:

@@ -68,6 +68,7 @@ def test_every_option_comes_back_with_its_value_and_type(descriptor):
         name = entry.get("command-line-flag", "")[2:].replace("-", "_")
         if name in ("", "help", "version", "config"):
             continue
+        name = {"level": "output_level"}.get(name, name)  # The positional has that name.
         value = {
             "Flag": True,
             "File": f"/a folder/{name}",

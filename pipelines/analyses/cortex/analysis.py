@@ -8,10 +8,12 @@ from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, Corte
 from morphosphere.pipelines.analyses.cortex.quality import QUALITY
 from morphosphere.pipelines.analyses.cortex.scenes import subject_cortex_scene
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
 
 _GRID_VERTICES = {"10k": 10_242, "41k": 40_962, "164k": 163_842}
 _TYPICAL_VERTICES = 160_000
+_BYTES_A_VERTEX = {"surf.gii": 27, "shape.gii": 5.4, "label.gii": 0.3, "npz": 1}
 
 
 def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
@@ -29,6 +31,15 @@ def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
     return Use(seconds, megabytes)
 
 
+def _product_bytes(scan: Surfaces, options: CortexOptions, name: str) -> float:
+    entities, ending = parse_name(name)
+    if "den" in entities:
+        vertices = 1000 * int(entities["den"].removesuffix("k"))
+    else:
+        vertices = vertex_count(scan.hemispheres[0].white) or _TYPICAL_VERTICES
+    return vertices * _BYTES_A_VERTEX.get(ending.partition(".")[2], 0)
+
+
 ANALYSIS = Analysis(
     name="cortex",
     title="Cortex",
@@ -38,6 +49,7 @@ ANALYSIS = Analysis(
     quality=QUALITY,
     scan_use=_scan_use,
     model_size=lambda scan, options: ModelSize(2 * _GRID_VERTICES[options.density]),
+    product_bytes=_product_bytes,
     own_choices=(
         Choice("Template", "Template", "the same --template"),
         Choice("WhiteSurface", "Inner surface", "white surfaces of one kind"),

@@ -8,6 +8,7 @@ from morphosphere.pipelines.analyses.odf.job import diffusion_job
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.quality import QUALITY
 from morphosphere.pipelines.analyses.odf.scans import DiffusionPlan, DiffusionScan
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
 
 
@@ -18,6 +19,13 @@ def _scan_use(scan: DiffusionScan, options: OdfOptions) -> Use:
     seconds = 5 * len(voxels) + 5e-5 * sum(voxels) * max(1, coefficients / 45) ** 3
     floats = max(n * (h.channels + 3 * coefficients) for n, h in zip(voxels, headers, strict=True))
     return Use(seconds, 300 + 6e-6 * floats)
+
+
+def _product_bytes(scan: DiffusionScan, options: OdfOptions, name: str) -> float:
+    brain = math.prod(read_header(scan.series[0].dwi, channels=True).grid) // 3
+    degree, parameter = options.odf_degree or 8, parse_name(name)[0].get("param", "")
+    values = {"odf": (degree + 1) * (degree + 2) // 2, "peaks": 9, "tensor": 6, "direction": 3}
+    return 4 * brain * values.get(parameter, bool(parameter))
 
 
 def _model_size(scan: DiffusionScan, options: OdfOptions) -> ModelSize:
@@ -34,6 +42,7 @@ ANALYSIS = Analysis(
     quality=QUALITY,
     scan_use=_scan_use,
     model_size=_model_size,
+    product_bytes=_product_bytes,
     query="dwi",
     own_choices=(
         Choice(

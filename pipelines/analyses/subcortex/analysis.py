@@ -26,6 +26,12 @@ def _scan_use(scan: LabelMaps, options: SubcortexOptions) -> Use:
     return Use(seconds, 300 + 1.2e-5 * voxels)
 
 
+def _product_bytes(scan: LabelMaps, options: SubcortexOptions, name: str) -> float:
+    if name.endswith(".npz"):
+        return 24 * (options.shape_degree + 1) ** 2
+    return 7e4 if name.endswith(".surf.gii") else 1e6 * name.endswith(".nii.gz")
+
+
 def _values(image: Path) -> int:
     header = read_header(image, channels=True)
     return math.prod(header.grid) * header.channels
@@ -40,6 +46,7 @@ ANALYSIS = Analysis(
     quality=QUALITY,
     scan_use=_scan_use,
     model_size=lambda scan, options: ModelSize(3 * 2562 * max(1, len(scan.structures)), 0.2),
+    product_bytes=_product_bytes,
     own_choices=(
         Choice(
             "LabelMap",

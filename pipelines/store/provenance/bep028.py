@@ -10,8 +10,9 @@ from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.records import NodeRecord, with_listed
 from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.io.digests import digest_of
-from morphosphere.io.files import has_digest, read_json, write_json
+from morphosphere.io.files import has_digest, read_json
 from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.store.packing import packed_provenance
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output, Step
 
@@ -155,8 +156,9 @@ def read_records(path: Path) -> list[Described]:
 
 def study_records(out_dir: Path) -> Iterator[tuple[str, Described]]:
     """Everything that a study's provenance describes, each with the suffix of its section."""
+    paths = sorted({*out_dir.glob("prov/*/prov-*.json"), *packed_provenance(out_dir)})
     for written, suffix in ({s: s for s in SECTIONS} | {_EARLIER_FILES: "io"}).items():
-        for path in sorted(out_dir.glob(f"prov/*/prov-*_{written}.json")):
+        for path in (path for path in paths if path.name.endswith(f"_{written}.json")):
             yield from ((suffix, described) for described in read_records(path))
 
 
@@ -189,10 +191,10 @@ class Provenance:
         for step in graph.steps.values():
             self._add(step)
 
-    def write(self) -> list[Path]:
-        """Returns the files, one for each of ``SECTIONS``."""
+    def documents(self) -> dict[Path, object]:
+        """The content of a file for each of ``SECTIONS``."""
         files = {s: {key: list(self._sections[s].values())} for s, key in SECTIONS.items()}
-        return [write_json(self._unit.prov_file(suffix), value) for suffix, value in files.items()]
+        return {self._unit.prov_file(suffix): value for suffix, value in files.items()}
 
     def sidecar_fields(self, output: Output) -> dict[str, Any]:
         """The ``LINKS`` of an output: the sources behind it, and the activity that made it."""

@@ -15,6 +15,7 @@ from morphosphere.interfaces.engine.revisions import EARLIER_DEFAULTS
 from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io.files import json_text
+from morphosphere.pipelines.options.common import OutputLevel
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames, read_intact
 from morphosphere.pipelines.store.status import Facts, pop_release
@@ -50,6 +51,7 @@ class Recipe(TypedDict):
     Products: list[tuple[str, str, str, dict[str, Any] | None]]
     Facts: Facts
     Listings: NotRequired[dict[str, RecipeListing]]
+    Level: NotRequired[OutputLevel]
 
 
 def recipe_file(unit: Unit) -> Path:
@@ -66,7 +68,7 @@ def read_recipe(unit: Unit) -> Recipe:
 
 def same_work(then: Recipe, now: Recipe, graph: Graph) -> bool:
     """Whether a stored recipe computes the same files as ``graph``'s, given the same sources."""
-    if then["Steps"].keys() != now["Steps"].keys():
+    if then["Steps"].keys() != now["Steps"].keys() or then.get("Level") != now.get("Level"):
         return False
     steps = {}
     for name, stored in then["Steps"].items():
