@@ -1,5 +1,7 @@
 """Which vertices hold data, and which are medial wall."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
@@ -40,9 +42,15 @@ def without_wall(mesh: Mesh, values: Floats, mask: Booleans | None = None) -> Fl
         for column in cleaned.reshape(mesh.n_vertices, -1).T:
             zero = column == 0
             least, most = _WALL_SHARE
-            if least <= zero.mean() <= most and (patches(mesh, zero) == 0).mean() >= least:
+            if least <= zero.mean() <= most and _largest_patch(mesh, zero.tobytes()) >= least:
                 column[zero] = np.nan
     return cleaned
+
+
+@lru_cache(maxsize=4)
+def _largest_patch(mesh: Mesh, selected: bytes) -> float:
+    """Its share of the vertices. The maps of a study mostly have the same wall."""
+    return float((patches(mesh, np.frombuffer(selected, bool)) == 0).mean())
 
 
 def cortex_from_labels(labels: Labels) -> Booleans:

@@ -10,7 +10,7 @@ from morphosphere.core.threads import threaded_map
 
 Result = TypeVar("Result")
 
-_BLOCK_VALUES, _LEAST_PLACES = 2**17, 32
+_BLOCK_VALUES, _LEAST_PLACES = 2**18, 32
 # In standard errors.
 MOST_MOVED = 2.0
 

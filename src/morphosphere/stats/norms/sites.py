@@ -99,7 +99,7 @@ def _pool(
         offset = (between * n * means + variance * centre) / (between * n + variance + 1e-300)
         last = variance
         variance = ((squares + n * (means - offset) ** 2) / 2 + rate) / (n / 2 + shape - 1)
-        if np.allclose(variance, last, rtol=1e-6, atol=0):
+        if (np.abs(variance - last) / variance).max() < 1e-5:
             break
     offsets[known], variances[known] = offset, variance
     # What all places share of a variance's error does not shrink with their number.

@@ -10,7 +10,8 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.stats.norms.basis import NormRows
 from morphosphere.stats.norms.norm import Norm, fit_norm
 
-_FOLDS, _FOLDS_OF_MANY, _MANY = 10, 5, 500
+# The folds for fewer than so many people. Among many, a norm of two thirds is nearly as good.
+_FOLDS = {500: 10, 1500: 5, math.inf: 3}
 _THRESHOLD_STEP = 0.1
 
 
@@ -29,7 +30,7 @@ def assign_folds(unit: Integers, site: Integers, order: Floats) -> Integers:
     """
     _, first, own = np.unique(unit, return_index=True, return_inverse=True)
     turns = np.argsort(np.lexsort((order[first], site[first])))
-    return np.asarray(turns[own] % (_FOLDS_OF_MANY if len(first) >= _MANY else _FOLDS))
+    return np.asarray(turns[own] % next(n for most, n in _FOLDS.items() if len(first) < most))
 
 
 def fold_norms(
