@@ -78,6 +78,6 @@ def fit_norms(
         covers=stored.coding.description,
         share_outside=fit.share_outside,
         threshold=stored.threshold,
-        left_out=counted_reasons(measured, group.too_few),
+        left_out=counted_reasons(measured, group.unused),
         without_norm=stored.places.unused,
     )

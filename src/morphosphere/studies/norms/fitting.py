@@ -32,6 +32,7 @@ from morphosphere.studies.norms.reference import (
     CodedScans,
     ReferenceGroup,
     Refusals,
+    further_scans,
     members_of,
     one_scan_each,
     sites_of,
@@ -146,7 +147,8 @@ def calibrated(
     if not (controls := members_of(measured, group)):
         raise InputError("nobody with all variables is in the reference group.")
     covered, refused = replace(coding, sites=sites_of(controls, coding.site)).code(controls)
-    controls, rare = without_rare(one_scan_each(covered.scans), [*filter(None, [coding.site])])
+    refused |= further_scans(covered.scans, controls := one_scan_each(covered.scans))
+    controls, rare = without_rare(controls, [*filter(None, [coding.site])])
     if len(controls) < LEAST_ALIKE:
         reasons = some_of(f"{scan.visit} {why}" for scan, why in refused.items())
         raise InputError(

@@ -138,7 +138,8 @@ class NormCoding:
 class ReferenceGroup:
     """One scan of each reference person, in ``coded``, and the ``coding`` that they define.
 
-    ``members`` are all scans of the group, and ``units`` names each person's family.
+    ``members`` are all scans of the group, ``unused`` says why some of them are not fitted, and
+    ``units`` names each person's family.
     """
 
     def __init__(self, scans: Scans, question: NormQuestion, least: int = LEAST_PEOPLE) -> None:
@@ -149,7 +150,9 @@ class ReferenceGroup:
         if not question.site:
             _refuse_sites(scans, {*ignored, *map(plain_name, question.variables)})
         factors = [n for n, own in _variables(formula, chosen).items() if own.dtype.kind == "U"]
-        chosen, self.too_few = without_rare(chosen, [*factors, *filter(None, [question.site])])
+        self.unused = further_scans(self.members, chosen)
+        chosen, rare = without_rare(chosen, [*factors, *filter(None, [question.site])])
+        self.unused |= rare
         _require_people(chosen, least)
         variables = _variables(formula, chosen)
         settings = {"is_smooth": question.is_smooth, "spread_varies": question.spread_varies}
@@ -193,6 +196,11 @@ def one_scan_each(scans: Sequence[EnrolledScan]) -> list[EnrolledScan]:
     for scan in scans:
         people.setdefault(scan.visit.person, []).append(scan)
     return [own[turn % len(own)] for turn, own in enumerate(people.values())]
+
+
+def further_scans(scans: Sequence[EnrolledScan], chosen: Sequence[EnrolledScan]) -> Refusals:
+    """Those that ``one_scan_each`` passed over."""
+    return dict.fromkeys(set(scans) - set(chosen), "has the ID of another scan that is used")
 
 
 def sites_of(scans: Sequence[EnrolledScan], column: str | None) -> list[str]:
