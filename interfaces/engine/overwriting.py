@@ -31,6 +31,8 @@ _TEST = ("design.tsv", "model.json")
 # What the slow nodes always write, so that a clash is refused before the work and not after it.
 FORESEEN = {
     "build-template": ("template.npz", "scores.tsv"),
+    "cross-validate-norms": (*_MODEL, "z.tsv", "people.tsv", "findings.tsv"),
+    "fit-norms": (*_MODEL, "calibration.tsv"),
     "glm": (*_TEST, "peaks.tsv"),
     "glm-regions": _TEST,
     "image-register": ("xfm.txt", "matrix.txt", "registered.nii.gz", "overlay.png"),

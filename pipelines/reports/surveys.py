@@ -15,8 +15,8 @@ from morphosphere.pipelines.store.status import ModelFacts, Status
 from morphosphere.pipelines.views.centile_chart import HEIGHT, WIDTH, centile_chart
 from morphosphere.pipelines.views.content import Picture, in_words, table_rows
 from morphosphere.studies.glm.results import ALPHA
+from morphosphere.studies.norms import CHARTS_VERSION
 
-_CHARTS_VERSION = 1
 Rows = list[dict[str, Any]]
 
 
@@ -77,7 +77,7 @@ def write_survey_report(unit: Unit, path: Path, people_path: Path) -> Path:
         rows = table_rows(unit.out_dir / f"{stem}_reliability.tsv", "name")
         render(people_path, "survey_people.html")
         return render(path, "group_reliability.html", rows=rows, **published(unit, status))
-    charts = read_json(unit.out_dir / f"{stem}_charts.json", _CHARTS_VERSION)
+    charts = read_json(unit.out_dir / f"{stem}_charts.json", CHARTS_VERSION)
     render = partial(
         render, charts=charts, norm=read_json(unit.out_dir / f"group/{unit.label}/norm/model.json")
     )

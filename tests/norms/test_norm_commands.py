@@ -70,6 +70,10 @@ def test_a_table_gives_the_same_scores_however_it_is_saved(people, run, tmp_path
     alone = run("apply-norms", people.iloc[[4], 1:-1], "--model", model)
     np.testing.assert_allclose(read(alone / "z.tsv").iloc[0], [1, *z.iloc[4, 1:-1]])
 
+    people.set_index("s" + people.sub_id.rename(None)).iloc[:, 1:].to_csv(saved)
+    unnamed = read(run("apply-norms", saved, "--model", model) / "z.tsv")
+    assert unnamed.row_name.equals("s" + people.sub_id)
+
     other.rename(columns={"sub_id": "participant_id"}).to_csv(saved, index=False)
     apart = people[["sub_id", *REGIONS]].rename(columns={"sub_id": "lh.aparc.thickness"})
     joined = run("apply-norms", apart, "--model", model, "--covariates", saved)

@@ -26,11 +26,12 @@ _TITLE_LINES = 20
 _Columns = dict[str, list[str | None]]
 
 
-def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
+def read_table(path: Path | str, key: str | Sequence[str], row_names: str = "") -> Table:
     """Read a UTF-8 table split by tabs, semicolons or commas.
 
     The header is the first line that names the ``key`` column, or one of several. Empty rows and
-    spaces around cells are dropped; ``n/a`` and empty cells become None.
+    spaces around cells are dropped; ``n/a`` and empty cells become None. Columns without a name
+    are dropped too, unless ``row_names`` names a first one, such as R and pandas write.
     """
     path = Path(path)
     with reading(path, "a table in UTF-8", text=True):
@@ -47,6 +48,7 @@ def read_table(path: Path | str, key: str | Sequence[str]) -> Table:
             raise InputError(f"has a quotation mark that is not closed ({error}).") from error
         header = rows[0][1]
         rows = [(line, row) for line, row in rows[1:] if any(row) and row != header]
+        header = [header[0] or row_names, *header[1:]]
         _check_shape(header, rows)
     columns = {
         name: _column([row[index] for _, row in rows]) for index, name in enumerate(header) if name

@@ -7,7 +7,11 @@ from .joint import Family as Family
 from .joint import joint_p as joint_p
 from .modes import karhunen_loeve as karhunen_loeve
 from .multivariate import multivariate_test as multivariate_test
+from .norms.basis import NormBasis as NormBasis
+from .norms.distances import mahalanobis_test as mahalanobis_test
+from .norms.norm import fit_norm as fit_norm
 from .permutation import permutation_test as permutation_test
 from .prediction import predict as predict
 from .random_field import random_field_p as random_field_p
+from .reliability import intraclass_correlation as intraclass_correlation
 from .stack import StoredStack as StoredStack

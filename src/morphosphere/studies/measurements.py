@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ from morphosphere.studies.shapes.tables import file_label
 
 # What the rows of a table without IDs are told apart by.
 ROW = "row"
+_ROW_NAME = "row_name"
 # As aparcstats2table and asegstats2table head their IDs.
 _FREESURFER_IDS = re.compile(r"measure:\w+|[lr]h\.[\w.]+\.\w+", re.IGNORECASE)
 
@@ -42,7 +43,7 @@ _FREESURFER_IDS = re.compile(r"measure:\w+|[lr]h\.[\w.]+\.\w+", re.IGNORECASE)
 class TableOptions:
     """Where a table's values lie, and what is joined to it."""
 
-    files: SpaceFiles = SpaceFiles()  # noqa: RUF009
+    files: SpaceFiles = field(default_factory=SpaceFiles)
     id_column: str | None = None
     covariates: Path | None = None
     phenotypes: Sequence[Path] | None = None
@@ -127,7 +128,7 @@ class Measurements(Scans):
             if not (has_ids := self._ids is not None):
                 numbers: list[str | None] = [str(row + 1) for row in range(len(table))]
                 table, self._ids = replace(table, columns=table.columns | {ROW: numbers}), ROW
-            taken = [*variables, *others]
+            taken = [*variables, *others, _ROW_NAME]
             listing, self.columns = regional_listing(table, str(self._ids), patterns, taken)
             listing = listing._replace(has_ids=has_ids)
         elif lists_files:
@@ -191,7 +192,7 @@ def _matching(cells: Sequence[str], patterns: Sequence[str]) -> list[str]:
 def _read_with(path: Path, head: list[str], names: list[str], patterns: Sequence[str]) -> Table:
     """The header is the line with an ID or a variable or, without any, with a wanted column."""
     known = _matching(head, [*filter(None, names), *ID_COLUMNS, *LOOSE_ID_COLUMNS])
-    return read_table(path, known or _matching(head, patterns)[:1] or list(patterns))
+    return read_table(path, known or _matching(head, patterns)[:1] or list(patterns), _ROW_NAME)
 
 
 def _ids_of(table: Table, given: str | None, variables: Sequence[str]) -> str | None:

@@ -15,7 +15,6 @@ from morphosphere.stats.norms.norm import Norm
 from morphosphere.studies.norms.stored import StoredNorm
 
 CENTILES = (2.5, 10, 25, 50, 75, 90, 97.5)
-CHARTS_VERSION = 1
 _AGES, _MOST_KINDS, _MOST_TABULATED = 25, 8, 1000
 
 

@@ -101,10 +101,10 @@ class NormCoding:
         return self.basis.rows(coded.variables, len(coded.scans))
 
     def design(self, coded: CodedScans) -> tuple[Floats, list[str]]:
-        """A column for each site and those of the formula, with their names."""
+        """The formula's columns and one for each site, with their names."""
         columns, names = self.basis.formula_columns(coded.variables, len(coded.scans))
         sites = [f"{self.site}[{name}]" if self.site else "Intercept" for name in self.sites]
-        return np.hstack([np.eye(len(sites))[coded.site], columns]), [*sites, *names]
+        return np.hstack([columns, np.eye(len(sites))[coded.site]]), [*names, *sites]
 
     def code(self, scans: Sequence[EnrolledScan]) -> tuple[CodedScans, Refusals]:
         """The scans that the norm covers, and why it does not cover the others."""

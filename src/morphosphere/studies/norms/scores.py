@@ -16,9 +16,9 @@ from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.norms.norm import Norm
 from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.measurements import Measurements
+from morphosphere.studies.norms import CHARTS_VERSION
 from morphosphere.studies.norms.charts import (
     CENTILES,
-    CHARTS_VERSION,
     AgeCourse,
     has_curves,
     kinds_of_people,
