@@ -44,7 +44,7 @@ def apply_norms(
     """
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
     from morphosphere.studies.measurements import Measurements, TableOptions
-    from morphosphere.studies.norms.fitting import Batch
+    from morphosphere.studies.norms.fitting import NormBatch
     from morphosphere.studies.norms.scores import ScoreWriter
     from morphosphere.studies.norms.stored import load_norm
 
@@ -54,7 +54,7 @@ def apply_norms(
     measured = Measurements(table, options, stored.coding.variables)
     coded, refused = stored.coding.code(measured.scans)
     writer = ScoreWriter(out_dir, measured, stored, ["z", "centiles", "harmonised"])
-    writer.score([Batch(coded, stored.norm)])
+    writer.score([NormBatch(coded, stored.norm)])
     found, warning = writer.write(refused), None
     if found["scored"] >= _LEAST_JUDGED and 2 * found["with_findings"] > found["scored"]:
         warning = (

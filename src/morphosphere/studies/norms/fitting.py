@@ -43,7 +43,7 @@ from morphosphere.studies.norms.stored import StoredNorm
 _LEAST_FREEDOM = 8
 
 
-class Batch(NamedTuple):
+class NormBatch(NamedTuple):
     """Scans with the norm that is to score them, whose own numbers their sites have."""
 
     coded: CodedScans
@@ -92,14 +92,14 @@ class NormFit:
         """Of the held-out values, those outside the usual 95%."""
         return float(self._outside.sum() / self._scored.sum())
 
-    def batches(self, coded: CodedScans) -> Iterator[Batch]:
+    def batches(self, coded: CodedScans) -> Iterator[NormBatch]:
         """Every scan of a reference person, or of their family, gets a norm that lacks them all."""
         units = (self._group.units[scan.visit.person] for scan in coded.scans)
         folds = np.array([self._fold_of.get(unit, -1) for unit in units])
-        yield Batch(coded.take(np.flatnonzero(folds < 0)), self.stored.norm)
+        yield NormBatch(coded.take(np.flatnonzero(folds < 0)), self.stored.norm)
         for fold, norm, sites in self._folds:
             own = coded.take(np.flatnonzero((folds == fold) & (sites[coded.site] >= 0)))
-            yield Batch(own._replace(site=sites[own.site]), norm)
+            yield NormBatch(own._replace(site=sites[own.site]), norm)
 
     def write_calibration(self, path: Path) -> Path:
         """The held-out share outside the usual 95%: of all, at both ends of age, and by site."""

@@ -24,7 +24,7 @@ from morphosphere.studies.norms.charts import (
     kinds_of_people,
     rounded,
 )
-from morphosphere.studies.norms.fitting import Batch, is_outside, require_components
+from morphosphere.studies.norms.fitting import NormBatch, is_outside, require_components
 from morphosphere.studies.norms.places import gathered
 from morphosphere.studies.norms.reference import CodedScans, Refusals
 from morphosphere.studies.norms.stored import StoredNorm
@@ -67,7 +67,7 @@ class ScoreWriter:
         self._shown = _shown_places(stored.norm) if charts and has_curves(stored) else []
         self._dots: dict[str, list[float]] = {}
 
-    def score(self, batches: Iterable[Batch]) -> None:
+    def score(self, batches: Iterable[NormBatch]) -> None:
         """Read, score and write a few scans at a time."""
         step = max(1, _VALUES_AT_ONCE // int(np.prod(self._measured.shape)))
         for coded, norm in batches:
