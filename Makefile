@@ -3,7 +3,7 @@ VENV ?= .venv
 DEMO ?= demo-output
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: $(VENV)/.runtime
 	$(BIN)/morphosphere demo "$(DEMO)"
@@ -16,6 +16,9 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
 
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python benchmarks/run.py
