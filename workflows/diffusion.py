@@ -30,6 +30,5 @@ class OdfSteps:
     ) -> None:
         files = {key: getattr(series, key) for key in ("dwi", "bval", "bvec", "grad", "mask")}
         self.fit = fit = graph.add(f"{name}_odf", odf, **files, **settings)
-        self.pictures = graph.add(
-            f"{name}_picture", odf_picture, odf=fit["odf"], tensor=fit["tensor"]
-        )
+        drawn = fit["odf" if settings.get("model", "csa") == "csa" else "fod"]
+        self.pictures = graph.add(f"{name}_picture", odf_picture, odf=drawn, tensor=fit["tensor"])

@@ -39,6 +39,22 @@ def with_response(folder, voxels):
     return two_shells(folder, voxels) | {"response": response, "model": "csd"}
 
 
+def with_tissues(folder, voxels):
+    from morphosphere.interfaces.nodes.odf import odf
+
+    fit = odf(**REAL, model="msmt", out_dir=folder)
+    responses = {name: getattr(fit, name) for name in ("response", "gm_response", "csf_response")}
+    return two_shells(folder, voxels) | responses | {"model": "msmt"}
+
+
+def listed_scan(folder, voxels):
+    from morphosphere.io.tables import write_table
+
+    files = two_shells(folder, voxels)
+    row = [files[name].name for name in ("dwi", "bval", "bvec", "mask")]
+    return files | {"table": write_table(folder / "t.tsv", ("path", "bval", "bvec", "mask"), [row])}
+
+
 def one_shell(folder, voxels):
     return tiled(folder, voxels, 1000)
 
@@ -95,8 +111,23 @@ def csa(clock, **scan):
 
 
 def csd(clock, response, model, **scan):
-    (signal, _, vectors), fibre = attenuation(2000, **scan), np.loadtxt(response)
-    clock(lambda: methods.fit_odf(signal, methods.csd_model(vectors, fibre, DEGREE)))
+    responses = methods.Responses.of_shell(2000, np.loadtxt(response))
+    _deconvolve(clock, responses, (2000,), **scan)
+
+
+def msmt(clock, response, gm_response, csf_response, model, **scan):
+    tissues = {"gm": np.loadtxt(gm_response), "csf": np.loadtxt(csf_response)}
+    responses = methods.Responses(
+        np.array(shells := (0, 1000, 2000)), np.loadtxt(response), tissues
+    )
+    _deconvolve(clock, responses, shells, **scan)
+
+
+def _deconvolve(clock, responses, shells, dwi, bval, bvec, mask):
+    own = np.isin(b := np.loadtxt(bval), shells)
+    signal = io.read_image(dwi, channels=True).values[io.read_image(mask).values > 0][:, own]
+    model = (b[own], np.loadtxt(bvec).T[own], responses)
+    clock(lambda: methods.fit_fibres(signal, methods.fibre_model(*model)))
 
 
 def exact_fit(clock, voxels, degree):
@@ -112,6 +143,8 @@ def tensor(clock, **scan):
 
 CVXPY = Peer("cvxpy", peers.sums_of_squares)
 MSMT = Peer("MRtrix", peers.MRTRIX_CSD, up_to="small", linear=True)
+TISSUES = Peer("MRtrix", peers.MRTRIX_TISSUES, up_to="small", linear=True)
+RESPONSES = Peer("MRtrix", peers.MRTRIX_RESPONSES, up_to="usual")
 TENSORS = Peer("DIPY", peers.dipy_tensors, up_to="usual"), Peer("MRtrix", peers.MRTRIX_TENSORS)
 CASES = [
     Case("odf-csa", *VOXELS, two_shells, csa, "odf"),
@@ -128,6 +161,8 @@ CASES = [
         for degree in (4, 6, 8)
     ),
     Case("odf-csd", *VOXELS, with_response, csd, "odf", peers=(MSMT,)),
+    Case("odf-msmt", *VOXELS, with_tissues, msmt, "odf", peers=(TISSUES,)),
+    Case("odf-response", *VOXELS, listed_scan, None, "odf_response", peers=(RESPONSES,)),
     Case("tensor", *VOXELS, one_shell, tensor, "tensor", peers=TENSORS),
     Case("odf-align", "{} heads of 25,000 voxels", (3, 5, 50), odf_cohort, None, "odf_align"),
 ]

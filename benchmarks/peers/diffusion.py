@@ -4,6 +4,11 @@ import numpy as np
 
 _SCAN = "-fslgrad {bvec} {bval} -mask {mask} -nthreads {threads} -quiet"
 MRTRIX_CSD = "dwi2fod msmt_csd {dwi} {response} odf.nii.gz -shells 2000 -lmax 8 " + _SCAN
+MRTRIX_TISSUES = (
+    "dwi2fod msmt_csd {dwi} {response} wm.nii.gz {gm_response} gm.nii.gz {csf_response} csf.nii.gz "
+    + _SCAN
+)
+MRTRIX_RESPONSES = "dwi2response dhollander {dwi} wm.txt gm.txt csf.txt -erode 0 -force " + _SCAN
 MRTRIX_TENSORS = (
     "dwi2tensor {dwi} tensor.nii.gz " + _SCAN + " && tensor2metric tensor.nii.gz -fa fa.nii.gz "
     "-adc md.nii.gz -vector direction.nii.gz -mask {mask} -nthreads {threads} -quiet"

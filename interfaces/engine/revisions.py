@@ -18,6 +18,8 @@ def _has_steady_b0(given: Mapping[str, Any]) -> bool:
     from morphosphere.studies.diffusion.acquisitions import Acquisition
     from morphosphere.studies.diffusion.signal import is_taken_as_stored
 
+    if given["model"] != "csa":
+        return False
     tables = (given["bval"], given["bvec"], given["grad"])
     scan = Acquisition.read(given["dwi"], *tables, given["b0_threshold"])
     return is_taken_as_stored(scan, given["mask"], given["grad"])
@@ -25,6 +27,7 @@ def _has_steady_b0(given: Mapping[str, Any]) -> bool:
 
 _REVISED = {
     # Drift and false b = 0 volumes are corrected, and the vectors of a .b table scale b.
+    # Fibre ODFs are mixtures of fibres, fitted to a normalised signal.
     "odf": Revision(2, _has_steady_b0),
     "tensor": Revision(2),
     # Another default test, with families as units and covariates centred in interactions.
@@ -40,6 +43,7 @@ _REVISED = {
 EARLIER_DEFAULTS: dict[str, Any] = {
     "ignore_columns": ["*"],
     "keep_faulty": True,
+    "deconvolution": "harmonics",
     "pairing": "same-direction",
 }
 

@@ -3,9 +3,11 @@ from typing import Annotated, Literal, NamedTuple
 
 from morphosphere.interfaces.arguments import diffusion
 
+_OF_FIBRES = ("fod", "density", "gm", "csf", "fractions", "gain", "response_voxels", "curves")
+
 
 class Odfs(NamedTuple):
-    """Images on the scan's grid. Only csd has a ``density`` and a ``response``."""
+    """Images on the scan's grid. What a model does not have is None."""
 
     odf: Path
     sidecar: Path
@@ -15,8 +17,17 @@ class Odfs(NamedTuple):
     gfa: Path
     entropy: Path
     peaks: Path
+    fod: Path | None
     density: Path | None
+    gm: Path | None
+    csf: Path | None
+    fractions: Path | None
+    gain: Path | None
     response: Path | None
+    gm_response: Path | None
+    csf_response: Path | None
+    response_voxels: Path | None
+    curves: Path | None
     tensor: Path
     fa: Path
     md: Path
@@ -37,6 +48,8 @@ class Odfs(NamedTuple):
     raised_tensors: int
     mean_fa: float
     median_misfit: float
+    median_gain: float | None
+    response_difference: float | None
     better_axes: str | None
     notes: str | None
     warnings: str | None
@@ -50,41 +63,66 @@ def odf(
     bvec: diffusion.Bvec = None,
     grad: diffusion.Grad = None,
     mask: diffusion.BrainMask = None,
-    shell: Annotated[float | None, "b-value to use; the fullest shell if omitted."] = None,
-    degree: Annotated[int | None, "Even, up to 12; 8 or the most possible if omitted."] = None,
-    model: Annotated[Literal["csa", "csd"], "Diffusion ODF, or fibre ODF."] = "csa",
-    regularisation: Annotated[
-        float | None, "Laplace-Beltrami weight; 0.006 for csa and 0 for csd if omitted."
+    shell: diffusion.ShellChoice = None,
+    degree: Annotated[
+        int | None, "Even, up to 12. If omitted: 12 for fibre ODFs; for csa 8 or the most possible."
     ] = None,
-    response: Annotated[Path | None, "MRtrix response for csd; estimated if omitted."] = None,
+    model: Annotated[
+        Literal["csa", "csd", "msmt"],
+        "Diffusion ODF; fibre ODF; or fibre ODF beside grey matter and CSF.",
+    ] = "csa",
+    regularisation: Annotated[
+        float | None, "Laplace-Beltrami weight; if omitted, 0.006 for csa and otherwise 0."
+    ] = None,
+    response: Annotated[Path | None, "MRtrix response of a fibre; estimated if omitted."] = None,
+    gm_response: Annotated[Path | None, "That of grey matter, for msmt of several shells."] = None,
+    csf_response: Annotated[Path | None, "That of CSF, for msmt."] = None,
+    keep_intensity: Annotated[
+        bool, "Do not normalise the signal: fibre ODFs are then on the scale of dwi2fod's."
+    ] = False,
+    peak_threshold: Annotated[
+        float | None, "Lower peaks are left out; if omitted, 0.1 for fibre ODFs and 0 for csa."
+    ] = None,
+    deconvolution: Annotated[
+        Literal["fibres", "harmonics"],
+        "What csd fits: a mixture of fibres, or the harmonics that the directions determine.",
+    ] = "fibres",
     method: Annotated[
         Literal["exact", "least-squares", "grid", "eigenvalue"],
-        "Only exact is non-negative in every direction; the others are for comparison.",
+        "Only exact is non-negative in every direction. The others fit harmonics, for comparison.",
     ] = "exact",
     b0_threshold: diffusion.B0Threshold = 100.0,
 ) -> Odfs:
     """Fit ODFs that are non-negative in every direction, with their maps and the tensor."""
     import numpy as np
 
+    from morphosphere.io.dwimaps import harmonic_encoding
     from morphosphere.io.files import write_json
-    from morphosphere.io.responses import write_response
     from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan
-    from morphosphere.studies.diffusion.odf_maps import odf_maps
+    from morphosphere.studies.diffusion.odf_maps import fit_scan
+    from morphosphere.studies.diffusion.responses import write_responses
     from morphosphere.studies.diffusion.signal import read_signal
 
     scan = Acquisition.read(dwi, bval, bvec, grad, b0_threshold)
-    plan = OdfPlan.settle(scan, model, shell, degree, regularisation, response)
-    signal = read_signal(scan, mask, plan.shell.volumes)
-    fit, fibre, maps = odf_maps(signal, plan, method)
-    files = signal.write(out_dir, maps | signal.tensor_maps(), odf=plan.header_notes())
-    files.setdefault("density", None)
+    given = {"wm": response, "gm": gm_response, "csf": csf_response}
+    harmonics = deconvolution == "harmonics" or method != "exact"
+    plan = OdfPlan.settle(scan, model, shell, degree, regularisation, given, harmonics=harmonics)
+    signal = read_signal(scan, mask, plan.volumes)
+    found = fit_scan(signal, plan, method, peak_threshold, normalise=not keep_intensity)
+    fit, notes = found.fit, {"odf": plan.header_notes(), "fod": harmonic_encoding(plan.degree)}
+    files = dict.fromkeys(_OF_FIBRES) | signal.write(
+        out_dir, found.maps | signal.tensor_maps(), **notes
+    )
+    if used := found.responses:
+        from morphosphere.plotting.responses import write_response_curves
+
+        own = [found.own] if found.own else []
+        files["curves"] = write_response_curves(out_dir / "responses.png", used, own, "this scan")
     return Odfs(
         **files,
-        **signal.counts(),
+        **signal.counts(*found.warnings),
+        **write_responses(out_dir, used),
         sidecar=write_json(out_dir / "odf.json", plan.sidecar(method)),
-        response=None
-        if fibre is None
-        else write_response(out_dir / "response.txt", fibre, plan.shell.b),
         shell=plan.shell.b,
         degree=plan.degree,
         constrained_voxels=int(fit.constrained.sum()),
@@ -92,6 +130,8 @@ def odf(
         largest_gap=fit.gap.max(),
         converged=fit.converged,
         mean_fa=float(signal.tensors.fa.mean()),
-        median_misfit=float(np.median(fit.misfit)),
-        notes=" ".join(signal.notes() + plan.notes) or None,
+        median_misfit=float(np.median(found.maps["misfit"])),
+        median_gain=found.gain,
+        response_difference=used.unlikeness(found.own) if used and found.own else None,
+        notes=" ".join(signal.notes() + plan.notes + found.notes) or None,
     )

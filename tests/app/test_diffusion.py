@@ -14,6 +14,7 @@ from morphosphere.diffusion.simulation import fibre_signal
 from scans import LAS, angles, crossings, values_of, write_scan
 
 LPS = np.diag([-2.0, -2, 2, 1])
+RAW = "motion, eddy currents and distortion are not corrected"
 FIBRE = np.array([1.0, 2, 2]) / 3
 
 
@@ -78,13 +79,13 @@ def test_every_source_gives_the_planted_fibre(study):
 def test_raw_scans_are_called_raw_and_never_stand_in(study):
     _, out, (first, second) = study
     assert "sub-03, sub-04: Not processed: no diffusion scans were found in" in first
-    assert (first.count("is raw"), second.count("is raw")) == (0, 2)
+    assert (RAW in first, RAW in second, "Check sub" in second) == (False, True, False)
     for subject, prepared in (("01", True), ("03", False)):
         (path,) = out.glob(f"sub-{subject}/**/*param-odf_dwimap.json")
         sidecar, page = json.loads(path.read_text()), (out / f"sub-{subject}.html").read_text()
         assert (sidecar["Preprocessed"], sidecar["ODFType"]) == (prepared, "diffusion ODF")
         assert (sidecar["Shell"], sidecar["B0Threshold"]) == (2000, 100)
-        assert ("is raw" in page, page.count("<img")) == (not prepared, 2)
+        assert (RAW in page, page.count("<img")) == (not prepared, 2)
 
 
 def test_outputs_are_valid_bids_and_are_not_made_twice(study):
@@ -102,7 +103,8 @@ def test_fibre_odfs_of_one_filtered_run(study, tmp_path):
     said = morphosphere(
         study[0], tmp_path / "out", "participant", "--participant-label", "04", *options
     )
-    assert "The degree is 6: the response's terms allow no more" in said
+    assert "The intensities are not normalised" in (tmp_path / "out/sub-04.html").read_text()
+    assert "1 processed" in said
     assert peak_error(tmp_path / "out", "*") < 1
 
 

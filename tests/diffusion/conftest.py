@@ -12,7 +12,10 @@ def hardi(data):
 
 @pytest.fixture(scope="session")
 def hardi_fits(hardi, tmp_path_factory):
+    """``harmonics`` is csd as release 0.2.0 fitted it."""
+    settings = {model: {"model": model} for model in ("csa", "csd")}
+    settings["harmonics"] = {"model": "csd", "deconvolution": "harmonics"}
     return {
-        model: execute(odf, out_dir=tmp_path_factory.mktemp(model), model=model, **hardi)
-        for model in ("csa", "csd")
+        name: execute(odf, out_dir=tmp_path_factory.mktemp(name), **own, **hardi)
+        for name, own in settings.items()
     }

@@ -40,7 +40,7 @@ def check_written(fit, every=1):
     assert not values_of(fit.odf)[~inside].any()
 
 
-@pytest.mark.parametrize(("model", "every"), [("csa", 1), ("csd", 5)])
+@pytest.mark.parametrize(("model", "every"), [("csa", 1), ("harmonics", 5)])
 def test_real_slices_are_nowhere_negative(model, every, hardi_fits):
     check_written(hardi_fits[model], every)
 
@@ -48,7 +48,7 @@ def test_real_slices_are_nowhere_negative(model, every, hardi_fits):
 @pytest.mark.parametrize("model", ["csa", "csd"])
 def test_a_noisy_crop_is_nowhere_negative(model, tmp_path):
     scan = dict(zip(("dwi", "bval", "bvec"), get_fnames(name="small_64D"), strict=True))
-    fit = execute(odf, out_dir=tmp_path, model=model, **scan)
+    fit = execute(odf, out_dir=tmp_path, model=model, deconvolution="harmonics", **scan)
     assert fit.voxels == 1000
     assert fit.constrained_voxels > 700
     check_written(fit)

@@ -112,7 +112,11 @@ def test_a_twist_in_an_itk_field_turns_each_fibre_by_its_own_angle(rng, tmp_path
     _, b, vectors, _ = crossings(rng)
     signal = np.tile(fibre_signal(np.eye(3)[:1], b, vectors), (11, 9, 7, 1))
     fit = execute(
-        odf, out_dir=tmp_path, model="csd", **write_scan(tmp_path / "s", signal, b, vectors)
+        odf,
+        out_dir=tmp_path,
+        model="csd",
+        degree=8,
+        **write_scan(tmp_path / "s", signal, b, vectors),
     )
     lps = np.moveaxis(np.indices((41, 41, 41))[::-1] - 20.0, 0, -1).reshape(-1, 3)
     moved = Rotation.from_rotvec(np.outer(2 * lps[:, 2], [0, 0, 1]), degrees=True).apply(lps)

@@ -40,7 +40,8 @@ def test_the_basis_is_mrtrixs(hardi_fits, run, tmp_path):
 def test_sh2peaks_gives_our_peaks(model, hardi_fits, run):
     fit = hardi_fits[model]
     inside = values_of(fit.mask) > 0
-    theirs = np.nan_to_num(run("sh2peaks", fit.odf, "-mask", fit.mask, like=fit.odf)[inside])
+    source = (fit.fod, "-threshold", 0.1) if fit.fod else (fit.odf,)
+    theirs = np.nan_to_num(run("sh2peaks", *source, "-mask", fit.mask, like=fit.odf)[inside])
     theirs, ours = theirs.reshape(-1, 3, 3), values_of(fit.peaks)[inside].reshape(-1, 3, 3)
     same = np.minimum(*(np.abs(ours + sign * theirs).max(axis=2) for sign in (1, -1))) < 1e-3
     assert same[:, 0].mean() > 0.999
@@ -79,6 +80,9 @@ def test_fibre_odfs_agree_with_dwi2fod(hardi, hardi_fits, run):
     assert np.median(angles(first, values_of(fit.peaks)[fibres][:, :3])) < 3
     density = values_of(fit.density)[fibres] / (theirs[:, 0] * np.sqrt(4 * np.pi))
     assert np.median(density) == pytest.approx(1, abs=0.06)
+    heights = np.linalg.norm(values_of(fit.peaks)[fibres][:, :3], axis=1)
+    highest = (theirs @ reference.basis(points, 8)[0].T).max(axis=1)
+    assert np.median(heights / highest) == pytest.approx(1, abs=0.2)
 
 
 def test_mrtrixs_response_for_three_shells_is_read(hardi, hardi_fits, mrtrix, tmp_path):
@@ -90,6 +94,6 @@ def test_mrtrixs_response_for_three_shells_is_read(hardi, hardi_fits, mrtrix, tm
     for program, *arguments in (convert, estimate):
         subprocess.run([mrtrix / program, "-quiet", *arguments], check=True, cwd=tmp_path)
     given = execute(odf, model="csd", response=response, out_dir=tmp_path / "fit", **hardi)
-    theirs, ours = np.loadtxt(response)[2], np.loadtxt(fit.response)
+    theirs, ours = np.loadtxt(response)[2], np.loadtxt(hardi_fits["harmonics"].response)
     np.testing.assert_array_equal(np.loadtxt(given.response), theirs)
     np.testing.assert_allclose(ours / ours[0], theirs / theirs[0], atol=0.05)

@@ -9,6 +9,7 @@ from scans import crossings, write_scan
 SCAN = {"dwi": "@dwi", "bval": "@bval", "bvec": "@bvec"}
 EXAMPLES = {
     "odf": SCAN | {"model": "csd", "degree": 6},
+    "odf_response": {"table": "@scans", "model": "csd"},
     "odf_convert": {"odf": "@odf", "basis": "tournier07-legacy"},
     "odf_picture": {"odf": "@odf", "tensor": "@tensor", "centre": [6.0, -4.0, -4.0]},
     "odf_align": {"table": "@odfs", "components": 2},
@@ -24,12 +25,16 @@ def write_inputs(folder):
     for name in "abc":
         scan = write_scan(folder / name, *crossings(rng)[:3])
         fit = execute(odf, out_dir=folder / name, **scan)
+    (scans := folder / "scans.tsv").write_text(
+        "path\tbval\tbvec\n" + "".join(f"{n}.nii.gz\t{n}.bval\t{n}.bvec\n" for n in "abc")
+    )
     (table := folder / "odfs.tsv").write_text("path\na/odf.nii.gz\nb/odf.nii.gz\nc/odf.nii.gz\n")
     aligned = execute(odf_align, table=table, out_dir=folder / "aligned")
     return scan | {
         **{name: getattr(fit, name) for name in ("odf", "tensor", "fa")},
         **{name: getattr(aligned, name) for name in ("modes", "deviation")},
         "odfs": table,
+        "scans": scans,
         "scores": folder / "aligned/scan-0001_scores.nii.gz",
         "turn": write_affine(folder / "turn.txt", np.eye(4) + 0.1 * np.eye(4, k=1)),
     }

@@ -2,11 +2,13 @@
 
 import math
 
+from morphosphere.diffusion.shells import FIBRE_DEGREE, USUAL_DEGREE
 from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.odf.job import diffusion_job
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.quality import QUALITY
+from morphosphere.pipelines.analyses.odf.responses import MOST_PEOPLE
 from morphosphere.pipelines.analyses.odf.scans import DiffusionPlan, DiffusionScan
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
@@ -14,10 +16,15 @@ from morphosphere.pipelines.options.declaration import Choice
 
 def _scan_use(scan: DiffusionScan, options: OdfOptions) -> Use:
     headers = [read_header(series.dwi, channels=True) for series in scan.series]
-    voxels, degree = [math.prod(header.grid) for header in headers], options.odf_degree or 8
+    voxels, is_csa = [math.prod(header.grid) for header in headers], options.odf_model == "csa"
+    degree = options.odf_degree or (USUAL_DEGREE if is_csa else FIBRE_DEGREE)
     coefficients = (degree + 1) * (degree + 2) // 2
-    seconds = 5 * len(voxels) + 5e-5 * sum(voxels) * max(1, coefficients / 45) ** 3
-    floats = max(n * (h.channels + 3 * coefficients) for n, h in zip(voxels, headers, strict=True))
+    effort = max(1, coefficients / 45) ** 3 if is_csa else 3
+    seconds = 5 * len(voxels) + 5e-5 * sum(voxels) * effort
+    if scan.preparations:  # Any job may have to wait while the cohort's responses are made.
+        seconds += MOST_PEOPLE * (1 + 1e-7 * voxels[0] * headers[0].channels)
+    maps = (3 if is_csa else 4) * coefficients
+    floats = max(n * (h.channels + maps) for n, h in zip(voxels, headers, strict=True))
     return Use(seconds, 300 + 6e-6 * floats)
 
 
@@ -54,6 +61,7 @@ ANALYSIS = Analysis(
         Choice(
             "TensorShells", "Tensor's shells (s/mm^2)", "one protocol, chosen by --bids-filter-file"
         ),
-        Choice("Response", "Response", "the same --response"),
+        Choice("OdfShells", "ODF's shells (s/mm^2)", "one protocol, or the same --shell"),
+        Choice("Response", "Response", "one output folder, or the same --response"),
     ),
 )

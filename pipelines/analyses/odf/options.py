@@ -42,7 +42,9 @@ class OdfOptions(Options):
         between=(0, 1),
         choice=Choice("Regularisation", "Regularisation"),
     )
-    response: Path | None = _scan("MRtrix response for csd. Default: each scan's own.", "FILE")
+    response: Path | None = _scan("MRtrix response of a fibre. Default: the cohort's mean.", "FILE")
+    gm_response: Path | None = _scan(metavar="FILE", like="odf")
+    csf_response: Path | None = _scan(metavar="FILE", like="odf")
 
     odf_space: str | None = _model("A template, or study for an affine one of our own.", "NAME")
     odf_fwhm: float = _model(metavar="MM", like="odf_align.fwhm", between=(0, 50))

@@ -7,9 +7,12 @@ from morphosphere.pipelines.store.status import Status
 
 # Statuses from before the result ``better_axes`` hold that verdict only in these words.
 _STORED_GRADIENT_VERDICT = "the gradient table is probably wrong"
+# What release 0.2.0 recorded.
+_OWN_RESPONSE = "each scan's own"
 _ODF = {
     "mean_fa": Column("mean_fa", "Mean FA", 3),
     "median_misfit": Column("median_misfit", "Median ODF misfit", 3, "high"),
+    "response_difference": Column("response_difference", "Own response's difference", 3, "high"),
     "voxels": Column("voxels", "Voxels fitted", 0),
     "shell": Column("shell", "Shell (s/mm²)", 0),
 }
@@ -29,8 +32,8 @@ def _readings(status: Status) -> Iterator[Reading]:
 
 def _warnings(status: Status) -> Iterator[str]:
     fits = [maps["odf"] for maps in status["Maps"].values()]
-    if any(fit["Processing"]["Preprocessing"] == "nothing" for fit in fits):
-        yield "the diffusion scan is raw: motion, eddy currents and distortion are not corrected."
+    if any(fit["Processing"].get("Response") == _OWN_RESPONSE for fit in fits):
+        yield "it has its own response, so its fibre ODFs differ from others'. Process it again."
     for result in (status["Results"][fit["Step"]] for fit in fits):
         if result["warnings"]:
             yield result["warnings"]

@@ -1,8 +1,8 @@
 """Diffusion scans, raw or preprocessed, with their gradients and masks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from morphosphere.diffusion.shells import TooFewDirectionsError
 from morphosphere.io.image_spaces import is_standard
 from morphosphere.io.images import Header, read_header
 from morphosphere.pipelines.analyses.odf.options import OdfOptions
+from morphosphere.pipelines.analyses.odf.responses import SharedResponses
+from morphosphere.pipelines.analyses.odf.series import plan_of
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.bids.folders import (
@@ -28,8 +30,6 @@ from morphosphere.pipelines.bids.roots import OWN_SPACES, nested_roots
 from morphosphere.stats.people import Visit
 from morphosphere.studies.diffusion.acquisitions import (
     RAW_NOTE,
-    Acquisition,
-    OdfPlan,
     is_preprocessed,
 )
 from morphosphere.workflows.diffusion import Series
@@ -45,6 +45,16 @@ class DiffusionScan(Candidate):
     deciding_options = ("bids_filter_file",)
 
     series: list[Series] = field(default_factory=list)
+    preparations: list[Callable[[], None]] = field(default_factory=list, repr=False)
+
+    def deep_problems(self) -> list[str]:
+        """That the cohort's responses cannot be made. Whichever scan's turn is first makes them."""
+        try:
+            for prepare in self.preparations:
+                prepare()
+        except InputError as error:
+            return [str(error)]
+        return []
 
     def files(self) -> list[Path]:
         """Which series are usable depends on their content, so the folder's all count."""
@@ -110,8 +120,13 @@ class DiffusionPlan(Plan[OdfOptions, DiffusionScan]):
                 candidate.problems.append(str(error))
                 continue
             usable.append(series)
-            used = f"Volumes: {scan.listing}. The ODF takes b = {plan.shell.b:.0f}."
+            shells = ", ".join(f"{shell.b:.0f}" for shell in plan.shells)
+            used = f"Volumes: {scan.listing}. The ODF takes b = {shells}."
             candidate.notes += [used, *scan.notes(), *plan.notes]
+            if shared := SharedResponses.of(plan, candidate.stream, self.options):
+                if not shared.exist:
+                    candidate.preparations.append(partial(shared.make, self.options))
+                candidate.notes.append(f"The cohort's responses are in group/{shared.folder.name}.")
         if short:
             told = candidate.notes if usable else candidate.problems
             told.append(f"{some_of(short)} lacks the six weighted directions that a fit needs.")
@@ -125,16 +140,6 @@ class DiffusionPlan(Plan[OdfOptions, DiffusionScan]):
             faulty = (c for c in self.scans if c.problems and c.stream == RAW)
             self.unusable |= {c.scan.label: " ".join(c.problems) for c in faulty}
             self.scans = [c for c in self.scans if not c.problems or c.stream != RAW]
-
-
-def plan_of(
-    series: Series, options: OdfOptions, header: Header | None = None
-) -> tuple[Acquisition, OdfPlan]:
-    """A series' gradients, and the shell and degree at which it will be fitted."""
-    files = (series.dwi, series.bval, series.bvec, series.grad)
-    scan = Acquisition.read(*files, options.b0_threshold, header)
-    settings = (options.shell, options.odf_degree, options.odf_regularisation, options.response)
-    return scan, OdfPlan.settle(scan, options.odf_model, *settings)
 
 
 def _scans(root: Path, subjects: Sequence[str] = ()) -> Iterator[Path]:

@@ -2,6 +2,13 @@ from .eigenvalues import least_eigenvalues as least_eigenvalues
 from .eigenvalues import multiplication_matrix as multiplication_matrix
 from .even_harmonics import evaluate_odf as evaluate_odf
 from .even_harmonics import turn_odf as turn_odf
+from .fibres.checks import response_faults as response_faults
+from .fibres.deconvolution import fibre_model as fibre_model
+from .fibres.deconvolution import fit_fibres as fit_fibres
+from .fibres.estimation import estimate_responses as estimate_responses
+from .fibres.gain import tissue_gain as tissue_gain
+from .fibres.responses import Responses as Responses
+from .fibres.responses import mean_responses as mean_responses
 from .fit import fit_odf as fit_odf
 from .masking import brain_mask as brain_mask
 from .measures import generalised_fa as generalised_fa

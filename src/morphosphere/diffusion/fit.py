@@ -1,6 +1,7 @@
 """Fit ODFs that are non-negative in every direction."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -44,19 +45,31 @@ class OdfFit:
         return bool((self.gap <= _LARGEST_GAP).all())
 
 
-def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> OdfFit:
-    """Fit S/S0 (voxels, directions), which is first clipped to 0.001..0.999.
+def voxel_rows(signal: Floats, volumes: int) -> Floats:
+    """A finite signal (..., volumes) as (voxels, volumes)."""
+    signal = np.asarray(signal)
+    if signal.shape[-1:] != (volumes,) or not np.isfinite(signal).all():
+        raise InputError(
+            f"the signal must be finite and of shape (..., {volumes}), not {signal.shape}."
+        )
+    return signal.reshape(-1, volumes)
+
+
+def fit_odf(
+    attenuation: Floats,
+    model: OdfModel,
+    method: Method = "exact",
+    progress: Callable[[int, int], None] | None = None,
+) -> OdfFit:
+    """Fit S/S0 (..., directions), which is first clipped to 0.001..0.999.
 
     A least-squares fit that is proven non-negative stays as it is. Under "exact", any other becomes
     the best-fitting sum of squares. The other methods guarantee nothing. Signal that was not
-    divided by S0 is refused.
+    divided by S0 is refused. ``progress`` is told how many voxels the constraint has just been
+    applied to, and how many need it in all.
     """
+    shape, attenuation = np.shape(attenuation)[:-1], voxel_rows(attenuation, len(model.basis))
     count, width = len(attenuation), model.basis.shape[1]
-    if attenuation.shape != (count, len(model.basis)) or not np.isfinite(attenuation).all():
-        raise InputError(
-            f"the signal must be finite and of shape (voxels, {len(model.basis)}), not "
-            f"{attenuation.shape}."
-        )
     require_attenuation(attenuation)
     coefficients = np.empty((count, width), np.float32)
     minimum, misfit, mass, gap = np.zeros((4, count))
@@ -81,6 +94,8 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
         else:
             store(rows, target, free, _by_older_method(free, model.covariance, method))
             minimum[rows] = certified_minimum(coefficients[rows])
+        if progress:
+            progress(len(rows), len(negative))
 
     in_blocks(fit_freely, count, block=_BLOCK)
     minimum[:] = certified_minimum(coefficients, sign_only=method != "least-squares")
@@ -91,8 +106,9 @@ def fit_odf(attenuation: Floats, model: OdfModel, method: Method = "exact") -> O
             f"{len(negative):,} voxels need the constraint, and the slow eigenvalue method is "
             f"limited to {MOST_EIGENVALUE_VOXELS:,}. Use a smaller mask, or the method exact."
         )
-    in_blocks(constrain, len(negative), block=_SOLVER_BLOCK)
-    return OdfFit(coefficients, minimum, misfit, mass, constrained, gap)
+    in_blocks(constrain, len(negative), block=1 if method == "eigenvalue" else _SOLVER_BLOCK)
+    maps = (coefficients, minimum, misfit, mass, constrained, gap)
+    return OdfFit(*(values.reshape(shape + values.shape[1:]) for values in maps))
 
 
 def _by_older_method(free: Floats, covariance: Floats, method: str) -> Floats:

@@ -11,15 +11,18 @@ from morphosphere.diffusion.tensor import tensor_matrices
 _LEVEL = 3
 
 
-def glyph_mesh(coefficients: Floats, axes: Floats, centres: Floats) -> tuple[Mesh, Floats]:
+def glyph_mesh(
+    coefficients: Floats, axes: Floats, centres: Floats, full: float = 0.0
+) -> tuple[Mesh, Floats]:
     """One mesh for ODFs (n, k), each of diameter 1, and colours that show directions in the world.
 
-    ``axes`` (3, 3) has as its columns the world directions of the axes that ``centres`` use.
+    ``axes`` (3, 3) has as its columns the world directions of the axes that ``centres`` use. An
+    ODF whose highest value is below ``full`` is that much smaller.
     """
     sphere = icosphere(_LEVEL)
     in_world = sphere.vertices @ axes.T
     values = np.maximum(evaluate_odf(coefficients, in_world), 0)
-    lengths = 0.5 * values / values.max(axis=1, keepdims=True)
+    lengths = 0.5 * values / np.maximum(values.max(axis=1, keepdims=True), full)
     vertices = centres[:, None] + lengths[..., None] * sphere.vertices
     faces = sphere.faces + sphere.n_vertices * np.arange(len(values))[:, None, None]
     colours = np.tile(np.abs(in_world), (len(values), 1))

@@ -120,11 +120,16 @@ def response_degree(response: Floats) -> int:
     return 2 * int(np.cumprod(np.abs(response) > 1e-9 * response[0]).sum()) - 2
 
 
-def _model(
-    directions: Floats, degree: int, regularisation: float, gain: Floats, *, deconvolves: bool
-) -> OdfModel:
+def laplace_penalty(degree: int, regularisation: float) -> Floats:
+    """The weight l^2 (l + 1)^2 of each coefficient's square, times ``regularisation``."""
     if not 0 <= regularisation <= 1:
         raise InputError(f"regularisation must be 0 to 1, not {regularisation}.")
     degrees = even_degrees(degree)
-    penalty = regularisation * (degrees * (degrees + 1.0)) ** 2
+    return np.asarray(regularisation * (degrees * (degrees + 1.0)) ** 2)
+
+
+def _model(
+    directions: Floats, degree: int, regularisation: float, gain: Floats, *, deconvolves: bool
+) -> OdfModel:
+    penalty = laplace_penalty(degree, regularisation)
     return OdfModel(parity_basis(unit(directions), degree), penalty, gain, deconvolves)

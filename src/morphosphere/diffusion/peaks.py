@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Floats, Integers, row_norm
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.vectors import Vector, direction, dot, row, set_row, times
@@ -17,12 +17,13 @@ _LEAST_CONTRAST, _SHOULDER = 1e-6, 0.12
 _BLOCK = 256
 
 
-def odf_peaks(coefficients: Floats, count: int = 3) -> Floats:
-    """(voxels, count, 3): the highest local maxima of series (voxels, k), highest first.
+def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> Floats:
+    """(..., count, 3): the highest local maxima of series (..., k) above a threshold, in order.
 
     Each is its direction times the ODF's value there, with z not negative; missing ones are zero.
     """
-    degree, grid = degree_of(coefficients), hemisphere(4)
+    degree, grid, shape = degree_of(coefficients), hemisphere(4), coefficients.shape[:-1]
+    coefficients = coefficients.reshape(-1, coefficients.shape[-1])
     basis = parity_basis(grid.directions, degree).T.astype(np.float32, order="C")
     peaks = np.zeros((len(coefficients), count, 3))
 
@@ -33,7 +34,8 @@ def odf_peaks(coefficients: Floats, count: int = 3) -> Floats:
         _find(face_polynomials(block), degree, *starts, peaks[start:stop])
 
     in_blocks(find, len(peaks), block=_BLOCK)
-    return peaks
+    peaks[row_norm(peaks) <= threshold] = 0
+    return peaks.reshape(*shape, count, 3)
 
 
 @kernel

@@ -14,7 +14,7 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.diffusion.even_harmonics import DEGREES, coefficient_count, parity_basis
 
 B0_THRESHOLD = 100.0
-USUAL_DEGREE = 8
+USUAL_DEGREE, FIBRE_DEGREE = 8, 12
 _SHELL_GAP = 80.0
 _WIDEST_SHELL = 0.25
 _HIGHEST_B = 100_000.0
@@ -159,10 +159,15 @@ def distinct_directions(directions: Floats) -> int:
     return int(np.count_nonzero(first_alike == np.arange(len(units))))
 
 
-def check_degree(directions: Floats, degree: int) -> None:
-    """Refuse a degree that is not offered, or that these directions cannot determine."""
+def require_offered(degree: int) -> None:
+    """Refuse an odd degree, or one above 12."""
     if degree not in DEGREES:
         raise InputError(f"an ODF's degree is one of {some_of(DEGREES)}, not {degree}.")
+
+
+def check_degree(directions: Floats, degree: int) -> None:
+    """Refuse a degree that is not offered, or that these directions cannot determine."""
+    require_offered(degree)
     if degree > (highest := highest_degree(directions)):
         count, needed = distinct_directions(directions), coefficient_count(degree)
         lack = f"only {count}" if count < needed else f"{count} unevenly spread"

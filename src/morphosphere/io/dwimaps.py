@@ -14,6 +14,7 @@ NIFTI_ORDER = ("Dxx", "Dxy", "Dyy", "Dxz", "Dyz", "Dzz")
 _MODELS = {
     "csa": "Constant-solid-angle diffusion ODF.",
     "csd": "Fibre ODF, by spherical deconvolution.",
+    "msmt": "Fibre ODF and tissues, by multi-tissue spherical deconvolution.",
     "tensor": "Diffusion tensor.",
 }
 

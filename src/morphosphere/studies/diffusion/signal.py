@@ -66,9 +66,9 @@ class Signal:
         measures = {"fa": fit.fa, "md": fit.md, "ad": fit.ad, "rd": fit.rd}
         return {"tensor": fit.components, **measures, "direction": fit.direction}
 
-    def counts(self) -> dict[str, Any]:
+    def counts(self, *more_warnings: str) -> dict[str, Any]:
         """The results that every diffusion node reports."""
-        warnings = self.warnings + self.reference.warnings
+        warnings = [*self.warnings, *self.reference.warnings, *more_warnings]
         if axes := better_axes(self.tensors, self.mask):
             warnings.append(
                 f"Fibres are more continuous with the vectors changed to ({axes}) along the "

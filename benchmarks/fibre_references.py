@@ -1,0 +1,1 @@
+../tests/fibre_references.py

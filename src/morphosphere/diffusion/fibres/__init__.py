@@ -1,0 +1,1 @@
+"""Fibre ODFs and tissue densities, as non-negative mixtures of measured responses."""
