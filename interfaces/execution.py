@@ -1,6 +1,7 @@
 """Run a node and record its provenance. The subcommand, Nipype and Pydra all come through here."""
 
 import math
+import os
 import platform
 import sys
 import time
@@ -9,7 +10,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
 
@@ -28,6 +29,7 @@ from morphosphere.interfaces.engine.records import (
     RecordedInputs,
     output_files,
 )
+from morphosphere.interfaces.engine.sharing import borrowed
 from morphosphere.interfaces.engine.signature import Field, Signature, signature_of
 from morphosphere.interfaces.engine.staging import staging_folder, taking_turns
 from morphosphere.io.digests import digest_of, library_versions, source_digest
@@ -55,13 +57,16 @@ def execute(
     if out_dir.exists() and not out_dir.is_dir():
         raise InputError(f"{out_dir} is a file, and --out-dir must be a folder.")
     out_dir.mkdir(parents=True, exist_ok=True)
-    started, cpu_before = datetime.now(UTC), time.process_time()
+    started, cpu_before = datetime.now(UTC), _cpu_seconds()
     with staging_folder(out_dir, signature.command) as staging:
         Destination(out_dir, run, overwrite=overwrite).check_ahead()
         # BLAS sums in an order that depends on its threads; the methods bring their own.
         one_thread = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
         with one_thread, PeakMemory() as memory, spare_caches(staging):
-            staged: Any = node(out_dir=staging, **bound)
+            staged, earlier = borrowed(signature, run, staging) or (
+                node(out_dir=staging, **bound),
+                {},
+            )
         if _inputs(signature, bound) != run["Inputs"]:
             raise MorphosphereError("an input changed while it was being read. Run it again.")
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}
@@ -76,10 +81,11 @@ def execute(
             },
             "StartedAtTime": started.isoformat(),
             "EndedAtTime": datetime.now(UTC).isoformat(),
-            "CPUSeconds": round(time.process_time() - cpu_before, 3),
+            "CPUSeconds": round(_cpu_seconds() - cpu_before, 3),
             "PeakMemoryMB": round(memory.peak / 1e6, 1),
             "Threads": thread_count(),
         }
+        record.update(cast(NodeRecord, earlier))
         names = output_files(record)
         (staging / RECORD_NAME).write_text(json_text(record))
         with taking_turns(out_dir / f"{PARTIAL}.lock"):  # Another node may be ending here too.
@@ -91,6 +97,12 @@ def execute(
         values |= {key: out_dir / file["Name"] for key, file in written.items()}
     outputs: Outputs = type(staged)(**values)
     return outputs
+
+
+def _cpu_seconds() -> float:
+    """With those of the processes that have worked for this one."""
+    spent = os.times()
+    return time.process_time() + spent.children_user + spent.children_system
 
 
 def _call(signature: Signature, bound: Mapping[str, Any]) -> NodeCall:

@@ -12,6 +12,7 @@ from morphosphere.interfaces.nodes.shape_modes import shape_modes
 from morphosphere.interfaces.nodes.shape_predict import shape_predict
 from morphosphere.interfaces.nodes.shape_summary import shape_summary
 from morphosphere.interfaces.nodes.shape_vectors import shape_vectors
+from morphosphere.interfaces.nodes.shape_volumes import shape_volumes
 from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.group import ModelSteps, Outcome
@@ -61,7 +62,10 @@ class SubcortexSteps:
 
 
 class ShapeGroupSteps:
-    """Aligns the shapes that a table lists, and tests one measure over all structures at once."""
+    """Aligns the shapes that a table lists, and tests one measure over all structures at once.
+
+    Volumes need no alignment, so ``aligned`` is then None. ``measured`` is the step that gave them.
+    """
 
     def __init__(
         self,
@@ -74,17 +78,18 @@ class ShapeGroupSteps:
         keep_faulty: bool = False,
     ) -> None:
         self._graph, self._table, self._size, self._model = graph, table, size, model
-        self.aligned = aligned = graph.add(
-            "align", shape_align, table=table, size=size, keep_faulty=keep_faulty
-        )
-        surface, pieces = aligned["mean"], aligned["structures"]
         self.pictures: dict[str, Output] = {}
+        self.aligned: Step | None = None
         if measure == "volume":
-            self.maps = aligned["volumes"]
+            self.measured = graph.add("volumes", shape_volumes, table=table)
+            self.maps = self.measured["volumes"]
             self.model = ModelSteps(
                 graph, outcome, table=self.maps, columns=["volume_mm3"], **model
             )
             return
+        aligned = graph.add("align", shape_align, table=table, size=size, keep_faulty=keep_faulty)
+        self.measured = self.aligned = aligned
+        surface, pieces = aligned["mean"], aligned["structures"]
         if measure == "displacement-vector":
             self.maps = graph.add(
                 "vectors", shape_vectors, table=aligned["surfaces"], mean=surface, structures=pieces
@@ -97,7 +102,7 @@ class ShapeGroupSteps:
 
     def add_modes(self, count: int | None) -> tuple[Step, Step]:
         """The modes, and the same model's global test of each structure's scores."""
-        modes = self._graph.add("modes", shape_modes, table=self.aligned["members"], modes=count)
+        modes = self._graph.add("modes", shape_modes, table=self.measured["members"], modes=count)
         # Scores are signed, so they have no relative rate.
         change = self._model.get("change")
         own = {"correction": "max", "change": change if change in (None, "difference") else "rate"}
@@ -110,7 +115,7 @@ class ShapeGroupSteps:
             "predict",
             shape_predict,
             table=self._table,
-            faulty=self.aligned["faulty"],
+            faulty=self.aligned and self.aligned["faulty"],
             target=target,
             confounds=list(confounds) or None,
             size=self._size,

@@ -52,12 +52,12 @@ def shape_align(
     from morphosphere.studies.shapes.screening import align_sound, write_faults
     from morphosphere.studies.shapes.tables import read_specimens
 
-    specimens, cohorts, faults = align_sound(read_specimens(table), size, keep_faulty)
-    writer = CohortWriter(out_dir, specimens, cohorts)
+    specimens, structures, faults = align_sound(out_dir, read_specimens(table), size, keep_faulty)
+    writer = CohortWriter(out_dir, specimens, structures)
     return AlignedCohort(
         **(writer.mean() | writer.maps() | writer.members()),
         sheets=writer.sheets(),
         faulty=write_faults(out_dir / "faulty.tsv", faults),
         left_out="; ".join(f"{one.name} {why}" for one, why in faults) or "nobody",
-        flagged=sum(bool(m.flags) for cohort in cohorts.values() for m in cohort.members),
+        flagged=sum(bool(flags) for structure in structures for flags in structure.flags),
     )

@@ -12,6 +12,7 @@ from morphosphere.io.tables import read_table, write_table
 from morphosphere.pipelines.group.joint import joint_job
 from morphosphere.pipelines.group.plan import plan_models
 from morphosphere.pipelines.group.questions import require_same_question
+from morphosphere.pipelines.group.shared_steps import sharing_steps
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.reports.group import (
     GroupReport,
@@ -90,7 +91,7 @@ def run_model(
         for path, table in listings.items():
             write_table(path, list(table.columns), zip(*table.columns.values(), strict=True))
         if not is_current(job):
-            with Display(len(job.graph.steps)) as display:
+            with Display(len(job.graph.steps)) as display, sharing_steps(job, folder):
                 update(job, folder, display.step)
         report = write_group_report(unit)
     for label in job.facts.get("Members", ()):

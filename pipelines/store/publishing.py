@@ -19,6 +19,7 @@ from morphosphere.interfaces.engine.records import (
     with_listed,
 )
 from morphosphere.interfaces.engine.revisions import revision_of
+from morphosphere.interfaces.engine.sharing import link_or_copy
 from morphosphere.io.digests import digest_of, own_code_digest
 from morphosphere.io.files import (
     has_digest,
@@ -264,7 +265,8 @@ def _bytes(content: bytes | _Made) -> bytes:
 
 
 def _copy(source: Path, digest: str, target: Path) -> None:
-    shutil.copyfile(source, target)
+    """A file that a step has borrowed from another model stays one file."""
+    (link_or_copy if source.stat().st_nlink > 1 else shutil.copyfile)(source, target)
     if not has_digest(source, digest):
         raise _altered(source)
 

@@ -9,7 +9,7 @@ from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.nodes.shape_align import shape_align
 from morphosphere.io import read_table, write_coefficients
 from morphosphere.surface import fit_spharm
-from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED, AlignedShape, ShapeCohort
+from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED
 from morphosphere.surface.shapes.faults import shape_faults
 from morphosphere.surface.shapes.series import mirrored
 
@@ -59,8 +59,5 @@ def test_a_mirror_image_has_no_part_in_the_mean_or_the_maps(tmp_path):
     ],
 )
 def test_which_flags_of_a_scans_structures_are_a_fault(flags, is_faulty):
-    def cohort(last):
-        return ShapeCohort(None, [AlignedShape(None, None, 0, 0, 0, f) for f in [(), (), (), last]])
-
-    faults = shape_faults({f"part{k}": cohort(own) for k, own in enumerate(flags)})
+    faults = shape_faults({f"part{k}": [(), (), (), own] for k, own in enumerate(flags)})
     assert list(faults) == ([3] if is_faulty else [])

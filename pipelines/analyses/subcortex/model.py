@@ -26,12 +26,14 @@ _TABLES = (
     "displacement",
     "dilatation",
     "volumes",
+    "volume",
     "mean_curvature",
     "radial_thickness",
     "log_jacobian",
     "faulty",
 )
 _FROM_THE_MEAN = ("displacement", "displacement-vector", "dilatation", "log-jacobian")
+_MEAN = {"Description": "The structures' mean shapes, on which the maps lie.", "Units": "mm"}
 _FRAME = {
     "CoordinateSpace": MEAN_SPACE,
     "CoordinateSystem": "RAS, with each structure in the average place and pose that it had in "
@@ -94,7 +96,7 @@ class ShapeModel(Model[SubcortexOptions]):
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
-        """Aligns the shapes first; adds the global test and any prediction."""
+        """Unless it tests volumes, it aligns the shapes first and adds the global test."""
         tests_the_mean = not (study.design.involved or self.change or self.measure == "asymmetry")
         if tests_the_mean and self.measure in _FROM_THE_MEAN:
             raise InputError(
@@ -119,21 +121,21 @@ class ShapeModel(Model[SubcortexOptions]):
         about = about | {"Size": size}
         self._publish_test(steps.model, about if is_volume else about | _FRAME)
         self._publish(steps.model.test["regions"], "structures.tsv", about)
-        tables = {name: steps.aligned[name] for name in _TABLES}
-        if not is_volume:
+        tables = {name: steps.measured[name] for name in ("volumes", "members")}
+        if aligned := steps.aligned:
             self._publish_maps(steps.model, about | {"CoordinateSpace": MEAN_SPACE})
             self._publish_figures(steps.pictures)
+            tables = {name: aligned[name] for name in _TABLES}
             tables[self.measure.replace("-", "_")] = steps.maps
-        mean = {"Description": "The structures' mean shapes, on which the maps lie.", "Units": "mm"}
-        self._publish(steps.aligned["mean"], "boundary.surf.gii", mean | _FRAME, desc="mean")
-        self._publish(steps.aligned["structures"], "dseg.label.gii", {"Description": "Structures."})
+            self._publish(aligned["mean"], "boundary.surf.gii", _MEAN | _FRAME, desc="mean")
+            self._publish(aligned["structures"], "dseg.label.gii", {"Description": "Structures."})
         self.products += [
             ProductFile(table, self.folder / "shapes" / f"{name}.tsv")
             for name, table in tables.items()
         ]
-        if not tests_the_mean:
+        if aligned and not tests_the_mean:
             modes, test = steps.add_modes(self.options.modes)
-            for name in ("modes", "scores", "pictures"):
+            for name in ("modes", "scores", "scans", "pictures"):
                 self.products.append(
                     ProductFile(modes[name], self.folder / "modes" / f"{name}.tsv")
                 )

@@ -24,19 +24,19 @@ def review_shapes(stem: Path, status: Status) -> Review:
     for member in table_rows(stem.with_name("shapes") / "members.tsv", "scan"):
         volumes.setdefault(member["structure"], []).append(float(member["volume_mm3"] or "nan"))
         label = _label(member)
-        cells = {_DISTANCE: member["distance_mm"], _MARGIN: member["flip_margin"]}
+        cells = {_DISTANCE: member.get("distance_mm"), _MARGIN: member.get("flip_margin")}
         readings.setdefault(label, []).extend((c, float(v)) for c, v in cells.items() if v)
-        if member["flags"]:
+        if member.get("flags"):
             name = in_words(str(member["structure"]))
             flags.setdefault(label, []).append(f"{name}: {member['flags']}.")
     structures = table_rows(Path(f"{stem}_structures.tsv"), "name")
     found = [row for row in structures if _is_significant(row)]
-    has_maps = "share_positive" in structures[0]
+    has_maps, is_aligned = "share_positive" in structures[0], "align" in status["Results"]
     context = {
         "structures": structures,
         "found": sorted(found, key=lambda row: -abs(float(row.get("t") or row.get("f") or 0))),
         "volumes": {name: (statistics.mean(v), statistics.stdev(v)) for name, v in volumes.items()},
-        "sheets": _pictures(stem.with_name("shapes") / "sheets.tsv"),
+        "sheets": _pictures(stem.with_name("shapes") / "sheets.tsv") if is_aligned else [],
         "scene": group_shapes_scene(stem.parents[2], status) if has_maps else None,
         "has_maps": has_maps,
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
+from morphosphere.core.processes import forked_map
 from morphosphere.core.table import Table
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.design.study import Question, Study, read_study
@@ -44,8 +46,8 @@ def read_shape_study(
     study = read_study(listing_of(listed, ["path"]), question, covariates, phenotypes)
     shapes: dict[str, list[Spharm]] = {}
     for specimen in (specimen for scan in study.scans for specimen in scans[str(scan.data[0])]):
-        for name, shape in sorted(specimen.shapes.items()):
-            shapes.setdefault(f"{name} {specimen.side}", []).append(shape)
+        for name in sorted(specimen.files):
+            shapes.setdefault(f"{name} {specimen.side}", []).append(specimen.shape(name))
     return study, shapes
 
 
@@ -63,7 +65,7 @@ class FoldFeatures:
             if not self.registered:
                 few = chosen[:: 1 + (len(chosen) - 1) // _TEMPLATE_SHAPES]
                 template = align_shapes([shapes[row] for row in few], size=self.size).mean
-                shapes = [corresponding(shape, template) for shape in shapes]
+                shapes = forked_map(partial(corresponding, template=template), shapes)
             vectors = shape_vectors(shapes, chosen, keep_size=self.size == "keep")
             parts.append(vectors.reshape(len(shapes), -1))
         return np.hstack(parts)

@@ -5,28 +5,28 @@ from typing import Literal
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table, write_table
+from morphosphere.studies.shapes.structures import AlignedStructure
 from morphosphere.studies.shapes.tables import Specimen
-from morphosphere.surface.shapes.cohort import ShapeCohort, align_shapes
 from morphosphere.surface.shapes.faults import shape_faults
 
 Faults = list[tuple[Specimen, str]]
 
 
 def align_sound(
-    specimens: list[Specimen], size: Literal["keep", "remove"], keep_faulty: bool
-) -> tuple[list[Specimen], dict[str, ShapeCohort], Faults]:
+    out_dir: Path, specimens: list[Specimen], size: Literal["keep", "remove"], keep_faulty: bool
+) -> tuple[list[Specimen], list[AlignedStructure], Faults]:
     """The specimens that stay, their alignment by structure, and what is wrong with the others.
 
     A faulty scan leaves with all its structures and sides, and the rest are aligned afresh.
     """
     faults: Faults = []
     while True:
-        cohorts = {
-            name: align_shapes([specimen.shapes[name] for specimen in specimens], size=size)
-            for name in sorted(specimens[0].shapes)
-        }
-        if keep_faulty or not (found := shape_faults(cohorts)):
-            return specimens, cohorts, faults
+        names = sorted(specimens[0].files)
+        structures = [AlignedStructure(out_dir, specimens, name, size) for name in names]
+        if keep_faulty or not (found := shape_faults({s.name: s.flags for s in structures})):
+            return specimens, structures, faults
+        for path in (path for structure in structures for path in structure.files):
+            path.unlink()
         faults += [(specimens[index], why) for index, why in found.items()]
         wrong = {specimen.scan for specimen, _ in faults}
         specimens = [specimen for specimen in specimens if specimen.scan not in wrong]

@@ -8,7 +8,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.core.sides import side_of
 from morphosphere.io.coefficients import read_coefficients
-from morphosphere.io.files import naming
+from morphosphere.io.files import naming, require_content
 from morphosphere.studies.listed_files import ListedRow, read_listed
 from morphosphere.surface.shapes.series import mirrored
 from morphosphere.surface.spharm.geometry import require_surface
@@ -24,7 +24,17 @@ class Specimen:
     scan: str
     side: str | None
     cells: dict[str, str | None]
-    shapes: dict[str, Spharm]
+    files: dict[str, Path]
+
+    def shape(self, structure: str) -> Spharm:
+        """Read anew, since a large cohort's do not fit in memory. A right side is mirrored."""
+        shape = read_shape(self.files[structure])
+        return mirrored(shape) if self.side == "R" else shape
+
+    @property
+    def cells_and_side(self) -> dict[str, str | None]:
+        """Its row in a table of results."""
+        return self.cells | ({"side": self.side} if self.side else {})
 
     @property
     def name(self) -> str:
@@ -39,7 +49,7 @@ class Specimen:
 
 
 def read_specimens(path: Path) -> list[Specimen]:
-    """In order of name, each with every structure. Right sides are mirrored."""
+    """In order of name, each with a file for every structure."""
     specimens: dict[tuple[str, str], Specimen] = {}
     listed: dict[Path, str] = {}
     for row in read_listed(path, "path", "participant_id")[1]:
@@ -51,7 +61,7 @@ def read_specimens(path: Path) -> list[Specimen]:
         fresh = Specimen(scan, side, row.cells_but("path", "structure", "side"), {})
         specimen = specimens.setdefault((scan, side or ""), fresh)
         structure = _optional(row, "structure") or "shape"
-        if structure in specimen.shapes or specimen.cells != fresh.cells:
+        if structure in specimen.files or specimen.cells != fresh.cells:
             raise InputError(
                 f"{row.place} repeats {specimen.name}. Tell scans apart by session_id, and a "
                 "scan's rows by structure or side; their other columns must agree."
@@ -59,11 +69,11 @@ def read_specimens(path: Path) -> list[Specimen]:
         file = row.file("path")
         if (earlier := listed.setdefault(file.resolve(), row.place)) != row.place:
             raise InputError(f"{earlier} and {row.place} name the same file, {file}.")
-        shape = read_shape(file)
-        specimen.shapes[structure] = mirrored(shape) if side == "R" else shape
-    structures = {name for specimen in specimens.values() for name in specimen.shapes}
+        require_content(file)
+        specimen.files[structure] = file
+    structures = {name for specimen in specimens.values() for name in specimen.files}
     for specimen in specimens.values():
-        if lacking := sorted(structures - set(specimen.shapes)):
+        if lacking := sorted(structures - set(specimen.files)):
             raise InputError(f"{path}: {specimen.name} has no row for {lacking[0]}.")
     if not specimens or len(set(map(file_label, structures))) < len(structures):
         raise InputError(f"{path} needs rows, and structures whose names differ in their letters.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
+from morphosphere.core.processes import Mapper
 from morphosphere.surface.procrustes import rotations_to_mean
 from morphosphere.surface.shapes.matching import ShapeMatch, match
 from morphosphere.surface.shapes.posing import steady_poses
@@ -50,7 +52,9 @@ class ShapeCohort:
     members: list[AlignedShape]
 
 
-def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -> ShapeCohort:
+def align_shapes(
+    shapes: Sequence[Spharm], *, size: Literal["keep", "remove"], mapper: Mapper = map
+) -> ShapeCohort:
     """Give surfaces corresponding spheres, and lay them on their mean.
 
     Each is put on the axes of its first-order ellipsoid and matched to a template, which starts as
@@ -58,40 +62,46 @@ def align_shapes(shapes: Sequence[Spharm], *, size: Literal["keep", "remove"]) -
     "remove", all are scaled to the mean centroid size. The pose is that of least squares at first,
     and then of ``steady_poses``, which keeps a local change local.
 
-    The result does not depend on the order of the shapes.
+    The result does not depend on the order of the shapes. ``mapper`` does the work on each, and
+    may be ``core.processes.forked_map``, which uses all cores.
     """
     _check(shapes, size)
     order = sorted(range(len(shapes)), key=lambda index: shapes[index].coefficients.tobytes())
-    members = [on_ellipsoid_axes(shapes[index]) for index in order]
+    members = list(mapper(on_ellipsoid_axes, [shapes[index] for index in order]))
     bandwidth = members[0].bandwidth
     mean = _most_typical(members)
     for _ in range(_ROUNDS):
-        matches = [match(member.weighted, mean.weighted) for member in members]
-        in_place = [
-            Spharm(reparametrised(member.coefficients, found.turn), bandwidth)
-            for member, found in zip(members, matches, strict=True)
-        ]
+        matches, in_place = map(list, zip(*mapper(partial(_matched, mean), members), strict=True))
         aligned, rotations = _procrustes(in_place, matches, size)
         mean = Spharm(aligned.mean(axis=0), bandwidth)
-    in_place = [slid(shape, mean) for shape in in_place]
+    in_place = list(mapper(partial(slid, template=mean), in_place))
     aligned, rotations = _steadied(*_procrustes(in_place, matches, size), bandwidth)
     mean = Spharm(aligned.mean(axis=0), bandwidth)
     results = [Spharm(coefficients, bandwidth) for coefficients in aligned]
     gaps = [np.linalg.norm(result.weighted - mean.weighted) for result in results]
     distances, degrees = np.array(gaps) / math.sqrt(4 * math.pi), np.degrees(rotations.magnitude())
     outliers, described = _outliers(distances), []
-    for k, found in enumerate(matches):
-        mirror = match(on_ellipsoid_axes(mirrored(members[k])).weighted, mean.weighted, 0.0)
+    mirrors = mapper(partial(_mirror_misfit, mean), members)
+    for k, (found, mirror) in enumerate(zip(matches, mirrors, strict=True)):
         checks = {
             OUTLIER: outliers[k],
             TURNED: degrees[k] > _UNUSUAL_POSE_DEGREES,
-            MIRRORED: mirror.misfit < _MIRROR_FITS_BETTER * found.misfit,
+            MIRRORED: mirror < _MIRROR_FITS_BETTER * found.misfit,
         }
         flags = tuple(text for text, holds in checks.items() if holds)
         described.append(
             AlignedShape(in_place[k], results[k], distances[k], degrees[k], found.margin, flags)
         )
     return ShapeCohort(mean, [described[rank] for rank in np.argsort(order)])
+
+
+def _matched(mean: Spharm, member: Spharm) -> tuple[ShapeMatch, Spharm]:
+    found = match(member.weighted, mean.weighted)
+    return found, Spharm(reparametrised(member.coefficients, found.turn), member.bandwidth)
+
+
+def _mirror_misfit(mean: Spharm, member: Spharm) -> float:
+    return match(on_ellipsoid_axes(mirrored(member)).weighted, mean.weighted, 0.0).misfit
 
 
 def _check(shapes: Sequence[Spharm], size: str) -> None:

@@ -1,22 +1,21 @@
 """Tell, from a group's alignment, the scans whose shapes are wrong and not merely unusual."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED, ShapeCohort
+from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED
 
 _LEAST_TO_JUDGE = 4
 
 
-def shape_faults(cohorts: Mapping[str, ShapeCohort]) -> dict[int, str]:
-    """What is wrong with each faulty scan, by its place among the members of every structure.
+def shape_faults(flags: Mapping[str, Sequence[tuple[str, ...]]]) -> dict[int, str]:
+    """What is wrong with each faulty scan, by its place among the flags of every structure.
 
     A shape is wrong if its mirror image fits better. Its alignment has failed if, in a group that
     was scanned in one pose, it had to be turned and either still does not fit, or most of the
     scan's structures needed no such turn. A scan that is turned as a whole, and fits, is sound.
     """
-    flags = {name: [member.flags for member in cohort.members] for name, cohort in cohorts.items()}
     turned = np.array([[TURNED in own for own in members] for members in flags.values()])
     if turned.shape[1] < _LEAST_TO_JUDGE:
         return {}
