@@ -9,6 +9,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.bids.candidates import Candidate
+from morphosphere.pipelines.group.lean_statuses import lean_statuses
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
@@ -42,7 +43,7 @@ class Roll(NamedTuple):
 
 def call_roll(options: Options, analysis: str) -> Roll:
     """Refuses an analysis that the participant level has not begun."""
-    statuses = {u.scan: u.status() for u in scan_units(options.out_dir) if u.analysis == analysis}
+    statuses = lean_statuses(u for u in scan_units(options.out_dir) if u.analysis == analysis)
     if not statuses:
         raise InputError(
             f"{options.out_dir} holds no {analysis} results. Run the participant level first."

@@ -28,7 +28,7 @@ def command(parser: Parser, words: list[str]) -> int:
         print(f"{len(audit.dropped)} sources were dropped; their git-annex keys are as recorded.")
     counts = ", ".join(f"{n} {kind}" for kind, n in Counter(f.kind for f in faults).items())
     print(
-        f"Checked {len(audit.owners)} derivative files and {len(audit.sources)} sources of "
+        f"Checked {audit.file_count} derivative files and {len(audit.sources)} sources of "
         f"{len(audit.statuses)} scans and models: {counts or 'all are as recorded'}."
     )
     return int(bool(faults))

@@ -1,6 +1,8 @@
 """Check a study's files against its provenance."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
 
@@ -19,11 +21,10 @@ from morphosphere.pipelines.store.model_staleness import (
     recovered_scans,
 )
 from morphosphere.pipelines.store.provenance.bep028 import recorded_sources, section_file
-from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET, OWN_FILES
+from morphosphere.pipelines.store.provenance.recipes import OWN_DATASET, OWN_FILES, recipe_file
 from morphosphere.pipelines.store.source_files import source_state
-from morphosphere.pipelines.store.status import Status, has_ended_badly, is_complete
+from morphosphere.pipelines.store.status import SeenSource, Status, has_ended_badly, is_complete
 
-_OUR_FILES = ("sub-*/**/sub-*", "group/model-*/**/model-*", "prov/*/prov-*")
 _NEEDED = ("Status", "Error", "Files", "Members", "ReportFiles")
 
 
@@ -57,7 +58,10 @@ def stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str, Sta
 
 
 class Audit:
-    """``owners`` gives the unit that published each file. ``sources`` are the URIs checked.
+    """``sources`` are the URIs checked, and ``file_count`` counts the published files.
+
+    ``owners`` gives the unit that published each model's file, each recipe, and each file that a
+    model has read. A large study has millions of others, which are not kept in memory.
 
     Unless it is ``thorough``, it looks only for what is stale. With ``subjects``, it looks
     at no other scans.
@@ -72,7 +76,10 @@ class Audit:
         self.models = (published_models if subjects else model_units)(self._out_dir)
         if not self.scans + self.models:
             raise InputError(f"{self._out_dir} holds no provenance in prov/.")
-        self.statuses = {unit.label: _status(unit) for unit in self.scans + self.models}
+        self.statuses = {unit.label: _needed(unit.status()) for unit in self.models}
+        self.file_count = sum(len(status.get("Files", ())) for status in self.statuses.values())
+        read = None if subjects else self._read_by_models()
+        self.statuses = {unit.label: self._scan(unit, read) for unit in self.scans} | self.statuses
         self.owners = {
             name: label
             for label, status in self.statuses.items()
@@ -83,6 +90,21 @@ class Audit:
         self.stale: dict[str, Staleness] = {}
         self.models.sort(key=self.is_joint)
         self._complete = [u for u in self.scans if is_complete(self.statuses[u.label])]
+
+    def _read_by_models(self) -> set[str]:
+        names: set[str] = set()
+        for unit in self.models:
+            with suppress(InputError):  # It is a finding, once that model is looked at.
+                names.update(uri.removeprefix(OWN_DATASET) for uri in recorded_sources(unit))
+        return names
+
+    def _scan(self, unit: Unit, read: set[str] | None) -> Status:
+        status = _needed(unit.status())
+        self.file_count += len(files := status.get("Files", {}))
+        if files and read is not None:
+            recipe = f"prov/{unit.owner}/{recipe_file(unit).name}"
+            status["Files"] = {n: sha for n, sha in files.items() if n in read or n == recipe}
+        return status
 
     def unit_faults(self) -> list[Finding]:
         """Fills ``stale``. Each unit is judged after those that it rests on."""
@@ -103,7 +125,11 @@ class Audit:
         self, unit: Unit, sources: Mapping[str, str], *, need_content: bool = False
     ) -> Iterator[Finding]:
         """Of those that the app did not write. A dropped one is known by its git-annex key."""
-        seen = unit.status().get("SourceFiles", {})
+        return self._source_faults(unit.status().get("SourceFiles", {}), sources, need_content)
+
+    def _source_faults(
+        self, seen: Mapping[str, SeenSource], sources: Mapping[str, str], need_content: bool = False
+    ) -> Iterator[Finding]:
         for uri, digest in sources.items():
             if uri.startswith(OWN_FILES):
                 continue
@@ -147,7 +173,7 @@ class Audit:
         return {uri.removeprefix(OWN_DATASET): seen[uri]["SHA-256"] for uri in own}
 
     def _unit_faults(self, unit: Unit) -> Iterator[Finding]:
-        status = self.statuses[unit.label]
+        status = unit.status()
         if (state := status.get("Status")) is None:
             yield Finding("altered", f"{unit.status_file} cannot be read.")
         elif is_complete(status):
@@ -168,11 +194,11 @@ class Audit:
             if self._thorough or not unit.is_scan:
                 sources = recorded_sources(unit)
             else:
-                sources = {uri: s["SHA-256"] for uri, s in unit.status()["SourceFiles"].items()}
+                sources = {uri: s["SHA-256"] for uri, s in status["SourceFiles"].items()}
         except InputError as error:
             yield Finding("altered", str(error))
             return
-        faults = list(self.source_faults(unit, sources))
+        faults = list(self._source_faults(status.get("SourceFiles", {}), sources))
         yield from faults
         if any(fault.kind == "altered" for fault in faults):
             self.stale[unit.label] = Staleness("sources", "its sources have changed")
@@ -201,23 +227,38 @@ class Audit:
 
     def unrecorded(self) -> Iterator[Finding]:
         """Files that are named like ours, and so would pass for results."""
-        known = set(self.owners)
-        # A model that never finished has written its listing, and has recorded nothing.
-        begun = tuple(
-            f"group/{u.label}/" for u in self.models if "Files" not in self.statuses[u.label]
-        )
-        for label in (unit.label for unit in self.models):
-            known |= {*self._listings(label), *self.statuses[label].get("ReportFiles", ())}
-        for pattern in _OUR_FILES:
-            for path in sorted(self._out_dir.glob(pattern)):
-                name = path.relative_to(self._out_dir).as_posix()
-                if name not in known and path.is_file() and not name.startswith(begun):
-                    yield Finding("unrecorded", str(path))
+        scans: dict[str, list[Unit]] = {}
+        for unit in self.scans:
+            scans.setdefault(unit.owner, []).append(unit)
+        for subject in sorted({*self._named("", "sub-"), *self._named("prov", "sub-")}):
+            known = {name for u in scans.get(subject, ()) for name in u.status().get("Files", ())}
+            yield from self._unknown(subject, "sub-", known)
+            yield from self._unknown(f"prov/{subject}", "prov-", known)
+        for label in sorted({*self._named("group", "model-"), *self._named("prov", "model-")}):
+            status = self.statuses.get(label)
+            known = {*status.get("Files", ()), *status.get("ReportFiles", ())} if status else set()
+            # A model that never finished has written its listing, and has recorded nothing.
+            if status is None or "Files" in status:
+                yield from self._unknown(
+                    f"group/{label}", "model-", known | {*self._listings(label)}
+                )
+            yield from self._unknown(f"prov/{label}", "prov-", known)
+
+    def _named(self, folder: str, prefix: str) -> Iterator[str]:
+        return (path.name for path in (self._out_dir / folder).glob(f"{prefix}*"))
+
+    def _unknown(self, folder: str, prefix: str, known: set[str]) -> Iterator[Finding]:
+        top = f"{self._out_dir}/"
+        for parent, folders, files in os.walk(top + folder):
+            folders.sort()
+            for name in sorted(f"{parent}/{file}" for file in files if file.startswith(prefix)):
+                if name.removeprefix(top) not in known and Path(name).is_file():
+                    yield Finding("unrecorded", name)
 
 
-def _status(unit: Unit) -> Status:
+def _needed(status: Status) -> Status:
     """The parts that we need, since a study's statuses are large."""
-    return cast(Status, {key: value for key, value in unit.status().items() if key in _NEEDED})
+    return cast(Status, {key: value for key, value in status.items() if key in _NEEDED})
 
 
 def _folder_uri(model: Unit) -> str:
