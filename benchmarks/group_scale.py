@@ -31,7 +31,8 @@ MODEL = ("group", "--formula", "age + sex + C(site)", "--contrast", "age", "--cl
 
 def processed_subject(folder):
     bids = write_dataset(folder / "bids", f"participant_id\n{FIRST}\n")
-    write_subject(bids / "derivatives/freesurfer" / FIRST, "LR", np.linspace(2, 3, 642))
+    subject = bids / "derivatives/freesurfer" / FIRST
+    write_subject(subject, "LR", np.linspace(2, 3, 642), without=["*.annot"])
     words = (bids, folder / "out", "participant", "--degree", "8", "--clear-work")
     subprocess.run([COMMAND, *words], check=True, stdout=subprocess.DEVNULL)
 

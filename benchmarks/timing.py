@@ -25,16 +25,27 @@ def timed(function, repeats=5):
 
 def timed_command(*words, repeats=1, **environment):
     """Wall time, and the peak resident MB of the largest process."""
+    seconds, _, megabytes = sorted(_measured(words, environment) for _ in range(repeats))[
+        repeats // 2
+    ]
+    return seconds, megabytes
+
+
+def cpu_of_command(*words, **environment):
+    """User and system time of all its processes, and the peak resident MB of the largest."""
+    return _measured(words, environment)[1:]
+
+
+def _measured(words, environment):
     # A child inherits its parent's peak, so a small process in between does the measuring.
     measure = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)"
     )
     command = [sys.executable, "-c", measure, *map(str, words)]
-    runs = [subprocess.check_output(command, env=os.environ | environment) for _ in range(repeats)]
-    seconds, kilobytes = sorted(tuple(map(float, run.split())) for run in runs)[repeats // 2]
-    return seconds, kilobytes / 1000
+    return tuple(map(float, subprocess.check_output(command, env=os.environ | environment).split()))
 
 
 def heading(title, *columns):
