@@ -63,10 +63,8 @@ def execute(
         # BLAS sums in an order that depends on its threads; the methods bring their own.
         one_thread = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
         with one_thread, PeakMemory() as memory, spare_caches(staging):
-            staged, earlier = borrowed(signature, run, staging) or (
-                node(out_dir=staging, **bound),
-                {},
-            )
+            found = borrowed(signature, run, staging)
+            staged, earlier = found or (node(out_dir=staging, **bound), {})
         if _inputs(signature, bound) != run["Inputs"]:
             raise MorphosphereError("an input changed while it was being read. Run it again.")
         values = {f.name: f.converted(getattr(staged, f.name)) for f in signature.outputs}

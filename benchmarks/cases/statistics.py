@@ -47,6 +47,20 @@ def glm(clock, table, mesh, permutations, correction=None, variance="auto", colu
     clock(lambda: stats.permutation_test(maps, design, 0, domain=domain, **options))
 
 
+def shapes(folder, people):
+    """Twelve ellipsoids each, of degree 24."""
+    from morphosphere.core import Spharm
+
+    rng, rows = np.random.default_rng(0), []
+    for person, structure in np.ndindex(people, 12):
+        coefficients = np.zeros((625, 3))
+        coefficients[1:4] = np.diag(rng.uniform(10, 40, 3))
+        path = io.write_coefficients(folder / f"{person}_{structure}.npz", Spharm(coefficients))
+        rows.append([person, f"part{structure}", path.name])
+    header = ["participant_id", "structure", "path"]
+    return {"table": io.write_table(folder / "shapes.tsv", header, rows)}
+
+
 NILEARN = (Peer("nilearn", peers.nilearn_test),)
 TFCE = (
     Peer("nilearn and tfce", peers.nilearn_test, {"enhanced": True}),
@@ -61,5 +75,6 @@ CASES = [
         Case("glm-cluster-mass", *_USUAL, options={"correction": "cluster-mass"}),
         Case("glm-equal-variance", *_USUAL, options={"variance": "equal"}, peers=NILEARN),
         Case("glm-vectors", *_USUAL, options={"columns": 3}),
+        Case("shape-volumes", *PEOPLE, shapes, None, "shape_volumes"),
     )
 ]

@@ -32,6 +32,7 @@ EXAMPLES = {
     "shape_align": {"table": "@shapes", "size": "remove"},
     "shape_fit": {"surface": "@white", "sphere": "@sphere.reg", "degree": 10},
     "shape_summary": {"coefficients": ["@white.npz", "@pial.npz"], "names": ["white", "pial"]},
+    "shape_volumes": {"table": "@shapes"},
     "smooth": {"surface": "@white", "values": "@thickness", "fwhm": 20.0},
     "spharm": {"surface": "@white", "sphere": "@sphere.reg", "bandwidth": 0.01},
     "spharm_evaluate": {"coefficients": "@white.npz", "sphere": "@sphere.reg", "bandwidth": 0.0},
