@@ -16,7 +16,8 @@ class Cohort:
     ``parts`` are the hemispheres or structures that all of them have. ``excluded`` has the
     reasons that --exclude gave. Among those left out, ``lacking`` have no result, and ``awaited``
     may yet get one. ``faults`` has the codes of what is known to be wrong with a scan, whether
-    it was left out or kept.
+    it was left out or kept. ``unfit`` has the ``origin_digest`` of those that have results, but
+    none that the model can use.
     """
 
     analysis: str
@@ -29,6 +30,7 @@ class Cohort:
     lacking: list[str] = field(default_factory=list)
     awaited: list[Visit] = field(default_factory=list)
     faults: dict[str, list[str]] = field(default_factory=dict)
+    unfit: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def entry(self, scan: Visit, part: str) -> MapEntry:

@@ -14,6 +14,7 @@ from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.group.unprocessed import Roll
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.store.model_staleness import origin_digest
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
 
@@ -80,6 +81,11 @@ def gather_cohort(
         lacking=[scan.label for scan in selected if scan in absent],
         awaited=[scan for scan in selected if scan in awaited],
         faults={scan.label: [fault.code for fault in own] for scan, own in faults.items()},
+        unfit={
+            scan.label: origin_digest(statuses[scan])
+            for scan in selected
+            if scan not in absent and scan not in usable
+        },
         notes=notes,
     )
 

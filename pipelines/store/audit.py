@@ -17,6 +17,7 @@ from morphosphere.pipelines.store.locations import (
 from morphosphere.pipelines.store.model_staleness import (
     changed_exclusions,
     is_refitted,
+    mended_scans,
     new_tables,
     recovered_scans,
 )
@@ -212,7 +213,9 @@ class Audit:
         if outdated := sorted(replaced | {label for label in used if label in self.stale}):
             return Staleness("results", f"it rests on outdated results of {some_of(outdated)}")
         status = unit.status()
-        if recovered := recovered_scans(status, self._complete):
+        if recovered := recovered_scans(status, self._complete) + mended_scans(
+            status, self._complete
+        ):
             return Staleness("recovered", f"it lacks {some_of(recovered)}, processed since")
         if self._only:
             return None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.io.annex import dropped_key
+from morphosphere.io.digests import digest_of
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import Locations
 from morphosphere.pipelines.store.status import Status
@@ -29,6 +30,25 @@ def recovered_scans(model: Status, complete: Collection[Unit]) -> list[str]:
         unit.label
         for unit in (complete if lacking else [])
         if unit.analysis == model["Analysis"] and was_lacking(unit)
+    ]
+
+
+def origin_digest(scan: Status) -> str:
+    """Of what a scan was made from, and how. It is the same on every machine."""
+    sources = sorted(seen["SHA-256"] for seen in scan.get("SourceFiles", {}).values())
+    maps = scan.get("Maps", {})
+    choices = {part: {m: entry["Processing"] for m, entry in maps[part].items()} for part in maps}
+    return digest_of([sources, choices])[:16]
+
+
+def mended_scans(model: Status, complete: Collection[Unit]) -> list[str]:
+    """Scans that a model left out for a fault or a missing part, and that were made anew."""
+    unfit = model.get("Unfit", {})
+    return [
+        unit.label
+        for unit in (complete if unfit else [])
+        if unit.analysis == model["Analysis"] and unit.scan.label in unfit
+        if origin_digest(unit.status()) != unfit[unit.scan.label]
     ]
 
 
@@ -77,6 +97,11 @@ def is_refitted(model: Status, others: Iterable[Status], locations: Locations) -
     alike = ("Status", "ExclusionFile", "Analysis", "Measure", "Formula", "Contrast")
     return any(
         all(other.get(key) == model.get(key) for key in alike)
+        and ("Question" not in model or _but_for_exclusions(other) == _but_for_exclusions(model))
         and not changed_exclusions(other, locations)
         for other in others
     )
+
+
+def _but_for_exclusions(model: Status) -> dict[str, object]:
+    return {name: value for name, value in model.get("Question", {}).items() if name != "exclude"}

@@ -10,6 +10,7 @@ from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm
 from morphosphere.core.icosphere import icosphere
+from morphosphere.core.processes import forked_map
 from morphosphere.io.tables import write_records
 from morphosphere.plotting.colours import signed_scale
 from morphosphere.plotting.surfaces import Panel, write_sheet
@@ -35,7 +36,8 @@ class ShapeMember:
 def read_shape_members(path: Path) -> list[ShapeMember]:
     """In order of ID. ``shape-align`` names a scan PERSON[_SESSION][_side-L]."""
     (table, rows), members = read_listed(path, "coefficients"), dict[Any, ShapeMember]()
-    for row in rows:
+    shapes = forked_map(read_shape, [row.file("coefficients") for row in rows])
+    for row, shape in zip(rows, shapes, strict=True):
         cells, side = row.cells_but("coefficients", "structure"), ""
         if table.find("flip_margin") or not table.find("participant_id"):
             scan, _, side = row["scan"].partition("_side-")
@@ -46,7 +48,7 @@ def read_shape_members(path: Path) -> list[ShapeMember]:
         member = members.setdefault(tuple(key), ShapeMember(cells, {}))
         if (part := (row.get("structure") or "shape", side)) in member.shapes:
             raise InputError(f"{row.place} repeats a scan. Tell scans apart by session_id.")
-        member.shapes[part] = read_shape(row.file("coefficients"))
+        member.shapes[part] = shape
     if len({frozenset(member.shapes) for member in members.values()}) != 1:
         raise InputError(f"{path} needs the same structures for every scan.")
     return [members[key] for key in sorted(members)]
