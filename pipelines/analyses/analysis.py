@@ -40,11 +40,15 @@ class Use(NamedTuple):
 
 
 class ModelSize(NamedTuple):
-    """What each scan adds to a model, and the memory that the model needs without any."""
+    """What each scan adds to a model, and the memory that the model needs without any.
+
+    The values are streamed. ``aligning_megabytes`` of each scan stay in memory.
+    """
 
     values: int
     aligning_seconds: float = 0
     least_megabytes: float = 500
+    aligning_megabytes: float = 0
 
 
 @dataclass(frozen=True)

@@ -231,6 +231,7 @@ def _prepare(
         "Question": question,
         "Missing": missing,
         "Faults": cohort.faults,
+        "Unfit": cohort.unfit,
         "Lacking": sorted({*cohort.lacking, *unmapped}),
         "Considered": sorted({scan.person for scan in cohort.scans}),
         "Variables": study.question.variables,

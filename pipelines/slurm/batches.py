@@ -74,12 +74,11 @@ def group_batch(
     for scan in scans:
         if scan.analysis in modelled(options) and not scan.problems:
             by_analysis.setdefault(scan.analysis, []).append(scan)
-    share = Share([], [group_label(options)])
-    needs = _after(earlier, share, request_for([group_use(by_analysis, options)]))
+    share, cpus = Share([], [group_label(options)]), slurm.group_cpus or _cpus(options)
+    needs = _after(earlier, share, request_for([group_use(by_analysis, options, cpus)]))
     request = Request(slurm.group_time or needs.minutes, slurm.group_memory or needs.megabytes)
     names = [*option_names("inputs", "participant level", "group"), *_SHARED]
     names = [name for name in names if name not in ("require_complete", "allow_incomplete")]
-    cpus = slurm.group_cpus or _cpus(options)
     words = [*option_words(options, names), f"--omp-nthreads={cpus}"]
     words.append("--allow-incomplete" if slurm.allow_incomplete else "--require-complete")
     words += ["--overwrite"] if options.overwrite else []

@@ -16,6 +16,7 @@ from morphosphere.pipelines.options.common import Options
 
 _START_MINUTES, _TIME_MARGIN = 10, 5
 _PARENT_MEGABYTES, _MEMORY_MARGIN = 300, 1.5
+_MOST_VALUES_MEGABYTES, _SCAN_MEGABYTES, _SCAN_AND_THREAD_MEGABYTES = 600, 0.08, 0.004
 
 
 class Request(NamedTuple):
@@ -43,15 +44,20 @@ def subject_use(scans: Sequence[Candidate], options: Options) -> Use:
     return Use(seconds, sum(sorted(peaks.values())[-(options.nprocs or 1) :]))
 
 
-def group_use(scans: Mapping[str, Sequence[Candidate]], options: Options) -> Use:
-    """Each model in turn. A model holds one value for each scan and element."""
+def group_use(scans: Mapping[str, Sequence[Candidate]], options: Options, cpus: int = 1) -> Use:
+    """Each model in turn. Its values are streamed once they would take much memory."""
     seconds, megabytes = 0.0, 0.0
     for analysis, own in scans.items():
-        values, aligning, floor = analysis_named(analysis).model_size(own[0], options)
-        per_permutation = values * (3e-8 + 3e-10 * len(own))
-        one_model = 30 + len(own) * (0.2 + aligning) + options.permutations * per_permutation
+        size, count = analysis_named(analysis).model_size(own[0], options), len(own)
+        resampling = options.permutations * size.values * (3e-8 + 3e-10 * count)
+        shared = count * (size.aligning_seconds + 1e-7 * size.values) + resampling
+        one_model = 30 + 0.05 * count + shared / cpus
         seconds += one_model * max(1, len(chosen_measures(options, analysis)))
-        megabytes = max(megabytes, floor + 9e-6 * values * len(own) + 0.5 * len(own))
+        in_memory = min(9e-6 * size.values * count, _MOST_VALUES_MEGABYTES)
+        each = _SCAN_MEGABYTES + size.aligning_megabytes + _SCAN_AND_THREAD_MEGABYTES * cpus
+        megabytes = max(
+            megabytes, size.least_megabytes + in_memory + each * count + 100 * (cpus - 1)
+        )
     return Use(seconds, megabytes)
 
 

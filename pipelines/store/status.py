@@ -64,6 +64,7 @@ class ModelFacts(TypedDict, total=False):
     Lacking: list[str]
     Missing: dict[str, str]
     Faults: dict[str, list[str]]
+    Unfit: dict[str, str]
     LeftOut: dict[str, str]
     Excluded: dict[str, str]
     ExclusionFile: str | None
@@ -114,7 +115,7 @@ def has_ended_badly(status: Status) -> bool:
 def read_status(path: Path) -> Status:
     """In today's form. Empty if there is none, or if it is damaged."""
     try:
-        status = cast(Status, read_json(path))
+        status = cast(Status, read_json(path, is_ours=True))
     except InputError:
         return {}
     if status.get("FormatVersion", 0) > STATUS_VERSION:

@@ -4,15 +4,17 @@ import json
 import multiprocessing
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pytest
 
-from datasets import bean, morphosphere, write_dataset, write_label_image
+from datasets import bean, write_dataset, write_label_image
 from morphosphere.core import processes
 from morphosphere.interfaces.nodes.shape_align import shape_align
 from morphosphere.pipelines.cli import main
 from morphosphere.studies.shapes import screening
 
+SHAPES = ("--structures", "bean=7", "--shape-degree", 8, "--clear-work")
 MODEL = ("group", "--formula", "age", "--contrast", "age", "--permutations", 20, "--clear-work")
 
 
@@ -28,8 +30,7 @@ def original(tmp_path_factory):
     for k in range(5):
         label_map = bids / f"derivatives/manual/sub-{k}/anat/sub-{k}_dseg.nii.gz"
         write_label_image(label_map, {7: bean(1 + k / 30)})
-    shapes = ("--structures", "bean=7", "--shape-degree", 8, "--clear-work")
-    morphosphere(bids, folder / "out", "participant", *shapes)
+    run(bids, folder / "out", "participant", *SHAPES)
     run(bids, folder / "out", *MODEL, "--model-name", "first")
     return folder
 
@@ -129,3 +130,23 @@ def test_the_number_of_cores_changes_no_byte(original, tmp_path, monkeypatch):
         )
         written.append({path.name: path.read_bytes() for path in out.iterdir()})
     assert written[0] == written[1]
+
+
+def test_a_model_is_stale_once_a_scan_that_it_left_out_is_mended(study, capsys):
+    bids, out = study
+    label_map = bids / "derivatives/manual/sub-4/anat/sub-4_dseg.nii.gz"
+    sound, image = label_map.read_bytes(), nib.load(label_map)
+    nib.save(image.slicer[: int(np.argwhere(image.get_fdata())[:, 0].max())], label_map)
+    run(bids, out, "participant", *SHAPES)
+    run(*study, *MODEL, "--measure", "volume", "--model-name", "size")
+    assert "Left out: sub-4 has a cut-off bean" in capsys.readouterr().out
+    run("status", out, "--all")
+    said = capsys.readouterr().out
+    assert "model-size: done" in said
+    assert "model-first: stale (it rests on outdated results of sub-4" in said
+    label_map.write_bytes(sound)
+    run(bids, out, "participant", *SHAPES)
+    run("status", out, "--all")
+    assert "model-size: stale (it lacks sub-4_desc-subcortex" in capsys.readouterr().out
+    run(*study, *MODEL, "--measure", "volume", "--model-name", "size")
+    run("verify", out)

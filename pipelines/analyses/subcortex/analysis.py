@@ -8,7 +8,7 @@ from morphosphere.pipelines.analyses.analysis import Analysis, ModelSize, Use
 from morphosphere.pipelines.analyses.subcortex.anatomy import AnatomyPlan, as_processed
 from morphosphere.pipelines.analyses.subcortex.job import subcortex_job
 from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMapPlan, LabelMaps
-from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
+from morphosphere.pipelines.analyses.subcortex.options import MEASURES, SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.analyses.subcortex.scenes import subject_shapes_scene
 from morphosphere.pipelines.options.declaration import Choice
@@ -32,6 +32,14 @@ def _product_bytes(scan: LabelMaps, options: SubcortexOptions, name: str) -> flo
     return 7e4 if name.endswith(".surf.gii") else 1e6 * name.endswith(".nii.gz")
 
 
+def _model_size(scan: LabelMaps, options: SubcortexOptions) -> ModelSize:
+    """The alignment holds one structure at a time, and the modes all of them."""
+    count, size = max(1, len(scan.structures)), max(1, options.shape_degree / 24) ** 2
+    if set(options.measure) & set(MEASURES) == {"volume"}:
+        return ModelSize(count, 0.01 * count)
+    return ModelSize(3 * 2562 * count, 0.2 * count * size, 500, (0.15 + 0.03 * count) * size)
+
+
 def _values(image: Path) -> int:
     header = read_header(image, channels=True)
     return math.prod(header.grid) * header.channels
@@ -45,7 +53,7 @@ ANALYSIS = Analysis(
     job=subcortex_job,
     quality=QUALITY,
     scan_use=_scan_use,
-    model_size=lambda scan, options: ModelSize(3 * 2562 * max(1, len(scan.structures)), 0.2),
+    model_size=_model_size,
     product_bytes=_product_bytes,
     own_choices=(
         Choice(

@@ -145,7 +145,7 @@ def read_section(unit: Unit, suffix: str) -> list[Described]:
 
 def read_records(path: Path) -> list[Described]:
     """What one provenance file describes, in today's form."""
-    suffix, stored = path.stem.rpartition("_")[2], read_json(path)
+    suffix, stored = path.stem.rpartition("_")[2], read_json(path, is_ours=True)
     if suffix != _EARLIER_FILES:
         return list(stored[SECTIONS[suffix]])
     return [

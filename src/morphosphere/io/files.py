@@ -18,7 +18,7 @@ from typing import Any, TypeVar, cast
 from xml.parsers.expat import ExpatError
 
 from morphosphere.core.errors import InputError
-from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
+from morphosphere.core.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, require_size
 from morphosphere.core.remembering import is_remembering, remembered
 from morphosphere.io.packs import file_size, find_packed, is_present, open_file, read_text
 from morphosphere.io.signatures import diagnosis
@@ -54,7 +54,7 @@ def file_digest(path: Path) -> str:
     return _digest(str(path), stamp) if stamp else _digest.__wrapped__(str(path), None)
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=2**17)  # Both hemispheres of 65,000 scans.
 def _digest(path: str, stamp: object) -> str:
     checksum = hashlib.sha256()
     with open_file(Path(path)) as file:
@@ -206,10 +206,17 @@ def write_json(path: Path, value: object) -> Path:
     return write_text(path, json_text(value))
 
 
-def read_json(path: Path, newest_version: int | None = None) -> dict[str, Any]:
-    """A JSON object; with ``newest_version``, one of ours whose FormatVersion we can read."""
+def read_json(
+    path: Path, newest_version: int | None = None, *, is_ours: bool = False
+) -> dict[str, Any]:
+    """A JSON object; with ``newest_version``, one of ours whose FormatVersion we can read.
+
+    Ours may be larger than others, since a model's records name files of every scan.
+    """
     with reading(path, "JSON", text=True):
-        require_size(MAX_TEXT_BYTES, file_size(path))
+        require_size(
+            MAX_UNPACKED_BYTES if is_ours or newest_version else MAX_TEXT_BYTES, file_size(path)
+        )
         value = json.loads(read_text(path, "utf-8-sig"))
         if not isinstance(value, dict):
             raise InputError("must hold a JSON object, in braces.")
