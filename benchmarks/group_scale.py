@@ -1,10 +1,11 @@
 """Time and memory of the group level, `status`, `qc` and `verify` on large cortical studies.
 
-python benchmarks/group_scale.py [--scans 2000 20000] [--resamples 64] [--folder DIR]
+python benchmarks/group_scale.py [--scans 2000 20000] [--resamples 64] [--packed] [--folder DIR]
 
 One small simulated subject is processed at 41k, and everyone gets a copy of its status. Their
 sources are hard links to that subject's, and their thickness maps to 256 different ones. Nothing
 is remembered by inode, so every link is read. 20,000 scans need 15 GB of disk.
+With --packed the maps lie in each scan's own pack, as at `--level minimal`, which takes 7 GB more.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import numpy as np
 
 from morphosphere.io import fsaverage_surface, write_map, write_table
 from morphosphere.io.files import file_digest
+from morphosphere.io.packs import PACK_ENDING, pack_content
 from morphosphere.stats import Domain
 from timing import COMMAND, cpu_of_command, heading, row
 
@@ -92,16 +94,31 @@ def write_study(template, folder, count, rng):
     return present
 
 
+def pack_maps(out):
+    for folder in out.glob("sub-*"):
+        maps = list(folder.glob("anat/*"))
+        members = {f"anat/{path.name}": path.read_bytes() for path in maps}
+        members |= {f"anat/{folder.name}_{'other' * 12}{k}.json": b"{}" for k in range(60)}
+        (folder / f"{folder.name}{PACK_ENDING}").write_bytes(pack_content(members))
+        for path in maps:
+            path.unlink()
+
+
 def forget_absent_files(present):
     """Until now the statuses had their real length. `verify` would miss what they name."""
     for path, names in present.items():
         status = json.loads(path.read_text())
-        path.write_text(json.dumps(status | {"Files": {n: status["Files"][n] for n in names}}))
+        files, out = {name: status["Files"][name] for name in names}, path.parents[2]
+        for pack in (out / path.parent.name).glob(f"*{PACK_ENDING}"):
+            files[pack.relative_to(out).as_posix()] = file_digest(pack)
+        path.write_text(json.dumps(status | {"Files": files}))
 
 
-def measure(template, folder, count, resamples):
+def measure(template, folder, count, resamples, is_packed):
     present = write_study(template, folder, count, np.random.default_rng(count))
     bids, out = folder / "bids", folder / "out"
+    if is_packed:
+        pack_maps(out)
     model = (bids, out, *MODEL, "--permutations", resamples)
     commands = {
         "The group level": model,
@@ -121,6 +138,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scans", type=int, nargs="+", default=[2000, 20_000])
     parser.add_argument("--resamples", type=int, default=64)
+    parser.add_argument("--packed", action="store_true")
     parser.add_argument("--folder", help="Where to build the studies.")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=asked.folder) as template:
@@ -130,7 +148,7 @@ def main():
         heading("On one thread", "Command", "Scans", "CPU (s)", "A scan (ms)", "Peak (MB)")
         for count in asked.scans:
             with tempfile.TemporaryDirectory(dir=asked.folder) as folder:
-                measure(Path(template), Path(folder), count, asked.resamples)
+                measure(Path(template), Path(folder), count, asked.resamples, asked.packed)
 
 
 if __name__ == "__main__":
