@@ -35,10 +35,10 @@ def centile_chart(chart: Mapping[str, Any]) -> CentileChart:
     right, bottom = WIDTH - _RIGHT, HEIGHT - _BOTTOM
 
     def x(age: Floats) -> Floats:
-        return np.round(_LEFT + (age - ages[0]) / np.ptp(ages) * (right - _LEFT), 1)
+        return np.asarray(_LEFT + (age - ages[0]) / np.ptp(ages) * (right - _LEFT)).round(1)
 
     def y(value: Floats) -> Floats:
-        return np.round(bottom - (value - low) / (high - low) * (bottom - _TOP), 1)
+        return np.asarray(bottom - (value - low) / (high - low) * (bottom - _TOP)).round(1)
 
     def points(values: Floats, step: int = 1) -> str:
         return " ".join(f"{a},{b}" for a, b in np.c_[x(ages), y(values)][::step].tolist())

@@ -47,7 +47,8 @@ def with_a_question(study: Study, options: Options) -> Study:
 def _as_survey(options: Options, name: str, unused: Collection[str]) -> Options:
     changes: dict[str, Any] = {option: DEFAULTS[option] for option in unused if option in DEFAULTS}
     changes |= {"contrast": f"{name} = Intercept", "stated": options.stated - set(unused)}
-    return replace(options, **changes | {"ignore_columns": ["*", *options.ignore_columns]})
+    changes["ignore_columns"] = ["*", *options.ignore_columns]
+    return replace(options, **changes)
 
 
 def _refuse(options: Options, names: Collection[str], survey: str) -> None:

@@ -60,7 +60,7 @@ def intraclass_correlation(values: Floats, form: IccForm = "agreement") -> Repea
     drift = (of_visits - error) / n if form == "agreement" else np.zeros_like(error)
 
     def correlation(between: Floats) -> Floats:
-        return (between - error) / (between + (k - 1) * error + k * drift)
+        return np.asarray((between - error) / (between + (k - 1) * error + k * drift))
 
     with np.errstate(divide="ignore", invalid="ignore"):
         icc = correlation(between)

@@ -81,7 +81,9 @@ class Scans:
         """Each row's person and any session, as the table names and spells them if it does."""
         table, visits = self.listing.source.table, self.listing.source.visits
         person, session = self._id_column, first_column(table, SESSION_COLUMNS)
-        columns = {person: table[person]} if person else {"participant_id": [v[0] for v in visits]}
+        columns: dict[str, list[str | None]] = {
+            person or "participant_id": table[person] if person else [v.person for v in visits]
+        }
         if session:
             columns[session] = table[session]
         elif not person and any(visit.session for visit in visits):

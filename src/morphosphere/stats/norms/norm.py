@@ -47,7 +47,7 @@ class Norm:
     @property
     def components(self) -> int:
         """The length of each place's vector; 1 for numbers."""
-        return self.correlations.shape[-1]
+        return int(self.correlations.shape[-1])
 
     def scores(self, values: Floats, rows: NormRows, site: Integers) -> Floats:
         """z (rows, places) of new values, which allows for the uncertainty of the norm.
@@ -82,7 +82,7 @@ class Norm:
 
     def values_at(self, z: Floats, rows: NormRows, site: Integers, places: slice) -> Floats:
         """The values (..., rows, places) that would have these scores."""
-        centre, scale, freedom = self._expecting(rows, site, np.dtype(float))(places)
+        centre, scale, freedom = self._expecting(rows, site, np.dtype(np.float64))(places)
         return centre + scale * self.skew.at(places).from_normal(_from_normal(z, freedom))
 
     def harmonised(self, values: Floats, rows: NormRows, site: Integers) -> Floats:
@@ -105,7 +105,7 @@ class Norm:
         counts, means, squares = _moments(_flat(values), rows, sites, self.means, self.spreads)
         # These people were not fitted, so their residuals are not too small.
         squares /= self.sd**2 * self._unbiasing
-        centres = sites.members @ self.means.components(rows.mean) / sites.sizes
+        centres = _centres(self.means, rows, sites, self.counts.max())
         return self.sites.pool_new(counts, means / self.sd, squares, centres, self.likeness)
 
     def at_average_site(self) -> "Norm":
@@ -156,7 +156,7 @@ def fit_norm(values: Floats, rows: NormRows, site: Integers, *, skewed: bool = T
     total = counts.sum(axis=0)
     sd = np.sqrt(squares.sum(axis=0) / total) + 1e-30
     if len(counts) > 1:
-        centres = sites.members @ means.components(rows.mean) / sites.sizes
+        centres = _centres(means, rows, sites, len(site))
         effects = SiteEffects.pool(counts, offsets / sd, squares / sd**2, centres, likeness)
     else:
         effects = SiteEffects.average(total, len(kept))
@@ -174,6 +174,15 @@ def fit_norm(values: Floats, rows: NormRows, site: Integers, *, skewed: bool = T
 
 def _flat(values: Floats) -> Floats:
     return values.reshape(len(values), -1)
+
+
+def _centres(means: Curves, rows: NormRows, sites: SiteRows, fitted: float) -> Floats:
+    """Each site's mean components, to half of their spread within sites.
+
+    That is enough for a leverage. Exact means would give away the ages of a small site's people.
+    """
+    step = 0.5 / np.sqrt(fitted)
+    return np.asarray(np.round(sites.members @ means.components(rows.mean) / sites.sizes / step) * step)
 
 
 def _from_normal(z: Floats, freedom: Floats) -> Floats:
@@ -206,7 +215,7 @@ def _shapes(norm: Norm, values: Floats, rows: NormRows, site: Integers) -> tuple
         sd, variances = norm.sd[places], norm.sites.variances[:, places]
         offsets = (norm.sites.offsets[:, places] * sd).astype(values.dtype)[site]
         scales = (sd * np.sqrt(variances)).astype(values.dtype)[site]
-        e = values[:, places] - norm.means.at(components, places) - offsets
+        e: Floats = values[:, places] - norm.means.at(components, places) - offsets
         counts, _, e, _ = everyone.split(e / (scales * np.exp(norm.spreads.at(ages, places))))
         sizes, squares = np.abs(e), np.einsum("ij,ij->j", e, e) + 1e-30
         lopsided = np.einsum("ij,ij->j", e, sizes) / squares

@@ -33,4 +33,5 @@ def pooled(estimates: Floats, noise: Floats, likeness: float) -> Floats:
     common = mean * np.maximum(1 - likeness * typical / (mean**2 + 1e-300), 0)
     trust = between / (between + (1 - likeness) * noise + 1e-300)
     reach = MOST_MOVED * np.sqrt(noise)
-    return np.clip(common + trust * (estimates - mean), estimates - reach, estimates + reach)
+    drawn: Floats = common + trust * (estimates - mean)
+    return drawn.clip(estimates - reach, estimates + reach)

@@ -19,7 +19,7 @@ _LEAST_SITES, _LEAST_BETWEEN = 8, 0.1**2
 class SiteEffects(NamedTuple):
     """(sites, places), in units of the place's spread; NaN where a site has too few values.
 
-    ``centres`` (sites, components) are the means of the curves' components at each site.
+    ``centres`` (sites, components) are rough means of the curves' components at each site.
     ``freedom`` (sites,) is what the pooling adds to the degrees of freedom of a variance.
     """
 

@@ -23,7 +23,7 @@ class FoldNorm(NamedTuple):
     sites: Integers
 
 
-def assign_folds(unit: Integers, site: Integers, order: Floats) -> Integers:
+def assign_folds(unit: Integers, site: Integers, order: Floats | Integers) -> Integers:
     """Each row's fold. Those of a unit, such as a family, share one.
 
     Units are dealt out by site and then by ``order``, so every fold spans the sites and ages.
@@ -58,4 +58,4 @@ def corrected_threshold(largest: Floats, alpha: float) -> float:
     known = np.sort(largest[np.isfinite(largest)])
     if (rank := math.ceil((len(known) + 1) * (1 - alpha) - 1e-9)) > len(known):
         return math.inf
-    return round((math.floor(known[rank - 1] / _THRESHOLD_STEP) + 1) * _THRESHOLD_STEP, 6)
+    return round((math.floor(float(known[rank - 1]) / _THRESHOLD_STEP) + 1) * _THRESHOLD_STEP, 6)

@@ -30,7 +30,8 @@ def on_surface(surface: Path, shading: Path | None, pieces: Path | None) -> Canv
     """From both sides or, with ``pieces``, each structure from above and below."""
     mesh, side = surfaces.read_surface(surface, topology="any"), surfaces.hemisphere(surface)
     size = mesh.n_vertices
-    ground = greys(surfaces.read_single_map(shading, size, side) > 0 if shading else np.zeros(size))
+    depth = surfaces.read_single_map(shading, size, side) if shading else np.zeros(size)
+    ground = greys(depth > 0)
     parts = surfaces.read_labels(pieces, size) if pieces else None
 
     def draw(path: Path, values: Floats, scale: ColourScale) -> Path:

@@ -108,7 +108,7 @@ class NormCoding:
 
     def code(self, scans: Sequence[EnrolledScan]) -> tuple[CodedScans, Refusals]:
         """The scans that the norm covers, and why it does not cover the others."""
-        table, variables, refused = _table_of(scans), dict[str, Any](), dict[int, str]()
+        table, variables, refused = _table_of(scans), dict[str, Any](), dict[Any, str]()
         for name, levels in self.basis.levels.items():
             found = _numbered(table[name], levels)
             if len(unknown := np.flatnonzero(found < 0)) and len(set(found)) <= len(levels):

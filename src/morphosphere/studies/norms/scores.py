@@ -90,7 +90,7 @@ class ScoreWriter:
             people.append((row, why))
         if not self._people:
             raise InputError(f"nobody can be scored: {some_of(left_out, 3)}.")
-        own = dict.fromkeys(max((row for row, _ in people), key=len))
+        own = dict.fromkeys(max(people, key=lambda pair: len(pair[0]))[0])
         header = [*measured.ids[0], "scan", *self._finding(0, 0, 0, None, None)]
         cells = ([finding[name] for name in header] for finding in findings)
         flagged = sum(row["findings"] > 0 for row in self._people.values())
@@ -138,7 +138,7 @@ class ScoreWriter:
         medians = None
         if norm.components == 1:
             medians = norm.values_at(np.zeros(1), rows, coded.site, slice(None))
-        for row in np.flatnonzero(np.isfinite(z).any(axis=1)):
+        for row in np.flatnonzero(np.isfinite(z).any(axis=1)).tolist():
             scan = coded.scans[row]
             for name, cells in self._cells.items():
                 cells[scan] = self._written(name, scan, maps[name][row])

@@ -41,9 +41,10 @@ def map_parts(measured: Measurements) -> Parts:
 
     def parts(scans: list[EnrolledScan], reference: Booleans) -> Iterator[tuple[str, Floats]]:
         space, values = measured.space, measured.read(scans)
-        shared = np.isfinite(values).all(axis=(0, 2))
+        shared = np.asarray(np.isfinite(values).all(axis=(0, 2)))
         for side, name, members in space.regions or [(None, _WHOLE, np.arange(len(shared)))]:
-            own = values[:, members := members[shared[members]]].astype(float)
+            members = members[shared[members]]
+            own = values[:, members].astype(float)
             if len(members) and np.ptp(own[reference], axis=0).any():
                 weights = np.sqrt(space.domain.sizes[members, None])
                 own *= weights if space.measure else 1 / np.where(s := own.std(axis=0), s, 1)
