@@ -182,7 +182,9 @@ def _centres(means: Curves, rows: NormRows, sites: SiteRows, fitted: float) -> F
     That is enough for a leverage. Exact means would give away the ages of a small site's people.
     """
     step = 0.5 / np.sqrt(fitted)
-    return np.asarray(np.round(sites.members @ means.components(rows.mean) / sites.sizes / step) * step)
+    return np.asarray(
+        np.round(sites.members @ means.components(rows.mean) / sites.sizes / step) * step
+    )
 
 
 def _from_normal(z: Floats, freedom: Floats) -> Floats:
