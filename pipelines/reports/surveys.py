@@ -40,7 +40,7 @@ def survey_findings(status: Status) -> list[str]:
     if whole := results.get("whole"):
         found.append(
             f"As wholes, the structures of {whole['unusual']:,} of {whole['tested']:,} scans are "
-            f"unusual, at a corrected p <= {ALPHA}."
+            f"unusual, at a corrected p of {ALPHA} or less."
         )
     return found
 

@@ -1,22 +1,33 @@
 """Draw many scans' z maps on one surface or image."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.labels import Labels
+from morphosphere.core.mesh import Mesh, part_of
 from morphosphere.io import images, surfaces
 from morphosphere.io.files import naming
 from morphosphere.io.tables import write_table
 from morphosphere.plotting.colours import ColourScale, greys, signed_scale
 from morphosphere.plotting.slices import write_overlay
-from morphosphere.plotting.surfaces import piece_panels, write_sheet, write_views
+from morphosphere.plotting.surfaces import Panel, piece_panels, write_sheet, write_views
 from morphosphere.studies.listed_files import read_listed
 
 # The colours go on beyond the threshold, so that findings differ in them.
 _BEYOND = 1.5
+_MOSTLY = 0.5
+_VIEWS = {
+    "from the left": (-1.0, 0.0, 0.0),
+    "from the right": (1.0, 0.0, 0.0),
+    "from behind": (0.0, -1.0, 0.0),
+    "from the front": (0.0, 1.0, 0.0),
+    "from below": (0.0, 0.0, -1.0),
+    "from above": (0.0, 0.0, 1.0),
+}
 
 
 class Canvas(NamedTuple):
@@ -27,7 +38,10 @@ class Canvas(NamedTuple):
 
 
 def on_surface(surface: Path, shading: Path | None, pieces: Path | None) -> Canvas:
-    """From both sides or, with ``pieces``, each structure from above and below."""
+    """From both sides or, with ``pieces``, each structure from above and below.
+
+    Findings may lie on any side of a structure, so it is turned to show its strongest.
+    """
     mesh, side = surfaces.read_surface(surface, topology="any"), surfaces.hemisphere(surface)
     size = mesh.n_vertices
     depth = surfaces.read_single_map(shading, size, side) if shading else np.zeros(size)
@@ -37,10 +51,22 @@ def on_surface(surface: Path, shading: Path | None, pieces: Path | None) -> Canv
     def draw(path: Path, values: Floats, scale: ColourScale) -> Path:
         if parts is None:
             return write_views(path, mesh, scale.colours(values, ground), side, scale)
-        panels = piece_panels(mesh, scale.colours(values, ground), parts)
+        colours = scale.colours(values, ground)
+        panels = piece_panels(mesh, colours, parts)
+        if np.isnan(values).mean() > _MOSTLY:
+            panels = list(_facing_peaks(mesh, values, colours, parts)) or panels
         return write_sheet(path, panels, 8, 160 if len(panels) > 4 else 300, scale)
 
     return Canvas(lambda path: surfaces.read_single_map(path, size, side), draw)
+
+
+def _facing_peaks(mesh: Mesh, values: Floats, colours: Floats, parts: Labels) -> Iterator[Panel]:
+    for key, region in parts.regions.items():
+        own = parts.keys == key
+        if np.isfinite(values[own]).any():
+            normal = mesh.vertex_normals[own][np.nanargmax(np.abs(values[own]))]
+            view = max(_VIEWS, key=lambda name: float(normal @ _VIEWS[name]))
+            yield Panel(f"{region.name}, {view}", part_of(mesh, own), colours[own], _VIEWS[view])
 
 
 def on_image(background: Path) -> Canvas:
