@@ -13,7 +13,7 @@ from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared
-from morphosphere.pipelines.run.work_folders import clear_work
+from morphosphere.pipelines.run.work_folders import clear_study_work, clear_work, leaves_no_work
 from morphosphere.pipelines.store.derivatives import Unit
 
 
@@ -24,8 +24,10 @@ def run_group_level(options: Options) -> int:
     if options.require_complete:
         _require_complete(options)
     units = run_group(options)
-    for unit in units if options.clear_work or options.output_level == "minimal" else []:
-        clear_work(options.work_dir, unit)
+    if units and leaves_no_work(options):
+        for unit in units:
+            clear_work(options.work_dir, unit)
+        clear_study_work(options.work_dir, options.out_dir)
     if units:
         sweep_shared(options.out_dir)
         claims.release(options.out_dir, group_label(options))

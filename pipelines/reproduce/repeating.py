@@ -11,7 +11,7 @@ from morphosphere.pipelines.group.level import run_model
 from morphosphere.pipelines.reports.study import write_study_report
 from morphosphere.pipelines.reproduce.jobs import rebuilt_job
 from morphosphere.pipelines.run.scan_runs import Running, Work, process_scans
-from morphosphere.pipelines.run.work_folders import clear_work
+from morphosphere.pipelines.run.work_folders import clear_study_work, clear_work
 from morphosphere.pipelines.store.audit import Audit
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import recorded_sources
@@ -31,6 +31,7 @@ class Repetition:
         work_dir = self.out_dir / ".work"
         work = [Work(Unit(self.out_dir, scan.label), partial(self._job, scan)) for scan in scans]
         failures = process_scans(work, Running(self.out_dir, work_dir, self.nprocs))
+        clear_study_work(work_dir, self.out_dir)
         write_study_report(self.out_dir)
         if self.nprocs:
             os.environ["OMP_NUM_THREADS"] = str(self.nprocs)

@@ -5,7 +5,6 @@ that outlives its run or job tells of a scan that was cut short or never reached
 """
 
 import json
-import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -37,13 +36,6 @@ def release(out_dir: Path, label: str, kinds: Iterable[Kind] = get_args(Kind)) -
 def is_claimed(out_dir: Path, label: str, kind: Kind) -> bool:
     """Whether or not the run or job still lives."""
     return (_folder(out_dir) / f"{label}.{kind}").exists()
-
-
-def is_any_awaited(out_dir: Path) -> bool:
-    """Whether any scan is claimed, whether or not its run or job still lives."""
-    with suppress(OSError), os.scandir(_folder(out_dir)) as entries:
-        return any(entry.name.startswith("sub-") for entry in entries)
-    return False
 
 
 def read_claims(out_dir: Path, kind: Kind) -> dict[str, dict[str, Any]]:

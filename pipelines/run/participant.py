@@ -1,5 +1,6 @@
 """The participant level: plan and check every analysis, run what is not up to date, and sum up."""
 
+import os
 import shlex
 import sys
 from collections import Counter
@@ -16,7 +17,7 @@ from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared, sweep_subject
 from morphosphere.pipelines.run.scan_runs import Running, process_scans, report_subject
 from morphosphere.pipelines.run.withdrawal import withdraw_vanished
-from morphosphere.pipelines.run.work_folders import tidy_study_work, tidy_work
+from morphosphere.pipelines.run.work_folders import clear_study_work, leaves_no_work, tidy_work
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 from morphosphere.pipelines.store.source_dataset import remember_dataset
 
@@ -31,6 +32,9 @@ def run_participants(options: Options) -> int:
     prepare_output(agenda)
     pending = [agenda.work(candidate) for candidate in agenda.pending]
     failures = process_scans(pending, Running.of(options))
+    # The other tasks of a job array still need the shared steps. Its group level clears them.
+    if leaves_no_work(options) and "SLURM_ARRAY_TASK_ID" not in os.environ:
+        clear_study_work(options.work_dir, out_dir)
     computed = len(agenda.pending) - len(failures)
     failures |= agenda.missing
     for candidate in agenda.scans:
@@ -71,8 +75,6 @@ def prepare_output(agenda: Agenda) -> None:
     for candidate in agenda.current:
         tidy_work(options.work_dir, Unit(out_dir, candidate.label), always=options.clear_work)
         claims.release(out_dir, candidate.label)
-    if not agenda.pending:
-        tidy_study_work(options.work_dir, out_dir, always=options.clear_work)
 
 
 def _sweep(agenda: Agenda) -> None:

@@ -25,7 +25,6 @@ from morphosphere.pipelines.run.shared_steps import SharedSteps
 from morphosphere.pipelines.run.stopping import explained, is_out_of_room, stops_deferred
 from morphosphere.pipelines.run.updating import update
 from morphosphere.pipelines.run.work_folders import (
-    tidy_study_work,
     tidy_work,
     work_folder,
     working_in,
@@ -133,7 +132,6 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
                 cause = message.cause or "its process ended early."
                 for work in (work for work in batches[name] if work.unit.label not in outcomes):
                     finish(work.unit, _record_death(work, cause))
-    tidy_study_work(running.work_dir, running.out_dir, always=running.clear_work)
     return {label: error for label, error in outcomes.items() if error}
 
 

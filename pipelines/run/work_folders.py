@@ -7,8 +7,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.staging import taking_turns
 from morphosphere.interfaces.engine.step_folders import remove_step
-from morphosphere.pipelines.options.common import WORK_FOLDER
-from morphosphere.pipelines.run.claims import is_any_awaited
+from morphosphere.pipelines.options.common import WORK_FOLDER, Options
 from morphosphere.pipelines.run.shared_steps import clear_shared_steps
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locks import lock_file, locked
@@ -43,12 +42,16 @@ def tidy_work(work_dir: Path, unit: Unit, *, always: bool) -> None:
         clear_work(work_dir, unit)
 
 
-def tidy_study_work(work_dir: Path, out_dir: Path, *, always: bool) -> None:
-    """The shared steps go once no scan is awaited, unless scans' own work is being kept."""
-    if not is_any_awaited(out_dir) and (always or not any(work_dir.glob("sub-*"))):
-        clear_shared_steps(work_dir)
-        with suppress(OSError):
-            _remove_if_ours(work_dir, out_dir)
+def leaves_no_work(options: Options) -> bool:
+    """Whether intermediate files are removed as soon as they have served."""
+    return options.clear_work or options.output_level == "minimal"
+
+
+def clear_study_work(work_dir: Path, out_dir: Path) -> None:
+    """Remove the steps that scans share, and the default work folder if that leaves it empty."""
+    clear_shared_steps(work_dir)
+    with suppress(OSError):
+        _remove_if_ours(work_dir, out_dir)
 
 
 def clear_work(work_dir: Path, unit: Unit) -> None:

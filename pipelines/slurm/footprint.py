@@ -12,6 +12,7 @@ from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import sidecar_of
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.run.work_folders import leaves_no_work
 from morphosphere.pipelines.store.packing import packs_for
 from morphosphere.pipelines.store.provenance.bep028 import SECTIONS
 from morphosphere.pipelines.store.provenance.recipes import recipe_file
@@ -42,7 +43,7 @@ def footprint_lines(scans: Sequence[Candidate], options: Options) -> list[str]:
         return []
     kept, work = study_footprint(scans, options)
     lines = [f"At --level {options.output_level}, the {len(scans):,} scan(s) need about {kept}."]
-    if options.output_level == "full" and not options.clear_work:
+    if not leaves_no_work(options):
         lines.append(f"Their work folder needs {work} more, unless you add --clear-work.")
     if options.output_level == "full":
         least = study_footprint(scans, replace(options, output_level="minimal"))[0]

@@ -71,7 +71,7 @@ def read_layout(path: Path) -> Layout:
 def first_bytes(path: Path, count: int) -> bytes:
     """Up to ``count`` bytes, after unpacking if the file is compressed."""
     with _opened(path) as file:
-        return file.read(count)
+        return bytes(file.read(count))
 
 
 def require_whole(layout: Layout) -> None:

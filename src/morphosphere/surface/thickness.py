@@ -82,7 +82,7 @@ def _nearest_vertices(
                 np.uint32(offsets[queue[done]]), np.uint32(offsets[queue[done] + 1])
             ):
                 vertex = np.uint32(neighbours[entry])
-                squared = _squared(minus(row(vertices, vertex), point))
+                squared = _squared(minus(row(vertices, vertex), point))  # type: ignore[arg-type]
                 if squared < least:
                     least, nearest[index] = squared, vertex
                 # Whether a vertex is new cannot be predicted, so a branch would be the main cost.

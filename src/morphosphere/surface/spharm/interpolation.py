@@ -43,7 +43,8 @@ def trigonometric_values(modes: Complexes, phi: Floats, theta: Floats) -> Comple
 
 def _window(places: Floats) -> Floats:
     """At distances from its centre, in grid steps."""
-    return np.exp(_SHARPNESS * (np.sqrt(np.maximum(1 - (2 * places / _WIDTH) ** 2, 0)) - 1))
+    semicircle: Floats = np.sqrt(np.maximum(1 - (2 * places / _WIDTH) ** 2, 0))
+    return np.exp(_SHARPNESS * (semicircle - 1))
 
 
 @cache
