@@ -8,9 +8,15 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from morphosphere.interfaces.engine.records import outputs_intact
+from morphosphere.interfaces.engine.records import (
+    RECORD_NAME,
+    Manifest,
+    output_files,
+    outputs_intact,
+    record_in,
+)
 from morphosphere.interfaces.engine.staging import taking_turns
-from morphosphere.interfaces.engine.step_folders import is_step_folder, remove_step
+from morphosphere.interfaces.engine.step_folders import remove_step
 from morphosphere.io.digests import code_digest, digest_of
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output
@@ -43,12 +49,17 @@ class SharedSteps:
                     shutil.rmtree(own, ignore_errors=True)
 
     def lend(self) -> None:
-        """Keep those that the scan has just run, and that nobody had."""
+        """Keep those that the scan has just run, in place of any from other settings."""
         for own, shared in self._places.items():
-            if not outputs_intact(shared):
+            if (made := _outputs(own)) and made != _outputs(shared):
                 with suppress(OSError), taking_turns(self._lock):
-                    if is_step_folder(shared) or not shared.exists():
-                        shutil.copytree(own, shared, dirs_exist_ok=True)
+                    remove_step(shared)
+                    shutil.copytree(own, shared)
+
+
+def _outputs(step: Path) -> Manifest | None:
+    record = record_in(step / RECORD_NAME)
+    return output_files(record) if record and outputs_intact(step) else None
 
 
 def clear_shared_steps(work_dir: Path) -> None:
