@@ -25,6 +25,7 @@ from node_examples import AREAS, EXAMPLES  # noqa: E402
 VARIANTS = [
     ("glm", {"correction": "tfce", "variance": "unequal"}),
     ("glm", {"table": "@visits", "correction": "cluster-mass"}),
+    ("image_register", {"model": "diffeomorphic"}),
     ("label_mesh", {"image": "@pierced", "labels": ["17"]}),
     ("odf", {"model": "csa"}),
 ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_effect import odf_effect
+from morphosphere.interfaces.nodes.odf_regions import odf_regions
 from morphosphere.interfaces.nodes.slice_picture import slice_picture
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.workflows.graph import Graph
@@ -44,7 +45,23 @@ class FieldGroupSteps:
             for key, arguments in drawings.items()
         }
         self.effect = None
-        if fields["kind"] != "scalar":
+        if fields["kind"] in ("odf", "tensor"):
             maps = {"effect": test["effect"], "statistic": test["statistic"], **effect}
+            maps["template"] = aligned["template"]
             self.effect = graph.add("effect", odf_effect, modes=aligned["modes"], **maps)
             self.pictures["glyphs"] = self.effect["picture"]
+
+
+class RegionGroupSteps:
+    """``regions`` and ``model`` go to ``odf_regions`` and ``glm``."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        table: Path,
+        regions: Mapping[str, Any],
+        model: Mapping[str, Any],
+        outcome: Outcome,
+    ) -> None:
+        self.aligned = aligned = graph.add("align", odf_regions, table=table, **regions)
+        self.model = ModelSteps(graph, outcome, table=aligned["scans"], columns=["mean"], **model)

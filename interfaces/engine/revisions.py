@@ -36,6 +36,8 @@ _REVISED = {
     **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
     # The pose is refitted, and faulty scans are left out.
     **dict.fromkeys(("shape-align", "odf-align"), Revision(2)),
+    # Smoothing follows the warp, here and in odf-align.
+    "odf-warp": Revision(2),
     # The shortest distance, where points in the same direction were joined.
     "spharm-thickness": Revision(2),
 }
@@ -43,6 +45,8 @@ _REVISED = {
 EARLIER_DEFAULTS: dict[str, Any] = {
     "ignore_columns": ["*"],
     "keep_faulty": True,
+    "affine_only": True,
+    "min_fa": 0.0,
     "deconvolution": "harmonics",
     "pairing": "same-direction",
 }

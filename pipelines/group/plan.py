@@ -134,6 +134,12 @@ def _analyses(options: Options, present: Collection[str]) -> list[str]:
         ):
             flag = min(unused).replace("_", "-")
             raise InputError(f"--{flag} is for the {name} analysis, which this run lacks.")
+    atlases = (analysis_named(name).model.own_facts(options).get("Atlas") for name in chosen)
+    if options.regions and not any(atlases):
+        raise InputError(
+            "--regions is for the cortex analysis, with an atlas's name, or for the odf analysis, "
+            "with a label map's file. This run has neither."
+        )
     return chosen
 
 

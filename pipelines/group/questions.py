@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
@@ -74,6 +75,8 @@ def _departures(analysis: str, options: Options, excluded: Iterable[str]) -> dic
     others = {n: getattr(options, n) for n in names if getattr(options, n) != DEFAULTS[n]}
     others |= {"exclude": labels} if (labels := sorted(excluded)) else {}
     own = analysis_named(analysis)
+    others = {name: str(v) if isinstance(v, Path) else v for name, v in others.items()}
+    others |= {"regions": options.regions} if own.model.own_facts(options).get("Atlas") else {}
     query = own.model.choosing(read_filter(options.bids_filter_file, own.query))
     return others | ({"filter": dict(sorted(query.items()))} if query else {})
 

@@ -19,6 +19,8 @@ OutputLevel = Literal["minimal", "full"]
 # The headings of --help, in order. Each analysis's follow those that have its level's name.
 SECTIONS = ("positional", "inputs", "participant level", "group level", "group results", "running")
 
+_LABEL_MAP = re.compile(r"(?<!\.dlabel)\.(nii|mg[hz]|nrrd|mif|hdr|img)(\.gz)?$", re.IGNORECASE)
+
 _place = partial(section("positional"), positional=True)
 _input, _model, _result, _run = map(section, ("inputs", "group level", "group results", "running"))
 _naming = partial(_model, like="glm", names_model=True)
@@ -33,6 +35,11 @@ def _derivatives(text: str, folder: Path = Path()) -> Path:
     """A folder, which fMRIPrep's users may write as NAME=FOLDER."""
     whole, named = full_path(text, folder), re.fullmatch(r"[^=/]+=(.+)", text)
     return full_path(named[1], folder) if named and not whole.exists() else whole
+
+
+def _atlas(text: str, folder: Path = Path()) -> str:
+    """A surface atlas's name, or the full path of a label map."""
+    return str(full_path(text, folder)) if _LABEL_MAP.search(text) else text
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,11 @@ class Options:
     formula: str | None = _model("Model over the dataset's tables, as 'group + age + sex'.", "F")
     contrast: str | None = _model(metavar="TERM", like="glm")
     measure: list[str] = _model("Each gets a model. Default: the first of each analysis.", "NAME")
+    regions: str | None = _model(
+        "Test an atlas's regions: for cortex its name, for odf a label map's file.",
+        "ATLAS",
+        read=_atlas,
+    )
     exclude: Path | None = _model(
         "People or scans to leave out: a list of IDs, or the table that qc.html saves.", "FILE"
     )
@@ -129,6 +141,11 @@ class Options:
     )
     config: Path | None = _run("TOML file of these options; the command line wins.", "FILE")
     dry_run: bool = _run("Check the inputs and print the plan; write nothing.")
+
+    @property
+    def volume_atlas(self) -> Path | None:
+        """The label map of --regions, if that is one."""
+        return Path(self.regions) if self.regions and _LABEL_MAP.search(self.regions) else None
 
     def __post_init__(self) -> None:
         """Where an analysis refuses options that contradict each other, and then calls this."""

@@ -14,7 +14,7 @@ import odf_references as reference
 from datasets import bids_errors, morphosphere, write_dataset
 from morphosphere.io import read_table
 from morphosphere.pipelines.simulation.diffusion import PATCH
-from scans import angles, head_scan, values_of, write_scan
+from scans import angles, crossings, head_scan, values_of, write_scan
 
 TURN, SIZE = np.array([8.0, -10, 22]), 6
 GROUPS = {"plain": (0, 90), "narrow": (0, 65), "turned": (1, 90)}
@@ -162,3 +162,36 @@ def test_the_tensor_read_as_its_sidecar_says_has_the_published_fa(study):
     trace = d["Dxx"] + d["Dyy"] + d["Dzz"]
     square = sum(value**2 * (1 if name[1] == name[2] else 2) for name, value in d.items())
     np.testing.assert_allclose(np.sqrt(1.5 - trace**2 / (2 * square)), fa[fa > 0], atol=1e-4)
+
+
+def test_tracts_are_tested_and_tabulated_with_an_atlas_on_another_grid(study, tmp_path):
+    affine = nib.affines.from_matvec(np.diag([-2.0, 2, 2]), [30, -30, -30])
+    points = nib.affines.apply_affine(affine, np.moveaxis(np.indices((31, 31, 31)), 0, -1))
+    near = [np.linalg.norm(points - centre, axis=-1) < 6 for centre in (PATCH, [-15, -5, 5])]
+    nib.save(nib.Nifti1Image(np.select(near, [3, 8]).astype("i2"), affine), tmp_path / "tracts.nii")
+    (tmp_path / "tracts.tsv").write_text("index\tname\n3\tpatch\n8\tleft tract\n")
+    atlas = ("--regions", tmp_path / "tracts.nii")
+    assert "give --measure fa" in compare(study, "narrow", *atlas, status=2)[0]
+    _, folder = compare(study, "narrow", *atlas, "--measure", "gfa")
+    regions = read_table(next(folder.glob("*_regions.tsv")), "name")
+    assert regions["name"] == ["patch", "left tract"]
+    assert [float(p) < 0.015 for p in regions["p_corrected"]] == [True, False]
+    assert "left tract" in (study[1] / f"group_{folder.name}.html").read_text()
+
+
+def test_measures_that_the_scans_cannot_give_are_refused(study):
+    assert "--odf-model csd" in compare(study, "narrow", "--measure", "density", status=2)[0]
+    assert "This run has neither" in compare(study, "narrow", "--regions", "aparc", status=2)[0]
+
+
+def test_a_model_of_raw_scans_must_be_asked_for(rng, tmp_path):
+    bids, rows = tmp_path / "bids", ["participant_id\tgroup"]
+    for n in range(4):
+        write_scan(bids / f"sub-{n}/dwi/sub-{n}_dwi", *crossings(rng)[:3])
+        rows.append(f"sub-{n}\t{'ab'[n % 2]}")
+    write_dataset(bids, "\n".join(rows))
+    morphosphere(bids, tmp_path / "out", "participant")
+    model = ("group", "--formula", "group", "--contrast", "group", "--measure", "rd")
+    assert "--allow-raw" in morphosphere(bids, tmp_path / "out", *model, status=2)
+    said = morphosphere(bids, tmp_path / "out", *model, "--allow-raw", "--permutations", 20)
+    assert "eddy currents and distortion are not corrected" in said

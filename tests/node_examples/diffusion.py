@@ -3,6 +3,7 @@ import numpy as np
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.odf_align import odf_align
+from morphosphere.io.images import read_image, write_image
 from morphosphere.io.itk import write_affine
 from scans import crossings, write_scan
 
@@ -13,6 +14,7 @@ EXAMPLES = {
     "odf_convert": {"odf": "@odf", "basis": "tournier07-legacy"},
     "odf_picture": {"odf": "@odf", "tensor": "@tensor", "centre": [6.0, -4.0, -4.0]},
     "odf_align": {"table": "@odfs", "components": 2},
+    "odf_regions": {"table": "@maps", "atlas": "@atlas", "aligned": True},
     "odf_effect": {"modes": "@modes", "effect": "@scores", "statistic": "@deviation"},
     "odf_warp": {"image": "@tensor", "template": "@odf", "transform": ["@turn"], "kind": "tensor"},
     "slice_picture": {"background": "@fa", "values": "@fa", "legend": "$x^$"},
@@ -30,7 +32,12 @@ def write_inputs(folder):
     )
     (table := folder / "odfs.tsv").write_text("path\na/odf.nii.gz\nb/odf.nii.gz\nc/odf.nii.gz\n")
     aligned = execute(odf_align, table=table, out_dir=folder / "aligned")
+    (maps := folder / "maps.tsv").write_text(table.read_text().replace("odf.", "fa."))
+    fa = read_image(fit.fa)
+    halves = fa.with_values(1 + (np.indices(fa.grid, np.uint8)[0] > fa.grid[0] // 2).astype("u1"))
     return scan | {
+        "maps": maps,
+        "atlas": write_image(folder / "atlas.nii.gz", halves),
         **{name: getattr(fit, name) for name in ("odf", "tensor", "fa")},
         **{name: getattr(aligned, name) for name in ("modes", "deviation")},
         "odfs": table,

@@ -57,8 +57,6 @@ class CortexOptions(Options):
         like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
     )
 
-    regions: str | None = _model("Test this atlas's regions, in place of vertices.", "ATLAS")
-
 
 OPTIONS = CortexOptions
 

@@ -14,7 +14,8 @@ _CLEAR_CORRELATION, _LARGE_DEGREES = 0.7, 5.0
 
 def pose_warning(stem: Path) -> str | None:
     """From the published files of a model, whose names begin with ``stem``."""
-    if not (listing := stem.with_name("fields") / "scores.tsv").is_file():
+    listings = (stem.with_name("fields") / name for name in ("scores.tsv", "scans.tsv"))
+    if not (listing := next(filter(Path.is_file, listings), None)):
         return None
     scores, design = read_table(listing, "path"), read_table(f"{stem}_design.tsv", "person")
     angles = np.array([scores[f"pose_{axis}"] for axis in "xyz"], float).T

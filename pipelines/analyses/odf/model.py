@@ -17,12 +17,19 @@ from morphosphere.pipelines.analyses.odf.transforms import routes, shared_space
 from morphosphere.pipelines.bids.filters import passes
 from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.source_files import source_files
-from morphosphere.pipelines.store.status import MapEntry, Status
+from morphosphere.pipelines.store.status import Facts, MapEntry, Status
+from morphosphere.pipelines.views.content import table_rows
 from morphosphere.stats.design import Design
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
-from morphosphere.workflows.diffusion_group import FieldGroupSteps
+from morphosphere.workflows.diffusion_group import FieldGroupSteps, RegionGroupSteps
+from morphosphere.workflows.steps import Step
 
+MEANS = "means.tsv"
+_UNCORRECTED = (
+    "motion, eddy currents and distortion are not corrected, and can pass for a difference between "
+    "people."
+)
 _IMAGES = {
     "template": "Mean FA of the scans.",
     "mean": "Fréchet mean of the scans.",
@@ -34,6 +41,16 @@ class DiffusionModel(Model[OdfOptions]):
     """A test at every voxel, after the scans have been brought to one template."""
 
     template = "odf/group.html"
+
+    @classmethod
+    def variant(cls, facts: Facts) -> "type[DiffusionModel]":
+        """With a label map for --regions, that of its regions."""
+        return TractModel if facts.get("Atlas") else DiffusionModel
+
+    @staticmethod
+    def own_facts(options: OdfOptions) -> Facts:
+        """The label map of --regions."""
+        return {"Atlas": options.regions} if options.volume_atlas else {}
 
     @staticmethod
     def choosing(query: dict[str, Any]) -> dict[str, Any]:
@@ -48,9 +65,16 @@ class DiffusionModel(Model[OdfOptions]):
     @staticmethod
     def narrowed(scan: Visit, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
         """A scan's diffusion series count as repeats, whatever their names."""
-        series = {n: m for n, m in status["Maps"].items() if passes(m[measure]["Entities"], query)}
+        series = {
+            name: maps | {"jacobian": maps["fa"]}
+            for name, maps in status["Maps"].items()
+            if passes(maps["fa"]["Entities"], query)
+        }
         if not (found := list(series.values())):
             return None
+        if any(measure not in maps for maps in found):
+            how = "with --odf-model csd or msmt" if measure == "density" else "again"
+            raise InputError(f"{scan.label} has no {measure} map. Run the participant level {how}.")
         if any(maps[measure]["Processing"] != found[0][measure]["Processing"] for maps in found):
             raise InputError(
                 f"the series of {scan.label} differ in shell or degree: {some_of(series)}. Choose "
@@ -78,23 +102,17 @@ class DiffusionModel(Model[OdfOptions]):
     ) -> str:
         """Also publishes the template, the mean and the fit at both ends of the effect."""
         design, options = study.design, self.options
-        kind = self.measure if self.definition.is_vector else "scalar"
-        if kind != "scalar" and not (design.involved or self.change):
+        if self.definition.is_vector and not (design.involved or self.change):
             raise InputError(
                 f"{self.measure} is measured from the group's mean, so its own mean says nothing."
             )
-        enrolled = {scan.data[0] for scan in study.scans}
-        scans = [scan for scan in self.cohort.scans if scan.label in enrolled]
-        space, self._transforms = self._routes(scans)
-        in_place = space != STUDY and not any(self._transforms)
-        fields = {"kind": kind, "fwhm": options.odf_fwhm, "components": options.components}
+        if options.atlas_image or options.atlas_lookup:
+            raise InputError("--atlas-image and --atlas-lookup are for a label map in --regions.")
+        space, place, fields = self._way(study, processing)
+        fields |= {"fwhm": options.odf_fwhm, "components": options.components}
+        fields |= {"mask": options.mask, "min_fa": options.min_fa}
         steps = FieldGroupSteps(
-            self.graph,
-            self.listing,
-            fields | {"aligned": in_place, "keep_faulty": options.keep_faulty},
-            glm,
-            self.outcome(study),
-            effect_arguments(design),
+            self.graph, self.listing, fields, glm, self.outcome(study), effect_arguments(design)
         )
         self._publish_test(steps.model, about)
         self._publish_maps(steps.model, about, images=True, space=space)
@@ -111,18 +129,41 @@ class DiffusionModel(Model[OdfOptions]):
         for name, (output, text) in images.items():
             sidecar = {"Description": text} | _content(name, self.measure, processing["dwi"])
             self._publish(output, "dwimap.nii.gz", sidecar, space=space, desc=name)
-        self.products += [
-            ProductFile(steps.aligned[name], self.folder / "fields" / f"{name}.tsv")
-            for name in ("scores", "members")
-        ]
-        way = "as they lie" if in_place else "by their own transforms"
-        place = "their own average" if space == STUDY else f"{space}, {way}"
+        self._publish_fields(steps.aligned, "scores", "members")
         return f"Images: in {place}, smoothed by {options.odf_fwhm:g} mm FWHM."
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
         """How well each scan aligned, and how the heads lay."""
-        return review_fields(stem)
+        found = review_fields(stem)
+        raw = [f"the scans: {_UNCORRECTED}"] if is_raw(status["Processing"]) else []
+        return found._replace(checks=[*raw, *found.checks])
+
+    def _way(self, study: Study, processing: Processing) -> tuple[str, str, dict[str, Any]]:
+        """The space, how the scans reach it in words, and the same as a node's arguments."""
+        options, enrolled = self.options, {scan.data[0] for scan in study.scans}
+        if is_raw(processing) and not options.allow_raw:
+            raise InputError(
+                f"the diffusion scans are raw: {_UNCORRECTED} Preprocess them, as QSIPrep does, "
+                "and give those by --derivatives. If they were corrected already, add --allow-raw."
+            )
+        space, self._transforms = self._routes(
+            [s for s in self.cohort.scans if s.label in enrolled]
+        )
+        if options.affine_only and space != STUDY:
+            raise InputError(
+                f"--affine-only is for --odf-space {STUDY}, but the scans reach {space}."
+            )
+        in_place = space != STUDY and not any(self._transforms)
+        is_own_kind = self.definition.is_vector or self.measure == "jacobian"
+        arguments = {"kind": self.measure if is_own_kind else "scalar", "aligned": in_place}
+        arguments |= {"affine_only": options.affine_only, "keep_faulty": options.keep_faulty}
+        way = "as they lie" if in_place else "by their own transforms"
+        return space, "their own average" if space == STUDY else f"{space}, {way}", arguments
+
+    def _publish_fields(self, step: Step, *names: str) -> None:
+        folder = self.folder / "fields"
+        self.products += [ProductFile(step[name], folder / f"{name}.tsv") for name in names]
 
     def _series(self, scan: Visit) -> list[dict[str, MapEntry]]:
         return list(self.cohort.scans[scan]["Series"])
@@ -142,13 +183,60 @@ class DiffusionModel(Model[OdfOptions]):
         return space, [own.get(space) for own in found.values()]
 
 
+class TractModel(DiffusionModel):
+    """A test of each scan's mean in each region of a volume atlas."""
+
+    def build(
+        self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
+    ) -> str:
+        """Also publishes the means, the template, and the atlas as it lies on that."""
+        options, atlas = self.options, Path(str(self.options.volume_atlas))
+        if self.definition.is_vector:
+            raise InputError(
+                f"a region has no mean {self.measure}. With --regions, give --measure fa or "
+                "another scalar map."
+            )
+        if unused := options.stated & {"mask", "min_fa", "odf_fwhm", "components"}:
+            flag = min(unused).replace("_", "-")
+            raise InputError(f"--{flag} is for a test at voxels, and not for --regions.")
+        space, place, regions = self._way(study, processing)
+        beside = atlas.with_name(atlas.name.removesuffix(".gz")).with_suffix(".tsv")
+        lookup = options.atlas_lookup or (beside if beside.is_file() else None)
+        regions |= {"atlas": atlas, "lookup": lookup, "atlas_image": options.atlas_image}
+        steps = RegionGroupSteps(self.graph, self.listing, regions, glm, self.outcome(study))
+        self._publish_test(steps.model, about)
+        self._publish(steps.model.test["regions"], "regions.tsv", about)
+        sidecar = {"Description": f"Each scan's mean in each region. {self.definition.description}"}
+        self._publish(steps.aligned["means"], MEANS, sidecar | {"Units": self.definition.units})
+        sidecar = {"Description": _IMAGES["template"]} | model_entry("tensor")
+        self._publish(
+            steps.aligned["template"], "dwimap.nii.gz", sidecar, space=space, desc="template"
+        )
+        sidecar = {"Description": "The atlas, on the template's grid."}
+        self._publish(steps.aligned["labels"], "dseg.nii.gz", sidecar, space=space)
+        self._publish_figures({"atlas": steps.aligned["picture"]})
+        self._publish_fields(steps.aligned, "scans", "members")
+        return f"Regions: the mean in each of {atlas.name}, in {place}, without smoothing."
+
+    @staticmethod
+    def review(stem: Path, status: Status) -> Review:
+        """Also every region's result."""
+        regions = table_rows(Path(f"{stem}_regions.tsv"), "name")
+        return DiffusionModel.review(stem, status)._replace(context={"regions": regions})
+
+
 def _content(image: str, measure: str, made: dict[str, Any]) -> dict[str, Any]:
     """What BEP016 asks of an image's sidecar. The template is FA, and the deviation a distance."""
-    is_odf = measure == "odf" and image != "template"
+    is_odf = measure in ("odf", "gfa", "density") and image != "template"
     model = model_entry(made["OdfModel"] if is_odf else "tensor")
     if image in ("template", "deviation") or measure not in ("odf", "tensor"):
         return model
     return model | (harmonic_encoding(made["OdfDegree"]) if is_odf else tensor_encoding())
+
+
+def is_raw(processing: Processing) -> bool:
+    """Whether any scan of a model went through no preprocessing."""
+    return "nothing" in processing["dwi"]["Preprocessing"].split(" and ")
 
 
 def effect_arguments(design: Design) -> dict[str, Any]:

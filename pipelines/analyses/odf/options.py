@@ -46,9 +46,15 @@ class OdfOptions(Options):
     gm_response: Path | None = _scan(metavar="FILE", like="odf")
     csf_response: Path | None = _scan(metavar="FILE", like="odf")
 
-    odf_space: str | None = _model("A template, or study for an affine one of our own.", "NAME")
+    odf_space: str | None = _model("A template, or study for the cohort's own average.", "NAME")
+    affine_only: bool = _model(like="odf_align")
     odf_fwhm: float = _model(metavar="MM", like="odf_align.fwhm", between=(0, 50))
     components: int | None = _model(metavar="N", like="odf_align", between=(2, inf))
+    mask: Path | None = _model(metavar="FILE", like="odf_align")
+    min_fa: float = _model(metavar="FA", like="odf_align", between=(0, 0.9))
+    atlas_image: Path | None = _model(metavar="FILE", like="odf_regions")
+    atlas_lookup: Path | None = _model("Names for --regions. Default: the .tsv beside it.", "FILE")
+    allow_raw: bool = _model("Model diffusion scans that have not been preprocessed.")
 
 
 OPTIONS = OdfOptions
@@ -58,4 +64,15 @@ MEASURES = {
     "tensor": Measure("dwimap", "", "log ratio", "The tensor.", "It has none.", is_vector=True),
     "fa": Measure("dwimap", "", "FA", "Fractional anisotropy."),
     "md": Measure("dwimap", "", "mm^2/s", "Mean diffusivity."),
+    "ad": Measure("dwimap", "", "mm^2/s", "Axial diffusivity."),
+    "rd": Measure("dwimap", "", "mm^2/s", "Radial diffusivity."),
+    "gfa": Measure("dwimap", "", "GFA", "Generalised fractional anisotropy of the ODF."),
+    "density": Measure("dwimap", "", "response units", "Fibre density."),
+    "jacobian": Measure(
+        "dwimap",
+        "",
+        "log ratio",
+        "Logarithm of the Jacobian determinant from the template to the scan.",
+        "Positive where the subject has more volume than the template.",
+    ),
 }

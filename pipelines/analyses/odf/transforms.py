@@ -30,7 +30,7 @@ def routes(folder: Path, entities: Mapping[str, str], asked: str | None = None) 
         raise InputError(
             f"{folder} is not there, so its transform to a template cannot be found. If it has "
             "moved, run the participant level with the new --derivatives. Or register everyone "
-            f"affinely with --odf-space {STUDY}."
+            f"to their average with --odf-space {STUDY}."
         )
     found: Routes = {}
     # A session's own anatomy comes last, and so wins.
@@ -54,6 +54,6 @@ def shared_space(everyone: Mapping[str, Routes], asked: str | None) -> str:
     if space != STUDY and (lacking := [name for name in everyone if space not in everyone[name]]):
         raise InputError(
             f"there is no transform to {space} for {some_of(lacking)}. Restore it, leave them out "
-            f"with --participant-label, or register everyone affinely with --odf-space {STUDY}."
+            f"with --participant-label, or register everyone anew with --odf-space {STUDY}."
         )
     return space

@@ -9,17 +9,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
 from morphosphere.io.images import read_header
 from morphosphere.io.itk_checks import require_whole_transform
 from morphosphere.io.warp_fields import Content, field_content, read_ras_field
 
 _FLIP = np.array([-1.0, -1.0, 1.0])
+_FINEST_MM = 2**-10
 _KIND = "an ITK transform"
 # ITK's build of HDF5 is not thread-safe, and ITK tries it on files of other formats too.
 _FILE_ACCESS = threading.Lock()
@@ -59,6 +62,19 @@ def write_affine(path: Path, matrix: Floats) -> Path:
     transform = _linear(matrix)
     with _FILE_ACCESS:
         sitk.WriteTransform(transform, str(path))
+    return path
+
+
+def write_displacements(path: Path, field: Volume) -> Path:
+    """Write RAS displacements (i, j, k, 3), on a grid with square axes, as ANTs writes a warp."""
+    # The digits that this drops mean nothing, and would take most of the time and space.
+    vectors = np.rint(field.values * np.float32(_FLIP / _FINEST_MM)) * np.float32(_FINEST_MM)
+    image = nibabel.Nifti1Image(vectors.astype(np.float32)[:, :, :, None], field.affine)
+    image.set_sform(field.affine, "scanner")
+    image.set_qform(field.affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    image.header.set_intent("vector")
+    image.to_filename(path)
     return path
 
 

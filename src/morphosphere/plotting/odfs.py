@@ -18,7 +18,6 @@ from morphosphere.plotting.slices import THIN, cuts, slice_tile, slice_title, ti
 from morphosphere.surface.rendering import render
 
 _WINDOW, _GLYPH_PIXELS = (32, 20), 38
-_CLOSE_WINDOW, _CLOSE_PIXELS = (5, 5), 70
 _EYES = ((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, 1.0))
 _SLICES = ((2, 0.3), (2, 0.5), (2, 0.65), (2, 0.8), (1, 0.35), (1, 0.55), (0, 0.35), (0, 0.5))
 
@@ -52,23 +51,8 @@ def write_glyphs(path: Path, odfs: Volume, centre: list[float] | None) -> Path:
         middle = odfs.indices_of(np.array(centre))
     elif min(odfs.grid) >= THIN:
         middle[2] = cuts(inside, [(2, 0.72)])[0][1][2]
-    image = _glyphs(_window(odfs, axis, middle, _WINDOW), axis, _GLYPH_PIXELS)
+    image = _glyphs(window(odfs, axis, middle, _WINDOW), axis, _GLYPH_PIXELS)
     return write_with_scale(path, titled(image, axis, slice_title(odfs.affine, axis, middle)))
-
-
-def write_glyph_pair(
-    path: Path, rows: list[tuple[str, Volume]], point: Floats, tensors: bool
-) -> Path:
-    """Named fields close up around a point, one above the other, each from three sides."""
-    tiles = []
-    for name, stored in rows:
-        field = stored.upright()
-        middle = field.indices_of(point)
-        for axis in range(3):
-            image = close_up(field, point, axis, _CLOSE_WINDOW, _CLOSE_PIXELS, tensors=tensors)
-            title = f"{' '.join(name.split())[:24]}, {slice_title(field.affine, axis, middle)}"
-            tiles.append(titled(image, axis, title))
-    return write_with_scale(path, tiled(tiles, 3))
 
 
 def close_up(
@@ -81,29 +65,41 @@ def close_up(
     tensors: bool = False,
 ) -> Image.Image:
     """A few glyphs about a point, in one slice of an upright field."""
-    part = _window(field, axis, field.indices_of(point), size)
+    part = window(field, axis, field.indices_of(point), size)
     if tensors:
         part = part.support().filled(tensor_odfs(part.within(part.support())))
     return _glyphs(part, axis, pixels)
 
 
-def _window(field: Volume, axis: int, middle: Floats, size: tuple[int, int]) -> Volume:
+def window(field: Volume, axis: int, middle: Floats, size: tuple[int, int]) -> Volume:
+    """A few voxels about an index, in one slice."""
     sizes = np.insert(size, axis, 1)
     first = np.clip(np.rint(middle).astype(int) - sizes // 2, 0, np.maximum(field.grid - sizes, 0))
     return field.cropped(tuple(map(slice, first, first + sizes)))
 
 
 def _glyphs(odfs: Volume, axis: int, pixels: int) -> Image.Image:
-    inside = odfs.values[..., 0] > 0
-    places, shown = np.argwhere(inside), odfs.values[inside].astype(float)
-    spacing = odfs.voxel_size / np.delete(odfs.voxel_size, axis).min()
-    glyphs, colours = glyph_mesh(shown, odfs.axes, places * spacing)
-    ground, greys = _ground(odfs.grid, spacing, axis, places, generalised_fa(shown))
+    inside = odfs.with_values(odfs.values[..., 0] > 0)
+    places, shown = np.argwhere(inside.values), odfs.values[inside.values].astype(float)
+    glyphs, colours = glyph_mesh(shown, odfs.axes, places * _spacing(odfs, axis))
+    return drawn_over_voxels(inside, glyphs, colours, generalised_fa(shown), axis, pixels)
+
+
+def _spacing(field: Volume, axis: int) -> Floats:
+    return np.asarray(field.voxel_size / np.delete(field.voxel_size, axis).min())
+
+
+def drawn_over_voxels(
+    mask: Volume, glyphs: Mesh, colours: Floats, brightness: Floats, axis: int, pixels: int
+) -> Image.Image:
+    """Glyphs in front of one slice of a mask, whose voxels are grey by their ``brightness``."""
+    spacing = _spacing(mask, axis)
+    ground, greys = _ground(mask.grid, spacing, axis, np.argwhere(mask.values), brightness)
     scene = Mesh(
         np.vstack([ground.vertices, glyphs.vertices]),
         np.vstack([ground.faces, glyphs.faces + ground.n_vertices]),
     )
-    width, height = np.rint(pixels * np.delete(odfs.grid * spacing, axis))
+    width, height = np.rint(pixels * np.delete(mask.grid * spacing, axis))
     rgb = render(scene, np.vstack([greys, colours]), _EYES[axis], int(width), int(height))
     return as_image(rgb)
 

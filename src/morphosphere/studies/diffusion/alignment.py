@@ -1,5 +1,7 @@
 """Find each diffusion image's way to the template: given, by its header, or by registration."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,18 +15,24 @@ from morphosphere.io.image_spaces import STUDY, common_space, header_space, reac
 from morphosphere.io.images import read_header
 from morphosphere.registration.cohort import register_those_that_fit
 from morphosphere.registration.stacking import shows_anatomy, stacked
+from morphosphere.registration.warping.template import sharp_average, warp_to
+from morphosphere.registration.warping.warp import Warp
 from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 from morphosphere.studies.diffusion.images import read_scalars
 
 _MOST = 0.75
-_SMALLEST_HEAD = 32**3
+SMALLEST_HEAD = 32**3
 # Mismatch is one minus the mean correlation with the template.
 _CLOSE, _POOR = 0.05, 0.25
 # Twelve parameters remove some mismatch by fitting noise, and more of it the fewer the voxels.
 _CHANCE_GAIN, _CHANCE_VOXELS = 0.1, 250
 _DOUBTFUL_SHORTFALL, _TELLING_CORRELATION = 0.15, 0.5
 _BY_VOXEL = "matching them voxel for voxel"
+_UNREGISTERED = "cannot be registered to the others"
+_THINNEST_TO_WARP = 8
+# Beyond this, the template would no longer show where the white matter is.
+_WIDEST_BLUR = 5.0
 
 
 class GuideTemplate(NamedTuple):
@@ -39,8 +47,13 @@ class GuideTemplate(NamedTuple):
     likeness: dict[Path, float]
     flagged: set[Path]
 
+    @property
+    def space(self) -> str:
+        """What the template is called."""
+        return self.alignment.space
 
-def template_space(members: list[CohortImage], aligned: bool) -> str:
+
+def _template_space(members: list[CohortImage], aligned: bool) -> str:
     """What the files call the space that they reach. Refuses files that name different ones."""
     if members[0].transforms:
         reached = {reached_space(m.path, m.transforms): m.transforms[0] for m in members}
@@ -54,12 +67,16 @@ def template_space(members: list[CohortImage], aligned: bool) -> str:
 
 
 def diffusion_template(
-    alignment: Alignment, voxel_size: float | None, fwhm: float, keep_faulty: bool = False
+    alignment: Alignment,
+    voxel_size: float | None = None,
+    fwhm: float = 5.0,
+    keep_faulty: bool = False,
 ) -> GuideTemplate:
     """Images that fit it badly are left out, and it is made again without them.
 
     Where images show little anatomy, a low correlation may be the effect that is sought.
     """
+    fwhm = min(fwhm, _WIDEST_BLUR)
     image, region, found = alignment.template(voxel_size, fwhm)
     paths, usual = [member.path for member in alignment.members], np.nanmedian(found)
     is_low = ~(found >= usual - _DOUBTFUL_SHORTFALL)
@@ -81,9 +98,19 @@ def diffusion_template(
     return GuideTemplate(alignment, image, region, likeness, flagged | set(alignment.left_out))
 
 
-def align_images(members: list[CohortImage], kind: str = "odf", aligned: bool = False) -> Alignment:
-    """``kind`` is odf, tensor or scalar. Guides are held as a mask and the values in it."""
-    own = IMAGE_KINDS[kind]
+def align_images(
+    members: list[CohortImage],
+    kind: str = "odf",
+    aligned: bool = False,
+    *,
+    affine_only: bool = False,
+    scratch: Path | None = None,
+) -> Alignment:
+    """``kind`` is odf, tensor, scalar or jacobian. Guides are held as a mask and the values in it.
+
+    Warps that are found here are kept in the folder ``scratch``, or else in memory.
+    """
+    own, space = IMAGE_KINDS[kind], _template_space(members, aligned)
 
     def read_guide(member: CohortImage) -> tuple[Volume, Floats]:
         image = read_scalars(member.guide) if member.guide else own.read_to_compare(member.path)
@@ -98,10 +125,41 @@ def align_images(members: list[CohortImage], kind: str = "odf", aligned: bool = 
     if members[0].transforms:
         if aligned:
             raise InputError("images that are aligned already take no transforms.")
-        return Alignment(members, guides, None, "supplied transforms")
+        return Alignment(members, guides, None, "supplied transforms", space)
+    if aligned and kind == "jacobian":
+        raise InputError("images that are aligned already have no Jacobian. Give their transforms.")
     if aligned:
-        return Alignment(members, guides, [np.eye(4)] * len(members), "their headers")
-    return _registered(members, guides)
+        return Alignment(members, guides, [np.eye(4)] * len(members), "their headers", space)
+    placed, mask = _registered(members, guides), guides[0][0]
+    is_head = len(guides[0][1]) > SMALLEST_HEAD and shows_anatomy(placed.guide(0))
+    is_thin = min(mask.grid) < _THINNEST_TO_WARP
+    if not (affine_only or is_thin or (placed.method == _BY_VOXEL and not is_head)):
+        return _warped(placed, scratch)
+    if kind == "jacobian" and placed.method == _BY_VOXEL:
+        raise InputError("the images match voxel for voxel, so their Jacobians do not differ.")
+    return placed
+
+
+def _warped(placed: Alignment, scratch: Path | None) -> Alignment:
+    """Refine the matrices to warps."""
+    whole, matrices = placed.grid(None), placed.matrices or []
+    average = sharp_average(placed.guide, matrices, whole.grid, whole.affine)
+
+    def kept(index: int) -> Callable[[], Warp] | None:
+        try:
+            warp = warp_to(average, placed.guide(index), matrices[index])
+        except ConvergenceError:
+            return None
+        if scratch is None:
+            return lambda: warp
+        np.save(path := scratch / f"warp{index}.npy", warp.steps)
+        lattice = warp.lattice
+        return lambda: Warp(matrices[index], lattice, np.load(path))
+
+    found = threaded_map(kept, range(len(matrices)))
+    warps = {member.path: load for member, load in zip(placed.members, found, strict=True) if load}
+    everyone = replace(placed, warps=warps, method="diffeomorphic registration to their average")
+    return everyone.without({i: _UNREGISTERED for i, load in enumerate(found) if not load})
 
 
 def _registered(members: list[CohortImage], guides: list[tuple[Volume, Floats]]) -> Alignment:
@@ -115,7 +173,7 @@ def _registered(members: list[CohortImage], guides: list[tuple[Volume, Floats]])
         failed = [index for index, one in enumerate(found) if isinstance(one, ConvergenceError)]
         matrices = [np.eye(4) if isinstance(one, ConvergenceError) else one for one in found]
         everyone = Alignment(members, guides, matrices, "affine registration to their average")
-        return everyone.without(dict.fromkeys(failed, "cannot be registered to the others"))
+        return everyone.without(dict.fromkeys(failed, _UNREGISTERED))
 
     if not (matrices := stacked([mask for mask, _ in guides])):
         return by_anatomy()
@@ -127,11 +185,11 @@ def _registered(members: list[CohortImage], guides: list[tuple[Volume, Floats]])
         after = _mismatch(found := by_anatomy())
     except (ConvergenceError, InputError):
         # A small crop may offer nothing to hold on to. Whole heads that disagree have a fault.
-        if voxels > _SMALLEST_HEAD and before > _CLOSE:
+        if voxels > SMALLEST_HEAD and before > _CLOSE:
             raise
         return by_voxel
     if found.left_out:
-        return found if voxels > _SMALLEST_HEAD and before > _CLOSE else by_voxel
+        return found if voxels > SMALLEST_HEAD and before > _CLOSE else by_voxel
     needed = min(_POOR, before * (1 - _CHANCE_GAIN - _CHANCE_VOXELS / voxels))
     return found if after < needed else by_voxel
 

@@ -1,6 +1,6 @@
 """A table of diffusion images, and the template that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,10 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.blurring import blurred_samples
+from morphosphere.io.image_spaces import STUDY
 from morphosphere.io.images import read_header
 from morphosphere.io.itk import read_transform
+from morphosphere.registration.warping.warp import Warp
 from morphosphere.studies.design.listing import listing_of
 from morphosphere.studies.diffusion.fields import Transform
 from morphosphere.studies.listed_files import read_listed
@@ -77,16 +79,24 @@ def _require_alike(members: list[CohortImage]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """Each member's way from the template: its files, or else a matrix found here.
+    """Each member's way from the template: its files, or else a matrix or a warp found here.
 
-    ``left_out`` gives the reason for each image that is no longer among the members.
+    ``left_out`` gives the reason for each image that is no longer among the members. ``warps``
+    loads each image's warp, since those of a large cohort do not fit in memory.
     """
 
     members: list[CohortImage]
     guides: list[tuple[Volume, Floats]]
     matrices: list[Floats] | None
     method: str
+    space: str = STUDY
     left_out: dict[Path, str] = field(default_factory=dict)
+    warps: dict[Path, Callable[[], Warp]] = field(default_factory=dict)
+
+    def guide(self, index: int) -> Volume:
+        """The image that one member is registered by."""
+        mask, values = self.guides[index]
+        return mask.filled(values)
 
     def without(self, reasons: Mapping[int, str]) -> Self:
         """Leave out some members. If they are half of all, the others are no standard either."""
@@ -108,6 +118,8 @@ class Alignment:
 
     def transform(self, index: int) -> Transform:
         """Takes points of the template to one member's image."""
+        if self.warps:
+            return self.warps[self.members[index].path]()
         if self.matrices:
             return partial(apply_affine, self.matrices[index])
         return read_transform(*self.members[index].transforms)
@@ -117,7 +129,7 @@ class Alignment:
 
         That is NaN for a guide which lies outside those voxels.
         """
-        whole, count = self._grid(voxel_size), len(self.members)
+        whole, count = self.grid(voxel_size), len(self.members)
         points, (total, covered) = whole.places(), np.zeros((2, whole.values.size))
 
         def sampled(index: int) -> tuple[Any, Floats]:
@@ -147,7 +159,7 @@ class Alignment:
         box = bounding_box(region.values, margin=1)
         return whole.filled(mean * common).cropped(box), region.cropped(box), likeness
 
-    def _grid(self, voxel_size: float | None) -> Volume:
+    def grid(self, voxel_size: float | None) -> Volume:
         """Upright, with a voxel at the origin, and around where most members lie."""
         size = voxel_size or round(
             float(np.median([m.voxel_size.min() for m, _ in self.guides])), 3

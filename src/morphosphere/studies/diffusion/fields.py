@@ -7,12 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, row_norm
+from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
-from morphosphere.diffusion.blurring import blurred_samples
+from morphosphere.diffusion.blurring import (
+    SPLINE_VARIANCE,
+    blurred_samples,
+    sharp_samples,
+    smoothed_within,
+    variances_of,
+)
 from morphosphere.diffusion.even_harmonics import UNIT_MASS
 from morphosphere.diffusion.reorientation import reorient_odfs, reorient_tensors
 from morphosphere.diffusion.square_roots import square_roots, squared
 from morphosphere.diffusion.tensor import anisotropy, tensor_components, tensor_matrices
+from morphosphere.io.image_spaces import reached_space
+from morphosphere.io.images import read_header, write_image
+from morphosphere.io.itk import read_transform
 from morphosphere.manifolds.manifold import Euclidean, Manifold
 from morphosphere.manifolds.spd import SPD
 from morphosphere.manifolds.sphere import Sphere
@@ -26,6 +36,9 @@ from morphosphere.studies.diffusion.images import (
 Transform = Callable[[Floats], Floats]
 _LEAST_EIGENVALUE = 1e-3
 _BLOCK = 2048
+_MOST_PARTS = 3
+# So much of a uniform ODF outweighs the rounding in a turn, where an ODF all but touches zero.
+_ROUNDING_MARGIN = 2e-5
 
 
 class Kind(NamedTuple):
@@ -37,7 +50,7 @@ class Kind(NamedTuple):
     read: Callable[[Path], Volume]
     read_to_compare: Callable[[Path], Volume]
     contrast: Callable[[Floats], Floats]
-    reorient: Callable[[Floats, Floats], Floats]
+    reorient: Callable[[Floats, Floats], Floats] | None
     manifold: Callable[[int], Manifold]
     to_points: Callable[[Floats], Floats]
     to_values: Callable[[Floats], Floats]
@@ -83,24 +96,90 @@ IMAGE_KINDS = {
         read_scalars,
         read_scalars,
         np.ravel,
-        lambda values, _: values,
+        None,
         Euclidean,
         np.asarray,
         np.asarray,
     ),
 }
+# Its images are only registered; what is compared is their transforms.
+IMAGE_KINDS["jacobian"] = IMAGE_KINDS["scalar"]
 
 
 def warped(
-    image: Volume, kind: Kind, region: Volume, transform: Transform, fwhm: float
+    image: Volume, kind: Kind, region: Volume, transform: Transform, fwhm: float, *, sharp: bool
 ) -> tuple[Booleans, Floats]:
-    """Which voxels of a template's mask the image covers, and its reoriented values there."""
-    points, steps = region.places(), region.affine[:3, :3].T / 2
-    ends = transform(points + np.vstack([np.zeros(3), steps, -steps])[:, None])
-    inside, values = blurred_samples(image, ends[0], fwhm)
-    by_voxel = (ends[1:4] - ends[4:])[:, inside].transpose(1, 2, 0)
-    jacobians = by_voxel @ np.linalg.inv(region.affine[:3, :3])
-    for start in range(0, len(values), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        values[block] = kind.reorient(values[block], jacobians[block])
-    return inside, values
+    """Which voxels of a template's mask the image covers, and its reoriented values there.
+
+    They are smoothed in the template, within that mask. A blur in the scan's own space would reach
+    further in the template wherever the scan is smaller, and so would show anatomy. If ``sharp``,
+    none at all is left there; otherwise as much is left as keeps every weight positive.
+    """
+    variances, points = variances_of(fwhm, region.voxel_size), region.places()
+    # A template's large voxels hold several of the scan's, and none must be skipped.
+    parts = min(max(round(region.voxel_size.min() / image.voxel_size.min()), 1), _MOST_PARTS)
+    offsets = (np.indices([parts] * 3).reshape(3, -1).T + 0.5) / parts - 0.5
+    inside = image.support().covers(transform(points))
+    ends = transform(points[inside] + (offsets @ region.affine[:3, :3].T)[:, None]).reshape(-1, 3)
+    values = np.zeros((inside.sum(), image.values.shape[3]), np.float32)
+    found, samples = sharp_samples(image, ends) if sharp else blurred_samples(image, ends, 0)
+    counts = found.reshape(len(offsets), -1)
+    for own, part in zip(counts, np.split(samples, counts.sum(axis=1).cumsum()), strict=False):
+        values[own] += part
+    values = values[kept := counts.any(axis=0)] / counts.sum(axis=0, dtype=np.float32)[kept, None]
+    inside[inside] = kept
+    covered = region.filled(inside).support()
+    if kind.reorient:
+        jacobians = _jacobians(transform, points[inside], region.affine)
+        for start in range(0, len(values), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            values[block] = kind.reorient(values[block], jacobians[block])
+    spent = offsets[:, 0].var()
+    if not sharp:
+        spent += SPLINE_VARIANCE * np.cbrt(image.voxel_volume) ** 2 / region.voxel_size**2
+    return inside, smoothed_within(covered, values, np.maximum(variances - spent, 0))
+
+
+def volume_ratios(transform: Transform, points: Floats, affine: Floats) -> Floats:
+    """The Jacobian determinant across a voxel: the scan's volume for a unit of the template's.
+
+    It is negative where a transform folds, but not where the whole of it mirrors.
+    """
+    ratios = np.linalg.det(_jacobians(transform, points, affine))
+    return np.asarray(ratios * np.sign(np.median(ratios)))
+
+
+def log_jacobians(
+    image: Volume, region: Volume, transform: Transform, fwhm: float
+) -> tuple[Booleans, Floats]:
+    """As ``warped``, for the logarithm of ``volume_ratios``. Folds count as not covered."""
+    ratios = volume_ratios(transform, region.places(), region.affine)
+    inside = image.support().covers(transform(region.places())) & (ratios > 0)
+    logs, variances = np.log(ratios[inside, None]), variances_of(fwhm, region.voxel_size)
+    return inside, smoothed_within(region.filled(inside).support(), logs, variances)
+
+
+def write_warped(
+    path: Path, image: Path, template: Path, transforms: list[Path], kind: str, fwhm: float
+) -> int:
+    """Move one file to the grid of another. Returns how many of those voxels it covers."""
+    reached_space(image, transforms)
+    grid, moved = read_header(template, channels=True), read_transform(*transforms)
+    source, whole = IMAGE_KINDS[kind].read(image), Volume(np.ones(grid.grid, bool), grid.affine)
+    if not source.values.any():
+        raise InputError(f"{image} holds nothing but zeros.")
+    inside, values = warped(source, IMAGE_KINDS[kind], whole, moved, fwhm, sharp=False)
+    if not inside.any():
+        raise InputError(f"{image} lands outside {template}. Is the transform the inverse one?")
+    if kind == "odf":
+        values[:, 1:] *= 1 - _ROUNDING_MARGIN
+    covered = whole.filled(inside).support()
+    write_image(path, covered.filled(values[:, 0] if kind == "scalar" else values))
+    return len(values)
+
+
+def _jacobians(transform: Transform, points: Floats, affine: Floats) -> Floats:
+    """(voxels, 3, 3), across the width of each voxel."""
+    steps = affine[:3, :3].T / 2
+    ends = transform(points + np.vstack([steps, -steps])[:, None])
+    return np.asarray((ends[:3] - ends[3:]).transpose(1, 2, 0) @ np.linalg.inv(2 * steps.T))

@@ -12,9 +12,8 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tangents import TangentField, tangent_field
 from morphosphere.manifolds.manifold import Manifold
-from morphosphere.manifolds.sphere import Sphere
-from morphosphere.studies.diffusion.cohort import Alignment, head_turn
-from morphosphere.studies.diffusion.fields import Kind, warped
+from morphosphere.studies.diffusion.cohort import Alignment
+from morphosphere.studies.diffusion.fields import IMAGE_KINDS, log_jacobians, warped
 
 _SLAB_VALUES = 60_000_000
 _OTHER_UNIT = 50
@@ -32,29 +31,34 @@ def component_count(manifold: Manifold, asked: int | None, people: int) -> int:
 
 def cohort_tangents(
     alignment: Alignment,
-    kind: Kind,
+    kind: str,
     manifold: Manifold,
     region: Volume,
     fwhm: float,
     components: int,
     scratch: Path,
-) -> tuple[TangentField, tuple[list[float], ...]]:
-    """Also each head's turn, taken while its transform is loaded: a file of it is large."""
+) -> TangentField:
+    """The field in a mask of the template. Each image's points wait in a file under ``scratch``."""
     members, voxels, size = alignment.members, int(region.values.sum()), math.prod(manifold.shape)
+    own_kind = IMAGE_KINDS[kind]
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
 
-        def store(index: int) -> tuple[Booleans, list[float], float]:
-            image, transform = kind.read_to_compare(members[index].path), alignment.transform(index)
-            inside, values = warped(image, kind, region, transform, fwhm)
+        def store(index: int) -> tuple[Booleans, float]:
+            image = own_kind.read_to_compare(members[index].path)
+            transform = alignment.transform(index)
+            if kind == "jacobian":
+                inside, values = log_jacobians(image, region, transform, fwhm)
+            else:
+                inside, values = warped(image, own_kind, region, transform, fwhm, sharp=True)
             points = np.zeros((voxels, *manifold.shape), np.float32)
-            points[inside] = kind.to_points(values)
+            points[inside] = own_kind.to_points(values)
             points.tofile(Path(folder, str(index)))
             usual = float(np.median(np.abs(values).max(axis=1))) if len(values) else np.nan
-            return inside, head_turn(transform, region), usual
+            return inside, usual
 
-        covered, turns, sizes = zip(*threaded_map(store, range(len(members))), strict=True)
-        if not isinstance(manifold, Sphere):
-            _require_one_unit([member.name for member in members], np.array(sizes))
+        covered, sizes = zip(*threaded_map(store, range(len(members))), strict=True)
+        if kind in ("tensor", "scalar"):
+            require_one_unit([member.name for member in members], np.array(sizes))
         present = np.array(covered)
         if not present.any(axis=0).all():
             raise InputError("the guides cover voxels that no image does. Mask them alike.")
@@ -70,10 +74,10 @@ def cohort_tangents(
             slabs.append(tangent_field(manifold, points, own, components))
     parts = zip(TangentField._fields, zip(*slabs, strict=True), strict=True)
     joined = (np.concatenate(part, int(name == "scores")) for name, part in parts)
-    return TangentField(*joined), turns
+    return TangentField(*joined)
 
 
-def _require_one_unit(names: list[str], sizes: Floats) -> None:
+def require_one_unit(names: list[str], sizes: Floats) -> None:
     """Programs give diffusivities in mm^2/s, um^2/ms or m^2/s, and FA up to 1 or up to 1000."""
     usual = float(np.nanquantile(sizes, 0.5, method="lower"))
     is_odd = (sizes > _OTHER_UNIT * usual) | (sizes < usual / _OTHER_UNIT)

@@ -1,0 +1,1 @@
+"""Diffeomorphic registration: of two images, and of a cohort to its own average."""

@@ -1,0 +1,284 @@
+"""Diffeomorphic registration of two images, by their local correlation.
+
+Small smooth steps are composed, from coarse to fine. Each is a Gauss-Newton step on the squared
+correlation in a window about each voxel, which neither shading nor contrast disturbs.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from nibabel.affines import from_matvec
+
+from morphosphere.core.arrays import Floats
+from morphosphere.core.boxes import bounding_box
+from morphosphere.core.errors import InputError
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.volume import Volume
+from morphosphere.registration.pyramid import prepared
+from morphosphere.registration.warping.lattice import blurred, doubled, in_slabs, pulled, still
+from morphosphere.registration.warping.warp import Warp, closed_warp, unfolded
+
+_USUAL_VOXELS, _MOST_VOXELS = 1_000_000, 40_000_000
+_COARSEST_SIDE, _MARGIN = 12, 2
+_BLUR, _REFINED_FROM = 0.45, 0.8
+# Images run from 0 to 1, so windows that vary by less than 1% have little say.
+_LEAST_VARIANCE = np.float32(1e-4)
+_GAIN, _MOMENTUM, _DAMPING = np.float32(1.5), np.float32(0.5), np.float32(0.02)
+_NOTHING, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+
+
+class Schedule(NamedTuple):
+    """Widths are Gaussian sigmas, in voxels of each level. ``rounds`` go from fine to coarse.
+
+    ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
+    warp after each step. Windows are taken to have ``least_correlation`` or more: above 0, for
+    images of one contrast, dark cannot lock on to bright.
+    """
+
+    rounds: tuple[int, ...] = (20, 30, 30, 30)
+    window: float = 1.5
+    fluid: float = 2.0
+    elastic: float = 0.5
+    least_correlation: float = -1.0
+
+
+class Matched(NamedTuple):
+    """``correlation`` is the RMS local correlation, and ``residual`` the last step's RMS, in mm."""
+
+    warp: Warp
+    correlation: float
+    residual: float
+
+
+def register_diffeomorphic(
+    fixed: Volume,
+    moving: Volume,
+    matrix: Floats,
+    *,
+    spacing: float | None = None,
+    masked: bool = False,
+    schedule: Schedule = Schedule(),  # noqa: B008
+) -> Matched:
+    """Refine an affine ``matrix``, as from ``register_images``, to a warp that has no folds.
+
+    ``spacing`` is that of the warp's lattice in mm: by default the coarser image's, or as fine as
+    a million voxels allow. Zeros and NaN in ``masked`` images are unknown; in others they are
+    background, and outlines are matched too. Storage order and threads do not change the result.
+    """
+    target, source = (_scaled(*own, masked) for own in ((fixed, "fixed"), (moving, "moving")))
+    finest = _spacing(target, source, spacing)
+    side = float(np.median(target.voxel_size * target.grid))
+    levels = min(len(schedule.rounds), 1 + int(math.log2(max(side / finest / _COARSEST_SIDE, 1))))
+    steps, lattice = still((1, 1, 1)), np.eye(4)
+    for level in reversed(range(levels)):
+        coarser, size = lattice, finest * 2**level
+        grid, lattice = _lattice(target, size)
+        steps = 2 * pulled(
+            unfolded(steps, closed=False), np.linalg.solve(coarser, lattice), still(grid)
+        )
+        model, image = (_for_lattice(one, size) for one in (target, source))
+        to_target = np.linalg.solve(model.affine, lattice)
+        wanted = pulled(model.values[None], to_target, still(grid), bounded=True)[0]
+        to_source = np.linalg.solve(image.affine, matrix @ lattice)
+        steps, correlation, last = _climb(
+            wanted, image.values[None], to_source, steps, schedule.rounds[level], schedule
+        )
+    return Matched(closed_warp(matrix, lattice, steps), correlation, last * finest)
+
+
+def _scaled(image: Volume, name: str, masked: bool) -> Volume:
+    """From 0 to 1, with NaN for what is unknown."""
+    scaled = prepared(image, name)
+    if masked:
+        known = image.with_values(np.nan_to_num(image.values) != 0).upright()
+        corner = np.rint(known.indices_of(scaled.affine[None, :3, 3])[0]).astype(int)
+        scaled.values[~known.values[*map(slice, corner, corner + scaled.grid)]] = np.nan
+    return scaled
+
+
+def _spacing(fixed: Volume, moving: Volume, asked: float | None) -> float:
+    sides = (fixed.voxel_size * fixed.grid)[np.array(fixed.grid) > 1]
+    if asked is None:
+        own = max(one.voxel_size[np.array(one.grid) > 1].min() for one in (fixed, moving))
+        return float(max(own, (sides.prod() / _USUAL_VOXELS) ** (1 / len(sides))))
+    least = (sides.prod() / _MOST_VOXELS) ** (1 / len(sides))
+    if not least <= asked <= sides.max() / 4:
+        raise InputError(
+            f"spacing must be {least:.2g} to {sides.max() / 4:.3g} mm for this image, not {asked}."
+        )
+    return asked
+
+
+def _lattice(image: Volume, size: float) -> tuple[tuple[int, ...], Floats]:
+    """Cubic voxels along the image's axes, around what it shows."""
+    box = bounding_box(image.values > 0)
+    ends = np.array([[part.start, part.stop - 1] for part in box]).T
+    grid = np.ceil(np.ptp(ends, axis=0) * image.voxel_size / size - 1e-3) + 1 + 2 * _MARGIN
+    grid[np.array(image.grid) == 1] = 1
+    linear = image.axes * size
+    corner = image.points_at(ends.mean(axis=0)) - linear @ (grid - 1) / 2
+    return tuple(map(int, grid)), from_matvec(linear, corner)
+
+
+def _for_lattice(image: Volume, size: float) -> Volume:
+    """Blurred where the lattice is coarser than the image, and else refined.
+
+    A blur before the warp reaches further where the image is smaller, and that biases the warp.
+    So there is as little as may be, even of the kind that linear interpolation adds.
+    """
+    widths = _BLUR * np.sqrt(np.maximum((size / image.voxel_size) ** 2 - 1, 0))
+    values = np.ascontiguousarray(image.values)[None]
+    if (unknown := np.isnan(values)).any():
+        total, share = blurred(np.concatenate([np.where(unknown, 0, values), ~unknown]), widths)
+        values = np.where(unknown, np.float32(np.nan), total / np.maximum(share, 1e-6))
+    else:
+        values = blurred(values, widths)
+    image = image.with_values(values[0])
+    for axis in np.flatnonzero(image.voxel_size > _REFINED_FROM * size).tolist():
+        image = doubled(image, axis)
+    return image
+
+
+def _climb(
+    wanted: Floats, image: Floats, to_image: Floats, steps: Floats, rounds: int, schedule: Schedule
+) -> tuple[Floats, float, float]:
+    """The steps after some rounds at one level, the correlation, and the last step in voxels."""
+    grid = wanted.shape
+    seen, before = np.empty((1, *grid), np.float32), still(grid)
+    move, composed = still(grid), still(grid)
+    raw, smooth = np.empty((2, 6, *grid), np.float32)
+    for _ in range(rounds):
+        pulled(image, to_image, steps, bounded=True, out=seen)
+        in_slabs(_products, grid, wanted, seen[0], raw)
+        blurred(raw, schedule.window, smooth)
+        in_slabs(
+            _forces, grid, wanted, seen[0], smooth, np.float32(schedule.least_correlation), raw
+        )
+        blurred(raw[:4], schedule.fluid, smooth[:4])
+        in_slabs(_advance, grid, smooth, move)
+        in_slabs(_compose, grid, steps, move, composed)
+        steps, before = blurred(composed, schedule.elastic, before), steps
+    shown = (wanted > 0) & (seen[0] >= 0)
+    if not shown.any():
+        raise InputError("the images do not overlap under the given matrix.")
+    last = math.sqrt(3 * np.square((steps - before)[:, shown]).mean())
+    return steps, math.sqrt(raw[4][shown].mean()), last
+
+
+@kernel
+def _products(start: int, stop: int, fixed: Floats, moving: Floats, out: Floats) -> None:
+    """1, f, m, ff, mm and fm where both images are known, and else zeros."""
+    for i in range(start, stop):
+        first, second = fixed[i].ravel(), moving[i].ravel()
+        for channel in range(6):
+            own = out[channel, i].ravel()
+            for n in range(len(own)):
+                f, m = first[n], second[n]
+                left = _ONE if channel == 0 else (m if channel in (2, 4) else f)
+                right = _ONE if channel < 3 else (f if channel == 3 else m)
+                own[n] = left * right if f + m == f + m else _NOTHING
+
+
+@inlined
+def _known(value: np.float32) -> np.float32:
+    return value if value == value else _NOTHING
+
+
+@kernel
+def _forces(
+    start: int,
+    stop: int,
+    fixed: Floats,
+    moving: Floats,
+    sums: Floats,
+    least: np.float32,
+    out: Floats,
+) -> None:
+    """The squared correlation's slope (3 channels), its curvature, and its value.
+
+    In each window the moving image is regressed on the fixed one, and the residual is what a
+    step along the gradient should remove.
+    """
+    first, second, third = fixed.shape
+    pull, stiffness = np.empty(third, np.float32), np.empty(third, np.float32)
+    for i in range(start, stop):
+        for j in range(second):
+            for k in range(third):
+                share = _ONE / (sums[0, i, j, k] + np.float32(1e-6))
+                f, m = sums[1, i, j, k] * share, sums[2, i, j, k] * share
+                of_fixed = sums[3, i, j, k] * share - f * f + _LEAST_VARIANCE
+                of_moving = sums[4, i, j, k] * share - m * m + _LEAST_VARIANCE
+                joint = sums[5, i, j, k] * share - f * m
+                out[4, i, j, k] = joint * joint / (of_fixed * of_moving)
+                joint = max(joint, least * np.sqrt(of_fixed * of_moving))
+                slope, scale = joint / of_moving, joint / (of_fixed * of_moving)
+                left = fixed[i, j, k] - f - slope * (moving[i, j, k] - m)
+                pull[k] = _known(scale * left)
+                stiffness[k] = _known(scale * slope + _NOTHING * left)
+            total = out[3, i, j]
+            total[:] = 0
+            for axis in range(3):
+                if axis == 0:
+                    low, high = moving[max(i - 1, 0), j], moving[min(i + 1, first - 1), j]
+                elif axis == 1:
+                    low, high = moving[i, max(j - 1, 0)], moving[i, min(j + 1, second - 1)]
+                else:
+                    low, high = moving[i, j], moving[i, j, 2:]
+                own, skipped = out[axis, i, j], axis // 2
+                own[0] = own[third - 1] = 0
+                _add_slopes(
+                    own[skipped:], total[skipped:], low, high, pull[skipped:], stiffness[skipped:]
+                )
+
+
+@inlined
+def _add_slopes(
+    force: Floats, curvature: Floats, low: Floats, high: Floats, pull: Floats, stiffness: Floats
+) -> None:
+    for k in range(len(high)):
+        slope = _known(_HALF * (high[k] - low[k]))
+        force[k] = pull[k] * slope
+        curvature[k] += stiffness[k] * slope * slope
+
+
+@kernel
+def _advance(start: int, stop: int, forces: Floats, move: Floats) -> None:
+    """Add the damped Newton step to part of the last move, and keep it under half a voxel."""
+    for i in range(start, stop):
+        x, y, z = move[0, i].ravel(), move[1, i].ravel(), move[2, i].ravel()
+        u, v, w = forces[0, i].ravel(), forces[1, i].ravel(), forces[2, i].ravel()
+        curvature = forces[3, i].ravel()
+        for n in range(len(x)):
+            rate = _GAIN / (curvature[n] + _DAMPING)
+            a, b = _MOMENTUM * x[n] + rate * u[n], _MOMENTUM * y[n] + rate * v[n]
+            c = _MOMENTUM * z[n] + rate * w[n]
+            share = _HALF / np.sqrt(_HALF * _HALF + a * a + b * b + c * c)
+            x[n], y[n], z[n] = share * a, share * b, share * c
+
+
+@inlined
+def _add_upwind(out: Floats, move: Floats, own: Floats, low: Floats, high: Floats) -> None:
+    for k in range(len(high)):
+        ahead, behind = max(move[k], _NOTHING), min(move[k], _NOTHING)
+        out[k] += ahead * (high[k] - own[k]) + behind * (own[k] - low[k])
+
+
+@kernel
+def _compose(start: int, stop: int, steps: Floats, move: Floats, out: Floats) -> None:
+    """m + u(x + m). So short a move needs only the slopes towards it."""
+    _, first, second, third = steps.shape
+    for part in range(3):
+        u = steps[part]
+        for i in range(start, stop):
+            for j in range(second):
+                row, own = out[part, i, j], u[i, j]
+                for k in range(third):
+                    row[k] = own[k] + move[part, i, j, k]
+                _add_upwind(
+                    row, move[0, i, j], own, u[max(i - 1, 0), j], u[min(i + 1, first - 1), j]
+                )
+                _add_upwind(
+                    row, move[1, i, j], own, u[i, max(j - 1, 0)], u[i, min(j + 1, second - 1)]
+                )
+                _add_upwind(row[1:], move[2, i, j, 1:], own[1:], own, own[2:])
