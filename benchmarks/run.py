@@ -6,6 +6,7 @@ Results are saved as they come: with --resume, a run goes on where the last one 
 import argparse
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from cases import CASES
 from harness.case import SIZES
+from harness.levels import HELD_LEVELS, held_to
 from harness.processes import WORK, Bench, environment, install
 from harness.table import print_table
 from morphosphere.io.files import write_json
@@ -32,6 +34,7 @@ def parsed_options():
     add("--scripts", nargs="*", choices=SCRIPTS, help="all if omitted, unless methods are chosen")
     add("--threads", type=int, default=2, help="for us and the peers alike")
     add("--clock", choices=("wall", "cpu"), default="wall", help="cpu suits a busy machine")
+    add("--level", choices=HELD_LEVELS, help="hold our kernels and the peers to these instructions")
     add("--minutes", type=float, default=math.inf, help="then start nothing more, and print")
     add("--slow-peers", action="store_true", help="run every peer at every size")
     add("--inputs-only", action="store_true", help="write the inputs, and time nothing")
@@ -69,6 +72,7 @@ def script_output(name, threads):
 def main():
     options = parsed_options()
     work, threads = options.work_dir, options.threads
+    os.environ.update(held_to(options.level) if options.level else {})
     cases = [case for case in CASES if case.name in options.methods]
     sizes = [size for size in SIZES if size in options.sizes]
     wanted = {
@@ -81,7 +85,8 @@ def main():
     if options.inputs_only:
         return None
     install(work)
-    saved, failed = work / f"results-{threads}-threads.json", []
+    level = f"-{options.level}" if options.level else ""
+    saved, failed = work / f"results-{threads}-threads{level}.json", []
     results = json.loads(saved.read_text()) if saved.exists() else {}
     for key in [] if options.resume else [*wanted, *options.scripts]:
         results.pop(key, None)

@@ -66,7 +66,10 @@ def with_network(folder, vertices):
 
 
 def fresh(mesh):
-    """A copy with no cached areas or normals."""
+    """A copy with no cached areas, normals or connectivity."""
+    from morphosphere.core import connectivity
+
+    connectivity._connectivity.cache_clear()
     return core.Mesh(mesh.vertices, mesh.faces)
 
 
