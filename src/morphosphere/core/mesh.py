@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, row_dot, row_norm, unit
+from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VERTICES
-
-_FACES_IN_CACHE = 8192
+from morphosphere.core.triangles import add_to_corners, fill_area_vectors, fill_cones
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +70,7 @@ class Mesh:
     @cached_property
     def area_vectors(self) -> Floats:
         """Each face's normal times its area, (m, 3)."""
-        axes, vectors = np.ascontiguousarray(self.vertices.T), np.empty(self.faces.shape)
-        for start in range(0, len(vectors), _FACES_IN_CACHE):
-            block = slice(start, start + _FACES_IN_CACHE)
-            first, second, third = (axes.take(column, axis=1) for column in self.faces[block].T)
-            u, v = second - first, third - first
-            for axis, (i, j) in enumerate([(1, 2), (2, 0), (0, 1)]):
-                vectors[block, axis] = 0.5 * (u[i] * v[j] - u[j] * v[i])
+        fill_area_vectors(self.vertices, self.faces, vectors := np.empty(self.faces.shape))
         return vectors
 
     @cached_property
@@ -88,22 +81,27 @@ class Mesh:
     @cached_property
     def vertex_areas(self) -> Floats:
         """A third of each adjoining face's area. They sum to the area of the surface."""
-        return self._sum_over_faces(self.face_areas / 3)
+        return self._sum_over_faces(self.face_areas.reshape(-1, 1) / 3).ravel()
 
     @cached_property
     def vertex_normals(self) -> Floats:
         """Area-weighted unit normals, (n, 3)."""
-        return unit(np.column_stack([self._sum_over_faces(axis) for axis in self.area_vectors.T]))
+        return unit(self._sum_over_faces(self.area_vectors))
 
     @cached_property
     def volume(self) -> float:
         """The enclosed volume; negative if the faces wind inward."""
-        offsets = self.vertices.take(self.faces[:, 0], axis=0) - self.vertices[0]
-        return float(row_dot(offsets, self.area_vectors).sum() / 3)
+        return float(self.cone_volumes(self.vertices[0]).sum())
+
+    def cone_volumes(self, apex: Floats) -> Floats:
+        """The volume (m,) between each face and a point; negative where the face looks at it."""
+        point, volumes = np.array([apex], np.float64), np.empty(len(self.faces))
+        fill_cones(self.vertices, self.faces, self.area_vectors, point, volumes)
+        return volumes
 
     def _sum_over_faces(self, per_face: Floats) -> Floats:
-        sums = np.bincount(self.faces.ravel(), np.repeat(per_face, 3), self.n_vertices)
-        return np.asarray(sums, np.float64)
+        add_to_corners(self.faces, per_face, sums := np.zeros((self.n_vertices, per_face.shape[1])))
+        return sums
 
 
 def joined(meshes: Sequence[Mesh]) -> Mesh:

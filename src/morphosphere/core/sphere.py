@@ -30,4 +30,4 @@ def unit_sphere(mesh: Mesh) -> Mesh:
 @remembered(2)
 def folded_faces(sphere: Mesh) -> Booleans:
     """The faces whose signed volume with the origin is not positive."""
-    return row_dot(sphere.corners()[0], sphere.area_vectors) <= 0
+    return sphere.cone_volumes(np.zeros(3)) <= 0

@@ -19,6 +19,7 @@ _START = (
 )
 _IDENTITY = "\n".join(" ".join(f"{entry:10.6f}" for entry in row) for row in np.eye(4))
 _CHANNELS = ("Red", "Green", "Blue", "Alpha")
+_MOST_DEFLATED_FACES = 1_000_000
 
 
 class GiftiArray(NamedTuple):
@@ -69,13 +70,14 @@ def _text(value: str) -> str:
 def _data_array(array: GiftiArray) -> Iterator[bytes]:
     is_float = array.data.dtype.kind == "f"
     data = np.ascontiguousarray(array.data, "<f4" if is_float else "<i4")
+    # Compressing floats, or millions of triangles, takes longer than most methods do.
+    is_plain = is_float or (data.ndim > 1 and len(data) > _MOST_DEFLATED_FACES)
     attributes = {
         "Intent": intent_codes.niistring[array.intent],
         "DataType": "NIFTI_TYPE_FLOAT32" if is_float else "NIFTI_TYPE_INT32",
         "ArrayIndexingOrder": "RowMajorOrder",
         "Dimensionality": data.ndim,
-        # Compressing floats takes longer than most methods do, and saves about a tenth.
-        "Encoding": "Base64Binary" if is_float else "GZipBase64Binary",
+        "Encoding": "Base64Binary" if is_plain else "GZipBase64Binary",
         "Endian": "LittleEndian",
         "ExternalFileName": "",
         "ExternalFileOffset": 0,
@@ -83,7 +85,7 @@ def _data_array(array: GiftiArray) -> Iterator[bytes]:
     }
     listed = " ".join(f'{key}="{value}"' for key, value in attributes.items())
     yield f"<DataArray {listed}>{_metadata(array.meta)}{_frame(array.frame)}<Data>".encode()
-    if is_float:
+    if is_plain:
         yield binascii.b2a_base64(data.data, newline=False)
     else:
         yield _triangles(data.tobytes()) if data.ndim > 1 else _deflated(data.tobytes(), 6)

@@ -1,0 +1,36 @@
+"""The passes over all of a mesh's triangles that every check and measure begins with."""
+
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.kernels import kernel
+from morphosphere.core.vectors import cross, dot, minus, row, set_row, times
+
+
+@kernel
+def fill_area_vectors(vertices: Floats, faces: Integers, vectors: Floats) -> None:
+    """Each face's normal times its area."""
+    for face in range(len(faces)):
+        first = row(vertices, faces[face, 0])
+        u = minus(row(vertices, faces[face, 1]), first)
+        v = minus(row(vertices, faces[face, 2]), first)
+        # With fused multiplication, a vector's product with itself is not quite zero.
+        is_collapsed = u[0] == v[0] and u[1] == v[1] and u[2] == v[2]
+        set_row(vectors, face, times(0.0 if is_collapsed else 0.5, cross(u, v)))
+
+
+@kernel
+def fill_cones(
+    vertices: Floats, faces: Integers, area_vectors: Floats, apex: Floats, volumes: Floats
+) -> None:
+    """The signed volume between each face and a point (1, 3)."""
+    for face in range(len(faces)):
+        offset = minus(row(vertices, faces[face, 0]), row(apex, 0))
+        volumes[face] = dot(offset, row(area_vectors, face)) / 3
+
+
+@kernel
+def add_to_corners(faces: Integers, per_face: Floats, sums: Floats) -> None:
+    """Add each face's row to those of its three vertices."""
+    for face in range(len(faces)):
+        for corner in range(3):
+            for column in range(per_face.shape[1]):
+                sums[faces[face, corner], column] += per_face[face, column]
