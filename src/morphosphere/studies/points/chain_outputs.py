@@ -12,7 +12,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.io.tables import write_table
 from morphosphere.manifolds.centres import frechet_mean
-from morphosphere.manifolds.components import TangentPCA
+from morphosphere.manifolds.modes import TangentModes
 from morphosphere.plotting.chains import MAX_CHAINS
 from morphosphere.stats.columns import factor_of
 from morphosphere.studies.points.chains import Chains
@@ -29,7 +29,7 @@ def people_means(chains: Chains, sample: Sample, rows: Iterable[int]) -> Floats:
     return sample.group_means(list(by_person.values()))
 
 
-def mode_ends(sample: Sample, model: TangentPCA) -> dict[str, dict[str, Floats]]:
+def mode_ends(sample: Sample, model: TangentModes) -> dict[str, dict[str, Floats]]:
     """For each of the first modes, by title, the joints far out along it either way."""
     steps, panels = _DEVIATIONS * np.diag(np.sqrt(model.explained_variance_)), {}
     for index, step in enumerate(steps[:_DRAWN_MODES]):
