@@ -105,19 +105,19 @@ def mirrored(north: Floats) -> Floats:
     return np.concatenate([north, np.pi - north])
 
 
-def _fast_length(least: int, primes: int) -> int:
-    """The next number whose prime factors all divide ``primes``. SciPy's FFT is slow to import."""
+def fast_length(least: int, primes: int = 2 * 3 * 5 * 7 * 11) -> int:
+    """The next length for an FFT whose prime factors all divide ``primes``."""
     return next(n for n in itertools.count(least) if pow(primes, n, n) == 0)
 
 
 def _fast_even(least: int) -> int:
-    return 2 * _fast_length((least + 1) // 2, 2 * 3 * 5)
+    return 2 * fast_length((least + 1) // 2, 2 * 3 * 5)
 
 
 @lru_cache(maxsize=2)
 def product_grid(degree: int) -> RingGrid:
     """Equal angles, close enough to determine the product of two series of this degree."""
-    rings = 2 * _fast_length(degree + 1, 2 * 3 * 5 * 7 * 11)
+    rings = 2 * fast_length(degree + 1)
     north = (np.arange(rings // 2) + 0.5) * np.pi / rings
     return RingGrid(degree, mirrored(north), _fast_even(4 * degree + 2))
 

@@ -8,11 +8,12 @@ finufft finds them again for each. The error is about 1e-12 of the largest value
 from functools import cache
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
+from morphosphere.surface.spharm.grid import fast_length
 
 _WIDTH, _TERMS = 14, 14
 _SHARPNESS = 2.3 * _WIDTH
@@ -27,7 +28,7 @@ def trigonometric_values(modes: Complexes, phi: Floats, theta: Floats) -> Comple
     phi lies in [-pi, pi], and theta in [0, pi].
     """
     band = len(modes) // 2
-    size = 2 * int(fft.next_fast_len(2 * band + 1))
+    size = 2 * fast_length(2 * band + 1)
     grid = _sharpened_grid(modes, size)
     rows, columns = theta * (size / (2 * np.pi)), (phi + np.pi) * (size / (2 * np.pi))
     # Points that read the same part of the grid come together, so that it stays in the cache.
@@ -72,11 +73,11 @@ def _sharpened_grid(modes: Complexes, size: int) -> Floats:
     places, spectrum = np.roll(np.arange(-band, band + 1), -band), _window_spectrum(band, size)
     padded = np.zeros((size, *modes.shape[1:]), complex)
     padded[places] = (modes / np.outer(spectrum, spectrum)[..., None]).swapaxes(0, 1)
-    rows = fft.ifft(padded, axis=0, norm="forward", overwrite_x=True)
+    rows = fft.ifft(padded, axis=0, norm="forward", out=padded)
     rows = rows[np.arange(1 - margin, size // 2 + margin + 1) % size]
     padded = np.zeros((len(rows), size, modes.shape[2]), complex)
     padded[:, places] = rows
-    grid = fft.ifft(padded, axis=1, norm="forward", overwrite_x=True)
+    grid = fft.ifft(padded, axis=1, norm="forward", out=padded)
     grid = grid.take((np.arange(1 - margin, size + margin + _RUN) + size // 2) % size, axis=1)
     return np.asarray(grid.reshape(len(grid), -1).view(float))
 
