@@ -101,7 +101,7 @@ def _pair(
     tails: Integers, heads: Integers, forward: Integers, backward: Integers, opposite: Integers
 ) -> bool:
     """Sorted by tail and by head, the half-edges of a closed mesh are each other's reverses."""
-    before = (-1, -1)
+    before = (np.int64(-1), np.int64(-1))
     for index in range(len(forward)):
         one, other = forward[index], backward[index]
         tail, head = np.int64(tails[one]), np.int64(heads[one])

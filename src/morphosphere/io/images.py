@@ -19,7 +19,13 @@ from morphosphere.io.files import reading
 from morphosphere.io.gzip_writing import write_gzip
 from morphosphere.io.voxel_files import Layout, stored_values
 
-_SUFFIXES = (".nii", ".nii.gz", *voxel_files.MGH_SUFFIXES, nrrd.SUFFIX, *image_pairs.SUFFIXES)
+_SUFFIXES: tuple[str, ...] = (
+    ".nii",
+    ".nii.gz",
+    *voxel_files.MGH_SUFFIXES,
+    nrrd.SUFFIX,
+    *image_pairs.SUFFIXES,
+)
 _SUFFIXES += mif.SUFFIXES
 _PIECE_VALUES = 1 << 18
 _NOTES_MARK = b"morphosphere 1 "
@@ -143,6 +149,6 @@ def _pieces(image: Any) -> Iterator[Any]:
     image.header.write_to(start := io.BytesIO())
     yield np.frombuffer(start.getvalue().ljust(image.header.get_data_offset(), b"\0"), np.uint8)
     values = np.asarray(image.dataobj, image.get_data_dtype())
-    flags = ["external_loop", "buffered"]
-    for piece in np.nditer(values, flags, order="F", buffersize=_PIECE_VALUES):  # type: ignore[arg-type]
+    flags: Any = ["external_loop", "buffered"]
+    for piece in np.nditer(values, flags, order="F", buffersize=_PIECE_VALUES):
         yield np.array(piece)
