@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from nibabel.freesurfer import io as freesurfer
 
@@ -65,6 +66,16 @@ def write_subject(folder, hemis="LR", thickness=2.5, without=()):
         for path in folder.glob(f"*/{pattern}"):
             path.unlink()
     return folder
+
+
+def write_aparc_aseg(path, hemis="LR"):
+    """For ``write_subject``, in 4 mm voxels: cuneus at the back, and insula in front."""
+    affine = np.array([[4.0, 0, 0, -90], [0, 4, 0, -118], [0, 0, 4, -70], [0, 0, 0, 1]])
+    x, y, _ = np.indices((46, 52, 42)) * 4 + affine[:3, 3, None, None, None]
+    offsets = np.where(x < 0, 1000, 2000) if len(hemis) > 1 else 1000 + 1000 * (hemis == "R")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.MGHImage((offsets + np.where(y < 0, 5, 35)).astype(np.int32), affine).to_filename(path)
+    return path
 
 
 def copy_study(study, destination):

@@ -20,10 +20,8 @@ from morphosphere.interfaces.nodes.parcellate import parcellate
 from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.regions import regions
 from morphosphere.interfaces.nodes.registration_check import registration_check
-from morphosphere.interfaces.nodes.resample import resample
 from morphosphere.interfaces.nodes.resample_labels import resample_labels
-from morphosphere.interfaces.nodes.resample_surface import resample_surface
-from morphosphere.interfaces.nodes.smooth import smooth
+from morphosphere.interfaces.nodes.sample_labels import sample_labels
 from morphosphere.interfaces.nodes.spharm import spharm
 from morphosphere.interfaces.nodes.spharm_geometry import spharm_geometry
 from morphosphere.interfaces.nodes.spharm_thickness import spharm_thickness
@@ -31,11 +29,14 @@ from morphosphere.interfaces.nodes.sphere_map import sphere_map
 from morphosphere.interfaces.nodes.sphere_register import sphere_register
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.interfaces.nodes.thickness import thickness
+from morphosphere.interfaces.nodes.unsmooth import unsmooth
+from morphosphere.workflows.cortex_grids import GridSteps, NativeResults
 from morphosphere.workflows.cortex_measures import AMOUNTS, add_size_and_folding
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output, Step
 
-PARCELLATE, MODEL_ATLAS = "parcellate", "unet"
+PARCELLATE, MODEL_ATLAS, SAMPLED_ATLAS = "parcellate", "unet", "aparc"
+_INDICES = ("rectified_mean", "rectified_gaussian", "folding", "curvature")
 _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
 
 
@@ -43,8 +44,10 @@ _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
 class Hemisphere:
     """One hemisphere's files. Without a registered sphere, it is mapped and registered.
 
-    ``template_atlases`` are parcellations of fsaverage to carry over. ``volume`` is an image of
-    the scan, for surfaces whose files leave their frame in doubt.
+    ``template_atlases`` are parcellations to carry over: from fsaverage, or from the sphere that
+    ``atlas_spheres`` has for them. ``volume`` is an image of the scan, for surfaces whose files
+    leave their frame in doubt. ``segmentation`` is an aparc+aseg to sample for the cortex mask and,
+    with ``samples_atlas``, for the atlas aparc. With ``is_smoothwm``, the white one is recovered.
     """
 
     hemi: str
@@ -57,6 +60,10 @@ class Hemisphere:
     atlases: dict[str, Path] = field(default_factory=dict)
     template_atlases: dict[str, Path] = field(default_factory=dict)
     volume: Path | None = None
+    atlas_spheres: dict[str, Path] = field(default_factory=dict)
+    segmentation: Path | None = None
+    samples_atlas: bool = False
+    is_smoothwm: bool = False
 
 
 class ParcellationModel(NamedTuple):
@@ -68,7 +75,10 @@ class ParcellationModel(NamedTuple):
 
 @dataclass(frozen=True)
 class CortexSettings:
-    """``degree`` None chooses it by F test. ``template`` replaces fsaverage."""
+    """``degree`` None chooses it by F test. ``template`` replaces fsaverage.
+
+    ``fslr`` is the sphere with fsLR's vertices on fsaverage, to make the maps there too.
+    """
 
     density: str = "41k"
     fwhm: float = 10.0
@@ -77,12 +87,14 @@ class CortexSettings:
     template: Path | None = None
     parcellation: ParcellationModel | None = None
     pairing: str = "nearest"
+    fslr: Path | None = None
 
 
 class CortexSteps:
     """Adds one hemisphere to a graph, and holds its outputs by name.
 
-    ``native``, ``resampled`` and ``smoothed`` map each measure to its file.
+    ``native``, ``resampled`` and ``smoothed`` map each measure to its file. ``grid`` holds
+    all that is on the template's grid, and ``fslr`` all that is on fsLR.
     """
 
     def __init__(self, graph: Graph, inputs: Hemisphere, settings: CortexSettings) -> None:
@@ -95,24 +107,22 @@ class CortexSteps:
         self._add_surfaces()
         self.registration = self._add_registration()
         self.sphere = self.registration["sphere"]
+        self._sampled = self._add_sampling()
         self.mask_step = self._add_mask_and_thickness()
         self.mask = self.mask_step["mask"]
         self._add_mesh_measures()
         self.fits = self._add_spharm()
         self.native |= add_size_and_folding(self._add, self._white, self.surfaces.get("pial"))
-        self.resampled_surfaces = {
-            name: self._to_grid(f"grid_{name}", resample_surface, surface=surface)
-            for name, surface in self.surfaces.items()
-        }
-        self.resampled_mask = self._to_grid("grid_mask", resample_labels, labels=self.mask)
-        self.resampled = {name: self._add_resampling(name) for name in self.native}
-        self.smoothed = {name: self._add_smoothing(name) for name in self.native}
         self.parcellation = self._add_parcellation()
         self.tables = self._add_tables()
-        self.resampled_atlases = {
-            name: self._to_grid(f"grid_atlas_{name}", resample_labels, labels=table["labels"])
-            for name, table in self.tables.items()
-        }
+        atlases = {name: step["labels"] for name, step in self.tables.items()}
+        own = NativeResults(self.sphere, self.mask, self.surfaces, self.native, atlases)
+        self.grid = GridSteps(
+            self._add, own, {"density": settings.density}, self._template, settings.fwhm
+        )
+        self.resampled_surfaces, self.resampled_mask = self.grid.surfaces, self.grid.mask
+        self.resampled, self.smoothed = self.grid.resampled, self.grid.smoothed
+        self.fslr = self._add_fslr(own, settings.fslr) if settings.fslr else None
         self.check = self._add_pictures()
 
     def _add(self, name: str, node: NodeFunction, /, **arguments: Any) -> Step:
@@ -125,6 +135,8 @@ class CortexSteps:
         node, hemi = import_surface, self.inputs.hemi
         frame = {"volume": self.inputs.volume} if self.inputs.volume else {}
         self.white_step = self._add("white", node, surface=self.inputs.white, hemi=hemi, **frame)
+        if self.inputs.is_smoothwm:
+            self.white_step = self._add("unsmooth", unsmooth, surface=self.white_step["surface"])
         self._white = self.surfaces["white"] = self.white_step["surface"]
         if self.inputs.pial:
             step = self._add("pial", node, surface=self.inputs.pial, like=self._white, **frame)
@@ -145,18 +157,28 @@ class CortexSteps:
             template=self.settings.template,
         )
 
+    def _add_sampling(self) -> Output | None:
+        if not (image := self.inputs.segmentation):
+            return None
+        surfaces = {"white": self._white, "pial": self.surfaces.get("pial")}
+        step = self._add(
+            "sample_labels", sample_labels, image=image, hemi=self.inputs.hemi, **surfaces
+        )
+        return step["labels"]
+
     def _add_mask_and_thickness(self) -> Step:
         measured: Path | Output | None = self.inputs.thickness
         if measured is None and (pial := self.surfaces.get("pial")):
             derived = self._add("mesh_thickness", thickness, white=self._white, pial=pial)
             measured = derived["thickness"]
+        self._unmasked_thickness = measured
         mask = self._add(
             "mask",
             cortex_mask,
             sphere=self.sphere,
             hemi=self.inputs.hemi,
             label=self.inputs.cortex,
-            annotation=next(iter(self.inputs.atlases.values()), None),
+            annotation=next(iter(self.inputs.atlases.values()), self._sampled),
             thickness=measured,
             no_template=self.settings.template is not None,
         )
@@ -217,30 +239,12 @@ class CortexSteps:
             )["thickness"]
         return fits
 
-    def _to_grid(self, name: str, node: NodeFunction, **arguments: Any) -> Output:
-        step = self._add(name, node, sphere=self.sphere, density=self.settings.density, **arguments)
-        return step["resampled"]
+    def _add_fslr(self, own: NativeResults, sphere: Path) -> GridSteps:
+        def add(name: str, node: NodeFunction, /, **arguments: Any) -> Step:
+            return self._add(f"fslr_{name}", node, **arguments)
 
-    def _add_resampling(self, name: str) -> Output:
-        weighting = (
-            {"amount": True}
-            if name in AMOUNTS
-            else {"areas": self.native["area"], "mask": self.mask}
-        )
-        return self._to_grid(f"grid_{name}", resample, values=self.native[name], **weighting)
-
-    def _add_smoothing(self, name: str) -> Output:
-        # Spread over the subject's own surface, area would come back unchanged.
-        own = self.resampled_surfaces.get("midthickness", self.resampled_surfaces["white"])
-        return self._add(
-            f"smooth_{name}",
-            smooth,
-            surface=self._template["white"] if name in AMOUNTS else own,
-            values=self.resampled[name],
-            fwhm=self.settings.fwhm,
-            mask=self.resampled_mask,
-            amount=name in AMOUNTS,
-        )["smoothed"]
+        mean = add("template", template, hemi=self.inputs.hemi, target=sphere)
+        return GridSteps(add, own, {"target": sphere}, mean, self.settings.fwhm)
 
     def _add_parcellation(self) -> Step | None:
         if not (model := self.settings.parcellation):
@@ -260,12 +264,21 @@ class CortexSteps:
 
     def _add_tables(self) -> dict[str, Step]:
         atlases: dict[str, Path | Output] = dict(self.inputs.atlases)
+        if self._sampled and self.inputs.samples_atlas:
+            atlases[SAMPLED_ATLAS] = self._sampled
         for name, labels in self.inputs.template_atlases.items():
-            arguments = {"labels": labels, "sphere": self.sphere, "to_native": True}
+            target = self.inputs.atlas_spheres.get(name)
+            arguments = {
+                "labels": labels,
+                "sphere": self.sphere,
+                "to_native": True,
+                "target": target,
+            }
             atlases[name] = self._add(f"atlas_{name}", resample_labels, **arguments)["resampled"]
         if self.parcellation:
             atlases[MODEL_ATLAS] = self.parcellation["labels"]
         measures = [name for name in self.native if name != "area"]
+        folding = self._graph.steps[self.native["folding-index"].step]
         return {
             name: self._add(
                 f"regions_{name}",
@@ -276,6 +289,9 @@ class CortexSteps:
                 names=[measure.replace("-", "_") for measure in measures],
                 amounts=[name.replace("-", "_") for name in measures if name in AMOUNTS],
                 mask=self.mask,
+                thickness=self._unmasked_thickness,
+                volume=self.native.get("grey-volume"),
+                indices=[folding[index] for index in _INDICES],
             )
             for name, labels in atlases.items()
         }

@@ -85,15 +85,13 @@ class ModelSteps:
         }
 
 
-# A subject's labels, and the registered sphere unless they are on the template's grid.
-Parcellation = tuple[Path, Path | None]
-
-
 class GroupSteps:
     """Adds the cortical test. ``model`` holds the arguments of ``glm`` other than its meshes.
 
     ``templates`` has one or two hemispheres, each with a template file or None for fsaverage.
-    ``parcellations`` gives, by hemisphere, subjects' labels and spheres to name clusters by.
+    ``parcellations`` gives, by hemisphere, subjects' labels and spheres to name clusters by;
+    labels without a sphere are on the grid. ``grids`` gives, in place of the density, each
+    hemisphere's sphere of fsLR and the vertices of it to test.
     """
 
     def __init__(
@@ -103,10 +101,13 @@ class GroupSteps:
         density: str,
         model: Mapping[str, Any],
         outcome: Outcome,
-        parcellations: Mapping[str, Sequence[Parcellation]],
+        parcellations: Mapping[str, Sequence[tuple[Path, Path | None]]],
+        grids: Mapping[str, tuple[Path, Path]] | None = None,
     ) -> None:
+        grids = grids or {}
+        on = {h: {"target": grids[h][0]} if grids else {"density": density} for h in templates}
         meshes = {
-            hemi: graph.add(f"{hemi}_template", template, hemi=hemi, density=density, file=file)
+            hemi: graph.add(f"{hemi}_template", template, hemi=hemi, file=file, **on[hemi])
             for hemi, file in templates.items()
         }
         self.atlases = {
@@ -115,14 +116,15 @@ class GroupSteps:
                 group_atlas,
                 labels=[labels for labels, _ in pairs],
                 spheres=[sphere or meshes[hemi]["sphere"] for _, sphere in pairs],
-                density=density,
+                **on[hemi],
             )["labels"]
             for hemi, pairs in parcellations.items()
         }
         self.endings = endings = dict(zip(meshes, ("", "_right"), strict=False))
         places = {f"mesh{endings[hemi]}": step["white"] for hemi, step in meshes.items()}
         places |= {f"labels{endings[hemi]}": labels for hemi, labels in self.atlases.items()}
-        self.model = ModelSteps(graph, outcome, **model, **places)
+        masks = {f"mask{endings[hemi]}": cortex for hemi, (_, cortex) in grids.items()}
+        self.model = ModelSteps(graph, outcome, **model, **places, **masks)
         self.pictures = {
             hemi: self.model.pictures(
                 hemi, endings[hemi], surface=mesh["inflated"], shading=mesh["depth"]

@@ -1,9 +1,9 @@
 """Every method's benchmark. Libraries load where they are used, so a process holds only its own."""
 
-from cases import diffusion, images, manifolds, meshes, norms, spharm, statistics
+from cases import diffusion, images, manifolds, meshes, norms, spharm, statistics, tables
 
 CASES = [
     case
-    for module in (meshes, spharm, diffusion, statistics, norms, manifolds, images)
+    for module in (meshes, spharm, diffusion, statistics, norms, manifolds, images, tables)
     for case in module.CASES
 ]

@@ -21,6 +21,6 @@ def sulcal_depth(surface: Surface, *, out_dir: Path, ball: Ball = BALL_MM) -> Hu
     hull, side = outer_hull(read_surface(surface, topology="closed"), ball), hemisphere(surface)
     return HullDepth(
         write_map(out_dir / "depth.shape.gii", hull.depth, side, order=vertex_order(surface)),
-        write_surface(out_dir / "hull.surf.gii", hull.surface, side),
+        write_surface(out_dir / "hull.surf.gii", hull.surface, side, order=None),
         hull.ball,
     )

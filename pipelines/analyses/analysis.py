@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 from morphosphere.core.errors import InputError
 from morphosphere.io.digests import source_digest
 from morphosphere.pipelines.analyses.quality import Quality
+from morphosphere.pipelines.analyses.sheets import Tabulator
 from morphosphere.pipelines.bids.plan import Inputs, OwnOptions, Plan
 from morphosphere.pipelines.options.catalogue import MEASURES_OF, OPTIONS
 from morphosphere.pipelines.options.declaration import Choice, Measure
@@ -61,6 +62,8 @@ class Analysis(Generic[OwnOptions, Inputs]):
     graph and products. ``as_processed`` turns the group level's options into those that find the
     finished scans' inputs. ``own_choices`` are those that its jobs record and no option declares.
     ``product_bytes`` estimates the size of a data file from its name, for ``submit`` to add up.
+    ``tables`` gives its rows of `morphosphere tables`; if it reads published models, and so must
+    run again when one changes, it ``tabulates_models``.
     """
 
     name: str
@@ -76,6 +79,8 @@ class Analysis(Generic[OwnOptions, Inputs]):
     own_choices: tuple[Choice, ...] = ()
     scene: Callable[[Path, Status], dict[str, Any]] | None = None
     as_processed: Callable[[OwnOptions, list[Status]], OwnOptions] = lambda options, _: options
+    tables: Tabulator | None = None
+    tabulates_models: bool = False
 
     @property
     def model(self) -> "type[Model[OwnOptions]]":

@@ -104,6 +104,11 @@ class Model(ABC, Generic[OwnOptions]):
         """The class of a model with these facts, where the analysis has several."""
         return cls
 
+    @classmethod
+    def map_name(cls, measure: str, options: OwnOptions) -> str:
+        """The key among a scan's ``Maps`` of what a model of this measure reads."""
+        return cls.made_from or measure
+
     @staticmethod
     def own_facts(options: OwnOptions) -> Facts:
         """What its status records of its own options."""

@@ -23,6 +23,8 @@ _TOOLS = {
     ),
     "simulate": ("simulation.command", "Write a tutorial's dataset, with planted effects."),
     "qc": ("reports.study", "Write the study's quality control page and tables."),
+    "tables": ("tables.command", "Write tables of regions and global values, a row for each scan."),
+    "fetch-templates": ("cli.fetching", "Download fsLR and named atlases from TemplateFlow."),
     "submit": ("slurm.submission", "Submit a Slurm job for each subject, then the group level."),
     "status": ("slurm.status_command", "Say who is done, waiting, running or failed, and why."),
     "verify": (

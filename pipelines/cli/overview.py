@@ -20,7 +20,7 @@ _TASKS = {
     "Register images": "image-register register-pairs bronze-standard mosaic",
     "Do statistics on manifolds": "frechet-mean geodesic-regression manifold-* articulated-model",
     "Draw": "picture slice-picture plot-* draw-* registration-check",
-    "Convert files": "import-* export-*",
+    "Convert files": "import-* unsmooth export-*",
     "Other steps": "*",
 }
 

@@ -27,7 +27,10 @@ def gather_cohort(
     """The scans that can enter a model of this measure, and why the others cannot."""
     own = analysis_named(analysis)
     model = own.model
-    measure, query = model.made_from or measure, read_filter(options.bids_filter_file, own.query)
+    measure, query = (
+        model.map_name(measure, options),
+        read_filter(options.bids_filter_file, own.query),
+    )
     statuses, awaited, hopeless, sessions = roll
     absent = {scan: why for scan, status in statuses.items() if (why := failure(status))}
     absent |= hopeless | awaited

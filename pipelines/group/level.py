@@ -49,8 +49,8 @@ def run_group(options: Options) -> list[Unit]:
     units, guard = [plan.job.unit for plan in plans], not options.overwrite
     try:
         with spare_caches(options.work_dir / "cache"):
-            for job, listing, table, _ in plans:
-                _print(run_model(job, options.work_dir, {listing: table}, guard=guard))
+            for plan in plans:
+                _print(run_model(plan.job, options.work_dir, plan.listings, guard=guard))
             if joint:
                 _print(run_model(joint, options.work_dir, {}, guard=guard))
                 units.append(joint.unit)
@@ -72,8 +72,9 @@ def is_up_to_date(options: Options) -> bool:
     tests = [job for job in jobs if "Survey" not in job.facts]
     jobs += [joint_job(tests, options)] if options.joint else []
     return all(
-        plan.listing.is_file() and _cells(read_table(plan.listing, "path")) == _cells(plan.table)
+        path.is_file() and _cells(read_table(path, "path")) == _cells(table)
         for plan in plans
+        for path, table in plan.listings.items()
     ) and all(report_path(job.unit).is_file() and is_current(job) for job in jobs)
 
 

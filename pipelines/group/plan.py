@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn
 
 from morphosphere.core.errors import InputError, some_of
@@ -11,7 +12,7 @@ from morphosphere.core.table import Table
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.model import Model
-from morphosphere.pipelines.bids.covariate_files import further_tables
+from morphosphere.pipelines.bids.covariate_files import find_variables
 from morphosphere.pipelines.bids.exclusion_files import Exclusion
 from morphosphere.pipelines.bids.exclusions import (
     excluded_scans,
@@ -20,6 +21,7 @@ from morphosphere.pipelines.bids.exclusions import (
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
+from morphosphere.pipelines.group.global_variables import GlobalVariables, global_variables
 from morphosphere.pipelines.group.questions import model_name, question_of, require_same_question
 from morphosphere.pipelines.group.surveys.jobs import check_survey, survey_job
 from morphosphere.pipelines.group.surveys.requests import requests_of, with_a_question
@@ -35,8 +37,8 @@ from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import Facts
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import NO_MAP
-from morphosphere.studies.design.listing import listing_of
-from morphosphere.studies.design.study import Question, Study, read_study
+from morphosphere.studies.design.listing import listing_of, read_source
+from morphosphere.studies.design.study import Question, Study, assemble_study
 from morphosphere.workflows.group import Outcome
 
 _SETTINGS = ("permutations", "seed", "correction", "cluster_p", "variance", "shuffle")
@@ -44,12 +46,21 @@ _MOST_NAMED = 20
 
 
 class PlannedModel(NamedTuple):
-    """The job reads ``table`` from ``listing``. ``description`` tells the user what is tested."""
+    """The job reads ``table`` from ``listing``. ``description`` tells the user what is tested.
+
+    ``others`` are any further listings that it reads.
+    """
 
     job: Job
     listing: Path
     table: Table
     description: str
+    others: Mapping[Path, Table] = MappingProxyType({})
+
+    @property
+    def listings(self) -> dict[Path, Table]:
+        """All that are to be written before the job runs."""
+        return {self.listing: self.table, **self.others}
 
 
 class Asked(NamedTuple):
@@ -167,7 +178,7 @@ def _missing(model: Model[Any]) -> dict[str, str]:
     cohort, awaited = model.cohort, model.cohort.awaited
     if awaited:
         with suppress(InputError):
-            study, _ = _study(model, dict.fromkeys([*cohort.scans, *awaited], True))
+            study, *_ = _study(model, dict.fromkeys([*cohort.scans, *awaited], True))
             enrolled = {scan.data[0] for scan in study.scans}
             awaited = [scan for scan in awaited if scan.label in enrolled]
     return {scan.label: cohort.left_out[scan.label] for scan in awaited}
@@ -187,7 +198,11 @@ def _prepare(
             "on without them, add --allow-incomplete, or choose the scans with "
             "--participant-label, --session-label, --bids-filter-file or --exclude."
         )
-    study, glm = _study(model, {scan: bool(model.files(scan)) for scan in cohort.scans})
+    study, glm, known = _study(model, {scan: bool(model.files(scan)) for scan in cohort.scans})
+    others: dict[Path, Table] = {}
+    if known:
+        gathered, others = known.add_to(model)
+        glm["phenotypes"] = [*(glm["phenotypes"] or []), gathered]
     enrolled = {scan.data[0] for scan in study.scans}
     scans = [scan for scan in cohort.scans if scan.label in enrolled]
     processing = shared_processing(cohort, scans, options)
@@ -247,18 +262,26 @@ def _prepare(
     table, head = model.table(scans), [title, *_design_lines(study, outcome)]
     if options.norms or options.reliability:
         job, head = survey_job(job, table, options)
-    return PlannedModel(job, model.listing, table, "\n  ".join([*head, *lines]))
+    return PlannedModel(job, model.listing, table, "\n  ".join([*head, *lines]), others)
 
 
-def _study(model: Model[Any], has_map: Mapping[Visit, bool]) -> tuple[Study, dict[str, Any]]:
-    """The study, in which a scan's label stands for its files; and the same as glm's arguments."""
+def _study(
+    model: Model[Any], has_map: Mapping[Visit, bool]
+) -> tuple[Study, dict[str, Any], GlobalVariables | None]:
+    """The study, in which a scan's label stands for its files; the same as glm's arguments; and
+    the global values that these still lack.
+    """
     options, scans = model.options, list(has_map)
     participants = options.bids_dir / "participants.tsv"
     names = (name for name in Question._fields if name != "checks_sites")
     asked: dict[str, Any] = {name: getattr(options, name) for name in names}
     asked["change"] = model.change
     question = Question(**asked)
-    further = further_tables(options.bids_dir, {scan.person for scan in scans}, question.variables)
+    people = {scan.person for scan in scans}
+    further, left = find_variables(options.bids_dir, people, question.variables)
+    unprocessed = dict.fromkeys(scan for scan in scans if scan not in model.cohort.scans)
+    known = global_variables(options.out_dir, left, scans, unprocessed) if left else None
+    sources = [read_source(participants, is_main=True), *map(read_source, further)]
     columns: dict[str, list[str | None]] = {
         "participant_id": [f"sub-{scan.person}" for scan in scans],
         "session_id": [f"ses-{scan.session}" if scan.session else None for scan in scans],
@@ -267,9 +290,8 @@ def _study(model: Model[Any], has_map: Mapping[Visit, bool]) -> tuple[Study, dic
     listing = listing_of(Table(columns, [scan.label for scan in scans]), ["path"])
     glm = asked | {name: getattr(options, name) for name in _SETTINGS}
     glm |= {"covariates": participants, "phenotypes": further or None}
-    return read_study(listing, question, participants, further), glm | {
-        "reference": options.reference or None
-    }
+    study = assemble_study(listing, [*sources, *([known.source] if known else [])], question)
+    return study, glm | {"reference": options.reference or None}, known
 
 
 def _left_out(cohort: Cohort, study: Study, options: Options) -> dict[str, str]:

@@ -84,6 +84,7 @@ class Options:
         "Test an atlas's regions: for cortex its name, for odf a label map's file.",
         "ATLAS",
         read=_atlas,
+        reads_path=True,
     )
     exclude: Path | None = _model(
         "People or scans to leave out: a list of IDs, or the table that qc.html saves.", "FILE"

@@ -43,10 +43,10 @@ class Choice(NamedTuple):
 class Option(Field):
     """An input of the app. The parser, TOML files and the Boutiques descriptor all follow it.
 
-    ``read`` turns a word into its value. If it ``names_model``, any value but the default enters
-    a model's name. The participant level records it as ``choice``. In --help and in a job's words
-    it stands ``after`` another option, if it names one. Users know it by another name if it is
-    ``spelled`` so.
+    ``read`` turns a word into its value; if it ``reads_path``, it also takes a folder to start
+    from. If it ``names_model``, any value but the default enters a model's name. The participant
+    level records it as ``choice``. In --help and in a job's words it stands ``after`` another
+    option, if it names one. Users know it by another name if it is ``spelled`` so.
     """
 
     section: str = ""
@@ -56,6 +56,7 @@ class Option(Field):
     names_model: bool = False
     choice: Choice | None = None
     after: str | None = None
+    reads_path: bool = False
     spelled: str | None = None
 
     @property

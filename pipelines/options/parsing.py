@@ -60,7 +60,7 @@ def _as_words(config: Path) -> list[str]:
         if isinstance(value, list) and not OPTIONS[name].many:
             raise InputError(f"{key} takes one value, not a list.")
         items = value if isinstance(value, list) else [value]
-        if OPTIONS[name].kind is Path or name == "regions":
+        if OPTIONS[name].kind is Path or OPTIONS[name].reads_path:
             items = [OPTIONS[name].reader(str(item), config.parent) for item in items]
         words += words_of(name, value if isinstance(value, bool) else items)
     return words

@@ -51,6 +51,11 @@ def _gifti(path: Path) -> Parts:
 
 def _nifti(path: Path) -> Parts:
     image: Any = nib.load(path)
+    if isinstance(image, nib.Cifti2Image):
+        places = image.header.get_axis(1)
+        yield from {"structures": places.name, "vertices": places.vertex}.items()
+        yield "values", np.asarray(image.dataobj)
+        return
     yield "affine", image.affine
     yield "space and units", [image.header[key] for key in _NIFTI_CODES]
     yield "voxels", image.dataobj

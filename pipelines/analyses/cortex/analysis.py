@@ -8,6 +8,7 @@ from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, Corte
 from morphosphere.pipelines.analyses.cortex.quality import QUALITY
 from morphosphere.pipelines.analyses.cortex.scenes import subject_cortex_scene
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.analyses.cortex.tables import cortex_tables
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
 
@@ -20,6 +21,7 @@ def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
     degree = 128 if options.degree == "auto" else int(options.degree or DEFAULT_DEGREE)
     # The harmonics are evaluated on the finest grid from this degree on.
     grid = _GRID_VERTICES["164k" if degree >= 128 else options.density]
+    grid += _GRID_VERTICES["41k"] * ("fsLR" in options.output_spaces)
     seconds, megabytes = 0.0, 0.0
     for side in scan.hemispheres:
         vertices = vertex_count(side.white) or _TYPICAL_VERTICES
@@ -52,9 +54,11 @@ ANALYSIS = Analysis(
     product_bytes=_product_bytes,
     own_choices=(
         Choice("Template", "Template", "the same --template"),
+        Choice("Space", "Space", "the same --output-spaces"),
         Choice("WhiteSurface", "Inner surface", "white surfaces of one kind"),
         Choice("SmoothingSurface", "Smoothed on", "a pial surface, or leave out those without"),
         Choice("DepthSource", "Sulcal depth from", "--remap"),
     ),
     scene=subject_cortex_scene,
+    tables=cortex_tables,
 )

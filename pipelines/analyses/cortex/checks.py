@@ -11,6 +11,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.sizes import length_of, require_thickness
 from morphosphere.io import surfaces
 from morphosphere.io.files import naming, require_content
+from morphosphere.io.volumes import check_label_header
 from morphosphere.workflows.cortex import Hemisphere
 
 _LEAST_OF_EACH_SIGN = 0.02
@@ -26,6 +27,8 @@ def quick_problems(inputs: Hemisphere) -> list[str]:
     arrays = (inputs.white, inputs.pial, inputs.registered_sphere, inputs.thickness, inputs.sulc)
     checks = [partial(count, path) for path in arrays if path]
     checks += [partial(require_content, path) for path in inputs.atlases.values()]
+    if inputs.segmentation:
+        checks.append(partial(_check_segmentation, inputs.segmentation))
     if inputs.cortex:
         checks.append(partial(require_content, inputs.cortex, text=True))
     problems = list(_complaints(checks))
@@ -59,6 +62,10 @@ def deep_problems(inputs: Hemisphere) -> list[str]:
         ),
     ]
     return list(_complaints([partial(read, path) for path, read in readers if path]))
+
+
+def _check_segmentation(path: Path) -> None:
+    check_label_header(path)
 
 
 def _check_thickness(path: Path, white: Mesh) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from morphosphere.core.sides import SIDES
 from morphosphere.io.files import link_text
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.analyses.global_files import statistics_in, usable
 from morphosphere.pipelines.bids.folders import (
     names_ending,
     names_in,
@@ -25,6 +26,10 @@ _REFINEMENTS = ("T2", "FLAIR")
 def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
     """Give it each hemisphere that has a white surface, with these atlases or the usual one."""
     candidate.program = program(candidate.root, candidate.origin)
+    candidate.statistics = statistics_in(candidate.origin, candidate.notes)
+    if [path.name for path in candidate.statistics.get("stats", [])] != ["aseg.stats"]:
+        volumes = usable(candidate.origin, ["mri/aseg.mgz", "mri/aparc+aseg.mgz"], [])
+        candidate.statistics |= {"segmentation": volumes[0]} if volumes else {}
     surf, label = candidate.origin / "surf", candidate.origin / "label"
     for hemi in SIDES:
         prefix = f"{hemi.lower()}h."
@@ -49,6 +54,7 @@ def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
                 cortex=probed(label, f"{prefix}cortex.label"),
                 atlases={as_label(name): own[name] for name in names if name in own},
                 template_atlases=carried,
+                segmentation=probed(candidate.origin, "mri/aparc+aseg.mgz"),
             )
         )
 

@@ -11,6 +11,7 @@ from morphosphere.io import gifti
 from morphosphere.io.files import reading
 from morphosphere.io.images import read_header
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.analyses.global_files import usable
 from morphosphere.pipelines.bids.folders import data_folders, files_ending, names_ending, program_of
 from morphosphere.pipelines.bids.names import as_label, folder_of, parse_name
 from morphosphere.stats.people import Visit
@@ -24,6 +25,7 @@ _OF_ATLAS = ("seg", "atlas")
 _NATIVE_SPACES = ("fsnative", None, "T1w")
 # Images that settle a frame, best first. The first three are made from the surfaces themselves.
 _KINDS = ("desc-aseg_dseg", "desc-aparcaseg_dseg", "desc-ribbon_mask", "T1w", "dseg")
+_ASEGS = ("aseg", "aparcaseg")
 
 Files = Sequence[tuple[Path, dict[str, str], str]]
 
@@ -51,6 +53,13 @@ def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
     """Give it each hemisphere that has a white surface, with these atlases or all that it has."""
     candidate.program, origin = program_of(candidate.root), candidate.origin
     named = [(name, *parse_name(name)) for name in names_ending(origin, *_WHITE, *_OTHERS)]
+    aseg, segmentation = (
+        next((p for p in files_ending(origin, *endings) if _is_of(candidate, p)), None)
+        for endings in ([f"_desc-{kind}_dseg.nii{gz}" for gz in (".gz", "")] for kind in _ASEGS)
+    )
+    # Where both have the structures, that which is sampled is read anyway.
+    if counted := usable(origin, [path.name for path in (segmentation, aseg) if path], []):
+        candidate.statistics = {"segmentation": counted[0]}
     for hemi in SIDES:
         files = [
             (origin / name, entities, ending)
@@ -60,8 +69,10 @@ def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
         native = _native(files)
         white = native.get((_WHITE[0], None))
         if not white and (white := native.get((_WHITE[1], None))):
-            candidate.white_surface = "smoothwm"
-            candidate.notes.append(f"There is no {SIDES[hemi]} white surface; smoothwm is used.")
+            candidate.white_surface = "recovered from smoothwm"
+            candidate.notes.append(
+                f"There is no {SIDES[hemi]} white surface, so it is recovered from smoothwm."
+            )
         if not white:
             continue
         # desc-reg spheres in space-fsLR or space-dhcpAsym are registered to other templates.
@@ -83,6 +94,8 @@ def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
                 sulc=native.get(("sulc.shape.gii", None)),
                 cortex=native.get(("mask.label.gii", "cortex")),
                 atlases={name: parcellations[name] for name in wanted if name in parcellations},
+                segmentation=segmentation,
+                is_smoothwm=white.name.endswith(_WHITE[1]),
             )
         )
 

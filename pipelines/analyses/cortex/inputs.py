@@ -4,16 +4,18 @@ from dataclasses import replace
 
 from morphosphere.core.errors import some_of
 from morphosphere.core.sides import SIDES
+from morphosphere.io.surface_names import FSLR
 from morphosphere.pipelines.analyses.cortex import freesurfer, gifti
+from morphosphere.pipelines.analyses.cortex.atlases import atlas_name, with_atlases
 from morphosphere.pipelines.analyses.cortex.checks import quick_problems
+from morphosphere.pipelines.analyses.cortex.fslr import fslr_files
 from morphosphere.pipelines.analyses.cortex.job import template_files
-from morphosphere.pipelines.analyses.cortex.options import CortexOptions
+from morphosphere.pipelines.analyses.cortex.options import CortexOptions, atlas_file
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.bids.folders import names_ending
-from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.bids.reconstructions import ReconstructionPlan
-from morphosphere.workflows.cortex import MODEL_ATLAS, Hemisphere
+from morphosphere.workflows.cortex import Hemisphere
 
 
 class SurfacePlan(ReconstructionPlan[CortexOptions, Surfaces]):
@@ -29,20 +31,27 @@ class SurfacePlan(ReconstructionPlan[CortexOptions, Surfaces]):
         return whole + [gifti.candidates(root, subject) for root in roots]
 
     def finish(self, others_have_scans: bool) -> None:
-        """A wrong --template would fail every scan."""
+        """A wrong --template, or fsLR without its files, would fail every scan."""
         template_files(self.options)
+        if FSLR in self.options.output_spaces and self.options.level == "participant":
+            for hemi in {inputs.hemi for scan in self.scans for inputs in scan.hemispheres}:
+                fslr_files(self.options, hemi)
 
     def complete(self, candidate: Surfaces) -> None:
         """Its hemispheres, without the files that the options ask to make anew."""
         options = self.options
         is_gifti = names_ending(candidate.origin, ".surf.gii")
-        (gifti if is_gifti else freesurfer).add_files(candidate, options.atlas)
+        names = [atlas_file(value)[0] or atlas_name(value) for value in options.atlas]
+        (gifti if is_gifti else freesurfer).add_files(candidate, names)
         if not candidate.hemispheres:
             candidate.problems.append(
                 f"{candidate.origin} has neither surf/lh.white nor surf/rh.white."
             )
             return
-        for inputs in candidate.hemispheres:
+        found = [with_atlases(_with_content(h), options) for h in candidate.hemispheres]
+        candidate.hemispheres = [inputs for inputs, _ in found]
+        for inputs, problems in found:
+            candidate.problems += problems
             candidate.notes += _notes(inputs, options)
             if options.parcellation_model:
                 parcellation_model(options.parcellation_model, inputs.hemi)
@@ -57,18 +66,24 @@ class SurfacePlan(ReconstructionPlan[CortexOptions, Surfaces]):
             candidate.notes.append(f"The {SIDES[hemi]} hemisphere is missing.")
 
 
+def _with_content(inputs: Hemisphere) -> Hemisphere:
+    """An empty aparc+aseg is none. One that git-annex has dropped is to be fetched."""
+    image = inputs.segmentation
+    if image and image.is_file() and not image.stat().st_size:
+        return replace(inputs, segmentation=None)
+    return inputs
+
+
 def _as_asked(inputs: Hemisphere, options: CortexOptions) -> Hemisphere:
     if options.remap or options.template or not inputs.registered_sphere:
         inputs = replace(inputs, registered_sphere=None, sulc=None)
-    if options.template:
-        inputs = replace(inputs, template_atlases={})
     return replace(inputs, thickness=None) if options.derive_thickness else inputs
 
 
 def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
-    carried = {} if options.template else inputs.template_atlases
-    tables = {*inputs.atlases, *carried, *([MODEL_ATLAS] if options.parcellation_model else [])}
-    lacking = [name for name in options.atlas if as_label(name) not in tables]
+    carried = inputs.template_atlases
+    has_table = inputs.atlases or carried or inputs.samples_atlas or options.parcellation_model
+    template = "the template's" if inputs.atlas_spheres else "fsaverage's"
     notes = {
         "no registered sphere (sphere.reg), so it is mapped and registered here": not (
             inputs.registered_sphere or options.remap or options.template
@@ -76,9 +91,9 @@ def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
         "no thickness file, so thickness is derived from white and pial": inputs.pial
         and not inputs.thickness,
         "no pial surface, so the measures that need it are missing": not inputs.pial,
-        f"no annotation, so fsaverage's {some_of(carried)} is carried over": carried,
-        f"no annotation {some_of(lacking)}".strip() + ", so that regional table is missing": lacking
-        or not tables,
+        f"no annotation, so {template} {some_of(carried)} is carried over": carried,
+        "no annotation, so aparc is sampled from its aparc+aseg volume": inputs.samples_atlas,
+        "no annotation, so that regional table is missing": not (has_table or options.atlas),
     }
     return [
         f"The {SIDES[inputs.hemi]} hemisphere has {text}." for text, holds in notes.items() if holds

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.sides import SIDES
 from morphosphere.io.files import file_digest
+from morphosphere.io.surface_names import FSLR
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
+from morphosphere.pipelines.analyses.cortex.columns import region_columns
+from morphosphere.pipelines.analyses.cortex.fslr import FSLR_GRID, cifti_twins, fslr_files, on_fslr
 from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES, CortexOptions
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_model
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
+from morphosphere.pipelines.analyses.global_files import add_globals
 from morphosphere.pipelines.analyses.scan_jobs import (
     SCANNER_FRAME,
     anat_product,
@@ -19,12 +24,19 @@ from morphosphere.pipelines.analyses.scan_jobs import (
     scan_job,
 )
 from morphosphere.pipelines.bids.names import as_label
+from morphosphere.pipelines.options.declaration import Measure
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import MapEntry
 from morphosphere.stats.people import Visit
 from morphosphere.surface.spharm.limits import highest_degree
-from morphosphere.workflows.cortex import MODEL_ATLAS, CortexSettings, CortexSteps, Hemisphere
-from morphosphere.workflows.cortex_measures import AMOUNTS
+from morphosphere.workflows.cortex import (
+    MODEL_ATLAS,
+    SAMPLED_ATLAS,
+    CortexSettings,
+    CortexSteps,
+    Hemisphere,
+)
+from morphosphere.workflows.cortex_grids import GridSteps
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output
 
@@ -32,6 +44,8 @@ _COMMON_CHOICES = (
     *("Template", "Registration", "Reconstruction", "FreeSurferStream", "WhiteSurface"),
     *("Density", "SmoothingFWHM", "SmoothingSurface"),
 )
+_MASK = {"Description": "Cortex, without the medial wall.", "Type": "ROI"}
+_TOTALS = {"areas": "area", "thickness": "thickness", "volumes": "grey-volume"}
 
 
 def template_files(options: CortexOptions) -> dict[str, Path]:
@@ -49,7 +63,7 @@ def template_name(file: Path | None) -> str:
 
 def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
     """One graph for both hemispheres."""
-    graph, products, maps = Graph(), [], {}
+    graph, products, maps, sides = Graph(), [], {}, []
     templates, model = template_files(options), options.parcellation_model
     for inputs in candidate.hemispheres:
         if templates and inputs.hemi not in templates:
@@ -62,10 +76,19 @@ def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
             templates.get(inputs.hemi),
             parcellation_model(model, inputs.hemi) if model else None,
             options.spharm_pairing,
+            fslr_files(options, inputs.hemi).sphere if FSLR in options.output_spaces else None,
         )
-        naming = _Naming(candidate, CortexSteps(graph, inputs, settings))
+        sides.append(CortexSteps(graph, inputs, settings))
+        naming = _Naming(candidate, sides[-1])
         products += naming.products()
         maps[inputs.hemi] = naming.maps
+    products += [replace(twin, essential=True) for twin in cifti_twins(graph, products)]
+    totals = {
+        argument: [side.native[measure] for side in sides if measure in side.native] or None
+        for argument, measure in _TOTALS.items()
+    }
+    masks = [side.mask for side in sides]
+    products.append(add_globals(graph, candidate, masks=masks, **totals, **candidate.statistics))
     return scan_job(candidate, options, graph, products, maps)
 
 
@@ -74,6 +97,10 @@ def _degree(inputs: Hemisphere, options: CortexOptions) -> int | None:
         size = vertex_count(inputs.white) or read_surface(inputs.white, topology="any").n_vertices
         return min(DEFAULT_DEGREE, highest_degree(size))
     return options.degree if isinstance(options.degree, int) else None
+
+
+def _about(measure: Measure) -> dict[str, Any]:
+    return {"Description": measure.description, "Units": measure.units, "Sign": measure.sign}
 
 
 class _Naming:
@@ -102,7 +129,9 @@ class _Naming:
         self.maps: dict[str, MapEntry] = {}
 
     def products(self) -> list[ProductFile]:
-        return [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]
+        own = [*self._surfaces(), *self._measures(), *self._regions(), *self._pictures()]
+        own += self._on_grid(self._steps.grid, self._grid)
+        return [*own, *(self._on_grid(self._steps.fslr, FSLR_GRID) if self._steps.fslr else ())]
 
     def _product(
         self, output: Output, ending: str, sidecar: dict[str, Any] | None, **entities: str
@@ -117,8 +146,6 @@ class _Naming:
         for name, output in steps.surfaces.items():
             about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
             yield self._product(output, f"{name}.surf.gii", about)
-            resampled = steps.resampled_surfaces[name]
-            yield self._product(resampled, f"{name}.surf.gii", about | registration, **self._grid)
         about = {
             "Description": f"Sphere of radius 100, registered to {self._space}.",
             **registration,
@@ -140,57 +167,56 @@ class _Naming:
             )
 
     def _measures(self) -> Iterator[ProductFile]:
-        steps = self._steps
-        for name, native in steps.native.items():
+        for name, native in self._steps.native.items():
             measure = MEASURES[name]
-            ending = f"{measure.suffix}.shape.gii"
-            about = {
-                "Description": measure.description,
-                "Units": measure.units,
-                "Sign": measure.sign,
-            }
+            about = _about(measure) | {key: self._choices[key] for key in measure.depends_on}
+            yield self._product(native, f"{measure.suffix}.shape.gii", about, desc=measure.desc)
+
+    def _on_grid(self, steps: GridSteps, grid: dict[str, str]) -> Iterator[ProductFile]:
+        product, is_fslr = partial(self._product, **grid), grid == FSLR_GRID
+        registration = {"Registration": self._choices["Registration"]}
+        for name, output in steps.surfaces.items():
+            about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
+            yield product(output, f"{name}.surf.gii", about | registration)
+        yield product(steps.mask, "mask.label.gii", _MASK, desc="cortex")
+        for atlas, labels in steps.atlases.items():
+            # The group level names its clusters by them.
+            named = product(labels, "dseg.label.gii", self._about_atlas(atlas), seg=atlas)
+            yield replace(named, essential=True)
+        for name, resampled in steps.resampled.items():
+            measure = MEASURES[name]
+            ending, about = f"{measure.suffix}.shape.gii", _about(measure)
             choices = {key: self._choices[key] for key in (*_COMMON_CHOICES, *measure.depends_on)}
-            own = {key: choices[key] for key in measure.depends_on}
-            unsmoothed = about | choices | {"SmoothingFWHM": 0}
-            yield self._product(native, ending, about | own, desc=measure.desc)
-            yield self._product(
-                steps.resampled[name], ending, unsmoothed, desc=measure.desc, **self._grid
+            if is_fslr:
+                choices = {k: v for k, v in choices.items() if k != "Density"} | {"Space": FSLR}
+            yield product(
+                resampled, ending, about | choices | {"SmoothingFWHM": 0}, desc=measure.desc
             )
             desc = as_label(f"{measure.desc} smoothed")
-            smoothed = self._product(
-                steps.smoothed[name], ending, about | choices, desc=desc, **self._grid
-            )
-            self.maps[name] = {"File": smoothed.path.as_posix(), "Processing": choices}
+            smoothed = product(steps.smoothed[name], ending, about | choices, desc=desc)
+            entry: MapEntry = {"File": smoothed.path.as_posix(), "Processing": choices}
+            self.maps[on_fslr(name) if is_fslr else name] = entry
             yield smoothed
+
+    def _about_atlas(self, atlas: str) -> dict[str, Any]:
+        inputs, text = self._steps.inputs, f"fsaverage's {atlas} parcellation."
+        if self._steps.parcellation and atlas == MODEL_ATLAS:
+            text = f"A trained model's {atlas} parcellation."
+        elif atlas in inputs.atlases:
+            text = f"The subject's own {atlas} parcellation."
+        elif inputs.samples_atlas and atlas == SAMPLED_ATLAS:
+            text = f"The subject's own {atlas} parcellation, sampled from its aparc+aseg volume."
+        elif atlas in inputs.atlas_spheres:
+            text = f"fsLR's {atlas} parcellation."
+        return {"Description": text}
 
     def _regions(self) -> Iterator[ProductFile]:
         steps = self._steps
-        about = {"Description": "Cortex, without the medial wall.", "Type": "ROI"}
-        yield self._product(steps.mask, "mask.label.gii", about, desc="cortex")
-        yield self._product(
-            steps.resampled_mask, "mask.label.gii", about, desc="cortex", **self._grid
-        )
-        columns: dict[str, Any] = {
-            "area_mm2": {"Description": "White surface area.", "Units": "mm^2"}
-        }
-        for name in (name for name in steps.native if name != "area"):
-            measure = MEASURES[name]
-            means = {"mean": "Area-weighted mean", "sd": "Area-weighted standard deviation"}
-            for ending, moment in ({"sum": "Sum"} if name in AMOUNTS else means).items():
-                text = f"{moment}. {measure.description} {measure.sign}"
-                columns[f"{name.replace('-', '_')}_{ending}"] = {
-                    "Description": text,
-                    "Units": measure.units,
-                }
+        yield self._product(steps.mask, "mask.label.gii", _MASK, desc="cortex")
+        columns = region_columns(steps.native)
         for atlas, table in steps.tables.items():
-            origin = "The subject's own" if atlas in steps.inputs.atlases else "fsaverage's"
-            if steps.parcellation and atlas == MODEL_ATLAS:
-                origin = "A trained model's"
-            about = {"Description": f"{origin} {atlas} parcellation."}
+            about = self._about_atlas(atlas)
             yield self._product(table["labels"], "dseg.label.gii", about, seg=atlas)
-            on_grid = steps.resampled_atlases[atlas]
-            labels = self._product(on_grid, "dseg.label.gii", about, seg=atlas, **self._grid)
-            yield replace(labels, essential=True)  # A model names its clusters by these.
             yield self._product(table["table"], "morph.tsv", about | columns, seg=atlas)
         if found := steps.parcellation:
             about = {"Description": "The model's probability for the region that it chose."}

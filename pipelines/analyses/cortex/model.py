@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.surface_names import FSLR
+from morphosphere.pipelines.analyses.cortex.atlases import atlas_name
+from morphosphere.pipelines.analyses.cortex.fslr import FSLR_GRID, cifti_twins, fslr_files, on_fslr
 from morphosphere.pipelines.analyses.cortex.job import template_files, template_name
 from morphosphere.pipelines.analyses.cortex.options import CortexOptions
 from morphosphere.pipelines.analyses.cortex.parcellation import (
@@ -14,14 +17,14 @@ from morphosphere.pipelines.analyses.cortex.parcellation import (
 )
 from morphosphere.pipelines.analyses.cortex.scenes import group_cortex_scene
 from morphosphere.pipelines.analyses.model import Model, Processing, Review
-from morphosphere.pipelines.bids.names import as_label, parse_name
+from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import table_rows
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.cortex_measures import AMOUNTS
-from morphosphere.workflows.group import GroupSteps, ModelSteps, Parcellation
+from morphosphere.workflows.group import GroupSteps, ModelSteps
 
 _ATLAS_VOTERS = 15
 # The template's outputs, each with its ending and description.
@@ -30,6 +33,15 @@ _TEMPLATE_FILES = {
     "white": ("white.surf.gii", "The template's white surface, on which clusters are measured."),
     "depth": ("sulc.shape.gii", "The template's sulcal depth; positive in sulci."),
 }
+
+
+def _regions(options: CortexOptions) -> str | None:
+    """A label map in --regions is for diffusion."""
+    return None if options.volume_atlas else options.regions
+
+
+def _is_on_fslr(options: CortexOptions) -> bool:
+    return options.model_space == FSLR and not _regions(options)
 
 
 class CortexModel(Model[CortexOptions]):
@@ -45,12 +57,33 @@ class CortexModel(Model[CortexOptions]):
     @staticmethod
     def own_facts(options: CortexOptions) -> Facts:
         """The atlas of --regions."""
-        return {"Atlas": options.regions}
+        return {"Atlas": _regions(options)}
 
     @staticmethod
     def also_uses(status: Status, options: CortexOptions) -> list[str]:
         """The atlas of --regions."""
-        return [options.regions] if options.regions else []
+        return [atlas] if (atlas := _regions(options)) else []
+
+    @classmethod
+    def map_name(cls, measure: str, options: CortexOptions) -> str:
+        """Each measure has a map of its own on fsLR."""
+        return on_fslr(measure) if _is_on_fslr(options) else measure
+
+    @staticmethod
+    def choose_parts(
+        counts: Counter[str], statuses: list[Status], options: CortexOptions
+    ) -> tuple[list[str], list[str]]:
+        """A scan that was not resampled to fsLR is to be processed, not left out."""
+        maps = (own for status in statuses for own in status["Maps"].values())
+        lacking = (own["area"]["File"] for own in maps if on_fslr("area") not in own)
+        if _is_on_fslr(options) and (
+            who := {Path(name).name.split("_hemi")[0] for name in lacking}
+        ):
+            raise InputError(
+                f"there are no maps on fsLR of {some_of(sorted(who))}. Run the participant level "
+                "with --output-spaces fsLR."
+            )
+        return sorted(+counts), []
 
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
@@ -64,11 +97,19 @@ class CortexModel(Model[CortexOptions]):
                     f"the subjects were registered to {choices['Template']}. Give the group level "
                     "the same --template as the participant level."
                 )
-        density, glm = choices["Density"], glm | {"table": self.listing}
-        parcellations = self._parcellations(study, density)
-        steps = GroupSteps(self.graph, templates, density, glm, self.outcome(study), parcellations)
+        fslr = {h: fslr_files(self.options, h) for h in processing if _is_on_fslr(self.options)}
+        space = "study" if given else "fsaverage"
+        grid = FSLR_GRID if fslr else {"space": space, "den": choices["Density"]}
+        steps = GroupSteps(
+            self.graph,
+            templates,
+            grid["den"],
+            glm | {"table": self.listing},
+            self.outcome(study),
+            self._parcellations(study, grid),
+            fslr,
+        )
         self._publish_test(steps.model, about)
-        grid = {"space": "study" if given else "fsaverage", "den": density}
         for hemi, ending in steps.endings.items():
             self._publish_maps(steps.model, about, ending, images=False, hemi=hemi, **grid)
             self._publish_figures(steps.pictures[hemi], hemi=hemi)
@@ -80,7 +121,9 @@ class CortexModel(Model[CortexOptions]):
             self._publish(labels, "dseg.label.gii", sidecar, hemi=hemi, seg=self._atlas, **grid)
         if steps.atlases:
             self._publish(steps.model.test["regions"], "regions.tsv", about)
-        return f"Maps: {density} vertices, smoothed by {choices['SmoothingFWHM']:g} mm FWHM."
+        self.products += cifti_twins(self.graph, self.products)
+        where = f"{grid['den']} vertices{' of fsLR' if fslr else ''}"
+        return f"Maps: {where}, smoothed by {choices['SmoothingFWHM']:g} mm FWHM."
 
     @staticmethod
     def review(stem: Path, status: Status) -> Review:
@@ -99,30 +142,31 @@ class CortexModel(Model[CortexOptions]):
     def _atlas(self) -> str:
         """The one that was asked for, or else the commonest; empty if there is none."""
         present = self._atlases()
-        asked = self.options.regions or next(iter(self.options.atlas), None)
-        if asked and as_label(asked) not in present:
+        asked = _regions(self.options) or next(iter(self.options.atlas), None)
+        if asked and atlas_name(asked) not in present:
             raise InputError(
                 f"no scan has the atlas {asked}; they have {some_of(present) or 'none'}. "
                 f"Run the participant level with --atlas {asked}."
             )
-        return as_label(asked) if asked else next(iter(present), "")
+        return atlas_name(asked) if asked else next(iter(present), "")
 
-    def _parcellations(self, study: Study, density: str) -> dict[str, list[Parcellation]]:
+    def _parcellations(
+        self, study: Study, grid: dict[str, str]
+    ) -> dict[str, list[tuple[Path, Path | None]]]:
         """Of a few people, spread over the study: enough to settle most vertices' region."""
         people = {row[0].visit.person: row[0].visit for row in study.rows}
-        found: dict[str, list[Parcellation]] = {}
+        found: dict[str, list[tuple[Path, Path | None]]] = {}
+        out_dir = self.unit.out_dir
         for hemi in self.cohort.parts:
             for scan in list(people.values())[:: 1 + (len(people) - 1) // _ATLAS_VOTERS]:
-                labels = partial(
-                    self.cohort.file, scan, "dseg.label.gii", hemi=hemi, seg=self._atlas
-                )
-                sphere = self.cohort.file(scan, "sphere.surf.gii", hemi=hemi, desc="reg")
-                if on_grid := labels(den=density):
-                    found.setdefault(hemi, []).append((self.unit.out_dir / on_grid, None))
-                elif (native := labels()) and sphere:  # As releases up to 0.2 wrote them.
-                    found.setdefault(hemi, []).append(
-                        (self.unit.out_dir / native, self.unit.out_dir / sphere)
-                    )
+                file = partial(self.cohort.file, scan, hemi=hemi)
+                if labels := file("dseg.label.gii", seg=self._atlas, **grid):
+                    found.setdefault(hemi, []).append((out_dir / labels, None))
+                # Releases up to 0.2 kept a parcellation on the scan's own vertices alone.
+                elif (labels := file("dseg.label.gii", seg=self._atlas)) and (
+                    sphere := file("sphere.surf.gii", desc="reg")
+                ):
+                    found.setdefault(hemi, []).append((out_dir / labels, out_dir / sphere))
         return found
 
 

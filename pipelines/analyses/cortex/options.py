@@ -1,13 +1,16 @@
 """The options and measures of the cortical analysis."""
 
 import argparse
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from morphosphere.pipelines.options.arguments import full_path
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.options.declaration import Choice, Measure, section
 
 DEFAULT_DEGREE = 78
+_SPACES = ("fsaverage", "fsLR")
 _scan, _model = section("participant level, cortex"), section("group level, cortex")
 
 
@@ -15,6 +18,25 @@ def _degree(text: str) -> int | str:
     if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 256):
         raise argparse.ArgumentTypeError(f"must be 1 to 256 or auto, not {text}")
     return text if text == "auto" else int(text)
+
+
+def atlas_file(asked: str) -> tuple[str, Path | None]:
+    """The name, if any, and the file, if any, in a value of --atlas."""
+    if named := re.fullmatch(r"([A-Za-z0-9][\w.]*)=(.+)", asked):
+        return named[1], Path(named[2])
+    is_file = "/" in asked or asked.endswith((".annot", ".gii", ".gii.gz", ".nii", ".nii.gz"))
+    return ("", Path(asked)) if is_file else (asked, None)
+
+
+def _atlas(text: str, folder: Path = Path()) -> str:
+    name, path = atlas_file(text)
+    return f"{name}={full_path(str(path), folder)}".removeprefix("=") if path else name
+
+
+def _space(text: str) -> str:
+    """fMRIPrep's users write the density too."""
+    known = {"fsaverage": "fsaverage", "fslr": "fsLR", "fslr:den-32k": "fsLR"}
+    return known.get(text.casefold(), text)
 
 
 @dataclass(frozen=True)
@@ -34,7 +56,18 @@ class CortexOptions(Options):
             "ThicknessSource", "Thickness from", recorded=lambda _: "white and pial surfaces"
         ),
     )
-    atlas: list[str] = _scan("Annotations to tabulate. Default: aparc.", "NAME")
+    atlas: list[str] = _scan(
+        "Regions to tabulate: an annotation of each scan's, an atlas of fetch-templates such as "
+        "Schaefer400, or [NAME=]FILE on fsaverage or fsLR. Default: aparc.",
+        "NAME",
+        read=_atlas,
+        reads_path=True,
+    )
+    output_spaces: list[str] = _scan(
+        "fsLR adds maps at 32k, as GIFTI and CIFTI. Those on fsaverage are always made.",
+        choices=_SPACES,
+        read=_space,
+    )
     parcellation_model: Path | None = _scan("Add the atlas unet, by this trained model.", "DIR")
     density: str = _scan(like="resample", choice=Choice("Density", "Density"))
     fwhm: float = _scan(
@@ -56,6 +89,18 @@ class CortexOptions(Options):
     spharm_pairing: str = _scan(
         like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
     )
+
+    model_space: str | None = _model(
+        "Where vertices are tested. Default: the first of --output-spaces.",
+        choices=_SPACES,
+        read=_space,
+    )
+
+    def __post_init__(self) -> None:
+        at_vertices = self.volume_atlas or not self.regions
+        if at_vertices and not self.model_space and self.output_spaces[:1] == ["fsLR"]:
+            object.__setattr__(self, "model_space", "fsLR")
+        super().__post_init__()
 
 
 OPTIONS = CortexOptions

@@ -11,6 +11,7 @@ from morphosphere.interfaces.arguments.unet import require_torch
 from morphosphere.io.files import naming
 from morphosphere.io.models import open_model
 from morphosphere.pipelines.analyses.cohort import Cohort
+from morphosphere.pipelines.analyses.cortex.atlases import CARRIED, SAMPLED, origin_of
 from morphosphere.pipelines.analyses.cortex.options import MEASURES
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
@@ -65,16 +66,16 @@ def _results(status: Status) -> dict[str, Any]:
 
 
 def require_one_origin(cohort: Cohort, atlas: str, enrolled: Collection[str]) -> None:
-    """Regions that were carried over from fsaverage lie elsewhere than a subject's own."""
-    carried = [
-        scan.label
-        for scan, status in cohort.scans.items()
-        if scan.label in enrolled
-        and any(f"{hemi}_atlas_{atlas}" in status["Results"] for hemi in cohort.parts)
-    ]
-    if 0 < len(carried) < len(enrolled):
+    """Regions that were carried over from fsaverage, or sampled, differ from a scan's own."""
+    scans: dict[str, dict[str, None]] = {}
+    for scan, status in cohort.scans.items():
+        for hemi in cohort.parts if scan.label in enrolled else ():
+            scans.setdefault(origin_of(status, hemi, atlas), {})[scan.label] = None
+    if len(scans) > 1:
+        origin = CARRIED if CARRIED in scans else SAMPLED
+        how = "carried over from fsaverage" if origin == CARRIED else "sampled from aparc+aseg"
         raise InputError(
-            f"the {atlas} regions of {some_of(carried, 30)} were carried over from "
-            "fsaverage, and the others' are their own, which would pass for a difference between "
-            "people. Restore those annotations, or name those scans in --exclude."
+            f"the {atlas} regions of {some_of(scans[origin], 30)} were {how}, and the others' are "
+            "their own, which would pass for a difference between people. Restore those "
+            "annotations, or name those scans in --exclude."
         )

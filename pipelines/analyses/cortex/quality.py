@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from morphosphere.core.sides import SIDES
 from morphosphere.pipelines.analyses.cortex.parcellation import parcellation_warnings
+from morphosphere.pipelines.analyses.global_files import STEP
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, Reading
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
@@ -24,12 +25,17 @@ _COLUMNS = {
     ("spharm_white", "rmse_mm", 1): Column("spharm_rms_mm", "SPHARM misfit (mm)", 2, "high"),
     (PARCELLATE, "mean_confidence", 1): Column("confidence", "parcellation confidence", 2, "low"),
 }
+_HOLES = Column("surface_holes", "Surface holes", 0, "high")
 
 
 def _readings(status: Status) -> Iterator[Reading]:
+    if (holes := status["Results"].get(STEP, {}).get("surface_holes")) is not None:
+        yield _HOLES, holes
     for (step, result, factor), (name, title, decimals, bad) in _COLUMNS.items():
         for hemi, side in SIDES.items():
-            if (value := status["Results"].get(f"{hemi}_{step}", {}).get(result)) is not None:
+            results = status["Results"]
+            recovered = results.get(f"{hemi}_unsmooth") if step == "white" else None
+            if (value := (recovered or results.get(f"{hemi}_{step}", {})).get(result)) is not None:
                 yield (
                     Column(f"{side}_{name}", f"{side.title()} {title}", decimals, bad),
                     factor * value,

@@ -7,6 +7,7 @@ import numpy as np
 
 from morphosphere.core.sides import SIDES
 from morphosphere.io.fsaverage import fsaverage_sphere
+from morphosphere.io.surfaces import read_surface
 from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.scenes import Published, result_maps, result_scales
 from morphosphere.pipelines.views.surface_view import Part, surface_view
@@ -38,10 +39,13 @@ def subject_cortex_scene(out_dir: Path, status: Status) -> dict[str, Any]:
 def group_cortex_scene(out_dir: Path, status: Status) -> dict[str, Any]:
     """A model's maps on the template, at 41k vertices at most."""
     files, hemis = Published(out_dir, status), list(status["Processing"])
-    density = status["Processing"][hemis[0]]["Density"]
-    grid = fsaverage_sphere("41k" if density == "164k" else density)
+    density = status["Processing"][hemis[0]].get("Density")
     results, parts = [result_maps(files, status, hemi=hemi) for hemi in hemis], []
     for hemi, maps in zip(hemis, results, strict=True):
+        if density == "164k":
+            grid = fsaverage_sphere("41k")
+        else:
+            grid = read_surface(str(files.find("white.surf.gii", hemi=hemi)), topology="any")
         shapes = {n: files.vertices(n, hemi=hemi)[: grid.n_vertices] for n in ("inflated", "white")}
         # Each inflated hemisphere lies about the origin, so move it to its own side.
         x = shapes["inflated"][:, 0]

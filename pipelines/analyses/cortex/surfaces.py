@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from morphosphere.pipelines.analyses.cortex.checks import deep_problems
 from morphosphere.pipelines.bids.candidates import Candidate
@@ -10,10 +11,14 @@ from morphosphere.workflows.cortex import Hemisphere
 
 @dataclass
 class Surfaces(Candidate):
-    """``white_surface`` says which kind of file stands for it."""
+    """``white_surface`` says which kind of file stands for it.
+
+    ``statistics`` are the files of its global values, as arguments of that node.
+    """
 
     white_surface: str = "white"
     hemispheres: list[Hemisphere] = field(default_factory=list)
+    statistics: dict[str, Any] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
         """Its folder, and each hemisphere's files and atlases."""

@@ -11,6 +11,7 @@ from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMapPlan, L
 from morphosphere.pipelines.analyses.subcortex.options import MEASURES, SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.analyses.subcortex.scenes import subject_shapes_scene
+from morphosphere.pipelines.analyses.subcortex.tables import subcortex_tables
 from morphosphere.pipelines.options.declaration import Choice
 
 
@@ -66,4 +67,5 @@ ANALYSIS = Analysis(
     ),
     scene=subject_shapes_scene,
     as_processed=as_processed,
+    tables=subcortex_tables,
 )

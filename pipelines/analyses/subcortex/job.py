@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.pipelines.analyses.global_files import add_globals
 from morphosphere.pipelines.analyses.scan_jobs import (
     SCANNER_FRAME,
     anat_product,
@@ -57,6 +58,8 @@ def subcortex_job(candidate: LabelMaps, options: SubcortexOptions) -> Job:
         product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
         figure_product(scan, steps.summary["picture"], desc="structures"),
     ]
+    if candidate.statistics:
+        products.append(add_globals(graph, candidate, **candidate.statistics))
     maps: dict[str, dict[str, MapEntry]] = {}
     for name in structures:
         image, numbers = candidate.structures[name].image, structures[name][1]

@@ -11,6 +11,7 @@ from morphosphere.core.sides import SIDES
 from morphosphere.io.image_spaces import is_personal
 from morphosphere.io.lookup import ASEG, is_aseg, lookup_beside
 from morphosphere.io.volumes import check_label_header
+from morphosphere.pipelines.analyses.global_files import statistics_in
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import (
     DEFAULT_STRUCTURES,
@@ -41,11 +42,15 @@ _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
 @dataclass
 class LabelMaps(Candidate):
-    """With a segmentation ``model``, ``origin`` is the raw image that it will label."""
+    """With a segmentation ``model``, ``origin`` is the raw image that it will label.
+
+    ``statistics`` are the files of its global values, as arguments of that node.
+    """
 
     label_maps: list[Path] = field(default_factory=list)
     model: Path | None = None
     structures: dict[str, Structure] = field(default_factory=dict)
+    statistics: dict[str, Any] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
         """Its folder or image, and its label maps."""
@@ -99,6 +104,8 @@ class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelMaps]):
     def complete(self, candidate: LabelMaps) -> None:
         """Check each map's header, and turn the structures asked for into label numbers."""
         options = self.options
+        if candidate.label_maps[0].parent == candidate.origin / "mri":
+            candidate.statistics = statistics_in(candidate.origin, candidate.notes)
         try:
             for image in candidate.label_maps:
                 check_label_header(image)

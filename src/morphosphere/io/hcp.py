@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nibabel.cifti2 import cifti2_axes as axes
-from nibabel.cifti2.cifti2 import Cifti2HeaderError, Cifti2Image
+from nibabel.cifti2.cifti2 import Cifti2HeaderError
 from nibabel.cifti2.parse_cifti2 import Cifti2Parser
+from nibabel.nifti1 import Nifti1Extension
+from nibabel.nifti2 import Nifti2Header, Nifti2Image
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
@@ -27,6 +30,18 @@ _STRUCTURES = {"L": "CIFTI_STRUCTURE_CORTEX_LEFT", "R": "CIFTI_STRUCTURE_CORTEX_
 _FOLDING = re.compile(r"(^|[._])(sulc|curv|curvature)(_MSM\w+)?\.", re.IGNORECASE)
 # Our maps have the sign of their GIFTI twins. Workbench keeps a map's note when it merges files.
 _AS_STORED = "MorphosphereSign"
+_CIFTI_EXTENSION = 32
+_NAMED_MAP = (
+    "<NamedMap><MetaData><MD><Name>{note}</Name><Value>true</Value></MD></MetaData>"
+    "<MapName>{name}</MapName></NamedMap>"
+)
+_DENSE_SCALARS = (
+    '<CIFTI Version="2"><Matrix><MatrixIndicesMap AppliesToMatrixDimension="0" '
+    'IndicesMapToDataType="CIFTI_INDEX_TYPE_SCALARS">{maps}</MatrixIndicesMap>'
+    '<MatrixIndicesMap AppliesToMatrixDimension="1" '
+    'IndicesMapToDataType="CIFTI_INDEX_TYPE_BRAIN_MODELS">{places}</MatrixIndicesMap>'
+    "</Matrix></CIFTI>"
+)
 _XML = re.compile(rb"<CIFTI.*</CIFTI>", re.DOTALL)
 _HCP_MESH = re.compile(r"\.(native|\d+k_fs_(LR|L|R))\.")
 
@@ -48,17 +63,36 @@ def has_reversed_sign(path: Path) -> bool:
 def write_scalars(path: Path, name: str, sides: Mapping[str, tuple[Floats, Booleans]]) -> Path:
     """A ``.dscalar.nii``, from each hemisphere's values (n,) or (n, maps) and vertices to keep."""
     ordered = sorted(sides.items())
-    models = [
-        axes.BrainModelAxis.from_surface(np.flatnonzero(kept), len(kept), _STRUCTURES[hemi])
-        for hemi, (_, kept) in ordered
-    ]
     rows = np.vstack([values.reshape(len(kept), -1)[kept] for _, (values, kept) in ordered]).T
     names = [name] if len(rows) == 1 else [f"{name} {k + 1}" for k in range(len(rows))]
-    maps = axes.ScalarAxis(names, [{_AS_STORED: "true"} for _ in names])
-    image: Any = Cifti2Image(rows.astype(np.float32), (maps, sum(models[1:], models[0])))
-    image.nifti_header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
+    maps = "".join(_NAMED_MAP.format(note=_AS_STORED, name=escape(one)) for one in names)
+    places = _brain_models(
+        tuple((hemi, kept.astype(bool).tobytes()) for hemi, (_, kept) in ordered)
+    )
+    # nibabel's own writer takes 0.4 s for the vertices' names, and a scan has dozens of maps.
+    header: Any = Nifti2Header()
+    header.set_intent("ConnDenseScalar", name="ConnDenseScalar")
+    header.extensions.append(
+        Nifti1Extension(_CIFTI_EXTENSION, _DENSE_SCALARS.format(maps=maps, places=places).encode())
+    )
+    image: Any = Nifti2Image(rows.astype(np.float32)[None, None, None, None], None, header)
     path.write_bytes(image.to_bytes())
     return path
+
+
+@lru_cache(maxsize=1)
+def _brain_models(masks: tuple[tuple[str, bytes], ...]) -> str:
+    text, offset = "", 0
+    for hemi, mask in masks:
+        vertices = np.flatnonzero(np.frombuffer(mask, bool)).tolist()
+        text += (
+            f'<BrainModel IndexOffset="{offset}" IndexCount="{len(vertices)}" '
+            f'ModelType="CIFTI_MODEL_TYPE_SURFACE" BrainStructure="{_STRUCTURES[hemi]}" '
+            f'SurfaceNumberOfVertices="{len(mask)}">'
+            f"<VertexIndices>{' '.join(map(str, vertices))}</VertexIndices></BrainModel>"
+        )
+        offset += len(vertices)
+    return text
 
 
 def read_values(path: Path, hemi: str | None) -> Floats:

@@ -62,7 +62,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     """Write a TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([_formatted(cell) for cell in row] for row in (header, *rows))
+    writer.writerows([cell_text(cell) for cell in row] for row in (header, *rows))
     return write_text(path, text.getvalue())
 
 
@@ -129,7 +129,8 @@ def _with_decimal_points(columns: _Columns, separator: str) -> _Columns:
     return columns | {n: [c and c.replace(",", ".") for c in columns[n]] for n in doubtful}
 
 
-def _formatted(cell: object) -> str:
+def cell_text(cell: object) -> str:
+    """A value as ``write_table`` writes it."""
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "n/a"
     if isinstance(cell, str):

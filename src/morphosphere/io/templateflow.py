@@ -23,6 +23,8 @@ _ATLAS = re.compile(
     r"|(?P<Yeo2011>yeo(?P<networks>7|17))|(?P<Lausanne2018>lausanne(?P<level>[1-5]))",
     re.IGNORECASE,
 )
+_QUERY_NAMES = {"den": "density", "seg": "segmentation"}
+_QUERY_NAMES |= {key: key for key in ("hemi", "space", "atlas", "scale", "desc")}
 # What older clients stored in place of a file that they could not get.
 _ERROR_BODY_BYTES = 1024
 
@@ -104,6 +106,13 @@ def resources_named(name: str) -> list[Resource]:
             others = [fslr_sphere(on_fsaverage=False), fslr_cortex()]
             return [sphere, *others] if density == FSLR_DENSITY else [sphere]
     raise InputError(f"{name} is not among fsLR, fsLR59k, fsLR164k, {ATLAS_NAMES}.")
+
+
+def query_of(path: Path) -> dict[str, str | None]:
+    """What makes TemplateFlow's client choose this file, and no other."""
+    stem, _, extension = path.name.partition(".")
+    query = {name: _entity(path, key) for key, name in _QUERY_NAMES.items()}
+    return query | {"suffix": stem.rpartition("_")[2], "extension": f".{extension}"}
 
 
 def _entity(path: Path, key: str) -> str | None:

@@ -1,6 +1,6 @@
 """Summaries of per-vertex maps over the regions of a parcellation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,3 +54,39 @@ def _moments(values: Floats, areas: Floats) -> tuple[float, float]:
         return np.nan, np.nan
     mean = np.average(values, weights=areas)
     return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=areas)))
+
+
+def anatomical_stats(
+    mesh: Mesh,
+    labels: Labels,
+    *,
+    thickness: Floats | None = None,
+    volume: Floats | None = None,
+    indices: Sequence[Floats] = (),
+) -> dict[str, dict[int, float]]:
+    """The columns of FreeSurfer's aparc.stats under aparcstats2table's names, each by region key.
+
+    Means count every vertex of a region alike, whatever its area and even at zero thickness. NaN
+    never enters. ``indices`` are the maps of ``folding_indices`` that give MeanCurv, GausCurv,
+    FoldInd and CurvInd, in this order.
+    """
+    keys, places = np.unique(labels.keys, return_inverse=True)
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(np.bincount(places, np.where(np.isnan(values), 0, values)), float)
+
+    def mean(values: Floats) -> Floats:
+        counts = total(1.0 - np.isnan(values))
+        return total(values) / np.where(counts > 0, counts, np.nan)
+
+    columns = {"numvert": np.bincount(places), "area": total(mesh.vertex_areas)}
+    if volume is not None:
+        columns["volume"] = total(volume)
+    if thickness is not None:
+        columns["thickness"] = means = mean(thickness)
+        columns["thicknessstd"] = np.sqrt(mean((thickness - means[places]) ** 2))
+    ways = {"meancurv": mean, "gauscurv": mean, "foldind": total, "curvind": total}
+    columns |= {name: ways[name](values) for name, values in zip(ways, indices, strict=False)}
+    return {
+        name: dict(zip(keys.tolist(), own.tolist(), strict=True)) for name, own in columns.items()
+    }

@@ -1,0 +1,82 @@
+"""The variables of a model that no table of the dataset has, but each scan's global values do."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.table import Table
+from morphosphere.interfaces.nodes.gather_globals import gather_globals
+from morphosphere.pipelines.analyses.global_files import global_files
+from morphosphere.pipelines.analyses.model import Model
+from morphosphere.pipelines.registry import ANALYSES
+from morphosphere.pipelines.store.derivatives import scan_units
+from morphosphere.pipelines.store.status import is_complete
+from morphosphere.stats.covariates import Rank, Source
+from morphosphere.stats.people import Visit, visits_of
+from morphosphere.studies.design.global_columns import global_columns
+from morphosphere.workflows.steps import Output
+
+
+class GlobalVariables(NamedTuple):
+    """``listing`` has each scan's tables of them, by paths from the model's folder."""
+
+    names: list[str]
+    listing: Table
+    source: Source
+
+    def add_to(self, model: Model[Any]) -> tuple[Output, dict[Path, Table]]:
+        """The step that gathers them for the test, and the listing that it will read."""
+        path = model.listing.with_name(f"{model.unit.label}_globals.tsv")
+        step = model.graph.add("globals", gather_globals, table=path, names=self.names)
+        return step["table"], {path: self.listing}
+
+
+def global_variables(
+    out_dir: Path, names: list[str], scans: Sequence[Visit], unprocessed: Collection[Visit]
+) -> GlobalVariables:
+    """Any analysis of a scan may have them; so may a person's one anatomy without a session.
+
+    Scans that are ``unprocessed`` get made-up values, so that the model can be checked ahead.
+    """
+    people, files = {scan.person for scan in scans}, dict[Visit, list[str]]()
+    units = (unit for unit in scan_units(out_dir) if unit.scan.person in people)
+    for unit in sorted(units, key=lambda unit: ANALYSES.index(unit.analysis)):
+        if is_complete(status := unit.status()):
+            files.setdefault(unit.scan, []).extend(global_files(status))
+    rows = [
+        (*_ids(scan), name)
+        for scan in scans
+        if scan not in unprocessed
+        for name in files.get(scan) or files.get(Visit(scan.person), ())
+    ]
+    columns = global_columns(_listing(rows, ""), out_dir, names).columns
+    if not unprocessed and (lacking := [name for name in names if not any(columns[name])]):
+        raise InputError(
+            f"no table of the dataset has a column {lacking[0]}, and no scan has that global "
+            "value. Most come from FreeSurfer's stats/aseg.stats, at the participant level. Add "
+            "the column to participants.tsv, or name another, such as BrainSegVol."
+        )
+    made_up = np.random.default_rng(0).uniform(1, 2, (len(unprocessed), len(names)))
+    for scan, values in zip(unprocessed, made_up.tolist(), strict=True):
+        for cells, cell in zip(columns.values(), (*_ids(scan), *map(str, values)), strict=True):
+            cells.append(cell)
+    ids = columns["participant_id"]
+    table = Table(columns, [f"the scans' global values line {k + 2}" for k in range(len(ids))])
+    source = Source("the scans' global values", table, visits_of(table, ids), Rank.OTHER)
+    return GlobalVariables(names, _listing(rows, "../../"), source)
+
+
+def _ids(scan: Visit) -> tuple[str, str | None]:
+    return f"sub-{scan.person}", f"ses-{scan.session}" if scan.session else None
+
+
+def _listing(rows: list[tuple[str, str | None, str]], start: str) -> Table:
+    columns: dict[str, list[str | None]] = {
+        "participant_id": [row[0] for row in rows],
+        "session_id": [row[1] for row in rows],
+        "path": [start + row[2] for row in rows],
+    }
+    return Table(columns, [row[0] for row in rows])

@@ -1,0 +1,30 @@
+"""A hemisphere's aparc, from its aparc+aseg volume."""
+
+from pathlib import Path
+
+import numpy as np
+
+from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels
+from morphosphere.core.mesh import Mesh
+from morphosphere.core.sides import SIDES
+from morphosphere.io import desikan
+from morphosphere.io.volumes import read_label_map
+from morphosphere.surface.sampling import ribbon_labels, voted_labels
+
+# Halfway between white and pial. A scan's own volume gives 0.93; shifted by 2 mm, 0.66.
+_LEAST_IN_CORTEX = 0.7
+
+
+def sampled_aparc(image: Path, white: Mesh, pial: Mesh | None, hemi: str) -> tuple[Labels, float]:
+    """The parcellation, and the share of midthickness that lies in this hemisphere's cortex."""
+    keys = ribbon_labels(read_label_map(image), white, pial) - desikan.OFFSETS[hemi]
+    cortical = np.isin(keys, [desikan.NAMES.index(name) for name in desikan.CORTICAL])
+    if (share := float(cortical[len(cortical) // 2].mean())) < _LEAST_IN_CORTEX:
+        first = desikan.OFFSETS[hemi] + 1
+        raise InputError(
+            f"only {share:.0%} of the {SIDES[hemi]} cortex lies on the labels {first} to "
+            f"{first + 34} of {image}, where about 90% should. It is no aparc+aseg, is another "
+            "scan's, or is in another frame than the surfaces. Replace or remove it."
+        )
+    return Labels(voted_labels(white, keys * cortical), desikan.REGIONS), share
