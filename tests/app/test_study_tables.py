@@ -6,12 +6,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datasets import workbench_information, write_aparc_aseg, write_dataset, write_subject
+from datasets import (
+    bean,
+    workbench_information,
+    write_aparc_aseg,
+    write_dataset,
+    write_label_image,
+    write_subject,
+)
 from morphosphere.core.labels import Labels, Region
 from morphosphere.io import fsaverage_sphere, read_map, read_surface, vertex_order, write_labels
 from morphosphere.pipelines.analyses.cortex.atlases import atlas_name
 from morphosphere.pipelines.cli import main
+from morphosphere.pipelines.group.plan import check_model
+from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.tables.spool import Spool
+from morphosphere.stats.people import Visit
 from templateflow_folder import lay_out
 
 THICKNESS = {"sub-1": 2.0, "sub-2": 2.2, "sub-3": 2.7, "sub-4": 2.9}
@@ -183,3 +193,26 @@ def test_rows_with_any_columns_keep_their_cells(seed, tmp_path):
         spool.add([str(k)], names, list(rows[-1].values()))
     spool.write(tmp_path / "all.tsv", ["id"])
     assert [row.dropna().to_dict() for _, row in read(tmp_path / "all.tsv").iterrows()] == rows
+
+
+def test_a_study_of_shapes_alone_has_each_sessions_global_values(data, run, tmp_path):
+    bids = write_dataset(tmp_path / "bids", "participant_id\n" + "\n".join(ETIV))
+    stats = (data / "aomic/freesurfer-values/aseg.stats").read_text()
+    sizes = {("sub-1", "ses-a"): 1.0, ("sub-1", "ses-b"): 1.1, ("sub-2", "ses-a"): 1.2}
+    sizes |= {("sub-3", "ses-a"): 0.9, ("sub-4", "ses-a"): 1.05}
+    words = (bids, tmp_path / "out", *MODEL, "--analyses", "subcortex", "--measure", "volume")
+    check_model(parse_options(list(map(str, words))), {"subcortex": [Visit(k) for k in "1234"]})
+    for scan, size in sizes.items():
+        subject = bids / "derivatives/freesurfer" / "_".join(scan)
+        write_label_image(subject / "mri/aseg.mgz", {17: bean(size)})
+        if scan[0] != "sub-4":
+            (subject / "stats").mkdir()
+            (subject / "stats/aseg.stats").write_text(stats.replace("1560838.764254", str(size)))
+    scans = ("--analyses", "subcortex", "--structures", 17, "--shape-degree", 4, "--nprocs", 1)
+    run(*words[:2], "participant", *scans)
+    assert "Left out: sub-4 has no value for eTIV" in run(*words, "--session-label", "a")
+    found = read(tmp_path / "out/tables/global.tsv").set_index("session_id", append=True)
+    assert found["eTIV"].to_dict() == {s: size for s, size in sizes.items() if s[0] != "sub-4"}
+    volumes = read(tmp_path / "out/tables/shapes_volume.tsv").iloc[:, 1].to_numpy()
+    # The beans are made of voxels of 1 mm.
+    np.testing.assert_allclose(volumes / volumes[0], np.array(list(sizes.values())) ** 3, rtol=0.05)
