@@ -24,7 +24,8 @@ def export_cifti(
     if masks and len(masks) != len(maps):
         raise InputError(f"{len(maps)} maps need as many masks, not {len(masks)}.")
     sides = {}
-    for path, mask in zip(maps, masks or [None] * len(maps), strict=True):
+    for place, path in enumerate(maps):
+        mask = masks[place] if masks else None
         hemi = surfaces.hemisphere(path, mask)
         if hemi is None or hemi in sides:
             raise InputError(

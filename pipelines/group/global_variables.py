@@ -50,7 +50,7 @@ def global_variables(
         (*_ids(scan), name)
         for scan in scans
         if scan not in unprocessed
-        for name in files.get(scan) or files.get(Visit(scan.person), ())
+        for name in files.get(scan) or files.get(Visit(scan.person)) or []
     ]
     columns = global_columns(_listing(rows, ""), out_dir, names).columns
     if not unprocessed and (lacking := [name for name in names if not any(columns[name])]):

@@ -76,7 +76,7 @@ def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere
     carried = {
         name: path for name, path in carried.items() if name not in had and not files.get(name)
     }
-    spheres, problems = {}, []
+    spheres, problems = dict[str, Path](), []
     for name in (name for name in asked if name not in had and name not in carried):
         found = _on_template(name, files[name], inputs.hemi)
         if options.template:

@@ -46,7 +46,7 @@ def cifti_twins(graph: Graph, products: Sequence[ProductFile]) -> list[ProductFi
         if entities.get("space") == FSLR and _MAP.search(name):
             joint = _MAP.sub(".dscalar.nii", name.replace(f"_hemi-{entities['hemi']}", ""))
             pairs.setdefault(product.path.with_name(joint), {})[entities["hemi"]] = product
-    twins, masks = [], {}
+    twins, masks = [], dict[str, Path]()
     for path, sides in pairs.items():
         masks |= {h: templateflow.fslr_cortex().file(h) for h in sides if h not in masks}
         title = path.name.partition(f"den-{FSLR_GRID['den']}_")[2].removesuffix(".dscalar.nii")

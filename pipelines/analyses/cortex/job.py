@@ -173,7 +173,8 @@ class _Naming:
             yield self._product(native, f"{measure.suffix}.shape.gii", about, desc=measure.desc)
 
     def _on_grid(self, steps: GridSteps, grid: dict[str, str]) -> Iterator[ProductFile]:
-        product, is_fslr = partial(self._product, **grid), grid == FSLR_GRID
+        product = partial(self._product, space=grid["space"], den=grid["den"])
+        is_fslr = grid == FSLR_GRID
         registration = {"Registration": self._choices["Registration"]}
         for name, output in steps.surfaces.items():
             about = {"Description": f"The {name} surface.", **SCANNER_FRAME}
