@@ -14,6 +14,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import tracemalloc
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +24,7 @@ import numpy as np
 from morphosphere.io import fsaverage_surface, write_map, write_table
 from morphosphere.io.files import file_digest
 from morphosphere.io.packs import PACK_ENDING, pack_content
-from morphosphere.stats import Domain
+from morphosphere.stats import Domain, StoredStack, permutation_test
 from timing import COMMAND, cpu_of_command, heading, row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -134,6 +137,31 @@ def measure(template, folder, count, resamples, is_packed):
         row(name, count, seconds, 1000 * seconds / count, megabytes)
 
 
+def resampling(count):
+    """What further resamples add, from stored noise at two numbers of vertices."""
+    rng, widths, draws = np.random.default_rng(0), (520, 2600), (64, 768)
+    design = np.c_[np.ones(count), rng.normal(size=(count, 5))]
+    heading(
+        f"Resampling {count:,} people", "Variance", "A resample of 75,000 vertices (s)", "Added MB"
+    )
+    for variance in ("auto", "equal"):
+        seconds, peaks = np.empty((2, 2)), np.empty((2, 2))
+        permutation_test(rng.random((50, 2)), design[:50], 1, permutations=1, variance=variance)
+        for (line, width), (column, resamples) in product(enumerate(widths), enumerate(draws)):
+            rows = (rng.standard_normal((width, 1), np.float32) for _ in range(count))
+            with tempfile.TemporaryFile() as file:
+                stack = StoredStack(rows, (count, width, 1), file)
+                tracemalloc.start()
+                start = time.process_time()
+                permutation_test(stack, design, 1, permutations=resamples, variance=variance)
+                seconds[line, column] = time.process_time() - start
+                peaks[line, column] = tracemalloc.get_traced_memory()[1] / 1e6
+                tracemalloc.stop()
+        narrow, wide = np.diff(seconds)[:, 0] / np.ptp(draws)
+        each = narrow + (wide - narrow) * (75_000 - widths[0]) / np.ptp(widths)
+        row(variance, float(each), float(np.diff(peaks).max()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scans", type=int, nargs="+", default=[2000, 20_000])
@@ -149,6 +177,8 @@ def main():
         for count in asked.scans:
             with tempfile.TemporaryDirectory(dir=asked.folder) as folder:
                 measure(Path(template), Path(folder), count, asked.resamples, asked.packed)
+    os.environ["OMP_NUM_THREADS"] = "1"
+    resampling(max(asked.scans))
 
 
 if __name__ == "__main__":

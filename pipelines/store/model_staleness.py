@@ -37,7 +37,7 @@ def origin_digest(scan: Status) -> str:
     """Of what a scan was made from, and how. It is the same on every machine."""
     sources = sorted(seen["SHA-256"] for seen in scan.get("SourceFiles", {}).values())
     maps = scan.get("Maps", {})
-    choices = {part: {m: entry["Processing"] for m, entry in maps[part].items()} for part in maps}
+    choices = {part: {m: own.get("Processing") for m, own in maps[part].items()} for part in maps}
     return digest_of([sources, choices])[:16]
 
 
