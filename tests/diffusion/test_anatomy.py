@@ -92,6 +92,20 @@ def test_a_regions_mean_does_not_depend_on_the_atlass_grid(step, sized, tmp_path
         assert_allclose(np.array(means[f"mean_{name}"], float), 0.3 + centre / 125, atol=1e-4)
 
 
+def test_a_scan_that_lacks_a_regions_dark_end_does_not_seem_brighter(sized, tmp_path):
+    """Its plain mean would be higher by 1.5 mm of the ramp, or 0.012."""
+    image = read_image(path := tmp_path / "sub-1_fa.nii")
+    write_image(path, image.with_values(image.values * (POINTS[..., 0] > -9)))
+    box = Volume((np.abs(POINTS) < 12).all(axis=-1), AFFINE)
+    atlas = write_image(tmp_path / "atlas.nii", box)
+    found = execute(odf_regions, table=sized, atlas=atlas, out_dir=tmp_path / "out")
+    assert read_table(found.scans.with_name("scan-0002_regions.tsv"), "name")["coverage"] == [
+        "0.875"
+    ]
+    means = np.array(read_table(found.means, "participant_id")["mean_1"], float)
+    assert_allclose(means, 0.3, atol=1e-3)
+
+
 def head(points):
     """Textured tissue about a ventricle of radius 8 mm."""
     radii = np.linalg.norm(points, axis=-1)

@@ -21,8 +21,8 @@ _FILES = ("xfm", "warp", "inverse_xfm", "inverse_warp", "jacobian")
 # Above the rounding of an affine transform's constant Jacobian.
 _LEAST_SPREAD = 1e-3
 Row = dict[str, Any]
-# Given a member's index, its transform and a prefix for names: its file, and the share covered.
-WriteValues = Callable[[int, Transform, str], tuple[Path, float]]
+# Given a member's index and a prefix for names: its file, and the share covered.
+WriteValues = Callable[[int, str], tuple[Path, float]]
 
 
 def write_members(
@@ -39,7 +39,7 @@ def write_members(
         about |= {"correlation": template.likeness.get(member.path, 0.0), "coverage": 0.0}
         if (index := places.get(member.path)) is not None:
             transform = alignment.transform(index)
-            path, about["coverage"] = write(index, transform, prefix)
+            path, about["coverage"] = write(index, prefix)
             turn = head_turn(transform, template.region)
             listed = {"path": path.name} | dict(zip(_POSE, turn, strict=True))
             about |= {k: p.name for k, p in _write_way(folder, prefix, template, index, transform)}

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.blurring import sharp_samples
 from morphosphere.io.images import read_image, write_image
@@ -18,7 +19,7 @@ from morphosphere.plotting.label_outlines import write_outlines
 from morphosphere.registration.images import register_images
 from morphosphere.registration.warping.matching import register_diffeomorphic
 from morphosphere.studies.diffusion.alignment import GuideTemplate
-from morphosphere.studies.diffusion.cohort import CohortImage
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
 from morphosphere.studies.diffusion.fields import Transform, volume_ratios
 from morphosphere.studies.diffusion.images import read_scalars
 from morphosphere.studies.diffusion.masks import require_in_template
@@ -27,7 +28,7 @@ from morphosphere.studies.diffusion.tangents import require_one_unit
 
 _LEAST_COVERED = 0.8
 _LEAST_CORRELATION = 0.5
-_MOST_REGIONS = 2000
+_MOST_REGIONS, _SCANS_AT_ONCE = 2000, 16
 
 
 class PlacedAtlas(NamedTuple):
@@ -42,22 +43,9 @@ class PlacedAtlas(NamedTuple):
     names: list[str]
     image: Volume
 
-    def means(self, image: Volume | None, guide: Volume, transform: Transform) -> Floats:
-        """(regions, 2): the mean of a scalar image, unsmoothed, and the share that it covers.
-
-        The mean is NaN if that is under 80%. With no image, it is that of the log Jacobian.
-        """
-        if image is None:
-            ratios = volume_ratios(transform, self.points, self.image.affine)
-            inside = guide.support().covers(transform(self.points)) & (ratios > 0)
-            values = np.log(ratios[inside])
-        else:
-            inside, found = sharp_samples(image, transform(self.points))
-            values = found[:, 0]
-        total, seen = (np.bincount(self.regions[inside], w, len(self.keys)) for w in (values, None))
-        share = seen / np.bincount(self.regions)
-        mean = np.where(share >= _LEAST_COVERED, total / np.maximum(seen, 1), np.nan)
-        return np.column_stack([mean, share])
+    def totals(self, at: Booleans, values: Floats | None = None) -> Floats:
+        """For each region, the sum of the values at some of the points, or else their count."""
+        return np.asarray(np.bincount(self.regions[at], values, len(self.keys)), float)
 
 
 def place_atlas(
@@ -87,22 +75,57 @@ def place_atlas(
     return PlacedAtlas(points, regions.repeat(len(offsets)), keys.tolist(), names, labels)
 
 
+def regional_means(alignment: Alignment, atlas: PlacedAtlas, kind: str) -> tuple[Floats, Floats]:
+    """The unsmoothed means (members, regions), and the share of each region that is covered.
+
+    A scan that lacks a region's darker end would seem brighter. So where it has no value, it is
+    taken to differ from the cohort's mean as it does elsewhere in the region. If it covers less
+    than 80%, its mean is NaN.
+    """
+
+    def sampled(index: int) -> tuple[Booleans, Floats]:
+        transform = alignment.transform(index)
+        if kind != "jacobian":
+            image = read_scalars(alignment.members[index].path)
+            inside, values = sharp_samples(image, transform(atlas.points))
+            return inside, values[:, 0]
+        ratios = volume_ratios(transform, atlas.points, atlas.image.affine)
+        inside = alignment.guides[index][0].covers(transform(atlas.points)) & (ratios > 0)
+        return inside, np.log(ratios[inside])
+
+    count, (total, seen) = len(alignment.members), np.zeros((2, len(atlas.points)))
+    sums, masks = [], []
+    for start in range(0, count, _SCANS_AT_ONCE):
+        for inside, values in threaded_map(sampled, range(count)[start : start + _SCANS_AT_ONCE]):
+            total[inside], seen[inside] = total[inside] + values, seen[inside] + 1
+            sums.append(atlas.totals(inside, values))
+            masks.append(np.packbits(inside))
+    usual, means, shares = total / np.maximum(seen, 1), [], []
+    level = atlas.totals(seen > 0, usual[seen > 0]) / np.maximum(atlas.totals(seen > 0), 1)
+    for own, bits in zip(sums, masks, strict=True):
+        inside = np.unpackbits(bits, count=len(usual)).view(bool)
+        covered = atlas.totals(inside)
+        means.append(level + (own - atlas.totals(inside, usual[inside])) / np.maximum(covered, 1))
+        shares.append(covered / np.bincount(atlas.regions))
+    return np.where(np.array(shares) >= _LEAST_COVERED, means, np.nan), np.array(shares)
+
+
 def write_regional_means(
     folder: Path, members: list[CohortImage], template: GuideTemplate, atlas: PlacedAtlas, kind: str
 ) -> dict[str, Any]:
     """A table for each member, their listing, and all in one table. Returns a node's results."""
-    alignment, found = template.alignment, {}
+    alignment = template.alignment
+    means, shares = regional_means(alignment, atlas, kind)
 
-    def write(index: int, transform: Transform, prefix: str) -> tuple[Path, float]:
-        path = alignment.members[index].path
-        image = None if kind == "jacobian" else read_scalars(path)
-        found[path] = own = atlas.means(image, alignment.guide(index), transform)
-        rows = zip(atlas.keys, atlas.names, *own.T.tolist(), strict=True)
-        header = ("index", "name", "mean", "coverage")
-        return write_table(folder / f"{prefix}regions.tsv", header, rows), float(own[:, 1].mean())
+    def write(index: int, prefix: str) -> tuple[Path, float]:
+        rows = zip(
+            atlas.keys, atlas.names, means[index].tolist(), shares[index].tolist(), strict=True
+        )
+        path = write_table(
+            folder / f"{prefix}regions.tsv", ("index", "name", "mean", "coverage"), rows
+        )
+        return path, float(shares[index].mean())
 
-    results = write_members(folder / "scans.tsv", members, template, write)
-    means = np.array([found[member.path][:, 0] for member in alignment.members])
     if np.isnan(means).all():
         raise InputError("no scan covers any region of the atlas. Is it in the template's space?")
     if kind != "jacobian":
@@ -114,7 +137,7 @@ def write_regional_means(
         | {f"mean_{name}": value for name, value in zip(atlas.names, own.tolist(), strict=True)}
         for member, own in zip(alignment.members, means, strict=True)
     ]
-    return results | {
+    return write_members(folder / "scans.tsv", members, template, write) | {
         "scans": folder / "scans.tsv",
         "means": write_records(folder / "means.tsv", rows),
         "labels": write_image(folder / "dseg.nii.gz", atlas.image, {"Space": template.space}),

@@ -14,7 +14,7 @@ from morphosphere.io.tangent_modes import read_modes, write_modes
 from morphosphere.plotting.odf_effects import EffectFields
 from morphosphere.studies.diffusion.alignment import GuideTemplate
 from morphosphere.studies.diffusion.cohort import CohortImage
-from morphosphere.studies.diffusion.fields import IMAGE_KINDS, Transform
+from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 from morphosphere.studies.diffusion.members import write_members
 from morphosphere.studies.diffusion.tangents import cohort_tangents, component_count
 
@@ -35,7 +35,7 @@ def write_scores(
     count = component_count(manifold, components, len(people))
     field = cohort_tangents(alignment, kind, manifold, mask, fwhm, count, folder)
 
-    def write(index: int, _: Transform, prefix: str) -> tuple[Path, float]:
+    def write(index: int, prefix: str) -> tuple[Path, float]:
         scores = field.scores[index] if own.reorient else field.scores[index] + field.mean
         image, path = mask.filled(scores, outside=np.nan), folder / f"{prefix}scores.nii.gz"
         write_image(path, image, {"Space": template.space})
