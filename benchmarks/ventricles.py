@@ -1,6 +1,6 @@
 """Is anatomy reported as microstructure? Cohorts made of one real head, with no tissue changed.
 
-    python benchmarks/ventricles.py [SEED ...] [--planted] [--snr 50]
+    python benchmarks/ventricles.py [SEED ...] [--planted] [--snr 50] [--ways exact ours affine]
 
 Each of 20 people is a smooth warp of the head, with noise of their own, and every second one has
 ventricles of twice the volume. They swell with a ball around them for even seeds, and from their
@@ -29,6 +29,7 @@ from morphosphere.studies.diffusion.signal import read_signal
 from timing import DATA, heading, row
 
 PEOPLE, PERMUTATIONS = 20, 200
+WAYS = {"exact": 4, "ours": 2, "affine": 2}  # The columns of each one's table.
 SHAPES = ("ball", "walls")
 # Each person's own shape: its RMS along each axis, and its smoothness, in voxels of 3 mm.
 BENT, SMOOTH = 0.6, 5
@@ -126,14 +127,14 @@ def write_cohort(head, folder, seed, fall):
         warp = write_displacements(folder / f"{person}_warp.nii", exact.displacements())
         matrix = write_affine(folder / f"{person}.txt", exact.matrix)
         rows.append([image.name, "ab"[person % 2], warp.name, matrix.name])
-    for name, columns in (("exact", 4), ("ours", 2)):
+    for name, columns in WAYS.items():
         (folder / f"{name}.tsv").write_text("\n".join("\t".join(r[:columns]) for r in rows))
 
 
-def corrected_voxels(table, **options):
+def corrected_voxels(table):
     """The places that are significant, by max and by TFCE."""
     (out_dir := table.with_suffix("")).mkdir(exist_ok=True)
-    fields = odf_align(table, kind="scalar", out_dir=out_dir, **options)
+    fields = odf_align(table, kind="scalar", out_dir=out_dir, affine_only=table.stem == "affine")
     model = {"formula": "group", "contrast": "group", "permutations": PERMUTATIONS}
     test = glm(fields.scores, mask=fields.mask, correction="tfce", out_dir=out_dir, **model)
     images = map(read_image, (test.p_fwe, test.p_corrected))
@@ -145,16 +146,15 @@ if __name__ == "__main__":
     parser.add_argument("seeds", type=int, nargs="*", default=range(20))
     parser.add_argument("--planted", action="store_true")
     parser.add_argument("--snr", type=float, default=50)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=["exact", "ours"])
     asked = parser.parse_args()
     head = Head(asked.snr)
-    columns = [f"{way}, {test}" for way in ("Exact", "Ours") for test in ("max", "TFCE")]
+    columns = [f"{way}, {test}" for way in asked.ways for test in ("max", "TFCE")]
     heading("Corrected voxels" + ", in the tract / elsewhere" * asked.planted, "Seed", *columns)
     for seed in asked.seeds:
         with tempfile.TemporaryDirectory() as scratch:
             write_cohort(head, Path(scratch), seed, 0.1 * asked.planted)
-            found = [
-                p for t in ("exact", "ours") for p in corrected_voxels(Path(scratch, f"{t}.tsv"))
-            ]
+            found = [p for t in asked.ways for p in corrected_voxels(Path(scratch, f"{t}.tsv"))]
         near = [
             (np.linalg.norm(p - head.tract_centre, axis=1) < 1.5 * TRACT_RADIUS_MM).sum()
             for p in found
