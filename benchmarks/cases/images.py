@@ -6,7 +6,7 @@ from harness.case import Case, Peer
 from morphosphere import core, io, manifolds, registration, segmentation
 from morphosphere import surface as surface_methods
 from peers import images as peers
-from timing import SUBJECTS
+from timing import DATA, SUBJECTS
 
 MILLIMETRES = ("{} mm voxels", (2, 1, 0.464))
 THALAMUS = 10
@@ -99,6 +99,18 @@ def tps_mesh(clock, boundary, labels):
     clock(lambda: spline_surface(points, normals))
 
 
+def people_pair(folder, mm):
+    """Two people's brains. ``warp_accuracy.py`` times ANTs on such pairs."""
+    fixed, moving = (DATA / f"miccai2012-t1w/{name}_T1w.nii.gz" for name in (1000, 1002))
+    return {"fixed": fixed, "moving": moving, "model": "diffeomorphic", "spacing": mm}
+
+
+def register_warp(clock, fixed, moving, spacing, **_):
+    images = io.read_image(fixed), io.read_image(moving)
+    matrix = registration.register_images(*images, model="affine").matrix
+    clock(lambda: registration.register_diffeomorphic(*images, matrix, spacing=spacing))
+
+
 def register(clock, fixed, moving, model, metric="mi", **_):
     images = io.read_image(fixed), io.read_image(moving)
     return clock(lambda: registration.register_images(*images, model=model, metric=metric)).matrix
@@ -161,6 +173,14 @@ CASES = [
     Case("tps-mesh", *MILLIMETRES, tracings, tps_mesh, "tps_mesh"),
     Case("image-register", *MILLIMETRES, rigid_pair, register, "image_register", peers=REGISTERING),
     Case("image-register-affine", *_NOT_LARGE, affine_pair, register, peers=REGISTERING),
+    Case(
+        "image-register-warp",
+        "{} mm lattice",
+        (4, 2, 1),
+        people_pair,
+        register_warp,
+        "image_register",
+    ),
     Case("segment", *MILLIMETRES, brain_to_segment, segment, "segment"),
     Case("segment-crop", "a crop", _CROP, crops, segment, "segment"),
     Case("segment-pose", "{} crops", (None, 20, None), crops, poses, peers=POSING, one_thread=True),

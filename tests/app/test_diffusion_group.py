@@ -177,6 +177,11 @@ def test_tracts_are_tested_and_tabulated_with_an_atlas_on_another_grid(study, tm
     assert regions["name"] == ["patch", "left tract"]
     assert [float(p) < 0.015 for p in regions["p_corrected"]] == [True, False]
     assert "left tract" in (study[1] / f"group_{folder.name}.html").read_text()
+    morphosphere("tables", study[1])
+    table = read_table(study[1] / f"tables/atlas-tracts_{folder.name}_gfa.tsv", "participant_id")
+    assert table["participant_id"][::SIZE] == ["sub-narrow0", "sub-plain0"]
+    narrow, plain = np.array(table["patch_gfa"], float).reshape(2, SIZE)
+    assert narrow.min() > plain.max()
 
 
 def test_measures_that_the_scans_cannot_give_are_refused(study):

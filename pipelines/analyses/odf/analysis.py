@@ -10,6 +10,7 @@ from morphosphere.pipelines.analyses.odf.options import OdfOptions
 from morphosphere.pipelines.analyses.odf.quality import QUALITY
 from morphosphere.pipelines.analyses.odf.responses import MOST_PEOPLE
 from morphosphere.pipelines.analyses.odf.scans import DiffusionPlan, DiffusionScan
+from morphosphere.pipelines.analyses.odf.tables import diffusion_tables
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
 
@@ -37,7 +38,7 @@ def _product_bytes(scan: DiffusionScan, options: OdfOptions, name: str) -> float
 
 def _model_size(scan: DiffusionScan, options: OdfOptions) -> ModelSize:
     brain = math.prod(read_header(scan.series[0].dwi, channels=True).grid) // 3
-    return ModelSize(brain * (options.components or 6), 2e-5 * brain, 2000)
+    return ModelSize(brain * (options.components or 6), 5e-5 * brain, 2000)
 
 
 ANALYSIS = Analysis(
@@ -51,6 +52,8 @@ ANALYSIS = Analysis(
     model_size=_model_size,
     product_bytes=_product_bytes,
     query="dwi",
+    tables=diffusion_tables,
+    tabulates_models=True,
     own_choices=(
         Choice(
             "Preprocessing",

@@ -25,7 +25,6 @@ from morphosphere.studies.design.study import Study
 from morphosphere.workflows.diffusion_group import FieldGroupSteps, RegionGroupSteps
 from morphosphere.workflows.steps import Step
 
-MEANS = "means.tsv"
 _UNCORRECTED = (
     "motion, eddy currents and distortion are not corrected, and can pass for a difference between "
     "people."
@@ -207,7 +206,9 @@ class TractModel(DiffusionModel):
         self._publish_test(steps.model, about)
         self._publish(steps.model.test["regions"], "regions.tsv", about)
         sidecar = {"Description": f"Each scan's mean in each region. {self.definition.description}"}
-        self._publish(steps.aligned["means"], MEANS, sidecar | {"Units": self.definition.units})
+        self._publish(
+            steps.aligned["means"], "means.tsv", sidecar | {"Units": self.definition.units}
+        )
         sidecar = {"Description": _IMAGES["template"]} | model_entry("tensor")
         self._publish(
             steps.aligned["template"], "dwimap.nii.gz", sidecar, space=space, desc="template"

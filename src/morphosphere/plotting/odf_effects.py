@@ -39,7 +39,7 @@ class EffectFields(NamedTuple):
 def write_effect_picture(path: Path, fields: EffectFields, names: list[str]) -> Path:
     """From three sides: the statistic about its peak, both fields there, and their difference."""
     sizes, tested = fields.statistic.values, fields.low.support().values
-    peak = np.array(np.unravel_index(np.where(tested, sizes, -1).argmax(), sizes.shape))
+    peak = np.array(np.unravel_index(np.where(tested, sizes, -1).argmax(), sizes.shape), float)
     point = fields.statistic.points_at(peak)
     scale = ColourScale(0, float(sizes.max()) or 1, "inferno", "Statistic, in the top row")
     changes = [_change(fields, axis, peak) for axis in range(3)]
@@ -69,7 +69,9 @@ def write_effect_picture(path: Path, fields: EffectFields, names: list[str]) -> 
 
 def _located(fields: EffectFields, axis: int, peak: Floats, scale: ColourScale) -> Image.Image:
     """A whole slice, with a frame around the voxels that are drawn close up."""
-    greys, sizes = (v.values.take(peak[axis], axis) for v in (fields.background, fields.statistic))
+    greys, sizes = (
+        v.values.take(int(peak[axis]), axis) for v in (fields.background, fields.statistic)
+    )
     shown = np.where(sizes > _VISIBLE * scale.high, sizes, np.nan)
     rgb = scale.colours(shown.ravel(), 0.85 * windowed(greys).reshape(-1, 1))
     side, part = _WINDOW[0] * _PIXELS, window(fields.statistic, axis, peak, _WINDOW)

@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from nibabel.affines import from_matvec
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.boxes import bounding_box
@@ -70,7 +69,8 @@ def register_diffeomorphic(
     finest = _spacing(target, source, spacing)
     side = float(np.median(target.voxel_size * target.grid))
     levels = min(len(schedule.rounds), 1 + int(math.log2(max(side / finest / _COARSEST_SIDE, 1))))
-    steps, lattice = still((1, 1, 1)), np.eye(4)
+    lattice: Floats = np.eye(4)
+    steps = still((1, 1, 1))
     for level in reversed(range(levels)):
         coarser, size = lattice, finest * 2**level
         grid, lattice = _lattice(target, size)
@@ -118,7 +118,7 @@ def _lattice(image: Volume, size: float) -> tuple[tuple[int, ...], Floats]:
     grid[np.array(image.grid) == 1] = 1
     linear = image.axes * size
     corner = image.points_at(ends.mean(axis=0)) - linear @ (grid - 1) / 2
-    return tuple(map(int, grid)), from_matvec(linear, corner)
+    return tuple(map(int, grid)), np.vstack([np.column_stack([linear, corner]), [0, 0, 0, 1]])
 
 
 def _for_lattice(image: Volume, size: float) -> Volume:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.boxes import bounding_box
@@ -41,8 +40,9 @@ class Warp:
 
     def __call__(self, points: Floats) -> Floats:
         """Where points (..., 3) go."""
-        indices = apply_affine(np.linalg.inv(self.lattice), points).reshape(-1, 3)
-        reached = apply_affine(self.matrix @ self.lattice, indices + sampled(self.steps, indices))
+        indices = Volume(self.steps[0], self.lattice).indices_of(np.reshape(points, (-1, 3)))
+        indices += sampled(self.steps, indices)
+        reached = Volume(self.steps[0], self.matrix @ self.lattice).points_at(indices)
         return np.reshape(reached, np.shape(points))
 
     def inverse(self) -> "Warp":
@@ -106,7 +106,9 @@ def closed_warp(matrix: Floats, lattice: Floats, steps: Floats) -> Warp:
         ramps.append(np.pad(np.ones(size, np.float32), width, "linear_ramp"))
     wider = np.pad(steps, [(0, 0), *((width, width) for width in widths)], "edge")
     wider *= reduce(np.multiply.outer, ramps)
-    return Warp(matrix, lattice @ from_matvec(np.eye(3), np.negative(widths)), unfolded(wider))
+    placed = lattice.copy()
+    placed[:3, 3] -= lattice[:3, :3] @ widths
+    return Warp(matrix, placed, unfolded(wider))
 
 
 def unfolded(steps: Floats, *, closed: bool = True) -> Floats:
