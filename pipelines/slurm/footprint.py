@@ -20,7 +20,8 @@ from morphosphere.pipelines.store.publishing import Job
 
 _SAMPLED = 3
 # A figure is kept as a file, and again in the report. A step has provenance, status and sidecars.
-_FIGURE_BYTES, _STEP_BYTES, _VIEW_BYTES = 6e5, 6e3, 3e5
+_FIGURE_BYTES = {"full": 6e5, "minimal": 4e5}
+_STEP_BYTES, _VIEW_BYTES = 6e3, 3e5
 _PACKED_SHARE = 0.75
 # A step's folder holds a record and Nipype's four files. Not all that it writes is published.
 _OF_A_STEP, _WORK_SHARE = 6, 1.35
@@ -94,8 +95,8 @@ def _of_job(job: Job, scan: Candidate, options: Options) -> tuple[Footprint, Foo
         size_of(scan, options, name) * (1 if is_full or name.endswith(".gz") else _PACKED_SHARE)
         for name in (product.path.name for product in job.products)
     )
-    figures = sum(path.suffix == ".png" for path in paths)
-    size = data + _FIGURE_BYTES * figures + _STEP_BYTES * len(steps) + _VIEW_BYTES * is_full
+    figures = _FIGURE_BYTES[job.level] * sum(path.suffix == ".png" for path in paths)
+    size = data + figures + _STEP_BYTES * len(steps) + _VIEW_BYTES * is_full
     # Beside these lie its status and its latest check.
     files = len(paths + documents if is_full else packs_for(unit, paths + documents)) + 2
     written = sum(f.kind is Path for step in steps for f in signature_of(step.node).outputs)

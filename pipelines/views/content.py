@@ -1,6 +1,7 @@
 """Published pictures and tables, and names, as a page shows them."""
 
 import base64
+import io
 import re
 from functools import cache
 from pathlib import Path
@@ -19,12 +20,27 @@ class Picture(NamedTuple):
     name: str
     base64: str
     for_print: str | None = None
+    kind: str = "png"
 
     @classmethod
     def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
-        """With its content, so that the page needs no other file."""
-        content = base64.b64encode(read_bytes(out_dir / name)).decode()
-        return cls(linked(out_dir, name), content, for_print)
+        """With its content, so that the page needs no other file.
+
+        A minimal scan's page takes a JPEG where that is smaller. Its pack has the exact picture.
+        """
+        codings = {"png": read_bytes(out_dir / name)}
+        if find_packed(out_dir / name):
+            codings["jpeg"] = _as_jpeg(codings["png"])
+        kind, content = min(codings.items(), key=lambda coding: len(coding[1]))
+        return cls(linked(out_dir, name), base64.b64encode(content).decode(), for_print, kind)
+
+
+def _as_jpeg(png: bytes) -> bytes:
+    from PIL import Image
+
+    with Image.open(io.BytesIO(png)) as picture:
+        picture.convert("RGB").save(jpeg := io.BytesIO(), "jpeg", quality=90, subsampling=0)
+    return jpeg.getvalue()
 
 
 class PackedName(str):

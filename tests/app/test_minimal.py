@@ -87,7 +87,7 @@ def test_three_analyses_fit_in_25_inodes_and_leave_no_work(processed):
     anisotropy = read_image(out / maps["fa"]["File"]).values
     assert 0.5 < anisotropy.max() <= 1
     page = (out / "sub-01.html").read_text()
-    assert page.count("data:image/png") >= 7
+    assert page.count("data:image/") >= 7
     links = set(re.findall(r'class="file" href="([^"]+)"', page))
     assert links
     assert all((out / link).is_file() for link in links)
