@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
-from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
+from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere, fsaverage_surface
 from morphosphere.io.surfaces import read_labels, read_map, read_sphere, read_surface
 from morphosphere.surface.distortion import distortion
 from morphosphere.surface.mapping.sphere_map import sphere_map
@@ -23,7 +23,12 @@ MIRROR = np.array([-1.0, 1.0, 1.0])
 def fsaverage(hemi, axes=1.0):
     sphere = fsaverage_sphere()
     maps = (fsaverage_map(name, hemi) for name in ("sulc", "curv"))
-    return template_from_maps(sphere.with_vertices(sphere.vertices * axes), *maps)
+    white = fsaverage_surface("white", hemi)
+    return template_from_maps(
+        sphere.with_vertices(sphere.vertices * axes),
+        *maps,
+        white.with_vertices(white.vertices * axes),
+    )
 
 
 def show(name, surface, sphere, *notes):

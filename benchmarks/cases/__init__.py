@@ -1,9 +1,19 @@
 """Every method's benchmark. Libraries load where they are used, so a process holds only its own."""
 
-from cases import diffusion, images, manifolds, meshes, norms, spharm, statistics, tables
+from cases import diffusion, images, manifolds, measures, meshes, norms, spharm, statistics, tables
 
 CASES = [
     case
-    for module in (meshes, spharm, diffusion, statistics, norms, manifolds, images, tables)
+    for module in (
+        meshes,
+        measures,
+        spharm,
+        diffusion,
+        statistics,
+        norms,
+        manifolds,
+        images,
+        tables,
+    )
     for case in module.CASES
 ]

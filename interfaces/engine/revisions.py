@@ -40,6 +40,8 @@ _REVISED = {
     "odf-warp": Revision(2),
     # The shortest distance, where points in the same direction were joined.
     "spharm-thickness": Revision(2),
+    # Position and normal are matched to fsaverage's too.
+    "sphere-register": Revision(2),
 }
 # What recipes from before these parameters meant, where that is not today's default.
 EARLIER_DEFAULTS: dict[str, Any] = {

@@ -5,7 +5,10 @@ from morphosphere.interfaces.arguments import common
 
 
 class SmoothedSurface(NamedTuple):
-    """The widths are those of the kernel, at the degree that was used."""
+    """The widths are those of the kernel, at the degree that was used.
+
+    ``area_loss`` is the share of the surface's area that the smoothed one lacks.
+    """
 
     smoothed: Path
     coefficients: Path
@@ -17,6 +20,7 @@ class SmoothedSurface(NamedTuple):
     converged: bool
     residual: float
     iterations: int
+    area_loss: float
 
 
 def spharm(
@@ -40,11 +44,9 @@ def spharm(
     mesh, side = read_surface(surface), hemisphere(surface, sphere)
     ball, order = read_sphere(sphere, of=mesh), vertex_order(surface, sphere)
     fit = checked_fit(mesh.vertices, ball, degree, bandwidth, method, passes)
-    status = fit_status(fit)
+    status, smoothed = fit_status(fit), mesh.with_vertices(fit.smoothed)
     return SmoothedSurface(
-        smoothed=write_surface(
-            out_dir / "smoothed.surf.gii", mesh.with_vertices(fit.smoothed), side, order=order
-        ),
+        smoothed=write_surface(out_dir / "smoothed.surf.gii", smoothed, side, order=order),
         coefficients=write_coefficients(
             out_dir / "coefficients.npz",
             fit.series,
@@ -53,5 +55,6 @@ def spharm(
         ),
         rmse_mm=fit.rmse,
         fwhm_mm=status["fwhm_rad"] * math.sqrt(mesh.face_areas.sum() / (4 * math.pi)),
+        area_loss=1 - smoothed.face_areas.sum() / mesh.face_areas.sum(),
         **status,
     )

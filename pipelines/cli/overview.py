@@ -10,9 +10,10 @@ _TASKS = {
     "Test groups": "glm* correct-jointly carry-change group-atlas gather-globals",
     "Compare with a norm, and judge reliability": "*-norms mahalanobis-test reliability",
     "Measure the cortex": "thickness area curvature grey-volume gyrification sulcal-depth "
-    "folding-indices laplacian regions global-values midthickness cortex-mask sample-labels",
+    "folding-indices asymmetry "
+    "laplacian regions global-values midthickness cortex-mask sample-labels",
     "Map, register and resample surfaces": "inflate sphere-* template build-template resample* "
-    "smooth",
+    "smooth symmetric-register",
     "Represent surfaces by spherical harmonics": "spharm* area-dilatation",
     "Analyse subcortical shapes": "label-mesh tps-mesh shape-*",
     "Segment and parcellate": "train-* segment parcellate predict-map",

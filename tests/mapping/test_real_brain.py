@@ -7,12 +7,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.mesh import Mesh
-from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
+from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.surfaces import read_labels, read_sphere, read_surface
+from morphosphere.studies.surfaces.spheres import registration_target
 from morphosphere.surface.distortion import distortion
 from morphosphere.surface.mapping.sphere_map import sphere_map
 from morphosphere.surface.registration.register import register
-from morphosphere.surface.registration.template import template_from_maps
 
 
 def mean_dice(folder, side, points):
@@ -30,7 +30,7 @@ def mean_dice(folder, side, points):
 
 
 @pytest.mark.parametrize("side", ["lh", "rh"])
-# From the pial surface, Dice falls about 0.02 short of what the white surface gives.
+# From the pial surface, Dice falls up to 0.02 short of what the white surface gives.
 @pytest.mark.parametrize(("name", "least_dice"), [("white", 0.88), ("pial", 0.86)])
 def test_a_turned_rescaled_renumbered_hemisphere_beats_freesurfer(
     data, rng, side, name, least_dice
@@ -52,11 +52,11 @@ def test_a_turned_rescaled_renumbered_hemisphere_beats_freesurfer(
     assert ours.area <= theirs.area / 2
     assert ours.edge <= theirs.edge
 
-    maps = (fsaverage_map(kind, hemi) for kind in ("sulc", "curv"))
-    result = register(surface, mapped.sphere, template_from_maps(fsaverage_sphere(), *maps))
+    result = register(surface, mapped.sphere, registration_target(hemi, None))
     ours = distortion(surface, result.sphere)
     assert result.converged
     assert not result.failed
     assert ours.folds == 0
     assert ours.area <= theirs_registered.area
+    assert ours.edge <= theirs_registered.edge
     assert mean_dice(folder, side, result.sphere.vertices[numbers]) >= least_dice

@@ -13,7 +13,9 @@ from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere, fsaverage
 from morphosphere.surface.distortion import distortion, stored_folds
 from morphosphere.surface.mapping.sphere_map import sphere_map
 from morphosphere.surface.registration.cohort import build_template
+from morphosphere.surface.registration.form import form_of
 from morphosphere.surface.registration.register import register
+from morphosphere.surface.registration.symmetric import as_left, symmetric_template
 from morphosphere.surface.registration.template import (
     Template,
     template_from_maps,
@@ -36,8 +38,11 @@ def itself(white):
     return template_from_surface(white, SPHERE)
 
 
-def fsaverage(hemi):
-    return template_from_maps(SPHERE, fsaverage_map("sulc", hemi), fsaverage_map("curv", hemi))
+def fsaverage(hemi, *, with_white=True):
+    maps = fsaverage_map("sulc", hemi), fsaverage_map("curv", hemi)
+    return template_from_maps(
+        SPHERE, *maps, fsaverage_surface("white", hemi) if with_white else None
+    )
 
 
 def warped(amplitude, phase=1.0):
@@ -92,13 +97,32 @@ def test_fsaverage_finds_its_own_sphere(name):
     assert error(result.sphere) < 1.5 * EDGE
 
 
-@pytest.mark.parametrize("rigid_only", [False, True])
-def test_the_wrong_side_and_other_shapes_are_flagged(white, rigid_only):
-    assert register(white, SPHERE, fsaverage("R"), rigid_only=rigid_only).failed
+@pytest.mark.parametrize(
+    ("rigid_only", "with_white"), [(False, True), (False, False), (True, True)]
+)
+def test_the_wrong_side_and_other_shapes_are_flagged(white, rigid_only, with_white):
+    left, right = (fsaverage(hemi, with_white=with_white) for hemi in "LR")
+    assert register(white, SPHERE, right, rigid_only=rigid_only).failed
     for shape in (ellipsoid(3), icosphere(0)):
-        assert register(
-            shape, sphere_map(shape).sphere, fsaverage("L"), rigid_only=rigid_only
-        ).failed
+        assert register(shape, sphere_map(shape).sphere, left, rigid_only=rigid_only).failed
+
+
+def test_the_form_of_a_surface_ignores_its_pose_size_and_stretch(white, rng):
+    """The fit undoes any affine map, a mirroring one too, and turns the normals with it."""
+    linear = Rotation.random(rng=rng).as_matrix() * [-2.0, 3.0, 2.5]
+    own, moved = form_of(white), form_of(white.with_vertices(white.vertices @ linear + 40))
+    for bend in (False, True):
+        fitted = moved.fitted_to(own, SPHERE.vertices, bend=bend)
+        np.testing.assert_allclose(fitted.columns, own.columns, atol=1e-6)
+
+
+def test_the_symmetric_template_of_mirror_images_is_the_left_one(white):
+    left = fsaverage("L")
+    mirrored = as_left(SPHERE, "R"), left.depth, left.curvature, as_left(white, "R")
+    found = symmetric_template(left, template_from_maps(*mirrored))
+    # The right one is interpolated twice, which blurs it a little.
+    assert np.corrcoef(found.depth, left.depth)[0, 1] > 0.995
+    assert np.linalg.norm(found.white - white.vertices, axis=1).mean() < 0.5
 
 
 def test_a_template_may_be_denser_than_the_grid(white):
@@ -188,7 +212,7 @@ from morphosphere.surface.registration.register import register
 from morphosphere.surface.registration.template import template_from_maps
 surface = fsaverage_surface("pial", "L", "41k")
 maps = (fsaverage_map(name, "L") for name in ("sulc", "curv"))
-template = template_from_maps(fsaverage_sphere(), *maps)
+template = template_from_maps(fsaverage_sphere(), *maps, fsaverage_surface("white", "L"))
 result = register(surface, sphere_map(surface).sphere, template)
 print(hashlib.sha256(result.sphere.vertices.tobytes() + result.depth.tobytes()).hexdigest())
 """

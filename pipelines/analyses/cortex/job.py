@@ -11,6 +11,7 @@ from morphosphere.core.sides import SIDES
 from morphosphere.io.files import file_digest
 from morphosphere.io.surface_names import FSLR
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
+from morphosphere.pipelines.analyses.cortex.asymmetry import add_asymmetry
 from morphosphere.pipelines.analyses.cortex.columns import region_columns
 from morphosphere.pipelines.analyses.cortex.fslr import FSLR_GRID, cifti_twins, fslr_files, on_fslr
 from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES, CortexOptions
@@ -83,6 +84,7 @@ def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
         products += naming.products()
         maps[inputs.hemi] = naming.maps
     products += [replace(twin, essential=True) for twin in cifti_twins(graph, products)]
+    products += add_asymmetry(graph, candidate.scan, sides, maps, options.asymmetry)
     totals = {
         argument: [side.native[measure] for side in sides if measure in side.native] or None
         for argument, measure in _TOTALS.items()

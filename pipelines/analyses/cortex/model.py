@@ -7,6 +7,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.surface_names import FSLR
+from morphosphere.pipelines.analyses.cortex.asymmetry import asked_asymmetries, require_asymmetries
 from morphosphere.pipelines.analyses.cortex.atlases import atlas_name
 from morphosphere.pipelines.analyses.cortex.fslr import FSLR_GRID, cifti_twins, fslr_files, on_fslr
 from morphosphere.pipelines.analyses.cortex.job import template_files, template_name
@@ -22,6 +23,7 @@ from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import table_rows
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
+from morphosphere.workflows.asymmetry import SYMMETRIC_REGISTER
 from morphosphere.workflows.cortex import MODEL_ATLAS
 from morphosphere.workflows.cortex_measures import AMOUNTS
 from morphosphere.workflows.group import GroupSteps, ModelSteps
@@ -61,8 +63,9 @@ class CortexModel(Model[CortexOptions]):
 
     @staticmethod
     def also_uses(status: Status, options: CortexOptions) -> list[str]:
-        """The atlas of --regions."""
-        return [atlas] if (atlas := _regions(options)) else []
+        """The atlas of --regions, and the registration that asymmetry needs."""
+        used = [atlas] if (atlas := _regions(options)) else []
+        return [*used, SYMMETRIC_REGISTER] if asked_asymmetries(options) else used
 
     @classmethod
     def map_name(cls, measure: str, options: CortexOptions) -> str:
@@ -74,6 +77,7 @@ class CortexModel(Model[CortexOptions]):
         counts: Counter[str], statuses: list[Status], options: CortexOptions
     ) -> tuple[list[str], list[str]]:
         """A scan that was not resampled to fsLR is to be processed, not left out."""
+        require_asymmetries(statuses, options)
         maps = (own for status in statuses for own in status["Maps"].values())
         lacking = (own["area"]["File"] for own in maps if on_fslr("area") not in own)
         if _is_on_fslr(options) and (

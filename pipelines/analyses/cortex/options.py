@@ -7,9 +7,10 @@ from pathlib import Path
 
 from morphosphere.pipelines.options.arguments import full_path
 from morphosphere.pipelines.options.common import Options
-from morphosphere.pipelines.options.declaration import Choice, Measure, section
+from morphosphere.pipelines.options.declaration import NEVER_NEGATIVE, Choice, Measure, section
 
 DEFAULT_DEGREE = 78
+ASYMMETRY = "-asymmetry"
 _SPACES = ("fsaverage", "fsLR")
 _scan, _model = section("participant level, cortex"), section("group level, cortex")
 
@@ -37,6 +38,12 @@ def _space(text: str) -> str:
     """fMRIPrep's users write the density too."""
     known = {"fsaverage": "fsaverage", "fslr": "fsLR", "fslr:den-32k": "fsLR"}
     return known.get(text.casefold(), text)
+
+
+def _measure(text: str) -> str:
+    if text not in ONE_SIDED:
+        raise argparse.ArgumentTypeError(f"must be among {', '.join(ONE_SIDED)}, not {text}")
+    return text
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,11 @@ class CortexOptions(Options):
     spharm_pairing: str = _scan(
         like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
     )
+    asymmetry: list[str] = _scan(
+        f"Compare left and right in these measures, which adds MEASURE{ASYMMETRY}.",
+        "MEASURE",
+        read=_measure,
+    )
 
     model_space: str | None = _model(
         "Where vertices are tested. Default: the first of --output-spaces.",
@@ -108,7 +120,7 @@ OPTIONS = CortexOptions
 _CONVEX = "Positive where the surface is convex; FreeSurfer's curv has the opposite sign."
 _SADDLE = "Positive on caps and cups, negative on saddles."
 _SPHARM = ("Degree", "Bandwidth")
-MEASURES = {
+ONE_SIDED = {
     "thickness": Measure(
         "thickness", "", "mm", "Cortical thickness.", depends_on=("ThicknessSource",)
     ),
@@ -171,8 +183,22 @@ MEASURES = {
         "dilatation",
         "spharm",
         "fraction",
-        "Local area of the white SPHARM surface over the template's, minus 1.",
+        "Local area of the white SPHARM surface over the template's, minus 1. The scan's report "
+        "gives the share of its area that SPHARM smoothed away.",
         "Positive where the subject has more area than the template.",
         _SPHARM,
     ),
 }
+
+
+def _asymmetry_of(name: str, measure: Measure) -> Measure:
+    is_relative = measure.sign == NEVER_NEGATIVE
+    return measure._replace(
+        desc=f"{measure.desc} asymmetry",
+        units="fraction" if is_relative else measure.units,
+        description=f"Left minus right {name}{', over their mean' if is_relative else ''}.",
+        sign="Positive where the left is greater.",
+    )
+
+
+MEASURES = ONE_SIDED | {n + ASYMMETRY: _asymmetry_of(n, own) for n, own in ONE_SIDED.items()}

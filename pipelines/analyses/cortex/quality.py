@@ -9,6 +9,7 @@ from morphosphere.pipelines.analyses.global_files import STEP
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, Reading
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
+from morphosphere.workflows.asymmetry import SYMMETRIC_REGISTER
 from morphosphere.workflows.cortex import MODEL_ATLAS, PARCELLATE
 
 # Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
@@ -74,6 +75,9 @@ def _faults(statuses: Iterable[tuple[Visit, Status]]) -> dict[Visit, list[Fault]
 def _own_faults(status: Status) -> Iterator[Fault]:
     if failed := _failed_hemispheres(status, "sphere_register"):
         yield Fault("registration", f"has a failed registration ({_sides(failed)})")
+    if failed := _failed_hemispheres(status, SYMMETRIC_REGISTER):
+        text = f"has a failed registration to the symmetric template ({_sides(failed)})"
+        yield Fault("symmetric-registration", text, (SYMMETRIC_REGISTER,))
     if failed := _failed_hemispheres(status, PARCELLATE):
         yield Fault("parcellation", f"has a failed parcellation ({_sides(failed)})", (MODEL_ATLAS,))
 

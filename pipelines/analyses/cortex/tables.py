@@ -9,7 +9,7 @@ from pathlib import Path
 from morphosphere.io import desikan
 from morphosphere.pipelines.analyses.cortex.atlases import origin_of
 from morphosphere.pipelines.analyses.cortex.columns import region_columns
-from morphosphere.pipelines.analyses.cortex.options import MEASURES
+from morphosphere.pipelines.analyses.cortex.options import ONE_SIDED
 from morphosphere.pipelines.analyses.global_files import global_files
 from morphosphere.pipelines.analyses.sheets import TableFile, TableRow, published_cells
 from morphosphere.pipelines.bids.names import parse_name
@@ -17,7 +17,7 @@ from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
 
 Columns = Mapping[str, Sequence[str]]
-_COLUMNS = region_columns(MEASURES)
+_COLUMNS = region_columns(ONE_SIDED)
 _WIDE = [name for name in _COLUMNS if not name.endswith("_sd") and name != "area_mm2"]
 _LONG = TableFile(
     "regions_long.tsv",

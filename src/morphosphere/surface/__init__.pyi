@@ -5,6 +5,7 @@ from .inflation import inflate as inflate
 from .mapping.sphere_map import sphere_map as sphere_map
 from .masks import fill_outside as fill_outside
 from .masks import without_wall as without_wall
+from .measures.asymmetry import asymmetry_index as asymmetry_index
 from .measures.folding import folding_indices as folding_indices
 from .measures.gyrification import local_gyrification as local_gyrification
 from .measures.hull import outer_hull as outer_hull
@@ -15,6 +16,7 @@ from .quadric import mesh_curvature as mesh_curvature
 from .regions import summarise_regions as summarise_regions
 from .registration.cohort import build_template as build_template
 from .registration.register import register as register
+from .registration.symmetric import symmetric_template as symmetric_template
 from .registration.template import Template as Template
 from .registration.template import template_from_maps as template_from_maps
 from .registration.template import template_from_surface as template_from_surface

@@ -8,9 +8,10 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.mesh import Mesh
 from morphosphere.io.templates import StoredTemplate
 from morphosphere.parcellation.surroundings import surroundings
-from morphosphere.studies.parcellation.placing import Placed, as_left
+from morphosphere.studies.parcellation.placing import Placed
 from morphosphere.surface.registration.grid import blurred, grid
 from morphosphere.surface.registration.pattern import concavity
+from morphosphere.surface.registration.symmetric import as_left
 from morphosphere.surface.resampling import Resampler
 
 FEATURES = {

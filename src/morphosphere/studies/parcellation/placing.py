@@ -8,6 +8,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.io.templates import StoredTemplate
 from morphosphere.surface.mapping.sphere_map import sphere_map
 from morphosphere.surface.registration.register import LEAST_SCORE, register
+from morphosphere.surface.registration.symmetric import as_left
 from morphosphere.surface.registration.template import Template
 
 
@@ -23,11 +24,6 @@ class Placed:
     def failed(self) -> bool:
         """Whether the sulci match the template too badly to trust."""
         return self.score < LEAST_SCORE
-
-
-def as_left(mesh: Mesh, hemi: str) -> Mesh:
-    """A right hemisphere is mirrored in x, and wound outward again."""
-    return mesh if hemi == "L" else mesh.with_vertices(mesh.vertices * [-1, 1, 1]).flipped()
 
 
 def place(surface: Mesh, sphere: Mesh | None, hemi: str, template: StoredTemplate) -> Placed:

@@ -9,6 +9,9 @@ from morphosphere.io.templates import template_at
 from morphosphere.surface.distortion import distortion
 from morphosphere.surface.registration.template import Template, template_from_maps
 
+# What a sphere from symmetric-register says it is registered to.
+SYMMETRIC = "symmetric"
+
 
 def write_measured_sphere(
     out_dir: Path,
@@ -42,6 +45,6 @@ def registration_target(hemi: str, file: Path | None) -> Template:
     """fsaverage or, with its variances, a template from build-template."""
     stored = template_at(hemi, "10k", file)
     if file is None:
-        return template_from_maps(stored.sphere, stored.depth, stored.curvature)
+        return template_from_maps(stored.sphere, stored.depth, stored.curvature, stored.white)
     maps = (stored.depth, stored.curvature, stored.depth_variance, stored.curvature_variance)
     return Template(stored.sphere, *maps)

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.arrays import Floats, unit
 from morphosphere.core.errors import InputError
-from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import threaded_map
-from morphosphere.surface.registration.grid import LEVEL, depth_score, grid, locator
+from morphosphere.surface.registration.grid import LEVEL, depth_score, grid, inverse, locator
 from morphosphere.surface.registration.pattern import measure
 from morphosphere.surface.registration.rotation import best_rotation, rotated
 from morphosphere.surface.registration.template import Template
@@ -53,7 +51,7 @@ def build_template(subjects: Sequence[tuple[Mesh, Mesh]], *, rounds: int = 4) ->
         maps, origins, round_scores[order] = zip(
             *threaded_map(match, zip(patterns, rotations, strict=True)), strict=True
         )
-        recentre = _inverse(unit(np.mean(origins, axis=0)))
+        recentre = inverse(unit(np.mean(origins, axis=0)))
         template = _template([recentre @ values for values in maps])
     return CohortTemplate(template, scores)
 
@@ -89,14 +87,9 @@ def _matched(
     """A subject's maps on the template's grid, where each vertex lay before the warp, the score."""
     maps, rotation = subject
     moved = warp(maps, fixed, precisions, rotation).points
-    back = _inverse(moved)
+    back = inverse(moved)
     origins = back @ rotated(grid(LEVEL).vertices, rotation)
     return back @ maps, origins, depth_score(maps, fixed, moved)
-
-
-def _inverse(moved_grid: Floats) -> sparse.csr_array:
-    """The matrix that takes values at the moved vertices to values on the grid."""
-    return SphereLocator(grid(LEVEL).with_vertices(moved_grid)).interpolation(grid(LEVEL).vertices)
 
 
 def _template(maps: list[Floats]) -> Template:

@@ -66,6 +66,11 @@ def carried(points: Floats, moved_grid: Floats) -> Floats:
     return unit(locator(level_of(moved_grid)).interpolation(points) @ moved_grid)
 
 
+def inverse(moved_grid: Floats) -> sparse.csr_array:
+    """The matrix that takes values at the common grid's moved vertices to values on that grid."""
+    return SphereLocator(grid(LEVEL).with_vertices(moved_grid)).interpolation(grid(LEVEL).vertices)
+
+
 def depth_score(moving: Floats, fixed: Floats, moved_grid: Floats) -> float:
     """The correlation of the first columns of two maps, once the first map's grid has moved."""
     seen = locator(level_of(fixed)).interpolation(moved_grid) @ fixed[:, :1]

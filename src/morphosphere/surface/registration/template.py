@@ -25,7 +25,8 @@ class Template:
 
     Units do not matter, as long as a variance has the square of its mean's unit.
     ``freesurfer_space`` says that the maps were averaged over FreeSurfer's spheres, so that a
-    subject's map is redone in their manner before it is warped.
+    subject's map is redone in their manner before it is warped. ``white`` (n, 3) is the mean white
+    surface; with it, the warp also matches where the surface lies and which way it faces.
     """
 
     sphere: Mesh
@@ -34,6 +35,7 @@ class Template:
     depth_variance: Floats | None = None
     curvature_variance: Floats | None = None
     freesurfer_space: bool = False
+    white: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sphere", closed_surface(unit_sphere(self.sphere)))
@@ -41,6 +43,11 @@ class Template:
             raise InputError("a template needs the variance of both its maps, or of neither.")
         for name in _MEANS if self.depth_variance is None else _MEANS + _VARIANCES:
             object.__setattr__(self, name, self._checked(name))
+        if self.white is not None and np.shape(self.white) != self.sphere.vertices.shape:
+            raise InputError(
+                f"the template's white surface has shape {np.shape(self.white)}, but its sphere "
+                f"has {self.sphere.n_vertices} vertices."
+            )
 
     def _checked(self, name: str) -> Floats:
         values = np.asarray(getattr(self, name), np.float64)
@@ -62,25 +69,35 @@ class Template:
 
         A place counts as one over its variance, scaled to average 1.
         """
-        level = LEVEL + (self.sphere.n_vertices > 2 * grid(LEVEL).n_vertices)
-        interpolation = SphereLocator(self.sphere).interpolation(grid(level).vertices)
-
-        def resampled(names: tuple[str, ...]) -> Floats:
-            columns = np.column_stack([getattr(self, name) for name in names])
-            return coarsened(interpolation @ columns, LEVEL)
-
-        means = resampled(_MEANS)
+        means = self._resampled(_MEANS)
         if self.depth_variance is None:
             return means, np.ones_like(means)
-        variances = resampled(_VARIANCES)
+        variances = self._resampled(_VARIANCES)
         floor = _VARIANCE_FLOOR * variances.mean(axis=0) + 1e-6 * means.var(axis=0)
         precisions = 1 / (variances + floor)
         return means, precisions / precisions.mean(axis=0)
 
+    def white_on_grid(self) -> Floats | None:
+        """The white surface's positions (10242, 3) on the common grid, if it has them."""
+        return None if self.white is None else self._resampled(("white",))
 
-def template_from_maps(sphere: Mesh, sulc: Floats, curv: Floats) -> Template:
-    """A template from sulcal depth and curvature with FreeSurfer's signs, such as fsaverage's."""
-    return Template(sphere, sulc, curv, freesurfer_space=True)
+    def _resampled(self, names: tuple[str, ...]) -> Floats:
+        level = LEVEL + (self.sphere.n_vertices > 2 * grid(LEVEL).n_vertices)
+        interpolation = SphereLocator(self.sphere).interpolation(grid(level).vertices)
+        columns = np.column_stack([getattr(self, name) for name in names])
+        return coarsened(interpolation @ columns, LEVEL)
+
+
+def template_from_maps(
+    sphere: Mesh, sulc: Floats, curv: Floats, white: Mesh | None = None
+) -> Template:
+    """A template from sulcal depth and curvature with FreeSurfer's signs, such as fsaverage's.
+
+    Give its mean ``white`` surface too, if it has one: regions then line up better.
+    """
+    return Template(
+        sphere, sulc, curv, freesurfer_space=True, white=white.vertices if white else None
+    )
 
 
 def template_from_surface(surface: Mesh, sphere: Mesh) -> Template:

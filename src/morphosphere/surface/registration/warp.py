@@ -11,6 +11,7 @@ from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, tim
 from morphosphere.surface.mapping.descent import Descent, descend
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
+from morphosphere.surface.registration.form import SurfaceForm
 from morphosphere.surface.registration.grid import (
     LEVEL,
     blurred,
@@ -25,38 +26,89 @@ from morphosphere.surface.registration.rotation import rotated
 
 
 class Stage(NamedTuple):
-    """The icosphere, the sweeps of blur on it, and the weights of depth and curvature."""
+    """The icosphere, the sweeps of blur on it, and the weights of depth and curvature.
+
+    ``form`` has those of position and normal.
+    """
 
     level: int
     blur: int
     weights: tuple[float, float]
+    form: tuple[float, float] = (0.0, 0.0)
 
 
 STAGES = (Stage(3, 1, (1.25, 0.0)), Stage(4, 1, (1.25, 0.4)), Stage(LEVEL, 2, (1.25, 0.4)))
+# Normals hold what curvature does, with less noise.
+FORM_STAGES = (
+    Stage(3, 1, (1.25, 0.0), (0.4, 2.0)),
+    Stage(4, 1, (0.7, 0.0), (0.5, 2.2)),
+    Stage(LEVEL, 1, (0.7, 0.0), (0.5, 2.2)),
+    Stage(LEVEL, 0, (0.7, 0.0), (0.5, 1.8)),
+)
 TOLERANCE = 2e-5
 _BULK = 0.6
+# Sweeps by level, for the same width.
+_MISFIT_BLUR = {4: 3, LEVEL: 12}
 _STEPS_PER_CYCLE = 20
 _MOST_CYCLES = 10
 
 
 def warp(
-    moving: Floats, fixed: Floats, precisions: Floats, rotation: Floats, stiffness: float = 1.0
+    moving: Floats,
+    fixed: Floats,
+    precisions: Floats,
+    rotation: Floats,
+    stiffness: float = 1.0,
+    forms: tuple[SurfaceForm, SurfaceForm] | None = None,
 ) -> Descent:
     """Where the vertices x of the finest icosphere go, starting from a rotation.
 
     The arguments are maps (n, 2) on that icosphere. Each stage lowers the integral of
 
         stiffness * strain + sum over k of weight_k precision_k (moving_k(x) - fixed_k(warp(x)))^2
+
+    With the ``forms`` of the moving and the fixed surface, position and normal join the sum,
+    after a fit of one to the other that is renewed at each stage. Places that then still match
+    badly count less in the next stage.
     """
     points, steps = rotated(grid(STAGES[0].level).vertices, rotation), 0
-    for stage in STAGES:
-        for level in range(level_of(points), stage.level):
-            points = unit(refinement(level + 1) @ points)
-        maps = [blurred(coarsened(m, stage.level), stage.blur) for m in (moving, fixed, precisions)]
-        weights = maps[2] * stage.weights / stiffness
-        points, rate, taken = _solve(points, standardised(maps[0]), standardised(maps[1]), weights)
+    for stage in FORM_STAGES if forms else STAGES:
+        points = _refined(points, stage.level)
+        own, target = (standardised(_at(stage, maps)) for maps in (moving, fixed))
+        weights = _at(stage, precisions) * stage.weights
+        if forms:
+            is_warped = stage != FORM_STAGES[0]
+            fitted = forms[0].fitted_to(forms[1], _refined(points, LEVEL), bend=is_warped)
+            own = np.hstack([own, _at(stage, fitted.columns)])
+            target = np.hstack([target, _at(stage, forms[1].columns)])
+            weights = np.hstack([weights, np.tile(np.repeat(stage.form, 3), (len(points), 1))])
+            if is_warped:
+                weights *= _trust(points, own, target, weights)
+        points, rate, taken = _solve(points, own, target, weights / stiffness)
         steps += taken
     return Descent(points, rate, steps)
+
+
+def _refined(points: Floats, level: int) -> Floats:
+    for coarser in range(level_of(points), level):
+        points = unit(refinement(coarser + 1) @ points)
+    return points
+
+
+def _at(stage: Stage, maps: Floats) -> Floats:
+    return blurred(coarsened(maps, stage.level), stage.blur)
+
+
+def _trust(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> Floats:
+    """Factors (n, 1) of mean 1, low where a fold has no counterpart and must not be forced."""
+    level = level_of(points)
+    seen = locator(level).interpolation(points)
+    misfit = ((moving - seen @ fixed) ** 2 * weights.mean(axis=0)).sum(axis=1, keepdims=True)
+    misfit = blurred(misfit, _MISFIT_BLUR[level]) + 1e-12
+    # Weights lie on the template, where the warp may leave a vertex without a neighbour.
+    misfit = (seen.T @ misfit + 0.1 * misfit.mean()) / (seen.sum(axis=0)[:, None] + 0.1)
+    trust = 1 / (0.5 + misfit / misfit.mean())
+    return np.asarray(trust / trust.mean())
 
 
 def _solve(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> Descent:
