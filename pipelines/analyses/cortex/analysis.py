@@ -26,6 +26,8 @@ def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
     for side in scan.hemispheres:
         vertices = vertex_count(side.white) or _TYPICAL_VERTICES
         mapping = 0 if side.registered_sphere else 3e-5 * vertices
+        if options.asymmetry:
+            mapping += (2.5e-5 + 3e-6 * len(options.asymmetry)) * vertices
         seconds += 4e-5 * vertices * max(1, degree / DEFAULT_DEGREE) + 5e-5 * grid + mapping
         megabytes = max(megabytes, 250 + 1.5e-3 * (vertices + grid))
     if options.parcellation_model:
