@@ -109,11 +109,15 @@ def odf(
     plan = OdfPlan.settle(scan, model, shell, degree, regularisation, given, harmonics=harmonics)
     signal = read_signal(scan, mask, plan.volumes)
     found = fit_scan(signal, plan, method, peak_threshold, normalise=not keep_intensity)
-    fit, notes = found.fit, {"odf": plan.header_notes(), "fod": harmonic_encoding(plan.degree)}
+    fit, used = found.fit, found.responses
+    # So that odf-align can refuse a mix. Earlier recipes fit harmonics, each with its own response.
+    shared = {"Responses": used.digest} if used and plan.is_mixture else {}
+    notes = dict.fromkeys(found.maps, shared)
+    notes |= {"odf": plan.header_notes() | shared, "fod": harmonic_encoding(plan.degree) | shared}
     files = dict.fromkeys(_OF_FIBRES) | signal.write(
         out_dir, found.maps | signal.tensor_maps(), **notes
     )
-    if used := found.responses:
+    if used:
         from morphosphere.plotting.responses import write_response_curves
 
         own = [found.own] if found.own else []

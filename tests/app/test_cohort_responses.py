@@ -69,6 +69,6 @@ def test_a_study_grows_with_its_responses_and_never_mixes_two(study, rng, tmp_pa
     assert "1 processed, 3 up to date" in run(*MSMT)
     shutil.rmtree(out / FOLDER)
     run(*MSMT, "--participant-label", 4)
-    said = run("group", "--formula", "age", "--contrast", "age", "--measures", "odf", status=2)
+    said = run("group", "--formula", "age", "--contrast", "age", "--measure", "density", status=2)
     assert "not processed alike" in said
     assert "Response: file" in said

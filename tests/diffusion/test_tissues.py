@@ -14,6 +14,7 @@ from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.odf_response import odf_response
 from morphosphere.io import read_image, read_table
 from morphosphere.pipelines.store.provenance.recipes import rebuilt_graph
+from morphosphere.studies import read_cohort_images
 from scans import angles, crossings, values_of, write_scan
 from tissue_phantom import DIFFUSIVITIES, tissue_scan
 
@@ -68,7 +69,13 @@ def test_density_does_not_follow_the_gain_or_the_coil(phantom, tmp_path):
     scan = write_scan(tmp_path / "scan", 3 * signal, b, vectors)
     single = execute(odf, model="csd", response=first.response, out_dir=tmp_path / "c", **scan)
     assert single.median_gain == pytest.approx(3, rel=0.02)
-    assert values_of(single.density)[white].mean() == pytest.approx(1, abs=0.03)
+    # Fibres that are 10 degrees blunter than the true one need 4% more density to fit it.
+    assert values_of(single.density)[white].mean() == pytest.approx(1.04, abs=0.02)
+    (table := tmp_path / "images.tsv").write_text(f"path\n{first.density}\n{fit.density}\n")
+    assert len(read_cohort_images(table)) == 2
+    table.write_text(f"path\n{first.density}\n{single.density}\n")
+    with pytest.raises(InputError, match="must agree in their responses"):
+        read_cohort_images(table)
 
 
 def test_poor_responses_are_named(phantom, rng, tmp_path):

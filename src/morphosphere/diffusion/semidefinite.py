@@ -18,7 +18,7 @@ def shortest_feasible(constants: Sequence[Floats], slopes: Sequence[Floats]) -> 
     A primal-dual interior-point method, along the HKM direction with Mehrotra's corrector.
     """
     size = max(float(np.abs(constant).max()) for constant in constants)
-    blocks = [_Block(c / size, a) for c, a in zip(constants, slopes, strict=True)]
+    blocks = [_MatrixPair(c / size, a) for c, a in zip(constants, slopes, strict=True)]
     z, order, infeasible = np.zeros(len(slopes[0])), sum(map(len, constants)), 1.0
     for _ in range(_MOST_ITERATIONS):
         gap = sum(np.vdot(block.x, block.s) for block in blocks)
@@ -40,7 +40,7 @@ def shortest_feasible(constants: Sequence[Floats], slopes: Sequence[Floats]) -> 
     raise ConvergenceError(f"a semidefinite program did not settle in {_MOST_ITERATIONS} steps.")
 
 
-class _Block:
+class _MatrixPair:
     """One matrix ``s``, which approaches constant + z slopes, and its multiplier ``x``."""
 
     def __init__(self, constant: Floats, slopes: Floats) -> None:

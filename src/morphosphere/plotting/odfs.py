@@ -10,6 +10,7 @@ from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
+from morphosphere.diffusion.even_harmonics import UNIT_MASS
 from morphosphere.diffusion.glyphs import glyph_mesh, tensor_odfs
 from morphosphere.diffusion.measures import generalised_fa
 from morphosphere.diffusion.tensor import anisotropy, tensor_matrices
@@ -38,7 +39,7 @@ def write_colours(path: Path, tensors: Volume) -> Path:
 
 
 def write_glyphs(path: Path, odfs: Volume, centre: list[float] | None) -> Path:
-    """Part of a coronal slice, or of the only kind that a thin slab has, over its GFA.
+    """Part of a coronal slice, or of the only kind that a thin slab has, over its GFA or density.
 
     By default a little above the brain's centre, where callosal and rising fibres cross.
     """
@@ -81,8 +82,13 @@ def window(field: Volume, axis: int, middle: Floats, size: tuple[int, int]) -> V
 def _glyphs(odfs: Volume, axis: int, pixels: int) -> Image.Image:
     inside = odfs.with_values(odfs.values[..., 0] > 0)
     places, shown = np.argwhere(inside.values), odfs.values[inside.values].astype(float)
-    glyphs, colours = glyph_mesh(shown, odfs.axes, places * _spacing(odfs, axis))
-    return drawn_over_voxels(inside, glyphs, colours, generalised_fa(shown), axis, pixels)
+    # Fibre ODFs that keep their density share one scale, so that faint ones look faint.
+    densities = shown[:, 0] / UNIT_MASS
+    has_density = bool((np.abs(densities - 1) > 0.01).any())
+    full = np.quantile(densities, 0.9) if has_density else 0.0
+    glyphs, colours = glyph_mesh(shown, odfs.axes, places * _spacing(odfs, axis), full)
+    brightness = 0.6 * np.minimum(densities / full, 1) if full else generalised_fa(shown)
+    return drawn_over_voxels(inside, glyphs, colours, brightness, axis, pixels)
 
 
 def _spacing(field: Volume, axis: int) -> Floats:

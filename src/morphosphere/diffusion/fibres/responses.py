@@ -1,5 +1,6 @@
 """The signals of pure tissues, and their mean over scans."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,12 @@ class Responses:
     def level(self) -> float:
         """The fibre's first coefficient at b = 0, which carries the scanner's units."""
         return float(self.fibre[0, 0])
+
+    @property
+    def digest(self) -> str:
+        """The same for the same coefficients, whatever a scan's exact b-values."""
+        values = np.concatenate([self.fibre[1:].ravel(), *self.isotropic.values()], dtype="<f4")
+        return hashlib.sha256(values.tobytes()).hexdigest()[:16]
 
     @property
     def means(self) -> dict[str, Floats]:

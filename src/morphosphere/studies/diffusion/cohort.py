@@ -70,6 +70,7 @@ def _require_alike(members: list[CohortImage]) -> None:
         "having a guide": [bool(member.guide) for member in members],
         "their number of volumes": [header.channels for header in headers],
         "their model": [(h.notes.get("Model"), h.notes.get("Regularisation")) for h in headers],
+        "their responses, which odf-response averages": [h.notes.get("Responses") for h in headers],
     }
     for trait, values in traits.items():
         usual = max(values, key=values.count)

@@ -84,7 +84,7 @@ def _harmonics(signal: Signal, plan: OdfPlan, method: Method) -> ScanFit:
 
 def _mixture(signal: Signal, plan: OdfPlan, normalise: bool) -> ScanFit:
     own: EstimatedResponses | None = None
-    notes = []
+    notes, warnings = [], []
     try:
         own = own_responses(signal, plan)
         used = plan.responses or own.responses
@@ -92,7 +92,7 @@ def _mixture(signal: Signal, plan: OdfPlan, normalise: bool) -> ScanFit:
         if not plan.responses:
             raise
         used = plan.responses
-        notes.append("The scan gives no responses of its own to check the given ones against.")
+        warnings.append("The scan gives no responses of its own, to check the given ones against.")
     model, values = _model_and_signal(signal, plan, used)
     gain = None
     if normalise and plan.tissues:
@@ -102,7 +102,7 @@ def _mixture(signal: Signal, plan: OdfPlan, normalise: bool) -> ScanFit:
     elif normalise and own and used.level > 0:
         gain = np.full(len(values), own.responses.level / used.level)
     elif normalise:
-        notes.append("The intensities are not normalised: the response gives no level to match.")
+        notes.append("The intensities are not normalised: there is no level of b = 0 to match.")
     divisor = np.ones(len(values)) if gain is None else gain
     values /= divisor[:, None]
     fit = fit_fibres(values, model)
@@ -111,14 +111,16 @@ def _mixture(signal: Signal, plan: OdfPlan, normalise: bool) -> ScanFit:
     if plan.tissues:
         tissues = np.column_stack([fit.mass, *fit.isotropic.values()])
         maps |= {"fractions": tissues / tissues.sum(1, keepdims=True).clip(1e-30), "gain": divisor}
-    found = ScanFit(fit, maps, used, None, None if gain is None else np.median(gain), [], notes)
+    found = ScanFit(
+        fit, maps, used, None, None if gain is None else np.median(gain), warnings, notes
+    )
     if own and not plan.responses:
         found.warnings, maps["response_voxels"] = estimate_faults(own), np.zeros(len(values))
         for label, tissue in enumerate(("wm", "gm", "csf"), 1):
             maps["response_voxels"][own.voxels.get(tissue, [])] = label
     else:
         found.own = own.responses if own else None
-        found.warnings = response_faults(used) + (_mismatches(own, used, fit.mass) if own else [])
+        found.warnings += response_faults(used) + (_mismatches(own, used, fit.mass) if own else [])
     return found
 
 
