@@ -95,9 +95,12 @@ def test_every_derivative_traces_back_to_its_sources(one_subject, tmp_path):
     for name in contents(out):
         upstream = {str(node.identifier) for node in nx.descendants(graph, nodes[f"bids::{name}"])}
         sources = {uri for uri in upstream if uri.startswith("bids:raw:")}
-        side = "lh" if "hemi-L" in name.name else "rh"
-        assert sources
-        assert all(f"/{side}." in uri and digest_matches(uri) for uri in sources)
+        # The global values alone come from both hemispheres.
+        sides = {
+            f"{h.lower()}h" for h in "LR" if f"hemi-{h}" in name.name or "globals" in name.name
+        }
+        assert {uri.rpartition("/")[2][:2] for uri in sources} == sides != set()
+        assert all(map(digest_matches, sources))
         assert digest_matches(f"bids::{name}")
         if name.suffix != ".png":
             sidecar = json.loads(
@@ -138,7 +141,8 @@ def test_a_rerun_recomputes_exactly_what_changed(one_subject, tmp_path):
         "regions_aparc",
         "picture_thickness",
     )
-    assert recomputed(bids, out, "--fwhm", "10.0000000001") == {f"R_{step}" for step in steps}
+    expected = {"global_values", *(f"R_{step}" for step in steps)}
+    assert recomputed(bids, out, "--fwhm", "10.0000000001") == expected
 
 
 def test_changed_code_reruns_only_the_nodes_that_use_it(one_subject, tmp_path):
