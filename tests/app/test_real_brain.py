@@ -13,6 +13,7 @@ def out(request, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ecog")
     bids = write_dataset(folder / "bids", "participant_id\nsub-ecog\n")
     options = ["--remap"] if request.param == "remapped" else []
+    options += ["--atlas", "aparc", f"carried={data}/freesurfer/fsaverage/label/lh.aparc.annot"]
     morphosphere(
         bids, folder / "out", "participant", "--fs-subjects-dir", data / "freesurfer", *options
     )
@@ -47,15 +48,16 @@ def test_maps_line_up_with_fsaverages_own(out, hemi, data):
     assert np.corrcoef(ours("desc-spharm_thickness")[cortex], ours("thickness")[cortex])[0, 1] > 0.7
 
 
-def test_carried_regions_match_the_subjects_own_volume(out, data):
+@pytest.mark.parametrize(("atlas", "least"), [("carried", 0.88), ("aparc", 0.97)])
+def test_carried_and_sampled_regions_match_the_subjects_own_volume(out, data, atlas, least):
     anat = out / "sub-ecog/anat"
     image = nib.load(data / "freesurfer/sub-ecog/mri/aparc+aseg.mgz")
     middle = read_surface(anat / "sub-ecog_hemi-L_midthickness.surf.gii").vertices
     voxels = np.rint(nib.affines.apply_affine(np.linalg.inv(image.affine), middle)).astype(int)
     own = image.get_fdata()[tuple(voxels.T)] - 1000
-    keys = read_labels(anat / "sub-ecog_hemi-L_seg-aparc_dseg.label.gii").keys
-    assert (keys == own)[(own > 0) & (own < 36)].mean() > 0.88
-    assert len(read_table(anat / "sub-ecog_hemi-L_seg-aparc_morph.tsv", "name")) == 34
+    keys = read_labels(anat / f"sub-ecog_hemi-L_seg-{atlas}_dseg.label.gii").keys
+    assert (keys == own)[(own > 0) & (own < 36)].mean() > least
+    assert len(read_table(anat / f"sub-ecog_hemi-L_seg-{atlas}_morph.tsv", "name")) == 34
 
 
 def test_structures_have_the_asegs_volumes_and_sides(out, data):
