@@ -61,6 +61,7 @@ nav:
       - segmentation.md
       - parcellation.md
       - diffusion.md
+      - fibres.md
       - odf-groups.md
       - manifolds.md
       - registration.md
