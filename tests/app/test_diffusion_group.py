@@ -49,7 +49,7 @@ def compare(study, other, *options, status=0):
     model = ("--formula", "group", "--contrast", "group", "--reference", "group=plain")
     words = (*study, "group", *model, "--permutations", 400, "--participant-label", *people)
     said = morphosphere(*words, *options, status=status)
-    name = said.strip().rpartition("group_")[2].removesuffix(".html")
+    name = said.rpartition("group_")[2].partition(".html")[0]
     return said, study[1] / "group" / name
 
 
@@ -91,7 +91,7 @@ def test_of_three_groups_the_picture_shows_the_one_that_differs(study):
     """The first tested column, b against a, holds no difference."""
     model = ("--formula", "arm", "--contrast", "arm")
     said = morphosphere(*study, "group", *model, "--permutations", 100)
-    page = Path(said.strip().rpartition("Report: ")[2])
+    page = Path(said.rpartition("Report: ")[2].splitlines()[0])
     folder = study[1] / "group" / page.stem.removeprefix("group_")
     low, high = (next(folder.glob(f"*_desc-{end}_dwimap.nii.gz")) for end in ("low", "high"))
     assert crossing_at_the_patch(low) - crossing_at_the_patch(high) > 5

@@ -49,7 +49,7 @@ class DiffusionModel(Model[OdfOptions]):
     @staticmethod
     def own_facts(options: OdfOptions) -> Facts:
         """The label map of --regions."""
-        return {"Atlas": options.regions} if options.volume_atlas else {}
+        return {"Atlas": atlas.name} if (atlas := options.volume_atlas) else {}
 
     @staticmethod
     def choosing(query: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def diffusion_tables(out_dir: Path, scans: Iterator[tuple[Visit, Status]]) -> It
         file = first_named(status["Files"], "means.tsv")
         if status.get("Analysis") != "odf" or not file:
             continue
-        name, atlas = status["Measure"], Path(str(status["Atlas"])).name
+        name, atlas = status["Measure"], str(status["Atlas"])
         table = TableFile(
             f"atlas-{as_label(atlas.partition('.')[0])}_{unit.label}_{name}.tsv",
             f"{MEASURES[name].description} Each scan's mean in each region of {atlas}.",

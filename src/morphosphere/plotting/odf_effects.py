@@ -20,7 +20,7 @@ _WINDOW, _PIXELS = (5, 5), 70
 _MORE, _LESS = (0.95, 0.25, 0.15), (0.2, 0.5, 1.0)
 _LONGEST_NAME = 24
 # The statistic is drawn where it reaches this share of its peak.
-_VISIBLE = 0.25
+_VISIBLE = 0.1
 
 
 class EffectFields(NamedTuple):

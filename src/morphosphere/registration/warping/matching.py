@@ -31,15 +31,13 @@ class Schedule(NamedTuple):
     """Widths are Gaussian sigmas, in voxels of each level. ``rounds`` go from fine to coarse.
 
     ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
-    warp after each step. Windows are taken to have ``least_correlation`` or more: above 0, for
-    images of one contrast, dark cannot lock on to bright.
+    warp after each step.
     """
 
     rounds: tuple[int, ...] = (20, 30, 30, 30)
     window: float = 1.5
     fluid: float = 2.0
     elastic: float = 0.5
-    least_correlation: float = -1.0
 
 
 class Matched(NamedTuple):
@@ -152,9 +150,7 @@ def _climb(
         pulled(image, to_image, steps, bounded=True, out=seen)
         in_slabs(_products, grid, wanted, seen[0], raw)
         blurred(raw, schedule.window, smooth)
-        in_slabs(
-            _forces, grid, wanted, seen[0], smooth, np.float32(schedule.least_correlation), raw
-        )
+        in_slabs(_forces, grid, wanted, seen[0], smooth, raw)
         blurred(raw[:4], schedule.fluid, smooth[:4])
         in_slabs(_advance, grid, smooth, move)
         in_slabs(_compose, grid, steps, move, composed)
@@ -192,7 +188,6 @@ def _forces(
     fixed: Floats,
     moving: Floats,
     sums: Floats,
-    least: np.float32,
     out: Floats,
 ) -> None:
     """The squared correlation's slope (3 channels), its curvature, and its value.
@@ -211,7 +206,6 @@ def _forces(
                 of_moving = sums[4, i, j, k] * share - m * m + _LEAST_VARIANCE
                 joint = sums[5, i, j, k] * share - f * m
                 out[4, i, j, k] = joint * joint / (of_fixed * of_moving)
-                joint = max(joint, least * np.sqrt(of_fixed * of_moving))
                 slope, scale = joint / of_moving, joint / (of_fixed * of_moving)
                 left = fixed[i, j, k] - f - slope * (moving[i, j, k] - m)
                 pull[k] = _known(scale * left)

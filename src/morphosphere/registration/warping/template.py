@@ -16,7 +16,7 @@ from morphosphere.registration.warping.warp import Warp
 _AVERAGED = 40
 # The lattice of each pass, in voxels of the template.
 _PASSES = (2, 1.5)
-_CLOSE = Schedule((20, 25, 25), window=2.5, fluid=2.0, elastic=0.15, least_correlation=0.5)
+_CLOSE = Schedule((20, 25, 25), window=2.5, fluid=2.0, elastic=0.15)
 _ROUGH = _CLOSE._replace(rounds=(8, 15, 15), fluid=1.5, elastic=0.25)
 
 
