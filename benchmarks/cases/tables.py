@@ -56,11 +56,13 @@ def sample(clock, white, pial, image, **_):
     clock(run)
 
 
-SAMPLING = Peer(
-    "Workbench, with no filling of gaps",
+_MAPPING = (
     "wb_command -volume-label-import {image} '' labels.nii && wb_command "
-    "-volume-label-to-surface-mapping labels.nii {white} out.label.gii "
-    "-ribbon-constrained {white} {pial}",
+    "-volume-label-to-surface-mapping labels.nii {white} out.label.gii"
+)
+SAMPLING = (
+    Peer("Workbench, one voxel a vertex", _MAPPING),
+    Peer("Workbench, through the ribbon", _MAPPING + " -ribbon-constrained {white} {pial}"),
 )
 CIFTI = Peer(
     "Workbench",
@@ -69,7 +71,7 @@ CIFTI = Peer(
 )
 CASES = [
     Case("unsmooth", *_REAL, hemisphere, unsmooth, "unsmooth"),
-    Case("sample-labels", *_REAL, hemisphere, sample, "sample_labels", peers=(SAMPLING,)),
+    Case("sample-labels", *_REAL, hemisphere, sample, "sample_labels", peers=SAMPLING),
     Case("global-values", *_REAL, statistics, None, "global_values"),
     Case("gather-globals", "{:,} scans", (20, 200, 2000), listed_scans, None, "gather_globals"),
     Case(

@@ -8,10 +8,11 @@ from scipy import sparse
 from datasets import SPHERE, write_aparc_aseg, write_subject
 from morphosphere.core import InputError
 from morphosphere.core.topology import adjacency
+from morphosphere.interfaces.nodes.gather_globals import gather_globals
 from morphosphere.interfaces.nodes.global_values import global_values
 from morphosphere.interfaces.nodes.regions import regions
 from morphosphere.interfaces.nodes.sample_labels import sample_labels
-from morphosphere.io import read_map, read_surface, read_table
+from morphosphere.io import read_map, read_surface, read_table, write_table
 from morphosphere.io.surfaces import read_partner
 from morphosphere.studies.surfaces.sampled_labels import sampled_aparc
 from morphosphere.surface import grey_volume
@@ -129,3 +130,15 @@ def test_a_table_that_is_cut_short_is_refused(kept, data, tmp_path):
     (path := tmp_path / "aseg.stats").write_text(text[: int(kept * len(text))])
     with pytest.raises(InputError, match="cut short"):
         global_values(stats=[path], out_dir=tmp_path)
+
+
+def test_values_from_different_sources_are_not_pooled(tmp_path):
+    for person, source in {"1": "FreeSurfer", "2": "voxel counts"}.items():
+        rows = [["eTIV", person, "FreeSurfer"], ["BrainSegVol", 9, source]]
+        write_table(tmp_path / f"{person}.tsv", ["name", "value", "source"], rows)
+    listed = [["sub-2", "2.tsv"], ["sub-1", "1.tsv"]]
+    table = write_table(tmp_path / "all.tsv", ["participant_id", "path"], listed)
+    found = read_table(gather_globals(table, names=["etiv"], out_dir=tmp_path).table, "etiv")
+    assert found.columns == {"participant_id": ["sub-2", "sub-1"], "etiv": ["2", "1"]}
+    with pytest.raises(InputError, match="voxel counts for sub-2; FreeSurfer for sub-1"):
+        gather_globals(table, names=["BrainSegVol"], out_dir=tmp_path)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
-from morphosphere.core.table import Table, plain_name
-from morphosphere.io.tables import read_table
+from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
+from morphosphere.core.table import Table
+from morphosphere.io.files import reading
+from morphosphere.io.packs import file_size, read_text
 from morphosphere.stats.columns import numbers
 
 
@@ -20,11 +22,9 @@ def global_columns(listing: Table, folder: Path, names: Sequence[str]) -> Table:
     sources: dict[str, dict[str | None, list[str]]] = {name: {} for name in names}
     for path, *scan in zip(listing["path"], *(listing[name] for name in ids), strict=True):
         row = rows.setdefault(tuple(scan), {})
-        table = read_table(folder / str(path), "name")
-        cells = zip(table["name"], table["value"], table["source"], strict=True)
-        own = {plain_name(name or ""): (value, source) for name, value, source in cells}
+        own = _values_in(folder / str(path))
         for name in names:
-            if name not in row and (found := own.get(plain_name(name))):
+            if name not in row and (found := own.get(name.casefold())):
                 row[name] = found[0]
                 sources[name].setdefault(found[1], []).append("_".join(filter(None, scan)))
     for name, scans in sources.items():
@@ -40,3 +40,13 @@ def global_columns(listing: Table, folder: Path, names: Sequence[str]) -> Table:
     for name in names:
         numbers(name, columns[name], ["_".join(filter(None, scan)) for scan in rows])
     return Table(columns, [f"the scans' global values line {k + 2}" for k in range(len(rows))])
+
+
+def _values_in(path: Path) -> dict[str, tuple[str, str]]:
+    """Each value and its source, by name in lower case. ``read_table`` would be far slower."""
+    with reading(path, "a table from global-values", text=True):
+        require_size(MAX_TEXT_BYTES, file_size(path))
+        header, *rows = (line.split("\t") for line in read_text(path).splitlines())
+        if header != ["name", "value", "source"]:
+            raise InputError("needs the columns name, value and source, as global-values has them.")
+        return {name.casefold(): (value, source) for name, value, source in rows}
