@@ -148,5 +148,10 @@ class Options:
         """The label map of --regions, if that is one."""
         return Path(self.regions) if self.regions and _LABEL_MAP.search(self.regions) else None
 
+    @property
+    def has_model(self) -> bool:
+        """Whether the group level has anything to do."""
+        return bool(self.formula or self.reliability)
+
     def __post_init__(self) -> None:
         """Where an analysis refuses options that contradict each other, and then calls this."""

@@ -101,7 +101,7 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
     """Split the words into the app's options and those for Slurm."""
     parser.usage = "%(prog)s BIDS_DIR OUT_DIR [options of the app] [options for Slurm]"
     parser.epilog = (
-        "It takes the app's options too. With --formula, the group level follows.\n"
+        "It takes the app's options too. With a model, the group level follows.\n"
         "--nprocs and --omp-nthreads set each job's CPUs; --dry-run shows the jobs."
     )
     declared = list(declared_in(SlurmOptions))
@@ -124,7 +124,7 @@ def parse_submission(parser: Parser, words: Sequence[str]) -> tuple[Options, Slu
     options = parse_options([*rest[:2], LEVELS[0], *rest[2 + has_level :]])
     if options.time and re.fullmatch(r"[\d:-]+[mhd]?", options.time):
         raise InputError("--time names a column of the model. A job's time limit is --job-time.")
-    if not options.formula and (
+    if not options.has_model and (
         options.stated & set(option_names("group")) or "group" in rest[2:3]
     ):
         raise InputError('the group level needs a model, such as --formula "age" --contrast age.')

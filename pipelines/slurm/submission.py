@@ -48,7 +48,7 @@ def command(parser: Parser, words: list[str]) -> int:
     # A job that finishes while we plan must not pass for one that never did its work.
     before = _earlier(options, sees_slurm)
     agenda = make_agenda(options)
-    if options.formula:
+    if options.has_model:
         _check_model(agenda, slurm)
     print_agenda(agenda)
     print("".join(f"{line}\n" for line in footprint_lines(agenda.scans, options)), end="")
@@ -62,7 +62,7 @@ def command(parser: Parser, words: list[str]) -> int:
         now = _earlier(options, sees_slurm)
         either = now._replace(queued=before.queued | now.queued)
         batches = _subjects(agenda, slurm, either, sees_slurm)
-        batches += _group(agenda, slurm, now) if options.formula else []
+        batches += _group(agenda, slurm, now) if options.has_model else []
         if options.dry_run:
             print("".join(f"Would submit {_described(batch)}.\n" for batch in batches), end="")
             print("Dry run: nothing was written or submitted.")
@@ -118,7 +118,7 @@ def _subjects(
         f"{len(scans)} scan(s) to submit, {len(sound) - len(scans)} already queued, "
         f"{len(agenda.current)} up to date."
     )
-    taken = len(set(earlier.queued.values())) + bool(agenda.options.formula)
+    taken = len(set(earlier.queued.values())) + bool(agenda.options.has_model)
     return subject_batches(
         scans,
         agenda.options,
@@ -160,7 +160,7 @@ def _send(
 
     after = sorted({str(task.array.id) for label, task in earlier.queued.items() if is_scan(label)})
     waiting = [task for label, task in earlier.queued.items() if not is_scan(label)]
-    for label in earlier.ended if options.formula else []:
+    for label in earlier.ended if options.has_model else []:
         if not is_scan(label):
             claims.release(options.out_dir, label)
     for batch in batches:
