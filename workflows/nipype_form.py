@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from networkx import lexicographical_topological_sort
 from nipype.pipeline import engine
 
 from morphosphere.core.errors import MorphosphereError
@@ -51,19 +52,33 @@ def run_graph(steps: Mapping[str, Step], folder: Path, on_step: Callable[[str], 
     logging.getLogger("nipype").handlers = [logging.NullHandler()]
     logging.getLogger("nipype").propagate = False
     workflow = build_workflow(steps, folder.name, folder.parent)
-    workflow.config["execution"]["stop_on_first_crash"] = True
-    failed = []
-
-    def watch(node: Any, status: str) -> None:
-        if status == "start" and node.name in steps:
-            on_step(node.name)
-        elif status == "exception":
-            failed.append(node)
-
+    plugin = _InOrder(list(steps), on_step)
     try:
-        workflow.run("Linear", plugin_args={"status_callback": watch})
+        workflow.run(plugin)
     except Exception as error:
-        cause = (getattr(failed[0].interface, "failure", None) if failed else None) or error
+        failed = plugin.latest
+        cause = (getattr(failed.interface, "failure", None) if failed else None) or error
         if failed and isinstance(cause, MorphosphereError):
-            raise type(cause)(f"{failed[0].name}: {cause}") from None
+            raise type(cause)(f"{failed.name}: {cause}") from None
         raise cause from None
+
+
+class _InOrder:
+    """A Nipype plugin that runs the steps as they were added, and stops at a failure.
+
+    Linear would alternate between hemispheres, and so hold the meshes of both in memory.
+    """
+
+    plugin_args = None
+
+    def __init__(self, names: list[str], on_step: Callable[[str], None]) -> None:
+        self._places, self._on_step = {name: k for k, name in enumerate(names)}, on_step
+        self.latest: Any = None
+
+    def run(self, graph: Any, config: Any, updatehash: bool = False) -> None:
+        order = lexicographical_topological_sort(graph, lambda n: self._places.get(n.name, -1))
+        for node in order:
+            self.latest = node
+            if node.name in self._places:
+                self._on_step(node.name)
+            node.run(updatehash=updatehash)
