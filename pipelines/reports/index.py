@@ -5,11 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
-from morphosphere.pipelines.reports.group import model_summary
-from morphosphere.pipelines.reports.joint import family_text, joint_findings, tested_text
 from morphosphere.pipelines.reports.pages import has_stamp, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable
-from morphosphere.pipelines.reports.surveys import survey_findings, survey_title
 from morphosphere.pipelines.store.derivatives import Unit, model_units
 from morphosphere.pipelines.store.status import is_complete
 
@@ -26,6 +23,11 @@ def write_index(out_dir: Path, tables: Sequence[ScanTable], stale: Mapping[str, 
 
 
 def _model(unit: Unit) -> dict[str, Any]:
+    # These load the statistics, which take a second and which a study without models never needs.
+    from morphosphere.pipelines.reports.group import model_summary
+    from morphosphere.pipelines.reports.joint import family_text, joint_findings, tested_text
+    from morphosphere.pipelines.reports.surveys import survey_findings, survey_title
+
     status = unit.status()
     about = {"label": unit.label, "status": status}
     if not is_complete(status):

@@ -8,13 +8,11 @@ from morphosphere.interfaces.engine.records import Manifest
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.registry import ANALYSES
-from morphosphere.pipelines.reports.group import people_path, report_path
 from morphosphere.pipelines.reports.index import write_index
 from morphosphere.pipelines.reports.kept_tables import study_id, write_unless_edited
 from morphosphere.pipelines.reports.notices import set_notices
 from morphosphere.pipelines.reports.pages import render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable, read_rows
-from morphosphere.pipelines.reports.surveys import scan_pages
 from morphosphere.pipelines.store.audit import stale_models
 from morphosphere.pipelines.store.derivatives import Unit, locked, published_models, scan_units
 from morphosphere.pipelines.store.locks import is_held
@@ -77,6 +75,10 @@ def mark_stale_models(out_dir: Path, subjects: Collection[str] = ()) -> dict[str
 
 
 def _mark(model: Unit, files: Manifest, why: str | None) -> None:
+    # These load the statistics, which take a second and which a study without models never needs.
+    from morphosphere.pipelines.reports.group import people_path, report_path
+    from morphosphere.pipelines.reports.surveys import scan_pages
+
     if is_held(model.lock):
         return
     with locked(model.prov_dir):

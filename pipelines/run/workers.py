@@ -17,7 +17,7 @@ from morphosphere.pipelines.run.stopping import STOP_SIGNALS, slurm_reason, stop
 
 Task = Callable[[Callable[[Any], None]], None]
 # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes.
-_MALLOC_SETTINGS = {-1: 1 << 28, -3: 1 << 25}
+_MALLOC_SETTINGS = {-1: 1 << 26, -3: 1 << 25}
 
 
 class Ended(NamedTuple):

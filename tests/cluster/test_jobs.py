@@ -111,14 +111,14 @@ def test_every_subject_is_in_one_job_within_the_limits(scan):
 
 
 def test_a_real_subject_is_given_more_than_it_was_measured_to_need(data, tmp_path):
-    """Its largest process holds 430 MB, and it takes 20 s; see docs/benchmarks.md."""
+    """Its largest process holds 750 MB, and it takes 20 s; see docs/benchmarks.md."""
     bids = write_dataset(tmp_path / "bids", "participant_id\nsub-ecog\n")
     options = parsed(
         "--fs-subjects-dir", data / "freesurfer", "--remap", folders=(bids, tmp_path / "o")
     )[0]
     scans = make_agenda(options).pending
     use = subject_use(scans, options)
-    assert (430 < use.megabytes < 1000, 15 < use.seconds < 60) == (True, True)
+    assert (750 < use.megabytes < 1000, 15 < use.seconds < 60) == (True, True)
     assert subject_use(scans, replace(options, nprocs=2)).megabytes > use.megabytes + 300
     assert request_for([Use(3600, 8000)]) == (360, 16000)
 

@@ -29,7 +29,7 @@ def _scan_use(scan: Surfaces, options: CortexOptions) -> Use:
         if options.asymmetry:
             mapping += (2.5e-5 + 3e-6 * len(options.asymmetry)) * vertices
         seconds += 4e-5 * vertices * max(1, degree / DEFAULT_DEGREE) + 5e-5 * grid + mapping
-        megabytes = max(megabytes, 250 + 1.5e-3 * (vertices + grid))
+        megabytes = max(megabytes, 300 + 3e-3 * (vertices + grid))
     if options.parcellation_model:
         return Use(seconds + 60, megabytes + 1200)
     return Use(seconds, megabytes)

@@ -30,7 +30,7 @@ PARTIAL = ".partial-"
 _TEMPORARY = re.compile(re.escape(PARTIAL) + r"[0-9a-f]{8}-(.+)")
 _FLUSHES_AT_ONCE = 16
 _LONGEST_STUB = 400
-_MOST_DECODED = 8
+_MOST_DECODED = 6
 _PARSER_FAILURES = (
     AssertionError,
     AttributeError,
