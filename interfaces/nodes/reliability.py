@@ -5,7 +5,10 @@ from morphosphere.interfaces.arguments import glm, norms
 
 
 class Reliability(NamedTuple):
-    """``sem`` is the standard error of measurement, and ``sdc`` the smallest detectable change."""
+    """``sem`` is the standard error of measurement, and ``sdc`` the smallest detectable change.
+
+    ``high_sdc`` is its 99th percentile over the places.
+    """
 
     finding: str
     reliability: Path
@@ -13,6 +16,7 @@ class Reliability(NamedTuple):
     people: int
     visits: int
     median_icc: float
+    high_sdc: float
     icc: Path | None = None
     icc_low: Path | None = None
     icc_high: Path | None = None

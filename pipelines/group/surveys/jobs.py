@@ -77,10 +77,12 @@ def _plan_reliability(
             node, scene = maps.scenes[end]
             side = {key: value for key, value in entities.items() if key == "hemi"}
             scales: dict[str, dict[str, Any]] = {
-                "icc": {"legend": "ICC"} | ({"limit": 1.0} if "surface" in scene else {}),
+                "icc": {"legend": "ICC"},
                 "sdc": {"legend": f"Smallest detectable change ({units})"},
             }
+            limits = {"icc": 1.0, "sdc": step["high_sdc"]}
             for name, scale in scales.items():
+                scale |= {"limit": limits[name]} if "surface" in scene else {}
                 values = step[name + end]
                 drawn = maps.graph.add(
                     f"picture_{name}{end}", node, values=values, **scene, **scale

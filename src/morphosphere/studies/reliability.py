@@ -111,6 +111,7 @@ def measure_reliability(
         "form": form,
         "people": len(rescans.people),
         "visits": rescans.visits,
+        "high_sdc": float(np.nanpercentile(found.sdc, 99)),
         "median_icc": whole["icc"],
     }
 

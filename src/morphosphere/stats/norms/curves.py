@@ -130,7 +130,9 @@ def fit_spreads(
     weights, noise, sums = zip(*by_places(fit, *values.shape), strict=True)
     variances, shared = np.concatenate(noise, dtype=float), sum(sums) / values.shape[1]
     likeness = float(np.clip(np.mean(shared**2) / variances.mean(), 1 / values.shape[1], 1))
-    found = pooled(np.hstack(weights, dtype=float), variances / information, likeness)
+    # A curve that fits its noise leaves scores that look too steady.
+    errors = np.maximum(variances, _SIZE_NOISE) / information
+    found = pooled(np.hstack(weights, dtype=float), errors, likeness)
     return Curves(np.zeros(values.shape[1]), rows.spread.mean(axis=0), axes, found), likeness
 
 

@@ -25,13 +25,13 @@ def pooled(estimates: Floats, noise: Floats, likeness: float) -> Floats:
     """Draw estimates (..., places) towards their mean, and that mean towards zero.
 
     ``noise`` is each one's sampling variance, of which all places share the part ``likeness``.
-    None moves by over two standard errors, so a place that is unlike the rest stays so (Efron and
-    Morris 1972).
+    None moves further than noise alone takes the most extreme of them, so a place that is unlike
+    the rest stays so (Efron and Morris 1972).
     """
     mean, typical = estimates.mean(axis=-1, keepdims=True), noise.mean(axis=-1, keepdims=True)
     between = np.maximum(estimates.var(axis=-1, keepdims=True) - (1 - likeness) * typical, 0)
     common = mean * np.maximum(1 - likeness * typical / (mean**2 + 1e-300), 0)
     trust = between / (between + (1 - likeness) * noise + 1e-300)
-    reach = MOST_MOVED * np.sqrt(noise)
+    reach = np.sqrt(noise * max(MOST_MOVED**2, 2 * np.log(estimates.shape[-1])))
     drawn: Floats = common + trust * (estimates - mean)
     return drawn.clip(estimates - reach, estimates + reach)
