@@ -105,6 +105,18 @@ def test_scores_ignore_units_and_follow_the_sign(dtype, rng):
         np.testing.assert_allclose(found, np.sign(factor) * z, atol=2e-3)
 
 
+def test_few_people_bend_no_curve_of_thousands_to_themselves(rng):
+    """The true spread is constant, and the lone person of 60 is far off."""
+    age, site = np.r_[np.linspace(20, 40, 20), 60, 80], np.zeros(22, int)
+    values, rows = rng.normal(size=(22, 3000)), rows_of(age=age)
+    values[20, 0] = 30
+    norm = fit_norm(values, rows, site, skewed=False)
+    low, median, high = norm.values_at(np.arange(-1.0, 2)[:, None, None], rows, site, slice(None))
+    assert median[20, 0] < 20
+    widths = (high - low)[:, 1:]
+    assert (widths.min(axis=0) > widths[10] / 2).all()
+
+
 def test_johnsons_family_is_found_again(rng):
     z = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
     e = stats.zscore(stats.johnsonsu(1.5, 2).ppf(stats.norm.cdf(z)))[:, None]

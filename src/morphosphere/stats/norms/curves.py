@@ -110,8 +110,10 @@ def fit_spreads(
     axes = np.linalg.svd(sites.within(rows.spread), full_matrices=False)[2].T
     within, components = sites.within(rows.spread) @ axes, means.components(rows.mean)
     information = (within**2).sum(axis=0)[:, None] + _SPREAD_PENALTY
+    # Where few people set it, a logarithm comes out too low by this much, at all places alike.
+    bias = within.T @ (within**2 @ (1 / information)) * _SIZE_NOISE / 2
     # The more a person sways the mean, the smaller is their residual.
-    sway = sites.within(components) ** 2 @ kept.mean(axis=1)
+    sway = sites.within(components) ** 2 @ (kept * (2 - kept)).mean(axis=1)
     restoring = (np.maximum(1 - sway, 0.05) ** -0.5)[:, None].astype(values.dtype)
     within, components = within.astype(values.dtype), components.astype(values.dtype)
 
@@ -124,7 +126,7 @@ def fit_spreads(
             sums = sites.members @ scaled
             scaled = scaled * (counts / np.where(sums > 0, sums, np.inf))[sites.site]
             scores = np.minimum(scaled, _LARGEST_SIZE) - (1 if present is None else present)
-            weights += (within.T @ scores - _SPREAD_PENALTY * weights) / information
+            weights += (within.T @ scores + bias - _SPREAD_PENALTY * weights) / information
         return weights, np.einsum("ij,ij->j", scores, scores) / len(scores), scores.sum(axis=1)
 
     weights, noise, sums = zip(*by_places(fit, *values.shape), strict=True)
