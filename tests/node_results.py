@@ -5,14 +5,16 @@ import os
 from pathlib import Path
 
 import numpy as np
+from llvmlite import binding
 
 from morphosphere.interfaces.engine.records import output_files, read_record
 from morphosphere.interfaces.engine.revisions import revision_of
 from morphosphere.pipelines.reproduce.contents import contents
 
 RECORDED = Path(__file__).with_name("node_results.json")
-# Other processors and libraries round otherwise, and an iteration may stop a step sooner.
-TOLERANCE, NEGLIGIBLE = 1e-3, 1e-7
+# Other libraries round otherwise, and an iteration may stop a step sooner. On another processor
+# so does every kernel, which has moved an alignment's results by 0.3%.
+TOLERANCE, ON_OTHER_PROCESSOR, NEGLIGIBLE = 1e-3, 2e-2, 1e-7
 
 
 def summary(record_path):
@@ -44,18 +46,24 @@ def require_recorded_results(record_path):
     key = f"{node} {revision_of(node).number}"
     if os.environ.get("RECORD_RESULTS"):
         _record(key, now)
-    then = json.loads(RECORDED.read_text()).get(key)
+    stored = json.loads(RECORDED.read_text())
+    then = stored.get(key)
+    tolerance = TOLERANCE if stored["processor"] == _processor() else ON_OTHER_PROCESSOR
     assert then is not None, f"Record the results of {key}: run this test with RECORD_RESULTS=1."
     changed = [
         name
         for name, old in then.items()
         if name not in now
-        or not np.allclose(now[name], old, rtol=0, atol=TOLERANCE * old[0] ** 0.5)
+        or not np.allclose(now[name], old, rtol=0, atol=tolerance * old[0] ** 0.5)
     ]
     assert not changed, (
         f"{node} gives other numbers in {changed}. Raise its revision in engine/revisions.py."
         f" If only its example changed, remove its line from {RECORDED} and record it again."
     )
+
+
+def _processor():
+    return binding.get_host_cpu_name()
 
 
 def _record(key, results):
