@@ -56,8 +56,8 @@ def mean(clock, points, manifold, power=2):
 
 
 def pca(clock, points, modes, **_):
-    array = np.load(points)
-    clock(lambda: methods.TangentPCA(methods.SPD(array.shape[-1]), modes).fit(array))
+    array, estimator = np.load(points), methods.TangentPCA
+    clock(lambda: estimator(methods.SPD(array.shape[-1]), modes).fit(array))
 
 
 def log_maps(clock, points, **_):
