@@ -39,7 +39,10 @@ nav:
       - running.md
       - outputs.md
       - reports.md
+      - tables.md
+      - atlases.md
       - minimal.md
+      - large-studies.md
       - clusters.md
       - containers.md
       - reproducing.md
@@ -54,6 +57,7 @@ nav:
       - glm.md
   - Methods:
       - methods.md
+      - cortical-measures.md
       - spherical-mapping.md
       - subcortex.md
       - shape-statistics.md

@@ -51,4 +51,4 @@ def asymmetry(
     own, other = heat_smooth(template_at("L", density, template).white, both, fwhm, amount=amount).T
     values = asymmetry_index(own, other) if relative else own - other
     path = write_map(out_dir / "asymmetry.shape.gii", values, "L", order=FSAVERAGE)
-    return Asymmetry(path, np.nanmean(values))
+    return Asymmetry(path, float(np.nanmean(values)))

@@ -1,7 +1,6 @@
 """A model's report and the page of its people, drawn from what has been published."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,8 +77,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         status |= added
     shown, scans = published(unit, status), _scan_table(unit.out_dir, status, review)
     write_unless_edited(unit.out_dir, Path(f"{stem}_qc.tsv"), scans.write)
-    render = partial(
-        render_page,
+    context: dict[str, Any] = dict(
         label=unit.label,
         stem=f"{folder}/{unit.label}",
         status=status,
@@ -98,8 +96,8 @@ def write_group_report(unit: Unit) -> GroupReport:
         **shown,
         **review.context,
     )
-    render(people_path(unit), "group_people.html", study=study_id(unit.out_dir))
-    path = render(report_path(unit), kind.template)
+    render_page(people_path(unit), "group_people.html", study=study_id(unit.out_dir), **context)
+    path = render_page(report_path(unit), kind.template, **context)
     return GroupReport(path, list(_lines(status, summary, review)))
 
 

@@ -354,7 +354,7 @@ def test_the_front_page_gives_each_finding_and_who_needs_a_look(mixed, browser):
     assert "in 5 people; dose: a slope over 5 values from 0 to 10" in text
     assert "Nothing is significant for" in text
     assert "model-doseSubcortex" in text.partition("This model is out of date")[0]
-    assert f"sub-1 (failed): {MARKUP}" in text
+    assert f"sub-1 (failed): failed at the participant level: {MARKUP}" in text
     assert "sub-3 (check): Left white area (cm²) is low" in text
 
 

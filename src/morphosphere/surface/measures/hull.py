@@ -79,7 +79,7 @@ def _dense_points(mesh: Mesh) -> Floats:
 
 
 def _contour(distances: Floats) -> Mesh:
-    vertices, faces, *_ = marching_cubes(distances, _RADIUS)  # type: ignore[no-untyped-call]
+    vertices, faces, *_ = marching_cubes(distances, _RADIUS)
     return Mesh(vertices, faces)
 
 

@@ -45,7 +45,7 @@ def trigonometric_values(modes: Complexes, phi: Floats, theta: Floats) -> Comple
 def _window(places: Floats) -> Floats:
     """At distances from its centre, in grid steps."""
     semicircle: Floats = np.sqrt(np.maximum(1 - (2 * places / _WIDTH) ** 2, 0))
-    return np.exp(_SHARPNESS * (semicircle - 1))
+    return np.asarray(np.exp(_SHARPNESS * (semicircle - 1)))
 
 
 @cache
