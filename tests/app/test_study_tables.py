@@ -166,8 +166,22 @@ def test_an_atlas_that_cannot_be_had_is_a_problem_in_a_dry_run(templateflow, run
         tmp_path / "lh.halves.label.gii": "no partner of the right side",
     }.items():
         assert problem in run(*words, asked, status=1)
+    halves = (tmp_path / "lh.halves.label.gii").rename(tmp_path / "lh.Desikan.label.gii")
+    assert "would hide the atlas Desikan" in run(*words, "Desikan", halves, status=2)
     shutil.rmtree(templateflow)
     assert "fetch-templates fsLR" in run(*words[:-1], "--output-spaces", "fsLR", status=2)
+
+
+@pytest.mark.parametrize("sign", ["scripts/recon-surf.log", "mri/aparc.DKTatlas+aseg.mapped.mgz"])
+def test_fastsurfers_dkt_volume_does_not_pass_for_aparc(sign, templateflow, run, tmp_path):
+    bids = write_dataset(tmp_path / "bids")
+    subject = write_subject(bids / "derivatives/freesurfer/sub-01", "L", without=["*.annot"])
+    write_aparc_aseg(subject / "mri/aparc+aseg.mgz", "L")
+    words = (bids, tmp_path / "out", "participant", "--analyses", "cortex", "--dry-run")
+    assert "aparc is sampled" in run(*words, "--atlas", "aparc")
+    (subject / sign).parent.mkdir(exist_ok=True)
+    (subject / sign).touch()
+    assert "fsaverage's aparc is carried over" in run(*words, "--atlas", "aparc")
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,11 @@ def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere
     for value in options.atlas:
         asked.setdefault(atlas_name(value), []).append(value)
     files = {n: tuple(filter(None, (atlas_file(v)[1] for v in own))) for n, own in asked.items()}
+    for name, paths in files.items():
+        if 0 < len(paths) < len(asked[name]):
+            raise InputError(
+                f"{paths[0]} would hide the atlas {name}. Name it otherwise by --atlas NAME=FILE."
+            )
     own = {name: path for name, path in inputs.atlases.items() if not files.get(name)}
     is_wanted = SAMPLED_ATLAS in asked.keys() - own.keys() if asked else not own
     samples = bool(inputs.segmentation and is_wanted and not files.get(SAMPLED_ATLAS))

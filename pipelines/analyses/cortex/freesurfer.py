@@ -54,9 +54,17 @@ def add_files(candidate: Surfaces, atlases: Sequence[str]) -> None:
                 cortex=probed(label, f"{prefix}cortex.label"),
                 atlases={as_label(name): own[name] for name in names if name in own},
                 template_atlases=carried,
-                segmentation=probed(candidate.origin, "mri/aparc+aseg.mgz"),
+                segmentation=_aparc_aseg(candidate),
             )
         )
+
+
+def _aparc_aseg(candidate: Surfaces) -> Path | None:
+    """FastSurfer gives that name to its DKT atlas, whose regions have other borders."""
+    mri = candidate.origin / "mri"
+    if candidate.program.startswith("FastSurfer") or probed(mri, "aparc.DKTatlas+aseg.mapped.mgz"):
+        return None
+    return probed(mri, "aparc+aseg.mgz")
 
 
 @remembered
