@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from morphosphere.interfaces.arguments import diffusion
 
@@ -114,7 +114,7 @@ def odf(
     shared = {"Responses": used.digest} if used and plan.is_mixture else {}
     notes = dict.fromkeys(found.maps, shared)
     notes |= {"odf": plan.header_notes() | shared, "fod": harmonic_encoding(plan.degree) | shared}
-    files = dict.fromkeys(_OF_FIBRES) | signal.write(
+    files: dict[str, Any] = dict.fromkeys(_OF_FIBRES) | signal.write(
         out_dir, found.maps | signal.tensor_maps(), **notes
     )
     if used:

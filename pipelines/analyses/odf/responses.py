@@ -96,4 +96,4 @@ class SharedResponses(NamedTuple):
     def _row(self, series: Series) -> dict[str, str | None]:
         files = {"path": series.dwi} | {key: getattr(series, key) for key in _BESIDE}
         folder = self.folder.resolve()
-        return {column: path and os.path.relpath(path, folder) for column, path in files.items()}
+        return {key: os.path.relpath(path, folder) if path else None for key, path in files.items()}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -107,7 +107,7 @@ def fit_odf(
             f"limited to {MOST_EIGENVALUE_VOXELS:,}. Use a smaller mask, or the method exact."
         )
     in_blocks(constrain, len(negative), block=1 if method == "eigenvalue" else _SOLVER_BLOCK)
-    maps = (coefficients, minimum, misfit, mass, constrained, gap)
+    maps: tuple[Any, ...] = (coefficients, minimum, misfit, mass, constrained, gap)
     return OdfFit(*(values.reshape(shape + values.shape[1:]) for values in maps))
 
 

@@ -45,7 +45,8 @@ class _MatrixPair:
 
     def __init__(self, constant: Floats, slopes: Floats) -> None:
         self.constant, self.slopes, self.flat = constant, slopes, slopes.reshape(len(slopes), -1)
-        self.x = self.s = self.dx = self.ds = self.inverse = self.lack = np.eye(len(constant))
+        start: Floats = np.eye(len(constant))
+        self.x = self.s = self.dx = self.ds = self.inverse = self.lack = start
 
     def linearise(self, z: Floats) -> Floats:
         """Returns its part of the Newton matrix."""

@@ -72,7 +72,7 @@ def arranged_values(stored: Any, header: MifHeader) -> Any:
     flat = np.unpackbits(flat, count=count) if header.is_bits else flat.view(header.dtype)
     values = flat.reshape([header.shape[axis] for axis in order], order="F")
     backwards = [axis for axis, stride in enumerate(header.strides) if stride < 0]
-    values = np.flip(values.transpose(np.argsort(order)), backwards)
+    values = np.flip(values.transpose(np.argsort(order)), tuple(backwards))
     slope, intercept = header.scaling
     if (slope, intercept) == (1, 0):
         return values

@@ -51,8 +51,8 @@ def estimate_responses(
         means = np.column_stack([np.ones(len(b0)), *(own.mean(axis=1) for own in attenuations)])
         pure = _pure_voxels(means[:, 1:], [len(shell.volumes) for shell in shells], b0, fa)
         for name in tissues:
-            voxels[name] = own = pure[name]
-            isotropic[name] = math.sqrt(4 * math.pi) * b0[own] @ means[own] / len(own)
+            voxels[name] = some = pure[name]
+            isotropic[name] = math.sqrt(4 * math.pi) * b0[some] @ means[some] / len(some)
     b = np.array([0.0, *(shell.b for shell in shells)])
     return EstimatedResponses(Responses(b, fibre, isotropic), voxels)
 

@@ -112,7 +112,7 @@ def _mixture(signal: Signal, plan: OdfPlan, normalise: bool) -> ScanFit:
         tissues = np.column_stack([fit.mass, *fit.isotropic.values()])
         maps |= {"fractions": tissues / tissues.sum(1, keepdims=True).clip(1e-30), "gain": divisor}
     found = ScanFit(
-        fit, maps, used, None, None if gain is None else np.median(gain), warnings, notes
+        fit, maps, used, None, None if gain is None else float(np.median(gain)), warnings, notes
     )
     if own and not plan.responses:
         found.warnings, maps["response_voxels"] = estimate_faults(own), np.zeros(len(values))
@@ -128,7 +128,8 @@ def _model_and_signal(signal: Signal, plan: OdfPlan, used: Responses) -> tuple[F
     """With other tissues, S0 counts as often as it was measured."""
     unweighted = signal.reference.averaged if plan.tissues else 0
     values = np.ones((len(signal.b0), unweighted + len(plan.volumes)), np.float32)
-    b, directions = [0.0] * unweighted, [np.zeros((unweighted, 3))]
+    b = [0.0] * unweighted
+    directions: list[Floats] = [np.zeros((unweighted, 3))]
     for shell, own_b in zip(plan.shells, used.b[1:], strict=True):
         values[:, len(b) : len(b) + len(shell.volumes)] = signal.attenuation(shell.volumes)
         b, directions = b + [own_b] * len(shell.volumes), [*directions, shell.directions]
