@@ -15,7 +15,7 @@ from morphosphere.pipelines.store.status import ModelFacts, Status
 from morphosphere.pipelines.views.centile_chart import HEIGHT, WIDTH, centile_chart
 from morphosphere.pipelines.views.content import Picture, in_words, table_rows
 from morphosphere.studies.glm.results import ALPHA
-from morphosphere.studies.norms import CHARTS_VERSION
+from morphosphere.studies.norms.versions import CHARTS_VERSION
 
 Rows = list[dict[str, Any]]
 

@@ -85,11 +85,11 @@ def _rewrite(
             path, files[name] = folder / name, file_digest(made)
             if has_digest(path, files[name]):
                 continue
-            if name in earlier and path.exists() and not has_digest(path, earlier[name]):
+            if path.exists() and not has_digest(path, earlier.get(name, "")):
                 notes.append(
                     f"{path} was edited, so it is left as it is. Move it away to renew it."
                 )
-                files[name] = earlier[name]
+                files[name] = earlier.get(name, files[name])
             else:
                 path.parent.mkdir(exist_ok=True)
                 made.replace(path)

@@ -16,7 +16,6 @@ from morphosphere.stats.clusters import find_clusters
 from morphosphere.stats.norms.norm import Norm
 from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.measurements import Measurements
-from morphosphere.studies.norms import CHARTS_VERSION
 from morphosphere.studies.norms.charts import (
     CENTILES,
     AgeCourse,
@@ -28,6 +27,7 @@ from morphosphere.studies.norms.fitting import NormBatch, is_outside, require_co
 from morphosphere.studies.norms.places import gathered
 from morphosphere.studies.norms.reference import CodedScans, Refusals
 from morphosphere.studies.norms.stored import StoredNorm
+from morphosphere.studies.norms.versions import CHARTS_VERSION
 
 _VALUES_AT_ONCE = 2**22
 _CHARTS = 4

@@ -1,0 +1,3 @@
+"""Format versions that the reports need, without loading the methods."""
+
+CHARTS_VERSION = 1
