@@ -108,6 +108,9 @@ def test_an_edited_table_is_kept_and_a_lost_one_comes_back(processed, run):
     assert "global.tsv was edited" in run("tables", processed[1])
     assert (tables / "global.tsv").read_text() == "mine"
     assert (tables / "regions_long.tsv").exists()
+    (processed[1] / "prov/tables/all.json").unlink()
+    run("tables", processed[1])
+    assert (tables / "global.tsv").read_text() == "mine"
     (tables / "global.tsv").unlink()
 
 
