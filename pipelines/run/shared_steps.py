@@ -16,8 +16,9 @@ from morphosphere.interfaces.engine.records import (
     record_in,
 )
 from morphosphere.interfaces.engine.staging import taking_turns
-from morphosphere.interfaces.engine.step_folders import remove_step
+from morphosphere.interfaces.engine.step_folders import is_step_folder, remove_step
 from morphosphere.io.digests import code_digest, digest_of
+from morphosphere.io.files import PARTIAL
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output
 
@@ -42,11 +43,8 @@ class SharedSteps:
     def borrow(self) -> None:
         """Give the scan those that another has run."""
         for own, shared in self._places.items():
-            if not own.exists() and outputs_intact(shared):
-                try:
-                    shutil.copytree(shared, own)
-                except OSError:  # It is being cleared.
-                    shutil.rmtree(own, ignore_errors=True)
+            if not own.exists():
+                _copy_whole(shared, own)
 
     def lend(self) -> None:
         """Keep those that the scan has just run, in place of any from other settings."""
@@ -54,7 +52,22 @@ class SharedSteps:
             if (made := _outputs(own)) and made != _outputs(shared):
                 with suppress(OSError), taking_turns(self._lock):
                     remove_step(shared)
-                    shutil.copytree(own, shared)
+                    _copy_whole(own, shared)
+
+
+def _copy_whole(step: Path, target: Path) -> None:
+    """Or not at all, since the engine would take a part of a step's folder for somebody else's.
+
+    The step may be missing, and another run may be replacing or clearing it.
+    """
+    shutil.rmtree(copy := target.with_name(PARTIAL + target.name), ignore_errors=True)
+    try:
+        with suppress(OSError):
+            shutil.copytree(step, copy)
+            if is_step_folder(copy) and outputs_intact(copy):
+                copy.rename(target)
+    finally:
+        shutil.rmtree(copy, ignore_errors=True)
 
 
 def _outputs(step: Path) -> Manifest | None:
@@ -67,5 +80,5 @@ def clear_shared_steps(work_dir: Path) -> None:
     if (folder := work_dir / _FOLDER).is_dir() and not folder.is_symlink():
         with suppress(OSError), taking_turns(work_dir / _LOCK):
             for path in list(folder.iterdir()):
-                remove_step(path)
+                (shutil.rmtree if path.name.startswith(PARTIAL) else remove_step)(path)
             folder.rmdir()
