@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 from morphosphere.interfaces.engine.signature import MODEL_FOLDER, ListsFiles
 
 _PATHS = ("path", "path_right")
-_TABLE = (
+_Table = Annotated[
+    Path,
     "Table with a row for each scan. It holds the values in columns, or lists maps, images or "
-    "tables of regions in `path`, relative to it."
-)
+    "tables of regions in `path`, relative to it.",
+]
 
-Table = Annotated[Path, _TABLE, ListsFiles(_PATHS, optional=True)]
+Table = Annotated[_Table, ListsFiles(_PATHS, optional=True)]
 # The names of its files would tell who is in the norm.
-PrivateTable = Annotated[Path, _TABLE, ListsFiles(_PATHS, optional=True, private=True)]
+PrivateTable = Annotated[_Table, ListsFiles(_PATHS, optional=True, private=True)]
 Scores = Annotated[Path, ListsFiles(_PATHS, optional=True)]
 OptionalScores = Annotated[Path | None, ListsFiles(_PATHS, optional=True)]
 Model = Annotated[Path, "Folder that fit-norms or calibrate-norms wrote.", MODEL_FOLDER]
