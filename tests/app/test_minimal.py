@@ -203,3 +203,14 @@ def test_new_words_are_packed_without_computing(study, run, monkeypatch):
         "packed.zip",
     }
     assert "all are as recorded" in run("verify", study[1])
+
+
+def test_a_dropped_pack_hides_nothing_of_another_analysis(study, run):
+    out = study[1]
+    for pack in out.rglob("sub-01_packed.zip"):
+        pack.unlink()
+        pack.symlink_to("../.git/annex/objects/gone")
+    said = run("verify", out, status=1)
+    assert f"missing: {out}/sub-01/sub-01_packed.zip" in said
+    assert "desc-subcortex" not in said
+    assert "dwimap" not in said

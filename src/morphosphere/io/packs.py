@@ -48,9 +48,12 @@ def find_packed(path: Path) -> PackedFile | None:
 
 
 def packed_names(pack: Path) -> Mapping[str, int]:
-    """The size of each file in a pack. A damaged pack holds none."""
-    seen = pack.stat()
-    return _sizes(pack, (seen.st_ino, seen.st_size, seen.st_ctime_ns))
+    """The size of each file in a pack. One that is damaged, dropped or just removed holds none."""
+    try:
+        seen = pack.stat()
+        return _sizes(pack, (seen.st_ino, seen.st_size, seen.st_ctime_ns))
+    except OSError:
+        return {}
 
 
 def is_present(path: Path) -> bool:
