@@ -10,6 +10,7 @@ from morphosphere.core import InputError, Volume
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.tensor import tensor
 from morphosphere.io import read_image, write_image
+from morphosphere.studies.diffusion.acquisitions import Acquisition
 from scans import crossings, write_scan
 
 OBLIQUE = np.eye(4)
@@ -68,3 +69,16 @@ def test_a_faulty_file_is_named(damage, message, convert, rng, tmp_path):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=message):
         execute(tensor, dwi=path, out_dir=tmp_path / "out")
+
+
+@pytest.mark.parametrize("strides", ["-1,-2,3,4", "3,-1,2,4", "-3,4,-2,1"])
+def test_a_bvec_follows_the_axes_as_they_are_stored(strides, convert, rng, tmp_path):
+    """MRtrix turns the axes of its header, but reads and writes a bvec by the strides."""
+    scan = write_scan(tmp_path / "scan", *crossings(rng)[:3], OBLIQUE)
+    given = ("-fslgrad", scan["bvec"], scan["bval"], "-strides", strides)
+    dwi, bvec, bval = convert(scan["dwi"], "a.mif", *given), tmp_path / "vec", tmp_path / "val"
+    convert(dwi, "b.mif", "-export_grad_fsl", bvec, bval)
+    found, own = Acquisition.read(dwi, bval, bvec, None), Acquisition.read(dwi, None, None, None)
+    np.testing.assert_allclose(
+        found.scheme.gradients.vectors, own.scheme.gradients.vectors, atol=1e-5
+    )

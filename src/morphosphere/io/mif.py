@@ -37,6 +37,12 @@ class MifHeader(NamedTuple):
         count = math.prod(self.shape)
         return -(-count // 8) if self.is_bits else count * self.dtype.itemsize
 
+    @property
+    def stored_axes(self) -> Floats:
+        """The affine's first three columns, in the order and sense of the values in the file."""
+        strides = np.array(self.strides[:3])
+        return np.asarray((self.affine[:, :3] * np.sign(strides))[:, np.argsort(np.abs(strides))])
+
 
 def read_mif_header(file: IO[bytes]) -> MifHeader:
     """Refuses an image that does not say how it lies, or that keeps its values elsewhere."""

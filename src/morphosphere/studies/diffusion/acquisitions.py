@@ -31,6 +31,7 @@ from morphosphere.io.dwimaps import harmonic_encoding, model_entry
 from morphosphere.io.files import naming
 from morphosphere.io.gradients import mrtrix_gradients, read_bids_gradients, read_mrtrix_gradients
 from morphosphere.io.images import Header, read_header
+from morphosphere.io.mif import MifHeader
 from morphosphere.io.responses import read_level, read_response, read_tissue_response
 
 RESPONSE_NAMES = {"wm": "response", "gm": "gm_response", "csf": "csf_response"}
@@ -71,7 +72,10 @@ class Acquisition:
         if grad and not (bval or bvec):
             gradients, table = read_mrtrix_gradients(grad), grad
         elif bval and bvec and not grad:
-            gradients, table = read_bids_gradients(bval, bvec, header.affine), bval
+            # MRtrix turns a header's axes upright, but a bvec goes with the stored ones.
+            own = header.layout.header
+            axes = own.stored_axes if isinstance(own, MifHeader) else header.affine
+            gradients, table = read_bids_gradients(bval, bvec, axes), bval
             _require_agreement(gradients, bvec)
         elif not (bval or bvec) and (rows := header.gradient_table) is not None:
             gradients, table = mrtrix_gradients(rows, dwi), dwi
