@@ -1,5 +1,6 @@
 """Make a published unit's job again, for another output folder."""
 
+import shutil
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
@@ -16,13 +17,22 @@ from morphosphere.pipelines.store.provenance.recipes import (
 )
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 
+_RESPONSES = "group/response-"
+
+
+def copy_responses(old: Path, new: Path) -> None:
+    """A cohort's responses go with its study, which can then grow and outlive the original."""
+    for path in filter(Path.is_file, old.glob(f"{_RESPONSES}*/**/*")):
+        (copy := new / path.relative_to(old)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
 
 def rebuilt_job(old: Unit, new: Unit, locations: Locations) -> Job:
     """Also writes the tables that list a model's maps."""
     recipe = read_recipe(old)
 
     def locate(uri: str) -> Path:
-        is_own = uri.startswith(OWN_FILES)
+        is_own = uri.startswith((*OWN_FILES, OWN_DATASET + _RESPONSES))
         return (
             new.out_dir / _inside(uri.removeprefix(OWN_DATASET)) if is_own else locations.path(uri)
         )

@@ -9,7 +9,7 @@ from morphosphere.core.errors import InputError, MorphosphereError, some_of
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.pipelines.group.level import run_model
 from morphosphere.pipelines.reports.study import write_study_report
-from morphosphere.pipelines.reproduce.jobs import rebuilt_job
+from morphosphere.pipelines.reproduce.jobs import copy_responses, rebuilt_job
 from morphosphere.pipelines.run.scan_runs import Running, Work, process_scans
 from morphosphere.pipelines.run.work_folders import clear_study_work, clear_work
 from morphosphere.pipelines.store.audit import Audit
@@ -29,6 +29,7 @@ class Repetition:
     def run(self, scans: list[Unit], models: list[Unit]) -> dict[str, str]:
         """Returns why each unit that was not repeated was not. Finished ones are only checked."""
         work_dir = self.out_dir / ".work"
+        copy_responses(self.audit.locations.datasets[""], self.out_dir)
         work = [Work(Unit(self.out_dir, scan.label), partial(self._job, scan)) for scan in scans]
         failures = process_scans(work, Running(self.out_dir, work_dir, self.nprocs))
         clear_study_work(work_dir, self.out_dir)

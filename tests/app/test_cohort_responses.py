@@ -55,6 +55,14 @@ def test_jobs_share_one_mean_and_their_densities_compare(study):
     np.testing.assert_array_equal(density(other, 2), density(out, 2))
 
 
+def test_a_rerun_keeps_the_responses_and_outlives_its_original(study, tmp_path):
+    old, new = shutil.copytree(study[1], tmp_path / "old"), tmp_path / "new"
+    assert main(["rerun", str(old), str(new), "--participant-label", "2"]) == 0
+    shutil.rmtree(old)
+    assert main(["verify", str(new)]) == 0
+    assert (new / FOLDER / "members.tsv").is_file()
+
+
 def test_a_study_grows_with_its_responses_and_never_mixes_two(study, rng, tmp_path, capsys):
     bids, out = (shutil.copytree(folder, tmp_path / folder.name) for folder in study[:2])
     (bids / "participants.tsv").write_text(
