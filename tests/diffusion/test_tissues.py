@@ -11,8 +11,10 @@ from morphosphere.core import InputError
 from morphosphere.diffusion import odf_peaks
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
+from morphosphere.interfaces.nodes.odf_regions import odf_regions
 from morphosphere.interfaces.nodes.odf_response import odf_response
-from morphosphere.io import read_image, read_table
+from morphosphere.io import read_image, read_table, write_image
+from morphosphere.io.images import read_header
 from morphosphere.pipelines.store.provenance.recipes import rebuilt_graph
 from morphosphere.studies import read_cohort_images
 from scans import angles, crossings, values_of, write_scan
@@ -42,6 +44,19 @@ def test_three_tissues_are_found_without_help(phantom):
     np.testing.assert_allclose(
         values_of(fit.fod), values_of(fit.odf) * values_of(fit.density)[..., None], atol=1e-6
     )
+
+
+def test_a_voxel_without_fibres_is_not_taken_for_a_missing_one(phantom, tmp_path):
+    """Most of the CSF has a uniform ODF. Leaving it out would raise a region's mean."""
+    fit = phantom[2]
+    assert all(values_of(path).all() for path in (fit.density, fit.gm, fit.csf))
+    gfa, fluid = read_image(fit.gfa), phantom[1][..., 2] == 1
+    atlas = write_image(tmp_path / "fluid.nii", gfa.with_values(fluid))
+    write_image(tmp_path / "copy.nii", gfa, read_header(fit.gfa).notes)
+    (table := tmp_path / "images.tsv").write_text(f"path\n{fit.gfa}\ncopy.nii\n")
+    found = execute(odf_regions, table=table, atlas=atlas, aligned=True, out_dir=tmp_path / "out")
+    means = np.array(read_table(found.means, "participant_id")["mean_1"], float)
+    np.testing.assert_allclose(means, gfa.values[fluid].mean(), atol=0.01)
 
 
 def test_one_shell_gives_two_tissues(phantom, tmp_path):

@@ -25,6 +25,7 @@ from morphosphere.studies.diffusion.signal import Signal
 
 # The usual cutoff of MRtrix's tckgen and fod2fixel.
 FIBRE_CUTOFF = 0.1
+_LEAST_VALUE = 1e-12
 _GAIN_VOXELS = 20_000
 _SOUND_DENSITY = (0.6, 1.6)
 _SECONDS_BETWEEN_REPORTS = 5
@@ -64,6 +65,10 @@ def fit_scan(
         "gfa": generalised_fa(odfs),
         "entropy": odf_entropy(odfs),
     }
+    if plan.is_mixture:
+        # A group study takes 0 for outside the mask, and would miss where fibres are lost.
+        for name in ("density", "gfa", *plan.tissues):
+            found.maps[name] = np.maximum(found.maps[name], _LEAST_VALUE)
     return found
 
 
