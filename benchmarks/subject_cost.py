@@ -29,7 +29,7 @@ from timing import COMMAND, DATA, SUBJECTS, heading, row
 AOMIC = DATA / "aomic"
 GRID = "space-fsaverage_den-41k"
 TO_THE_GRID = ("resample", "resample-labels", "resample-surface", "smooth")
-TOLERANCE = 1e-6
+TOLERANCE = 1e-4  # That of rerun.
 
 
 def cpu_seconds(*words):
