@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import nibabel
 import numpy as np
 from nibabel.freesurfer import io as freesurfer
 
+from launcher import launch
 from morphosphere.core.icosphere import icosphere
 from morphosphere.io import fsaverage_map, fsaverage_surface
 from morphosphere.pipelines.simulation.beans import bean as bean
@@ -23,17 +25,17 @@ WALL = fsaverage_map("thickness", "L")[: SPHERE.n_vertices] < 1
 
 def morphosphere(*arguments, status=0, **environment):
     """Run the command, and return all that it printed."""
-    done = subprocess.run(
-        [COMMAND, *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | environment,
-        check=False,
-    )
-    assert done.returncode == status, done.stdout
-    assert "Traceback" not in done.stdout
-    return done.stdout
+    words = [COMMAND, *map(str, arguments)]
+    # Libraries read some variables only as they load, and the launcher serves one at a time.
+    if environment or threading.current_thread() is not threading.main_thread():
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run(words, env=os.environ | environment, check=False, **pipes)
+        ended, printed = done.returncode, done.stdout
+    else:
+        ended, printed = launch(words)
+    assert ended == status, printed
+    assert "Traceback" not in printed
+    return printed
 
 
 def write_dataset(folder, participants="participant_id\nsub-01\n"):

@@ -65,9 +65,9 @@ class DiffusionModel(Model[OdfOptions]):
     def narrowed(scan: Visit, status: Status, measure: str, query: dict[str, Any]) -> Status | None:
         """A scan's diffusion series count as repeats, whatever their names."""
         series = {
-            name: maps | {"jacobian": maps["fa"]}
+            name: maps | {"jacobian": maps["fa"]} if "fa" in maps else maps
             for name, maps in status["Maps"].items()
-            if passes(maps["fa"]["Entities"], query)
+            if passes(maps["odf"]["Entities"], query)
         }
         if not (found := list(series.values())):
             return None
