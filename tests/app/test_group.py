@@ -69,7 +69,10 @@ def test_t_equals_statsmodels_on_the_published_maps(demo):
     assert not t[np.isfinite(maps).mean(axis=0) <= 0.5].any()
     for vertex in np.flatnonzero(cortex)[::1000]:
         fit = smf.ols("y ~ group + age + sex", people.assign(y=maps[:, vertex])).fit()
-        assert t[vertex] == pytest.approx(fit.tvalues["group[T.patient]"], rel=1e-5)
+        # The default takes the larger of the pooled and the robust standard error.
+        name = "group[T.patient]"
+        error = max(fit.bse[name], fit.HC2_se[name])
+        assert t[vertex] == pytest.approx(fit.params[name] / error, rel=1e-5)
 
 
 def test_group_results_trace_back_to_each_subjects_map(demo):
