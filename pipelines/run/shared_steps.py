@@ -80,5 +80,8 @@ def clear_shared_steps(work_dir: Path) -> None:
     if (folder := work_dir / _FOLDER).is_dir() and not folder.is_symlink():
         with suppress(OSError), taking_turns(work_dir / _LOCK):
             for path in list(folder.iterdir()):
-                (shutil.rmtree if path.name.startswith(PARTIAL) else remove_step)(path)
+                if path.name.startswith(PARTIAL):
+                    shutil.rmtree(path)
+                else:
+                    remove_step(path)
             folder.rmdir()
