@@ -139,6 +139,23 @@ def test_a_new_site_is_added_without_the_old_data(people, run):
     assert "3 or more controls" in run("calibrate-norms", pune[:2], "--model", model, fails=True)
 
 
+def test_a_norm_without_sites_is_not_calibrated_on_several_at_once(people, run):
+    model = run("fit-norms", people[:30], *NORM[:4])
+    assert "column site has 3 values" in run(
+        "calibrate-norms", people, "--model", model, fails=True
+    )
+    new = run("calibrate-norms", people, "--model", model, "--reference-group", "site=Lima")
+    z = read(run("apply-norms", people[30:60], "--model", new) / "z.tsv")[REGIONS]
+    assert abs(z.mean(axis=None)) < 0.2
+
+
+def test_a_column_that_one_sex_lacks_scores_nobody_of_it(people, run):
+    model = run("fit-norms", people.assign(lh_region0=people.lh_region0[people.sex == "M"]), *NORM)
+    z = read(run("apply-norms", people, "--model", model) / "z.tsv")
+    assert z.lh_region0.isna().all()
+    assert z[REGIONS[1:]].notna().all(axis=None)
+
+
 def test_a_persons_own_scans_and_relatives_never_judge_them(people, run):
     people = people.assign(session="1", family_id=np.arange(90) // 2)
     people.loc[[0, 1], REGIONS] += 1

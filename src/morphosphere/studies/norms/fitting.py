@@ -35,6 +35,7 @@ from morphosphere.studies.norms.reference import (
     further_scans,
     members_of,
     one_scan_each,
+    other_sites,
     sites_of,
     without_rare,
 )
@@ -57,7 +58,12 @@ class NormFit:
         self._group, coded, coding = group, group.coded, group.coding
         rows, values = coding.rows(coded), measured.read(coded.scans)
         _hide_few(values, coded.site)
-        used = _usable(values, len(coding.sites) + rows.formula.shape[1] + _LEAST_FREEDOM)
+        levels = [
+            coded.variables[name] == level
+            for name, own in coding.basis.levels.items()
+            for level in own
+        ]
+        used = _usable(values, len(coding.sites) + rows.formula.shape[1] + _LEAST_FREEDOM, levels)
         if not used.any():
             raise InputError(
                 f"none of the {measured.space.elements} has values that vary, in enough of the "
@@ -146,6 +152,12 @@ def calibrated(
     require_components(stored, measured)
     if not (controls := members_of(measured, group)):
         raise InputError("nobody with all variables is in the reference group.")
+    if not coding.site and (mixed := other_sites(measured, controls, coding.variables)):
+        raise InputError(
+            f"column {mixed[0]} has {mixed[1]} values, but a norm that was fitted without --site "
+            f"holds one site. Choose one by --reference-group {mixed[0]}=NAME, or fit the norm "
+            "with --site. If they are all one scanner, remove the column."
+        )
     covered, refused = replace(coding, sites=sites_of(controls, coding.site)).code(controls)
     refused |= further_scans(covered.scans, controls := one_scan_each(covered.scans))
     controls, rare = without_rare(controls, [*filter(None, [coding.site])])
@@ -191,14 +203,19 @@ def _hide_few(values: Floats, site: Integers) -> None:
     by_places(hide, *values.shape[:2])
 
 
-def _usable(values: Floats, least: int) -> Booleans:
-    """The places that half of the people have, and where most do not share the least or most."""
+def _usable(values: Floats, least: int, levels: Sequence[Booleans]) -> Booleans:
+    """The places that half of the people have, and where most do not share the least or most.
+
+    Each of the ``levels`` needs its own values there, or its effect would be made up.
+    """
 
     def usable(places: slice) -> Booleans:
         own = values[:, places]
-        counts = np.isfinite(own).sum(axis=0)
+        counts = (present := np.isfinite(own)).sum(axis=0)
         ends = [(own == end.reduce(own, axis=0)).sum(axis=0) for end in (np.fmin, np.fmax)]
         enough = counts >= max(least, len(values) / 2)
+        for members in levels:
+            enough &= present[members].sum(axis=0) >= LEAST_ALIKE
         return np.asarray((enough & (2 * np.maximum(*ends) <= counts)).all(axis=1))
 
     return np.concatenate(by_places(usable, *values.shape[:2]))

@@ -52,7 +52,8 @@ class NormPlaces:
         names = [
             n for n, used in zip(self.about.get("Names", ()), self.used, strict=False) if not used
         ]
-        return f"{some_of(names)} (most people lack a value, or have the same)" if names else None
+        why = "most people, or nearly all of one level, lack a value; or most have the same"
+        return f"{some_of(names)} ({why})" if names else None
 
     def absent_from(self, measured: Measurements) -> str | None:
         """The regions that have a norm, but that the measurements lack."""

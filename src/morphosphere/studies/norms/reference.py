@@ -147,8 +147,14 @@ class ReferenceGroup:
         chosen, formula = one_scan_each(self.members), question.own_formula
         _require_people(chosen, least)
         ignored = declared.ignored_columns(scans.tables, question.ignore_columns)
-        if not question.site:
-            _refuse_sites(scans, {*ignored, *map(plain_name, question.variables)})
+        handled = [*ignored, *question.variables]
+        if not question.site and (mixed := other_sites(scans, scans.scans, handled)):
+            column = shlex.quote(mixed[0])
+            raise InputError(
+                f"column {mixed[0]} has {mixed[1]} values, whose differences would make people "
+                f"look unusual. Give --site {column}, or --ignore-columns {column} to go on "
+                "without it."
+            )
         factors = [n for n, own in _variables(formula, chosen).items() if own.dtype.kind == "U"]
         self.unused = further_scans(self.members, chosen)
         chosen, rare = without_rare(chosen, [*factors, *filter(None, [question.site])])
@@ -208,6 +214,17 @@ def sites_of(scans: Sequence[EnrolledScan], column: str | None) -> list[str]:
     return factor_of([str(scan.cells[column].text) for scan in scans]).levels if column else [""]
 
 
+def other_sites(
+    scans: Scans, chosen: Sequence[EnrolledScan], handled: Sequence[str]
+) -> tuple[str, int] | None:
+    """Any column, but the ``handled``, that puts the chosen at several sites; and at how many."""
+    for name, cells in declared.declared(scans.tables, declared.is_site).items():
+        sites = set(declared.values_at(cells, [scan.visit for scan in chosen])) - {None}
+        if len(sites) > 1 and plain_name(name) not in map(plain_name, handled):
+            return name, len(sites)
+    return None
+
+
 def without_rare(
     scans: list[EnrolledScan], columns: Sequence[str]
 ) -> tuple[list[EnrolledScan], Refusals]:
@@ -244,17 +261,6 @@ def _require_people(scans: Sequence[EnrolledScan], least: int) -> None:
             f"the reference group has {len(scans)} people with all variables, at sites and in "
             f"levels of {LEAST_ALIKE} or more. It needs {least}."
         )
-
-
-def _refuse_sites(scans: Scans, handled: set[str]) -> None:
-    for name, cells in declared.declared(scans.tables, declared.is_site).items():
-        sites = set(declared.values_at(cells, [scan.visit for scan in scans.scans])) - {None}
-        if len(sites) > 1 and plain_name(name) not in handled:
-            raise InputError(
-                f"column {name} has {len(sites)} values, whose differences would make people look "
-                f"unusual. Give --site {shlex.quote(name)}, or --ignore-columns "
-                f"{shlex.quote(name)} to go on without it."
-            )
 
 
 def _families(scans: Scans, ignored: set[str]) -> dict[str, str]:
