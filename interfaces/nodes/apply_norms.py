@@ -42,6 +42,8 @@ def apply_norms(
 
     A scan whose age or site the norm does not cover gets n/a, and people.tsv says why.
     """
+    from morphosphere.core.errors import InputError
+    from morphosphere.io.files import PARTIAL
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
     from morphosphere.studies.measurements import Measurements, TableOptions
     from morphosphere.studies.norms.fitting import NormBatch
@@ -49,6 +51,13 @@ def apply_norms(
     from morphosphere.studies.norms.stored import load_norm
 
     stored = load_norm(model)
+    # A subcommand works in a hidden folder within its --out-dir.
+    staged_in = out_dir.parent if out_dir.name.startswith(PARTIAL) else out_dir
+    if staged_in.samefile(model if model.is_dir() else model.parent):
+        raise InputError(
+            "a norm's folder is made to be shared, and must hold nobody's scores. Use another "
+            "--out-dir."
+        )
     files = SpaceFiles(None, mesh, mask, labels, lookup, mesh_right, mask_right, labels_right)
     options = TableOptions(stored.places.files_for(table, files), id_column, covariates, phenotypes)
     measured = Measurements(table, options, stored.coding.variables)

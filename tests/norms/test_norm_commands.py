@@ -126,6 +126,19 @@ def test_what_cannot_be_fitted_is_refused(rows, words, message, people, run):
     assert message in run("fit-norms", people[:rows], *words, fails=True)
 
 
+def test_ids_that_begin_again_at_each_site_are_not_taken_for_one_person(people, run):
+    people["sub_id"] = [f"p{k % 30}" for k in range(90)]
+    assert "put the site into their IDs" in run("fit-norms", people, *NORM, fails=True)
+
+
+def test_scores_are_not_written_into_the_norms_folder(people, run, capsys):
+    model = run("fit-norms", people, *NORM)
+    words = ["apply-norms", model.with_suffix(".csv"), "--model", model, "--out-dir", model]
+    assert main(list(map(str, words))) == 2
+    assert "nobody's scores" in capsys.readouterr().err
+    assert not (model / "z.tsv").exists()
+
+
 def test_a_new_site_is_added_without_the_old_data(people, run):
     model, pune = run("fit-norms", people[:60], *NORM), people[60:].query("22 < age < 68")
     pune = pune.assign(group=["control"] * 15 + ["patient"] * (len(pune) - 15))

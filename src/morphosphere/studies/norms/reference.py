@@ -144,6 +144,8 @@ class ReferenceGroup:
 
     def __init__(self, scans: Scans, question: NormQuestion, least: int = LEAST_PEOPLE) -> None:
         self.members = members_of(scans, question.group)
+        if question.site:
+            _require_own_ids(self.members, question.site)
         chosen, formula = one_scan_each(self.members), question.own_formula
         _require_people(chosen, least)
         ignored = declared.ignored_columns(scans.tables, question.ignore_columns)
@@ -261,6 +263,18 @@ def _require_people(scans: Sequence[EnrolledScan], least: int) -> None:
             f"the reference group has {len(scans)} people with all variables, at sites and in "
             f"levels of {LEAST_ALIKE} or more. It needs {least}."
         )
+
+
+def _require_own_ids(scans: Sequence[EnrolledScan], site: str) -> None:
+    first: dict[object, str] = {}
+    for scan in scans:
+        here = str(scan.cells[site].text)
+        if not same_value(there := first.setdefault(scan.visit, here), here):
+            raise InputError(
+                f"{scan.visit.person} is listed at {site} {there} and at {here}. If each site "
+                "numbers its own people, put the site into their IDs. If one person was scanned "
+                "at both, add a column session_id."
+            )
 
 
 def _families(scans: Scans, ignored: set[str]) -> dict[str, str]:
