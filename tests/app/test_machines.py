@@ -79,7 +79,9 @@ def test_one_cpu_means_one_step_at_a_time_on_one_thread(study):
     records = [json.loads(path.read_text()) for path in study[0].rglob("provenance.json")]
     assert len(records) > 50
     assert {record["Threads"] for record in records} == {1}
-    spans = sorted((record["StartedAtTime"], record["EndedAtTime"]) for record in records)
+    # The template's steps run once, and each scan has a copy.
+    runs = {record["Id"]: record for record in records}.values()
+    spans = sorted((record["StartedAtTime"], record["EndedAtTime"]) for record in runs)
     assert all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 

@@ -15,108 +15,6 @@ _SPACES = ("fsaverage", "fsLR")
 _scan, _model = section("participant level, cortex"), section("group level, cortex")
 
 
-def _degree(text: str) -> int | str:
-    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 256):
-        raise argparse.ArgumentTypeError(f"must be 1 to 256 or auto, not {text}")
-    return text if text == "auto" else int(text)
-
-
-def atlas_file(asked: str) -> tuple[str, Path | None]:
-    """The name, if any, and the file, if any, in a value of --atlas."""
-    if named := re.fullmatch(r"([A-Za-z0-9][\w.]*)=(.+)", asked):
-        return named[1], Path(named[2])
-    is_file = "/" in asked or asked.endswith((".annot", ".gii", ".gii.gz", ".nii", ".nii.gz"))
-    return ("", Path(asked)) if is_file else (asked, None)
-
-
-def _atlas(text: str, folder: Path = Path()) -> str:
-    name, path = atlas_file(text)
-    return f"{name}={full_path(str(path), folder)}".removeprefix("=") if path else name
-
-
-def _space(text: str) -> str:
-    """fMRIPrep's users write the density too."""
-    known = {"fsaverage": "fsaverage", "fslr": "fsLR", "fslr:den-32k": "fsLR"}
-    return known.get(text.casefold(), text)
-
-
-def _measure(text: str) -> str:
-    if text not in ONE_SIDED:
-        raise argparse.ArgumentTypeError(f"must be among {', '.join(ONE_SIDED)}, not {text}")
-    return text
-
-
-@dataclass(frozen=True)
-class CortexOptions(Options):
-    """``degree`` is a number, "auto" for the F test, or None for as high as the mesh allows."""
-
-    remap: bool = _scan(
-        "Map and register the surfaces, even with a sphere.reg.",
-        choice=Choice("Registration", "Registered by", recorded=lambda _: "morphosphere"),
-    )
-    template: list[Path] = _scan(
-        "One per hemisphere, from build-template; implies --remap.", "FILE"
-    )
-    derive_thickness: bool = _scan(
-        "Measure thickness, even with a thickness file.",
-        choice=Choice(
-            "ThicknessSource", "Thickness from", recorded=lambda _: "white and pial surfaces"
-        ),
-    )
-    atlas: list[str] = _scan(
-        "Regions to tabulate: an annotation of each scan's, an atlas of fetch-templates such as "
-        "Schaefer400, or [NAME=]FILE on fsaverage or fsLR. Default: aparc.",
-        "NAME",
-        read=_atlas,
-        reads_path=True,
-    )
-    output_spaces: list[str] = _scan(
-        "fsLR adds maps at 32k, as GIFTI and CIFTI. Those on fsaverage are always made.",
-        choices=_SPACES,
-        read=_space,
-    )
-    parcellation_model: Path | None = _scan("Add the atlas unet, by this trained model.", "DIR")
-    density: str = _scan(like="resample", choice=Choice("Density", "Density"))
-    fwhm: float = _scan(
-        "Smoothing in mm.",
-        "MM",
-        like="smooth",
-        between=(0, 1000),
-        choice=Choice("SmoothingFWHM", "Smoothing FWHM (mm)"),
-    )
-    degree: int | str | None = _scan(
-        f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
-        "K",
-        read=_degree,
-        choice=Choice("Degree", "SPHARM degree", recorded=lambda k: "F test" if k == "auto" else k),
-    )
-    bandwidth: float = _scan(
-        metavar="S", like="spharm", between=(0, 1), choice=Choice("Bandwidth", "SPHARM bandwidth")
-    )
-    spharm_pairing: str = _scan(
-        like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
-    )
-    asymmetry: list[str] = _scan(
-        f"Compare left and right in these measures, which adds MEASURE{ASYMMETRY}.",
-        "MEASURE",
-        read=_measure,
-    )
-
-    model_space: str | None = _model(
-        "Where vertices are tested. Default: the first of --output-spaces.",
-        choices=_SPACES,
-        read=_space,
-    )
-
-    def __post_init__(self) -> None:
-        at_vertices = self.volume_atlas or not self.regions
-        if at_vertices and not self.model_space and self.output_spaces[:1] == ["fsLR"]:
-            object.__setattr__(self, "model_space", "fsLR")
-        super().__post_init__()
-
-
-OPTIONS = CortexOptions
-
 _CONVEX = "Positive where the surface is convex; FreeSurfer's curv has the opposite sign."
 _SADDLE = "Positive on caps and cups, negative on saddles."
 _SPHARM = ("Degree", "Bandwidth")
@@ -202,3 +100,100 @@ def _asymmetry_of(name: str, measure: Measure) -> Measure:
 
 
 MEASURES = ONE_SIDED | {n + ASYMMETRY: _asymmetry_of(n, own) for n, own in ONE_SIDED.items()}
+
+
+def _degree(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= 256):
+        raise argparse.ArgumentTypeError(f"must be 1 to 256 or auto, not {text}")
+    return text if text == "auto" else int(text)
+
+
+def atlas_file(asked: str) -> tuple[str, Path | None]:
+    """The name, if any, and the file, if any, in a value of --atlas."""
+    if named := re.fullmatch(r"([A-Za-z0-9][\w.]*)=(.+)", asked):
+        return named[1], Path(named[2])
+    is_file = "/" in asked or asked.endswith((".annot", ".gii", ".gii.gz", ".nii", ".nii.gz"))
+    return ("", Path(asked)) if is_file else (asked, None)
+
+
+def _atlas(text: str, folder: Path = Path()) -> str:
+    name, path = atlas_file(text)
+    return f"{name}={full_path(str(path), folder)}".removeprefix("=") if path else name
+
+
+def _space(text: str) -> str:
+    """fMRIPrep's users write the density too."""
+    known = {"fsaverage": "fsaverage", "fslr": "fsLR", "fslr:den-32k": "fsLR"}
+    return known.get(text.casefold(), text)
+
+
+@dataclass(frozen=True)
+class CortexOptions(Options):
+    """``degree`` is a number, "auto" for the F test, or None for as high as the mesh allows."""
+
+    remap: bool = _scan(
+        "Map and register the surfaces, even with a sphere.reg.",
+        choice=Choice("Registration", "Registered by", recorded=lambda _: "morphosphere"),
+    )
+    template: list[Path] = _scan(
+        "One per hemisphere, from build-template; implies --remap.", "FILE"
+    )
+    derive_thickness: bool = _scan(
+        "Measure thickness, even with a thickness file.",
+        choice=Choice(
+            "ThicknessSource", "Thickness from", recorded=lambda _: "white and pial surfaces"
+        ),
+    )
+    atlas: list[str] = _scan(
+        "Regions to tabulate: an annotation of each scan's, an atlas of fetch-templates such as "
+        "Schaefer400, or [NAME=]FILE on fsaverage or fsLR. Default: aparc.",
+        "NAME",
+        read=_atlas,
+        reads_path=True,
+    )
+    output_spaces: list[str] = _scan(
+        "fsLR adds maps at 32k, as GIFTI and CIFTI. Those on fsaverage are always made.",
+        choices=_SPACES,
+        read=_space,
+    )
+    parcellation_model: Path | None = _scan("Add the atlas unet, by this trained model.", "DIR")
+    density: str = _scan(like="resample", choice=Choice("Density", "Density"))
+    fwhm: float = _scan(
+        "Smoothing in mm.",
+        "MM",
+        like="smooth",
+        between=(0, 1000),
+        choice=Choice("SmoothingFWHM", "Smoothing FWHM (mm)"),
+    )
+    degree: int | str | None = _scan(
+        f"SPHARM degree, or auto for the F test. Default: {DEFAULT_DEGREE}.",
+        "K",
+        read=_degree,
+        choice=Choice("Degree", "SPHARM degree", recorded=lambda k: "F test" if k == "auto" else k),
+    )
+    bandwidth: float = _scan(
+        metavar="S", like="spharm", between=(0, 1), choice=Choice("Bandwidth", "SPHARM bandwidth")
+    )
+    spharm_pairing: str = _scan(
+        like="spharm_thickness.pairing", choice=Choice("SpharmPairing", "SPHARM thickness to")
+    )
+    asymmetry: list[str] = _scan(
+        f"Compare left and right in these measures, which adds MEASURE{ASYMMETRY}.",
+        "MEASURE",
+        choices=tuple(ONE_SIDED),
+    )
+
+    model_space: str | None = _model(
+        "Where vertices are tested. Default: the first of --output-spaces.",
+        choices=_SPACES,
+        read=_space,
+    )
+
+    def __post_init__(self) -> None:
+        at_vertices = self.volume_atlas or not self.regions
+        if at_vertices and not self.model_space and self.output_spaces[:1] == ["fsLR"]:
+            object.__setattr__(self, "model_space", "fsLR")
+        super().__post_init__()
+
+
+OPTIONS = CortexOptions
