@@ -24,6 +24,8 @@ from node_examples import AREAS, EXAMPLES  # noqa: E402
 
 VARIANTS = [
     ("glm", {"correction": "tfce", "variance": "unequal"}),
+    ("glm", {"variance": "equal"}),
+    ("manifold_test", {"variance": "equal"}),
     ("glm", {"table": "@visits", "correction": "cluster-mass"}),
     ("image_register", {"model": "diffeomorphic"}),
     ("label_mesh", {"image": "@pierced", "labels": ["17"]}),

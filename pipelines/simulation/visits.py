@@ -31,7 +31,7 @@ _VISITS = (3, 2, 2, 3, 2, 2, 2, 2, 2, 2, 1, 2)
 _YEAR = 365.25
 
 
-def simulate_visits(bids_dir: Path, people: int = 12, seed: int = 0) -> None:
+def simulate_visits(bids_dir: Path, people: int = 18, seed: int = 0) -> None:
     """Patients thin in the left frontal lobe, lose area all over, and have a gyrus that sinks."""
     start_dataset(bids_dir, "Simulated visits: no real people")
     generator = np.random.default_rng(seed)

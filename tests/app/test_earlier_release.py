@@ -81,9 +81,11 @@ def test_its_shapes_stand_and_its_cortices_gain_the_new_measures(study, run):
     bids, out = study
     assert "11 scans and models: all are as recorded" in run("verify", out)
     write_person(bids, PEOPLE[-1], np.random.default_rng(0), others=False)
-    assert "6 processed, 4 up to date, 0 failed" in run(bids, out, *SCANS)
-    assert len(list(out.glob("sub-*/anat/*hemi-L_gyrification.shape.gii"))) == 6
+    run(bids, out, *SCANS, "--participant-label", 6)
     assert "stale: model-old: it lacks sub-6" in run("verify", out, status=1)
+    assert "5 processed, 5 up to date, 0 failed" in run(bids, out, *SCANS)
+    assert len(list(out.glob("sub-*/anat/*hemi-L_gyrification.shape.gii"))) == 6
+    assert "model-old: it rests on outdated results of sub-1" in run("verify", out, status=1)
     assert "for 6 people" in run(bids, out, *CORTEX, "--ignore-columns", "site", "family_id")
 
 

@@ -12,8 +12,8 @@ from morphosphere.pipelines.simulation import planted_effect, visits
 def study(follow, tmp_path_factory):
     folder = tmp_path_factory.mktemp("visits")
     printed = follow("longitudinal.md", folder)
-    assert "25 longitudinal from" in printed
-    assert "The 25 scans are repeated measures of 12 people" in printed
+    assert "39 longitudinal from" in printed
+    assert "The 39 scans are repeated measures of 18 people" in printed
     assert "Left out: sub-11 has no second visit" in printed
     return folder
 
@@ -26,8 +26,8 @@ def test_thinning_is_found_where_it_was_planted_at_its_yearly_rate(study):
     planted = np.r_[planted_effect(fsaverage_sphere().vertices), np.zeros(10242)]
     assert (p[planted > 0.9] <= 0.05).mean() > 0.5
     assert not (p[planted == 0] <= 0.05).any()
-    # Smoothing takes a little of the plateau, and each estimate's error is about 0.01.
-    assert effect[planted > 0.98].mean() == pytest.approx(-visits.THINNING_MM, abs=0.025)
+    # Smoothing by 10 mm leaves 93% of the plateau, and each estimate's error is about 0.01.
+    assert effect[planted > 0.98].mean() == pytest.approx(-0.93 * visits.THINNING_MM, abs=0.025)
 
 
 def test_the_sinking_crown_grows_less_convex(study):
