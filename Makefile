@@ -3,13 +3,16 @@ VENV ?= .venv
 DEMO ?= demo-output
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test test-long lint docs benchmark
 
 demo: $(VENV)/.runtime
 	$(BIN)/morphosphere demo "$(DEMO)"
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not long"
+
+test-long: $(VENV)/.test
+	$(BIN)/pytest -n 2 --dist loadfile -m long
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

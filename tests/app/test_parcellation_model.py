@@ -16,6 +16,8 @@ from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.stats.people import Visit
 
+pytestmark = pytest.mark.long
+
 AGES = (40, 23, 71, 55)
 
 

@@ -7,6 +7,8 @@ import pytest
 from datasets import activities, morphosphere, workbench_information, write_dataset
 from morphosphere.io import read_labels, read_map, read_surface, read_table
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module", params=["as registered", "remapped"])
 def out(request, data, tmp_path_factory):

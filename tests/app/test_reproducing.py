@@ -161,6 +161,7 @@ def test_provenance_alone_repeats_the_study_from_moved_inputs(original, study, t
             assert SECRET.encode() not in file.read()
 
 
+@pytest.mark.long
 def test_processes_order_and_work_folder_change_no_byte(original, tmp_path):
     out, work = tmp_path / "out", ("--work-dir", tmp_path / "other work")
     bids, scans = original / "bids", (*SCANS, *inputs(original), *work)
@@ -180,6 +181,7 @@ def test_a_scan_whose_source_changed_is_not_passed_off_as_repeated(study, tmp_pa
     assert {result for name, result in found.items() if "/dwi/" in name} == {"identical"}
 
 
+@pytest.mark.long
 def test_other_arithmetic_shows_in_the_files_and_in_the_environment(study, tmp_path):
     """A library of another version is stood in for by one that scales every map that it saves."""
     patch = tmp_path / "patch"

@@ -13,6 +13,8 @@ from morphosphere.pipelines.simulation import simulate_cohort
 from morphosphere.surface import Resampler
 from shapes import ellipsoid
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def bids(tmp_path_factory):

@@ -47,6 +47,7 @@ def study(undisturbed, tmp_path):
     return undisturbed._replace(out=shutil.copytree(undisturbed.out, tmp_path / "out"))
 
 
+@pytest.mark.long
 def test_kills_at_random_moments_of_both_levels(study):
     """benchmarks/faults.py does this 50 times."""
     moments = random.Random(10)

@@ -22,6 +22,8 @@ from disturbances import (
 from local_slurm import DAEMONS, local_slurm
 from morphosphere.pipelines.store.locks import locked
 
+pytestmark = pytest.mark.long
+
 SECRET = "token-that-must-not-be-stored"
 
 

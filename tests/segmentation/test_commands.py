@@ -91,6 +91,7 @@ def test_the_classifiers_library_is_in_the_provenance(study):
     assert record["Dependencies"]["sklearn"] == sklearn.__version__
 
 
+@pytest.mark.long
 def test_threads_row_order_and_table_style_leave_the_model_identical(study, copy):
     header, *rows = (copy / "scans.tsv").read_text().splitlines()
     text = "\r\n".join([header.title(), *rows[::-1], rows[0], ""]).replace("\t", " ; ")

@@ -189,6 +189,7 @@ def test_slices_with_one_region_and_with_the_sources_model(options):
     assert np.isinf(done.model.weights.residual) == ("residual" in options)
 
 
+@pytest.mark.long
 def test_a_model_of_crops_finds_the_hippocampus_in_a_real_brain(data):
     def scan(path):
         labels = read_image(path.parents[1] / "labels" / path.name)

@@ -9,6 +9,8 @@ from PIL import Image
 from phantoms import overlap
 from scans import values_of
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def study(follow, data, tmp_path_factory):

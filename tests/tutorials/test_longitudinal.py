@@ -7,6 +7,8 @@ from pandas import read_csv
 from morphosphere.io import fsaverage_sphere, read_map
 from morphosphere.pipelines.simulation import planted_effect, visits
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def study(follow, tmp_path_factory):
