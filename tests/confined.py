@@ -30,8 +30,10 @@ def run_confined(folder, code, *words):
     )
     assert done.returncode == 0, done.stdout
     refused = [Path(line) for line in (folder / "refused.txt").read_text("utf-8").splitlines()]
-    # A kernel that is not yet cached tries the package's own folder first.
-    return done.stdout, [str(path) for path in refused if "__pycache__" not in path.parts]
+    # A kernel that is not yet cached tries any folder chosen for it, and the package's own, first.
+    chosen = Path(os.environ.get("NUMBA_CACHE_DIR", os.devnull))
+    others = (p for p in refused if "__pycache__" not in p.parts and not p.is_relative_to(chosen))
+    return done.stdout, list(map(str, others))
 
 
 def _confine(folder):
