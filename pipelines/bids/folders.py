@@ -1,7 +1,6 @@
 """What folders hold. Within one plan a folder is listed once, however many subjects lead to it."""
 
 import errno
-import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import ParamSpec, TypeVar, cast
 
+from morphosphere.core.collector import without_collecting
 from morphosphere.core.errors import InputError
 from morphosphere.io.files import read_json
 
@@ -30,13 +30,10 @@ def remembered(function: Callable[Arguments, Answer]) -> Callable[Arguments, Ans
 @contextmanager
 def fresh_view() -> Iterator[None]:
     """A plan only grows, so the collector rests too: it would take a tenth of the time."""
-    was_collecting = gc.isenabled()
-    gc.disable()
     try:
-        yield
+        with without_collecting():
+            yield
     finally:
-        if was_collecting:
-            gc.enable()
         for forget in _forgetters:
             forget()
 

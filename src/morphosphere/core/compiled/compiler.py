@@ -1,12 +1,11 @@
 """Compile a kernel with numba, and take out its machine code."""
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numba
 
+from morphosphere.core.collector import without_collecting
 from morphosphere.core.compiled.cache import MachineCode, own_target
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
@@ -29,7 +28,7 @@ def compiled(
     """A function for these types, and its code unless that serves this process alone."""
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     _dispatchers.append(dispatcher)
-    with _without_collecting():
+    with without_collecting():
         dispatcher.compile(types)
     result = dispatcher.overloads[types]
     library, names = result.library, result.fndesc
@@ -43,15 +42,3 @@ def compiled(
         list(result.environment.consts),
         [s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")],
     )
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """The compiler makes millions of objects, and searching them for cycles finds next to none."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
