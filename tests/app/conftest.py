@@ -1,6 +1,7 @@
 import pytest
 
 from datasets import morphosphere, write_dataset, write_subject
+from morphosphere.pipelines.cli import main
 
 SECRET = "token-that-must-not-be-stored"
 
@@ -18,3 +19,15 @@ def one_subject(tmp_path_factory):
 @pytest.fixture
 def secret():
     return SECRET
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command in this process, and return what it printed."""
+
+    def call(*words, status=0):
+        ended, printed = main(list(map(str, words))), "".join(capsys.readouterr())
+        assert ended == status, printed
+        return printed
+
+    return call

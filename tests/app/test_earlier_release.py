@@ -13,7 +13,6 @@ import pytest
 
 from datasets import bean, write_dataset, write_label_image, write_subject
 from morphosphere.io import read_table
-from morphosphere.pipelines.cli import main
 
 RELEASE = "9a15fd0"
 PEOPLE = [f"sub-{number}" for number in range(1, 7)]
@@ -65,16 +64,6 @@ def original(tmp_path_factory):
 def study(original, tmp_path):
     copy = shutil.copytree(original, tmp_path / "study")
     return copy / "bids", copy / "out"
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*words, status=0):
-        ended, printed = main(list(map(str, words))), "".join(capsys.readouterr())
-        assert ended == status, printed
-        return printed
-
-    return call
 
 
 def test_its_shapes_stand_and_its_cortices_gain_the_new_measures(study, run):

@@ -34,16 +34,6 @@ def read(path):
     return pd.read_csv(path, sep="," if path.suffix == ".csv" else "\t", index_col=0)
 
 
-@pytest.fixture
-def run(capsys):
-    def call(*words, status=0):
-        ended, printed = main(list(map(str, words))), "".join(capsys.readouterr())
-        assert ended == status, printed
-        return printed
-
-    return call
-
-
 @pytest.fixture(scope="module")
 def processed(data, tmp_path_factory):
     """Left hemispheres. The last has no annotation, but an aparc+aseg."""
