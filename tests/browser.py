@@ -32,7 +32,7 @@ def opened(browser, path):
         yield page
     finally:
         context.close()
-        assert complaints == []
+        assert complaints == [], complaints
     assert {url for url in requests if not url.startswith(("data:", "blob:"))} == {path.as_uri()}
 
 

@@ -133,7 +133,8 @@ def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
     expected = {"left": "AS", "right": "PS", "above": "LA", "below": "RA", "front": "RS"}
     with opened(browser, study[1] / "sub-0.html") as page:
         view = page.locator(".view").first
-        view.locator("canvas").wait_for()
+        # The views appear one by one, and a late one would write its letters among the first's.
+        page.locator(".view").last.locator("canvas").wait_for()
         page.evaluate(record)
         for side, letters in expected.items():
             page.evaluate("() => { window.places = {}; }")
