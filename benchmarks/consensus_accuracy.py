@@ -1,4 +1,8 @@
-"""How well the bronze standard and mosaics recover what was planted."""
+"""How well the bronze standard and mosaics recover what was planted.
+
+All ordered pairs get noise of 0.3 degrees and 0.5 mm, and a share of them is made wrong by about 29
+degrees and 30 mm. A mosaic is 20 frames of 64 x 64 pixels, cut at any angle from a real slice.
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Regional FA of one head that was scanned at three slice angles, through our own template."""
+"""Regional FA of one head that was scanned at three slice angles, through our own template.
+
+The white matter is cut into 12 parts. For each, the range of the three scans' mean FA is given as a
+share of their mean.
+"""
 
 import tempfile
 from pathlib import Path

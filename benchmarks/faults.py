@@ -3,6 +3,10 @@
     python benchmarks/faults.py [--kills 50] [--seed 0] [--disks 4]
 
 The full disk is a small tmpfs in a mount namespace of its own, which needs `unshare`.
+
+A kill hits all of a run's processes or the parent alone, at a random time or before a rename.
+Afterwards every file with its final name must equal the undisturbed run's, and no process may
+remain. The rerun must leave no .partial-* file, and must pass `verify`.
 """
 
 import argparse

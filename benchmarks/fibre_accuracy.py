@@ -1,6 +1,9 @@
 """Fibre ODFs beside MRtrix's: simulated crossings, a real brain, and the Fibercup phantom.
 
 Run as ``fibre_accuracy.py FOLDER [crossings] [brain] [fibercup]``. The folder gets fibercup.png.
+
+Both programs get the same responses. The simulated voxels have Rician noise, and are not those on
+which the fit's constants were chosen. The phantom is that of Poupon et al. and Fillard et al.
 """
 
 import contextlib

@@ -5,6 +5,8 @@ are aligned as one cohort that knows nothing of the dent. A study draws its peop
 and gives each the dent by the toss of a coin. One more study of 120 is aligned by itself.
 
     python benchmarks/local_shape.py CACHE_DIR [DENT ...]
+
+The dents played no part in choosing the method's constants.
 """
 
 import sys

@@ -2,6 +2,10 @@
 
 Usage: null_study.py [t|F|Hotelling|power [ANALYSES [DESIGN ...]]]. With no arguments, all of it
 takes about an hour of CPU.
+
+Unless a design says otherwise, its maps are 1,500 vertices of 138 people's caudate thickness
+(OpenNeuro ds003346). A false positive is an analysis with any corrected p of 0.05 or less. In 1,000
+analyses, a true rate of 5% stays under 6.9% in 199 of 200 runs.
 """
 
 import sys

@@ -1,4 +1,8 @@
-"""The poster's comparison, on synthetic voxels of one to three fibres at several noise levels."""
+"""The poster's comparison, on synthetic voxels of one to three fibres at several noise levels.
+
+The fibres are perpendicular. Fits are at degree 4 without regularisation, for 81 directions at b =
+3000.
+"""
 
 import numpy as np
 from scipy.spatial.transform import Rotation

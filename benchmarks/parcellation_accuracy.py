@@ -1,6 +1,11 @@
 """Cross-validation by person on miccai2012, after parcellation_data.py has filled FOLDER.
 
 Registrations, checkpoints and scores are kept in FOLDER, and every score found there is reported.
+
+The parcels were drawn by Neuromorphometrics, Inc. A person's rescans share a fold. The networks
+learn from 18 people and validate on 2, and the other methods learn from all 20. No design was
+chosen on the five people of fold 2. Dice is the mean over parcels and hemispheres, on native
+vertices.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """How accurate our results and the peers' are, on the cases that run.py times.
 
 python benchmarks/peer_accuracy.py [--only NAME ...] [--work-dir DIR]
+
+SimpleITK registers by Mattes mutual information on three levels with 20,000 samples, which is its
+faster setting. mrregister uses squared differences, and so needs equal contrasts.
 """
 
 import argparse

@@ -4,6 +4,9 @@
 
 FOLDER is that of parcellation_data.py. The warp's weights were chosen on sub-ecog and the people
 in TUNED_ON, so only aomic and the other people are reported.
+
+For miccai2012, Dice is that of a person's manual parcels against the majority vote of the other 24
+people. For aomic it is as in sphere_mapping.py.
 """
 
 import sys

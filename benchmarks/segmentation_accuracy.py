@@ -1,6 +1,9 @@
 """Held-out accuracy of segmentation on real scans, through the commands. About 15 CPU minutes.
 
 python benchmarks/segmentation_accuracy.py WORK_DIR [hippocampus plain twenty slices head]
+
+The hippocampi are 207 crops of 137 people from the Medical Segmentation Decathlon, split by person
+and scored on their own grids. The method was designed on 43 of them.
 """
 
 import json

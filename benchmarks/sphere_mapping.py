@@ -1,4 +1,9 @@
-"""Distortion and Dice of our spheres, against FreeSurfer's and LaPy's."""
+"""Distortion and Dice of our spheres, against FreeSurfer's and LaPy's.
+
+Dice is the mean over the parcels of fsaverage5's aparc, carried by nearest vertex, against the
+subject's aparc+aseg at mid-thickness. FreeSurfer's registration helped to make those labels, and
+our defaults were chosen with this brain in view, so neither figure is held out.
+"""
 
 import lapy
 import nibabel

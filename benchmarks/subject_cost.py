@@ -4,6 +4,9 @@
     python benchmarks/subject_cost.py /tmp/earlier/.venv/bin/morphosphere
 
 Every command runs on one thread, and its time is user plus system time, start-up included.
+
+Inodes and bytes include the work folder, the provenance and the report. "Same steps" leaves out of
+both releases the steps that are new or revised. The code was profiled on sub-ecog.
 """
 
 import argparse

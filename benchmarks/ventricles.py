@@ -5,6 +5,8 @@
 Each of 20 people is a smooth warp of the head, with noise of their own, and every second one has
 ventricles of twice the volume. They swell with a ball around them for even seeds, and from their
 own walls for odd seeds. With --planted, those people also lose a tenth of their FA in one tract.
+
+A few seeds show what can happen, but are too few to give a rate.
 """
 
 import argparse
