@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from morphosphere import __version__
+from morphosphere.core.names import in_words, raised
 from morphosphere.core.sides import SIDES
 from morphosphere.io.digests import digest_of, source_digest
 from morphosphere.io.files import read_json, write_text
@@ -21,7 +22,7 @@ from morphosphere.pipelines.reports.workflow_graph import workflow_drawing
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.provenance.bep028 import read_records, section_file
 from morphosphere.pipelines.store.status import Status
-from morphosphere.pipelines.views.content import PRINT, Picture, in_words, raised
+from morphosphere.pipelines.views.content import PRINT, Picture
 from morphosphere.studies.glm.results import ALPHA
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from morphosphere.core.names import in_words
 from morphosphere.core.sides import SIDES
 from morphosphere.io.files import read_json
 from morphosphere.pipelines.analyses.analysis import analysis_named
@@ -13,7 +14,7 @@ from morphosphere.pipelines.reports.pages import published, render_page
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.status import ModelFacts, Status
 from morphosphere.pipelines.views.centile_chart import HEIGHT, WIDTH, centile_chart
-from morphosphere.pipelines.views.content import Picture, in_words, table_rows
+from morphosphere.pipelines.views.content import Picture, table_rows
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.norms.versions import CHARTS_VERSION
 

@@ -2,8 +2,6 @@
 
 import base64
 import io
-import re
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,14 +60,3 @@ def table_rows(path: Path, key: str) -> list[dict[str, str | None]]:
     """The rows of a table that has the column ``key``."""
     columns = read_table(path, key).columns
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-@cache
-def in_words(name: str) -> str:
-    """leftHippocampus gives left hippocampus."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-
-
-def raised(units: str) -> str:
-    """mm^2 gives mm²."""
-    return units.replace("^2", "²").replace("^3", "³")

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.names import raised
 from morphosphere.io.surfaces import read_map, read_surface
 from morphosphere.pipelines.bids.names import as_label, first_named
 from morphosphere.pipelines.store.status import Status
-from morphosphere.pipelines.views.content import raised
 from morphosphere.plotting.colours import ColourScale, colour_scale
 from morphosphere.studies.glm.results import ALPHA
 

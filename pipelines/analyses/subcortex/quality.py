@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from morphosphere.core.errors import some_of
+from morphosphere.core.names import in_words
 from morphosphere.pipelines.analyses.quality import Column, Fault, Quality, Reading, one_by_one
 from morphosphere.pipelines.store.status import Status
-from morphosphere.pipelines.views.content import in_words
 from morphosphere.workflows.segmentation import SEGMENT
 
 _REPAIRED = Column("repaired_percent", "Largest repair (% of volume)", 1, "high")

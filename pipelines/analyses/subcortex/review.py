@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from morphosphere.core.names import in_words
 from morphosphere.pipelines.analyses.model import Review
 from morphosphere.pipelines.analyses.quality import Column, Reading
 from morphosphere.pipelines.analyses.subcortex.scenes import group_shapes_scene
 from morphosphere.pipelines.store.status import Results, Status
-from morphosphere.pipelines.views.content import Picture, in_words, table_rows
+from morphosphere.pipelines.views.content import Picture, table_rows
 from morphosphere.studies.glm.results import ALPHA
 
 _DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")

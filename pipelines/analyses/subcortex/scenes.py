@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.mesh import part_of
+from morphosphere.core.names import in_words
 from morphosphere.io.surfaces import read_labels, read_surface
 from morphosphere.pipelines.store.status import Status
-from morphosphere.pipelines.views.content import in_words
 from morphosphere.pipelines.views.scenes import Published, result_maps, result_scales
 from morphosphere.pipelines.views.surface_view import Part, surface_view
 

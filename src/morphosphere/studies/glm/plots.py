@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from scipy.interpolate import Akima1DInterpolator
 
+from morphosphere.core.names import raised, shortened, side_and_rest, sided_name
 from morphosphere.io.tables import read_table
 from morphosphere.plotting.figures import house_style
 from morphosphere.stats.design import plotted_variables
@@ -20,7 +22,7 @@ from morphosphere.studies.glm.results import VARIABLE_ENDING
 
 _MOST_CLUSTERS = 4
 _MOST_IN_LEGEND = 10
-_SIDES = {"L": "left ", "R": "right "}
+_short = partial(shortened, most=16)
 _GOLDEN, _GAP = (5**0.5 - 1) / 2, (np.nan, np.nan)
 _WITHOUT_STAMPS = {".png": {"Software": None}, ".pdf": {"CreationDate": None}}
 _OVER_POINTS = {"zorder": 3, "path_effects": [withStroke(linewidth=3.5, foreground="white")]}
@@ -136,7 +138,7 @@ class ClusterPlotter:
                 axes.locator_params("x", nbins=4)
                 draw(axes, rows)
                 axes.set_title(self._titles.get(number, f"Cluster {number}"), fontsize=11)
-            panels[0].set_ylabel(textwrap.fill(legend, 34))
+            panels[0].set_ylabel(textwrap.fill(raised(legend), 34))
             if by and len(self._levels[by]) <= _MOST_IN_LEGEND:
                 lines = [line for line in panels[0].lines if line.get_marker() != "None"]
                 figure.legend(
@@ -163,7 +165,8 @@ def _titles(peaks: Path, are_regions: bool) -> dict[str, str]:
     sides = table.columns.get("hemi") or [None] * len(table)
     for number, hemi, name in zip(table["cluster"], sides, table["name"], strict=True):
         if name:
-            place = _SIDES.get(hemi or "", "") + _short(name, 24)
+            side, rest = side_and_rest(name)
+            place = sided_name(hemi or side, shortened(rest, 24))
             titles[str(number)] = place if are_regions else f"Cluster {number}\n{place}"
     return titles
 
@@ -174,7 +177,3 @@ def _frame(path: Path, key: str) -> Any:
     columns = {name: cells for name, cells in table.columns.items() if name != "cluster"}
     rows = pd.MultiIndex.from_arrays([table["cluster"], range(len(table))], names=["number", None])
     return pd.DataFrame(columns, rows).rename(columns={f"cluster{VARIABLE_ENDING}": "cluster"})
-
-
-def _short(text: str, most: int = 16) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
