@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 DEMO ?= demo-output
 BIN := $(VENV)/bin
+# Or each of the tests' hundreds of processes would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-long lint docs benchmark
 

@@ -45,5 +45,6 @@ def watch(event, arguments):
             act()
 
 
+sys.dont_write_bytecode = True  # That too arrives by a rename.
 sys.addaudithook(watch)
 sys.exit(main(words))
