@@ -18,6 +18,7 @@ CovariateFile = Annotated[Path | None, "Take covariates from here, by participan
 Phenotypes = Annotated[
     list[Path] | None, "More such tables, which may have a session_id; or sub-ID_sessions.tsv."
 ]
+Exclude = Annotated[Path | None, "People or scans to leave out: a list of IDs, or a table."]
 Variance = Annotated[
     Literal["auto", "equal", "unequal"],
     "Equal takes the classical statistic and Freedman-Lane permutations. The others allow for "

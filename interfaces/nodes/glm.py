@@ -10,8 +10,9 @@ def glm(
     table: Annotated[
         Path,
         "Table with a map, image or table of regions in `path`, relative to it, and the "
-        "covariates. Rows of one person are told by `participant_id` or by sub-ID in the path.",
-        ListsFiles(("path", "path_right")),
+        "covariates. Rows of one person are told by `participant_id` or by sub-ID in the path. "
+        "For any number of meshes, give each scan a row for each, with its surface in `mesh`.",
+        ListsFiles(("path", "path_right", "mesh")),
     ],
     *,
     out_dir: Path,
@@ -26,6 +27,7 @@ def glm(
     reference: model.References = None,
     covariates: model.CovariateFile = None,
     phenotypes: model.Phenotypes = None,
+    exclude: model.Exclude = None,
     variance: model.Variance = "auto",
     shuffle: model.Shuffle = "auto",
     blocks: model.Blocks = None,
@@ -48,15 +50,22 @@ def glm(
     Maps with several columns, and images with a fourth axis, hold a vector at each place.
     """
     from morphosphere.studies import infer, read_listing
-    from morphosphere.studies.design.study import Question, read_study
+    from morphosphere.studies.design.exclusions import ExclusionList
+    from morphosphere.studies.design.listing import read_sources
+    from morphosphere.studies.design.meshes import MESH, by_mesh
+    from morphosphere.studies.design.study import Question, assemble_study
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
-    study = read_study(read_listing(table), question, covariates, phenotypes)
+    sources, meshes = read_sources(covariates, phenotypes), None
+    listing = read_listing(table).without(exclude and ExclusionList(exclude, sources))
+    if listing.source.table.find(MESH) and not (mesh or columns):
+        listing, meshes = by_mesh(listing)
+    study = assemble_study(listing, sources, question)
     files = SpaceFiles(columns, mesh, mask, labels, lookup, mesh_right, mask_right, labels_right)
-    space = files.space_of(table, study.scans)
+    space = files.space_of(table, study.scans, meshes)
     settings = InferenceSettings(
         permutations, seed, correction, variance, shuffle, cluster_p, components
     )

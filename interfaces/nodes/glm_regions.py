@@ -19,6 +19,7 @@ def glm_regions(
     reference: model.References = None,
     covariates: model.CovariateFile = None,
     phenotypes: model.Phenotypes = None,
+    exclude: model.Exclude = None,
     variance: model.Variance = "auto",
     shuffle: model.Shuffle = "auto",
     blocks: model.Blocks = None,
@@ -28,14 +29,20 @@ def glm_regions(
     change: model.Change = None,
 ) -> Inference:
     """Fit a linear model to columns of a table, such as aparcstats2table's, corrected over all."""
-    from morphosphere.studies import Question, infer, read_study
-    from morphosphere.studies.design.listing import read_regional_listing
+    from morphosphere.studies import Question, infer
+    from morphosphere.studies.design.exclusions import ExclusionList
+    from morphosphere.studies.design.listing import read_regional_listing, read_sources
+    from morphosphere.studies.design.study import assemble_study
     from morphosphere.studies.glm.spaces.regions import RegionSpace
 
     question = Question(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
-    listing, names = read_regional_listing(table, columns, id_column, question.variables)
-    study = read_study(listing, question, covariates, phenotypes)
+    sources = read_sources(covariates, phenotypes)
+    exclusions = exclude and ExclusionList(exclude, sources)
+    listing, names = read_regional_listing(
+        table, columns, id_column, question.variables, exclusions
+    )
+    study = assemble_study(listing, sources, question)
     settings = InferenceSettings(permutations, seed, correction, variance, shuffle)
     return infer(out_dir, study, RegionSpace([(None, name) for name in names]), settings)

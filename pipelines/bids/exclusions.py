@@ -1,92 +1,21 @@
-"""Match the people and scans of --exclude with the study."""
+"""Read the app's --exclude."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 
-from morphosphere.core.errors import InputError, some_of
-from morphosphere.pipelines.bids.exclusion_files import Exclusion, read_exclusion_file
 from morphosphere.pipelines.options.common import Options
-from morphosphere.stats.people import Visit, near_match
+from morphosphere.pipelines.registry import ANALYSES
+from morphosphere.stats.people import Visit
+from morphosphere.studies.design.exclusion_files import Exclusion, read_exclusion_file
+from morphosphere.studies.design.exclusions import check_exclusions
 from morphosphere.studies.design.listing import read_source
-
-_MOST_NAMED = 5
 
 
 def read_exclusions(options: Options, scans: Mapping[str, Iterable[Visit]]) -> list[Exclusion]:
-    """A slip of the pen would leave a bad scan in the model, so every line must name someone.
-
-    ``scans`` are the study's, by analysis.
-    """
+    """Each must name one of the ``scans``, which are by analysis, or one of the participants."""
     if options.exclude is None:
         return []
-    exclusions, units = read_exclusion_file(options.exclude), dict[str, list[tuple[str, Visit]]]()
-    for analysis, own in scans.items():
-        for scan in own:
-            units.setdefault(scan.person, []).append((analysis, scan))
-    for first, second in pairwise(exclusions):
-        _refuse_bare_session(first, second, units.get(first.scan.person, []))
-    people = set(units)
-    if any(exclusion.scan.person not in people for exclusion in exclusions):
-        listed = read_source(options.bids_dir / "participants.tsv", is_main=True)
-        people |= {visit.person for visit in listed.visits}
-    if unknown := [exclusion for exclusion in exclusions if exclusion.scan.person not in people]:
-        named = [_with_near_match(exclusion, people) for exclusion in unknown[:_MOST_NAMED]]
-        raise InputError(
-            "--exclude names people who are not in this study: "
-            f"{some_of([*named, *unknown[_MOST_NAMED:]], _MOST_NAMED)}. In a list without a "
-            "header, put # before a reason."
-        )
-    for exclusion in exclusions:
-        _require_session(exclusion, units.get(exclusion.scan.person, []))
+    exclusions, table = read_exclusion_file(options.exclude, ANALYSES), "participants.tsv"
+    check_exclusions(
+        exclusions, scans, lambda: read_source(options.bids_dir / table, is_main=True).visits
+    )
     return exclusions
-
-
-def excluded_scans(
-    exclusions: Iterable[Exclusion], scans: Iterable[Visit], analysis: str
-) -> dict[str, str]:
-    """The reasons, by the label of each scan that is excluded."""
-    by_person: dict[str, list[Exclusion]] = {}
-    for exclusion in exclusions:
-        by_person.setdefault(exclusion.scan.person, []).append(exclusion)
-    reasons = {
-        scan.label: {e.reason for e in by_person.get(scan.person, ()) if e.covers(scan, analysis)}
-        for scan in scans
-    }
-    return {label: "; ".join(sorted(own - {""})) for label, own in reasons.items() if own}
-
-
-def _with_near_match(exclusion: Exclusion, people: set[str]) -> str:
-    near = near_match(exclusion.scan.person, sorted(people))
-    hint = f"; did you mean sub-{near}?" if near else ""
-    return f"{exclusion.scan.person[:40]!r} ({exclusion.place}{hint})"
-
-
-def _refuse_bare_session(
-    first: Exclusion, second: Exclusion, units: list[tuple[str, Visit]]
-) -> None:
-    """Two words on a line without a header may be two people, or a person and their session."""
-    word = second.scan.person
-    is_pair = first.place == second.place and first.scan != second.scan and not first.scan.session
-    if is_pair and not second.is_prefixed and word in {scan.session for _, scan in units}:
-        raise InputError(
-            f"{first.place}: {word} may be a person or a session. Put sub- or ses- in front of it."
-        )
-
-
-def _require_session(exclusion: Exclusion, units: list[tuple[str, Visit]]) -> None:
-    own = [(analysis, scan) for analysis, scan in units if exclusion.analysis in (None, analysis)]
-    if not (exclusion.scan.session and (scans := [scan for _, scan in own])):
-        return
-    if exclusion.scan not in scans:
-        sessions = sorted({f"ses-{scan.session}" for scan in scans if scan.session})
-        known = f"Their sessions are {some_of(sessions)}." if sessions else "They have no sessions."
-        raise InputError(
-            f"{exclusion.place}: sub-{exclusion.scan.person} has no session "
-            f"{exclusion.scan.session[:40]!r}. {known}"
-        )
-    covered = {analysis for analysis, scan in own if scan == exclusion.scan}
-    if unsure := sorted({analysis for analysis, scan in own if not scan.session} - covered):
-        raise InputError(
-            f"{exclusion.place}: the {unsure[0]} result of sub-{exclusion.scan.person} names no "
-            "session, so it may or may not be meant. Give the analysis, or leave the session out."
-        )

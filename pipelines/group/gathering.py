@@ -8,8 +8,6 @@ from morphosphere.core.sides import SIDES
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.quality import Fault, failure
-from morphosphere.pipelines.bids.exclusion_files import Exclusion
-from morphosphere.pipelines.bids.exclusions import excluded_scans
 from morphosphere.pipelines.bids.filters import passes, read_filter
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.group.unprocessed import Roll
@@ -17,6 +15,8 @@ from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.store.model_staleness import origin_digest
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
+from morphosphere.studies.design.exclusion_files import Exclusion
+from morphosphere.studies.design.exclusions import excluded_scans, why_excluded
 
 Statuses = dict[Visit, Status]
 
@@ -36,9 +36,7 @@ def gather_cohort(
     absent |= hopeless | awaited
     selected = _selected(options, roll.scans, query)
     excluded = excluded_scans(exclusions, selected, analysis)
-    left_out = {
-        label: f"was excluded: {why or 'no reason given'}" for label, why in excluded.items()
-    }
+    left_out = {label: why_excluded(why) for label, why in excluded.items()}
     usable, selected = {}, [scan for scan in selected if scan.label not in excluded]
     for scan in selected:
         if scan in absent:

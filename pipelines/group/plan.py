@@ -13,11 +13,7 @@ from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.model import Model
 from morphosphere.pipelines.bids.covariate_files import find_variables
-from morphosphere.pipelines.bids.exclusion_files import Exclusion
-from morphosphere.pipelines.bids.exclusions import (
-    excluded_scans,
-    read_exclusions,
-)
+from morphosphere.pipelines.bids.exclusions import read_exclusions
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.pipelines.group.comparability import require_current, shared_processing
 from morphosphere.pipelines.group.gathering import gather_cohort
@@ -37,6 +33,8 @@ from morphosphere.pipelines.store.publishing import Job
 from morphosphere.pipelines.store.status import Facts
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.enrolment import NO_MAP
+from morphosphere.studies.design.exclusion_files import Exclusion
+from morphosphere.studies.design.exclusions import excluded_scans
 from morphosphere.studies.design.listing import listing_of, read_source
 from morphosphere.studies.design.study import Question, Study, assemble_study
 from morphosphere.workflows.group import Outcome

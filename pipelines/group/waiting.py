@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.digests import digest_of
-from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
+from morphosphere.pipelines.bids.exclusions import read_exclusions
 from morphosphere.pipelines.group.level import run_group
 from morphosphere.pipelines.group.plan import chosen_measures
 from morphosphere.pipelines.options.catalogue import option_names, option_words
@@ -16,6 +16,7 @@ from morphosphere.pipelines.run.leftovers import sweep_shared
 from morphosphere.pipelines.run.work_folders import clear_study_work, clear_work, leaves_no_work
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.tables.command import write_tables
+from morphosphere.studies.design.exclusions import excluded_scans
 
 
 def run_group_level(options: Options) -> int:

@@ -80,6 +80,9 @@ def write_group_report(unit: Unit) -> GroupReport:
     context: dict[str, Any] = dict(
         label=unit.label,
         stem=f"{folder}/{unit.label}",
+        prefix=f"{folder}/{unit.label}_",
+        report_page=report_path(unit).name,
+        people_page=people_path(unit).name,
         status=status,
         model=summary,
         threshold=threshold_text(summary).replace("<=", "≤"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError
 from morphosphere.io.annex import dropped_key
 from morphosphere.io.digests import digest_of
+from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import Locations
 from morphosphere.pipelines.store.status import Status
@@ -76,8 +77,8 @@ def new_tables(model: Status, locations: Locations, read: Collection[Path]) -> l
 
 def changed_exclusions(model: Status, locations: Locations) -> Path | None:
     """The file of --exclude, if it now leaves out other scans. A new reason changes no result."""
-    from morphosphere.pipelines.bids.exclusion_files import read_exclusion_file
-    from morphosphere.pipelines.bids.exclusions import excluded_scans
+    from morphosphere.studies.design.exclusion_files import read_exclusion_file
+    from morphosphere.studies.design.exclusions import excluded_scans
 
     if not (uri := model.get("ExclusionFile")):
         return None
@@ -85,7 +86,7 @@ def changed_exclusions(model: Status, locations: Locations) -> Path | None:
         return None
     scans = [Unit(path, label).scan for label in model["Offered"]]
     try:
-        exclusions = read_exclusion_file(path) if path.stat().st_size else []
+        exclusions = read_exclusion_file(path, ANALYSES) if path.stat().st_size else []
     except InputError:
         return path
     now = excluded_scans(exclusions, scans, model["Analysis"])

@@ -7,12 +7,13 @@ from scipy import stats
 from datasets import write_dataset
 from morphosphere.core.errors import InputError
 from morphosphere.pipelines.analyses.quality import Column
-from morphosphere.pipelines.bids.exclusions import excluded_scans, read_exclusions
+from morphosphere.pipelines.bids.exclusions import read_exclusions
 from morphosphere.pipelines.group.plan import check_model
 from morphosphere.pipelines.group.questions import model_name
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.reports.scan_table import find_outliers
 from morphosphere.stats.people import Visit
+from morphosphere.studies.design.exclusions import excluded_scans
 
 SCANS = [Visit(person, session) for person in ("01", "02", "03") for session in ("1", "2")]
 STUDY = {"cortex": SCANS, "odf": SCANS}

@@ -24,7 +24,7 @@ from morphosphere.studies.design.identities import LOOSE_ID_COLUMNS, loose_id_co
 from morphosphere.studies.design.listing import (
     Listing,
     read_listing,
-    read_source,
+    read_sources,
     regional_listing,
 )
 from morphosphere.studies.glm.spaces.choice import SpaceFiles
@@ -50,8 +50,7 @@ class TableOptions:
 
     def sources(self) -> list[Source]:
         """The tables of covariates."""
-        main = [read_source(self.covariates, is_main=True)] if self.covariates else []
-        return [*main, *map(read_source, self.phenotypes or [])]
+        return read_sources(self.covariates, self.phenotypes)
 
 
 class Scans:

@@ -10,6 +10,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.stats.columns import same_value, times
 from morphosphere.stats.covariates import Cell, Covariates, Source, agreed, unknown_column
 from morphosphere.stats.people import Visit, near_match
+from morphosphere.studies.design.exclusions import why_excluded
 from morphosphere.studies.design.identities import require_one_row_each
 from morphosphere.studies.design.listing import Listing
 
@@ -65,10 +66,12 @@ def enrol(
         if name not in (SESSION, ELAPSED) or name == time:
             raise unknown_column(name, [source.table for source in sources] or [table])
     listed, strangers = {visit.person for visit in visits}, set[str]()
-    unmatched = [person for person in known.people if person not in listed]
+    offered = listed | {visit.person for visit in listing.excluded}
+    unmatched = [person for person in known.people if person not in offered]
     if sources:
         strangers = listed - set(known.people)
     left_out, scans = dict.fromkeys(unmatched, NO_MAP), []
+    left_out |= {str(visit): why_excluded(why) for visit, why in listing.excluded.items()}
     candidates = _distinct_scans(listing, own)
     counts = Counter(scan.visit.person for scan in candidates)
     for scan in candidates:
@@ -83,7 +86,7 @@ def enrol(
         elif missing := [name for name, cell in scan.cells.items() if cell.text is None]:
             left_out[who] = f"has no value for {', '.join(missing)}"
         elif not all(scan.data):
-            left_out[who] = "lacks the map of a hemisphere" if scan.data[1:] else NO_MAP
+            left_out[who] = "lacks one of its maps" if scan.data[1:] else NO_MAP
         else:
             scans.append(scan)
     people = _in_time(scans, time, needs_change, ELAPSED in made)

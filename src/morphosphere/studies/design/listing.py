@@ -1,8 +1,9 @@
 """Read the tables of a study: whose each scan is, and what is known about them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
@@ -13,6 +14,7 @@ from morphosphere.stats.covariates import Rank, Source
 from morphosphere.stats.impossible import regional_values
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, Visit, first_column, visits_of
 from morphosphere.studies.design.declared import is_family, is_site
+from morphosphere.studies.design.exclusions import ExclusionList
 from morphosphere.studies.design.identities import (
     LOOSE_ID_COLUMNS,
     loose_id_column,
@@ -25,12 +27,31 @@ _SESSIONS_FILE = re.compile(r"(sub-[A-Za-z0-9+]+)_sessions\.tsv")
 
 
 class Listing(NamedTuple):
-    """A table of scans. Each row's ``scans`` are its cells in the columns that hold the data."""
+    """A table of scans. Each row's ``scans`` are its cells in the columns that hold the data.
+
+    ``excluded`` has the reason for each scan whose rows were taken out.
+    """
 
     source: Source
     scans: list[tuple[str | None, ...]]
     has_ids: bool
     holds_paths: bool = True
+    excluded: Mapping[Visit, str] = MappingProxyType({})
+
+    def without(self, exclusions: ExclusionList | None) -> "Listing":
+        """The rows that the list does not name."""
+        if exclusions is None:
+            return self
+        if not self.has_ids:
+            raise InputError("--exclude needs a participant_id column in the table of maps.")
+        table, visits = self.source.table, self.source.visits
+        reasons = exclusions.reasons(visits)
+        kept = [row for row, visit in enumerate(visits) if visit.label not in reasons]
+        return self._replace(
+            source=self.source._replace(table=table.rows(kept), visits=[visits[k] for k in kept]),
+            scans=[self.scans[row] for row in kept],
+            excluded={visit: reasons[visit.label] for visit in visits if visit.label in reasons},
+        )
 
 
 def read_listing(path: Path) -> Listing:
@@ -58,16 +79,24 @@ def listing_of(table: Table, columns: Sequence[str]) -> Listing:
 
 
 def read_regional_listing(
-    path: Path, patterns: Sequence[str], id_column: str | None, variables: Sequence[str]
+    path: Path,
+    patterns: Sequence[str],
+    id_column: str | None,
+    variables: Sequence[str],
+    exclusions: ExclusionList | None = None,
 ) -> tuple[Listing, list[str]]:
     """A table that holds its values, and the columns that match a pattern and are no variable."""
     table = read_table(path, id_column.casefold() if id_column else ID_COLUMNS + LOOSE_ID_COLUMNS)
     ids = first_column(table, [id_column] if id_column else ID_COLUMNS) or loose_id_column(table)
-    return regional_listing(table, str(ids), patterns, variables)
+    return regional_listing(table, str(ids), patterns, variables, exclusions)
 
 
 def regional_listing(
-    table: Table, ids: str, patterns: Sequence[str], variables: Sequence[str]
+    table: Table,
+    ids: str,
+    patterns: Sequence[str],
+    variables: Sequence[str],
+    exclusions: ExclusionList | None = None,
 ) -> tuple[Listing, list[str]]:
     """The same, of a table whose column ``ids`` says whose each row is."""
     table = without_totals(table, ids)
@@ -78,14 +107,23 @@ def regional_listing(
         raise InputError(
             "those columns are the IDs or in the model. Name the columns of the regions."
         )
+    source = Source("the table", table, visits_of(table, table[ids]))
+    # An excluded scan's values may be impossible, so its row goes before they are checked.
+    listing = Listing(source, [()] * len(table), has_ids=True, holds_paths=False)
+    table = (listing := listing.without(exclusions)).source.table
     measured = (
         regional_values(name, numbers(name, table[name], table.places), table.places).tolist()
         for name in columns
     )
     values = zip(*measured, strict=True)
     scans: list[tuple[str | None, ...]] = [tuple(map(repr, row)) for row in values]
-    source = Source("the table", table, visits_of(table, table[ids]))
-    return Listing(source, scans, has_ids=True, holds_paths=False), columns
+    return listing._replace(scans=scans), columns
+
+
+def read_sources(covariates: Path | None, phenotypes: Sequence[Path] | None) -> list[Source]:
+    """The main table of covariates, if there is one, and the further ones."""
+    main = [read_source(covariates, is_main=True)] if covariates else []
+    return [*main, *map(read_source, phenotypes or [])]
 
 
 def read_source(path: Path, *, is_main: bool = False) -> Source:

@@ -26,7 +26,7 @@ from morphosphere.stats.people import Visit
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design import declared
 from morphosphere.studies.design.enrolment import ELAPSED, EnrolledScan, Enrolment, enrol
-from morphosphere.studies.design.listing import Listing, read_source
+from morphosphere.studies.design.listing import Listing, read_sources
 
 _SITES_COMPARED = 8
 _TABLE = re.compile(r"^(?:sub-[^_]+_(?=sessions))?(.+) line \d+$")
@@ -65,6 +65,7 @@ class Study:
 
     ``units`` are labels that are equal for rows that are not independent, and ``unit`` names the
     columns that made them larger than a person. ``notes`` say what became of families and sites.
+    ``excluded`` are those of ``left_out`` whom the listing's exclusions named.
     """
 
     question: Question
@@ -75,6 +76,7 @@ class Study:
     units: list[str]
     unit: str | None = None
     notes: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
 
     @property
     def owners(self) -> list[str]:
@@ -137,8 +139,7 @@ def read_study(
     phenotypes: Sequence[Path] | None = None,
 ) -> Study:
     """Join a listing to participants.tsv or the like, and to any further tables."""
-    sources = [read_source(covariates, is_main=True)] if covariates else []
-    return assemble_study(listing, [*sources, *map(read_source, phenotypes or [])], question)
+    return assemble_study(listing, read_sources(covariates, phenotypes), question)
 
 
 def assemble_study(listing: Listing, covariates: Sequence[Source], question: Question) -> Study:
@@ -168,6 +169,7 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
         for person, own in enrolment.people.items():
             agreed(person, question.blocks, [scan.cells[question.blocks] for scan in own])
     study = Study(question, rows, design, blocks, enrolment.left_out, owners)
+    study = replace(study, excluded=tuple(map(str, listing.excluded)))
     if blocks and question.whole_blocks:
         study = replace(study, units=blocks, unit=question.blocks)
     if not study.varies_within:

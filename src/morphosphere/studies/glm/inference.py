@@ -71,7 +71,7 @@ def _infer(
     }
     largest = _largest(maps[statistic])
     return Inference(
-        **outputs | Findings(study, space, data, maps).write(out_dir),
+        **outputs | space.write_places(out_dir) | Findings(study, space, data, maps).write(out_dir),
         finding=summary["Finding"],
         design=_write_design(out_dir / "design.tsv", study),
         model=write_json(out_dir / "model.json", summary),
@@ -168,6 +168,7 @@ def _summary(
         "People": study.people,
         "Scans": len(study.scans),
         "LeftOut": study.left_out,
+        **({"Excluded": study.excluded} if study.excluded else {}),
         "PeopleWithAveragedScans": several if averaged else 0,
         "Change": study.question.change,
         "Time": study.question.time,

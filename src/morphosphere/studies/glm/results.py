@@ -26,7 +26,8 @@ class InferenceSettings(NamedTuple):
 class Inference(NamedTuple):
     """``statistic`` is the map of t or else F, and ``p_corrected`` the chosen correction's.
 
-    Each largest value is the one furthest from zero, with its sign.
+    Each largest value is the one furthest from zero, with its sign. ``mesh`` and ``structures``
+    are written for a table with a column of meshes, and the maps then lie on them.
     """
 
     finding: str
@@ -53,6 +54,8 @@ class Inference(NamedTuple):
     coverage_warning: str | None = None
     visits: Path | None = None
     regions: Path | None = None
+    mesh: Path | None = None
+    structures: Path | None = None
     statistic: Path | None = None
     t: Path | None = None
     f: Path | None = None

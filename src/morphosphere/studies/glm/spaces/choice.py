@@ -1,6 +1,6 @@
 """Choose the space of a table's files by what the user gave with it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from morphosphere.io.images import is_volume
 from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.glm.spaces.regions import RegionFiles
 from morphosphere.studies.glm.spaces.space import Space
-from morphosphere.studies.glm.spaces.vertices import Sheet, VertexSpace
+from morphosphere.studies.glm.spaces.vertices import Sheet, StructureSpace, VertexSpace
 from morphosphere.studies.glm.spaces.voxels import VoxelSpace
 
 
@@ -32,9 +32,19 @@ class SpaceFiles(NamedTuple):
                 "--columns is for tables of regions, which take no mesh, mask or labels."
             )
 
-    def space_of(self, table: Path, scans: Sequence[EnrolledScan]) -> Space:
-        """That of the files which the table lists for these scans."""
+    def space_of(
+        self, table: Path, scans: Sequence[EnrolledScan], meshes: Mapping[str, str] | None = None
+    ) -> Space:
+        """That of the files which the table lists for these scans, with any ``meshes`` by name."""
         self.refuse_mixed()
+        if meshes:
+            if any(self):
+                raise InputError(
+                    f"{table} names the meshes, so it takes no --mask, --labels or --mesh-right. "
+                    "Write NaN in a map where it is not to be tested."
+                )
+            named = {name: Sheet.read(table.parent / file) for name, file in meshes.items()}
+            return StructureSpace(named, table.parent, scans)
         first, *right = scans[0].data
         if self.columns:
             return RegionFiles(table.parent, scans, self.columns)

@@ -38,6 +38,10 @@ class Space(ABC):
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         """A map's files, by the ending of their output's name."""
 
+    def write_places(self, out_dir: Path) -> dict[str, Path]:
+        """Any files that the maps need and the user does not have, by their outputs' names."""
+        return {}
+
     def gaps(self, missing: Booleans) -> Booleans:
         """Those of a scan's missing elements that are worth a warning."""
         return missing

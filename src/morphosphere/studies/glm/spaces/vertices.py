@@ -1,6 +1,6 @@
-"""Maps on one mesh, or on a left and a right one."""
+"""Maps on one mesh, on a left and a right one, or on any number of structures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.labels import Labels, numbered_region
 from morphosphere.core.mesh import Mesh, joined
 from morphosphere.io import gifti, surfaces
 from morphosphere.stats.domain import Domain
@@ -59,7 +60,7 @@ class VertexSpace(Space):
             maps = [folder / str(scan.data[index]) for scan in scans]
             surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi, ordered=False)
             self._orders.append(surfaces.vertex_order(sheet.path, *sheet.companions, *maps))
-        usual = "LR" if sheets[1:] else [None]
+        usual = "LR" if len(sheets) == 2 else [None] * len(sheets)
         self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
         self.regions = [
             (side, name, start + members)
@@ -107,3 +108,35 @@ class VertexSpace(Space):
                 else gifti.write_map(Path(f"{stem}.func.gii"), part, hemi, intent, order=order)
             )
         return written
+
+
+class StructureSpace(VertexSpace):
+    """Sheets by name, in the order of each scan's maps. Results lie on all of them as one mesh."""
+
+    def __init__(
+        self, sheets: Mapping[str, Sheet], folder: Path, scans: Sequence[EnrolledScan]
+    ) -> None:
+        super().__init__(list(sheets.values()), folder, scans)
+        self._sides = [None] * len(sheets)
+        self.regions = [
+            (None, name, np.arange(start, end))
+            for name, start, end in zip(sheets, self._starts, self._starts[1:], strict=False)
+        ]
+
+    def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
+        """One GIFTI file."""
+        if values.dtype == bool:
+            return {"": gifti.write_mask(out_dir / f"{name}.label.gii", values, order=None)}
+        return {"": gifti.write_map(out_dir / f"{name}.func.gii", values, None, intent, order=None)}
+
+    def write_places(self, out_dir: Path) -> dict[str, Path]:
+        """The joined mesh, and which of its vertices are which structure's."""
+        regions = {
+            key: numbered_region(key)._replace(name=name)
+            for key, (_, name, _) in enumerate(self.regions, 1)
+        }
+        labels = Labels(np.repeat(list(regions), np.diff(self._starts)), regions)
+        return {
+            "mesh": gifti.write_surface(out_dir / "structures.surf.gii", self.geometry, order=None),
+            "structures": gifti.write_labels(out_dir / "structures.label.gii", labels, order=None),
+        }

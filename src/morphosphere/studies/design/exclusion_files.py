@@ -1,7 +1,7 @@
 """Read the file of --exclude: a bare list of IDs, or a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from morphosphere.core.limits import require_size
 from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.tables import read_table
-from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.stats.people import (
     ID_COLUMNS,
     SESSION_COLUMNS,
@@ -33,7 +32,7 @@ _YES, _NO = {"yes", "true", "1", "x"}, {"no", "false", "0"}
 _APPROVALS = {"pass", "passed", "ok", "good", "include", "keep"}
 _VERDICTS = _YES | _NO | _APPROVALS | {"y", "n", "exclude", "fail", "failed", "check", "bad"}
 # As messages name one analysis of a scan.
-_WITH_ANALYSIS = re.compile(f"(.+)_desc-({'|'.join(ANALYSES)})")
+_WITH_ANALYSIS = re.compile("(.+)_desc-([a-z]+)")
 
 
 class Exclusion(NamedTuple):
@@ -57,23 +56,27 @@ class Exclusion(NamedTuple):
         )
 
 
-def read_exclusion_file(path: Path) -> list[Exclusion]:
-    """It is a table if a cell names a column of IDs, and otherwise a list."""
+def read_exclusion_file(path: Path, analyses: Sequence[str] = ()) -> list[Exclusion]:
+    """It is a table if a cell names a column of IDs, and otherwise a list.
+
+    A line may name one of the ``analyses`` or, if none are given, any.
+    """
     with reading(path, "a list or table in UTF-8", text=True):
         require_size(MAX_LIST_BYTES, path.stat().st_size)
         lines = path.read_text("utf-8-sig").split("\n")
     cells = (cell for line in lines for cell in re.split("[\t;,]", re.split("[#:]", line)[0]))
     if header := next((cell for cell in cells if _plain(cell) in _IDS), None):
-        return list(_from_table(read_table(path, header.strip().strip('"').strip().casefold())))
+        table = read_table(path, header.strip().strip('"').strip().casefold())
+        return list(_from_table(table, analyses))
     numbered = ((line, f"{path.name} line {number}") for number, line in enumerate(lines, 1))
-    return [found for line, place in numbered for found in _from_line(line, place)]
+    return [found for line, place in numbered for found in _from_line(line, place, analyses)]
 
 
 def _plain(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", name.casefold()))
 
 
-def _from_line(line: str, place: str) -> list[Exclusion]:
+def _from_line(line: str, place: str, analyses: Sequence[str]) -> list[Exclusion]:
     """IDs, each perhaps with a session after it; and a reason after a colon or #."""
     listed, reason = [*re.split("[#:]", line, maxsplit=1), ""][:2]
     if re.search(r"\bsub-\S+\s*[#:]", reason):
@@ -84,32 +87,36 @@ def _from_line(line: str, place: str) -> list[Exclusion]:
             earlier = found[-1] if found[-1].scan.session else found.pop()
             found.append(_exclusion(earlier.scan.person, word, earlier.analysis, reason, place))
         else:
-            found.append(_exclusion(word, None, None, reason, place))
+            who, analysis = _with_analysis(word, analyses)
+            found.append(_exclusion(who, None, analysis, reason, place))
     return found
 
 
-def _from_table(table: Table) -> Iterator[Exclusion]:
+def _from_table(table: Table, analyses: Sequence[str]) -> Iterator[Exclusion]:
     table = Table({_plain(name): cells for name, cells in table.columns.items()}, table.places)
     names = {role: first_column(table, known) for role, known in _COLUMNS.items()}
     for name in sorted(table.columns.keys() - names.values()):
-        _refuse_if_it_chooses(name, table, has_decision=bool(names["exclude"]))
+        _refuse_if_it_chooses(name, table, analyses, has_decision=bool(names["exclude"]))
     for index, place in enumerate(table.places):
         row = {role: name and table[name][index] for role, name in names.items()}
         if names["exclude"] and not _is_yes(row["exclude"], place):
             continue
         if not row["id"]:
             raise InputError(f"{place}: the person's ID is missing.")
-        for analysis in _analyses(row["analysis"], place):
-            yield _exclusion(row["id"], row["session"], analysis, row["reason"] or "", place)
+        who, named = _with_analysis(row["id"], analyses)
+        for analysis in _analyses(row["analysis"], place, analyses):
+            yield _exclusion(who, row["session"], analysis or named, row["reason"] or "", place)
 
 
-def _refuse_if_it_chooses(name: str, table: Table, *, has_decision: bool) -> None:
+def _refuse_if_it_chooses(
+    name: str, table: Table, analyses: Sequence[str], *, has_decision: bool
+) -> None:
     """Passing over such a column would leave out more than was meant."""
     values = {cell.casefold() for cell in table[name] if cell}
     is_rating = values <= _VERDICTS or values & _APPROVALS
     if is_rating and len(values) > 1 and not has_decision:
         meaning, remedy = "verdicts", "Keep only the rows to leave out, or add a column exclude"
-    elif values and values <= set(ANALYSES):
+    elif values and values <= set(analyses):
         meaning, remedy = "analyses", "Name it analysis"
     elif any(value.startswith("ses-") for value in values) or name.startswith(("ses", "visit")):
         meaning, remedy = "sessions", "Name it session_id"
@@ -127,20 +134,23 @@ def _is_yes(cell: str | None, place: str) -> bool:
     return word in _YES
 
 
-def _analyses(cell: str | None, place: str) -> list[str | None]:
+def _analyses(cell: str | None, place: str, known: Sequence[str]) -> list[str | None]:
     words = [word for word in re.findall(r"\w+", (cell or "all").casefold()) if word != "and"]
     if words == ["all"]:
         return [None]
-    if not words or set(words) - set(ANALYSES):
-        raise InputError(f"{place}: analysis must be {', '.join(ANALYSES)} or all, not {cell!r}.")
-    return list(words)
+    if known and (not words or set(words) - set(known)):
+        raise InputError(f"{place}: analysis must be {', '.join(known)} or all, not {cell!r}.")
+    return list(words) or [None]
+
+
+def _with_analysis(who: str, known: Sequence[str]) -> tuple[str, str | None]:
+    named = _WITH_ANALYSIS.fullmatch(who)
+    return (named[1], named[2]) if named and (named[2] in known or not known) else (who, None)
 
 
 def _exclusion(
     who: str, session: str | None, analysis: str | None, reason: str, place: str
 ) -> Exclusion:
-    if named := _WITH_ANALYSIS.fullmatch(who):
-        who, analysis = named[1], analysis or named[2]
     scan = visit_of(who, None if (session or "").casefold() == "all" else session)
     # The apostrophe kept a spreadsheet from running it. Control characters would reach a terminal.
     reason = re.sub(r"^'(?=[-=+@])", "", reason.strip())
