@@ -9,7 +9,7 @@ SOURCE = Path(__file__).parents[1] / "src" / "morphosphere"
 
 
 def on_files(files, config):
-    pages = []
+    pages = ["python-examples.md"]
     for stub in sorted(SOURCE.glob("*/__init__.pyi")):
         package, tree = f"morphosphere.{stub.parent.name}", ast.parse(stub.read_text("utf-8"))
         imports = [line for line in tree.body if isinstance(line, ast.ImportFrom)]

@@ -93,6 +93,11 @@ class Field:
 
     def file(self, value: Path | str) -> Path:
         """The file that a path stands for."""
+        if not isinstance(value, str | os.PathLike):
+            raise InputError(
+                f"{self.name} must be a file's path, not a {type(value).__name__}, since a node "
+                "records the files that it reads. Save it first."
+            )
         path = Path(value).absolute()
         if not self.folder:
             return path

@@ -7,6 +7,7 @@ from statsmodels.formula.api import ols
 
 from morphosphere.core import InputError, as_frame, as_table
 from morphosphere.stats import build_design, permutation_test
+from morphosphere.studies import Question, read_listing, read_study
 
 
 @pytest.fixture
@@ -39,3 +40,26 @@ def test_a_table_converts_back_with_its_numbers_gaps_and_leading_zeros(people):
     back = as_frame(as_table(people))
     assert back.participant_id.tolist() == people.index.tolist()
     np.testing.assert_allclose(back[["age", "y"]], people[["age", "y"]], rtol=1e-12)
+
+
+def test_a_test_becomes_a_frame_with_the_limits_of_statsmodels(people):
+    design = build_design(people, "group + age", "group")
+    data = people[["y"]].assign(constant=1.0)
+    found = permutation_test(data, design, variance="equal", permutations=10).to_frame(data.columns)
+    limits = ols("y ~ group + age", people).fit().conf_int().loc["group[T.b]"]
+    np.testing.assert_allclose(found.loc["y", ["effect_low", "effect_high"]], limits, rtol=1e-6)
+    assert found.loc["constant"].drop("counts").isna().all()
+    np.testing.assert_allclose(design.to_frame()["age"], people["age"])
+
+
+def test_data_in_another_order_than_the_design_are_refused(people):
+    with pytest.raises(InputError, match="in another order"):
+        permutation_test(people[["y"]].sort_index(), build_design(people, "group", "group"))
+
+
+def test_a_study_joins_frames_by_id_and_keeps_their_reference(people):
+    people["group"] = pd.Categorical(people["group"], ["b", "a"])
+    maps = pd.DataFrame({"path": [f"sub-{who}.mgh" for who in sorted(people.index)]})
+    study = read_study(read_listing(maps), Question("group + age", "group"), people)
+    assert study.design.levels["group"] == ["b", "a"]
+    np.testing.assert_allclose(study.design.values["age"], people.sort_index()["age"])

@@ -6,9 +6,11 @@ from .errors import MorphosphereError as MorphosphereError
 from .gradients import Gradients as Gradients
 from .harmonics import Spharm as Spharm
 from .harmonics import harmonic_basis as harmonic_basis
+from .images import as_volume as as_volume
 from .labels import Labels as Labels
 from .labels import Region as Region
 from .mesh import Mesh as Mesh
+from .mesh import joined as joined
 from .table import Table as Table
 from .topology import closed_surface as closed_surface
 from .volume import Volume as Volume

@@ -1,5 +1,6 @@
 """pandas DataFrames as our tables, and back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,21 +14,27 @@ def as_table(table: Table | pd.DataFrame) -> Table:
     if isinstance(table, Table):
         return table
     frame = pd.DataFrame(table)
-    places = [f"row {label}" for label in frame.index]
+    places = _places(frame)
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(named) if named else frame
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise InputError(f"the table has more than one column named {repeated[0]!r}.")
-    return Table({str(name): list(map(_cell, own)) for name, own in frame.items()}, places)
+    columns = {str(name): list(map(_cell, own)) for name, own in frame.items()}
+    categories = {
+        str(name): [str(_cell(level)) for level in own.cat.categories]
+        for name, own in frame.select_dtypes("category").items()
+    }
+    return Table(columns, places, categories=categories)
 
 
-def first_categories(table: Table | pd.DataFrame) -> dict[str, str]:
-    """For each categorical column of a DataFrame, the first of its categories that occurs."""
-    if not isinstance(table, pd.DataFrame):
-        return {}
-    columns = table.select_dtypes("category").items()
-    used = {name: own.cat.remove_unused_categories().cat.categories for name, own in columns}
-    return {str(name): str(_cell(levels[0])) for name, levels in used.items() if len(levels)}
+def require_row_order(data: object, places: Sequence[str]) -> None:
+    """Refuse a DataFrame that has the rows of a table, by their labels, in another order."""
+    own = _places(data) if isinstance(data, pd.DataFrame) else []
+    if own != list(places) and sorted(own) == sorted(places):
+        raise InputError(
+            "the data have the rows of the design's table in another order. Give "
+            "data.loc[table.index] or, if their labels mean nothing, data.to_numpy()."
+        )
 
 
 def as_frame(table: Table) -> pd.DataFrame:
@@ -38,6 +45,10 @@ def as_frame(table: Table) -> pd.DataFrame:
         if numbers.count() == cells.count() and not cells.dropna().str.match(r"0\d").any():
             frame[name] = numbers
     return frame
+
+
+def _places(frame: pd.DataFrame) -> list[str]:
+    return [f"row {label}" for label in frame.index]
 
 
 def _cell(value: Any) -> str | None:

@@ -17,11 +17,13 @@ class Table:
     """Cells are text, or None where missing. ``places`` name each row, as in "a.tsv line 4".
 
     A column that was joined from another table has its own places in ``origins``.
+    ``categories`` has the levels, in order, of what were a DataFrame's categorical columns.
     """
 
     columns: dict[str, list[str | None]]
     places: list[str]
     origins: dict[str, list[str]] = field(default_factory=dict)
+    categories: dict[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -61,4 +63,4 @@ class Table:
         """A table of these rows, in this order, which keep their places."""
         columns = {name: [cells[i] for i in indices] for name, cells in self.columns.items()}
         origins = {name: [places[i] for i in indices] for name, places in self.origins.items()}
-        return Table(columns, [self.places[i] for i in indices], origins)
+        return Table(columns, [self.places[i] for i in indices], origins, self.categories)

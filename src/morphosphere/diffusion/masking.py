@@ -5,6 +5,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.volume import Volume
 
 _DARKEST_TISSUE = 0.3
@@ -14,12 +15,13 @@ _LEAST_PIECE, _LEAST_KEPT = 0.1, 0.7
 _LEAST_DEPTH = 8
 
 
-def brain_mask(unweighted: Volume, weighted: Floats) -> Booleans:
+def brain_mask(unweighted: Volume | NibabelImage, weighted: Floats) -> Booleans:
     """From the means of the unweighted and of the weighted volumes.
 
     Tissue is bright in the weighted mean, and fluid, which is dark there, lies inside it. An image
     with no dark background, such as a crop or a phantom, is kept whole.
     """
+    unweighted = as_volume(unweighted)
     b0, has_signal = unweighted.values, (unweighted.values > 0) & (weighted > 0)
     thick = np.array(b0.shape) >= _LEAST_DEPTH
     if not has_signal.any() or thick.sum() < 2:

@@ -14,6 +14,7 @@ from .gifti import write_sphere as write_sphere
 from .gifti import write_surface as write_surface
 from .gradients import read_bids_gradients as read_bids_gradients
 from .gradients import read_mrtrix_gradients as read_mrtrix_gradients
+from .images import as_nifti as as_nifti
 from .images import read_image as read_image
 from .images import write_image as write_image
 from .itk import read_affine as read_affine

@@ -24,8 +24,9 @@ def read_array(path: Path | str) -> Floats:
         return np.asarray(array)
 
 
-def write_array(path: Path, array: Floats) -> Path:
+def write_array(path: Path | str, array: Floats) -> Path:
     """As a ``.npy`` file in C order, which needs no pickle."""
+    path = Path(path)
     np.save(path, np.asarray(array, order="C"), allow_pickle=False)
     return path
 

@@ -14,12 +14,13 @@ FRAME = "registered_to"
 
 
 def write_coefficients(
-    path: Path, series: Spharm, hemi: str | None = None, *, registered_to: str | None = None
+    path: Path | str, series: Spharm, hemi: str | None = None, *, registered_to: str | None = None
 ) -> Path:
     """Store the unweighted coefficients with their bandwidth, and the side if it is known.
 
     ``registered_to`` names the template of the sphere that they were fitted on.
     """
+    path = Path(path)
     noted: dict[str, Any] = {FRAME: registered_to} if registered_to else {}
     np.savez(
         path,

@@ -178,11 +178,12 @@ def _only_owner(keys: list[int], regions: dict[int, Region], side: str | None) -
     return next((key for key in keys if side and own.search(regions[key].name)), keys[0])
 
 
-def write_annotation(path: Path, labels: Labels) -> Path:
+def write_annotation(path: Path | str, labels: Labels) -> Path:
     """Write an ``.annot`` file. Vertices with a negative key are left unassigned.
 
     Keys are the rows of its colour table, unless one is too large and all are numbered afresh.
     """
+    path = Path(path)
     keys = sorted(key for key in {*labels.regions, *np.unique(labels.keys).tolist()} if key >= 0)
     if max(keys, default=0) < _MOST_ANNOTATION_ROWS:
         keys = list(range(max(keys, default=0) + 1))

@@ -95,7 +95,7 @@ def read_labels(path: Path) -> Labels:
 
 
 def write_surface(
-    path: Path,
+    path: Path | str,
     mesh: Mesh,
     hemi: str | None = None,
     kind: Literal["Anatomical", "Inflated", "Spherical"] = "Anatomical",
@@ -108,6 +108,7 @@ def write_surface(
 
     ``space`` names the image space that the coordinates belong to, such as T1w or a template.
     """
+    path = Path(path)
     meta = {**({_SPACE: space} if space else {}), **(meta or {})}
     frame = "NIFTI_XFORM_SCANNER_ANAT" if kind == "Anatomical" else "NIFTI_XFORM_UNKNOWN"
     meta = {**_structure(hemi), "GeometricType": kind, **meta}
@@ -122,7 +123,7 @@ def stored_sphere(sphere: Mesh) -> Mesh:
 
 
 def write_sphere(
-    path: Path,
+    path: Path | str,
     sphere: Mesh,
     hemi: str | None = None,
     *,
@@ -131,6 +132,7 @@ def write_sphere(
     order: str | None = None,
 ) -> Path:
     """Write a unit sphere with radius 100. ``to`` names the template that it is registered to."""
+    path = Path(path)
     meta = {_REGISTERED_TO: to} if to else None
     if not registered or to == UNREGISTERED:
         meta = {_UNREGISTERED: "true"}
@@ -144,7 +146,7 @@ def registration(path: Path) -> str | None:
 
 
 def write_map(
-    path: Path,
+    path: Path | str,
     values: Floats,
     hemi: str | None = None,
     intent: str | None = None,
@@ -152,6 +154,7 @@ def write_map(
     order: str | None = None,
 ) -> Path:
     """Write values (n,) or (n, columns), one array per column, named after the file."""
+    path = Path(path)
     name = path.name.split(".")[0]
     intent = intent or ("shape" if ".shape." in path.name else "none")
     columns = np.asarray(values, np.float32).reshape(len(values), -1).T
@@ -161,18 +164,20 @@ def write_map(
 
 
 def write_labels(
-    path: Path, labels: Labels, hemi: str | None = None, *, order: str | None = None
+    path: Path | str, labels: Labels, hemi: str | None = None, *, order: str | None = None
 ) -> Path:
     """Write a parcellation. The format has no negative keys, so those are changed."""
+    path = Path(path)
     labels = labels.without_negative_keys()
     array = GiftiArray(labels.keys.astype(np.int32), "label", {"Name": path.name.split(".")[0]})
     return _save(path, [array], hemi, order, labels.regions)
 
 
 def write_mask(
-    path: Path, mask: Booleans, hemi: str | None = None, *, order: str | None = None
+    path: Path | str, mask: Booleans, hemi: str | None = None, *, order: str | None = None
 ) -> Path:
     """As a label file, in which key 1 is called included."""
+    path = Path(path)
     regions = {1: Region("included", (0.55, 0.7, 0.85, 1.0))}
     return write_labels(path, Labels(mask.astype(np.int32), regions), hemi, order=order)
 

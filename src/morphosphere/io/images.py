@@ -12,6 +12,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.limits import MAX_VALUES, MAX_VOXELS
 from morphosphere.core.volume import Volume
 from morphosphere.io import image_pairs, mif, nrrd, voxel_files
@@ -121,17 +122,25 @@ def on_grid(volume: Volume, grid: tuple[int, ...], affine: Floats, other: str) -
     return same
 
 
-def write_image(path: Path, volume: Volume, notes: Mapping[str, Any] | None = None) -> Path:
-    """Write a NIfTI image in scanner coordinates. Floats are stored in 32 bits, masks in 8.
-
-    ``notes`` go into a comment in the header, and so stay with the values.
-    """
+def as_nifti(volume: Volume) -> nibabel.Nifti1Image:
+    """A nibabel image in scanner coordinates. Floats are stored in 32 bits, and masks in 8."""
     values = volume.values
     stored = {"f": np.float32, "b": np.uint8}.get(values.dtype.kind, values.dtype)
     image = nibabel.Nifti1Image(np.asarray(values, stored), volume.affine, dtype=stored)
     image.set_sform(volume.affine, "scanner")
     image.set_qform(volume.affine, "scanner")
     image.header.set_xyzt_units("mm")
+    return image
+
+
+def write_image(
+    path: Path | str, volume: Volume | NibabelImage, notes: Mapping[str, Any] | None = None
+) -> Path:
+    """Write a NIfTI file, as ``as_nifti`` makes it.
+
+    ``notes`` go into a comment in the header, and so stay with the values.
+    """
+    path, image = Path(path), as_nifti(as_volume(volume))
     if notes:
         comment = _NOTES_MARK + json.dumps(notes).encode()
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", comment))

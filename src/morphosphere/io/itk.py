@@ -57,8 +57,9 @@ def read_affine(path: Path | str) -> Floats:
     return np.vstack([np.column_stack([*(axes - origin), origin]), [0, 0, 0, 1]])
 
 
-def write_affine(path: Path, matrix: Floats) -> Path:
+def write_affine(path: Path | str, matrix: Floats) -> Path:
     """Write a matrix from fixed to moving RAS points. The suffix picks .txt, .mat or .h5."""
+    path = Path(path)
     transform = _linear(matrix)
     with _FILE_ACCESS:
         sitk.WriteTransform(transform, str(path))

@@ -152,8 +152,11 @@ def read_map(path: Path | str, n_vertices: int | None = None, hemi: str | None =
     return -values if hcp.has_reversed_sign(path) else values
 
 
-def read_single_map(path: Path, n_vertices: int | None = None, hemi: str | None = None) -> Floats:
+def read_single_map(
+    path: Path | str, n_vertices: int | None = None, hemi: str | None = None
+) -> Floats:
     """As ``read_map``, for a file that must hold one value per vertex."""
+    path = Path(path)
     values = read_map(path, n_vertices, hemi)
     if values.ndim != 1:
         raise InputError(f"{path} holds {values.shape[1]} maps, where one is needed.")

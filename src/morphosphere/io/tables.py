@@ -58,8 +58,9 @@ def read_table(path: Path | str, key: str | Sequence[str], row_names: str = "") 
     )
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
     """Write a TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    path = Path(path)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows([cell_text(cell) for cell in row] for row in (header, *rows))

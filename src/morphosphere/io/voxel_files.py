@@ -19,6 +19,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import header_affine, placed, unoriented
 from morphosphere.io import mif, nrrd
 from morphosphere.io.files import require_content
 from morphosphere.io.image_pairs import pair_of
@@ -28,9 +29,6 @@ MGH_SUFFIXES = (".mgh", ".mgz")
 _MOST_DEFLATION = 1032
 _LONGEST_FOOTER = 1 << 20
 _LATEST_START = 1 << 28
-_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIFTI_UNITS_METER and NIFTI_UNITS_MICRON
-_FRAME_CODES = range(1, 6)
-_CIFTI_INTENTS = range(3000, 3100)
 _BYTE_ORDERS: dict[str, Literal["little", "big"]] = {"<": "little", ">": "big"}
 _NIFTI_HEADERS: dict[bytes, tuple[Any, str]] = {
     kind.sizeof_hdr.to_bytes(4, order): (kind, sign)
@@ -105,16 +103,8 @@ def stored_values(layout: Layout) -> Iterator[Any]:
 def affine_in_mm(layout: Layout) -> Floats:
     """From indices to scanner RAS. A file that does not give its orientation is refused."""
     if isinstance(layout.header, nrrd.NrrdHeader | mif.MifHeader):
-        affine = layout.header.affine
-    else:
-        is_mgh = isinstance(layout.header, MGHHeader)
-        affine = np.array((_mgh_affine if is_mgh else _nifti_affine)(layout.header), float)
-    axes = affine[:3, :3]
-    if not (
-        np.isfinite(affine).all() and np.linalg.det(axes) ** 2 > 1e-14 * (axes**2).sum(0).prod()
-    ):
-        raise InputError("has a singular or undefined affine, so its voxels have no place in mm.")
-    return affine
+        return placed(layout.header.affine)
+    return placed(header_affine(layout.header))
 
 
 def _is_packed(path: Path) -> bool:
@@ -161,42 +151,8 @@ def _nifti(path: Path, start: bytes, *, is_pair: bool = False) -> Layout:
     header = kind(start[: kind.sizeof_hdr], byte_order, check=False)
     if header["magic"].item() not in (kind.single_magic, kind.pair_magic):
         if is_pair:
-            raise _unoriented("an Analyze header, with no orientation that programs agree on")
+            raise unoriented("an Analyze header, with no orientation that programs agree on")
         raise ValueError("its header is Analyze's or is damaged")
     offset = max(header.get_data_offset(), 0 if is_pair else kind.single_vox_offset)
     shape, dtype = header.get_data_shape(), header.get_data_dtype()
     return Layout(path, header, shape, dtype, offset, header.get_slope_inter())
-
-
-def _unoriented(lack: str) -> InputError:
-    return InputError(
-        f"has {lack}, so left cannot be told from right. "
-        "Copy the orientation from the image that it was made from."
-    )
-
-
-def _mgh_affine(header: Any) -> Any:
-    if header["goodRASFlag"] <= 0:
-        raise _unoriented("no valid orientation")
-    return header.get_affine()
-
-
-def _nifti_affine(header: Any) -> Any:
-    if int(header["intent_code"]) in _CIFTI_INTENTS:
-        raise InputError("is a CIFTI file, where an image of voxels is needed.")
-    has_sform, has_qform = (int(header[f"{x}form_code"]) in _FRAME_CODES for x in "sq")
-    handedness = -1 if header["pixdim"][0] < 0 else 1
-    if has_sform:
-        affine = header.get_sform()
-        if has_qform and np.isfinite(affine).all() and np.linalg.det(affine) * handedness < 0:
-            raise InputError(
-                "has an sform and a qform that are mirror images, so left and right are in doubt. "
-                "Set both to the right one."
-            )
-    elif has_qform:
-        header["pixdim"][:4] = [handedness, *(abs(size) or 1 for size in header["pixdim"][1:4])]
-        affine = header.get_qform()
-    else:
-        raise _unoriented("neither an sform nor a qform")
-    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) & 7, 1.0)
-    return affine

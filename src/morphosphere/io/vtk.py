@@ -17,9 +17,10 @@ _LONGEST_NAME = 255
 
 
 def write_vtk(
-    path: Path, mesh: Mesh, point_data: Mapping[str, Floats] = MappingProxyType({})
+    path: Path | str, mesh: Mesh, point_data: Mapping[str, Floats] = MappingProxyType({})
 ) -> Path:
     """Write a mesh in scanner RAS, with named per-vertex arrays (n,) or (n, components)."""
+    path = Path(path)
     cells = np.column_stack([np.full(len(mesh.faces), 3), mesh.faces])
     parts = [
         _HEADER.encode(),

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.volume import Volume
 from morphosphere.plotting.slices import slice_tile, slice_title, tiled, windowed
 from morphosphere.segmentation.rasters import Raster
@@ -14,8 +15,12 @@ _PIXELS = 300
 _MARGIN_MM = 20
 
 
-def write_outlines(path: Path, image: Volume, labels: Volume, numbers: Integers) -> Path:
+def write_outlines(
+    path: Path | str, image: Volume | NibabelImage, labels: Volume | NibabelImage, numbers: Integers
+) -> Path:
     """Through the labels and their surroundings, in the plane where each view shows most."""
+    path = Path(path)
+    image, labels = as_volume(image), as_volume(labels, labels=True)
     image, labels = image.upright(), labels.upright()
     marked = labels.values if labels.values.any() else np.ones(labels.grid, bool)
     whole = Raster(marked, labels.affine)

@@ -8,6 +8,7 @@ from PIL import Image
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.even_harmonics import UNIT_MASS
@@ -23,8 +24,10 @@ _EYES = ((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, 1.0))
 _SLICES = ((2, 0.3), (2, 0.5), (2, 0.65), (2, 0.8), (1, 0.35), (1, 0.55), (0, 0.35), (0, 0.5))
 
 
-def write_colours(path: Path, tensors: Volume) -> Path:
+def write_colours(path: Path | str, tensors: Volume | NibabelImage) -> Path:
     """Slices whose colour is the main axis and whose brightness is FA."""
+    path = Path(path)
+    tensors = as_volume(tensors)
     tensors, tiles = tensors.upright(), []
     inside = tensors.support().values
     chosen = cuts(inside, _SLICES)
@@ -38,11 +41,13 @@ def write_colours(path: Path, tensors: Volume) -> Path:
     return write_with_scale(path, tiled(tiles, 4))
 
 
-def write_glyphs(path: Path, odfs: Volume, centre: list[float] | None) -> Path:
+def write_glyphs(path: Path | str, odfs: Volume | NibabelImage, centre: list[float] | None) -> Path:
     """Part of a coronal slice, or of the only kind that a thin slab has, over its GFA or density.
 
     By default a little above the brain's centre, where callosal and rising fibres cross.
     """
+    path = Path(path)
+    odfs = as_volume(odfs)
     odfs = odfs.upright()
     inside = odfs.values[..., 0] > 0
     axis, middle = cuts(inside, [(1, 0.5)])[-1]

@@ -31,7 +31,7 @@ class Panel(NamedTuple):
 
 
 def write_views(
-    path: Path,
+    path: Path | str,
     mesh: Mesh,
     colours: Floats,
     hemi: str | None,
@@ -49,7 +49,7 @@ def write_views(
             as_image(render(mesh, colours, eye, width, height, outline)), (index * width, 0)
         )
         pen.text((index * width + 4 * zoom, 2 * zoom), name, "dimgray", font)
-    return write_with_scale(path, canvas, scale, zoom=zoom)
+    return write_with_scale(Path(path), canvas, scale, zoom=zoom)
 
 
 def write_sheet(

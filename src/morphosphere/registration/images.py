@@ -8,6 +8,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, row_norm, unit
 from morphosphere.core.errors import ConvergenceError, InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.manifolds.product import RigidMotions
@@ -24,8 +25,8 @@ _ROUGH, _FINE = 0.02, 0.002
 
 
 def register_images(
-    fixed: Volume,
-    moving: Volume,
+    fixed: Volume | NibabelImage,
+    moving: Volume | NibabelImage,
     *,
     model: Model = "rigid",
     metric: Metric = "mi",
@@ -38,6 +39,7 @@ def register_images(
     alignment competes with a search over all rotations. Two slices are registered in their plane.
     The result never mirrors, and does not depend on storage order or threads.
     """
+    fixed, moving = as_volume(fixed), as_volume(moving)
     for value, kind in ((model, Model), (metric, Metric)):
         if value not in get_args(kind):
             raise InputError(f"{value!r} is not one of {', '.join(get_args(kind))}.")

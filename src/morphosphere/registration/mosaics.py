@@ -1,7 +1,7 @@
 """One image from many overlapping 2D frames."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.registration.consensus import Consensus, bronze_standard, components
@@ -45,7 +46,7 @@ class Mosaic(NamedTuple):
     consensus: Consensus
 
 
-def build_mosaic(slices: list[Volume]) -> Mosaic:
+def build_mosaic(slices: Sequence[Volume | NibabelImage]) -> Mosaic:
     """Register overlapping frames, take the consensus of those registrations, and blend.
 
     Frames may be turned by any angle. The order of a video speeds the search up. NaN, and pixels
@@ -53,13 +54,14 @@ def build_mosaic(slices: list[Volume]) -> Mosaic:
     """
     if not 2 <= len(slices) <= MAX_FRAMES:
         raise InputError(f"a mosaic takes 2 to {MAX_FRAMES:,} frames, not {len(slices):,}.")
-    for index, image in enumerate(slices):
+    images = [as_volume(image) for image in slices]
+    for index, image in enumerate(images):
         if image.values.ndim != 3 or min(image.grid) > 1 or sorted(image.grid)[1] < _LEAST_SIDE:
             raise InputError(
                 f"frame {index + 1} has shape {image.values.shape}, where a slice of at least "
                 f"{_LEAST_SIDE} x {_LEAST_SIDE} is needed."
             )
-    flat, backs = zip(*(laid_flat(image.upright()) for image in slices), strict=True)
+    flat, backs = zip(*(laid_flat(image.upright()) for image in images), strict=True)
     width = max(float((image.voxel_size * image.grid)[:2].max()) for image in flat)
     frames = threaded_map(lambda image: Frame(image, width), _within_view(list(flat)))
     matches = _discovered(frames)

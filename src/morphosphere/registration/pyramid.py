@@ -7,6 +7,7 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.vectors import dot, plus, row, set_row, times
@@ -88,8 +89,11 @@ def sample(volume: Volume, points: Floats, matrix: Floats) -> Sampled:
     return Sampled(*_sample(volume.values, points, np.linalg.solve(volume.affine, matrix)))
 
 
-def resample_image(moving: Volume, grid: tuple[int, ...], affine: Floats, matrix: Floats) -> Volume:
+def resample_image(
+    moving: Volume | NibabelImage, grid: tuple[int, ...], affine: Floats, matrix: Floats
+) -> Volume:
     """``moving`` on a fixed grid, given the matrix from fixed to moving points; 0 outside it."""
+    moving = as_volume(moving)
     # Both images are taken in the order of their files, in which the first index runs fastest.
     source, values = np.ascontiguousarray(moving.values.T, np.float32), np.empty(grid[::-1], "f4")
     to_index = np.linalg.solve(moving.affine, matrix @ affine)[np.ix_(_BACKWARDS, _BACKWARDS)]

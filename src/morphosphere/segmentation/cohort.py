@@ -11,6 +11,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.label_checks import LabelSurvey, checked_labels
@@ -29,7 +30,7 @@ class LabelledScan(NamedTuple):
 
     name: str
     person: str
-    load: Callable[[], tuple[Volume, Volume]]
+    load: Callable[[], tuple[Volume | NibabelImage, Volume | NibabelImage]]
 
 
 class LabelledCohort:
@@ -81,7 +82,8 @@ class LabelledCohort:
 
 
 def _rasters(scan: LabelledScan) -> tuple[Raster, Raster, float]:
-    image, labels = scan.load()
+    given, drawn = scan.load()
+    image, labels = as_volume(given), as_volume(drawn, labels=True)
     if (same := labels.stored_as(image.grid, image.affine)) is None:
         raise InputError("is not on the grid of its label map.")
     return scan_of(image), raster_of(same), image.voxel_volume

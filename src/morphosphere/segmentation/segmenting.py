@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.sides import other_side
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
@@ -97,8 +98,11 @@ class Segmentation:
         return Volume(whole, self._image.affine)
 
 
-def segment_image(image: Volume, model: SegmentationModel, *, mirror: bool = False) -> Segmentation:
+def segment_image(
+    image: Volume | NibabelImage, model: SegmentationModel, *, mirror: bool = False
+) -> Segmentation:
     """With ``mirror``, find the mirror image of the model's regions: the other side's structure."""
+    image = as_volume(image)
     scan, template = scan_of(_mirrored(image, mirror)), model.terms.template
     if scan.values.ndim != template.image.ndim:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from morphosphere.core.arrays import Floats
-from morphosphere.core.data_frames import as_table, first_categories
+from morphosphere.core.data_frames import as_table
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
 from morphosphere.stats.columns import Factor, interpret, is_number, level_key
@@ -31,6 +31,7 @@ class Design:
     ``variables`` says how each variable was read, and ``values`` what it then was in each row.
     ``slopes`` are what the effect is per unit of, such as ``log(age)``. ``made_of`` has the
     variables of each column. ``negative_meaning`` says what a negative effect is.
+    ``rows`` says where in the table each row came from.
     """
 
     matrix: Floats
@@ -47,11 +48,16 @@ class Design:
     slopes: list[str]
     made_of: list[list[str]]
     negative_meaning: str
+    rows: Sequence[str] = ()
 
     @property
     def tests(self) -> int:
         """One for t, and more for F."""
         return len(np.atleast_1d(self.tested))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The matrix with the names of its columns, in the order of the table's rows."""
+        return pd.DataFrame(self.matrix, columns=self.columns)
 
 
 def build_design(
@@ -77,8 +83,8 @@ def build_design(
     noise becomes their mean; ``clocks`` never do.
     """
     parsed = parse_formula(formula)
-    firsts = {k: v for k, v in first_categories(table).items() if k in parsed.variables}
-    table, reference = as_table(table), {**firsts, **(reference or {})}
+    firsts = _first_categories(table := as_table(table), parsed.variables)
+    reference = {**firsts, **(reference or {})}
     forced = {name.strip("`") for name in AS_FACTOR.findall(formula)} | {*factors, *firsts}
     owners = [str(who) for who in (range(len(table)) if people is None else people)]
     person = numbered(owners)
@@ -131,7 +137,15 @@ def build_design(
         [part for part in parts if part not in columns.levels],
         made_of,
         negative,
+        table.places,
     )
+
+
+def _first_categories(table: Table, variables: Sequence[str]) -> dict[str, str]:
+    """For each variable that is categorical, the first of its categories that occurs."""
+    ordered = {name: table.categories.get(table.find(name) or "", []) for name in variables}
+    used = {name: [c for c in own if c in table[name]] for name, own in ordered.items()}
+    return {name: levels[0] for name, levels in used.items() if levels}
 
 
 @dataclass(frozen=True)

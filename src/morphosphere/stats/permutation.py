@@ -1,7 +1,7 @@
 """Linear models at every vertex, voxel or region, with p-values by resampling."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,9 @@ from morphosphere.stats.result import PermutationTest
 from morphosphere.stats.stack import Stack, as_stack
 from morphosphere.stats.visits import Visits, arrange_visits, numbered
 
+if TYPE_CHECKING:
+    from morphosphere.stats.design import Design
+
 MAX_PERMUTATIONS = 1_000_000
 _SAMPLED_ELEMENTS = 1000
 
@@ -36,8 +39,8 @@ Shuffle = Literal["auto", "permute", "flip"]
 
 def permutation_test(
     data: Floats | Stack,
-    design: Floats,
-    column: Contrast,
+    design: "Floats | Design",
+    column: Contrast | None = None,
     *,
     permutations: int = 5000,
     seed: int = 0,
@@ -53,6 +56,7 @@ def permutation_test(
     """Test a design (rows, k) at each element of data (rows, n), or (rows, n, d) for vectors.
 
     ``column`` is a column (t), a list of columns (F), or a matrix of weights with k columns.
+    The result of ``build_design`` brings its own, and may stand for both arguments.
     Vectors get Hotelling's T squared, or its general form for several columns. If they are too
     long for the sample, or ``components`` says so, only their leading principal components count.
 
@@ -68,6 +72,7 @@ def permutation_test(
 
     For data that are too large for memory, give a ``StoredStack``. The results are the same.
     """
+    design, column = _matrix_and_contrast(data, design, column)
     data, design = data if isinstance(data, Stack) else np.asarray(data), np.asarray(design, float)
     _check(data.shape, design, people, blocks)
     check_draws(permutations, seed)
@@ -153,6 +158,23 @@ def _sample(values: Stack) -> Floats:
     chosen = values.columns(best[::step]).reshape(len(values), -1)
     sample = np.ma.masked_invalid(chosen.astype(float), copy=False)
     return np.asarray((sample - sample.mean(axis=0)).filled(0))
+
+
+def _matrix_and_contrast(
+    data: object, design: "Floats | Design", column: Contrast | None
+) -> tuple[Floats, Contrast]:
+    if isinstance(design, np.ndarray) and column is not None:
+        return design, column
+    # These load pandas, which a test of plain arrays can do without.
+    from morphosphere.core.data_frames import require_row_order
+    from morphosphere.stats.design import Design
+
+    if isinstance(design, Design):
+        require_row_order(data, design.rows)
+        return design.matrix, design.tested if column is None else column
+    if column is None:
+        raise InputError("say which column of the design to test, or give what build_design made.")
+    return design, column
 
 
 def _check(shape: tuple[int, ...], design: Floats, *labels: ArrayLike | None) -> None:

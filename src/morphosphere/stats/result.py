@@ -1,7 +1,8 @@
 """What a test found at each element."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from morphosphere.stats.fit import Fit
 from morphosphere.stats.linear_model import Estimates
 from morphosphere.stats.null import Method, NullDistribution
 from morphosphere.stats.reference import Reference
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,3 +167,23 @@ class PermutationTest:
         errors = self.standard_error / np.where(self.deviation > 0, self.deviation, 1)
         d = effects.cohens_d(self.t, errors, self._estimates.freedom.max(), level)
         return effects.partial_r(d, self._estimates.spread) if self._is_slope else d
+
+    def to_frame(self, names: Sequence[str] | None = None) -> "pd.DataFrame":
+        """A row for each element, with the columns of glm's tables. Untested ones have NaN.
+
+        ``names`` label the rows. Only a test with a t has the columns of the effect.
+        """
+        import pandas as pd
+
+        limits = {"effect": self.interval()} if self.is_signed else {}
+        columns = {
+            name + ending: values
+            for name, own in (limits | {"effect_size": self.effect_size()}).items()
+            for ending, values in zip(("", "_low", "_high"), own, strict=True)
+        }
+        columns |= {"t": self.t} if self.is_signed else {"f": self.f}
+        columns |= {name: getattr(self, name) for name in ("p_uncorrected", "p_fdr", "p_fwe")}
+        others = (name for name in self.corrected if name != "max")
+        columns |= {f"p_{name.replace('-', '_')}": self.corrected[name].p for name in others}
+        shown = {name: np.where(self.tested, own, np.nan) for name, own in columns.items()}
+        return pd.DataFrame(shown | {"counts": self.counts}, names)

@@ -7,6 +7,7 @@ from .diffusion.cohort import read_cohort_images as read_cohort_images
 from .glm.inference import infer as infer
 from .glm.results import InferenceSettings as InferenceSettings
 from .glm.spaces.vertices import Sheet as Sheet
+from .glm.spaces.vertices import StructureSpace as StructureSpace
 from .glm.spaces.vertices import VertexSpace as VertexSpace
 from .glm.spaces.voxels import VoxelSpace as VoxelSpace
 from .parcellation.features import model_inputs as model_inputs

@@ -22,6 +22,7 @@ from .registration.template import template_from_maps as template_from_maps
 from .registration.template import template_from_surface as template_from_surface
 from .resampling import Resampler as Resampler
 from .shapes.cohort import align_shapes as align_shapes
+from .shapes.maps import MeanSurface as MeanSurface
 from .shapes.maps import log_jacobian as log_jacobian
 from .shapes.medial import radial_thickness as radial_thickness
 from .shapes.series import fit_shape as fit_shape

@@ -12,6 +12,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.errors import InputError
+from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.volume import Volume
 from morphosphere.registration.pyramid import prepared
@@ -49,8 +50,8 @@ class Matched(NamedTuple):
 
 
 def register_diffeomorphic(
-    fixed: Volume,
-    moving: Volume,
+    fixed: Volume | NibabelImage,
+    moving: Volume | NibabelImage,
     matrix: Floats,
     *,
     spacing: float | None = None,
@@ -63,6 +64,7 @@ def register_diffeomorphic(
     a million voxels allow. Zeros and NaN in ``masked`` images are unknown; in others they are
     background, and outlines are matched too. Storage order and threads do not change the result.
     """
+    fixed, moving = as_volume(fixed), as_volume(moving)
     target, source = (_scaled(*own, masked) for own in ((fixed, "fixed"), (moving, "moving")))
     finest = _spacing(target, source, spacing)
     side = float(np.median(target.voxel_size * target.grid))

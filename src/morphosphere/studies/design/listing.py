@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
@@ -22,8 +22,14 @@ from morphosphere.studies.design.identities import (
     path_person,
 )
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _SESSIONS_FILE = re.compile(r"(sub-[A-Za-z0-9+]+)_sessions\.tsv")
+
+# A table's file, or the table itself.
+TableInput: TypeAlias = "Path | str | Table | pd.DataFrame"
 
 
 class Listing(NamedTuple):
@@ -54,9 +60,9 @@ class Listing(NamedTuple):
         )
 
 
-def read_listing(path: Path) -> Listing:
+def read_listing(path: TableInput) -> Listing:
     """A table of scans, with each one's file in ``path`` and perhaps ``path_right``."""
-    table = read_table(path, "path")
+    table = _read(path, "path")
     return listing_of(table, ["path", "path_right"] if table.find("path_right") else ["path"])
 
 
@@ -120,27 +126,38 @@ def regional_listing(
     return listing._replace(scans=scans), columns
 
 
-def read_sources(covariates: Path | None, phenotypes: Sequence[Path] | None) -> list[Source]:
+def read_sources(
+    covariates: "TableInput | None", phenotypes: Sequence[TableInput] | None
+) -> list[Source]:
     """The main table of covariates, if there is one, and the further ones."""
-    main = [read_source(covariates, is_main=True)] if covariates else []
+    main = [read_source(covariates, is_main=True)] if covariates is not None else []
     return [*main, *map(read_source, phenotypes or [])]
 
 
-def read_source(path: Path, *, is_main: bool = False) -> Source:
+def read_source(path: TableInput, *, is_main: bool = False) -> Source:
     """A table by participant_id, or a subject's own sessions.tsv."""
-    if subject := _SESSIONS_FILE.fullmatch(path.name):
-        table = read_table(path, "session_id")
-        return Source(path.name, table, visits_of(table, [subject[1]] * len(table)), Rank.SESSIONS)
-    table = without_totals(read_table(path, ID_COLUMNS[0]), ID_COLUMNS[0])
+    name = Path(path).name if isinstance(path, Path | str) else "the table of covariates"
+    if subject := _SESSIONS_FILE.fullmatch(name):
+        table = _read(path, "session_id")
+        return Source(name, table, visits_of(table, [subject[1]] * len(table)), Rank.SESSIONS)
+    table = without_totals(_read(path, ID_COLUMNS[0]), ID_COLUMNS[0])
     visits = visits_of(table, table[ID_COLUMNS[0]])
     # In a table with one row a person, a column such as `visit` is only another variable.
     if not table.find("session_id") and len({visit.person for visit in visits}) == len(visits):
         visits = [Visit(visit.person) for visit in visits]
-    rank = Rank.SESSIONS if path.name == "sessions.tsv" else Rank.MAIN if is_main else Rank.OTHER
-    return Source(path.name, table, visits, rank)
+    rank = Rank.SESSIONS if name == "sessions.tsv" else Rank.MAIN if is_main else Rank.OTHER
+    return Source(name, table, visits, rank)
 
 
 def without_totals(table: Table, ids: str) -> Table:
     """A spreadsheet's row of sums or means is no person."""
     people = [(cell or "").casefold().rstrip(":") not in _TOTALS for cell in table[ids]]
     return table.rows([row for row, is_person in enumerate(people) if is_person])
+
+
+def _read(table: TableInput, key: str) -> Table:
+    if isinstance(table, Path | str):
+        return read_table(table, key)
+    from morphosphere.core.data_frames import as_table
+
+    return as_table(table)

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from morphosphere.stats.people import Visit
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.design import declared
 from morphosphere.studies.design.enrolment import ELAPSED, EnrolledScan, Enrolment, enrol
-from morphosphere.studies.design.listing import Listing, read_sources
+from morphosphere.studies.design.listing import Listing, TableInput, read_sources
 
 _SITES_COMPARED = 8
 _TABLE = re.compile(r"^(?:sub-[^_]+_(?=sessions))?(.+) line \d+$")
@@ -135,8 +134,8 @@ class Study:
 def read_study(
     listing: Listing,
     question: Question,
-    covariates: Path | None = None,
-    phenotypes: Sequence[Path] | None = None,
+    covariates: "TableInput | None" = None,
+    phenotypes: Sequence[TableInput] | None = None,
 ) -> Study:
     """Join a listing to participants.tsv or the like, and to any further tables."""
     return assemble_study(listing, read_sources(covariates, phenotypes), question)
@@ -153,8 +152,15 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
     enrolment = enrol(listing, covariates, question.variables, question.time, bool(question.change))
     rows = list(enrolment.people.values()) if question.change else [[s] for s in enrolment.scans]
     table, owners = _first_visits(rows, enrolment), [row[0].visit.person for row in rows]
+    tables = [*covariates, listing.source]
+    categories = {
+        name: own.categories[found]
+        for own in (source.table for source in reversed(tables))
+        for name in table.columns
+        if (found := own.find(name) or "") in own.categories
+    }
     design = build_design(
-        table,
+        replace(table, categories=categories),
         question.formula,
         question.contrast,
         _references(question.reference),
@@ -174,7 +180,6 @@ def assemble_study(listing: Listing, covariates: Sequence[Source], question: Que
         study = replace(study, units=blocks, unit=question.blocks)
     if not study.varies_within:
         check_rank(design.matrix[np.unique(owners, return_index=True)[1]], design.columns)
-    tables = [*covariates, listing.source]
     ignored = declared.ignored_columns(tables, question.ignore_columns)
     study = _with_families(study, tables, ignored)
     return _with_sites(study, listing, tables, ignored) if question.checks_sites else study

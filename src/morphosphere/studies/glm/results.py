@@ -14,8 +14,8 @@ CorrectionName = Literal["max", "tfce", "cluster-extent", "cluster-mass", "fdr",
 class InferenceSettings(NamedTuple):
     """How a model is tested."""
 
-    permutations: int
-    seed: int
+    permutations: int = 5000
+    seed: int = 0
     correction: CorrectionName = "max"
     variance: Literal["auto", "equal", "unequal"] = "auto"
     shuffle: Literal["auto", "permute", "flip"] = "auto"

@@ -44,7 +44,7 @@ class SpaceFiles(NamedTuple):
                     "Write NaN in a map where it is not to be tested."
                 )
             named = {name: Sheet.read(table.parent / file) for name, file in meshes.items()}
-            return StructureSpace(named, table.parent, scans)
+            return StructureSpace(table.parent, scans, named)
         first, *right = scans[0].data
         if self.columns:
             return RegionFiles(table.parent, scans, self.columns)
@@ -57,4 +57,4 @@ class SpaceFiles(NamedTuple):
         sheets = [Sheet.read(self.mesh, self.mask, self.labels)]
         if self.mesh_right:
             sheets.append(Sheet.read(self.mesh_right, self.mask_right, self.labels_right))
-        return VertexSpace(sheets, table.parent, scans)
+        return VertexSpace(table.parent, scans, sheets)

@@ -52,12 +52,14 @@ class VertexSpace(Space):
 
     elements, measure = "vertices", "area_mm2"
 
-    def __init__(self, sheets: list[Sheet], folder: Path, scans: Sequence[EnrolledScan]) -> None:
-        self._sheets, self._folder = sheets, folder
+    def __init__(
+        self, folder: Path | str, scans: Sequence[EnrolledScan], sheets: Sequence[Sheet]
+    ) -> None:
+        self._sheets, self._folder = sheets, Path(folder)
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         self._orders = []
         for index, sheet in enumerate(sheets):
-            maps = [folder / str(scan.data[index]) for scan in scans]
+            maps = [self._folder / str(scan.data[index]) for scan in scans]
             surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi, ordered=False)
             self._orders.append(surfaces.vertex_order(sheet.path, *sheet.companions, *maps))
         usual = "LR" if len(sheets) == 2 else [None] * len(sheets)
@@ -114,9 +116,9 @@ class StructureSpace(VertexSpace):
     """Sheets by name, in the order of each scan's maps. Results lie on all of them as one mesh."""
 
     def __init__(
-        self, sheets: Mapping[str, Sheet], folder: Path, scans: Sequence[EnrolledScan]
+        self, folder: Path | str, scans: Sequence[EnrolledScan], sheets: Mapping[str, Sheet]
     ) -> None:
-        super().__init__(list(sheets.values()), folder, scans)
+        super().__init__(folder, scans, list(sheets.values()))
         self._sides = [None] * len(sheets)
         self.regions = [
             (None, name, np.arange(start, end))

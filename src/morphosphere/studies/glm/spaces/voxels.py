@@ -38,9 +38,9 @@ class VoxelSpace(Space):
         self,
         folder: Path,
         scans: Sequence[EnrolledScan],
-        mask: Path | None,
-        labels: Path | None,
-        lookup: Path | None,
+        mask: Path | None = None,
+        labels: Path | None = None,
+        lookup: Path | None = None,
     ) -> None:
         self._folder, self._first = folder, folder / str(scans[0].data[0])
         self._header = images.read_header(self._first, channels=True)
