@@ -27,6 +27,9 @@ def label_mesh(
     out_dir: Path,
     labels: Annotated[list[str], "Numbers or names of the labels whose union is meshed."],
     lookup: Lookup = None,
+    probabilities: Annotated[
+        Path | None, "Of the background and each row of --lookup, to place it between voxels."
+    ] = None,
     max_change: MaxChange = 0.1,
 ) -> LabelSurface:
     """Turn labels into a smooth closed surface of genus 0, repairing their topology."""
@@ -34,11 +37,17 @@ def label_mesh(
     from morphosphere.io.files import naming
     from morphosphere.io.image_spaces import named_space
     from morphosphere.studies.segmentation.label_images import structure
-    from morphosphere.surface import mask_surface
+    from morphosphere.studies.segmentation.probability_images import contest
+    from morphosphere.surface import mask_surface, probability_surface
 
     voxels, absent = structure(image, labels, lookup)
+    chances = probabilities and contest(probabilities, image, voxels, labels, lookup)
     with naming(image):
-        found = mask_surface(voxels.values, voxels.affine, max_change=max_change)
+        found = (
+            probability_surface(*chances, max_change=max_change)
+            if chances
+            else mask_surface(voxels.values, voxels.affine, max_change=max_change)
+        )
     return LabelSurface(
         surface=write_surface(
             out_dir / "surface.surf.gii", found.mesh, space=named_space(image), order=None

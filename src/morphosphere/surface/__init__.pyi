@@ -11,6 +11,7 @@ from .measures.gyrification import local_gyrification as local_gyrification
 from .measures.hull import outer_hull as outer_hull
 from .measures.volume import grey_volume as grey_volume
 from .meshing.mask_surface import mask_surface as mask_surface
+from .meshing.probability_surface import probability_surface as probability_surface
 from .quadric import local_laplacian as local_laplacian
 from .quadric import mesh_curvature as mesh_curvature
 from .regions import summarise_regions as summarise_regions

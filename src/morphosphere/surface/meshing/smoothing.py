@@ -4,15 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
 from morphosphere.core.arrays import Floats, row_dot, row_norm, unit
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import adjacency, halfedge_ends
+from morphosphere.core.volume import Volume
 
 _ROUNDS = 10
-_STAIR_BLUR_STEPS = 16
+_STAIR_BLUR_STEPS, _LEVEL_BLUR_STEPS = 16, 6
+_BISECTIONS = 7
 # As a share of a voxel's edge.
 _CONTACT_GAP = 0.8
 
@@ -38,6 +40,21 @@ def without_stairs(mesh: Mesh) -> Mesh:
         return moved.with_vertices(vertices)
 
     return relaxed(mesh, way_back, _STAIR_BLUR_STEPS, parted)
+
+
+def onto_zero_level(mesh: Mesh, field: Volume) -> Mesh:
+    """Settle a mesh on the nearby zero level of a field that is negative inside."""
+    coefficients, reach = ndimage.spline_filter(field.values), field.voxel_size.min() / 2
+
+    def way_back(moved: Mesh) -> Floats:
+        shifts = np.zeros(moved.n_vertices)
+        for halvings in range(1, _BISECTIONS + 1):
+            at = field.indices_of(moved.vertices + shifts[:, None] * moved.vertex_normals).T
+            values = ndimage.map_coordinates(coefficients, at, mode="mirror", prefilter=False)
+            shifts -= np.sign(values) * reach / 2**halvings
+        return shifts
+
+    return relaxed(mesh, way_back, _LEVEL_BLUR_STEPS)
 
 
 def relaxed(

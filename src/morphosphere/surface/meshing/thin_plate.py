@@ -13,15 +13,13 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
 from morphosphere.surface.meshing.mask_surface import MAX_CHANGE, MaskSurface, mask_surface
 from morphosphere.surface.meshing.point_cloud import checked_points, grid_around, outward_normals
-from morphosphere.surface.meshing.smoothing import relaxed
+from morphosphere.surface.meshing.smoothing import onto_zero_level
 
 SMOOTHING = 0.2
 MOST_KNOTS = 1200
 # As a share of the points' root mean square distance from their centre.
 _OFFSET = 0.08
 _COARSENING = 3
-_BISECTIONS = 7
-_BLUR_STEPS = 6
 _ANCHORS_ACROSS = 5
 _LOST_SPACINGS, _LOST_MEDIANS, _MOST_LOST = 3, 8, 0.01
 
@@ -66,7 +64,7 @@ def spline_surface(
             "that all point the same way, or lower smoothing."
         )
     sampled = mask_surface(inside.values, box.affine, max_change=max_change)
-    mesh = _projected(sampled.mesh, field, box)
+    mesh = onto_zero_level(sampled.mesh, box.with_values(field))
     distances = _distances(points, mesh)
     lost = distances > max(_LOST_SPACINGS * box.voxel_size[0], _LOST_MEDIANS * np.median(distances))
     if lost.mean() > _MOST_LOST:
@@ -145,21 +143,6 @@ def _sampled(spline: RBFInterpolator, box: Volume) -> Floats:
 
 def _beside_zero(field: Floats) -> Booleans:
     return np.asarray(ndimage.maximum_filter(field < 0, 3) & ndimage.maximum_filter(field >= 0, 3))
-
-
-def _projected(mesh: Mesh, field: Floats, box: Volume) -> Mesh:
-    """Settle the mesh on the zero level, where that lies within half a voxel."""
-    coefficients, reach = ndimage.spline_filter(field), box.voxel_size[0] / 2
-
-    def way_back(moved: Mesh) -> Floats:
-        shifts = np.zeros(moved.n_vertices)
-        for halvings in range(1, _BISECTIONS + 1):
-            at = box.indices_of(moved.vertices + shifts[:, None] * moved.vertex_normals).T
-            values = ndimage.map_coordinates(coefficients, at, mode="mirror", prefilter=False)
-            shifts -= np.sign(values) * reach / 2**halvings
-        return shifts
-
-    return relaxed(mesh, way_back, _BLUR_STEPS)
 
 
 def _distances(points: Floats, mesh: Mesh) -> Floats:
