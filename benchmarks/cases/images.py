@@ -116,6 +116,16 @@ def register(clock, fixed, moving, model, metric="mi", **_):
     return clock(lambda: registration.register_images(*images, model=model, metric=metric)).matrix
 
 
+def two_runs(folder, mm):
+    pair = rigid_pair(folder, mm)
+    return {"images": [pair["fixed"], pair["moving"]]}
+
+
+def average_runs(clock, images):
+    runs = [io.read_image(image) for image in images]
+    clock(lambda: registration.average_runs(runs))
+
+
 def load_model(folder):
     from morphosphere.interfaces import segmentation_models
 
@@ -181,6 +191,7 @@ CASES = [
         register_warp,
         "image_register",
     ),
+    Case("average-runs", *_NOT_LARGE, two_runs, average_runs, "average_runs"),
     Case("segment", *MILLIMETRES, brain_to_segment, segment, "segment"),
     Case("segment-crop", "a crop", _CROP, crops, segment, "segment"),
     Case("segment-pose", "{} crops", (None, 20, None), crops, poses, peers=POSING, one_thread=True),

@@ -18,7 +18,7 @@ _TASKS = {
     "Analyse subcortical shapes": "label-mesh tps-mesh shape-*",
     "Segment and parcellate": "train-* segment parcellate predict-map",
     "Analyse diffusion scans": "tensor odf*",
-    "Register images": "image-register register-pairs bronze-standard mosaic",
+    "Register images": "image-register average-runs register-pairs bronze-standard mosaic",
     "Do statistics on manifolds": "frechet-mean geodesic-regression manifold-* articulated-model",
     "Draw": "picture slice-picture plot-* draw-* registration-check",
     "Convert files": "import-* unsmooth export-*",

@@ -21,6 +21,7 @@ EXAMPLES = {
     "import_connectomes": {"table": "@correlations", "columns": ["r*"]},
     "articulated_model": {"table": "@vertebrae", "modes": 1},
     "image_register": {"fixed": "@blobs0", "moving": "@blobs1", "model": "affine"},
+    "average_runs": {"images": ["@blobs0", "@blobs1"]},
     "register_pairs": {"images": ["@blobs0", "@blobs1"], "metrics": ["cr"]},
     "bronze_standard": {"table": "@registrations"},
     "mosaic": {"frames": ["@frame0", "@frame1"]},

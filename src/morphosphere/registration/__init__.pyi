@@ -6,5 +6,6 @@ from .mosaics import Mosaic as Mosaic
 from .mosaics import build_mosaic as build_mosaic
 from .pyramid import resample_image as resample_image
 from .refinement import Registration as Registration
+from .runs import average_runs as average_runs
 from .warping.matching import register_diffeomorphic as register_diffeomorphic
 from .warping.warp import Warp as Warp
