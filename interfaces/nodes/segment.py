@@ -6,7 +6,7 @@ from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 
 
 class Segmented(NamedTuple):
-    """``flags`` says why a result is flagged."""
+    """``flags`` says why a result is flagged. Only the built-in model gives the last."""
 
     labels: Path
     lookup: Path
@@ -22,34 +22,48 @@ class Segmented(NamedTuple):
     flagged: bool
     failed: bool
     flags: str
+    intracranial_mm3: float | None
 
 
 def segment(
     image: Annotated[Path, "Scan, in NIfTI, MGH or NRRD: a whole head, a crop or a slice."],
     *,
     out_dir: Path,
-    model: Annotated[Path, "Folder that train-segmentation wrote.", MODEL_FOLDER],
+    model: Annotated[
+        Path | None,
+        "Folder that train-segmentation wrote. Default: the built-in model of the subcortex.",
+        MODEL_FOLDER,
+    ] = None,
     mirror: Annotated[bool, "Find the mirror image: the other side of a one-sided model."] = False,
     both_sides: Annotated[bool, "Find both, with the mirror image's labels 1000 higher."] = False,
+    strict: Annotated[bool, "Stop with an error if the scan fails, and write nothing."] = False,
 ) -> Segmented:
-    """Label a scan with a trained model, at the global optimum of a convex energy."""
+    """Label the subcortex of a T1-weighted head, or any scan with a model of your own."""
     from morphosphere.io import read_image, write_image, write_table
     from morphosphere.io.files import naming
     from morphosphere.plotting import write_outlines
     from morphosphere.segmentation import segment_image
     from morphosphere.segmentation.both_sides import segment_both_sides
     from morphosphere.segmentation.rasters import Grid
-    from morphosphere.studies import load_segmentation_model
+    from morphosphere.studies import load_segmentation_model, segment_head
 
     if mirror and both_sides:
         raise InputError("--both-sides includes the mirror image. Drop --mirror.")
-    trained, scan = load_segmentation_model(model.parent), read_image(image)
+    if not model and (mirror or both_sides):
+        raise InputError(
+            "the built-in model finds both sides. --mirror and --both-sides need --model."
+        )
+    trained, scan = model and load_segmentation_model(model.parent), read_image(image)
     with naming(image):
         found = (
-            segment_both_sides(scan, trained)
+            segment_head(scan)
+            if trained is None
+            else segment_both_sides(scan, trained)
             if both_sides
             else segment_image(scan, trained, mirror=mirror)
         )
+    if strict and found.failed:
+        raise InputError(f"{image} cannot be labelled: it is {'; '.join(found.flags)}.")
     labels, numbers, names = found.labels, found.numbers, found.names
     sizes = zip(numbers, names, found.volumes, found.expected_volumes, strict=True)
     points = Grid(labels.grid, labels.affine).positions(labels.values)
@@ -72,4 +86,5 @@ def segment(
         flagged=bool(found.flags),
         failed=found.failed,
         flags="; ".join(found.flags) or "none",
+        intracranial_mm3=None if found.failed else getattr(found, "intracranial_mm3", None),
     )

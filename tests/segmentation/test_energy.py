@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -34,9 +36,12 @@ def problem(rng):
     return energy, boundary, np.nonzero((np.abs(step).sum(-1) == 1) & (step.sum(-1) == 1))
 
 
+@pytest.mark.parametrize("trusted_alike", [True, False])
 @pytest.mark.parametrize("weights", WEIGHTS)
-def test_the_optimum_is_cvxpys(problem, weights):
+def test_the_optimum_is_cvxpys(problem, weights, trusted_alike, rng):
     energy, boundary, (here, ahead) = problem
+    if not trusted_alike:
+        energy = replace(energy, trust=rng.choice([0, 0.3, 5], (len(energy.mean), 1)))
     alpha, residual = cp.Variable(5), cp.Variable(energy.mean.shape)
     eta = (
         energy.mean
@@ -44,7 +49,8 @@ def test_the_optimum_is_cvxpys(problem, weights):
         + sum(alpha[k] * (energy.sampling @ energy.modes[k]) for k in range(5))
     )
     steps = cp.multiply(np.sqrt(1 - boundary[here])[:, None], eta[ahead] - eta[here])
-    total = cp.sum_squares(eta - energy.evidence) + weights.gradient * cp.sum_squares(steps)
+    total = cp.sum_squares(cp.multiply(np.sqrt(energy.trust), eta - energy.evidence))
+    total += weights.gradient * cp.sum_squares(steps)
     total += weights.shape * cp.sum_squares(alpha)
     if np.isfinite(weights.residual):
         cp.Problem(cp.Minimize(total + weights.residual * cp.sum_squares(residual))).solve(

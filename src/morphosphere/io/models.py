@@ -17,13 +17,18 @@ DESCRIPTION, ARRAYS = "model.json", "model.npz"
 
 
 def write_model(
-    folder: Path, arrays: Mapping[str, Any], about: Mapping[str, Any], kind: str = "segmentation"
+    folder: Path,
+    arrays: Mapping[str, Any],
+    about: Mapping[str, Any],
+    kind: str = "segmentation",
+    *,
+    compressed: bool = False,
 ) -> Path:
     """``about`` is for people to read. Returns the path of ``model.json``."""
     name = _FORMAT.format(kind)
     stored: dict[str, Any] = {"format": name, "format_version": FORMAT_VERSION, **arrays}
     with replacing(folder / ARRAYS) as temporary:
-        np.savez(temporary, **stored)
+        (np.savez_compressed if compressed else np.savez)(temporary, **stored)
     identity = {"Format": name, "FormatVersion": FORMAT_VERSION}
     checksum = {"SHA-256": file_digest(folder / ARRAYS)}
     return write_json(folder / DESCRIPTION, identity | checksum | dict(about))

@@ -53,30 +53,40 @@ class Norms:
             value = measures[name]
             if value < low if check.bad < 0 else value > high:
                 found.append(f"{check.complaint.format(value)}, where {usual:.2f} is usual")
-        odd = [
-            f"{name} has {volume:,.0f} mm3, where {usual:,.0f} is usual"
-            for name, volume, low, usual, high in zip(names, volumes, *self.volumes, strict=True)
-            if not low <= volume <= high
-        ]
-        return found + ([f"of unusual size: {some_of(odd, 3)}"] if odd else [])
+        return found + odd_sizes(names, volumes, self.volumes)
+
+
+def odd_sizes(names: Sequence[str], volumes: Floats, ranges: Floats) -> list[str]:
+    """One complaint, if any volume is outside its least, median and largest (3, regions)."""
+    odd = [
+        f"{name} has {volume:,.0f} mm3, where {usual:,.0f} is usual"
+        for name, volume, low, usual, high in zip(names, volumes, *ranges, strict=True)
+        if not low <= volume <= high
+    ]
+    return [f"of unusual size: {some_of(odd, 3)}"] if odd else []
 
 
 def fit_norms(
     measures: Sequence[Mapping[str, float]], volumes: Floats, traced: Floats, voxel_volume: float
 ) -> Norms:
+    """From the held-out scans' measures and volumes, and the volumes that were traced."""
+    table = np.array([[scan[name] for name in _CHECKS] for scan in measures])
+    least_spreads = np.array([check.least_spread for check in _CHECKS.values()])
+    usual = _usual_range(table, least_spreads)
+    usual[0] = np.maximum(usual[0], _LEAST_SHARE * usual[1])
+    return Norms(usual, usual_sizes(volumes, traced, voxel_volume))
+
+
+def usual_sizes(volumes: Floats, traced: Floats, voxel_volume: float) -> Floats:
     """Volumes (scans, regions) are judged by their logarithm, and tiny regions not at all.
 
     A size that was ``traced`` in a training scan is never unusual.
     """
-    table = np.array([[scan[name] for name in _CHECKS] for scan in measures])
-    least_spreads = np.array([check.least_spread for check in _CHECKS.values()])
     sizes = np.exp(_usual_range(np.log(volumes + voxel_volume), _VOLUME_SPREAD)) - voxel_volume
     sizes[0], sizes[2] = np.minimum(sizes[0], traced.min(0)), np.maximum(sizes[2], traced.max(0))
     tiny = sizes[1] < _TOO_SMALL_TO_JUDGE * voxel_volume
     sizes[0, tiny], sizes[2, tiny] = 0, np.inf
-    usual = _usual_range(table, least_spreads)
-    usual[0] = np.maximum(usual[0], _LEAST_SHARE * usual[1])
-    return Norms(usual, sizes)
+    return np.asarray(sizes)
 
 
 def _usual_range(values: Floats, least_spread: Floats | float) -> Floats:

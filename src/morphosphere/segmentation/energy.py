@@ -43,6 +43,7 @@ class Energy:
     """``evidence`` and ``mean`` are (n, R - 1), and ``laplacian`` is sparse (n, n).
 
     ``modes`` (k, m, R - 1) lie on a grid of their own; the sparse ``sampling`` (n, m) reads it.
+    ``trust`` weighs the evidence, by one number or by one (n, 1) for each voxel.
     """
 
     evidence: Floats
@@ -50,6 +51,7 @@ class Energy:
     mean: Floats
     modes: Floats
     sampling: Any
+    trust: Floats | float = 1.0
 
     def minimise(
         self, weights: Weights, start: Minimum | None = None, tolerance: float = 1e-5
@@ -85,16 +87,16 @@ class _ModesOnly:
 
     def __init__(self, energy: Energy, weights: Weights) -> None:
         self.energy, self.weights, self.count = energy, weights, len(energy.modes)
-        self.pull = energy.evidence - self.stiffened(energy.mean)
+        self.pull = energy.trust * energy.evidence - self.stiffened(energy.mean)
         modes, cover = energy.modes, energy.sampling.sum(axis=0)
         self.mode_sizes: Floats = np.array([np.vdot(mode, cover[:, None] * mode) for mode in modes])
 
     def stiffened(self, field: Floats) -> Floats:
         if not self.weights.gradient:
-            return field.copy()
+            return self.energy.trust * field
         bent: Floats = self.energy.laplacian @ field
         bent *= self.weights.gradient
-        bent += field
+        bent += self.energy.trust * field
         return bent
 
     def right_side(self) -> Floats:
@@ -122,7 +124,8 @@ class _WithResidual(_ModesOnly):
 
     def diagonal(self) -> Floats:
         gradient, shape, residual = self.weights
-        voxels = 1 + residual + gradient * self.energy.laplacian.diagonal()
+        voxels = np.ravel(self.energy.trust) + residual
+        voxels = voxels + gradient * self.energy.laplacian.diagonal()
         on_modes = residual * self.mode_sizes + shape
         return np.concatenate([on_modes, np.repeat(voxels, self.pull.shape[1])])
 

@@ -138,6 +138,17 @@ def scan_of(image: Volume) -> Raster:
     return Raster(values, scan.affine, None if defined.all() else defined)
 
 
+def on_own_grid(
+    image: Volume, box: tuple[slice, ...], values: NDArray[Any], outside: Any
+) -> Volume:
+    """Values in a box of the image's raster, stored as the image is."""
+    whole = np.empty((*image.grid, *values.shape[len(box) :]), values.dtype, order="F")
+    whole[:] = outside
+    turned = Volume(whole, image.affine).upright().values
+    turned.squeeze(tuple(a for a in range(3) if turned.shape[a] == 1))[box] = values
+    return Volume(whole, image.affine)
+
+
 def rotation_of(linear: Floats) -> Floats:
     """The nearest matrix with orthonormal columns."""
     left, _, right = np.linalg.svd(linear, full_matrices=False)

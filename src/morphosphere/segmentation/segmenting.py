@@ -16,7 +16,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
-from morphosphere.segmentation.rasters import scan_of
+from morphosphere.segmentation.rasters import on_own_grid, scan_of
 from morphosphere.segmentation.solving import entropy, solve
 
 MAX_PROBABILITIES = 2_000_000_000
@@ -90,12 +90,8 @@ class Segmentation:
         return np.asarray(self._probabilities.argmax(axis=-1))
 
     def _on_grid(self, values: NDArray[Any], outside: Any) -> Volume:
-        seen, channels = _mirrored(self._image, self._mirror), values.shape[len(self._box) :]
-        whole = np.empty((*seen.grid, *channels), values.dtype, order="F")
-        whole[:] = outside
-        turned = Volume(whole, seen.affine).upright().values
-        turned.squeeze(tuple(a for a in range(3) if turned.shape[a] == 1))[self._box] = values
-        return Volume(whole, self._image.affine)
+        seen = on_own_grid(_mirrored(self._image, self._mirror), self._box, values, outside)
+        return self._image.with_values(seen.values)
 
 
 def segment_image(

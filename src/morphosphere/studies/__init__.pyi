@@ -12,5 +12,6 @@ from .glm.spaces.vertices import VertexSpace as VertexSpace
 from .glm.spaces.voxels import VoxelSpace as VoxelSpace
 from .parcellation.features import model_inputs as model_inputs
 from .parcellation.stored_models import load_surface_model as load_surface_model
+from .segmentation.heads import segment_head as segment_head
 from .segmentation.stored_models import load_segmentation_model as load_segmentation_model
 from .segmentation.stored_models import save_segmentation_model as save_segmentation_model
