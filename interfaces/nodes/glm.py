@@ -60,7 +60,7 @@ def glm(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
     sources, meshes = read_sources(covariates, phenotypes), None
-    listing = read_listing(table).without(exclude and ExclusionList(exclude, sources))
+    listing = read_listing(table).without(ExclusionList(exclude, sources) if exclude else None)
     if listing.source.table.find(MESH) and not (mesh or columns):
         listing, meshes = by_mesh(listing)
     study = assemble_study(listing, sources, question)

@@ -39,7 +39,7 @@ def glm_regions(
         formula, contrast, reference or [], blocks, time, change, whole_blocks, ignore_columns or []
     )
     sources = read_sources(covariates, phenotypes)
-    exclusions = exclude and ExclusionList(exclude, sources)
+    exclusions = ExclusionList(exclude, sources) if exclude else None
     listing, names = read_regional_listing(
         table, columns, id_column, question.variables, exclusions
     )

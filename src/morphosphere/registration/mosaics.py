@@ -54,14 +54,14 @@ def build_mosaic(slices: Sequence[Volume | NibabelImage]) -> Mosaic:
     """
     if not 2 <= len(slices) <= MAX_FRAMES:
         raise InputError(f"a mosaic takes 2 to {MAX_FRAMES:,} frames, not {len(slices):,}.")
-    images = [as_volume(image) for image in slices]
-    for index, image in enumerate(images):
+    volumes = [as_volume(image) for image in slices]
+    for index, image in enumerate(volumes):
         if image.values.ndim != 3 or min(image.grid) > 1 or sorted(image.grid)[1] < _LEAST_SIDE:
             raise InputError(
                 f"frame {index + 1} has shape {image.values.shape}, where a slice of at least "
                 f"{_LEAST_SIDE} x {_LEAST_SIDE} is needed."
             )
-    flat, backs = zip(*(laid_flat(image.upright()) for image in images), strict=True)
+    flat, backs = zip(*(laid_flat(image.upright()) for image in volumes), strict=True)
     width = max(float((image.voxel_size * image.grid)[:2].max()) for image in flat)
     frames = threaded_map(lambda image: Frame(image, width), _within_view(list(flat)))
     matches = _discovered(frames)

@@ -55,7 +55,7 @@ class VertexSpace(Space):
     def __init__(
         self, folder: Path | str, scans: Sequence[EnrolledScan], sheets: Sequence[Sheet]
     ) -> None:
-        self._sheets, self._folder = sheets, Path(folder)
+        self._sheets, self._folder = list(sheets), Path(folder)
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         self._orders = []
         for index, sheet in enumerate(sheets):
