@@ -81,7 +81,9 @@ class ShapeGroupSteps:
         self.pictures: dict[str, Output] = {}
         self.aligned: Step | None = None
         if measure == "volume":
-            self.measured = graph.add("volumes", shape_volumes, table=table)
+            self.measured = graph.add(
+                "volumes", shape_volumes, table=table, keep_faulty=keep_faulty
+            )
             self.maps = self.measured["volumes"]
             self.model = ModelSteps(
                 graph, outcome, table=self.maps, columns=["volume_mm3"], **model
@@ -110,12 +112,12 @@ class ShapeGroupSteps:
         return modes, self._graph.add("global", glm, **model)
 
     def add_prediction(self, target: str, confounds: Sequence[str]) -> Step:
-        """Predict a column from the shapes, without the scans that the alignment left out."""
+        """Predict a column from the shapes, without the scans that the test leaves out."""
         return self._graph.add(
             "predict",
             shape_predict,
             table=self._table,
-            faulty=self.aligned and self.aligned["faulty"],
+            faulty=self.measured["faulty"],
             target=target,
             confounds=list(confounds) or None,
             size=self._size,

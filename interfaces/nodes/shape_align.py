@@ -49,7 +49,7 @@ def shape_align(
     left out, and listed in faulty.tsv.
     """
     from morphosphere.studies.shapes.outputs import CohortWriter
-    from morphosphere.studies.shapes.screening import align_sound, write_faults
+    from morphosphere.studies.shapes.screening import align_sound, described, write_faults
     from morphosphere.studies.shapes.tables import read_specimens
 
     specimens, structures, faults = align_sound(out_dir, read_specimens(table), size, keep_faulty)
@@ -58,6 +58,6 @@ def shape_align(
         **(writer.mean() | writer.maps() | writer.members()),
         sheets=writer.sheets(),
         faulty=write_faults(out_dir / "faulty.tsv", faults),
-        left_out="; ".join(f"{one.name} {why}" for one, why in faults) or "nobody",
+        left_out=described(faults),
         flagged=sum(bool(flags) for structure in structures for flags in structure.flags),
     )

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from morphosphere.core import Spharm, harmonic_basis
 from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.nodes.shape_align import shape_align
+from morphosphere.interfaces.nodes.shape_volumes import shape_volumes
 from morphosphere.io import read_table, write_coefficients
 from morphosphere.surface import fit_spharm
 from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED
@@ -23,13 +24,17 @@ def twisted(seed, noise=0.15):
     return fit_spharm(body + own, POINTS, degree=6, bandwidth=0).series
 
 
-def aligned(folder, shapes, **options):
+def listed(folder, shapes):
     folder.mkdir()
     rows = [
         f"s{k}\t{write_coefficients(folder / f'{k}.npz', s).name}\n" for k, s in enumerate(shapes)
     ]
     (table := folder / "shapes.tsv").write_text("participant_id\tpath\n" + "".join(rows))
-    return shape_align(table, out_dir=folder, size="keep", **options)
+    return table
+
+
+def aligned(folder, shapes, **options):
+    return shape_align(listed(folder, shapes), out_dir=folder, size="keep", **options)
 
 
 def test_a_mirror_image_has_no_part_in_the_mean_or_the_maps(tmp_path):
@@ -45,6 +50,17 @@ def test_a_mirror_image_has_no_part_in_the_mean_or_the_maps(tmp_path):
         assert read_table(table, "participant_id")["participant_id"] == [f"s{k}" for k in range(8)]
     kept = aligned(tmp_path / "kept", [*sound[:3], mirrored(twisted(8))], keep_faulty=True)
     assert MIRRORED in read_table(kept.members, "scan")["flags"][3]
+
+
+@pytest.mark.parametrize(("keep", "count"), [(False, 5), (True, 6)])
+def test_a_mirror_image_has_no_part_in_the_volumes(keep, count, tmp_path):
+    table = listed(tmp_path / "a", [*map(twisted, range(5)), mirrored(twisted(8))])
+    result = shape_volumes(table, out_dir=tmp_path, keep_faulty=keep)
+    for path in (result.volumes, result.members):
+        assert read_table(path, "participant_id")["participant_id"] == [
+            f"s{k}" for k in range(count)
+        ]
+    assert len(result.faulty.read_text().splitlines()) == 1 + (not keep)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def _model_size(scan: LabelMaps, options: SubcortexOptions) -> ModelSize:
     """The alignment holds one structure at a time, and the modes all of them."""
     count, size = max(1, len(scan.structures)), max(1, options.shape_degree / 24) ** 2
     if set(options.measure) & set(MEASURES) == {"volume"}:
-        return ModelSize(count, 0.01 * count)
+        return ModelSize(count, 0.08 * count, 500, 0.1 * size)
     return ModelSize(3 * 2562 * count, 0.2 * count * size, 500, (0.15 + 0.03 * count) * size)
 
 

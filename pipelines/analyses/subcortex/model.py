@@ -121,7 +121,7 @@ class ShapeModel(Model[SubcortexOptions]):
         about = about | {"Size": size}
         self._publish_test(steps.model, about if is_volume else about | _FRAME)
         self._publish(steps.model.test["regions"], "structures.tsv", about)
-        tables = {name: steps.measured[name] for name in ("volumes", "members")}
+        tables = {name: steps.measured[name] for name in ("volumes", "members", "faulty")}
         if aligned := steps.aligned:
             self._publish_maps(steps.model, about | {"CoordinateSpace": MEAN_SPACE})
             self._publish_figures(steps.pictures)

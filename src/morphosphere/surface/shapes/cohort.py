@@ -66,14 +66,9 @@ def align_shapes(
     may be ``core.processes.forked_map``, which uses all cores.
     """
     _check(shapes, size)
-    order = sorted(range(len(shapes)), key=lambda index: shapes[index].coefficients.tobytes())
+    order, bandwidth = _fixed_order(shapes), shapes[0].bandwidth
     members = list(mapper(on_ellipsoid_axes, [shapes[index] for index in order]))
-    bandwidth = members[0].bandwidth
-    mean = _most_typical(members)
-    for _ in range(_ROUNDS):
-        matches, in_place = map(list, zip(*mapper(partial(_matched, mean), members), strict=True))
-        aligned, rotations = _procrustes(in_place, matches, size)
-        mean = Spharm(aligned.mean(axis=0), bandwidth)
+    mean, matches, in_place = _match_all(members, size, mapper)
     in_place = list(mapper(partial(slid, template=mean), in_place))
     aligned, rotations = _steadied(*_procrustes(in_place, matches, size), bandwidth)
     mean = Spharm(aligned.mean(axis=0), bandwidth)
@@ -81,18 +76,50 @@ def align_shapes(
     gaps = [np.linalg.norm(result.weighted - mean.weighted) for result in results]
     distances, degrees = np.array(gaps) / math.sqrt(4 * math.pi), np.degrees(rotations.magnitude())
     outliers, described = _outliers(distances), []
-    mirrors = mapper(partial(_mirror_misfit, mean), members)
-    for k, (found, mirror) in enumerate(zip(matches, mirrors, strict=True)):
+    are_mirrored = _are_mirrored(members, matches, mean, mapper)
+    for k, found in enumerate(matches):
         checks = {
             OUTLIER: outliers[k],
             TURNED: degrees[k] > _UNUSUAL_POSE_DEGREES,
-            MIRRORED: mirror < _MIRROR_FITS_BETTER * found.misfit,
+            MIRRORED: are_mirrored[k],
         }
         flags = tuple(text for text, holds in checks.items() if holds)
         described.append(
             AlignedShape(in_place[k], results[k], distances[k], degrees[k], found.margin, flags)
         )
     return ShapeCohort(mean, [described[rank] for rank in np.argsort(order)])
+
+
+def mirror_images(shapes: Sequence[Spharm], mapper: Mapper = map) -> list[bool]:
+    """Whether each shape's mirror image fits the group's mean better. No sphere is slid."""
+    _check(shapes, "keep")
+    order = _fixed_order(shapes)
+    members = list(mapper(on_ellipsoid_axes, [shapes[index] for index in order]))
+    mean, matches, _ = _match_all(members, "keep", mapper)
+    are_mirrored = _are_mirrored(members, matches, mean, mapper)
+    return [are_mirrored[rank] for rank in np.argsort(order)]
+
+
+def _fixed_order(shapes: Sequence[Spharm]) -> list[int]:
+    return sorted(range(len(shapes)), key=lambda index: shapes[index].coefficients.tobytes())
+
+
+def _match_all(
+    members: list[Spharm], size: str, mapper: Mapper
+) -> tuple[Spharm, list[ShapeMatch], list[Spharm]]:
+    """The mean, each member's match, and its series on the mean's sphere."""
+    mean = _most_typical(members)
+    for _ in range(_ROUNDS):
+        matches, in_place = map(list, zip(*mapper(partial(_matched, mean), members), strict=True))
+        mean = Spharm(_procrustes(in_place, matches, size)[0].mean(axis=0), mean.bandwidth)
+    return mean, matches, in_place
+
+
+def _are_mirrored(
+    members: list[Spharm], matches: list[ShapeMatch], mean: Spharm, mapper: Mapper
+) -> list[bool]:
+    misfits = zip(mapper(partial(_mirror_misfit, mean), members), matches, strict=True)
+    return [mirror < _MIRROR_FITS_BETTER * own.misfit for mirror, own in misfits]
 
 
 def _matched(mean: Spharm, member: Spharm) -> tuple[ShapeMatch, Spharm]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from morphosphere.surface.shapes.cohort import MIRRORED, OUTLIER, TURNED
 
-_LEAST_TO_JUDGE = 4
+LEAST_TO_JUDGE = 4
 
 
 def shape_faults(flags: Mapping[str, Sequence[tuple[str, ...]]]) -> dict[int, str]:
@@ -17,7 +17,7 @@ def shape_faults(flags: Mapping[str, Sequence[tuple[str, ...]]]) -> dict[int, st
     scan's structures needed no such turn. A scan that is turned as a whole, and fits, is sound.
     """
     turned = np.array([[TURNED in own for own in members] for members in flags.values()])
-    if turned.shape[1] < _LEAST_TO_JUDGE:
+    if turned.shape[1] < LEAST_TO_JUDGE:
         return {}
     found: dict[int, list[str]] = {}
     for (name, members), share in zip(flags.items(), turned.mean(axis=1), strict=True):
