@@ -16,6 +16,7 @@ class NormScores(NamedTuple):
     threshold: float
     scored: int
     with_findings: int
+    values_beyond_range: int
     left_out: str
     absent: str | None
     warning: str | None
@@ -40,7 +41,8 @@ def apply_norms(
 ) -> NormScores:
     """Give each scan its z and centile at every place of a norm, and its values without its site.
 
-    A scan whose age or site the norm does not cover gets n/a, and people.tsv says why.
+    A scan whose age or site the norm does not cover gets n/a, and people.tsv says why. So does
+    a value at a place that had none at such an age; values_beyond_range counts these.
     """
     from morphosphere.core.errors import InputError
     from morphosphere.io.files import PARTIAL

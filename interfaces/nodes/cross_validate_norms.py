@@ -20,6 +20,7 @@ class ScoredStudy(NamedTuple):
     threshold: float
     scored: int
     with_findings: int
+    values_beyond_range: int
     left_out: str
     centiles: norms.OptionalScores = None
     harmonised: norms.OptionalScores = None
@@ -54,26 +55,18 @@ def cross_validate_norms(
     Maps get no centiles of their own, which follow from z.
     """
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
-    from morphosphere.studies.measurements import Measurements, TableOptions
+    from morphosphere.studies.measurements import TableOptions
     from morphosphere.studies.norms.fitting import NormFit
-    from morphosphere.studies.norms.reference import NormQuestion, ReferenceGroup, group_columns
+    from morphosphere.studies.norms.reference import NormQuestion
     from morphosphere.studies.norms.scores import ScoreWriter
     from morphosphere.studies.norms.stored import save_norm
 
     files = SpaceFiles(columns, mesh, mask, labels, lookup, mesh_right, mask_right, labels_right)
     question = NormQuestion(
-        formula,
-        site,
-        reference_group or [],
-        age,
-        curve == "smooth",
-        spread == "smooth",
-        ignore_columns or [],
+        formula, site, reference_group or [], age, curve, spread, distribution, ignore_columns or []
     )
-    options = TableOptions(files, id_column, covariates, phenotypes)
-    measured = Measurements(table, options, question.variables, group_columns(question.group))
-    group = ReferenceGroup(measured, question)
-    fit = NormFit(measured, group, skewed=distribution == "skewed")
+    fit = NormFit(table, TableOptions(files, id_column, covariates, phenotypes), question)
+    measured, group = fit.measured, fit.group
     coded, refused = group.coding.code(measured.scans)
     products = ["z", "harmonised", *([] if measured.space.measure else ["centiles"])]
     writer = ScoreWriter(out_dir, measured, fit.stored, products, charts=True)
@@ -84,6 +77,6 @@ def cross_validate_norms(
         calibration=fit.write_calibration(out_dir / "calibration.tsv"),
         model=save_norm(out_dir, fit.stored),
         reference_people=fit.stored.people,
-        covers=group.coding.description,
+        covers=fit.stored.description,
         share_outside=fit.share_outside,
     )

@@ -48,26 +48,17 @@ def fit_norms(
     harmonises their values.
     """
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
-    from morphosphere.studies.measurements import Measurements, TableOptions
+    from morphosphere.studies.measurements import TableOptions
     from morphosphere.studies.norms.charts import write_curves
     from morphosphere.studies.norms.fitting import NormFit, counted_reasons
-    from morphosphere.studies.norms.reference import NormQuestion, ReferenceGroup, group_columns
+    from morphosphere.studies.norms.reference import NormQuestion
     from morphosphere.studies.norms.stored import save_norm
 
     files = SpaceFiles(columns, mesh, mask, mesh_right=mesh_right, mask_right=mask_right)
     question = NormQuestion(
-        formula,
-        site,
-        reference_group or [],
-        age,
-        curve == "smooth",
-        spread == "smooth",
-        ignore_columns or [],
+        formula, site, reference_group or [], age, curve, spread, distribution, ignore_columns or []
     )
-    options = TableOptions(files, id_column, covariates, phenotypes)
-    measured = Measurements(table, options, question.variables, group_columns(question.group))
-    group = ReferenceGroup(measured, question)
-    fit = NormFit(measured, group, skewed=distribution == "skewed")
+    fit = NormFit(table, TableOptions(files, id_column, covariates, phenotypes), question)
     return FittedNorm(
         model=save_norm(out_dir, stored := fit.stored),
         calibration=fit.write_calibration(out_dir / "calibration.tsv"),
@@ -75,9 +66,9 @@ def fit_norms(
         people=stored.people,
         sites=len(stored.coding.sites),
         places=int(stored.places.used.sum()),
-        covers=stored.coding.description,
+        covers=stored.description,
         share_outside=fit.share_outside,
         threshold=stored.threshold,
-        left_out=counted_reasons(measured, group.unused),
+        left_out=counted_reasons(fit.measured, fit.group.unused),
         without_norm=stored.places.unused,
     )

@@ -47,6 +47,34 @@ def people(rng):
     return table.assign(**{name: (trend + rng.normal(0, 0.1, 90)).round(5) for name in REGIONS})
 
 
+def test_a_column_is_not_scored_at_ages_at_which_nobody_had_it(people, run):
+    people["age"] = np.tile(np.linspace(20.5, 69.5, 30), 3)
+    reference = people.assign(lh_region0=people.lh_region0.where(people.age < 53))
+    model = run("fit-norms", reference, *NORM)
+    # The oldest who has it is 52.6, and a span of 49 years is rounded to steps of 2.
+    about = json.loads((model / "model.json").read_text())
+    assert about["NarrowerRanges"] == {"lh_region0": {"age": [20, 54]}}
+    oldest = read(model / "curves.tsv").groupby("name").age.max()
+    assert oldest.tolist() == [54, 70, 70, 70, 70, 70]
+    out = run("apply-norms", people, "--model", model)
+    for name in ("z", "centiles", "harmonised"):
+        found = read(out / f"{name}.tsv")
+        assert found.lh_region0.isna().equals(people.age > 54)
+        assert found[REGIONS[1:]].notna().all(axis=None)
+    assert read(out / "z.tsv").lh_region0.std() == pytest.approx(1, abs=0.2)
+
+    new = people[:30].assign(site="Kyiv")
+    wild = new.assign(lh_region0=new.lh_region0.where(new.age < 54, 9.0))
+    first, second = (
+        read(
+            run("apply-norms", new, "--model", run("calibrate-norms", t, "--model", model))
+            / "z.tsv"
+        )
+        for t in (new, wild)
+    )
+    pd.testing.assert_frame_equal(first, second)
+
+
 def test_a_table_gives_the_same_scores_however_it_is_saved(people, run, tmp_path):
     model = run("fit-norms", people, *NORM)
     people.loc[4, "lh_region2"] -= 1

@@ -73,9 +73,12 @@ class NormBasis:
         """The names that the formula reads."""
         return self._parsed.variables
 
-    def limits(self, name: str) -> tuple[float, float]:
-        """What the norm covers of a number: its range or, if it has no curve, somewhat more."""
-        low, high = self.ranges[name]
+    def limits(self, name: str, ends: Any = None) -> tuple[Any, Any]:
+        """What the norm covers of a number: its range or, if it has no curve, somewhat more.
+
+        ``ends`` are those of a narrower range, or of one for each place.
+        """
+        low, high = self.ranges[name] if ends is None else ends
         curved = [f.variables for f in self._parsed.functions.values() if f.basis]
         reach = 0 if name == self.age or any(name in own for own in curved) else _REACH
         return low - reach * (high - low), high + reach * (high - low)
@@ -136,13 +139,15 @@ class NormBasis:
         return pd.Categorical(texts, levels)
 
 
-def rounded_range(values: Floats) -> list[float]:
-    """Round numbers just outside the values, by at most a twentieth of their span."""
+def rounded_range(values: Floats, some: Floats | None = None) -> list[float]:
+    """Round numbers just outside the values, or ``some``, by at most a twentieth of their span."""
     least, most = float(np.min(values)), float(np.max(values))
     if not 0 < most - least < np.inf:
         raise InputError("each number of a norm's formula must be finite, and must vary.")
     widest = (most - least) / _LEAST_STEPS
     power = 10.0 ** math.floor(math.log10(widest))
     step = max(size * power for size in (1, 2, 5) if size * power <= widest * (1 + 1e-9))
+    if some is not None:
+        least, most = float(some.min()), float(some.max())
     low, high = math.ceil(least / step - 1e-9) - 1, math.floor(most / step + 1e-9) + 1
     return [float(f"{end * step:.12g}") for end in (max(low, 0) if least >= 0 else low, high)]

@@ -1,6 +1,6 @@
 """Centile curves over age: of one person at their own site, and of the norm as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from scipy import special
 from morphosphere.core.arrays import Floats
 from morphosphere.io.tables import write_table
 from morphosphere.stats.norms.basis import NormBasis, NormRows
+from morphosphere.stats.norms.coverage import Coverage
 from morphosphere.stats.norms.norm import Norm
 from morphosphere.studies.norms.stored import StoredNorm
 
@@ -19,11 +20,11 @@ _AGES, _MOST_KINDS, _MOST_TABULATED = 25, 8, 1000
 
 
 class AgeCourse:
-    """One kind of person, with the ``variables`` of one row, at evenly spaced ages."""
+    """One kind of person, with the ``variables`` of one row, at the ages that a place covers."""
 
-    def __init__(self, basis: NormBasis, variables: Mapping[str, Any]) -> None:
-        self._basis, self._age, self._variables = basis, str(basis.age), variables
-        low, high = basis.ranges[self._age]
+    def __init__(self, coverage: Coverage, place: int, variables: Mapping[str, Any]) -> None:
+        self._basis, self._age, self._variables = coverage.basis, str(coverage.basis.age), variables
+        low, high = coverage.at(place)[self._age]
         # A formula with log(age) has no value at 0.
         self.ages = np.linspace(low or high / 1000, high, _AGES)
         self._rows = self.rows_at(self.ages)
@@ -42,6 +43,16 @@ class AgeCourse:
         scores = np.r_[special.ndtri(np.array(CENTILES) / 100), -threshold, threshold]
         curves = rounded(self.values(norm, site, slice(place, place + 1), scores)[..., 0])
         return {"ages": rounded(self.ages), "centiles": curves[:-2], "limits": curves[-2:]}
+
+
+def age_courses(
+    coverage: Coverage, places: Iterable[int], variables: Mapping[str, Any]
+) -> dict[int, AgeCourse]:
+    """Each place's. Those that cover the same ages share one."""
+    ends = {place: tuple(coverage.at(place)[str(coverage.basis.age)]) for place in places}
+    one_each = {own: place for place, own in ends.items()}
+    courses = {own: AgeCourse(coverage, place, variables) for own, place in one_each.items()}
+    return {place: courses[own] for place, own in ends.items()}
 
 
 def has_curves(stored: StoredNorm) -> bool:
@@ -63,10 +74,10 @@ def write_curves(path: Path, stored: StoredNorm) -> Path | None:
         return None
     norm, scores, rows = stored.norm.at_average_site(), special.ndtri(np.array(CENTILES) / 100), []
     for kind in (kinds := kinds_of_people(basis)):
-        course = AgeCourse(basis, kind)
-        for name, curves in zip(names, course.values(norm, 0, slice(None), scores).T, strict=True):
-            own = np.c_[course.ages, curves].tolist()
-            rows += [[name, *kind.values(), *cells] for cells in own]
+        for place, course in age_courses(stored.coverage, range(len(names)), kind).items():
+            curves = course.values(norm, 0, slice(place, place + 1), scores)[..., 0]
+            own = np.c_[course.ages, curves.T].tolist()
+            rows += [[names[place], *kind.values(), *cells] for cells in own]
     header = ["name", *kinds[0], str(basis.age), *(f"centile_{c:g}" for c in CENTILES)]
     return write_table(path, header, rows)
 

@@ -13,6 +13,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import write_records
 from morphosphere.stats.columns import same_value
+from morphosphere.stats.norms.coverage import Coverage
 from morphosphere.stats.norms.curves import SiteRows
 from morphosphere.stats.norms.norm import Norm, fit_norm
 from morphosphere.stats.norms.pooling import by_places
@@ -24,15 +25,17 @@ from morphosphere.stats.norms.validation import (
 )
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.glm.results import ALPHA
-from morphosphere.studies.measurements import Measurements, Scans
+from morphosphere.studies.measurements import Measurements, Scans, TableOptions
 from morphosphere.studies.norms.places import NormPlaces, gathered
 from morphosphere.studies.norms.reference import (
     LEAST_ALIKE,
     LEAST_PEOPLE,
     CodedScans,
+    NormQuestion,
     ReferenceGroup,
     Refusals,
     further_scans,
+    group_columns,
     members_of,
     one_scan_each,
     other_sites,
@@ -54,8 +57,11 @@ class NormBatch(NamedTuple):
 class NormFit:
     """The ``stored`` norm of all reference people, and those that each lack one fold of them."""
 
-    def __init__(self, measured: Measurements, group: ReferenceGroup, *, skewed: bool) -> None:
-        self._group, coded, coding = group, group.coded, group.coding
+    def __init__(self, table: Path, options: TableOptions, question: NormQuestion) -> None:
+        columns = question.variables, group_columns(question.group)
+        measured = self.measured = Measurements(table, options, *columns)
+        group = self.group = ReferenceGroup(measured, question)
+        coded, coding, skewed = group.coded, group.coding, question.distribution == "skewed"
         rows, values = coding.rows(coded), measured.read(coded.scans)
         _hide_few(values, coded.site)
         levels = [
@@ -91,7 +97,8 @@ class NormFit:
             )
         norm = fit_norm(values, rows, coded.site, skewed=skewed)
         places = NormPlaces.of(measured, used)
-        self.stored = StoredNorm(norm, coding, places, threshold, len(values), [])
+        coverage = Coverage.of(coding.basis, coded.variables, values)
+        self.stored = StoredNorm(norm, coding, places, coverage, threshold, len(values), [])
 
     @property
     def share_outside(self) -> float:
@@ -100,7 +107,7 @@ class NormFit:
 
     def batches(self, coded: CodedScans) -> Iterator[NormBatch]:
         """Every scan of a reference person, or of their family, gets a norm that lacks them all."""
-        units = (self._group.units[scan.visit.person] for scan in coded.scans)
+        units = (self.group.units[scan.visit.person] for scan in coded.scans)
         folds = np.array([self._fold_of.get(unit, -1) for unit in units])
         yield NormBatch(coded.take(np.flatnonzero(folds < 0)), self.stored.norm)
         for fold, norm, sites in self._folds:
@@ -109,7 +116,7 @@ class NormFit:
 
     def write_calibration(self, path: Path) -> Path:
         """The held-out share outside the usual 95%: of all, at both ends of age, and by site."""
-        coding, site = self._group.coding, self._group.coded.site
+        coding, site = self.group.coding, self.group.coded.site
         subsets = {"all": np.arange(len(site))}
         if self._ages is not None:
             fifths = np.array_split(np.argsort(self._ages, kind="stable"), 5)
@@ -170,6 +177,7 @@ def calibrated(
     names = sites_of(controls, coding.site)
     coded = replace(coding, sites=names).code(controls)[0]
     values = gathered(measured.read(controls), numbers, int(stored.places.used.sum()))
+    stored.coverage.hide_beyond(values, coded.variables)
     _hide_few(values, coded.site)
     kept = [k for k, old in enumerate(coding.sites) if not any(same_value(old, n) for n in names)]
     sites = norm.sites.with_those_of(norm.effects_of(values, coding.rows(coded), coded.site), kept)

@@ -39,8 +39,9 @@ class NormQuestion(NamedTuple):
     site: str | None = None
     group: Sequence[str] = ()
     age: str | None = None
-    is_smooth: bool = True
-    spread_varies: bool = True
+    curve: str = "smooth"
+    spread: str = "smooth"
+    distribution: str = "skewed"
     ignore_columns: Sequence[str] = ()
 
     @property
@@ -163,7 +164,8 @@ class ReferenceGroup:
         self.unused |= rare
         _require_people(chosen, least)
         variables = _variables(formula, chosen)
-        settings = {"is_smooth": question.is_smooth, "spread_varies": question.spread_varies}
+        settings = {"is_smooth": question.curve == "smooth"}
+        settings["spread_varies"] = question.spread == "smooth"
         basis = NormBasis.of(formula, variables, _age(question.age, variables), **settings)
         self.coding = NormCoding(basis, question.site, sites_of(chosen, question.site))
         self.coded = self.coding.code(chosen)[0]

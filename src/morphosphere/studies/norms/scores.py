@@ -18,7 +18,7 @@ from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.measurements import Measurements
 from morphosphere.studies.norms.charts import (
     CENTILES,
-    AgeCourse,
+    age_courses,
     has_curves,
     kinds_of_people,
     rounded,
@@ -31,7 +31,7 @@ from morphosphere.studies.norms.versions import CHARTS_VERSION
 
 _VALUES_AT_ONCE = 2**22
 _CHARTS = 4
-_NO_SCORE = "has no value where the norm has one for its site"
+_NO_SCORE = "has no value where the norm has one for its site and age"
 
 Row = dict[str, Any]
 
@@ -66,6 +66,7 @@ class ScoreWriter:
         self._charts: dict[str, list[Row]] = {}
         self._shown = _shown_places(stored.norm) if charts and has_curves(stored) else []
         self._dots: dict[str, list[float]] = {}
+        self._beyond = 0
 
     def score(self, batches: Iterable[NormBatch]) -> None:
         """Read, score and write a few scans at a time."""
@@ -102,6 +103,7 @@ class ScoreWriter:
             "threshold": self._stored.threshold,
             "scored": len(self._people),
             "with_findings": flagged,
+            "values_beyond_range": self._beyond,
             "left_out": some_of(left_out, 20) or "nobody",
         }
 
@@ -110,15 +112,15 @@ class ScoreWriter:
         basis, overview = self._stored.coding.basis, []
         kind = kinds_of_people(basis)[0]
         if self._shown:
-            course, norm = AgeCourse(basis, kind), self._stored.norm.at_average_site()
-            labels = sorted(self._dots)
+            courses = age_courses(self._stored.coverage, self._shown, kind)
+            labels, norm = sorted(self._dots), self._stored.norm.at_average_site()
             ages, *scores = np.array([self._dots[label] for label in labels]).T
-            rows, site = course.rows_at(ages), np.zeros(len(ages), int)
+            rows, site = courses[self._shown[0]].rows_at(ages), np.zeros(len(ages), int)
             for place, z in zip(self._shown, scores, strict=True):
                 values = norm.values_at(z[:, None], rows, site, slice(place, place + 1))[:, 0]
                 known = np.flatnonzero(np.isfinite(values))
                 dots = zip(rounded(ages[known]), rounded(values[known]), strict=True)
-                chart = course.chart(norm, 0, place, self._stored.threshold)
+                chart = courses[place].chart(norm, 0, place, self._stored.threshold)
                 chart["dots"] = {labels[k]: own for k, own in zip(known, dots, strict=True)}
                 overview.append(chart | {"place": self._where(self._elements[place])})
         content = {"FormatVersion": CHARTS_VERSION, "Centiles": CENTILES, "ShownFor": kind}
@@ -128,6 +130,7 @@ class ScoreWriter:
     def _score(self, coded: CodedScans, norm: Norm) -> None:
         rows = self._stored.coding.rows(coded)
         values = gathered(self._measured.read(coded.scans), self._numbers, len(self._elements))
+        self._beyond += self._stored.coverage.hide_beyond(values, coded.variables)
         z = norm.scores(values, rows, coded.site)
         maps = {"z": z} | ({"centiles": 100 * special.ndtr(z)} if "centiles" in self._cells else {})
         # What sets scans side by side comes from the whole norm, since each fold's differs.
@@ -230,13 +233,13 @@ class ScoreWriter:
 
     def _draw(self, one: CodedScans, norm: Norm, peaks: list[int], z: Floats, own: Floats) -> None:
         basis, label = self._stored.coding.basis, self._measured.labels[one.scans[0]]
-        course = AgeCourse(basis, {name: value[0] for name, value in one.variables.items()})
-        age = float(one.variables[str(basis.age)][0])
+        variables = {name: value[0] for name, value in one.variables.items()}
+        age = float(variables[str(basis.age)])
         self._charts[label] = [
             course.chart(norm, one.site[0], place, self._stored.threshold)
             | {"place": self._where(self._elements[place]), "z": round(float(z[place]), 3)}
             | {"dots": {label: [age, float(own[place])]}}
-            for place in peaks
+            for place, course in age_courses(self._stored.coverage, peaks, variables).items()
         ]
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from morphosphere.core.errors import some_of
 from morphosphere.io.models import open_model, write_model
 from morphosphere.stats.norms.basis import NormBasis
+from morphosphere.stats.norms.coverage import Coverage
 from morphosphere.stats.norms.curves import Curves
 from morphosphere.stats.norms.norm import Norm
 from morphosphere.stats.norms.sites import SiteEffects
@@ -32,6 +34,7 @@ class StoredNorm:
     norm: Norm
     coding: NormCoding
     places: NormPlaces
+    coverage: Coverage
     threshold: float
     people: int
     calibrated: list[str]
@@ -40,6 +43,20 @@ class StoredNorm:
     def has_sites(self) -> bool:
         """Whether there is anything to harmonise."""
         return bool(self.calibrated or self.coding.site)
+
+    @property
+    def narrower(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """What the regions cover that have values in only a part of the norm's range."""
+        pairs = enumerate(zip(self.places.names, self.coverage.is_narrower, strict=False))
+        return {name: self.coverage.limits(k) for k, (name, is_narrower) in pairs if is_narrower}
+
+    @property
+    def description(self) -> str:
+        """Whom it covers."""
+        if not (count := int(self.coverage.is_narrower.sum())):
+            return self.coding.description
+        where = some_of(self.narrower) or f"{count:,} {self.places.elements}"
+        return f"{self.coding.description} (a narrower range at {where})"
 
 
 def save_norm(folder: Path, stored: StoredNorm) -> Path:
@@ -51,6 +68,7 @@ def save_norm(folder: Path, stored: StoredNorm) -> Path:
     settings = asdict(coding) | {"elements": places.elements, "about": places.about}
     settings |= {name: getattr(stored, name) for name in ("threshold", "people", "calibrated")}
     arrays |= {"used": places.used, "settings": json.dumps(settings)}
+    arrays["ranges"] = stored.coverage.ranges
     sizes = norm.sites.counts.max(axis=1).astype(int).tolist()
     about = {
         "Formula": coding.basis.formula,
@@ -58,6 +76,7 @@ def save_norm(folder: Path, stored: StoredNorm) -> Path:
         "Curve": "smooth" if coding.basis.is_smooth else "formula",
         "Spread": "smooth" if coding.basis.spread_varies else "constant",
         "Ranges": {name: coding.basis.limits(name) for name in coding.basis.ranges},
+        "NarrowerRanges": stored.narrower,
         "Levels": coding.basis.levels,
         "People": stored.people,
         "SiteColumn": coding.site,
@@ -82,8 +101,10 @@ def load_norm(folder: Path) -> StoredNorm:
         parts |= {name: arrays[name] for name in _ARRAYS}
         parts |= {name: arrays[name].item() for name in _NUMBERS}
         own, used = json.loads(str(arrays["settings"])), np.asarray(arrays["used"], bool)
+        ranges = arrays["ranges"]
     coding = NormCoding(NormBasis(**own["basis"]), own["site"], own["sites"])
+    coverage = Coverage(coding.basis, ranges)
     places = NormPlaces(own["elements"], used, own["about"])
     return StoredNorm(
-        Norm(**parts), coding, places, own["threshold"], own["people"], own["calibrated"]
+        Norm(**parts), coding, places, coverage, own["threshold"], own["people"], own["calibrated"]
     )
