@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import nullcontext
 from itertools import permutations
 from pathlib import Path
 
@@ -118,6 +119,24 @@ def test_a_sphere_on_fslr_is_never_taken_for_fsaverages(tmp_path):
     target = write_sphere(tmp_path / "tpl-fsLR_hemi-L_sphere.surf.gii", icosphere(2))
     carried = resample(values, sphere, target=target, out_dir=tmp_path).resampled
     np.testing.assert_allclose(read_map(carried), 99 + MESH.vertices[:, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "is_registered"), [("sphere.reg", True), ("sphere", False)])
+def test_a_sphere_that_names_no_template_must_show_it(name, is_registered, data, tmp_path):
+    surf = data / "freesurfer/sub-ecog/surf"
+    sphere = shutil.copy(surf / f"lh.{name}", tmp_path / "lh.ball")
+    with pytest.raises(InputError, match="nothing shows that"):
+        resample(surf / "lh.sulc", sphere, out_dir=tmp_path)
+    checked = import_sphere(surf / "lh.white", sphere, out_dir=tmp_path).sphere
+    with nullcontext() if is_registered else pytest.raises(InputError, match="nothing shows"):
+        resample(surf / "lh.sulc", checked, density="10k", out_dir=tmp_path)
+
+
+def test_fsaverages_own_sphere_is_known_under_any_name(data, tmp_path):
+    surf = data / "freesurfer/fsaverage5/surf"
+    sphere = shutil.copy(surf / "lh.sphere", tmp_path / "ball")
+    found = resample(surf / "lh.sulc", sphere, density="10k", out_dir=tmp_path).resampled
+    assert np.corrcoef(read_map(found), read_map(surf / "lh.sulc"))[0, 1] > 0.99
 
 
 def test_real_fslr_spheres_are_told_apart_under_any_name(data, tmp_path):

@@ -22,7 +22,7 @@ from morphosphere.io.surface_names import UNREGISTERED
 
 STRUCTURES = {"L": "CortexLeft", "R": "CortexRight"}
 _UNKNOWN, _SCANNER = 0, 1  # NIFTI_XFORM_UNKNOWN and NIFTI_XFORM_SCANNER_ANAT
-_UNREGISTERED = "UnregisteredSphere"
+_REGISTERED, _UNREGISTERED = "RegisteredSphere", "UnregisteredSphere"
 _REGISTERED_TO = "RegisteredTo"
 _SPACE = "CoordinateSpace"
 ORDER = "VertexOrder"
@@ -133,7 +133,7 @@ def write_sphere(
 ) -> Path:
     """Write a unit sphere with radius 100. ``to`` names the template that it is registered to."""
     path = Path(path)
-    meta = {_REGISTERED_TO: to} if to else None
+    meta = {_REGISTERED_TO: to} if to else {_REGISTERED: "true"}
     if not registered or to == UNREGISTERED:
         meta = {_UNREGISTERED: "true"}
     return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta, order=order)
@@ -143,6 +143,13 @@ def registration(path: Path) -> str | None:
     """What ``write_sphere`` noted: a template, or UNREGISTERED."""
     text = head(path)
     return UNREGISTERED if metadata(text, _UNREGISTERED) else metadata(text, _REGISTERED_TO)
+
+
+def is_marked_registered(path: Path) -> bool:
+    """Whether ``write_sphere`` was told that it is registered, and not to what."""
+    # Release 0.2 marked only unregistered spheres, so its others are known by their place.
+    is_earlier = path.name == "sphere.surf.gii" and path.with_name("provenance.json").is_file()
+    return is_earlier or bool(metadata(head(path), _REGISTERED))
 
 
 def write_map(

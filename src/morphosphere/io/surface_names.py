@@ -6,6 +6,7 @@ from pathlib import Path
 from morphosphere.core.sides import side_of
 
 FSAVERAGE, FSLR, UNREGISTERED = "fsaverage", "fsLR", "nothing"
+UNSTATED = "an unstated template"
 # In order of trust: a name may mention a side in passing as well.
 _SIDES = (
     r"^([lr])h\.",

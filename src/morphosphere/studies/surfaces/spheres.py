@@ -3,14 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.sides import SIDES
+from morphosphere.io.fsaverage import fsaverage_map, fsaverage_sphere
 from morphosphere.io.gifti import stored_sphere, write_map, write_sphere
 from morphosphere.io.templates import template_at
 from morphosphere.surface.distortion import distortion
+from morphosphere.surface.inflation import inflate
 from morphosphere.surface.registration.template import Template, template_from_maps
+from morphosphere.surface.resampling import Resampler
 
 # What a sphere from symmetric-register says it is registered to.
 SYMMETRIC = "symmetric"
+# Registered hemispheres correlate at 0.8 or more; merely rotated ones at about 0.5.
+_LEAST_CORRELATION = 0.7
 
 
 def write_measured_sphere(
@@ -39,6 +47,14 @@ def write_measured_sphere(
         "area_distortion": measured.area,
         "edge_distortion": measured.edge,
     }
+
+
+def fits_fsaverage(surface: Mesh, sphere: Mesh, hemi: str | None) -> bool:
+    """Whether this sphere lays the surface's sulci on those of fsaverage."""
+    depth = Resampler(sphere, fsaverage_sphere()).values(inflate(surface).depth)
+    templates = (fsaverage_map("sulc", side) for side in hemi or SIDES)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return any(np.corrcoef(depth, own)[0, 1] >= _LEAST_CORRELATION for own in templates)
 
 
 def registration_target(hemi: str, file: Path | None) -> Template:
