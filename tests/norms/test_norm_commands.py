@@ -65,13 +65,8 @@ def test_a_column_is_not_scored_at_ages_at_which_nobody_had_it(people, run):
 
     new = people[:30].assign(site="Kyiv")
     wild = new.assign(lh_region0=new.lh_region0.where(new.age < 54, 9.0))
-    first, second = (
-        read(
-            run("apply-norms", new, "--model", run("calibrate-norms", t, "--model", model))
-            / "z.tsv"
-        )
-        for t in (new, wild)
-    )
+    norms = (run("calibrate-norms", table, "--model", model) for table in (new, wild))
+    first, second = (read(run("apply-norms", new, "--model", own) / "z.tsv") for own in norms)
     pd.testing.assert_frame_equal(first, second)
 
 
@@ -300,6 +295,11 @@ def test_reliability_pairs_scans_by_id_and_session(people, run, rng):
     np.testing.assert_allclose(found.icc, 1 - (b - a).var() / (a.var() + b.var()), atol=1e-7)
     np.testing.assert_allclose(found.sdc, 1.959964 * (b - a).std(), atol=1e-7)
     np.testing.assert_allclose(found["shift"], (b - a).mean(), atol=1e-7)
+    named = table.replace({"ses-2": "pre", "ses-10": "post"})
+    out = run("reliability", named, *NORM[:2], "--form", "consistency")
+    unnumbered = read(out / "reliability.tsv")
+    np.testing.assert_allclose(unnumbered.icc, found.icc)
+    assert unnumbered["shift"].isna().all()
     unordered = (table.drop(columns="visit")[::step] for step in (1, -1))
     one, other = (read(run("reliability", t, *NORM[:2]) / "reliability.tsv") for t in unordered)
     np.testing.assert_allclose(one.icc, other.icc)

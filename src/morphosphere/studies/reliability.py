@@ -16,7 +16,7 @@ from morphosphere.stats.reliability import (
     Repeatability,
     intraclass_correlation,
 )
-from morphosphere.studies.design.enrolment import EnrolledScan
+from morphosphere.studies.design.enrolment import EnrolledScan, session_numbers
 from morphosphere.studies.measurements import Measurements, Scans
 
 MAPS = ("icc", "icc_low", "icc_high", "sem", "sdc")
@@ -28,6 +28,7 @@ class Rescans:
     """Each rescanned person's first visits, as many as all of them have.
 
     Visits are in order of their time or session. With neither, ``is_ordered`` is false.
+    ``is_dated`` is false too for sessions such as pre and post, which do not say which came first.
     """
 
     def __init__(self, scans: Scans) -> None:
@@ -53,11 +54,15 @@ class Rescans:
             )
         self.visits = min(map(len, repeated))
         self.people = [own[: self.visits] for own in repeated]
+        used = [scan for own in self.people for scan in own]
+        is_timed = all(scan.time is not None for scan in used)
+        self.is_dated = self.is_ordered and (is_timed or session_numbers(used) is not None)
 
     @property
     def description(self) -> str:
         """Which scans are compared."""
-        orders = sorted({" then ".join(s.visit.session for s in own) for own in self.people})
+        word = " then " if self.is_dated else " and "
+        orders = sorted({word.join(s.visit.session for s in own) for own in self.people})
         named = self.is_ordered and all(own[0].visit.session for own in self.people)
         order = f" (sessions {some_of(orders, 3)})" if named else ""
         return f"{len(self.people)} people with {self.visits} scans each{order}"
@@ -77,6 +82,8 @@ def measure_reliability(
         measured.shape[0],
     )
     found = Repeatability(*map(np.concatenate, zip(*parts, strict=True)))
+    if not rescans.is_dated:
+        found = found._replace(shift=np.full_like(found.shift, np.nan))
     if not np.isfinite(found.icc).any():
         raise InputError(
             f"no value varies among {LEAST_RESCANNED} people who have it in each scan."

@@ -146,7 +146,7 @@ def _in_time(
         found = times(time, [str(cell.text) for cell in cells], [cell.place for cell in cells])
     if time or needs_order:
         for scan, when in zip(
-            scans, found.tolist() if time else _session_numbers(scans), strict=True
+            scans, found.tolist() if time else _order_of_sessions(scans), strict=True
         ):
             scan.time = when
     groups = groupby(scans, lambda scan: scan.visit.person)
@@ -158,13 +158,19 @@ def _in_time(
     return people
 
 
-def _session_numbers(scans: list[EnrolledScan]) -> list[float]:
+def session_numbers(scans: list[EnrolledScan]) -> list[float] | None:
     """Labels such as 1, 2 or V01, V02 give an order. The alphabet would put post before pre."""
     parts = [re.fullmatch(r"(\D*)(\d+)(\D*)", scan.visit.session) for scan in scans]
     if len({part and (part[1], part[3]) for part in parts}) > 1 or None in parts:
+        return None
+    return [float(part[2]) for part in parts if part]
+
+
+def _order_of_sessions(scans: list[EnrolledScan]) -> list[float]:
+    if (numbers := session_numbers(scans)) is None:
         labels = some_of(sorted({scan.visit.session or "none" for scan in scans}))
         raise InputError(
             f"the sessions ({labels}) do not say which visit came first. Give --time, the column "
             "with each visit's age, number or date."
         )
-    return [float(part[2]) for part in parts if part]
+    return numbers
