@@ -99,7 +99,9 @@ def _asymmetry_of(name: str, measure: Measure) -> Measure:
     )
 
 
-MEASURES = ONE_SIDED | {n + ASYMMETRY: _asymmetry_of(n, own) for n, own in ONE_SIDED.items()}
+# Dilatation is relative to each side's own template, whose asymmetry it would include.
+_COMPARABLE = tuple(name for name in ONE_SIDED if name != "dilatation")
+MEASURES = ONE_SIDED | {n + ASYMMETRY: _asymmetry_of(n, ONE_SIDED[n]) for n in _COMPARABLE}
 
 
 def _degree(text: str) -> int | str:
@@ -180,7 +182,7 @@ class CortexOptions(Options):
     asymmetry: list[str] = _scan(
         f"Compare left and right in these measures, which adds MEASURE{ASYMMETRY}.",
         "MEASURE",
-        choices=tuple(ONE_SIDED),
+        choices=_COMPARABLE,
     )
 
     model_space: str | None = _model(
