@@ -5,6 +5,7 @@ import json
 import pickle
 import shlex
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -32,10 +33,18 @@ def _arguments(name, files):
     return {key: resolved(value) for key, value in EXAMPLES[name].items()}
 
 
-def _run_subcommand(name, files, out_dir):
-    line = signature_of(node_named(name)).command_line(_arguments(name, files))
-    assert main([*shlex.split(line)[1:-1], "--out-dir", str(out_dir)]) == 0
-    return out_dir / "provenance.json"
+@pytest.fixture(scope="module")
+def subcommand(files, tmp_path_factory):
+    """Run a node's example once, and return the path of its record."""
+
+    @cache
+    def run(name):
+        line = signature_of(node_named(name)).command_line(_arguments(name, files))
+        out_dir = tmp_path_factory.mktemp("command")
+        assert main([*shlex.split(line)[1:-1], "--out-dir", str(out_dir)]) == 0
+        return out_dir / "provenance.json"
+
+    return run
 
 
 def _checked(record_path):
@@ -51,11 +60,11 @@ def _checked(record_path):
 
 
 @pytest.mark.parametrize("name", node_names())
-def test_three_fronts_agree(name, files, tmp_path):
+def test_three_fronts_agree(name, files, subcommand, tmp_path):
     arguments, class_name = _arguments(name, files), signature_of(node_named(name)).class_name
-    expected = _checked(_run_subcommand(name, files, tmp_path / "command"))
+    expected = _checked(subcommand(name))
     assert expected["Outputs"]
-    require_recorded_results(tmp_path / "command/provenance.json")
+    require_recorded_results(subcommand(name))
     assert set(FORESEEN.get(expected["Node"], ())) <= set(output_files(expected))
 
     interface = pickle.loads(pickle.dumps(getattr(nipype, class_name)(**arguments)))
@@ -69,10 +78,8 @@ def test_three_fronts_agree(name, files, tmp_path):
             assert Path(getattr(outputs, key)).name == file["Name"]
 
 
-def test_workbench_accepts_what_every_node_writes(files, wb_command, tmp_path):
-    for name in node_names():
-        _run_subcommand(name, files, tmp_path / name)
-    written = sorted(tmp_path.glob("*/*.gii"))
+def test_workbench_accepts_what_every_node_writes(subcommand, wb_command):
+    written = [path for name in node_names() for path in subcommand(name).parent.glob("*.gii")]
     assert len(written) > 40
     for path in written:
         workbench_information(wb_command, path)
