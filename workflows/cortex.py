@@ -35,7 +35,9 @@ from morphosphere.workflows.cortex_measures import AMOUNTS, add_size_and_folding
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output, Step
 
-PARCELLATE, MODEL_ATLAS, SAMPLED_ATLAS = "parcellate", "unet", "aparc"
+PARCELLATE, MODEL_ATLAS = "parcellate", "unet"
+# Those that an aparc+aseg volume may hold, with FreeSurfer's names for them.
+SAMPLED_ATLASES = {"aparc": "aparc", "aparcDKTatlas": "aparc.DKTatlas"}
 _INDICES = ("rectified_mean", "rectified_gaussian", "folding", "curvature")
 _FITTING_GRIDS = ((49, "10k"), (128, "41k"), (math.inf, "164k"))
 
@@ -46,8 +48,8 @@ class Hemisphere:
 
     ``template_atlases`` are parcellations to carry over: from fsaverage, or from the sphere that
     ``atlas_spheres`` has for them. ``volume`` is an image of the scan, for surfaces whose files
-    leave their frame in doubt. ``segmentation`` is an aparc+aseg to sample for the cortex mask and,
-    with ``samples_atlas``, for the atlas aparc. With ``is_smoothwm``, the white one is recovered.
+    leave their frame in doubt. ``segmentation`` is an aparc+aseg to sample for the cortex mask and
+    for any ``sampled_atlas``. With ``is_smoothwm``, the white one is recovered.
     """
 
     hemi: str
@@ -62,7 +64,7 @@ class Hemisphere:
     volume: Path | None = None
     atlas_spheres: dict[str, Path] = field(default_factory=dict)
     segmentation: Path | None = None
-    samples_atlas: bool = False
+    sampled_atlas: str | None = None
     is_smoothwm: bool = False
 
 
@@ -160,9 +162,14 @@ class CortexSteps:
     def _add_sampling(self) -> Output | None:
         if not (image := self.inputs.segmentation):
             return None
-        surfaces = {"white": self._white, "pial": self.surfaces.get("pial")}
         step = self._add(
-            "sample_labels", sample_labels, image=image, hemi=self.inputs.hemi, **surfaces
+            "sample_labels",
+            sample_labels,
+            image=image,
+            hemi=self.inputs.hemi,
+            white=self._white,
+            pial=self.surfaces.get("pial"),
+            atlas=SAMPLED_ATLASES.get(self.inputs.sampled_atlas or "", "either"),
         )
         return step["labels"]
 
@@ -264,8 +271,8 @@ class CortexSteps:
 
     def _add_tables(self) -> dict[str, Step]:
         atlases: dict[str, Path | Output] = dict(self.inputs.atlases)
-        if self._sampled and self.inputs.samples_atlas:
-            atlases[SAMPLED_ATLAS] = self._sampled
+        if self._sampled and self.inputs.sampled_atlas:
+            atlases[self.inputs.sampled_atlas] = self._sampled
         for name, labels in self.inputs.template_atlases.items():
             target = self.inputs.atlas_spheres.get(name)
             arguments = {

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from morphosphere.core.sides import SIDES
 from morphosphere.interfaces.nodes.global_values import global_values
 from morphosphere.io.files import link_text
 from morphosphere.pipelines.analyses.scan_jobs import anat_product
@@ -14,6 +15,13 @@ from morphosphere.pipelines.store.status import Status
 from morphosphere.workflows.graph import Graph
 
 STEP, _ENDING = "global_values", "globals.tsv"
+CORTEX_MASK = "CortexMask"
+_OF_SURFACES = ("WhiteSurface", CORTEX_MASK)
+# What a value that is computed here depends on, besides the program that made its files.
+_DEPENDS_ON = {
+    "meanthickness": (*_OF_SURFACES, "ThicknessSource"),
+    "whitesurfarea": _OF_SURFACES,
+}
 _ABOUT = {
     "Description": "Global values and subcortical volumes, under FreeSurfer's names.",
     "value": {"Description": "Volumes are in mm^3, areas in mm^2, and thickness in mm."},
@@ -51,6 +59,22 @@ def add_globals(graph: Graph, candidate: Candidate, **arguments: Any) -> Product
     """Add the step to a scan's graph."""
     table = graph.add(STEP, global_values, **arguments)["table"]
     return anat_product(candidate.scan, table, _ENDING, _ABOUT, desc=candidate.analysis)
+
+
+def depends_on(name: str) -> tuple[str, ...]:
+    """The keys of the choices that must be alike among the scans that give this global value."""
+    own = _DEPENDS_ON.get(name.casefold().removeprefix("lh").removeprefix("rh"), ())
+    return "Reconstruction", "FreeSurferStream", *own
+
+
+def global_choices(status: Status) -> dict[str, str]:
+    """Those choices, in words, as a complete scan has them."""
+    made = [entry["Processing"] for own in status["Maps"].values() for entry in own.values()]
+    masks = (status["Results"].get(f"{hemi}_mask") for hemi in SIDES)
+    made += [{CORTEX_MASK: mask["source"]} for mask in masks if mask]
+    keys = depends_on("MeanThickness")
+    found = {key: {str(one[key]) for one in made if key in one} for key in keys}
+    return {key: " and ".join(sorted(values)) for key, values in found.items() if values}
 
 
 def global_files(status: Status) -> list[str]:

@@ -31,16 +31,21 @@ def shared_processing(
     for part, choices in shared.items():
         made = {scan.label: cohort.entry(scan, part)["Processing"] for scan in scans}
         for choice in dict.fromkeys(choice for own in made.values() for choice in own):
-            groups: dict[Any, list[str]] = {}
-            for label, own in made.items():
-                groups.setdefault(value := own.get(choice, "not recorded"), []).append(label)
-            may_differ = options.allow_mixed_reconstructions and known[choice].of_source
-            if len(groups) > 1 and not may_differ:
-                _refuse_mix(known[choice], groups)
-            choices[choice] = " and ".join(groups) if len(groups) > 1 else value
+            values = {label: own.get(choice, "not recorded") for label, own in made.items()}
+            choices[choice] = shared_choice(known[choice], values, options)
         choices["Release"] = " and ".join(releases) or "not recorded"
         _require_as_stated(choices, options)
     return shared
+
+
+def shared_choice(choice: Choice, values: Mapping[str, Any], options: Options) -> Any:
+    """What all scans have, by their labels; or in words, all that they have if that may differ."""
+    groups: dict[Any, list[str]] = {}
+    for label, value in values.items():
+        groups.setdefault(value, []).append(label)
+    if len(groups) > 1 and not (options.allow_mixed_reconstructions and choice.of_source):
+        _refuse_mix(choice, groups)
+    return " and ".join(groups) if len(groups) > 1 else next(iter(groups), None)
 
 
 def require_current(cohort: Cohort, files: Mapping[Visit, list[str]], options: Options) -> None:

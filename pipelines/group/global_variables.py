@@ -9,8 +9,11 @@ import numpy as np
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.nodes.gather_globals import gather_globals
-from morphosphere.pipelines.analyses.global_files import global_files
+from morphosphere.pipelines.analyses.analysis import analysis_named
+from morphosphere.pipelines.analyses.global_files import depends_on, global_choices, global_files
 from morphosphere.pipelines.analyses.model import Model
+from morphosphere.pipelines.group.comparability import shared_choice
+from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.registry import ANALYSES
 from morphosphere.pipelines.store.derivatives import scan_units
 from morphosphere.pipelines.store.status import is_complete
@@ -21,11 +24,26 @@ from morphosphere.workflows.steps import Output
 
 
 class GlobalVariables(NamedTuple):
-    """``listing`` has each scan's tables of them, by paths from the model's folder."""
+    """``listing`` has each scan's tables of them, by paths from the model's folder.
+
+    ``made`` has the analysis that first gives each scan's, and that one's choices.
+    """
 
     names: list[str]
     listing: Table
     source: Source
+    made: dict[Visit, tuple[str, dict[str, str]]]
+
+    def require_alike(self, scans: Sequence[Visit], options: Options) -> None:
+        """Refuse a variable that these scans got from different programs or kinds of file."""
+        made = {scan.label: self.made[scan] for scan in scans if scan in self.made}
+        analyses = {analysis for analysis, _ in made.values()}
+        known = {k: c for name in analyses for k, c in analysis_named(name).choices.items()}
+        for name in self.names:
+            for key in (key for key in depends_on(name) if key in known):
+                values = {label: own[key] for label, (_, own) in made.items() if key in own}
+                choice = known[key]._replace(title=f"{known[key].title} (for {name})")
+                shared_choice(choice, values, options)
 
     def add_to(self, model: Model[Any]) -> tuple[Output, dict[Path, Table]]:
         """The step that gathers them for the test, and the listing that it will read."""
@@ -42,16 +60,15 @@ def global_variables(
     Scans that are ``unprocessed`` get made-up values, so that the model can be checked ahead.
     """
     people, files = {scan.person for scan in scans}, dict[Visit, list[str]]()
+    made: dict[Visit, tuple[str, dict[str, str]]] = {}
     units = (unit for unit in scan_units(out_dir) if unit.scan.person in people)
     for unit in sorted(units, key=lambda unit: ANALYSES.index(unit.analysis)):
-        if is_complete(status := unit.status()):
-            files.setdefault(unit.scan, []).extend(global_files(status))
-    rows = [
-        (*_ids(scan), name)
-        for scan in scans
-        if scan not in unprocessed
-        for name in files.get(scan) or files.get(Visit(scan.person)) or []
-    ]
+        if is_complete(status := unit.status()) and (own := global_files(status)):
+            files.setdefault(unit.scan, []).extend(own)
+            made.setdefault(unit.scan, (unit.analysis, global_choices(status)))
+    anatomies = {s: s if s in files else Visit(s.person) for s in scans if s not in unprocessed}
+    rows = [(*_ids(s), name) for s, own in anatomies.items() for name in files.get(own, ())]
+    made = {scan: made[own] for scan, own in anatomies.items() if own in made}
     columns = global_columns(_listing(rows, ""), out_dir, names).columns
     if not unprocessed and (lacking := [name for name in names if not any(columns[name])]):
         raise InputError(
@@ -66,7 +83,7 @@ def global_variables(
     ids = columns["participant_id"]
     table = Table(columns, [f"the scans' global values line {k + 2}" for k in range(len(ids))])
     source = Source("the scans' global values", table, visits_of(table, ids), Rank.OTHER)
-    return GlobalVariables(names, _listing(rows, "../../"), source)
+    return GlobalVariables(names, _listing(rows, "../../"), source, made)
 
 
 def _ids(scan: Visit) -> tuple[str, str | None]:

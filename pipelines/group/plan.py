@@ -204,6 +204,8 @@ def _prepare(
     enrolled = {scan.data[0] for scan in study.scans}
     scans = [scan for scan in cohort.scans if scan.label in enrolled]
     processing = shared_processing(cohort, scans, options)
+    if known:
+        known.require_alike(scans, options)
     require_current(cohort, {scan: model.files(scan) for scan in scans}, options)
     facts = Facts(
         Formula=glm["formula"],

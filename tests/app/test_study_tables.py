@@ -104,6 +104,16 @@ def test_an_edited_table_is_kept_and_a_lost_one_comes_back(processed, run):
     (tables / "global.tsv").unlink()
 
 
+def test_a_global_value_must_be_made_alike(processed, run, tmp_path):
+    bids, out = processed[0], shutil.copytree(processed[1], tmp_path / "out")
+    status = out / "prov/sub-1/sub-1_status.json"
+    status.write_text(status.read_text().replace('"thickness file"', '"other"'))
+    words = (bids, out, "group", "--measure", "area", "--dry-run")
+    said = run(*words, "--formula", "lhMeanThickness", "--contrast", "lhMeanThickness", status=2)
+    assert "Thickness from (for lhMeanThickness): other for sub-1; thickness file for" in said
+    assert "for 4 people" in run(*words, *MODEL[1:])
+
+
 def test_a_model_on_fslr_takes_etiv_from_the_scans(processed, run, wb_command):
     bids, out = processed
     printed = run(bids, out, *MODEL, "--output-spaces", "fsLR", "--model-name", "m")
@@ -172,6 +182,7 @@ def test_fastsurfers_dkt_volume_does_not_pass_for_aparc(sign, templateflow, run,
     write_aparc_aseg(subject / "mri/aparc+aseg.mgz", "L")
     words = (bids, tmp_path / "out", "participant", "--analyses", "cortex", "--dry-run")
     assert "aparc is sampled" in run(*words, "--atlas", "aparc")
+    assert "aparcDKTatlas is sampled" in run(*words, "--atlas", "aparc.DKTatlas")
     (subject / sign).parent.mkdir(exist_ok=True)
     (subject / sign).touch()
     assert "fsaverage's aparc is carried over" in run(*words, "--atlas", "aparc")

@@ -1,5 +1,7 @@
 """Regional and global values, against FreeSurfer's own for real brains."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from nibabel.freesurfer import io as freesurfer
@@ -8,12 +10,15 @@ from scipy import sparse
 from datasets import SPHERE, write_aparc_aseg, write_subject
 from morphosphere.core import InputError
 from morphosphere.core.topology import adjacency
+from morphosphere.core.volume import Volume
 from morphosphere.interfaces.nodes.gather_globals import gather_globals
 from morphosphere.interfaces.nodes.global_values import global_values
 from morphosphere.interfaces.nodes.regions import regions
 from morphosphere.interfaces.nodes.sample_labels import sample_labels
-from morphosphere.io import read_map, read_surface, read_table, write_table
+from morphosphere.io import read_labels, read_map, read_surface, read_table, write_table
+from morphosphere.io.images import write_image
 from morphosphere.io.surfaces import read_partner
+from morphosphere.io.volumes import read_label_map
 from morphosphere.studies.surfaces.sampled_labels import sampled_aparc
 from morphosphere.surface import grey_volume
 from morphosphere.surface.regions import anatomical_stats
@@ -89,6 +94,23 @@ def test_a_volume_without_this_hemispheres_cortex_is_refused(tmp_path):
     image = write_aparc_aseg(tmp_path / "aparc+aseg.mgz", "R")
     with pytest.raises(InputError, match="only 0% of the left cortex lies on the labels 1001"):
         sample_labels(image, white, hemi="L", out_dir=tmp_path)
+
+
+def test_desikans_volume_and_a_dkt_one_are_told_apart(data, tmp_path):
+    subject = data / "freesurfer/sub-ecog"
+    image = read_label_map(real := subject / "mri/aparc+aseg.mgz")
+    keys = np.array(image.labels)
+    # DKT gives bankssts and the two poles to their neighbours.
+    for absent, neighbour in {1001: 1030, 1032: 1028, 1033: 1015}.items():
+        keys[keys == absent] = neighbour
+    dkt = write_image(tmp_path / "dseg.nii", Volume(keys, image.affine))
+    sample = partial(sample_labels, white=subject / "surf/lh.white", hemi="L", out_dir=tmp_path)
+    with pytest.raises(InputError, match="so it holds the DKT atlas"):
+        sample(dkt)
+    with pytest.raises(InputError, match="holds Desikan's atlas"):
+        sample(real, atlas="aparc.DKTatlas")
+    found = read_labels(sample(dkt, atlas="aparc.DKTatlas").labels)
+    assert len(set(found.keys.tolist()) - {0}) == 31
 
 
 def test_global_values_are_freesurfers_and_voxel_counts_come_close(data, tmp_path):

@@ -9,6 +9,7 @@ from morphosphere.pipelines.analyses.cortex.quality import QUALITY
 from morphosphere.pipelines.analyses.cortex.scenes import subject_cortex_scene
 from morphosphere.pipelines.analyses.cortex.surfaces import Surfaces
 from morphosphere.pipelines.analyses.cortex.tables import cortex_tables
+from morphosphere.pipelines.analyses.global_files import CORTEX_MASK
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.options.declaration import Choice
 
@@ -59,6 +60,7 @@ ANALYSIS = Analysis(
         Choice("Space", "Space", "the same --output-spaces"),
         Choice("WhiteSurface", "Inner surface", "white surfaces of one kind"),
         Choice("SmoothingSurface", "Smoothed on", "a pial surface, or leave out those without"),
+        Choice(CORTEX_MASK, "Cortex told from the medial wall by", "the same kinds of file"),
         Choice("DepthSource", "Sulcal depth from", "--remap"),
     ),
     scene=subject_cortex_scene,

@@ -1,7 +1,7 @@
 """Where each atlas of --atlas comes from: the scan, its aparc+aseg, a template or a file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from morphosphere.pipelines.bids.folders import remembered
 from morphosphere.pipelines.bids.names import as_label, parse_name
 from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.surfaces.fslr import fslr_density, fslr_grid
-from morphosphere.workflows.cortex import MODEL_ATLAS, SAMPLED_ATLAS, Hemisphere
+from morphosphere.workflows.cortex import MODEL_ATLAS, SAMPLED_ATLASES, Hemisphere
 
 OWN, SAMPLED, CARRIED, MODELLED = "own annotation", "aparc+aseg volume", "template", "trained model"
 # TemplateFlow's names for FreeSurfer's annotations.
@@ -56,7 +56,8 @@ def origin_of(status: Status, hemi: str, atlas: str) -> str:
         return CARRIED
     if atlas == MODEL_ATLAS and f"{hemi}_parcellate" in steps:
         return MODELLED
-    return SAMPLED if atlas == SAMPLED_ATLAS and f"{hemi}_sample_labels" in steps else OWN
+    sampled = steps.get(f"{hemi}_sample_labels", {}).get("atlas", "")
+    return SAMPLED if sampled == SAMPLED_ATLASES.get(atlas) else OWN
 
 
 def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere, list[str]]:
@@ -74,10 +75,10 @@ def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere
                 f"{paths[0]} would hide the atlas {name}. Name it otherwise by --atlas NAME=FILE."
             )
     own = {name: path for name, path in inputs.atlases.items() if not files.get(name)}
-    is_wanted = SAMPLED_ATLAS in asked.keys() - own.keys() if asked else not own
-    samples = bool(inputs.segmentation and is_wanted and not files.get(SAMPLED_ATLAS))
-    had = {*own, *[SAMPLED_ATLAS] * samples, *[MODEL_ATLAS] * bool(options.parcellation_model)}
     carried = {} if options.template else inputs.template_atlases
+    wanted = [n for n in asked if not files[n]] if asked else [] if own else ["aparc"]
+    sampled = _sampled(wanted, own, carried) if inputs.segmentation else None
+    had = {*own, sampled, *[MODEL_ATLAS] * bool(options.parcellation_model)}
     carried = {
         name: path for name, path in carried.items() if name not in had and not files.get(name)
     }
@@ -92,16 +93,24 @@ def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere
         else:
             carried[name] = found[0]
             spheres |= {name: found[1]} if found[1] else {}
-    needs_volume = samples or not (own or inputs.cortex)
+    needs_volume = sampled or not (own or inputs.cortex)
     chosen = replace(
         inputs,
         atlases=own,
         template_atlases=carried,
         atlas_spheres=spheres,
         segmentation=inputs.segmentation if needs_volume else None,
-        samples_atlas=samples,
+        sampled_atlas=sampled,
     )
     return chosen, problems
+
+
+def _sampled(wanted: list[str], own: Collection[str], carried: Collection[str]) -> str | None:
+    """A volume holds one atlas. It is taken for DKT only if that can be had in no other way."""
+    if "aparc" in wanted:
+        return None if "aparc" in own else "aparc"
+    others = (name for name in wanted if name not in own and name not in carried)
+    return next((name for name in others if name in SAMPLED_ATLASES), None)
 
 
 @remembered

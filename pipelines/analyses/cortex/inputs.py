@@ -81,8 +81,8 @@ def _as_asked(inputs: Hemisphere, options: CortexOptions) -> Hemisphere:
 
 
 def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
-    carried = inputs.template_atlases
-    has_table = inputs.atlases or carried or inputs.samples_atlas or options.parcellation_model
+    carried, sampled = inputs.template_atlases, inputs.sampled_atlas
+    has_table = inputs.atlases or carried or sampled or options.parcellation_model
     template = "the template's" if inputs.atlas_spheres else "fsaverage's"
     notes = {
         "no registered sphere (sphere.reg), so it is mapped and registered here": not (
@@ -92,7 +92,7 @@ def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
         and not inputs.thickness,
         "no pial surface, so the measures that need it are missing": not inputs.pial,
         f"no annotation, so {template} {some_of(carried)} is carried over": carried,
-        "no annotation, so aparc is sampled from its aparc+aseg volume": inputs.samples_atlas,
+        f"no annotation, so {sampled} is sampled from its aparc+aseg volume": sampled,
         "no annotation, so that regional table is missing": not (has_table or options.atlas),
     }
     return [

@@ -32,7 +32,6 @@ from morphosphere.stats.people import Visit
 from morphosphere.surface.spharm.limits import highest_degree
 from morphosphere.workflows.cortex import (
     MODEL_ATLAS,
-    SAMPLED_ATLAS,
     CortexSettings,
     CortexSteps,
     Hemisphere,
@@ -207,7 +206,7 @@ class _Naming:
             text = f"A trained model's {atlas} parcellation."
         elif atlas in inputs.atlases:
             text = f"The subject's own {atlas} parcellation."
-        elif inputs.samples_atlas and atlas == SAMPLED_ATLAS:
+        elif atlas == inputs.sampled_atlas:
             text = f"The subject's own {atlas} parcellation, sampled from its aparc+aseg volume."
         elif atlas in inputs.atlas_spheres:
             text = f"fsLR's {atlas} parcellation."

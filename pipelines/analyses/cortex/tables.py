@@ -10,7 +10,7 @@ from morphosphere.io import desikan
 from morphosphere.pipelines.analyses.cortex.atlases import origin_of
 from morphosphere.pipelines.analyses.cortex.columns import region_columns
 from morphosphere.pipelines.analyses.cortex.options import ONE_SIDED
-from morphosphere.pipelines.analyses.global_files import global_files
+from morphosphere.pipelines.analyses.global_files import global_choices, global_files
 from morphosphere.pipelines.analyses.sheets import TableFile, TableRow, published_cells
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.store.status import Status
@@ -27,7 +27,6 @@ _LONG = TableFile(
 _PROCESSING = TableFile(
     "cortex_processing.tsv", "What each scan's regional values were made from.", uniform=True
 )
-_CHOICES = ("Reconstruction", "FreeSurferStream", "WhiteSurface", "ThicknessSource")
 # The columns that aparcstats2table adds after a hemisphere's regions, and after all.
 _OF_SIDE = {"thickness": "MeanThickness", "area": "WhiteSurfArea"}
 _OF_HEAD = ("BrainSegVolNotVent", "eTIV")
@@ -132,10 +131,8 @@ def _enigma_rows(
 def _processing_row(
     scan: Visit, status: Status, atlases: Mapping[str, Mapping[str, Columns]]
 ) -> TableRow:
-    made = [own.get("thickness", own["area"])["Processing"] for own in status["Maps"].values()]
-    found = {key: {str(one[key]) for one in made if key in one} for key in _CHOICES}
+    found = global_choices(status)
     for atlas, sides in atlases.items():
-        found[f"atlas-{atlas}"] = {origin_of(status, hemi, atlas) for hemi in sides}
-    return TableRow.of(
-        _PROCESSING, scan, {k: " and ".join(sorted(v)) for k, v in found.items() if v}
-    )
+        origins = {origin_of(status, hemi, atlas) for hemi in sides}
+        found[f"atlas-{atlas}"] = " and ".join(sorted(origins))
+    return TableRow.of(_PROCESSING, scan, found)

@@ -15,6 +15,8 @@ NAMES = (
     *("supramarginal", "frontalpole", "temporalpole", "transversetemporal", "insula"),
 )
 CORTICAL = tuple(name for name in NAMES if name not in ("unknown", "corpuscallosum"))
+# The DKT atlas has the same numbers, but shares these regions out among their neighbours.
+NOT_IN_DKT = ("bankssts", "frontalpole", "temporalpole")
 
 
 def _colour(key: int) -> tuple[float, float, float, float]:

@@ -16,7 +16,9 @@ from morphosphere.surface.sampling import ribbon_labels, voted_labels
 _LEAST_IN_CORTEX = 0.7
 
 
-def sampled_aparc(image: Path, white: Mesh, pial: Mesh | None, hemi: str) -> tuple[Labels, float]:
+def sampled_aparc(
+    image: Path, white: Mesh, pial: Mesh | None, hemi: str, atlas: str = "aparc"
+) -> tuple[Labels, float]:
     """The parcellation, and the share of midthickness that lies in this hemisphere's cortex."""
     keys = ribbon_labels(read_label_map(image), white, pial) - desikan.OFFSETS[hemi]
     cortical = np.isin(keys, [desikan.NAMES.index(name) for name in desikan.CORTICAL])
@@ -27,4 +29,17 @@ def sampled_aparc(image: Path, white: Mesh, pial: Mesh | None, hemi: str) -> tup
             f"{first + 34} of {image}, where about 90% should. It is no aparc+aseg, is another "
             "scan's, or is in another frame than the surfaces. Replace or remove it."
         )
+    _require_atlas(image, {desikan.NAMES[key] for key in np.unique(keys[cortical])}, atlas)
     return Labels(voted_labels(white, keys * cortical), desikan.REGIONS), share
+
+
+def _require_atlas(image: Path, names: set[str], atlas: str) -> None:
+    """FastSurfer gives its DKT volume the name of Desikan's, and fMRIPrep passes that on."""
+    has_desikans_own = not names.isdisjoint(desikan.NOT_IN_DKT)
+    if atlas == "aparc" and not has_desikans_own and 2 * len(names) > len(desikan.CORTICAL):
+        raise InputError(
+            f"{image} has no {' or '.join(desikan.NOT_IN_DKT)}, so it holds the DKT atlas, whose "
+            "borders are not those of aparc. Give --atlas aparc.DKTatlas to take it as that."
+        )
+    if atlas == "aparc.DKTatlas" and has_desikans_own:
+        raise InputError(f"{image} holds Desikan's atlas, and not DKT. Give --atlas aparc.")
