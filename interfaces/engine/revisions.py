@@ -36,6 +36,8 @@ _REVISED = {
     **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
     # The pose is refitted, and faulty scans are left out.
     **dict.fromkeys(("shape-align", "odf-align"), Revision(2)),
+    # A point's p allows for its own part in the mean and covariance.
+    "frechet-mean": Revision(2),
     # Smoothing follows the warp, here and in odf-align.
     "odf-warp": Revision(2),
     # The shortest distance, where points in the same direction were joined.

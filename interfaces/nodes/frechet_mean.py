@@ -38,6 +38,7 @@ def frechet_mean(
     from morphosphere.io import read_array, write_array, write_table
     from morphosphere.io.files import naming
     from morphosphere.manifolds import covariance, frechet_mean, mahalanobis
+    from morphosphere.manifolds.gaussian import member_p
     from morphosphere.studies.points.sets import named_manifold, usable
 
     array, shares = read_array(points), read_array(weights) if weights else None
@@ -57,7 +58,9 @@ def frechet_mean(
             # Points that fill only a part of the manifold have a covariance, but no test.
             with contextlib.suppress(InputError):
                 test = mahalanobis(space, centre.point, spread, array[rows])
-                columns |= {"mahalanobis_squared": test.squared.tolist(), "p": test.p.tolist()}
+                is_plain = shares is None and power == 2
+                p = member_p(test.squared, space.dimension) if is_plain else test.p
+                columns |= {"mahalanobis_squared": test.squared.tolist(), "p": p.tolist()}
         distances = write_table(
             out_dir / "distances.tsv", list(columns), zip(*columns.values(), strict=True)
         )

@@ -45,6 +45,14 @@ def test_the_command_averages_each_voxel(saved, tmp_path, rng):
     assert_allclose(np.load(tmp_path / "mean.npy"), expected, atol=1e-6)
 
 
+def test_a_points_p_is_that_of_hotellings_test_against_the_others(run, saved, rng):
+    first, *others = points = rng.normal(size=(8, 3))
+    gap = first - np.mean(others, axis=0)
+    t_squared = 7 / 8 * gap @ np.linalg.solve(np.cov(others, rowvar=False), gap)
+    found = run("frechet_mean", points=saved("p.npy", points), manifold="euclidean")
+    assert table(found.distances).p[0] == pytest.approx(stats.f.sf(t_squared * 4 / 18, 3, 4))
+
+
 def test_an_outlier_gets_the_least_p_and_does_not_move_the_median(run, saved, rng):
     points = m.Rotations(3).unchart(np.eye(3), random_steps(m.Rotations(3), rng, 0.02, 60))
     points[17] = Rotation.from_rotvec([2, 0, 0]).as_matrix()

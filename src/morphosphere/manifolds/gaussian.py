@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, logsumexp
+from scipy.special import betaincc, chdtrc, logsumexp
 
 from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.errors import ConvergenceError, InputError
@@ -79,6 +79,16 @@ def mahalanobis(
     whitened = (whitener @ charted[..., None])[..., 0]
     squared = row_dot(whitened, whitened)
     return Mahalanobis(squared, chdtrc(manifold.dimension, squared))
+
+
+def member_p(squared: Floats, dimension: int) -> Floats:
+    """The p of each point's squared distance from the mean and ``covariance`` of them all.
+
+    It is that of Hotelling's test of the point against the others (Wilks 1963).
+    """
+    count = len(squared)
+    shares = np.minimum(squared / (count - 1), 1)
+    return np.asarray(betaincc(dimension / 2, (count - dimension - 1) / 2, shares))
 
 
 @dataclass(frozen=True, eq=False)
