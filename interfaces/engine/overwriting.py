@@ -25,7 +25,7 @@ from morphosphere.io.packs import on_disk
 # Nipype and Pydra make a folder for one step, and decide by themselves when it runs again.
 _OF_ENGINES = ("_node.pklz", "_job.pklz")
 # These parameters choose a part of the input, so another value means another input.
-_CHOOSING = ("hemi", "labels")
+_CHOOSING = ("hemi", "labels", "columns")
 _MODEL = ("model.json", "model.npz")
 _TEST = ("design.tsv", "model.json")
 # What the slow nodes always write, so that a clash is refused before the work and not after it.

@@ -99,7 +99,10 @@ def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
         return
     if "Question" in status:
         earlier = status["Question"]
-        changes = list(_changes(earlier, question, {**earlier, **question}))
+        # Norms are planned as a test, with a contrast that the user never gave.
+        is_other_kind = bool(earlier.get("norms")) != bool(question.get("norms"))
+        names = ["norms"] if is_other_kind else [*{**earlier, **question}]
+        changes = list(_changes(earlier, question, names))
     elif status:
         earlier = _old_question(unit, status, question)
         changes = list(_changes(earlier, question, earlier))

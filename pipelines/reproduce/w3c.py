@@ -56,7 +56,10 @@ def export_prov(source: Path, destination: Path) -> Path:
 
 def _is_export_of(source: Path, path: Path) -> bool:
     """Earlier releases did not name the source."""
-    prefixes = read_json(path).get("prefix")
+    try:
+        prefixes = read_json(path).get("prefix")
+    except InputError:
+        return False
     if not isinstance(prefixes, dict) or prefixes.get("ms") != _NAMESPACES["ms"]:
         return False
     return bool(prefixes.get("source", _uri(source)) == _uri(source))

@@ -100,6 +100,10 @@ def test_they_are_verified_and_listed_like_any_model(study):
         (NORMS[:4], "Give --site scanner"),
         ((*NORMS[:3], "group=patient"), "has 2 people"),
         ((*NORMS[:3], "all", *NORMS[4:], "--model-name", "n"), "the results of another question"),
+        (
+            ("--formula", "age", "--contrast", "age", "--model-name", "n"),
+            "another question: norms was group=control, and is now not given.",
+        ),
         (("--formula", "age", "--contrast", "age", "--site", "scanner"), "add C(scanner)"),
         (("--reliability", "--session-label", "0"), "0 of the 23 people have more than one scan"),
     ],

@@ -71,6 +71,14 @@ def test_another_input_is_refused_before_the_work(done):
     assert execute(repeat, source=b, out_dir=out, overwrite=True).copy.read_text() == "b"
 
 
+def test_other_columns_of_one_table_are_another_input(tmp_path):
+    rows = "".join(f"s{k}\t{20 + k}\t2.{k % 3}\t2.{k % 4}\n" for k in range(9))
+    (table := tmp_path / "t.tsv").write_text("participant_id\tage\tlh_a\trh_a\n" + rows)
+    node, model = node_named("glm_regions"), {"table": table, "formula": "age", "contrast": "age"}
+    execute(node, out_dir=tmp_path / "out", columns=["lh_*"], permutations=20, **model)
+    refused(node, tmp_path / "out", "glm-regions for --columns lh_", columns=["rh_*"], **model)
+
+
 def test_deleted_results_stand_in_nobodys_way(done):
     _, b, out = done
     (out / "copy.txt").unlink()
