@@ -15,7 +15,7 @@ from morphosphere.pipelines.run.agenda import Agenda, make_agenda
 from morphosphere.pipelines.run.leftovers import sweep_shared
 from morphosphere.pipelines.run.work_folders import clear_study_work, clear_work, leaves_no_work
 from morphosphere.pipelines.store.derivatives import Unit
-from morphosphere.pipelines.tables.command import write_tables
+from morphosphere.pipelines.tables.command import renew_tables
 from morphosphere.studies.design.exclusions import excluded_scans
 
 
@@ -31,18 +31,10 @@ def run_group_level(options: Options) -> int:
             clear_work(options.work_dir, unit)
         clear_study_work(options.work_dir, options.out_dir)
     if units:
-        _tabulate(options)
+        renew_tables(options.out_dir)
         sweep_shared(options.out_dir)
         claims.release(options.out_dir, group_label(options))
     return 0
-
-
-def _tabulate(options: Options) -> None:
-    """A fault in the table of a scan takes nothing from models that are published."""
-    try:
-        print(*write_tables(options.out_dir), sep="\n")
-    except InputError as error:
-        print(f"The tables were not brought up to date: {error}")
 
 
 def _require_complete(options: Options) -> None:

@@ -20,6 +20,7 @@ from morphosphere.pipelines.run.withdrawal import withdraw_vanished
 from morphosphere.pipelines.run.work_folders import clear_study_work, leaves_no_work, tidy_work
 from morphosphere.pipelines.store.derivatives import Unit, describe_dataset
 from morphosphere.pipelines.store.source_dataset import remember_dataset
+from morphosphere.pipelines.tables.command import has_tables, renew_tables
 
 
 def run_participants(options: Options) -> int:
@@ -29,7 +30,7 @@ def run_participants(options: Options) -> int:
     if options.dry_run:
         print(f"Dry run: {len(agenda.problems)} with problems. Nothing was written.")
         return int(bool(agenda.problems))
-    prepare_output(agenda)
+    withdrawn = prepare_output(agenda)
     pending = [agenda.work(candidate) for candidate in agenda.pending]
     failures = process_scans(pending, Running.of(options))
     # The other tasks of a job array still need the shared steps. Its group level clears them.
@@ -42,6 +43,11 @@ def run_participants(options: Options) -> int:
         for warning in quality.warnings_of(Unit(out_dir, candidate.label).status()):
             print(f"Check {candidate.scan.label}: {warning}")
     print(f"{computed} processed, {len(agenda.current)} up to date, {len(failures)} failed.")
+    if (agenda.pending or withdrawn) and has_tables(out_dir):
+        if options.participant_label:  # The tasks of a job array must not each read every scan.
+            print(f"tables/ is now out of date: morphosphere tables {shlex.quote(str(out_dir))}")
+        else:
+            renew_tables(out_dir)
     subjects = {candidate.scan.person for candidate in agenda.scans}
     reports = out_dir / f"sub-{'*' if len(subjects) > 1 else min(subjects)}.html"
     print(f"Reports: {reports}")
@@ -60,8 +66,11 @@ def run_participants(options: Options) -> int:
     return int(bool(failures))
 
 
-def prepare_output(agenda: Agenda) -> None:
-    """Do all that needs no computing, with whatever an earlier run was stopped short of."""
+def prepare_output(agenda: Agenda) -> list[str]:
+    """Do all that needs no computing, with whatever an earlier run was stopped short of.
+
+    Returns the scans that it withdrew.
+    """
     options, out_dir = agenda.options, agenda.options.out_dir
     used_roots = list(dict.fromkeys(candidate.root for candidate in agenda.scans))
     describe_dataset(out_dir, options.bids_dir, dataset_links(options, used_roots))
@@ -75,6 +84,7 @@ def prepare_output(agenda: Agenda) -> None:
     for candidate in agenda.current:
         tidy_work(options.work_dir, Unit(out_dir, candidate.label), always=options.clear_work)
         claims.release(out_dir, candidate.label)
+    return withdrawn
 
 
 def _sweep(agenda: Agenda) -> None:

@@ -23,7 +23,7 @@ from morphosphere.pipelines.tables.global_values import global_rows
 from morphosphere.pipelines.tables.spool import Spool
 from morphosphere.stats.people import Visit
 
-_VERSION = 1
+_RECORD, _VERSION = "prov/tables/all.json", 1
 
 
 def command(parser: Parser, words: list[str]) -> int:
@@ -36,12 +36,25 @@ def command(parser: Parser, words: list[str]) -> int:
     return 0
 
 
+def has_tables(out_dir: Path) -> bool:
+    """Whether they were ever written."""
+    return (out_dir / _RECORD).exists()
+
+
+def renew_tables(out_dir: Path) -> None:
+    """After a run. A fault in the table of a scan takes nothing from what that has published."""
+    try:
+        print(*write_tables(out_dir), sep="\n")
+    except InputError as error:
+        print(f"The tables were not brought up to date: {error}")
+
+
 def write_tables(out_dir: Path) -> list[str]:
     """Bring OUT_DIR/tables up to date, and return what to tell the user.
 
     One scan is in memory at a time. If no status has been touched, none is read.
     """
-    folder, record = out_dir / "tables", out_dir / "prov" / "tables" / "all.json"
+    folder, record = out_dir / "tables", out_dir / _RECORD
     with locked(record.parent):
         units = sorted(scan_units(out_dir), key=lambda unit: unit.scan)
         present = {unit.analysis for unit in units}

@@ -68,6 +68,16 @@ def test_a_half_processed_cohort_runs_only_on_request_and_says_who_is_missing(st
     np.testing.assert_allclose(effect[effect != 0], slope, rtol=1e-4)
 
 
+def test_the_participant_level_renews_the_tables_or_says_that_they_are_stale(study):
+    table, quick = study[1] / "tables/global.tsv", ("--density", "10k")
+    words = (*study, "participant", *quick, "--fs-subjects-dir", study[0] / "elsewhere/recon")
+    add_scan(study, "f_ses-1", "f\t80\t1")
+    assert "tables/ is now out of date" in morphosphere(*words, "--participant-label", "f")
+    shutil.rmtree(study[0] / "elsewhere/recon/sub-a_ses-1")
+    morphosphere(*words)
+    assert [line[4] for line in table.read_text().splitlines()[1:]] == list("bcdef")
+
+
 def test_people_who_would_not_enter_anyway_are_not_waited_for(study, tmp_path):
     with (study[0] / "participants.tsv").open("a") as table:
         table.write("unscanned\t33\t1\n")
