@@ -39,6 +39,7 @@ nav:
       - running.md
       - outputs.md
       - reports.md
+      - figures.md
       - tables.md
       - atlases.md
       - minimal.md

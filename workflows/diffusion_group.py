@@ -34,7 +34,7 @@ class FieldGroupSteps:
         drawings: dict[str, dict[str, Any]] = {
             "significant": {
                 "p_values": test["p_corrected"],
-                "legend": f"{letter}, where corrected p <= {ALPHA}",
+                "legend": f"{letter}, where corrected p ≤ {ALPHA}",
             },
             letter.lower(): {"legend": letter},
         }

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from morphosphere.core.sides import SIDES
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.group_atlas import group_atlas
-from morphosphere.interfaces.nodes.picture import picture
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
+from morphosphere.interfaces.nodes.plot_regions import plot_regions
+from morphosphere.interfaces.nodes.plot_surfaces import plot_surfaces
 from morphosphere.interfaces.nodes.template import template
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.workflows.graph import Graph
@@ -33,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 class ModelSteps:
-    """Adds ``glm`` with the given arguments, and the plots of its clusters."""
+    """Adds ``glm`` with the given arguments, and the plots of its clusters or regions."""
 
     def __init__(self, graph: Graph, outcome: Outcome, **arguments: Any) -> None:
         self._graph, self.outcome = graph, outcome
@@ -50,6 +52,12 @@ class ModelSteps:
         )
         self.plots = {"scatter": plots["scatter"]}
         self.plots |= {"trajectories": plots["trajectories"]} if outcome.visit_legend else {}
+        if "columns" in arguments:
+            legend = f"Effect on {outcome.legend.rpartition(' (')[0]} ({outcome.units})"
+            tables = {name: test[name] for name in ("model", "regions")}
+            self.plots["forest"] = graph.add("forest", plot_regions, **tables, legend=legend)[
+                "picture"
+            ]
 
     def maps(self, ending: str = "") -> dict[str, Output]:
         """The maps of the image or first mesh or, with the ending ``_right``, of the second."""
@@ -58,29 +66,39 @@ class ModelSteps:
         names += ["tfce"] if self.correction == "tfce" else []
         return {name: self.test[name + ending] for name in names}
 
-    def pictures(self, name: str, ending: str, **scene: Output) -> dict[str, Output]:
-        """Draw one mesh's maps; ``scene`` has further arguments of ``picture``."""
+    def pictures(
+        self, endings: Sequence[str], *, apart: bool = False, **scene: list[Any]
+    ) -> dict[str, Output]:
+        """Draw the maps of the meshes with these endings; ``scene`` goes to ``plot_surfaces``.
+
+        ``apart`` adds the significant vertices of each structure alone.
+        """
         test, signed = self.test, self.outcome.is_signed
+
+        def of_each(name: str) -> list[Output]:
+            return [test[name + ending] for ending in endings]
+
         letter, effect = ("t", "effect") if signed else ("F", "effect_size")
-        statistic = {"values": test["statistic" + ending], "limit": test["largest_statistic"]}
+        statistic = {"values": of_each("statistic"), "limit": test["largest_statistic"]}
         drawings: dict[str, dict[str, Any]] = {
             "significant": {
                 **statistic,
-                "p_values": test["p_corrected" + ending],
-                "legend": f"{letter}, where corrected p <= {ALPHA}",
+                "p_values": of_each("p_corrected"),
+                "legend": f"{letter}, where corrected p ≤ {ALPHA}",
             },
             letter.lower(): {**statistic, "legend": letter},
             "effect": {
-                "values": test[effect + ending],
+                "values": of_each(effect),
                 "limit": test[f"largest_{effect}"],
                 "legend": f"Effect ({self.outcome.units})"
                 if signed
                 else self.outcome.size.capitalize(),
             },
         }
-        shared = {"signed": signed, "mask": test["tested" + ending], **scene}
+        drawings |= {"apart": drawings["significant"] | {"apart": True}} if apart else {}
+        shared = {"signed": signed, "masks": of_each("tested"), **scene}
         return {
-            key: self._graph.add(f"{name}_picture_{key}", picture, **shared, **arguments)["picture"]
+            key: self._graph.add(f"picture_{key}", plot_surfaces, **shared, **arguments)["picture"]
             for key, arguments in drawings.items()
         }
 
@@ -125,9 +143,9 @@ class GroupSteps:
         places |= {f"labels{endings[hemi]}": labels for hemi, labels in self.atlases.items()}
         masks = {f"mask{endings[hemi]}": cortex for hemi, (_, cortex) in grids.items()}
         self.model = ModelSteps(graph, outcome, **model, **places, **masks)
-        self.pictures = {
-            hemi: self.model.pictures(
-                hemi, endings[hemi], surface=mesh["inflated"], shading=mesh["depth"]
-            )
-            for hemi, mesh in meshes.items()
-        }
+        self.pictures = self.model.pictures(
+            list(endings.values()),
+            surfaces=[mesh["inflated"] for mesh in meshes.values()],
+            names=[f"{SIDES[hemi]} hemisphere" for hemi in meshes],
+            shadings=[mesh["depth"] for mesh in meshes.values()],
+        )

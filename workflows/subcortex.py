@@ -65,6 +65,7 @@ class ShapeGroupSteps:
     """Aligns the shapes that a table lists, and tests one measure over all structures at once.
 
     Volumes need no alignment, so ``aligned`` is then None. ``measured`` is the step that gave them.
+    ``apart`` also draws each structure alone.
     """
 
     def __init__(
@@ -76,6 +77,8 @@ class ShapeGroupSteps:
         model: Mapping[str, Any],
         outcome: Outcome,
         keep_faulty: bool = False,
+        *,
+        apart: bool = False,
     ) -> None:
         self._graph, self._table, self._size, self._model = graph, table, size, model
         self.pictures: dict[str, Output] = {}
@@ -100,7 +103,7 @@ class ShapeGroupSteps:
             self.maps = aligned[measure.replace("-", "_")]
         places = {"mesh": surface, "labels": pieces, "mask": pieces}
         self.model = ModelSteps(graph, outcome, table=self.maps, **places, **model)
-        self.pictures = self.model.pictures("all", "", surface=surface, pieces=pieces)
+        self.pictures = self.model.pictures([""], apart=apart, surfaces=[surface], pieces=[pieces])
 
     def add_modes(self, count: int | None) -> tuple[Step, Step]:
         """The modes, and the same model's global test of each structure's scores."""

@@ -9,6 +9,7 @@ class Effect(NamedTuple):
     high: Path
     distance: Path
     picture: Path
+    print_png: Path
     shown: str
 
 
@@ -30,6 +31,7 @@ def odf_effect(
     """
     from morphosphere.core.errors import InputError
     from morphosphere.io.images import write_image
+    from morphosphere.plotting.figures import print_paths
     from morphosphere.plotting.odf_effects import write_effect_picture
     from morphosphere.studies.diffusion.scores import effect_ends
 
@@ -37,10 +39,12 @@ def odf_effect(
         raise InputError(f"ends takes two titles, for low and high, not {len(ends)}.")
     start = -span / 2 if below is None else -below
     fields, distance, shown = effect_ends(modes, effect, statistic, template, (start, span), names)
+    picture = write_effect_picture(out_dir / "picture.png", fields, ends or ["low", "high"])
     return Effect(
         low=write_image(out_dir / "low.nii.gz", fields.low),
         high=write_image(out_dir / "high.nii.gz", fields.high),
         distance=write_image(out_dir / "distance.nii.gz", distance),
-        picture=write_effect_picture(out_dir / "picture.png", fields, ends or ["low", "high"]),
+        picture=picture,
+        print_png=print_paths(picture)[0],
         shown=shown,
     )

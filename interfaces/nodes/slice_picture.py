@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from morphosphere.interfaces.arguments.common import Drawn
+from morphosphere.interfaces.arguments.figures import Figures, Legend, Limit, Pdf, Signed
 from morphosphere.studies.glm.results import ALPHA
 
 
@@ -11,10 +11,12 @@ def slice_picture(
     *,
     out_dir: Path,
     p_values: Annotated[Path | None, "Colour only where these are 0.05 or less."] = None,
-    signed: Annotated[bool, "Blue to red about zero."] = False,
-    legend: Annotated[str, "Text under the colour bar."] = "",
-) -> Drawn:
-    """Draw a map over an image: three cuts through its peak, and five axial slices."""
+    signed: Signed = False,
+    legend: Legend = "",
+    limit: Limit = None,
+    pdf: Pdf = False,
+) -> Figures:
+    """Draw a map over an image, cut through its peak or through each significant cluster."""
     import numpy as np
 
     from morphosphere.core.arrays import Floats
@@ -30,6 +32,9 @@ def slice_picture(
         return np.asarray(np.nan_to_num(image.values))
 
     shown = read(values)
-    scale = colour_scale(shown, legend, signed=signed, limit=float(np.abs(shown).max()))
+    limit = abs(limit or float(np.abs(shown).max()))
+    scale = colour_scale(shown, legend, signed=signed, limit=limit)
     visible = (shown != 0) & (read(p_values) <= ALPHA if p_values else True)
-    return Drawn(write_overlay(out_dir / "picture.png", ground, shown, visible, scale))
+    path, clusters = out_dir / "picture.png", bool(p_values)
+    write_overlay(path, ground, shown, visible, scale, clusters=clusters, pdf=pdf)
+    return Figures.of(path, pdf=pdf)

@@ -10,8 +10,9 @@ from typing import Any, Generic, NamedTuple
 from morphosphere.core.errors import InputError
 from morphosphere.core.table import Table
 from morphosphere.interfaces.arguments.glm import ChangeName
-from morphosphere.interfaces.nodes.picture import picture
+from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
+from morphosphere.interfaces.nodes.plot_regions import plot_regions
 from morphosphere.pipelines.analyses.cohort import Cohort
 from morphosphere.pipelines.analyses.quality import Reading
 from morphosphere.pipelines.bids.names import as_label, file_name
@@ -54,12 +55,6 @@ _STATISTICS = {
     "p_uncorrected": ("pUncorrected", "", "Two-sided p by resampling, not corrected"),
 }
 _TABLES = {"model": "summary.json", "resamples": "resamples.json"}
-# The figures that are drawn again for a paper, by node and name, and with which arguments.
-_FOR_PRINT: dict[tuple[object, str], dict[str, Any]] = {
-    (picture, "significant"): {"zoom": 3},
-    (plot_clusters, "scatter"): {"format": "pdf"},
-    (plot_clusters, "trajectories"): {"format": "pdf"},
-}
 _NONE: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -256,14 +251,22 @@ class Model(ABC, Generic[OwnOptions]):
                 output, f"statmap.{values}", sidecar | about, **where, stat=stat, desc=desc
             )
 
-    def _publish_figures(self, figures: Mapping[str, Output], **where: str) -> None:
+    def _publish_figures(self, figures: Mapping[str, Output]) -> None:
         for key, output in figures.items():
-            self._publish(output, "figure.png", desc=key, **where)
-            step = self.graph.steps[output.step]
-            if settings := _FOR_PRINT.get((step.node, key)):
-                name = f"{step.name}_print"
-                again = self.graph.steps.get(name) or self.graph.add(
-                    name, step.node, **step.arguments, **settings
-                )
-                file = self._name(f"figure.{settings.get('format', 'png')}", desc=key, **where)
-                self.products.append(ProductFile(again[output.name], self.folder / PRINT / file))
+            self._publish(output, "figure.png", desc=key)
+            for kind, finer in self._for_print(output).items():
+                name = self._name(f"figure.{kind}", desc=key)
+                self.products.append(ProductFile(finer, self.folder / PRINT / name))
+
+    def _for_print(self, figure: Output) -> dict[str, Output]:
+        """By extension: PDF for plots, and PNG for pictures."""
+        step, name = self.graph.steps[figure.step], f"{figure.step}_print"
+        if step.node is plot_clusters:
+            if name not in self.graph.steps:
+                self.graph.add(name, plot_clusters, **step.arguments, format="pdf")
+            return {"pdf": self.graph.steps[name][figure.name]}
+        if all(known.name != "print_png" for known in signature_of(step.node).outputs):
+            return {}
+        return (
+            {"pdf": step["print_pdf"]} if step.node is plot_regions else {"png": step["print_png"]}
+        )

@@ -33,9 +33,9 @@ def published(unit: Unit, status: Status) -> dict[str, Any]:
     """A unit's figures by their ``desc``, its steps, and the drawing of its graph."""
     figures: dict[str, list[Picture]] = {}
     paths = [PurePosixPath(name) for name in status["Files"] if "_figure." in name]
-    finer = {path.stem: str(path) for path in paths if path.parent.name == PRINT}
     for path in (path for path in paths if path.parent.name != PRINT):
-        picture = Picture.read(unit.out_dir, str(path), finer.get(path.stem))
+        finer = (own for own in paths if own.parent.name == PRINT and own.stem == path.stem)
+        picture = Picture.read(unit.out_dir, str(path), sorted(map(str, finer)))
         figures.setdefault(parse_name(path.name)[0]["desc"], []).append(picture)
     activities, files = (
         read_records(section_file(unit, s, status["Files"])) for s in ("act", "io")

@@ -9,8 +9,9 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.volume import Volume
 from morphosphere.io.fsaverage import fsaverage_map, fsaverage_surface
-from morphosphere.plotting.colours import as_image, greys, signed_scale, write_with_scale
+from morphosphere.plotting.colours import as_image, greys, signed_scale
 from morphosphere.plotting.odfs import close_up
+from morphosphere.plotting.surfaces import write_with_scale
 from morphosphere.surface.rendering import render
 
 _HEIGHT, _TITLE_HEIGHT, _GAP = 300, 34, 24
@@ -23,7 +24,7 @@ def write_demo_picture(
     """The maps hold t where it is significant, and NaN elsewhere. ODFs are drawn at ``place``."""
     mesh, swelling = shapes
     limit = float(np.fmax.reduce(np.abs(np.r_[cortex, swelling]), initial=1.0))
-    scale = signed_scale(limit, "t of patients against controls, where corrected p <= 0.05")
+    scale = signed_scale(limit, "t of patients against controls, where corrected p ≤ 0.05")
     inflated, sulci = fsaverage_surface("inflated", "L"), fsaverage_map("sulc", "L") > 0
     left = scale.colours(cortex[: inflated.n_vertices], greys(sulci))
     panels = {

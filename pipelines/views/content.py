@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +14,15 @@ PRINT = "print"
 
 
 class Picture(NamedTuple):
-    """``name`` is its path in the output dataset, and ``for_print`` that of a finer copy."""
+    """``name`` is its path in the output dataset, and ``for_print`` those of finer copies."""
 
     name: str
     base64: str
-    for_print: str | None = None
+    for_print: Sequence[str] = ()
     kind: str = "png"
 
     @classmethod
-    def read(cls, out_dir: Path, name: str, for_print: str | None = None) -> "Picture":
+    def read(cls, out_dir: Path, name: str, for_print: Sequence[str] = ()) -> "Picture":
         """With its content, so that the page needs no other file.
 
         A minimal scan's page takes a JPEG where that is smaller. Its pack has the exact picture.

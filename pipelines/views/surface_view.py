@@ -72,6 +72,7 @@ def _coding(scale: ColourScale, values: Floats) -> dict[str, Any]:
         "legend": scale.legend,
         "low": float(scale.low),
         "high": float(scale.high),
+        "clips": scale.showing(values).clips,
         "palette": np.rint(255 * ramp).astype(int).tolist(),
         "least": float(span.min()),
         "step": float(np.ptp(span)) / _VALUE_STEPS,

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from browser import launched, opened, saved
+from browser import launched, new_window, opened, saved, visit
 from datasets import (
     activities,
     bean,
@@ -37,6 +37,7 @@ DOSES = np.array([0, 1, 3, 6, 10])
 LEFT = 3 - 0.1 * DOSES + [0.002, -0.003, 0.001, 0.002, -0.001]
 RIGHT = np.array([4.0, 4.02, 3.97, 4.03, 3.99])
 MODEL = ("group", "--formula", "dose", "--contrast", "dose", "--permutations", "200")
+SHAPES = ("--analyses", "subcortex")
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,9 @@ def study(tmp_path_factory):
     """With the dose, the left cortex thins and the left hippocampus grows. The right ones don't."""
     folder = tmp_path_factory.mktemp("reports") / "étude #1"
     rows = [f"sub-{k}\t{dose}\t{MARKUP if k % 2 else '!'}" for k, dose in enumerate(DOSES)]
-    table = "\n".join(["participant_id\tdose\t<i>site</i>", *rows, f"{MARKUP}\t1\t!"])
+    table = "\n".join(
+        ["participant_id\tdose\t<i>site</i>", *rows, "sub-5\t8\t!", f"{MARKUP}\t1\t!"]
+    )
     bids, out = write_dataset(folder / "bids", table), folder / "out"
     (bids / "dataset_description.json").write_text(json.dumps({"Name": MARKUP}))
     for k, dose in enumerate(DOSES):
@@ -115,10 +118,15 @@ def test_the_cortical_result_is_shown_on_the_side_that_has_it(study, browser, tm
         picture = saved(page, view.get_by_text("Save picture"), tmp_path)
         assert Image.open(picture).width > 2400
         links = [link.get_attribute("href") for link in page.get_by_text("for print").all()]
-        left, _ = (study[1] / link for link in links)
     with opened(browser, study[1] / "people_model-dose.html") as page:
         plot = study[1] / page.get_by_text("for print").get_attribute("href")
-    assert (Image.open(left).width > 2400, plot.read_bytes()[:4]) == (True, b"%PDF")
+    assert [Image.open(study[1] / link).width for link in links] == [2160] * 3
+    assert plot.read_bytes()[:4] == b"%PDF"
+    # Thinning is blue. The left hemisphere fills the first column, and half of the second.
+    image = np.asarray(Image.open(next(study[1] / n for n in links if "significant" in n)), int)
+    above, below = np.array_split((image[..., 2] - image[..., 0] > 40)[:-200], 2)
+    sixths = [[part.any() for part in np.split(row, 6, axis=1)] for row in (above, below)]
+    assert sixths == [[1, 1, 1, 0, 0, 0], [1, 1, 0, 1, 0, 0]]
 
 
 def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
@@ -133,8 +141,6 @@ def test_the_letters_follow_the_brain_and_nothing_is_mirrored(study, browser):
     expected = {"left": "AS", "right": "PS", "above": "LA", "below": "RA", "front": "RS"}
     with opened(browser, study[1] / "sub-0.html") as page:
         view = page.locator(".view").first
-        # The views appear one by one, and a late one would write its letters among the first's.
-        page.locator(".view").last.locator("canvas").wait_for()
         page.evaluate(record)
         for side, letters in expected.items():
             page.evaluate("() => { window.places = {}; }")
@@ -218,6 +224,8 @@ def test_a_saved_list_is_read_by_the_group_level_and_text_stays_text(study, brow
         subcortex.get_by_label("Exclude sub-4").check()
         subcortex.get_by_label("Reason for sub-4").fill("")
         page.reload()
+        expect(subcortex.get_by_label("Exclude sub-4")).to_be_checked()
+        expect(subcortex.get_by_label("Reason for sub-4")).to_have_value("")
         listed = saved(page, page.get_by_text("Save exclusion list"), tmp_path)
     rows = [["sub-2", "n/a", "cortex", f"'{reason}"], ["sub-4", "n/a", "subcortex", "n/a"]]
     assert read_tsv(listed).values.tolist() == rows
@@ -333,13 +341,21 @@ def test_a_subjects_page_is_written_again_only_if_it_would_change(study, tmp_pat
 
 @pytest.fixture(scope="module")
 def mixed(study, tmp_path_factory):
-    """The study with a failed scan, an outlier, an excluded one, and a model with no finding."""
-    bids, out = study[0], tmp_path_factory.mktemp("mixed") / "out"
-    shutil.copytree(study[1], out, ignore=shutil.ignore_patterns(".work"))
+    """The study with failed scans, an outlier, an excluded one, and a model with no finding.
+
+    sub-5 has joined it with three sessions, of which the last has no hippocampus.
+    """
+    folder, unused = tmp_path_factory.mktemp("mixed") / "study", shutil.ignore_patterns(".work")
+    shutil.copytree(study[1].parent, folder, ignore=unused)
+    bids, out = folder / "bids", folder / "out"
     (listed := out.with_name("exclude.txt")).write_text("sub-4  # moved")
     site = "`<i>site</i>`"
     words = ("--analyses", "cortex", "--model-name", "none", "--exclude", listed)
     morphosphere(bids, out, *MODEL, *words, "--formula", site, "--contrast", site)
+    for session, size in enumerate((1.06, 0.7, 0), 1):
+        bodies = {17: bean(size), 53: bean(1.0, side=-1)} if size else {2: bean(1.0)}
+        write_label_image(bids / f"derivatives/freesurfer/sub-5_ses-{session}/mri/aseg.mgz", bodies)
+    morphosphere(bids, out, "participant", *SHAPES, "--participant-label", 5, status=1)
     Unit(out, "sub-1_desc-subcortex").update_status(Status="failed", Error=MARKUP)
     results = Unit(out, "sub-3").status()["Results"]
     results["L_white"]["area_mm2"] = 100.0
@@ -395,10 +411,10 @@ def test_a_flagged_scans_page_says_why_until_it_is_cleared(study, mixed, tmp_pat
 
 def test_ticks_are_one_list_over_tabs_pages_reloads_and_back(mixed, browser, tmp_path):
     out = shutil.copytree(mixed, tmp_path / "out")
-    with browser.new_context(offline=True) as context:
-        first, second = context.new_page(), context.new_page()
-        first.goto((out / "qc.html").as_uri())
-        second.goto((out / "people_model-dose.html").as_uri())
+    # A tab learns of another's change a moment later, so each change is waited for.
+    with new_window(browser) as window:
+        first = visit(window.new_page(), out / "qc.html")
+        second = visit(window.new_page(), out / "people_model-dose.html")
         second.get_by_label("Exclude sub-2").check()
         first.get_by_label("Exclude sub-0").first.check()
         expect(first.get_by_label("Exclude sub-2").first).to_be_checked()
@@ -406,14 +422,21 @@ def test_ticks_are_one_list_over_tabs_pages_reloads_and_back(mixed, browser, tmp
         first.get_by_label("Leave each out of").select_option("every analysis")
         first.reload()
         expect(first.get_by_label("Leave each out of")).to_have_value("every analysis")
+        expect(second.get_by_label("Leave each out of")).to_have_value("every analysis")
+        expect(first.locator(".saving")).to_contain_text("2 ticked")
         listed = read_tsv(saved(first, first.get_by_text("Save exclusion list"), tmp_path))
         assert listed.values[:, [0, 2]].tolist() == [["sub-0", "all"], ["sub-2", "all"]]
 
         first.get_by_role("link", name="The study").click()
+        first.wait_for_url("**/index.html")
         second.get_by_label("Leave each out of").select_option(index=0)
         second.get_by_label("Exclude sub-0").uncheck()
         first.go_back()
-        expect(first.get_by_label("Leave each out of")).not_to_have_value("every analysis")
+        expect(first.get_by_label("Leave each out of")).to_have_value(
+            "the analysis it is ticked in"
+        )
+        expect(first.get_by_label("Exclude sub-0").first).not_to_be_checked()
+        expect(first.locator(".saving")).to_contain_text("1 ticked")
         listed = read_tsv(saved(first, first.get_by_text("Save exclusion list"), tmp_path))
         assert listed.values[:, [0, 2]].tolist() == [["sub-2", "cortex"]]
 
@@ -424,8 +447,44 @@ def test_ticks_are_one_list_over_tabs_pages_reloads_and_back(mixed, browser, tmp
         expect(first.locator(".saving")).to_contain_text("0 ticked")
 
 
+def test_one_session_is_found_ticked_and_left_out_of_a_model_of_volumes(mixed, browser, tmp_path):
+    bids, out = (shutil.copytree(mixed.with_name(n), tmp_path / n) for n in ("bids", "out"))
+    with new_window(browser) as window:
+        page = visit(window.new_page(), out / "index.html")
+        page.get_by_role("link", name="sub-5_ses-3").click()
+        expect(page.locator(":target .failure")).to_contain_text("No result")
+        expect(page.locator("section h2")).to_have_text([re.compile(f"ses-{k}$") for k in "123"])
+        page.get_by_role("link", name="Quality control").click()
+        page.wait_for_url("**/qc.html")
+        page.get_by_label("Exclude sub-5_ses-2").press("Space")
+        page.get_by_label("Reason for sub-5_ses-2").fill("moved")
+        expect(page.get_by_label("Exclude sub-5_ses-1")).not_to_be_checked()
+        listed = saved(page, page.get_by_text("Save exclusion list"), tmp_path)
+    assert read_tsv(listed).values.tolist() == [["sub-5", "ses-2", "subcortex", "moved"]]
+
+    words = ("--measure", "volume", "--model-name", "size", "--exclude", listed)
+    morphosphere(bids, out, *MODEL, *SHAPES, *words)
+    with opened(browser, out / "people_model-size.html") as page:
+        table = page.locator(".scans")
+        verdicts = dict(zip(scan_names(table), column(table, 2), strict=True))
+    assert [verdicts[f"sub-5_ses-{k}"] for k in "123"] == ["ok", "excluded", "failed"]
+    with opened(browser, out / "group_model-size.html") as page:
+        assert page.get_by_alt_text("Estimates").is_visible()
+        forest = out / page.get_by_text("PDF for print").get_attribute("href")
+    assert forest.read_bytes().startswith(b"%PDF")
+
+
 @pytest.mark.parametrize(
-    "name", ["index", "qc", "sub-0", "group_model-dose", "group_model-doseSubcortex"]
+    "name",
+    [
+        "index",
+        "qc",
+        "sub-0",
+        "sub-5",
+        "people_model-none",
+        "group_model-none",
+        "group_model-doseSubcortex",
+    ],
 )
 def test_nothing_overflows_a_narrow_window_or_a_printed_sheet(mixed, browser, name):
     with opened(browser, mixed / f"{name}.html") as page:
@@ -437,18 +496,17 @@ def test_nothing_overflows_a_narrow_window_or_a_printed_sheet(mixed, browser, na
 
 
 def test_the_keyboard_and_a_finger_read_values_and_focus_stays_in_sight(mixed, browser):
-    with browser.new_context(has_touch=True, viewport={"width": 1000, "height": 450}) as context:
-        page = context.new_page()
-        page.goto((mixed / "sub-0.html").as_uri())
+    with new_window(browser, 1000, 450, has_touch=True) as window:
+        page = visit(window.new_page(), mixed / "sub-0.html")
         view = page.locator(".view").first
         look_from(view, "above")
         for _ in range(7):
             view.locator("canvas").press("Shift+ArrowLeft")
-        assert re.fullmatch(r"left hemisphere; .*: 3", view.locator("output").inner_text())
+        expect(view.locator("output")).to_have_text(re.compile(r"^left hemisphere; .*: 3$"))
         view.locator("canvas").tap(position={"x": 490, "y": 270})
-        assert re.fullmatch(r"right hemisphere; .*: 4", view.locator("output").inner_text())
+        expect(view.locator("output")).to_have_text(re.compile(r"^right hemisphere; .*: 4$"))
 
-        page.goto((mixed / "qc.html").as_uri())
+        visit(page, mixed / "qc.html")
         bar = page.locator(".saving")
         for box in page.get_by_role("checkbox").all():
             box.focus()

@@ -53,6 +53,7 @@ def test_the_dent_is_found_and_an_age_beyond_the_norm_is_refused(study):
     assert read_map(stem.with_name("z") / f"{DENTED}_ses-0_z.func.gii")[peak.vertex] < -4
     wholes = pd.read_table(f"{stem}_distances.tsv").set_index("participant_id")
     assert wholes.p[DENTED] == pytest.approx(1 / 22)
+    assert len(list(out.glob("group/*/print/*_desc-[is][cd]c_figure.png"))) == 2
     assert len(list(stem.with_name("harmonised").glob("*.gii"))) == 22 + RESCANNED
     assert "p0" not in "".join(
         path.read_text("latin-1") for path in out.glob("group/*/norm/*.json")

@@ -16,6 +16,7 @@ EXAMPLES = {
     "glm_regions": {"table": "@table", "columns": ["lh_*"], **MODEL},
     "group_atlas": {"labels": ["@aparc.annot"], "spheres": ["@sphere.reg"], "density": "10k"},
     "plot_clusters": {"model": "@summary", "values": "@cluster_values"},
+    "plot_regions": {"model": "@summary", "regions": "@tested_regions"},
     "shape_modes": {"table": "@table"},
     "shape_predict": {"table": "@series", "target": "group", "registered": True, "folds": 2},
     "shape_vectors": {"table": "@table", "mean": "@white"},
@@ -43,4 +44,8 @@ def write_inputs(folder):
     found["resamples"] = tested.resamples
     found["other_resamples"] = Path(shutil.copy(tested.resamples, folder / "other_resamples.json"))
     found["p"] = write_map(folder / "p.func.gii", rng.integers(1, 52, SPHERE.n_vertices) / 51)
-    return found | {"summary": tested.model, "cluster_values": tested.values}
+    return found | {
+        "summary": tested.model,
+        "cluster_values": tested.values,
+        "tested_regions": tested.regions,
+    }

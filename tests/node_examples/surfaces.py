@@ -23,6 +23,7 @@ EXAMPLES = {
     "label_mesh": {"image": "@aseg", "labels": ["Left-Hippocampus"]},
     "laplacian": {"surface": "@white", "values": "@sulc", "method": "local"},
     "midthickness": {"white": "@white", "pial": "@pial"},
+    "plot_surfaces": {"surfaces": ["@white"], "values": ["@sulc"], "views": ["300,20"]},
     "picture": {"surface": "@white", "values": "@sulc", "legend": "-$x^$; 'a'", "signed": True},
     "regions": {"surface": "@white", "labels": "@aparc.annot", "maps": ["@thickness", "@sulc"]},
     "registration_check": {"depth": "@depth", "template_depth": "@depth", "inflated": "@inflated"},

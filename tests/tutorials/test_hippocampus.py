@@ -54,6 +54,7 @@ def test_the_paper_gets_its_figures_and_tables(study):
     assert sample.n.tolist() == [11, 12]
     np.testing.assert_allclose(sample.age, people.groupby("group").age.mean(), atol=0.05)
     assert read_csv(study / "paper/clusters.csv").name[0] == "hippocampus"
-    assert Image.open(next(study.glob("paper/*significant*.png"))).width == 1800
+    dpi = Image.open(next(study.glob("paper/*significant*.png"))).info["dpi"]
+    assert round(dpi[0]) == 300
     assert next(study.glob("paper/*scatter*.pdf")).read_bytes().startswith(b"%PDF")
     assert "reach the edge of the image" in (study / "out/people_model-shape.html").read_text()

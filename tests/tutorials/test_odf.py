@@ -18,4 +18,4 @@ def test_the_narrower_crossing_is_found_and_measured(follow, tmp_path):
     angles = read_csv(tmp_path / "paper/angles.csv", index_col=0)
     assert angles.control["50%"] == pytest.approx(ANGLES["control"], abs=3)
     assert angles.patient["min"] == pytest.approx(ANGLES["patient"], abs=4)
-    assert len(list(tmp_path.glob("paper/*.p[nd][gf]"))) == 3
+    assert len(list(tmp_path.glob("paper/*.p[nd][gf]"))) == 4

@@ -114,9 +114,9 @@ class CortexModel(Model[CortexOptions]):
             fslr,
         )
         self._publish_test(steps.model, about)
+        self._publish_figures(steps.pictures)
         for hemi, ending in steps.endings.items():
             self._publish_maps(steps.model, about, ending, images=False, hemi=hemi, **grid)
-            self._publish_figures(steps.pictures[hemi], hemi=hemi)
             for name, (suffix, text) in _TEMPLATE_FILES.items():
                 output = self.graph.steps[f"{hemi}_template"][name]
                 self._publish(output, suffix, {"Description": text}, hemi=hemi, **grid)

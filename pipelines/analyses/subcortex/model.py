@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.core.names import side_and_rest
 from morphosphere.core.table import Table
 from morphosphere.pipelines.analyses.model import Model, Processing, Review
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
@@ -117,6 +118,8 @@ class ShapeModel(Model[SubcortexOptions]):
             glm,
             self.outcome(study),
             self.options.keep_faulty,
+            # A structure may hide another, but each side has views of its own.
+            apart=len({side_and_rest(part)[1] for part in self.cohort.parts}) > 1,
         )
         about = about | {"Size": size}
         self._publish_test(steps.model, about if is_volume else about | _FRAME)

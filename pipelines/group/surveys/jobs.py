@@ -73,21 +73,18 @@ def _plan_reliability(
             sidecar = {"Description": f"{text}; NaN where too few people have values."}
             sidecar |= {} if name.startswith("icc") else {"Units": units}
             maps.publish(step[name + end], f"statmap.{extension}", sidecar, **entities, stat=stat)
-        if end in maps.scenes:
-            node, scene = maps.scenes[end]
-            side = {key: value for key, value in entities.items() if key == "hemi"}
-            scales: dict[str, dict[str, Any]] = {
-                "icc": {"legend": "ICC"},
-                "sdc": {"legend": f"Smallest detectable change ({units})"},
-            }
-            limits = {"icc": 1.0, "sdc": step["high_sdc"]}
-            for name, scale in scales.items():
-                scale |= {"limit": limits[name]} if "surface" in scene else {}
-                values = step[name + end]
-                drawn = maps.graph.add(
-                    f"picture_{name}{end}", node, values=values, **scene, **scale
-                )
-                maps.publish(drawn["picture"], "figure.png", desc=name, **side)
+    scales = {
+        "icc": ("ICC", 1.0),
+        "sdc": (f"Smallest detectable change ({units})", step["high_sdc"]),
+    }
+    for name, (legend, limit) in scales.items():
+        if maps.drawing:
+            own = [step[name + end] for end in maps.map_names()]
+            shown = {"values": own if "surfaces" in maps.scenery else own[0], **maps.scenery}
+            drawn = maps.graph.add(
+                f"picture_{name}", maps.drawing, **shown, legend=legend, limit=limit
+            )
+            maps.publish_figure(drawn, name)
     return {"Survey": "reliability", "Contrast": ""}, f"Rescans: {rescans.description}."
 
 
@@ -107,18 +104,16 @@ def _plan_norms(
     wanted = {"z": True, "harmonised": options.site, "centiles": arguments.get("columns")}
     for name in filter(wanted.get, wanted):
         maps.publish_folder(step, name)
-    if scenes := [scene for _, scene in maps.scenes.values()]:
-        drawing = {name: scenes[0].get(name) for name in ("pieces", "background")}
-        drawing |= {
-            f"{name}s": [scene[name] for scene in scenes if name in scene] or None
-            for name in ("surface", "shading")
-        }
+    pieces = next(iter(maps.scenery.get("pieces", ())), None)
+    if maps.drawing:
+        drawing = {name: maps.scenery.get(name) for name in ("surfaces", "shadings", "background")}
+        drawing["pieces"] = pieces
         drawing["one_sided"] = MEASURES_OF[about["Analysis"]][about["Measure"]].is_vector
         drawn = maps.graph.add(
             "pictures", draw_scores, table=step["z"], threshold=step["threshold"], **drawing
         )
         maps.publish_folder(drawn, "pictures")
-    if scenes and "pieces" in scenes[0]:
+    if pieces:
         text = "The Mahalanobis test of each structure's whole map against the reference group's."
         whole = maps.graph.add("whole", mahalanobis_test, **arguments)
         maps.publish(whole["distances"], "distances.tsv", {"Description": text})

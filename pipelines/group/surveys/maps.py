@@ -6,37 +6,31 @@ from typing import Any
 from morphosphere.pipelines.bids.names import file_name, parse_name
 from morphosphere.pipelines.store.publishing import Job, ProductFile
 from morphosphere.pipelines.store.status import Facts
+from morphosphere.pipelines.views.content import PRINT
 from morphosphere.studies.glm.spaces.choice import SpaceFiles
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.steps import Output, Step
 
 _TEST, _ENDINGS = "glm", ("", "_right")
 _READ = ("table", "covariates", "phenotypes", *SpaceFiles._fields)
-_SCENERY = ("surface", "shading", "pieces", "background")
+_SCENERY = ("surfaces", "shadings", "names", "pieces", "background")
 
 
 class SurveyedMaps:
     """``graph`` has the steps that lead up to the test, and ``products`` what they publish.
 
-    ``arguments`` are the test's for its values and covariates. ``scenes`` has the node and the
-    arguments that draw a map, by the ending of its output's name.
+    ``arguments`` are the test's for its values and covariates. ``drawing`` is the node that
+    draws its maps, if it has any, and ``scenery`` that node's arguments for what they lie on.
     """
 
     def __init__(self, test: Job) -> None:
         self._test, steps = test, test.graph.steps
         self.folder = Path("group", test.unit.label)
         self.arguments = {n: own for n, own in steps[_TEST].arguments.items() if n in _READ}
-        self.scenes = {
-            end: (step.node, {n: own for n, own in step.arguments.items() if n in _SCENERY})
-            for end in _ENDINGS
-            for step in steps.values()
-            if step.arguments.get("values") == Output(_TEST, f"statistic{end}")
-        }
-        given = [
-            *self.arguments.values(),
-            *(v for _, s in self.scenes.values() for v in s.values()),
-        ]
-        needed = _steps_behind(given)
+        drawn = steps.get("picture_significant")
+        self.drawing, shown = (drawn.node, drawn.arguments) if drawn else (None, {})
+        self.scenery = {name: own for name, own in shown.items() if name in _SCENERY}
+        needed = _steps_behind([*self.arguments.values(), *self.scenery.values()])
         for step in reversed(steps.values()):
             needed |= _steps_behind(list(step.arguments.values())) if step.name in needed else set()
         self.graph = Graph({name: step for name, step in steps.items() if name in needed})
@@ -46,6 +40,12 @@ class SurveyedMaps:
         """Under a name that begins with the model's."""
         name = file_name(ending, model=self._test.unit.label.removeprefix("model-"), **entities)
         self.products.append(ProductFile(output, self.folder / name, sidecar))
+
+    def publish_figure(self, step: Step, desc: str) -> None:
+        """With its version for print."""
+        self.publish(step["picture"], "figure.png", desc=desc)
+        name = self.products[-1].path.name
+        self.products.append(ProductFile(step["print_png"], self.folder / PRINT / name))
 
     def publish_folder(self, step: Step, output: str, name: str = "") -> None:
         """A table or a model in a folder of its own, with any files that it lists."""

@@ -189,12 +189,16 @@ function short(value) {
   return String(Number(value.toPrecision(3)));
 }
 
-function colourBar(pen, { palette, low, high, legend }) {
+function colourBar(pen, { palette, low, high, legend, clips }) {
   const left = (WIDTH - BAR_WIDTH) / 2;
   const ramp = pen.createLinearGradient(left, 0, left + BAR_WIDTH, 0);
   palette.forEach((rgb, index) => ramp.addColorStop(index / (palette.length - 1), `rgb(${rgb})`));
   pen.fillStyle = ramp;
   pen.fillRect(left, HEIGHT + 4, BAR_WIDTH, 12);
+  // An end beyond which there are values is pointed.
+  for (const end of [0, 1].filter((end) => clips[end])) {
+    pen.fill(new Path2D(`M${left + end * BAR_WIDTH} ${HEIGHT + 4}l${end ? 16 : -16} 6l${end ? -16 : 16} 6z`));
+  }
   Object.assign(pen, { font: "14px sans-serif", fillStyle: "black", textAlign: "center" });
   for (const share of [0, 0.5, 1]) {
     pen.fillText(short(low + share * (high - low)), left + share * BAR_WIDTH, HEIGHT + 28);

@@ -7,6 +7,7 @@ from morphosphere.core.sides import SIDES, side_of
 
 # The app's own labels, in which a capital stands for a space. An atlas's capitals mean more.
 _RUN_TOGETHER = re.compile(r"[a-z]+[0-9]*([A-Z0-9][a-z0-9]*)*")
+_CAPITALISED = re.compile(r"[A-Z][a-z]{3,}([ -][A-Z]?[a-z]{3,})*")
 
 
 @cache
@@ -23,12 +24,18 @@ def side_and_rest(name: str) -> tuple[str | None, str]:
         words = words[2:]
     elif words[1:] and (side := side_of(words[-1])):
         words = words[:-2]
-    return side, " ".join("".join(words).replace("_", " ").split())
+    rest = " ".join("".join(words).replace("_", " ").split())
+    return side, rest.replace("-", " ").lower() if _CAPITALISED.fullmatch(rest) else rest
 
 
 def sided_name(side: str | None, rest: str) -> str:
     """With left or right in front, if it has a side."""
     return f"{SIDES[side]} {rest}".strip() if side else rest
+
+
+def plain(name: str) -> str:
+    """left hippocampus, for leftHippocampus."""
+    return sided_name(*side_and_rest(name))
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,12 +1,16 @@
+from .anatomy import write_anatomy as write_anatomy
 from .colours import ColourScale as ColourScale
 from .colours import colour_scale as colour_scale
 from .colours import greys as greys
 from .colours import region_colours as region_colours
 from .colours import signed_scale as signed_scale
+from .forest import Estimate as Estimate
+from .forest import write_forest as write_forest
 from .label_outlines import write_outlines as write_outlines
 from .odfs import write_colours as write_colours
 from .odfs import write_glyphs as write_glyphs
-from .slices import write_overlay as write_overlay
+from .overlays import write_overlay as write_overlay
+from .surfaces import Body as Body
 from .surfaces import Panel as Panel
 from .surfaces import write_sheet as write_sheet
 from .surfaces import write_views as write_views

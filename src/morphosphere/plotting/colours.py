@@ -1,10 +1,10 @@
-"""Turn values and regions into colours, and put a colour bar under a picture.
+"""Turn values and regions into colours.
 
 matplotlib is slow to import and writes to the home folder, so it is loaded only when needed.
 """
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,23 @@ from morphosphere.core.labels import Labels
 
 @dataclass(frozen=True)
 class ColourScale:
-    """Values from ``low`` to ``high`` in one of matplotlib's colour maps, named by ``palette``."""
+    """Values from ``low`` to ``high`` in one of matplotlib's colour maps, named by ``palette``.
+
+    ``clips`` says whether any that are shown lie below and above it. Its bar then ends in a point.
+    """
 
     low: float
     high: float
     palette: str
     legend: str
+    clips: tuple[bool, bool] = (False, False)
+
+    def showing(self, values: Floats) -> "ColourScale":
+        """The same scale, for a picture of these values."""
+        # A limit that was a map's largest value has been rounded since.
+        slack = 1e-6 * max(abs(self.low), abs(self.high))
+        below, above = (values < self.low - slack).any(), (values > self.high + slack).any()
+        return replace(self, clips=(bool(below), bool(above)))
 
     def colours(self, values: Floats, background: Floats | float = 0.8) -> Floats:
         """RGB (n, 3), with the background where values are NaN."""
@@ -42,9 +53,9 @@ def colour_scale(
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, [1, 99]) if len(known) else (0.0, 1.0)
     if signed:
-        return signed_scale(limit or max(-low, high) or 1.0, legend)
+        return signed_scale(limit or max(-low, high) or 1.0, legend).showing(values)
     low, high = (0.0, limit) if limit else (low, high)
-    return ColourScale(low, high if high > low else low + 1, "viridis", legend)
+    return ColourScale(low, high if high > low else low + 1, "viridis", legend).showing(values)
 
 
 def signed_scale(limit: float, legend: str) -> ColourScale:
@@ -66,18 +77,9 @@ def region_colours(labels: Labels, background: Floats) -> Floats:
     return colours
 
 
-def write_with_scale(
-    path: Path, image: Image.Image, scale: ColourScale | None = None, *, zoom: int = 1
-) -> Path:
-    """Save a finished picture, over a colour bar if it has one."""
-    if scale:
-        from morphosphere.plotting.figures import colour_bar
-
-        bar = colour_bar(scale.low, scale.high, scale.palette, scale.legend, image.width, zoom)
-        picture, image = image, Image.new("RGB", (image.width, image.height + bar.height), "white")
-        image.paste(picture)
-        image.paste(bar, (0, picture.height))
-    image.save(path, compress_type=zlib.Z_RLE)  # As small as the default, in a quarter of the time.
+def write_png(path: Path, image: Image.Image, dpi: float = 100) -> Path:
+    """As small as by PIL's default, in a quarter of the time."""
+    image.save(path, dpi=(dpi, dpi), compress_type=zlib.Z_RLE)
     return path
 
 

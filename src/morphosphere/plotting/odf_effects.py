@@ -9,16 +9,18 @@ from PIL import Image, ImageDraw
 from morphosphere.core.arrays import Floats, row_dot
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.names import shortened
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.even_harmonics import evaluate_odf
 from morphosphere.diffusion.tensor import tensor_matrices
-from morphosphere.plotting.colours import ColourScale, as_image, write_with_scale
+from morphosphere.plotting.colours import ColourScale
 from morphosphere.plotting.odfs import close_up, drawn_over_voxels, window
-from morphosphere.plotting.slices import slice_title, tiled, titled, windowed
+from morphosphere.plotting.overlays import on_black, overlaid, slice_frame
+from morphosphere.plotting.plates import Tile, tile_width, write_plate
+from morphosphere.plotting.slices import slice_title, windowed
 
-_WINDOW, _PIXELS = (5, 5), 70
+_WINDOW, _PIXELS = (5, 5), tile_width(4) // 5
 _MORE, _LESS = (0.95, 0.25, 0.15), (0.2, 0.5, 1.0)
-_LONGEST_NAME = 24
 # The statistic is drawn where it reaches this share of its peak.
 _VISIBLE = 0.1
 
@@ -41,50 +43,39 @@ def write_effect_picture(path: Path, fields: EffectFields, names: list[str]) -> 
     sizes, tested = fields.statistic.values, fields.low.support().values
     peak = np.array(np.unravel_index(np.where(tested, sizes, -1).argmax(), sizes.shape), float)
     point = fields.statistic.points_at(peak)
-    scale = ColourScale(0, float(sizes.max()) or 1, "inferno", "Statistic, in the top row")
+    scale = ColourScale(0, float(sizes.max()) or 1, "inferno", "Statistic, in the first column")
     changes = [_change(fields, axis, peak) for axis in range(3)]
     largest = max(float(np.abs(values).max()) for _, values in changes) or 1
-    low, high = (" ".join(name.split())[:_LONGEST_NAME] for name in names)
-    tiles = [
-        titled(
-            _located(fields, axis, peak, scale), axis, slice_title(fields.low.affine, axis, peak)
+    tiles = []
+    for axis, (part, values) in enumerate(changes):
+        low, high = (
+            close_up(field, point, axis, _WINDOW, _PIXELS, tensors=fields.are_tensors)
+            for field in (fields.low, fields.high)
         )
-        for axis in range(3)
-    ]
-    for name, field in ((low, fields.low), (high, fields.high)):
-        tiles += [
-            titled(
-                close_up(field, point, axis, _WINDOW, _PIXELS, tensors=fields.are_tensors),
-                axis,
-                name,
-            )
-            for axis in range(3)
+        row = [
+            (_located(fields, axis, peak, scale), slice_title(fields.low.affine, axis, peak)),
+            *zip((low, high), names, strict=True),
+            (
+                _lobes(part, values / largest, axis),
+                f"{shortened(names[1], 20)}\nred: more, blue: less",
+            ),
         ]
-    tiles += [
-        titled(_lobes(part, values / largest, axis), axis, f"{high}: red is more, blue less")
-        for axis, (part, values) in enumerate(changes)
-    ]
-    return write_with_scale(path, tiled(tiles, 3), scale)
+        tiles += [Tile(image, title, slice_frame(axis)) for image, title in row]
+    return write_plate(path, tiles, 4, scale, pdf=False)
 
 
 def _located(fields: EffectFields, axis: int, peak: Floats, scale: ColourScale) -> Image.Image:
     """A whole slice, with a frame around the voxels that are drawn close up."""
-    greys, sizes = (
-        v.values.take(int(peak[axis]), axis) for v in (fields.background, fields.statistic)
-    )
-    shown = np.where(sizes > _VISIBLE * scale.high, sizes, np.nan)
-    rgb = scale.colours(shown.ravel(), 0.85 * windowed(greys).reshape(-1, 1))
-    side, part = _WINDOW[0] * _PIXELS, window(fields.statistic, axis, peak, _WINDOW)
-    zoom = side / max(greys.shape)
-    size = np.maximum(np.rint(zoom * np.array(greys.shape)), 1).astype(int)
-    image = as_image(rgb.reshape(*greys.shape, 3).swapaxes(0, 1))
-    image = image.resize(size.tolist(), Image.Resampling.NEAREST)
-    first = np.delete(fields.statistic.indices_of(part.affine[:3, 3]), axis)
-    frame = zoom * np.r_[first, first + np.delete(part.grid, axis)]
-    ImageDraw.Draw(image).rectangle(frame.tolist(), outline="cyan", width=2)
-    tile = Image.new("RGB", (side, side))
-    tile.paste(image.transpose(Image.Transpose.FLIP_TOP_BOTTOM), tuple((side - size) // 2))
-    return tile
+    statistic = fields.statistic
+    shown = np.where(statistic.values > _VISIBLE * scale.high, statistic.values, np.nan)
+    greys = statistic.with_values(0.85 * windowed(fields.background.values))
+    image, part = overlaid(greys, shown, scale, axis, peak), window(statistic, axis, peak, _WINDOW)
+    first = statistic.indices_of(part.affine[:3, 3])
+    shares = np.delete([first, first + part.grid] / np.array(statistic.grid), axis, axis=1)
+    (left, bottom), (right, top) = shares * image.size
+    frame = (left, image.height - top, right, image.height - bottom)
+    ImageDraw.Draw(image).rectangle(frame, outline="cyan", width=3)
+    return on_black(image)
 
 
 def _change(fields: EffectFields, axis: int, peak: Floats) -> tuple[Volume, Floats]:

@@ -15,11 +15,13 @@ from morphosphere.diffusion.even_harmonics import UNIT_MASS
 from morphosphere.diffusion.glyphs import glyph_mesh, tensor_odfs
 from morphosphere.diffusion.measures import generalised_fa
 from morphosphere.diffusion.tensor import anisotropy, tensor_matrices
-from morphosphere.plotting.colours import as_image, write_with_scale
+from morphosphere.plotting.colours import as_image, write_png
 from morphosphere.plotting.slices import THIN, cuts, slice_tile, slice_title, tiled, titled
 from morphosphere.surface.rendering import render
 
 _WINDOW, _GLYPH_PIXELS = (32, 20), 38
+# Glyphs larger than this are for print, which shows no jagged edges.
+_FINE_PIXELS = 100
 _EYES = ((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, 1.0))
 _SLICES = ((2, 0.3), (2, 0.5), (2, 0.65), (2, 0.8), (1, 0.35), (1, 0.55), (0, 0.35), (0, 0.5))
 
@@ -38,7 +40,7 @@ def write_colours(path: Path | str, tensors: Volume | NibabelImage) -> Path:
         rgb = 1.3 * np.abs(vectors[..., 2]) * anisotropy(values)[..., None]
         title = slice_title(tensors.affine, axis, voxel)
         tiles.append(slice_tile(rgb, tensors.voxel_size, axis, title))
-    return write_with_scale(path, tiled(tiles, 4))
+    return write_png(path, tiled(tiles, 4))
 
 
 def write_glyphs(path: Path | str, odfs: Volume | NibabelImage, centre: list[float] | None) -> Path:
@@ -58,7 +60,7 @@ def write_glyphs(path: Path | str, odfs: Volume | NibabelImage, centre: list[flo
     elif min(odfs.grid) >= THIN:
         middle[2] = cuts(inside, [(2, 0.72)])[0][1][2]
     image = _glyphs(window(odfs, axis, middle, _WINDOW), axis, _GLYPH_PIXELS)
-    return write_with_scale(path, titled(image, axis, slice_title(odfs.affine, axis, middle)))
+    return write_png(path, titled(image, axis, slice_title(odfs.affine, axis, middle)))
 
 
 def close_up(
@@ -111,8 +113,9 @@ def drawn_over_voxels(
         np.vstack([ground.faces, glyphs.faces + ground.n_vertices]),
     )
     width, height = np.rint(pixels * np.delete(mask.grid * spacing, axis))
-    rgb = render(scene, np.vstack([greys, colours]), _EYES[axis], int(width), int(height))
-    return as_image(rgb)
+    colours, size = np.vstack([greys, colours]), (int(width), int(height))
+    oversampling = 1 if pixels > _FINE_PIXELS else 2
+    return as_image(render(scene, colours, _EYES[axis], *size, oversampling=oversampling))
 
 
 def _ground(

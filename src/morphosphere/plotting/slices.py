@@ -1,15 +1,13 @@
 """Slices of a volume, laid out as a picture with the subject's left on the left."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError
-from morphosphere.core.volume import Volume
-from morphosphere.plotting.colours import ColourScale, as_image, write_with_scale
+from morphosphere.plotting.colours import as_image
 
 THIN = 8
 _SIDE_LETTERS = ("PA", "LR", "LR")
@@ -73,22 +71,3 @@ def cuts(inside: Booleans, shares: Sequence[tuple[int, float]]) -> list[tuple[in
         voxel[axis] = np.quantile(places[:, axis], share, method="nearest")
         found[axis, voxel[axis]] = (axis, voxel)
     return list(found.values())
-
-
-def write_overlay(
-    path: Path, ground: Volume, values: Floats, visible: Booleans, scale: ColourScale
-) -> Path:
-    """Colours over an upright volume in grey."""
-    greys = np.nan_to_num(ground.values)
-    chosen = cuts(greys != 0, [(2, share) for share in (0.1, 0.3, 0.5, 0.7, 0.9)])
-    greys = 0.85 * np.clip(greys / np.percentile(np.abs(greys[greys != 0]), 99), 0, 1)
-    peak = np.array(np.unravel_index(np.abs(values).argmax(), values.shape), float)
-    tiles = []
-    for axis, voxel in [(axis, peak) for axis in range(3)] + chosen:
-        grey, plane = (
-            a.take(int(voxel[axis]), axis) for a in (greys, np.where(visible, values, np.nan))
-        )
-        rgb = scale.colours(plane.ravel(), grey.reshape(-1, 1)).reshape(*grey.shape, 3)
-        title = slice_title(ground.affine, axis, voxel) + (", the peak" if voxel is peak else "")
-        tiles.append(slice_tile(rgb, ground.voxel_size, axis, title))
-    return write_with_scale(path, tiled(tiles, 4), scale)

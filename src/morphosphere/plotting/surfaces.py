@@ -8,16 +8,22 @@ from PIL import Image, ImageDraw, ImageFont
 from morphosphere.core.arrays import Floats
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh, part_of
-from morphosphere.plotting.colours import ColourScale, as_image, write_with_scale
+from morphosphere.core.names import plain, side_and_rest
+from morphosphere.core.sides import SIDES
+from morphosphere.plotting.colours import ColourScale, as_image, write_png
+from morphosphere.plotting.views import named_views
 from morphosphere.surface.rendering import render
 
 _WIDTH, _HEIGHT, _TITLE_HEIGHT = 420, 300, 18
-_FROM_LEFT, _FROM_RIGHT = (-1.0, 0.0, 0.0), (1.0, 0.0, 0.0)
-_VIEWS = {
-    "L": {"left, lateral": _FROM_LEFT, "left, medial": _FROM_RIGHT},
-    "R": {"right, lateral": _FROM_RIGHT, "right, medial": _FROM_LEFT},
-    None: {"from the left": _FROM_LEFT, "from the right": _FROM_RIGHT},
-}
+
+
+class Body(NamedTuple):
+    """A hemisphere or structure in RAS, with RGB (n, 3). Its ``name`` is without its ``side``."""
+
+    name: str
+    side: str | None
+    mesh: Mesh
+    colours: Floats
 
 
 class Panel(NamedTuple):
@@ -44,11 +50,15 @@ def write_views(
     width, height = zoom * _WIDTH, zoom * _HEIGHT
     canvas = Image.new("RGB", (2 * width, height), "white")
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(zoom * 14)
-    for index, (name, eye) in enumerate(_VIEWS[hemi].items()):
+    views = (
+        named_views(["lateral", "medial"], [hemi]) if hemi else named_views(["left", "right"], [])
+    )
+    for index, (name, eye, _) in enumerate(views):
         canvas.paste(
             as_image(render(mesh, colours, eye, width, height, outline)), (index * width, 0)
         )
-        pen.text((index * width + 4 * zoom, 2 * zoom), name, "dimgray", font)
+        title = f"{SIDES[hemi]}, {name}" if hemi else name
+        pen.text((index * width + 4 * zoom, 2 * zoom), title, "dimgray", font)
     return write_with_scale(Path(path), canvas, scale, zoom=zoom)
 
 
@@ -82,14 +92,28 @@ def write_sheet(
     return write_with_scale(path, canvas, scale, zoom=zoom)
 
 
+def write_with_scale(
+    path: Path, image: Image.Image, scale: ColourScale | None, *, zoom: int = 1
+) -> Path:
+    """Save a finished picture, over a colour bar if it has one."""
+    if scale:
+        from morphosphere.plotting.figures import colour_bar
+
+        bar = colour_bar(scale, image.width, zoom)
+        picture, image = image, Image.new("RGB", (image.width, image.height + bar.height), "white")
+        image.paste(picture)
+        image.paste(bar, (0, picture.height))
+    return write_png(path, image, 100 * zoom)
+
+
 def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
     """Each region on its own, from above and from below."""
     views = {"above": (0.0, 0.0, 1.0), "below": (0.0, 0.0, -1.0)}
     parts = {region.name: pieces.keys == key for key, region in pieces.regions.items()}
     # A structure's two sides come together.
-    names = sorted(parts, key=lambda name: (name.removeprefix("left").removeprefix("right"), name))
+    names = sorted(parts, key=lambda name: (side_and_rest(name)[1], name))
     return [
-        Panel(f"{name}, {view}", part_of(mesh, parts[name]), colours[parts[name]], eye)
+        Panel(f"{plain(name)}, {view}", part_of(mesh, parts[name]), colours[parts[name]], eye)
         for name in names
         for view, eye in views.items()
         if parts[name][mesh.faces].all(axis=1).any()

@@ -11,7 +11,16 @@ from morphosphere.core.vectors import Vector, dot, row
 
 _AMBIENT = 0.45
 _TO_LIGHT = unit(np.array([-0.25, 0.35, 1.0]))
-_OVERSAMPLING = 2
+
+
+def camera(towards_eye: tuple[float, float, float]) -> Floats:
+    """The picture's right, its top and the eye, as rows. They are right-handed: no mirror image.
+
+    Superior is up; seen from above or below, anterior is up.
+    """
+    out = unit(np.array(towards_eye, float))
+    right = unit(np.cross([0, 1, 0] if abs(out[2]) > 0.99 else [0, 0, 1], out))
+    return np.array([right, np.cross(out, right), out])
 
 
 def render(
@@ -21,23 +30,17 @@ def render(
     width: int,
     height: int,
     outline: Floats | None = None,
+    *,
+    oversampling: int = 2,
 ) -> Floats:
     """An orthographic RGB image (height, width, 3) on white, of vertex colours (n, 3).
 
-    Superior is up; seen from above or below, anterior is up. The image is never mirrored.
     ``outline`` is a map (n,) whose zero level is drawn in black.
     """
-    out = unit(np.array(towards_eye, float))
-    right = unit(np.cross([0, 1, 0] if abs(out[2]) > 0.99 else [0, 0, 1], out))
-    axes = np.array([right, np.cross(out, right), out])
-    points, size = axes @ mesh.vertices.T, _OVERSAMPLING * np.array([[width], [height]])
-    least, most = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
-    points -= (least + most) / 2
-    points *= 0.96 * (size / ((most - least)[:2] + 1e-30)).min()
-    points[:2] = size / 2 + points[:2] * [[1], [-1]]
-    points = np.ascontiguousarray(points.T)
+    axes = camera(towards_eye)
+    points = _on_screen(mesh, axes, oversampling * width, oversampling * height)
     light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.vertex_normals @ (_TO_LIGHT @ axes))
-    seen = _nearest_faces(points, mesh.faces, int(size[1, 0]), int(size[0, 0]))
+    seen = _nearest_faces(points, mesh.faces, oversampling * height, oversampling * width)
     is_black = np.zeros(seen.shape, bool)
     if outline is not None:
         levels = np.ascontiguousarray(outline, np.float64).reshape(-1, 1)
@@ -45,7 +48,25 @@ def render(
         for axis in (0, 1):
             is_black |= np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0
     lit = np.ascontiguousarray(colours * light[:, None], np.float64)
-    return _shaded(points, mesh.faces, seen, lit, is_black, 1.0, _OVERSAMPLING).clip(0, 1)
+    return _shaded(points, mesh.faces, seen, lit, is_black, 1.0, oversampling).clip(0, 1)
+
+
+def visible_faces(
+    mesh: Mesh, towards_eye: tuple[float, float, float], width: int, height: int
+) -> Integers:
+    """The face that each pixel (height, width) of ``render`` shows, or -1."""
+    points = _on_screen(mesh, camera(towards_eye), width, height)
+    return _nearest_faces(points, mesh.faces, height, width)
+
+
+def _on_screen(mesh: Mesh, axes: Floats, width: int, height: int) -> Floats:
+    """Each vertex's column, row and nearness (n, 3), with the mesh as large as fits."""
+    points, size = axes @ mesh.vertices.T, np.array([[width], [height]])
+    least, most = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+    points -= (least + most) / 2
+    points *= 0.96 * (size / ((most - least)[:2] + 1e-30)).min()
+    points[:2] = size / 2 + points[:2] * [[1], [-1]]
+    return np.ascontiguousarray(points.T)
 
 
 @inlined

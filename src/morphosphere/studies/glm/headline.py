@@ -1,11 +1,13 @@
 """What a test found, in a sentence for each direction: where, how far, and how sure."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from morphosphere.core.arrays import Integers
+from morphosphere.core.names import in_words
 from morphosphere.core.sides import SIDES
 from morphosphere.stats.design import Design
 from morphosphere.studies.glm.results import ALPHA
@@ -74,6 +76,7 @@ def _place(space: Space, element: int) -> str:
     name = " ".join(
         filter(None, [SIDES.get(where.get("hemi", "")), next(names, where.get("name"))])
     )
+    name = in_words(name) if re.match(r"(left|right)[A-Z]", name) else name
     if "x" not in where:
         return name
     position = ", ".join(str(round(float(where[axis]))) for axis in "xyz")

@@ -9,25 +9,19 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh, part_of
+from morphosphere.core.names import plain
 from morphosphere.io import images, surfaces
 from morphosphere.io.files import naming
 from morphosphere.io.tables import write_table
 from morphosphere.plotting.colours import ColourScale, greys, signed_scale
-from morphosphere.plotting.slices import write_overlay
+from morphosphere.plotting.overlays import write_overlay
 from morphosphere.plotting.surfaces import Panel, piece_panels, write_sheet, write_views
+from morphosphere.plotting.views import STRAIGHT_VIEWS
 from morphosphere.studies.listed_files import read_listed
 
 # The colours go on beyond the threshold, so that findings differ in them.
 _BEYOND = 1.5
 _MOSTLY = 0.5
-_VIEWS = {
-    "from the left": (-1.0, 0.0, 0.0),
-    "from the right": (1.0, 0.0, 0.0),
-    "from behind": (0.0, -1.0, 0.0),
-    "from the front": (0.0, 1.0, 0.0),
-    "from below": (0.0, 0.0, -1.0),
-    "from above": (0.0, 0.0, 1.0),
-}
 
 
 class Canvas(NamedTuple):
@@ -65,12 +59,13 @@ def _facing_peaks(mesh: Mesh, values: Floats, colours: Floats, parts: Labels) ->
         own = parts.keys == key
         if np.isfinite(values[own]).any():
             normal = mesh.vertex_normals[own][np.nanargmax(np.abs(values[own]))]
-            view = max(_VIEWS, key=lambda name: float(normal @ _VIEWS[name]))
-            yield Panel(f"{region.name}, {view}", part_of(mesh, own), colours[own], _VIEWS[view])
+            view = max(STRAIGHT_VIEWS.values(), key=lambda view: float(normal @ view.eye))
+            title = f"{plain(region.name)}, {view.title}"
+            yield Panel(title, part_of(mesh, own), colours[own], view.eye)
 
 
 def on_image(background: Path) -> Canvas:
-    """Three cuts through the peak, and five axial slices."""
+    """Cut through the peak or, where most is NaN, through each finding."""
     ground = images.read_image(background).upright()
 
     def read(path: Path) -> Floats:
@@ -81,7 +76,9 @@ def on_image(background: Path) -> Canvas:
         return np.where(own.values == 0, np.nan, own.values)
 
     def draw(path: Path, values: Floats, scale: ColourScale) -> Path:
-        return write_overlay(path, ground, np.nan_to_num(values), np.isfinite(values), scale)
+        visible = np.isfinite(values)
+        clusters = bool(visible[ground.values != 0].mean() < _MOSTLY)
+        return write_overlay(path, ground, np.nan_to_num(values), visible, scale, clusters=clusters)
 
     return Canvas(read, draw)
 
@@ -101,7 +98,7 @@ def write_pictures(
             z = np.maximum(z, 0) if one_sided else z
             maps = {"all": z, "findings": np.where(np.abs(z) > threshold, z, np.nan)}
             for kind in (kind for kind, values in maps.items() if np.isfinite(values).any()):
-                scale = signed_scale(_BEYOND * threshold, legends[kind])
+                scale = signed_scale(_BEYOND * threshold, legends[kind]).showing(maps[kind])
                 path = canvas.draw(out_dir / f"{scan}_{kind}{end}.png", maps[kind], scale)
                 rows[path.name] = scan, kind
     cells = ([*about, name] for name, about in rows.items())
