@@ -11,4 +11,9 @@ with tempfile.TemporaryDirectory() as scratch:
     heading("80 people, 202,567 voxels, degree 8", "Step", "Seconds", "Peak MB")
     row("odf-align", *timed_command(COMMAND, "odf-align", table, "--out-dir", out))
     model = ("--mask", out / "mask.nii.gz", "--formula", "group", "--contrast", "group")
-    row("glm", *timed_command(COMMAND, "glm", out / "scores.tsv", *model, "--out-dir", out / "glm"))
+    row(
+        "glm",
+        *timed_command(
+            COMMAND, "glm", out / "scores.tsv", *model, "--no-report", "--out-dir", out / "glm"
+        ),
+    )

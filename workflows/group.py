@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from morphosphere.core.sides import SIDES
 from morphosphere.interfaces.nodes.glm import glm
@@ -11,9 +11,10 @@ from morphosphere.interfaces.nodes.plot_clusters import plot_clusters
 from morphosphere.interfaces.nodes.plot_regions import plot_regions
 from morphosphere.interfaces.nodes.plot_surfaces import plot_surfaces
 from morphosphere.interfaces.nodes.template import template
+from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.workflows.graph import Graph
-from morphosphere.workflows.steps import Output
+from morphosphere.workflows.steps import Output, Step
 
 _MAPS = ("p_fwe", "p_fdr", "p_uncorrected", "tested", "coverage", "counts")
 _TABLES = ("design", "peaks", "values", "model", "resamples")
@@ -32,6 +33,66 @@ class Outcome(NamedTuple):
     visit_legend: str | None = None
     is_signed: bool = True
     size: str = "effect size"
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        units: str,
+        *,
+        change: str | None,
+        time_unit: str,
+        slopes: Sequence[str],
+        is_vector: bool,
+        has_visits: bool,
+        is_signed: bool,
+        size: str,
+    ) -> Self:
+        """For a measure of this name and these units. The effect is per unit of the ``slopes``."""
+        kind, modelled = {
+            None: (name, units),
+            "difference": (f"change in {name}", units),
+            "rate": (f"rate of {name}", f"{units} per {time_unit}"),
+        }.get(change, (f"relative rate of {name}", f"fraction per {time_unit}"))
+        along = ", along the effect" if is_vector else ""
+        steps = [time_unit if slope == ELAPSED else f"unit of {slope}" for slope in slopes]
+        visits = f"{name}{along} ({units})" if has_visits else None
+        legend = f"{kind}{along} ({modelled})"
+        return cls(" per ".join([modelled, *steps]), legend, visits, is_signed, size)
+
+    @property
+    def effect_legend(self) -> str:
+        """Names the effect, with its units."""
+        return f"Effect on {self.legend.rpartition(' (')[0]} ({self.units})"
+
+
+def map_drawings(
+    test: Step | Mapping[str, Any], outcome: Outcome, endings: Sequence[str], *, apart: bool = False
+) -> dict[str, dict[str, Any]]:
+    """Each figure's arguments for ``plot_surfaces``, from a step of ``glm`` or its results."""
+    signed = outcome.is_signed
+
+    def of_each(name: str) -> list[Any]:
+        return [test[name + ending] for ending in endings]
+
+    letter, effect = ("t", "effect") if signed else ("F", "effect_size")
+    statistic = {"values": of_each("statistic"), "limit": test["largest_statistic"]}
+    drawings: dict[str, dict[str, Any]] = {
+        "significant": {
+            **statistic,
+            "p_values": of_each("p_corrected"),
+            "legend": f"{letter}, where corrected p ≤ {ALPHA}",
+        },
+        letter.lower(): {**statistic, "legend": letter},
+        "effect": {
+            "values": of_each(effect),
+            "limit": test[f"largest_{effect}"],
+            "legend": f"Effect ({outcome.units})" if signed else outcome.size.capitalize(),
+        },
+    }
+    drawings |= {"apart": drawings["significant"] | {"apart": True}} if apart else {}
+    shared = {"signed": signed, "masks": of_each("tested")}
+    return {key: shared | arguments for key, arguments in drawings.items()}
 
 
 class ModelSteps:
@@ -53,7 +114,7 @@ class ModelSteps:
         self.plots = {"scatter": plots["scatter"]}
         self.plots |= {"trajectories": plots["trajectories"]} if outcome.visit_legend else {}
         if "columns" in arguments:
-            legend = f"Effect on {outcome.legend.rpartition(' (')[0]} ({outcome.units})"
+            legend = outcome.effect_legend
             tables = {name: test[name] for name in ("model", "regions")}
             self.plots["forest"] = graph.add("forest", plot_regions, **tables, legend=legend)[
                 "picture"
@@ -73,32 +134,9 @@ class ModelSteps:
 
         ``apart`` adds the significant vertices of each structure alone.
         """
-        test, signed = self.test, self.outcome.is_signed
-
-        def of_each(name: str) -> list[Output]:
-            return [test[name + ending] for ending in endings]
-
-        letter, effect = ("t", "effect") if signed else ("F", "effect_size")
-        statistic = {"values": of_each("statistic"), "limit": test["largest_statistic"]}
-        drawings: dict[str, dict[str, Any]] = {
-            "significant": {
-                **statistic,
-                "p_values": of_each("p_corrected"),
-                "legend": f"{letter}, where corrected p ≤ {ALPHA}",
-            },
-            letter.lower(): {**statistic, "legend": letter},
-            "effect": {
-                "values": of_each(effect),
-                "limit": test[f"largest_{effect}"],
-                "legend": f"Effect ({self.outcome.units})"
-                if signed
-                else self.outcome.size.capitalize(),
-            },
-        }
-        drawings |= {"apart": drawings["significant"] | {"apart": True}} if apart else {}
-        shared = {"signed": signed, "masks": of_each("tested"), **scene}
+        drawings = map_drawings(self.test, self.outcome, endings, apart=apart)
         return {
-            key: self._graph.add(f"picture_{key}", plot_surfaces, **shared, **arguments)["picture"]
+            key: self._graph.add(f"picture_{key}", plot_surfaces, **scene, **arguments)["picture"]
             for key, arguments in drawings.items()
         }
 

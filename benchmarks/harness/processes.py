@@ -107,7 +107,9 @@ class Bench:
 
     def _command(self):
         line = signature_of(node_named(self.case.node)).command_line(self._known())
-        return [COMMAND, *shlex.split(line)[1:]]
+        # No peer writes a report.
+        bare = ["--no-report"] if self.case.node == "glm" else []
+        return [COMMAND, *shlex.split(line)[1:], *bare]
 
     def _compiled(self, measure):
         """A run that had to compile a kernel is taken again."""

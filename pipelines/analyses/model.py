@@ -25,7 +25,6 @@ from morphosphere.pipelines.store.status import Facts, Status
 from morphosphere.pipelines.views.content import PRINT
 from morphosphere.stats.effects import is_slope
 from morphosphere.stats.people import Visit
-from morphosphere.studies.design.enrolment import ELAPSED
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.group import ModelSteps, Outcome
@@ -170,26 +169,20 @@ class Model(ABC, Generic[OwnOptions]):
 
     def outcome(self, study: Study) -> Outcome:
         """The words and units for what is tested."""
-        measure, name = self.definition, self.measure.replace("-", " ")
-        per = "year" if study.has_dates else f"unit of {self.options.time}"
-        kind, units = {
-            None: (name, measure.units),
-            "difference": (f"change in {name}", measure.units),
-            "rate": (f"rate of {name}", f"{measure.units} per {per}"),
-        }.get(self.change, (f"relative rate of {name}", f"fraction per {per}"))
-        along = ", along the effect" if measure.is_vector else ""
-        visits = (
-            f"{name}{along} ({measure.units})" if len(study.scans) > len(study.people) else None
+        measure, design = self.definition, study.design
+        signed = not measure.is_vector and design.tests == 1
+        size = "partial r" if is_slope(design.matrix, design.tested) else "Cohen's d"
+        return Outcome.of(
+            self.measure.replace("-", " "),
+            measure.units,
+            change=self.change,
+            time_unit="year" if study.has_dates else f"unit of {self.options.time}",
+            slopes=design.effect_per,
+            is_vector=measure.is_vector,
+            has_visits=len(study.scans) > len(study.people),
+            is_signed=signed,
+            size=size if signed else "adjusted partial eta squared",
         )
-        signed = not measure.is_vector and study.design.tests == 1
-        steps = [per if name == ELAPSED else f"unit of {name}" for name in study.design.slopes]
-        # A weighted sum of columns may mix slopes with levels, so only one column gets a divisor.
-        effect_units = " per ".join(
-            [units, *(steps if isinstance(study.design.tested, int) else ())]
-        )
-        size = "partial r" if is_slope(study.design.matrix, study.design.tested) else "Cohen's d"
-        size = size if signed else "adjusted partial eta squared"
-        return Outcome(effect_units, f"{kind}{along} ({units})", visits, signed, size)
 
     @staticmethod
     def _listed(name: str) -> str:

@@ -24,6 +24,10 @@ _TOOLS = {
     "simulate": ("simulation.command", "Write a tutorial's dataset, with planted effects."),
     "qc": ("reports.study", "Write the study's quality control page and tables."),
     "tables": ("tables.command", "Write tables of regions and global values, a row for each scan."),
+    "glm-report": (
+        "cli.reported_tests",
+        "Write the report of a finished glm or glm-regions again.",
+    ),
     "fetch-templates": ("cli.fetching", "Download fsLR and named atlases from TemplateFlow."),
     "submit": ("slurm.submission", "Submit a Slurm job for each subject, then the group level."),
     "status": ("slurm.status_command", "Say who is done, waiting, running or failed, and why."),
@@ -54,7 +58,7 @@ def run_command(words: list[str]) -> int:
 def _dispatch(words: list[str]) -> int:
     nodes = {name.replace("_", "-"): name for name in node_names()}
     if words and words[0] in nodes and not ("--bids-exec-spec" in words or Path(words[0]).is_dir()):
-        return run_node(node_named(nodes[words[0]]), words[1:])
+        return _run_node(nodes[words[0]], words[1:])
     # A subcommand has no need of the app's options, which take a tenth of a quick run to load.
     import difflib
 
@@ -74,7 +78,7 @@ def _dispatch(words: list[str]) -> int:
     command, rest = words[0], words[1:]
     is_dataset = Path(command).is_dir() and len(words) > 2 and level_named(words[2]) in LEVELS
     if command in nodes and not is_dataset:
-        return run_node(node_named(nodes[command]), rest)
+        return _run_node(nodes[command], rest)
     if command in _TOOLS and not is_dataset:
         return _run_tool(command, rest)
     if not (command.startswith("-") or Path(command).exists() or set(words) & set(LEVELS)):
@@ -101,6 +105,14 @@ def run_app(words: Sequence[str]) -> int:
     if not options.dry_run:
         remember_dataset(options)
     return status
+
+
+def _run_node(name: str, words: list[str]) -> int:
+    if name not in ("glm", "glm_regions"):
+        return run_node(node_named(name), words)
+    from morphosphere.pipelines.cli.reported_tests import run_test
+
+    return run_test(node_named(name), words)
 
 
 def _run_tool(name: str, words: list[str]) -> int:

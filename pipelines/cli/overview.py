@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 _TASKS = {
     "Run a study": "demo status qc tables submit verify rerun",
     "Prepare and archive a study": "simulate fetch-* export-prov",
-    "Test groups": "glm* correct-jointly carry-change group-atlas gather-globals",
+    "Test groups": "glm glm-regions glm-report correct-jointly carry-change "
+    "group-atlas gather-globals",
     "Compare with a norm, and judge reliability": "*-norms mahalanobis-test reliability",
     "Measure the cortex": "thickness area curvature grey-volume gyrification sulcal-depth "
     "folding-indices asymmetry "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphosphere.interfaces.engine.signature import REQUIRED, NodeFunction, signature_of
+from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
 from morphosphere.pipelines.options.arguments import Parser, argument_settings
 
 
@@ -12,16 +12,21 @@ def summary(node: NodeFunction) -> str:
     return (node.__doc__ or "").partition("\n")[0]
 
 
-def run_node(node: NodeFunction, words: Sequence[str]) -> int:
-    """Run a node on command-line words, and print its outputs."""
+def add_option(parser: Parser, field: Field) -> None:
+    """Add one of a node's inputs."""
+    settings = argument_settings(field)
+    if field.positional:
+        parser.add_argument(field.name, metavar=field.name.upper(), **settings)
+    else:
+        parser.add_argument(field.flag, required=field.default is REQUIRED, **settings)
+
+
+def node_parser(node: NodeFunction) -> Parser:
+    """It gives the arguments of ``execute``."""
     signature = signature_of(node)
     parser = Parser(prog=f"morphosphere {signature.command}", description=signature.description)
     for field in signature.inputs:
-        settings = argument_settings(field)
-        if field.positional:
-            parser.add_argument(field.name, metavar=field.name.upper(), **settings)
-        else:
-            parser.add_argument(field.flag, required=field.default is REQUIRED, **settings)
+        add_option(parser, field)
     parser.add_argument(
         "--out-dir", type=Path, required=True, metavar="DIR", help="Folder for the outputs."
     )
@@ -30,7 +35,12 @@ def run_node(node: NodeFunction, words: Sequence[str]) -> int:
         action="store_true",
         help="Also replace files there that are not this command's results for the same input.",
     )
-    arguments = vars(parser.parse_args(words))
+    return parser
+
+
+def run_node(node: NodeFunction, words: Sequence[str]) -> int:
+    """Run a node on command-line words, and print its outputs."""
+    arguments = vars(node_parser(node).parse_args(words))
     from morphosphere.interfaces.execution import execute
 
     for name, value in execute(node, **arguments)._asdict().items():

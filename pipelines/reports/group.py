@@ -22,15 +22,8 @@ from morphosphere.pipelines.reports.surveys import survey_lines, write_survey_re
 from morphosphere.pipelines.store.derivatives import Unit, scan_units
 from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.content import table_rows
-from morphosphere.studies.glm.results import ALPHA, SUMMARY_VERSION
-
-_CORRECTED_BY = {
-    "max": "the largest statistic",
-    "tfce": "TFCE",
-    "cluster-extent": "cluster extent",
-    "cluster-mass": "cluster mass",
-    "rft": "random field theory",
-}
+from morphosphere.studies.glm.results import SUMMARY_VERSION
+from morphosphere.studies.glm.summaries import finding_lines, threshold_text
 
 
 class GroupReport(NamedTuple):
@@ -38,19 +31,6 @@ class GroupReport(NamedTuple):
 
     path: Path
     lines: Sequence[str]
-
-
-def threshold_text(summary: Mapping[str, Any]) -> str:
-    """What counted as significant."""
-    if (correction := summary["Correction"]) == "fdr":
-        return f"a false discovery rate of {ALPHA}"
-    if correction != "max":
-        return f"p(FWE) <= {ALPHA}, by {_CORRECTED_BY[correction]}"
-    if summary["Statistic"] == "F":
-        return f"p(FWE) <= {ALPHA}, where F exceeds {summary['CriticalF']:.2f}"
-    above = summary["CriticalT"]
-    below = summary.get("CriticalNegativeT", -above)
-    return f"p(FWE) <= {ALPHA}, where t is below {below:.2f} or above {above:.2f}"
 
 
 def write_group_report(unit: Unit) -> GroupReport:
@@ -126,9 +106,7 @@ def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterat
         yield f"Check the coverage: {warning}"
     yield from (f"Left out: {who} {why}" for who, why in review.left_out.items())
     yield from (f"Check {check}" for check in review.checks)
-    yield from (f"Check the model: {text}" for text in summary["PoorFit"])
-    yield summary["Finding"]
-    yield f"Significant means {threshold_text(summary)}. That covers {summary['Family']}."
+    yield from finding_lines(summary)
     yield from review.lines
 
 

@@ -58,9 +58,10 @@ def has_stamp(path: Path, stamp: str) -> bool:
 
 
 def render_page(path: Path, template: str, **context: Any) -> Path:
-    """Write a page beside the dataset's description, whose name it takes."""
+    """Write a page beside the dataset's description, whose name it takes unless given one."""
     page = _environment().get_template(template)
-    return write_text(path, page.render(dataset=_dataset_name(path), **context))
+    context["dataset"] = context.get("dataset") or _dataset_name(path)
+    return write_text(path, page.render(**context))
 
 
 def _dataset_name(page: Path) -> Any:

@@ -49,22 +49,28 @@ def result_maps(files: Published, status: Status, **where: str) -> dict[str, Flo
         p = read("p" if correction == "max" else "q")
     else:
         p = read("pCorrected", desc=as_label(correction))
-    letter, effect, legend = "F", "size", "Partial η²"
-    if _is_signed(files):
-        letter, effect, legend = "t", "effect", f"Effect ({raised(status['Units'])})"
-    statistic = read(letter)
+    signed = _is_signed(files)
+    statistic, effect = map(read, ("t", "effect") if signed else ("F", "size"))
+    return shown_maps(statistic, p, effect, signed, status["Units"])
+
+
+def shown_maps(
+    statistic: Floats, p: Floats, effect: Floats, signed: bool, units: str
+) -> dict[str, Floats]:
+    """By their legends. Without a sign, ``effect`` is the effect size."""
+    letter, legend = ("t", f"Effect ({raised(units)})") if signed else ("F", "Partial η²")
     return {
         f"{letter}, where corrected p ≤ {ALPHA}": np.where(p <= ALPHA, statistic, np.nan),
         letter: statistic,
-        legend: read(effect),
+        legend: effect,
     }
 
 
-def result_scales(files: Published, results: list[dict[str, Floats]]) -> list[ColourScale]:
+def result_scales(results: list[dict[str, Floats]]) -> list[ColourScale]:
     """The thresholded statistic has the scale of the whole one."""
     legends = list(results[0])
     whole = [np.concatenate([maps[legend] for maps in results]) for legend in legends[1:]]
     return [
-        colour_scale(v, legend, signed=_is_signed(files), limit=np.nan_to_num(np.abs(v)).max())
+        colour_scale(v, legend, signed="t" in legends, limit=np.nan_to_num(np.abs(v)).max())
         for legend, v in zip(legends, [whole[0], *whole], strict=True)
     ]

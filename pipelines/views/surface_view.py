@@ -11,6 +11,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.plotting.colours import ColourScale
 
 _LARGEST_CODE, _VALUE_STEPS, _STEPS_PER_EDGE, _COLOURS = 2**16 - 1, 4000, 30, 64
+MOST_VERTICES = _LARGEST_CODE + 1
 
 
 class Part(NamedTuple):

@@ -53,4 +53,4 @@ def group_cortex_scene(out_dir: Path, status: Status) -> dict[str, Any]:
         shown = [values[: grid.n_vertices] for values in maps.values()]
         sulci = files.map("sulc.shape.gii", hemi=hemi)[: grid.n_vertices] > 0
         parts.append(Part(f"{SIDES[hemi]} hemisphere", grid.faces, shapes, shown, sulci))
-    return surface_view(parts, result_scales(files, results))
+    return surface_view(parts, result_scales(results))

@@ -35,4 +35,4 @@ def group_shapes_scene(out_dir: Path, status: Status) -> dict[str, Any]:
             mesh, shown = part_of(mean, own), [values[own] for values in maps.values()]
             name = in_words(region.name) + side
             parts.append(Part(name, mesh.faces, {"mean": mesh.vertices}, shown))
-    return surface_view(parts, result_scales(files, [maps]))
+    return surface_view(parts, result_scales([maps]))

@@ -55,6 +55,11 @@ class Design:
         """One for t, and more for F."""
         return len(np.atleast_1d(self.tested))
 
+    @property
+    def effect_per(self) -> list[str]:
+        """The ``slopes``, if one column is tested. A weighted sum may mix slopes with levels."""
+        return self.slopes if isinstance(self.tested, int) else []
+
     def to_frame(self) -> pd.DataFrame:
         """The matrix with the names of its columns, in the order of the table's rows."""
         return pd.DataFrame(self.matrix, columns=self.columns)

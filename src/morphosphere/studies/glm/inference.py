@@ -177,6 +177,7 @@ def _summary(
         "TestedColumn": design.label,
         "ContrastName": design.name,
         "TestedVariables": design.involved,
+        "EffectPer": design.effect_per,
         "PositiveMeans": design.meaning,
         "Levels": design.levels,
         "Variables": design.variables,

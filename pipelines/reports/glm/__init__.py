@@ -1,0 +1,1 @@
+"""The report of a test that ``glm`` or ``glm-regions`` ran outside the app."""
