@@ -61,8 +61,8 @@ class Review(NamedTuple):
     """``context`` goes to the report's template, and ``checks`` to the top of it and the terminal.
 
     ``readings`` and ``flags`` add to the table of scans, by their labels. ``left_out`` says why
-    the model's own steps dropped a scan. ``lines`` follow its finding in the terminal. The report
-    omits the ``unshown`` choices, which do not bear on this model.
+    the model's own steps dropped a scan. The report omits the ``unshown`` choices, which do not
+    bear on this model.
     """
 
     context: Mapping[str, Any] = _NONE
@@ -70,7 +70,6 @@ class Review(NamedTuple):
     readings: Mapping[str, Sequence[Reading]] = _NONE
     flags: Mapping[str, Sequence[str]] = _NONE
     left_out: Mapping[str, str] = _NONE
-    lines: Sequence[str] = ()
     unshown: Sequence[str] = ()
 
 
@@ -137,6 +136,11 @@ class Model(ABC, Generic[OwnOptions]):
         Its files' names begin with ``stem``, which is OUT_DIR/group/LABEL/LABEL.
         """
         return Review()
+
+    @staticmethod
+    def further_findings(stem: Path, status: Status) -> list[str]:
+        """Those of any tests beside the main one, in a sentence each."""
+        return []
 
     def files(self, scan: Visit) -> list[str]:
         """The participant level's files that are tested, relative to the output dataset."""

@@ -73,6 +73,7 @@ def write_group_report(unit: Unit) -> GroupReport:
         checks=[*review.checks, *status["Warnings"]],
         scans=scans,
         joint=joint,
+        findings=kind.further_findings(stem, status),
         dropped=review.left_out,
         unshown=review.unshown,
         choices=analysis.choices,
@@ -81,7 +82,7 @@ def write_group_report(unit: Unit) -> GroupReport:
     )
     render_page(people_path(unit), "group_people.html", study=study_id(unit.out_dir), **context)
     path = render_page(report_path(unit), kind.template, **context)
-    return GroupReport(path, list(_lines(status, summary, review)))
+    return GroupReport(path, [*_lines(status, summary, review), *context["findings"]])
 
 
 def model_summary(unit: Unit) -> dict[str, Any]:
@@ -107,7 +108,6 @@ def _lines(status: Status, summary: Mapping[str, Any], review: Review) -> Iterat
     yield from (f"Left out: {who} {why}" for who, why in review.left_out.items())
     yield from (f"Check {check}" for check in review.checks)
     yield from finding_lines(summary)
-    yield from review.lines
 
 
 def report_path(unit: Unit) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.errors import InputError
+from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.reports.pages import has_stamp, render_page
 from morphosphere.pipelines.reports.scan_table import ScanTable
 from morphosphere.pipelines.store.derivatives import Unit, model_units
@@ -38,7 +39,8 @@ def _model(unit: Unit) -> dict[str, Any]:
             return about | {"title": title, "findings": joint_findings(unit)}
         if "Survey" in status:
             return about | {"title": survey_title(status), "findings": survey_findings(status)}
-        summary = model_summary(unit)
+        summary, kind = model_summary(unit), analysis_named(status["Analysis"]).model
+        findings = kind.further_findings(unit.out_dir / "group" / unit.label / unit.label, status)
     except InputError as error:
         return about | {"error": f"Its results were deleted or damaged: {error}"}
-    return about | {"title": tested_text(status), "summary": summary}
+    return about | {"title": tested_text(status), "summary": summary, "findings": findings}

@@ -255,6 +255,8 @@ def test_vectors_modes_and_prediction_all_see_the_bump(study):
     options = ("--measure", "displacement-vector", "--structures", 7, "--predict", "group")
     printed = morphosphere(*study, *MODEL, *options, "--model-name", "whole")
     assert "Prediction: balanced accuracy 1.00" in printed
+    for text in (printed, (study[1] / "index.html").read_text()):
+        assert "whole shape: there is an effect in the left hippocampus." in text
     folder = study[1] / "group/model-whole"
     peak = read_table(folder / "model-whole_peaks.tsv", "cluster")
     assert np.linalg.norm([float(peak[axis][0]) for axis in "xyz"] - np.array([-15, 0, 5])) < 4

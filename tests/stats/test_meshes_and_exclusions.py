@@ -140,3 +140,18 @@ def test_an_exclusion_must_name_a_scan(line, message, visits, tmp_path):
     (exclude := tmp_path / "out.txt").write_text(line)
     with pytest.raises(InputError, match=message):
         glm_regions(exclude=exclude, **visits[1])
+
+
+def test_a_structure_with_a_cluster_is_significant_in_its_row(structures, tmp_path):
+    """One vertex of the caudate has the largest t, but only a broad, weaker patch is a cluster."""
+    rows, values = structures
+    caudate, vertices = values["caudate"], MESHES["caudate"].vertices
+    caudate[GROUP == "b"] += 4 * (vertices[:, 2] > 3)
+    caudate[GROUP == "b", vertices[:, 2].argmin()] += 50
+    for who, own in zip(PEOPLE, caudate, strict=True):
+        write_map(tmp_path / f"{who}_caudate.func.gii", own)
+    table = save(rows, tmp_path / "t.tsv")
+    found = glm(table, out_dir=tmp_path, correction="cluster-extent", **MODEL)
+    row = pd.read_csv(found.regions, sep="\t", index_col="name").loc["caudate"]
+    assert row["p_corrected"] <= 0.05
+    assert row["effect"] < 10

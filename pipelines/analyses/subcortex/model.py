@@ -9,7 +9,7 @@ from morphosphere.core.names import side_and_rest
 from morphosphere.core.table import Table
 from morphosphere.pipelines.analyses.model import Model, Processing, Review
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
-from morphosphere.pipelines.analyses.subcortex.review import review_shapes
+from morphosphere.pipelines.analyses.subcortex.review import review_shapes, whole_shape_findings
 from morphosphere.pipelines.analyses.subcortex.structures import spellings
 from morphosphere.pipelines.store.publishing import ProductFile
 from morphosphere.pipelines.store.status import Facts, Status
@@ -157,6 +157,11 @@ class ShapeModel(Model[SubcortexOptions]):
     def review(stem: Path, status: Status) -> Review:
         """Each structure's result, modes and correspondence."""
         return review_shapes(stem, status)
+
+    @staticmethod
+    def further_findings(stem: Path, status: Status) -> list[str]:
+        """Of shape as a whole."""
+        return list(whole_shape_findings(stem, status))
 
     @staticmethod
     def _predictors(study: Study, target: str) -> tuple[str, list[str]]:

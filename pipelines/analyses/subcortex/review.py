@@ -9,8 +9,9 @@ from morphosphere.core.names import in_words
 from morphosphere.pipelines.analyses.model import Review
 from morphosphere.pipelines.analyses.quality import Column, Reading
 from morphosphere.pipelines.analyses.subcortex.scenes import group_shapes_scene
-from morphosphere.pipelines.store.status import Results, Status
+from morphosphere.pipelines.store.status import Status
 from morphosphere.pipelines.views.content import Picture, table_rows
+from morphosphere.studies.glm.headline import p_text
 from morphosphere.studies.glm.results import ALPHA
 
 _DISTANCE = Column("distance_from_mean_mm", "Largest distance from the mean shape (mm)", 2, "high")
@@ -50,16 +51,19 @@ def review_shapes(stem: Path, status: Status) -> Review:
         readings,
         flags,
         _faulty(stem, status),
-        list(_lines(status["Results"])),
-        ["Labels"] if is_freesurfer else ["Labels", "FreeSurferStream"],
+        unshown=["Labels"] if is_freesurfer else ["Labels", "FreeSurferStream"],
     )
 
 
-def _lines(results: Mapping[str, Results]) -> Iterator[str]:
-    if "global" in results:
+def whole_shape_findings(stem: Path, status: Status) -> Iterator[str]:
+    """Those of the global test and of any prediction, which the maps' finding does not cover."""
+    if "global" in (results := status["Results"]):
+        rows = table_rows(Path(f"{stem}_desc-global_structures.tsv"), "name")
+        names = [in_words(str(row["name"])) for row in rows if _is_significant(row)]
+        where = f"there is an effect in the {', '.join(names)}" if names else "none has an effect"
         yield (
-            f"Global test of shape: p = {results['global']['least_p_fwe']:.2g}, corrected over "
-            "the structures alone."
+            f"Global test of each structure's whole shape: {where}. The least p is "
+            f"{p_text(results['global']['least_p_fwe'])}, corrected over the structures alone."
         )
     if found := results.get("predict"):
         yield (

@@ -107,7 +107,9 @@ class Findings:
                 up, down = (sizes[self._signs[members] == sign].sum() / total for sign in (1, -1))
                 row = {"name": name, space.measure: total}
                 row |= {"share_positive": up, "share_negative": down}
-                peak = self._at(self._peak(members))
+                # Under a correction by clusters, the largest statistic need not have the least p.
+                p = self._maps["p_corrected"][members]
+                peak = self._at(self._peak(members[p == p.min()]))
                 row |= {n: peak[n] for n in _LEADING if n in peak} | peak
                 rows.append(row | {"hemi": hemi})
         return rows
