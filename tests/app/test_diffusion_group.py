@@ -85,6 +85,7 @@ def test_a_narrower_crossing_is_found_where_it_was_planted(space, study):
     people = (study[1] / f"people_{folder.name}.html").read_text()
     assert (page + people).count("<img") == 4
     assert "Fréchet mean" in page
+    assert f"template {'made from the study' if space == 'study' else space}" in page
 
 
 def test_of_three_groups_the_picture_shows_the_one_that_differs(study):

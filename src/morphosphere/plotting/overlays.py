@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.boxes import bounding_box
+from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.plotting.colours import ColourScale, as_image
 from morphosphere.plotting.plates import Tile, tile_width, write_plate
@@ -34,6 +35,8 @@ def write_overlay(
     With ``clusters``, each of the strongest sets of visible voxels has its own three cuts.
     """
     greys = np.nan_to_num(ground.values)
+    if not greys.any():
+        raise InputError("there is nothing to draw on: the background is zero.")
     peaks = _peaks(values, visible)[: _MOST_CLUSTERS if clusters else 1]
     chosen = [
         (axis, peak, f"Cluster {number}" if clusters else "Peak")
