@@ -8,7 +8,7 @@ from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.tables import read_table
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids import freesurfer
-from morphosphere.pipelines.bids.folders import child, fresh_view, names_in, remembered
+from morphosphere.pipelines.bids.folders import child, fresh_view, names_in, once_a_plan
 from morphosphere.pipelines.bids.plan import AnyPlan, reasons_of
 from morphosphere.pipelines.options.common import Options
 from morphosphere.pipelines.registry import ANALYSES
@@ -73,7 +73,7 @@ def _enrolled(plan: AnyPlan, listed: set[str], options: Options) -> set[str]:
     return subjects
 
 
-@remembered
+@once_a_plan
 def _prefixed(*roots: Path) -> set[str]:
     """The subjects who have a folder that starts with sub-."""
     return {

@@ -15,14 +15,14 @@ from morphosphere.io.files import read_json
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 # Subjects are planned one after another, so only a few of their folders are in use at a time.
-_MOST_REMEMBERED = 1024
+_MOST_KEPT = 1024
 _NOT_LISTABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.EPERM)
 _forgetters: list[Callable[[], None]] = []
 
 
-def remembered(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+def once_a_plan(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     """Keep a function's answers about the disk until the end of ``fresh_view``."""
-    cached = lru_cache(_MOST_REMEMBERED)(function)
+    cached = lru_cache(_MOST_KEPT)(function)
     _forgetters.append(cached.cache_clear)
     return cast(Callable[Arguments, Answer], cached)
 
@@ -68,13 +68,13 @@ def sessions_in(folder: Path) -> list[Path]:
     return [folder / name for name in names_in(folder) if name.startswith("ses-")]
 
 
-@remembered
+@once_a_plan
 def subject_folder(root: Path, name: str) -> Path:
     """One object for every analysis, since a path takes long to make and to spell out."""
     return root / name
 
 
-@remembered
+@once_a_plan
 def data_folders(root: Path, subject: str, datatype: str) -> list[Path]:
     """A subject's ``anat`` or ``dwi`` folder, and that of each session."""
     if (name := f"sub-{subject}") not in names_in(root):
@@ -97,13 +97,13 @@ def is_ours(folder: Path) -> bool:
     return (generated_by(folder) or "").partition(" ")[0] == "morphosphere"
 
 
-@remembered
+@once_a_plan
 def program_of(root: Path) -> str:
     """What made a folder of derivatives; if it does not say, the folder's name."""
     return generated_by(root) or f"the folder {root.name}"
 
 
-@remembered
+@once_a_plan
 def _listing(folder: str) -> dict[str, None]:
     try:
         return dict.fromkeys(sorted(os.listdir(folder)))  # noqa: PTH208
@@ -114,6 +114,6 @@ def _listing(folder: str) -> dict[str, None]:
         return {}
 
 
-@remembered
+@once_a_plan
 def _ending(folder: str, endings: tuple[str, ...]) -> list[str]:
     return [name for name in _listing(folder) if name.endswith(endings) and name[0] != "."]

@@ -6,8 +6,8 @@ from pathlib import Path
 from morphosphere.pipelines.bids.folders import (
     child,
     names_in,
+    once_a_plan,
     probed,
-    remembered,
     sessions_in,
     subject_folder,
 )
@@ -25,7 +25,7 @@ _FASTSURFER_LOGS = ("recon-surf.log", "deep-seg.log")
 _FASTSURFER_VERSION = r"v?(\d+\.\d+\.\d+[\w.-]*)(?:\+\w+)?(?: \(.*\))?\s*$"
 
 
-@remembered
+@once_a_plan
 def folder_names(root: Path) -> dict[str, list[str]]:
     """Each subject's folders: ``sub-01``, ``sub-01_ses-1``, its long form, or plain ``01``."""
     names: dict[str, list[str]] = {}
@@ -61,7 +61,7 @@ def candidates(root: Path, subject: str, kind: type[Inputs]) -> list[Inputs]:
     return found
 
 
-@remembered
+@once_a_plan
 def _reconstructions(root: Path, subject: str) -> list[tuple[Path, dict[str, str], str]]:
     folders = folders_of(root, subject)
     bases = {folder.name.partition(".long.")[2] for folder in folders}
@@ -93,7 +93,7 @@ def _reconstructions(root: Path, subject: str) -> list[tuple[Path, dict[str, str
     return found
 
 
-@remembered
+@once_a_plan
 def program(root: Path, origin: Path) -> str:
     """What made the surfaces, from its logs; without them, only the folder can tell."""
     scripts = origin / "scripts"

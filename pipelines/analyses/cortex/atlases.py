@@ -16,7 +16,7 @@ from morphosphere.io.hcp import is_cifti
 from morphosphere.io.surface_names import FSAVERAGE
 from morphosphere.io.surfaces import hemisphere, read_labels, vertex_order
 from morphosphere.pipelines.analyses.cortex.options import CortexOptions, atlas_file
-from morphosphere.pipelines.bids.folders import remembered
+from morphosphere.pipelines.bids.folders import once_a_plan
 from morphosphere.pipelines.bids.names import as_label, parse_name
 from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.surfaces.fslr import fslr_density, fslr_grid
@@ -113,7 +113,7 @@ def _sampled(wanted: list[str], own: Collection[str], carried: Collection[str]) 
     return next((name for name in others if name in SAMPLED_ATLASES), None)
 
 
-@remembered
+@once_a_plan
 def _on_template(name: str, files: tuple[Path, ...], hemi: str) -> tuple[Path, Path | None] | str:
     """An atlas's labels and sphere, or why there are none. Either holds for every scan."""
     try:

@@ -11,8 +11,8 @@ from morphosphere.pipelines.analyses.global_files import statistics_in, usable
 from morphosphere.pipelines.bids.folders import (
     names_ending,
     names_in,
+    once_a_plan,
     probed,
-    remembered,
 )
 from morphosphere.pipelines.bids.freesurfer import program
 from morphosphere.pipelines.bids.names import as_label
@@ -67,7 +67,7 @@ def _aparc_aseg(candidate: Surfaces) -> Path | None:
     return probed(mri, "aparc+aseg.mgz")
 
 
-@remembered
+@once_a_plan
 def _on_template(root: Path, name: str) -> Path | None:
     paths = (root / folder / "label" / name for folder in _TEMPLATES)
     return next((path for path in paths if path.is_file() and link_text(path) is None), None)

@@ -18,7 +18,7 @@ from morphosphere.pipelines.analyses.subcortex.structures import (
     named_in,
     resolve_structures,
 )
-from morphosphere.pipelines.bids.folders import data_folders, files_ending, remembered
+from morphosphere.pipelines.bids.folders import data_folders, files_ending, once_a_plan
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.bids.plan import Plan, reasons_of
 from morphosphere.pipelines.store.source_files import source_files
@@ -82,7 +82,7 @@ def as_processed(options: SubcortexOptions, finished: list[Status]) -> Subcortex
     return replace(options, structures=[], segmentation_model=options.segmentation_model or used)
 
 
-@remembered
+@once_a_plan
 def _labels_of(model: Path) -> tuple[dict[int, str], str]:
     with open_model(model) as (stored, digest):
         numbers, names = stored["labels"][1:].tolist(), stored["names"][1:].tolist()

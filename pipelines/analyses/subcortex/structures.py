@@ -8,7 +8,7 @@ from morphosphere.core.arrays import Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.sides import SIDES, side_of
 from morphosphere.io.lookup import is_number, label_numbers, read_lookup
-from morphosphere.pipelines.bids.folders import remembered
+from morphosphere.pipelines.bids.folders import once_a_plan
 from morphosphere.pipelines.bids.names import as_label
 from morphosphere.workflows.subcortex import Structure
 
@@ -35,7 +35,7 @@ _PARTITIONS = (
 _OTHER_ASEG_NUMBERS = {10: 9, 49: 48}
 
 
-lookup_table = remembered(read_lookup)
+lookup_table = once_a_plan(read_lookup)
 
 
 @cache
@@ -88,7 +88,7 @@ def as_numbered(structure: Structure, labels: Integers) -> Structure:
     return structure._replace(numbers=[other]) if is_other else structure
 
 
-@remembered
+@once_a_plan
 def _unnamed(rows: tuple[tuple[int, str], ...]) -> list[str]:
     table, lacking = dict(rows), []
     for name in DEFAULT_STRUCTURES:
@@ -130,7 +130,7 @@ def resolve_structures(asked: Sequence[str], table: Mapping[int, str]) -> dict[s
     return _resolved(tuple(asked), tuple(table.items()))
 
 
-@remembered
+@once_a_plan
 def _resolved(asked: tuple[str, ...], rows: tuple[tuple[int, str], ...]) -> dict[str, list[int]]:
     table = dict(rows)
     structures: dict[str, list[int]] = {}
