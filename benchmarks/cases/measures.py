@@ -37,12 +37,14 @@ def grey_volume(clock, white, pial, **_):
     return clock(lambda: methods.grey_volume(*map(fresh, meshes)))
 
 
-def of_pial(method):
-    def run(clock, pial, **_):
-        mesh = io.read_surface(pial)
-        clock(lambda: method(fresh(mesh)))
+def of_pial(clock, pial, method, **_):
+    mesh = io.read_surface(pial)
+    clock(lambda: getattr(methods, method)(fresh(mesh)))
 
-    return run
+
+def pial_area(clock, pial, **_):
+    mesh = io.read_surface(pial)
+    clock(lambda: fresh(mesh).vertex_areas)
 
 
 def _workbench(command):
@@ -62,16 +64,16 @@ CASES = [
         "pial-area",
         *VERTICES,
         white_and_pial,
-        of_pial(lambda mesh: mesh.vertex_areas),
+        pial_area,
         "area",
         peers=_workbench("-surface-vertex-areas {pial}"),
     ),
     *(
-        Case(node.replace("_", "-"), *VERTICES, white_and_pial, of_pial(method), node)
+        Case(node.replace("_", "-"), *VERTICES, white_and_pial, of_pial, node, {"method": method})
         for node, method in (
-            ("folding_indices", lambda mesh: methods.folding_indices(mesh)),
-            ("sulcal_depth", lambda mesh: methods.outer_hull(mesh)),
-            ("gyrification", lambda mesh: methods.local_gyrification(mesh)),
+            ("folding_indices", "folding_indices"),
+            ("sulcal_depth", "outer_hull"),
+            ("gyrification", "local_gyrification"),
         )
     ),
     Case("symmetric-register", *_REAL_ONLY, unregistered, None, "symmetric_register"),
