@@ -11,7 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.labels import Labels, Region
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.remembering import remembering
+from morphosphere.core.remembering import forget_idle, remembering
 from morphosphere.core.topology import adjacency, closed_surface, neighbours, opposite_halfedges
 from morphosphere.io import (
     gifti_parsing,
@@ -112,6 +112,18 @@ def test_a_file_is_shared_only_within_a_scan_and_while_its_content_lasts(tmp_pat
         np.testing.assert_array_equal(read_map(measure), values)
         write_surface(path, first.with_vertices(-first.vertices[:, [1, 0, 2]]))
         np.testing.assert_array_equal(read_surface(path).vertices[:, 2], -first.vertices[:, 2])
+
+
+def test_what_no_step_asks_for_any_more_is_forgotten(tmp_path):
+    path = write_surface(tmp_path / "a.surf.gii", ball(0))
+    with remembering():
+        first = read_surface(path)
+        for _ in range(50):
+            forget_idle()
+            assert read_surface(path) is first
+        for _ in range(50):
+            forget_idle()
+        assert read_surface(path) is not first
 
 
 def test_a_packed_file_keeps_its_path_and_checksum(tmp_path):

@@ -99,5 +99,6 @@ def test_distances_equal_those_of_a_tree(rng):
     tree, nodes = KDTree(sites), np.moveaxis(np.indices((28, 29, 30)), 0, -1)
     found = nearest_distances(sites, points, 15.0)
     np.testing.assert_allclose(found, tree.query(points)[0], atol=1e-4)
-    found = grid_distances(sites, (28, 29, 30), 7.0)
-    np.testing.assert_allclose(found, np.minimum(tree.query(nodes)[0], 7), atol=1e-4)
+    for reach in (2.5, 6.1, 7.0):
+        found = grid_distances(sites, (28, 29, 30), reach)
+        np.testing.assert_allclose(found, np.minimum(tree.query(nodes)[0], reach), atol=1e-4)

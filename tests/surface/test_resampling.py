@@ -125,3 +125,15 @@ def test_pictures_are_not_mirrored():
     image = render(mesh, 1.0 * (mesh.vertices > 0), (-1, 0, 0), 80, 60)
     np.testing.assert_array_equal(image[20, 28] > 0, [False, True, True])
     np.testing.assert_array_equal(image[40, 52] > 0, [False, False, False])
+
+
+def test_a_closed_surface_looks_as_it_does_with_every_face_drawn():
+    """A vertex in no face keeps a mesh from passing as closed."""
+    ball = icosphere(3)
+    lobed = ball.with_vertices(ball.vertices * (2 + np.sin(5 * ball.vertices[:, :1])))
+    colours = np.random.default_rng(0).random((ball.n_vertices + 1, 3))
+    for mesh in (lobed, lobed.flipped()):
+        whole = Mesh(np.vstack([mesh.vertices, np.zeros(3)]), mesh.faces)
+        for eye in ((-1, 0.1, 0.2), (0.3, 1, -0.4)):
+            drawn = render(mesh, colours[:-1], eye, 80, 60)
+            np.testing.assert_allclose(drawn, render(whole, colours, eye, 80, 60), atol=1e-6)

@@ -9,7 +9,12 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VERTICES
-from morphosphere.core.triangles import add_to_corners, fill_area_vectors, fill_cones
+from morphosphere.core.triangles import (
+    add_to_corners,
+    fill_area_vectors,
+    fill_cones,
+    fill_edge_lengths,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +71,11 @@ class Mesh:
         """Positions (m, 3) of every face's first, second and third vertex."""
         first, second, third = (self.vertices.take(column, axis=0) for column in self.faces.T)
         return first, second, third
+
+    def edge_lengths(self) -> Floats:
+        """Each face's three (m, 3), from a corner to the next."""
+        fill_edge_lengths(self.vertices, self.faces, lengths := np.empty(self.faces.shape))
+        return lengths
 
     @cached_property
     def area_vectors(self) -> Floats:

@@ -8,7 +8,9 @@ from typing import Any, ParamSpec, TypeVar
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_caches: list[Any] = []
+# Each cache, with the number of steps that have begun since its function was last called.
+_idle: dict[Any, int] = {}
+_MOST_IDLE = 18
 _open_blocks: list[None] = []
 
 
@@ -20,7 +22,15 @@ def remembering() -> Iterator[None]:
         yield
     finally:
         _open_blocks.pop()
-        for cache in [] if _open_blocks else _caches:
+        for cache in [] if _open_blocks else _idle:
+            cache.cache_clear()
+
+
+def forget_idle() -> None:
+    """Call it before each step, so that one hemisphere's results do not outlast the next's."""
+    for cache in _idle:
+        _idle[cache] += 1
+        if _idle[cache] > _MOST_IDLE:
             cache.cache_clear()
 
 
@@ -29,15 +39,18 @@ def is_remembering() -> bool:
     return bool(_open_blocks)
 
 
-def remembered(most: int) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Inside ``remembering``, keep a function's latest results. Elsewhere, keep nothing."""
+def remembered(
+    most: int, *, always: bool = False
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Keep a function's latest results inside ``remembering``; elsewhere only if ``always``."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        _caches.append(cached := lru_cache(most)(function))
+        _idle[cached := lru_cache(most)(function)] = 0
 
         @wraps(function)
         def call(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
-            chosen: Any = cached if _open_blocks else function
+            _idle[cached] = 0
+            chosen: Any = cached if always or _open_blocks else function
             result: Result = chosen(*given, **named)
             return result
 

@@ -27,9 +27,12 @@ def length_of(points: Floats) -> float:
 
 def require_millimetres(points: Floats) -> None:
     """Refuse points that all coincide, or that must be in metres or micrometres."""
-    length = length_of(points)
+    _require_length(length_of(points), len(points))
+
+
+def _require_length(length: float, count: int) -> None:
     if length == 0:
-        raise InputError(f"all its {len(points):,} points lie at one place, so it has no shape.")
+        raise InputError(f"all its {count:,} points lie at one place, so it has no shape.")
     if length < _LENGTHS_MM[0]:
         raise _wrong_unit(length, "metres", "Multiply its coordinates by 1,000.")
     if length > _LENGTHS_MM[1]:
@@ -38,9 +41,8 @@ def require_millimetres(points: Floats) -> None:
 
 def require_real_size(mesh: Mesh) -> None:
     """As ``require_millimetres``; also refuses no area, and a human hemisphere in centimetres."""
-    require_millimetres(mesh.vertices)
-    length, area = length_of(mesh.vertices), mesh.face_areas.sum()
-    if area <= 1e-9 * length**2:
+    _require_length(length := length_of(mesh.vertices), mesh.n_vertices)
+    if mesh.face_areas.sum() <= 1e-9 * length**2:
         raise InputError("its triangles have no area, so it has no shape.")
     if _HEMISPHERE_CM[0] < length < _HEMISPHERE_CM[1] and _is_folded_solid(mesh):
         raise _wrong_unit(length, "centimetres", "Multiply its coordinates by 10.")

@@ -10,7 +10,7 @@ from morphosphere.core.remembering import remembered
 STORED_RADIUS = 100.0
 
 
-@remembered(6)
+@remembered(3)
 def unit_sphere(mesh: Mesh) -> Mesh:
     """Centre a spherical mesh on the origin with radius 1. Refuses any other shape."""
     points = mesh.vertices

@@ -2,7 +2,7 @@
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
-from morphosphere.core.vectors import cross, dot, minus, row, set_row, times
+from morphosphere.core.vectors import cross, dot, length, minus, row, set_row, times
 
 
 @kernel
@@ -34,3 +34,12 @@ def add_to_corners(faces: Integers, per_face: Floats, sums: Floats) -> None:
         for corner in range(3):
             for column in range(per_face.shape[1]):
                 sums[faces[face, corner], column] += per_face[face, column]
+
+
+@kernel
+def fill_edge_lengths(vertices: Floats, faces: Integers, lengths: Floats) -> None:
+    """Each face's three, from a corner to the next."""
+    for face in range(len(faces)):
+        for corner in range(3):
+            tail, head = faces[face, corner], faces[face, (corner + 1) % 3]
+            lengths[face, corner] = length(minus(row(vertices, head), row(vertices, tail)))

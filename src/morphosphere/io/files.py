@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from xml.parsers.expat import ExpatError
 
+from isal import isal_zlib
+
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES, require_size
 from morphosphere.core.remembering import is_remembering, remembered
@@ -31,7 +33,7 @@ _TEMPORARY = re.compile(re.escape(PARTIAL) + r"[0-9a-f]{8}-(.+)")
 _FLUSHES_AT_ONCE = 16
 _LONGEST_STUB = 400
 _MOST_DECODED = 6
-_PARSER_FAILURES = (
+_PARSER_FAILURES: tuple[type[Exception], ...] = (
     AssertionError,
     AttributeError,
     EOFError,
@@ -42,6 +44,7 @@ _PARSER_FAILURES = (
     RecursionError,
     TypeError,
     ValueError,
+    cast("type[Exception]", isal_zlib.error),
     struct.error,
     zipfile.BadZipFile,
     zlib.error,

@@ -1,12 +1,10 @@
 """Parse GIFTI's XML without unpacking more than the file declares."""
 
-import binascii
 import gzip
 import html
 import math
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -15,6 +13,7 @@ from typing import Any
 from xml.parsers.expat import ParserCreate
 
 import numpy as np
+from isal import isal_zlib
 from nibabel.gifti.parse_gifti_fast import GiftiImageParser
 from nibabel.gifti.util import array_index_order_codes, gifti_encoding_codes, gifti_endian_codes
 from nibabel.nifti1 import data_type_codes
@@ -27,6 +26,7 @@ from morphosphere.core.limits import (
     require_at_most,
     require_size,
 )
+from morphosphere.io.base64_decoding import from_base64
 from morphosphere.io.packs import open_file
 
 _Parser: Any = GiftiImageParser  # It has no annotations.
@@ -154,16 +154,16 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
     def _decoded(self, text: bytes) -> Any:
         size = abs(math.prod(self.da.dims)) * self._dtype().itemsize
         if self.da.encoding == _PLAIN:
-            content = binascii.a2b_base64(text)
+            content = from_base64(text)
         else:
-            content = (_triangles if len(self.da.dims) > 1 else _inflated)(text, size)
+            content = bytearray((_triangles if len(self.da.dims) > 1 else _inflated)(text, size))
         order: Any = array_index_order_codes.npcode[self.da.ind_ord]
-        return np.frombuffer(bytearray(content), self._dtype()).reshape(self.da.dims, order=order)
+        return np.frombuffer(content, self._dtype()).reshape(self.da.dims, order=order)
 
 
 def _inflated(text: bytes, size: int) -> bytes:
-    stream = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
-    content = stream.decompress(binascii.a2b_base64(text), size + 1)
+    stream = isal_zlib.decompressobj(wbits=32 + isal_zlib.MAX_WBITS)
+    content = stream.decompress(from_base64(text), size + 1)
     if len(content) != size or not stream.eof:
         raise InputError(f"has an array that does not unpack to the {size:,} bytes declared.")
     return content

@@ -17,7 +17,7 @@ from typing import IO, NamedTuple
 PACK_ENDING = "_packed.zip"
 _DEEPEST = 3  # As in sub-01/ses-1/anat.
 _COMPRESSED = (".png", ".gz", ".npz")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
 class PackedFile(NamedTuple):
@@ -81,7 +81,7 @@ def open_file(path: Path) -> Iterator[IO[bytes]]:
     try:
         with zipfile.ZipFile(packed.pack) as archive, archive.open(packed.name) as member:
             yield member
-    except _DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise OSError(f"{packed.pack} is damaged: {error}") from error
 
 
@@ -112,5 +112,5 @@ def _sizes(pack: Path, _state: object) -> dict[str, int]:
     try:
         with zipfile.ZipFile(pack) as archive:
             return {entry.filename: entry.file_size for entry in archive.infolist()}
-    except (*_DAMAGE, ValueError):
+    except (*ZIP_DAMAGE, ValueError):
         return {}

@@ -1,5 +1,6 @@
 """Read surface data in any supported format into this package's conventions."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -104,11 +105,11 @@ def read_partner(path: Path, first_path: Path, first: Mesh, second: Mesh | None 
     second = second or read_surface(path, topology="any")
     require_same_faces(first, second, str(first_path), str(path))
     gaps = second.vertices - first.vertices
-    shift, spread = np.linalg.norm(gaps.mean(axis=0)), np.sqrt((gaps**2).sum(axis=1).mean())
+    shift, spread = math.hypot(*(axis.mean() for axis in gaps.T)), _root_mean_square(gaps)
     misplaced = shift > max(_LARGEST_SHIFT_MM, 0.7 * spread)
     if not misplaced and _is_freesurfer(path) and _is_freesurfer(first_path):
         stored = [_mesh(one, to_scanner=False).vertices for one in (path, first_path)]
-        misplaced = spread > 1.02 * np.sqrt(((stored[0] - stored[1]) ** 2).sum(axis=1).mean())
+        misplaced = spread > 1.02 * _root_mean_square(stored[0] - stored[1])
     if misplaced:
         raise InputError(
             f"{path} lies {shift:.1f} mm off {first_path}, so they are in different frames. "
@@ -188,6 +189,10 @@ def read_labels(path: Path | str, n_vertices: int | None = None, hemi: str | Non
             )
         _require_length(len(labels.keys), n_vertices)
         return labels
+
+
+def _root_mean_square(vectors: Floats) -> float:
+    return float(np.sqrt(np.square(vectors).sum() / len(vectors)))
 
 
 def _is_text(path: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from isal import igzip
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader
 from nibabel.nifti1 import Nifti1Header
@@ -87,17 +88,28 @@ def stored_values(layout: Layout) -> Iterator[Any]:
         yield nrrd.read_nrrd_values(layout.path, layout.header)
         return
     if isinstance(layout.header, mif.MifHeader):
-        with _opened(layout.path) as file:
+        with _opened(layout.path, igzip.IGzipFile) as file:
             file.seek(layout.offset)
             stored = bytearray(file.read(layout.n_bytes + _LONGEST_FOOTER))
         yield mif.arranged_values(stored, layout.header)
         return
-    with _opened(layout.path) as file:
+    with _opened(layout.path, igzip.IGzipFile) as file:
         slope, intercept = layout.scaling
         spec = (layout.shape, layout.dtype, layout.offset, slope or 1.0, intercept or 0.0)
         yield ArrayProxy(file, spec, mmap=False)
         # gzip compares its checksum only on reaching the end.
         file.read(_LONGEST_FOOTER)
+
+
+def stored_runs(layout: Layout, length: int) -> Iterator[Any]:
+    """The values with the first index running fastest, in runs of at most this length."""
+    count = math.prod(layout.shape)
+    with stored_values(layout._replace(shape=(count,))) as stored:
+        flat = stored if isinstance(stored, ArrayProxy) else stored.ravel(order="F")
+        for start in range(0, count, length):
+            with np.errstate(all="ignore"):
+                run = flat[start : start + length]
+            yield run
 
 
 def affine_in_mm(layout: Layout) -> Floats:
@@ -112,9 +124,10 @@ def _is_packed(path: Path) -> bool:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, unpacker: Any = gzip.GzipFile) -> Iterator[Any]:
+    """ISA-L unpacks several times as fast, but reads far ahead, so it does not suit a header."""
     with open_file(path) as file:
-        yield gzip.GzipFile(fileobj=file) if _is_packed(path) else file
+        yield unpacker(fileobj=file) if _is_packed(path) else file
 
 
 def _layout(path: Path) -> Layout:

@@ -8,7 +8,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import STORED_RADIUS, folded_faces
-from morphosphere.core.topology import halfedge_ends, require_same_faces
+from morphosphere.core.topology import require_same_faces
 
 # A size below this share of the mean is zero as far as a float32 file can tell.
 _NEGLIGIBLE = 1e-6
@@ -38,7 +38,7 @@ def distortion(surface: Mesh, sphere: Mesh) -> Distortion:
         raise InputError("a mesh with no area has no distortion. Check its coordinates.")
     scale = surface.face_areas.sum() / sphere.face_areas.sum()
     areas = _log_ratio(scale * sphere.face_areas, surface.face_areas)
-    edges = _log_ratio(np.sqrt(scale) * _edge_lengths(sphere), _edge_lengths(surface))
+    edges = _log_ratio(np.sqrt(scale) * sphere.edge_lengths(), surface.edge_lengths()).ravel()
     return Distortion(
         area=float(np.average(np.abs(areas), weights=surface.face_areas)),
         edge=float(np.abs(edges).mean()),
@@ -54,12 +54,6 @@ def stored_folds(sphere: Mesh) -> Booleans:
     # Unit spheres are scaled as the writer scales them, and stored ones are left as they are.
     scale = STORED_RADIUS / float(f"{radius:.2g}")
     return folded_faces(sphere.with_vertices((scale * sphere.vertices).astype(np.float32)))
-
-
-def _edge_lengths(mesh: Mesh) -> Floats:
-    """One per half-edge, which counts every edge of a closed surface twice."""
-    tails, heads = halfedge_ends(mesh.faces)
-    return row_norm(mesh.vertices.take(heads, axis=0) - mesh.vertices.take(tails, axis=0))
 
 
 def _log_ratio(mapped: Floats, original: Floats) -> Floats:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, unit
+from morphosphere.core.connectivity import connectivity_of
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.vectors import Vector, dot, row
@@ -40,15 +41,16 @@ def render(
     axes = camera(towards_eye)
     points = _on_screen(mesh, axes, oversampling * width, oversampling * height)
     light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.vertex_normals @ (_TO_LIGHT @ axes))
-    seen = _nearest_faces(points, mesh.faces, oversampling * height, oversampling * width)
+    faces = _in_view(mesh, axes[2])
+    seen = _nearest_faces(points, faces, oversampling * height, oversampling * width)
     is_black = np.zeros(seen.shape, bool)
     if outline is not None:
         levels = np.ascontiguousarray(outline, np.float64).reshape(-1, 1)
-        level = _shaded(points, mesh.faces, seen, levels, is_black, np.nan, 1)[..., 0]
+        level = _shaded(points, faces, seen, levels, is_black, np.nan, 1)[..., 0]
         for axis in (0, 1):
             is_black |= np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0
     lit = np.ascontiguousarray(colours * light[:, None], np.float64)
-    return _shaded(points, mesh.faces, seen, lit, is_black, 1.0, oversampling).clip(0, 1)
+    return _shaded(points, faces, seen, lit, is_black, 1.0, oversampling).clip(0, 1)
 
 
 def visible_faces(
@@ -67,6 +69,13 @@ def _on_screen(mesh: Mesh, axes: Floats, width: int, height: int) -> Floats:
     points *= 0.96 * (size / ((most - least)[:2] + 1e-30)).min()
     points[:2] = size / 2 + points[:2] * [[1], [-1]]
     return np.ascontiguousarray(points.T)
+
+
+def _in_view(mesh: Mesh, towards_eye: Floats) -> Integers:
+    """One closed surface hides the half of its faces that are turned away."""
+    if not connectivity_of(mesh).is_sphere:
+        return mesh.faces
+    return mesh.faces.compress(mesh.area_vectors @ (mesh.volume * towards_eye) >= 0, axis=0)
 
 
 @inlined

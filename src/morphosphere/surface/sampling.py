@@ -15,12 +15,12 @@ _USUAL_THICKNESS_MM = 2.0
 def ribbon_labels(image: Volume, white: Mesh, pial: Mesh | None = None) -> Integers:
     """The nearest voxel's label (depths, n) at five depths from white to pial; 0 outside."""
     outer = pial.vertices if pial else white.vertices + _USUAL_THICKNESS_MM * white.vertex_normals
-    start, end = image.indices_of(white.vertices), image.indices_of(outer)
+    start, end = (image.indices_of(points).T.copy() for points in (white.vertices, outer))
     found = np.zeros((len(_DEPTHS), white.n_vertices), np.int64)
     for row, depth in zip(found, _DEPTHS, strict=True):
         voxels = np.rint(start + depth * (end - start)).astype(int)
-        inside = ((voxels >= 0) & (voxels < image.grid)).all(axis=1)
-        row[inside] = image.labels[tuple(voxels[inside].T)]
+        inside = ((voxels >= 0) & (voxels < np.array(image.grid)[:, None])).all(axis=0)
+        row[inside] = image.labels[tuple(voxels.compress(inside, axis=1))]
     return found
 
 

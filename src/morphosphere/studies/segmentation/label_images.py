@@ -109,7 +109,7 @@ def _segments_called(label: str, segments: list[Segment], table: dict[int, str])
 
 @lru_cache(maxsize=1)
 def _decoded(image: Path, _content: str) -> Volume:
-    volume = read_label_map(image)
+    volume = read_label_map(image, compact=True)
     volume.labels.flags.writeable = volume.affine.flags.writeable = False
     return volume
 

@@ -1,12 +1,12 @@
 """Resampling weights, shared by consecutive nodes that use the same two spheres."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import UNASSIGNED, Labels
+from morphosphere.core.remembering import remembered
 from morphosphere.io.files import file_digest, require_content
 from morphosphere.io.fsaverage import density_of, fsaverage_sphere
 from morphosphere.io.registrations import registered_to, require_one_template
@@ -75,7 +75,7 @@ def majority_labels(
     return Labels(winners, dict(enumerate(regions.values())))
 
 
-@lru_cache(maxsize=2)
+@remembered(2, always=True)
 def _resampler(
     sphere: Path, target: Path | None, density: str, backwards: bool, _contents: tuple[str, ...]
 ) -> Resampler:

@@ -9,7 +9,7 @@ from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sides import SIDES
 from morphosphere.io import desikan
-from morphosphere.io.volumes import read_label_map
+from morphosphere.io.volumes import shared_label_map
 from morphosphere.surface.sampling import ribbon_labels, voted_labels
 
 # Halfway between white and pial. A scan's own volume gives 0.93; shifted by 2 mm, 0.66.
@@ -20,7 +20,7 @@ def sampled_aparc(
     image: Path, white: Mesh, pial: Mesh | None, hemi: str, atlas: str = "aparc"
 ) -> tuple[Labels, float]:
     """The parcellation, and the share of midthickness that lies in this hemisphere's cortex."""
-    keys = ribbon_labels(read_label_map(image), white, pial) - desikan.OFFSETS[hemi]
+    keys = ribbon_labels(shared_label_map(image), white, pial) - desikan.OFFSETS[hemi]
     cortical = np.isin(keys, [desikan.NAMES.index(name) for name in desikan.CORTICAL])
     if (share := float(cortical[len(cortical) // 2].mean())) < _LEAST_IN_CORTEX:
         first = desikan.OFFSETS[hemi] + 1

@@ -11,7 +11,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io import freesurfer_stats, surfaces
 from morphosphere.io.freesurfer_stats import GLOBAL_NAMES, STRUCTURES
-from morphosphere.io.volumes import read_label_map
+from morphosphere.io.volumes import shared_label_map
 
 FREESURFER, SURFACES, VOXELS = "FreeSurfer", "surfaces", "voxel counts"
 # FreeSurfer's BrainSegVol leaves out the brain stem; its ventricles include CSF and the plexus.
@@ -39,7 +39,7 @@ def global_values(
     own = _with_sums(own) | ({"eTIV": freesurfer_stats.read_etiv(talairach)} if talairach else {})
     for path in reversed(stats):
         own |= freesurfer_stats.read_stats(path)
-    counted = _counted(read_label_map(segmentation)) if segmentation else {}
+    counted = _counted(shared_label_map(segmentation)) if segmentation else {}
     found = {
         name: GlobalValue(value, source)
         for source, values in ((VOXELS, counted), (SURFACES, cortex), (FREESURFER, own))

@@ -1,13 +1,16 @@
 """Distances to a cloud of points from far outside it, where a k-d tree can prune little."""
 
+import math
+
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
 
-# A fixed number of nodes along the last axis fills the vector registers.
-_LINE = 16
+# Sites are taken by cubes of this many nodes a side, which hold all within their reach.
+_CUBE = 16
+_FAR = np.iinfo(np.int32).max
 
 _CUBES_PER_BLOCK = 512
 
@@ -24,9 +27,13 @@ def grid_distances(sites: Floats, shape: tuple[int, ...], reach: float) -> Float
 
     The sites lie at least ``reach`` inside the grid, and ``reach`` is at most 7.
     """
-    squares = np.full((*shape[:2], shape[2] + _LINE), reach**2, np.float32)
-    _lower_squares(sites, reach, squares)
-    return np.asarray(np.sqrt(squares[..., : shape[2]]))
+    before = math.ceil(reach) - 1
+    step = _CUBE - 2 * before - 1
+    sites = sites.take(np.argsort(cubes_of(sites // step, 1.0), kind="stable"), axis=0)
+    corners = (sites // step * step).astype(np.int64) - before
+    squares = np.full(np.roll(shape, 1), reach**2, np.float32)
+    _lower_squares(sites - corners, corners, reach, squares.view(np.int32))
+    return np.ascontiguousarray(np.moveaxis(np.sqrt(squares), 0, 2))
 
 
 def nearest_distances(sites: Floats, points: Floats, side: float) -> Floats:
@@ -43,21 +50,40 @@ def nearest_distances(sites: Floats, points: Floats, side: float) -> Floats:
 
 
 @kernel
-def _lower_squares(sites: Floats, reach: float, squares: Floats) -> None:
-    """Lower each node within reach of a site to its squared distance."""
-    along = np.empty(_LINE, np.float32)
-    for site in range(len(sites)):
-        x, y, z = sites[site, 0], sites[site, 1], sites[site, 2]
-        first = max(int(z - reach) + 1, 0)
-        for k in range(_LINE):
-            along[k] = (first + k - z) ** 2
-        for i in range(max(int(x - reach) + 1, 0), min(int(x + reach) + 1, squares.shape[0])):
-            for j in range(max(int(y - reach) + 1, 0), min(int(y + reach) + 1, squares.shape[1])):
-                across = np.float32((i - x) ** 2 + (j - y) ** 2)
-                if across < reach**2:
-                    line = squares[i, j, first:]
-                    for k in range(len(along)):
-                        line[k] = min(line[k], across + along[k])
+def _lower_squares(offsets: Floats, corners: Integers, reach: float, squares: Integers) -> None:
+    """Lower each node [z, x, y] to its squared distance from the sites, which come cube by cube.
+
+    A cube's planes are long enough to fill the vector registers, where the grid's lines are not.
+    Squares are held as their bits, which are in the same order and far quicker to compare.
+    """
+    cube = np.full((_CUBE, _CUBE**2), _FAR, np.int32)
+    xs, ys, across = np.empty(_CUBE**2), np.empty(_CUBE**2), np.empty(_CUBE**2, np.float32)
+    for node in range(len(across)):
+        xs[node], ys[node] = node // _CUBE, node % _CUBE
+    for site in range(len(offsets)):
+        x, y, z = offsets[site, 0], offsets[site, 1], offsets[site, 2]
+        for node in range(len(across)):
+            across[node] = (xs[node] - x) ** 2 + (ys[node] - y) ** 2
+        for k in range(max(math.ceil(z - reach), 0), min(int(z + reach) + 1, _CUBE)):
+            along = np.float32((k - z) ** 2)
+            for node in range(len(across)):
+                cube[k, node] = min(cube[k, node], np.float32(along + across[node]).view(np.int32))
+        corner = corners[site, 0], corners[site, 1], corners[site, 2]
+        last = site + 1 == len(offsets)
+        if last or corner != (corners[site + 1, 0], corners[site + 1, 1], corners[site + 1, 2]):
+            _empty_into(squares, cube, corner)
+
+
+@inlined
+def _empty_into(squares: Integers, cube: Integers, corner: tuple[int, int, int]) -> None:
+    x, y, z = corner
+    first, last = max(-y, 0), min(squares.shape[2] - y, _CUBE)
+    for k in range(max(-z, 0), min(squares.shape[0] - z, _CUBE)):
+        for i in range(max(-x, 0), min(squares.shape[1] - x, _CUBE)):
+            for j in range(first, last):
+                own, place = cube[k, np.uint64(_CUBE * i + j)], np.uint64(y + j)
+                squares[z + k, x + i, place] = min(squares[z + k, x + i, place], own)
+    cube.fill(_FAR)
 
 
 @inlined

@@ -8,7 +8,7 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.topology import adjacency
+from morphosphere.core.topology import neighbours
 from morphosphere.core.vectors import (
     cross,
     direction,
@@ -47,10 +47,10 @@ def folding_indices(surface: Mesh) -> FoldingIndices:
     over a normal that weights each face by the sine of its angle. ``mesh_curvature`` also fits
     the slope, and would give indices up to a tenth higher.
     """
-    links, normals = adjacency(surface), np.zeros((surface.n_vertices, 3))
-    near, forms = links @ links, np.empty((surface.n_vertices, 3))
+    links, normals = neighbours(surface), np.zeros((surface.n_vertices, 3))
+    near, forms = links.followed_by(links), np.empty((surface.n_vertices, 3))
     _add_corner_normals(surface.vertices, surface.faces, normals)
-    arrays = (surface.vertices, normals, near.indptr, near.indices, forms)
+    arrays = (surface.vertices, normals, *near, forms)
     in_blocks(_second_forms, surface.n_vertices, *arrays)
     uu, uv, vv = np.nan_to_num(forms, posinf=0, neginf=0).T
     mean, gaussian = np.abs(uu + vv) / 2, uu * vv - uv**2

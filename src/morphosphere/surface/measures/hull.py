@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from morphosphere.core.arrays import Floats, row_norm
+from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh, part_of
 from morphosphere.core.topology import adjacency, closed_surface, patches
@@ -68,13 +68,12 @@ def outer_hull(surface: Mesh, ball: float = BALL_MM) -> OuterHull:
 
 def _dense_points(mesh: Mesh) -> Floats:
     """The vertices, and points on large faces, so that the ball cannot sink between them."""
-    corners = np.stack(mesh.corners(), axis=1)
-    longest = np.max([row_norm(corners[:, k] - corners[:, k - 1]) for k in range(3)], axis=0)
+    longest = np.maximum.reduce(tuple(mesh.edge_lengths().T))
     cuts, points = np.ceil(longest / 1.5).astype(int), [mesh.vertices]
     for count in np.unique(cuts[cuts > 1]):
         steps = [(i, j, count - i - j) for i in range(count) for j in range(count - i + 1)]
         inner = np.array([step for step in steps if max(step) < count]) / count
-        points.append((inner @ corners[cuts == count]).reshape(-1, 3))
+        points.append((inner @ mesh.vertices[mesh.faces[cuts == count]]).reshape(-1, 3))
     return np.vstack(points)
 
 

@@ -9,6 +9,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, rotation_generators
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.locate import SphereLocator
+from morphosphere.core.remembering import remembered
 from morphosphere.surface.curvature import Curvature, from_fundamental_forms
 from morphosphere.surface.spharm.scattered import (
     checked_directions,
@@ -132,9 +133,17 @@ def _evaluate(surfaces: list[Floats], degree: int, points: Floats) -> Floats:
 def _tangents(
     surface: Spharm, points: Floats, axes: tuple[Floats, Floats]
 ) -> tuple[Floats, Floats]:
-    velocities = _evaluate(_turned(surface), surface.degree, points)
+    require_surface(surface)
+    velocities = _velocities(surface.weighted.tobytes(), points.tobytes())
     first, second = (np.einsum("na,nac->nc", axis, velocities) for axis in axes)
     return first, second
+
+
+@remembered(1)
+def _velocities(weighted: bytes, points: bytes) -> Floats:
+    """The area's dilatation needs those that the curvature has just needed."""
+    surface = Spharm(np.frombuffer(weighted).reshape(-1, 3))
+    return _evaluate(_turned(surface), surface.degree, np.frombuffer(points).reshape(-1, 3))
 
 
 def _south_and_east(points: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,41 @@
+"""The quick ways to decode give what the standard library and nibabel give."""
+
+import base64
+
+import nibabel as nib
+import numpy as np
+import pytest
+
+from morphosphere.core.errors import InputError
+from morphosphere.io.base64_decoding import from_base64
+from morphosphere.io.volumes import read_label_map
+
+
+@pytest.mark.parametrize("size", [0, 5, 300_000, 300_001, 300_002])
+def test_base64_with_any_padding_and_with_line_breaks(size):
+    content = np.random.default_rng(size).bytes(size)
+    text = base64.b64encode(content)
+    for coded in (text, base64.encodebytes(content), b"\n   " + text, text + b"\n   "):
+        assert from_base64(coded) == content
+
+
+@pytest.mark.parametrize(
+    ("stored", "latest", "narrow"),
+    [(">i4", 255, "u1"), ("i4", -1, "i2"), ("f4", 2035, "i2"), ("u2", 40_000, "i4")],
+)
+def test_a_compact_map_widens_for_a_label_in_its_last_voxel(tmp_path, stored, latest, narrow):
+    labels = np.random.default_rng(0).choice([0, 17, 200], (70, 60, 50)).astype(stored)
+    labels[-1, -1, -1] = latest
+    nib.Nifti1Image(labels, np.eye(4)).to_filename(path := tmp_path / "labels.nii.gz")
+    compact, plain = read_label_map(path, compact=True).labels, read_label_map(path).labels
+    assert (compact.dtype, plain.dtype) == (narrow, "u2" if stored == "u2" else "i4")
+    np.testing.assert_array_equal(compact, labels)
+    np.testing.assert_array_equal(plain, labels)
+
+
+def test_fractions_are_counted_through_the_whole_map(tmp_path):
+    values = np.zeros((70, 60, 50), "f4")
+    values[0, 0] = 0.25
+    nib.Nifti1Image(values, np.eye(4)).to_filename(path := tmp_path / "labels.nii.gz")
+    with pytest.raises(InputError, match=r"50 voxels hold values such as 0\.25"):
+        read_label_map(path)
