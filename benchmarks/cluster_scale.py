@@ -21,6 +21,7 @@ from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.run import scan_runs
 from morphosphere.pipelines.run.agenda import make_agenda
 from morphosphere.pipelines.run.participant import prepare_output, run_participants
+from morphosphere.pipelines.run.stowed_steps import unstow_steps
 from morphosphere.pipelines.run.workers import run_tasks
 from timing import COMMAND, DATA, SUBJECTS, heading, row, timed_command
 
@@ -74,7 +75,8 @@ def timed_worker(work, send):
         work.inspect()
         job = work.make_job()
     timed = scan_runs.Work(work.unit, lambda: job, None, work.request)
-    assert scan_runs._attempt(timed, work.unit.out_dir / ".work", send).error is None
+    running = scan_runs.Running(work.unit.out_dir, work.unit.out_dir / ".work", 1, clear_work=False)
+    assert scan_runs._attempt(timed, running, send).error is None
     after = *clocks(), time.thread_time()
     send([[now - then for now, then in zip(after, before, strict=True)], inside])
 
@@ -124,7 +126,8 @@ def scratch(out, folder):
         "A subject's scratch space; odf is of 8,865 voxels", "Analysis", "MB", "Files and folders"
     )
     for analysis in ("cortex", "subcortex", "odf"):
-        paths = list(out.glob(f".work/sub-0/{analysis}/**/*"))
+        unstow_steps(steps := out / ".work/sub-0" / analysis)
+        paths = list(steps.rglob("*"))
         row(analysis, sum(path.stat().st_blocks for path in paths) * 512 / 1e6, len(paths))
 
 

@@ -17,6 +17,7 @@ import psutil
 
 from datasets import COMMAND, bean, morphosphere, write_dataset, write_label_image, write_subject
 from morphosphere.io.files import read_json
+from morphosphere.pipelines.run.stowed_steps import unstow_steps
 
 SETTINGS = ("--density", "10k", "--structures", "17", "--shape-degree", "6")
 MODEL = ("--formula", "age", "--contrast", "age", "--permutations", "20", "--model-name", "age")
@@ -38,11 +39,16 @@ class Study(NamedTuple):
         return self.bids, self.out, "group", *MODEL
 
     def forget(self, *names, work=True):
-        """As if these subjects, or the model, had never been run."""
+        """As if these subjects, or the model, had never been run, or never been published."""
         for name in names:
             for parent in ("", "prov", "group", *[".work"] * work):
                 shutil.rmtree(self.out / parent / name, ignore_errors=True)
             (self.out / f"{name}.html").unlink(missing_ok=True)
+            self.unstow(name)
+
+    def unstow(self, name):
+        for folder in list(self.out.glob(f".work/{name}/*/")):
+            unstow_steps(folder)
 
     def is_mended_by(self, *words, **environment):
         assert_nothing_corrupt(self.out, self.expected)

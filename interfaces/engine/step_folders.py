@@ -20,6 +20,18 @@ def is_step_folder(folder: Path) -> bool:
     return not names or any(map(_OF_NIPYPE.fullmatch, names))
 
 
+def own_files(folder: Path) -> list[Path]:
+    """Those of a step, in an order to remove them in; none if it holds anything else."""
+    if not is_step_folder(folder):
+        return []
+    record = record_in(folder / RECORD_NAME)
+    made = [*output_files(record), RECORD_NAME] if record else []
+    names = {path.name for path in folder.iterdir()}
+    others = sorted(names.difference(made))
+    is_ours = all(map(_OF_NIPYPE.fullmatch, others))
+    return [folder / name for name in (*made, *others) if is_ours and name in names]
+
+
 def prepare_step(folder: Path) -> None:
     """Make or empty it. A folder of that name that is not ours is refused."""
     if is_step_folder(folder):

@@ -51,6 +51,14 @@ class Agenda:
         """What will fail for certain."""
         return self.missing | {c.label: " ".join(c.problems) for c in self.pending if c.problems}
 
+    def expanding(self) -> list[Candidate]:
+        """The minimal scans that are about to be made full."""
+        if self.options.output_level == "minimal":
+            return []
+        out_dir = self.options.out_dir
+        begun = _with_folder(self.pending, out_dir / "prov", self.options)
+        return [c for c in begun if Unit(out_dir, c.label).status().get("Level") == "minimal"]
+
     def work(self, candidate: Candidate) -> Work:
         """What a worker needs to process one scan."""
         unit = Unit(self.options.out_dir, candidate.label)

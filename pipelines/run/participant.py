@@ -103,6 +103,12 @@ def _sweep(agenda: Agenda) -> None:
 
 def print_agenda(agenda: Agenda) -> None:
     """Each analysis's sources, notes and problems, if it has any or was asked for."""
+    if expanding := [candidate.label for candidate in agenda.expanding()]:
+        print(
+            f"{len(expanding):,} minimal scan(s) will be computed again and written in full, which "
+            f"takes many more files: {some_of(expanding)}. To keep them minimal, stop and add "
+            "--level minimal."
+        )
     pending = {candidate.label for candidate in agenda.pending}
     for plan in agenda.plans:
         if plan.scans or plan.unusable or agenda.options.analyses:

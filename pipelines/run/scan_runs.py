@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from morphosphere.core.errors import MorphosphereError
-from morphosphere.core.remembering import remembering
+from morphosphere.core.remembering import forget_idle, remembering
 from morphosphere.core.threads import available_cpus
 from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.files import write_text
@@ -21,8 +21,9 @@ from morphosphere.pipelines.reports.subject import write_subject_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.leftovers import sweep_subject
 from morphosphere.pipelines.run.progress import Display
-from morphosphere.pipelines.run.shared_steps import SharedSteps
 from morphosphere.pipelines.run.stopping import explained, is_out_of_room, stops_deferred
+from morphosphere.pipelines.run.stowed_steps import stow_steps, unstow_steps
+from morphosphere.pipelines.run.template_steps import TemplateSteps
 from morphosphere.pipelines.run.updating import update
 from morphosphere.pipelines.run.work_folders import (
     tidy_work,
@@ -165,7 +166,7 @@ def _run_batch(
     try:
         for work in scans:
             with locked(work.unit.prov_dir, work.unit.purpose), remembering():
-                finished = _attempt(work, running.work_dir, send)
+                finished = _attempt(work, running, send)
             if not finished.error:
                 tidy_work(running.work_dir, work.unit, always=running.clear_work)
             report_subject(running.out_dir, work.unit.scan.person)
@@ -175,10 +176,10 @@ def _run_batch(
         send(failure)
 
 
-def _attempt(work: Work, work_dir: Path, send: Callable[[Any], None]) -> Finished:
+def _attempt(work: Work, running: Running, send: Callable[[Any], None]) -> Finished:
     started, error, removed = time.monotonic(), None, 0
     try:
-        removed = _run_scan(work, work_dir, send)
+        removed = _run_scan(work, running, send)
     except Exception as failure:
         if is_out_of_room(failure):
             raise
@@ -187,19 +188,25 @@ def _attempt(work: Work, work_dir: Path, send: Callable[[Any], None]) -> Finishe
     return Finished(work.unit, error, time.monotonic() - started, removed)
 
 
-def _run_scan(work: Work, work_dir: Path, send: Callable[[Any], None]) -> int:
+def _run_scan(work: Work, running: Running, send: Callable[[Any], None]) -> int:
     if work.inspect:
         work.inspect()
     job, label = work.make_job(), work.unit.label
     if is_current(job, work.request):  # Another run did it while this one waited.
         return 0
-    folder = work_folder(work_dir, work.unit)
+
+    def begin(step: str) -> None:
+        forget_idle()
+        send(Started(label, step, 1 / len(job.graph.steps)))
+
+    folder = work_folder(running.work_dir, work.unit)
     with working_in(folder, work.unit):
-        (shared := SharedSteps(job.graph, folder, work_dir)).borrow()
-        removed = update(
-            job, folder, lambda step: send(Started(label, step, 1 / len(job.graph.steps)))
-        )
+        unstow_steps(folder)
+        (shared := TemplateSteps(job.graph, folder, running.work_dir)).borrow()
+        removed = update(job, folder, begin)
         shared.lend()
+        if job.level == "full" and not running.clear_work:
+            stow_steps(folder)
     time.sleep(TICK_SECONDS)  # A file that is newer than that has no stamp.
     if not is_current(job, work.request):
         raise MorphosphereError("its files changed while it was processed. Run it again.")

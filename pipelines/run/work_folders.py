@@ -8,7 +8,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.staging import taking_turns
 from morphosphere.interfaces.engine.step_folders import remove_step
 from morphosphere.pipelines.options.common import WORK_FOLDER, Options
-from morphosphere.pipelines.run.shared_steps import clear_shared_steps
+from morphosphere.pipelines.run.stowed_steps import remove_stowed
+from morphosphere.pipelines.run.template_steps import clear_template_steps
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locks import lock_file, locked
 
@@ -49,7 +50,7 @@ def leaves_no_work(options: Options) -> bool:
 
 def clear_study_work(work_dir: Path, out_dir: Path) -> None:
     """Remove the steps that scans share, and the default work folder if that leaves it empty."""
-    clear_shared_steps(work_dir)
+    clear_template_steps(work_dir)
     with suppress(OSError):
         _remove_if_ours(work_dir, out_dir)
 
@@ -60,6 +61,7 @@ def clear_work(work_dir: Path, unit: Unit) -> None:
     if not folder.is_dir():
         return
     with locked(unit.prov_dir, unit.purpose), working_in(folder, unit):
+        remove_stowed(folder)
         for path in list(folder.glob("*")):
             with suppress(FileNotFoundError):
                 if path.match("crash-*-*-*-*-*-*-*-*.txt"):  # Nipype's, with a UUID.

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from morphosphere.core.errors import InputError
-from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.candidates import Candidate
 from morphosphere.pipelines.bids.names import sidecar_of
@@ -23,8 +21,8 @@ _SAMPLED = 3
 _FIGURE_BYTES = {"full": 6e5, "minimal": 4e5}
 _STEP_BYTES, _VIEW_BYTES = 6e3, 3e5
 _PACKED_SHARE = 0.75
-# A step's folder holds a record and Nipype's four files. Not all that it writes is published.
-_OF_A_STEP, _WORK_SHARE = 6, 1.35
+# A finished scan's work folder holds one archive. Not all that is in it is published.
+_WORK_INODES, _WORK_SHARE = 2, 1.35
 
 
 class Footprint(NamedTuple):
@@ -99,8 +97,7 @@ def _of_job(job: Job, scan: Candidate, options: Options) -> tuple[Footprint, Foo
     size = data + figures + _STEP_BYTES * len(steps) + _VIEW_BYTES * is_full
     # Beside these lie its status and its latest check.
     files = len(paths + documents if is_full else packs_for(unit, paths + documents)) + 2
-    written = sum(f.kind is Path for step in steps for f in signature_of(step.node).outputs)
-    work = Footprint(1 + written + _OF_A_STEP * len(steps), _WORK_SHARE * size)
+    work = Footprint(_WORK_INODES, _WORK_SHARE * size)
     return Footprint(files, size), work, {path.parent.name for path in paths if is_full}
 
 

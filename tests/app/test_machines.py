@@ -76,6 +76,8 @@ def test_paths_are_printed_as_they_are_in_the_c_locale(bids, study):
 
 
 def test_one_cpu_means_one_step_at_a_time_on_one_thread(study):
+    for archive in list(study[0].rglob("finished-steps.zip")):
+        shutil.unpack_archive(archive, archive.parent)
     records = [json.loads(path.read_text()) for path in study[0].rglob("provenance.json")]
     assert len(records) > 50
     assert {record["Threads"] for record in records} == {1}

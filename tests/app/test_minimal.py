@@ -116,7 +116,13 @@ def test_full_fills_in_the_rest_and_both_levels_pool_with_the_same_numbers(study
     assert list(out.glob("group/model-packed/*_seg-aparc_*dseg.label.gii"))
     with zipfile.ZipFile(out / "sub-01/sub-01_packed.zip") as pack:
         pack.extractall(tmp_path / "unpacked")
-    assert "1 processed" in run(*study, "participant", *FIRST, *cortex, *SMALL)
+    planned = run(
+        "submit", *study, *FIRST, *cortex, *SMALL, "--dry-run", "--script", tmp_path / "s"
+    )
+    printed = run(*study, "participant", *FIRST, *cortex, *SMALL)
+    assert "1 processed" in printed
+    assert planned.splitlines()[0] == printed.splitlines()[0]
+    assert printed.startswith("1 minimal scan(s) will be computed again and written in full")
     assert not list(out.rglob("sub-01_packed.zip"))
     assert (out / "sub-01/anat/sub-01_hemi-L_white.surf.gii").is_file()
     unpacked = list((tmp_path / "unpacked").glob("*/*"))
@@ -134,7 +140,8 @@ def test_full_fills_in_the_rest_and_both_levels_pool_with_the_same_numbers(study
     np.testing.assert_array_equal(packed, mixed)
 
     before, minimal = contents(out, "sub-01"), ("--level", "minimal", *FIRST, *cortex, *SMALL)
-    assert "1 up to date" in run(*study, "participant", *minimal)
+    printed = run(*study, "participant", *minimal)
+    assert ("1 up to date" in printed, "written in full" in printed) == (True, False)
     assert contents(out, "sub-01") == before
     assert "1 processed" in run(*study, "participant", *minimal, "--fwhm", 5)
     assert contents(out, "sub-01").keys() == before.keys()

@@ -34,6 +34,7 @@ from morphosphere.io import (
     write_surface,
 )
 from morphosphere.pipelines.bids.names import ENTITY_ORDER
+from morphosphere.pipelines.run.stowed_steps import unstow_steps
 from morphosphere.pipelines.run.workers import Ended, run_tasks
 
 FAST = ("participant", "--density", "10k")
@@ -111,8 +112,11 @@ def test_every_derivative_traces_back_to_its_sources(one_subject, tmp_path):
     assert (fit["Parameters"]["bandwidth"], fit["Results"]["converged"]) == (1e-4, True)
 
 
-def test_the_environment_is_stored_nowhere(one_subject, secret):
-    stored = [path for path in (one_subject / "out").rglob("*") if path.is_file()]
+def test_the_environment_is_stored_nowhere(one_subject, secret, tmp_path):
+    for archive in one_subject.rglob("finished-steps.zip"):
+        shutil.unpack_archive(archive, tmp_path)
+    found = [*(one_subject / "out").rglob("*"), *tmp_path.rglob("*")]
+    stored = [path for path in found if path.is_file()]
     assert any(path.suffix == ".pklz" for path in stored)
     for path in stored:
         content = (
@@ -162,8 +166,10 @@ def test_deleted_and_damaged_files_are_restored(one_subject, tmp_path):
     (out / SMOOTHED).unlink()
     (out / "sub-01.html").unlink()
     (out / "sub-01/anat/sub-01_hemi-R_white.surf.gii").write_text("damaged")
-    (out / ".work/sub-01/cortex/L_area/area.shape.gii").write_text("damaged")
+    unstow_steps(steps := out / ".work/sub-01/cortex")
+    (steps / "L_area/area.shape.gii").write_text("damaged")
     assert recomputed(bids, out) == {"L_area"}
+    assert [path.name for path in steps.iterdir()] == ["finished-steps.zip"]
     assert contents(out) == expected
     assert (out / "sub-01.html").exists()
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from morphosphere.interfaces.nodes.template import template
-from morphosphere.pipelines.run.shared_steps import SharedSteps, clear_shared_steps
+from morphosphere.pipelines.run.template_steps import TemplateSteps, clear_template_steps
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.nipype_form import run_graph
 
@@ -14,7 +14,7 @@ from morphosphere.workflows.nipype_form import run_graph
 def process(work, who):
     """Returns the record of the scan's one step."""
     (graph := Graph()).add("L_template", template, hemi="L", density="10k")
-    (shared := SharedSteps(graph, folder := work / who / "cortex", work)).borrow()
+    (shared := TemplateSteps(graph, folder := work / who / "cortex", work)).borrow()
     run_graph(graph.steps, folder, lambda step: None)
     shared.lend()
     assert [path.name for path in folder.iterdir() if path.is_dir()] == ["L_template"]
@@ -35,7 +35,7 @@ def test_a_stop_while_copying_costs_nothing(victim, tmp_path, monkeypatch):
         patch.setattr(shutil, "copytree", lambda s, t: (stopped if s.exists() else copy)(s, t))
         process(tmp_path, "sub-1")
     assert process(tmp_path, "sub-1") == process(tmp_path, "sub-2")
-    clear_shared_steps(tmp_path)
+    clear_template_steps(tmp_path)
     assert not (tmp_path / "shared-steps").exists()
 
 

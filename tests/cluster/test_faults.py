@@ -156,6 +156,8 @@ def test_damaged_intermediates_are_made_again(study, undisturbed):
     surface = study.out / SURFACE.replace("sub-01", "sub-04")
     surface.write_bytes(surface.read_bytes()[::-1])
     study.is_mended_by(*study.participant, SOME_PASSWORD="not-to-be-stored")
+    for number in range(1, 5):
+        study.unstow(f"sub-0{number}")
     assert '"degree": 7' not in record.read_text()
     for path in study.out.rglob("*.pklz"):
         content = gzip.decompress(path.read_bytes())
@@ -277,7 +279,8 @@ def test_a_quick_rerun_still_sees_a_change_that_keeps_size_and_time(tmp_path):
 
 
 def test_a_killed_subcommand_is_swept_by_the_next(undisturbed, tmp_path):
-    words = "curvature", undisturbed.out / SURFACE, "--out-dir", tmp_path / "shapes"
+    surface = min(undisturbed.out.glob("sub-01/anat/*.surf.gii"))
+    words = "curvature", surface, "--out-dir", tmp_path / "shapes"
     tripped(*words, action="all:SIGKILL", at=r"mean\.shape")
     assert {path.name[:9] for path in (tmp_path / "shapes").iterdir()} == {".partial-"}
     morphosphere(*words)

@@ -27,7 +27,7 @@ _FOLDER, _LOCK = "shared-steps", ".shared-steps.lock"
 _OF_THE_STUDY = ("template",)
 
 
-class SharedSteps:
+class TemplateSteps:
     """Those of one scan's graph, whose own steps lie in ``folder``."""
 
     def __init__(self, graph: Graph, folder: Path, work_dir: Path) -> None:
@@ -75,7 +75,7 @@ def _outputs(step: Path) -> Manifest | None:
     return output_files(record) if record and outputs_intact(step) else None
 
 
-def clear_shared_steps(work_dir: Path) -> None:
+def clear_template_steps(work_dir: Path) -> None:
     """Whatever else is in their folder stays."""
     if (folder := work_dir / _FOLDER).is_dir() and not folder.is_symlink():
         with suppress(OSError), taking_turns(work_dir / _LOCK):
