@@ -30,12 +30,12 @@ def run_test(node: NodeFunction, words: Sequence[str]) -> int:
 
     found = execute(node, **arguments)
     _withdraw(out_dir / _FOLDER)
-    print(*_lines(found.model), f"The results are in {out_dir}.", sep="\n", flush=True)
+    print(*_lines(found.model), f"Maps and tables: {out_dir}", sep="\n", flush=True)
     if is_reported:
         try:
             where = {"out_dir": out_dir / _FOLDER, "overwrite": arguments["overwrite"]}
             execute(glm_report, results=out_dir, **where, **wording)
-            print(f"Open {out_dir / _FOLDER / 'index.html'}")
+            print(f"Report: {out_dir / _FOLDER / 'index.html'}")
         except InputError as error:
             print(
                 f"morphosphere: the test is complete, but has no report: {error}", file=sys.stderr

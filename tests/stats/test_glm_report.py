@@ -80,14 +80,14 @@ def test_images(run, tmp_path, rng):
 
 def test_regions_and_a_report_that_is_out_of_date(run, tmp_path, rng):
     values = rng.normal(2.5, 0.1, 12) - IS_PATIENT
-    table, columns = {"participant_id": PEOPLE, "lh_insula_thickness": values}, ["--columns", "lh*"]
+    table, columns = {"sub_id": PEOPLE, "lh_insula_thickness": values}, ["--columns", "lh*"]
     run("glm-regions", table, *columns, "--variance", "equal")
     t = stats.ttest_ind(values[IS_PATIENT], values[~IS_PATIENT]).statistic
     assert f"<td>{t:.2f}</td>" in checked_page(tmp_path)
     assert (tmp_path / "out/report/forest_print.pdf").exists()
 
     (edited := tmp_path / "out/report/forest.png").write_text("mine")
-    assert "Open" not in run("glm-regions", table, *columns, "--no-report")
+    assert "Report:" not in run("glm-regions", table, *columns, "--no-report")
     assert list(edited.parent.iterdir()) == [edited]
     assert main(["glm-report", "out", "--out-dir", "out/report"]) == 2
     assert edited.read_text() == "mine"

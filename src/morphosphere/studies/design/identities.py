@@ -10,7 +10,7 @@ from morphosphere.stats.columns import is_date, is_number
 from morphosphere.stats.people import SESSION_COLUMNS, first_column, visit_of
 
 # These may also number scans, so a label in the path comes first.
-LOOSE_ID_COLUMNS = ("subjectid", "subj", "patient_id", "ptid", "rid", "eid", "id")
+LOOSE_ID_COLUMNS = ("subjectid", "sub_id", "subj", "patient_id", "ptid", "rid", "eid", "id")
 _LOOSE_NAME = re.compile(
     r"(src)?(participant|person|subject|subj|sub|patient|animal)(id|no|nr|number|code|key)?"
     r"|(pt|r|e|p|record)?id|fsidbase"
