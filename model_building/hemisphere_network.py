@@ -14,9 +14,8 @@ from morphosphere.segmentation.scores import dice
 from training import first_weights, outputs_of, train
 
 WIDTHS = (32, 64, 96)
-# The sources draw some boundaries differently, so each has a last layer of its own.
-SHARES = {"t1w": 0.5, "head-labels": 0.25, "hoa2": 0.25}
-_DICE = 0.5
+SOURCES = ("t1w", "head-labels", "hoa2")
+_DICE, _ANYWHERE = 0.5, 0.15
 _CENTRE = np.array([0.0, -15, 0])
 _PLACES = places(HEMISPHERE)
 
@@ -31,7 +30,7 @@ def atlas_of(people):
     """How often each class lies at each place, with every source counting alike."""
     means = [
         np.mean([class_maps(one, s) for one in people if one.source == source for s in (0, 1)], 0)
-        for source in SHARES
+        for source in SOURCES
     ]
     return ndimage.gaussian_filter(np.mean(means, axis=0), (0.7, 0.7, 0.7, 0))
 
@@ -41,16 +40,18 @@ class Patches:
 
     def __init__(self, people, atlas, seed):
         self.rng, self.hints = np.random.default_rng(seed), hints_from(atlas)
-        self.people = {name: [one for one in people if one.source == name] for name in SHARES}
+        self.people = {name: [one for one in people if one.source == name] for name in SOURCES}
         self.pulls = {one: synthesis.ventricle_pulls(one) for one in people}
         # Each structure is as likely as any other to be in the middle of a patch.
         odds = (atlas / atlas.sum(axis=(0, 1, 2)))[..., 1:] @ [1.5, 1, 1, 1, 1, 1.5, 1, 0.5, 0.5]
         self.odds, self.half = np.cumsum(odds) / odds.sum(), odds.shape
 
-    def draw(self, source, shape):
+    def draw(self, source, shape, painted):
         rng = self.rng
         person, side = rng.choice(self.people[source]), rng.integers(2)
         middle = np.unravel_index(np.searchsorted(self.odds, rng.random()), self.half)
+        if rng.random() < _ANYWHERE:
+            middle = rng.integers(self.half)
         start = np.array(middle) - np.array(shape) // 4 + rng.integers(-4, 5, 3)
         start = np.clip(start, 0, np.array(self.half) - np.array(shape) // 2)
         grid = Grid(shape, HEMISPHERE.affine @ translation(2.0 * start))
@@ -63,13 +64,13 @@ class Patches:
         columns = [classes(side), table([(WHITE, 1)]), table([(range(1, 500), 1)])]
         columns += [synthesis.shades(rng, stripped=rng.random() < 0.4)]
         image, rows = synthesis.looked_up(person, points, np.column_stack(columns))
-        truth, (white, brain, painted) = (
+        truth, (white, brain, flat) = (
             rows[..., :CLASSES],
             np.moveaxis(rows[..., CLASSES:], -1, 0),
         )
         box = tuple(map(slice, 2 * start, 2 * start + shape))
-        if person.image is None:
-            image = _textured(rng, painted, truth, _PLACES[box][..., 0])
+        if painted:
+            image = _textured(rng, flat, truth, _PLACES[box][..., 0])
         else:
             image = synthesis.recontrasted(rng, image, rng.uniform(0, 0.3))
             if not person.stripped and rng.random() < 0.25:
@@ -114,31 +115,44 @@ def _spoilt(rng, image, white, truth):
 def starting_weights(seed):
     weights = first_weights(WIDTHS, CLASSES - 1, CLASSES, seed)
     weights["last.bias"][0] = 3
-    own = ("last", "last.bias")
-    return weights | {f"{name}/{one}": 0 * weights[name] for name in own for one in SHARES}
+    return with_styles(weights)
+
+
+def with_styles(weights):
+    """With a change to the biases and the last layer for each source, and for painted images."""
+    own = [name for name in weights if name == "last" or name.endswith(".bias")]
+    styles = (*SOURCES, "painted")
+    return {f"{name}/{one}": 0 * weights[name] for name in own for one in styles} | weights
 
 
 def as_drawn_by(weights, shares):
     """One network, whose boundaries lie between the sources' in these proportions."""
     mixed = {name: values for name, values in weights.items() if "/" not in name}
-    for name in ("last", "last.bias"):
-        mixed[name] = mixed[name] + sum(s * weights[f"{name}/{one}"] for one, s in shares.items())
+    for key, change in weights.items():
+        name, _, style = key.partition("/")
+        if style in shares:
+            mixed[name] = mixed[name] + shares[style] * change
     return mixed
 
 
 def trained(weights, patches, shapes, rates, watch=None):
-    """Each step learns from a real image and a painted one, of that step's shape."""
+    """Each step learns from a real image and a painted one, of that step's shape.
+
+    FreeSurfer's labels are painted too, or its style could not be told from a real image's look.
+    """
 
     def loss_at(own, step):
-        sources = ("t1w", ("head-labels", "hoa2")[step % 2])
-        return sum(_loss(own, one, *patches.draw(one, shapes[step])) for one in sources) / 2
+        source = ("head-labels", "hoa2", "head-labels", "hoa2", "t1w")[step % 5]
+        real = _loss(own, {"t1w": 1.0}, *patches.draw("t1w", shapes[step], painted=False))
+        painted = patches.draw(source, shapes[step], painted=True)
+        return (real + _loss(own, {source: 1.0, "painted": 1.0}, *painted)) / 2
 
     return train(weights, loss_at, rates, watch)
 
 
-def _loss(weights, source, image, hints, truth):
+def _loss(weights, style, image, hints, truth):
     """Cross-entropy, and Dice for the small structures' sake."""
-    logits = outputs_of(as_drawn_by(weights, {source: 1.0}), image, hints)
+    logits = outputs_of(as_drawn_by(weights, style), image, hints)
     return _Loss.apply(logits.reshape(-1, CLASSES), truth.reshape(-1, CLASSES))
 
 

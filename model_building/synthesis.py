@@ -126,6 +126,9 @@ def shades(rng, stripped, t1=True):
         return grey + (rng.uniform(low, high) + pallor) * (1 - grey)
 
     caudate, temporal = towards_white(0.1, 0.35), towards_white(-0.05, 0.12)
+    # In real scans, these boundaries between grey structures can hardly be seen.
+    apart = rng.random() < 0.3
+    temporal = temporal if apart else grey
     brain = [
         ([*WHITE, 85, *range(251, 256), 512], 1),
         ([7, 46], towards_white(0.85, 1.1)),
@@ -137,11 +140,11 @@ def shades(rng, stripped, t1=True):
         (LESIONS, rng.uniform(0.8 * grey, 0.92) if t1 else rng.uniform(1.3, 2)),
         ([10, 49], towards_white(0.42, 0.68)),
         ([11, 50], caudate),
-        ([26, 58], caudate - rng.uniform(-0.02, 0.2) * (1 - grey)),
+        ([26, 58], caudate - apart * rng.uniform(-0.02, 0.2) * (1 - grey)),
         ([12, 51], towards_white(0.3, 0.55)),
         ([13, 52], towards_white(0.68, 0.95)),
         ([17, 53], temporal),
-        ([18, 54], temporal + rng.uniform(-0.06, 0.12) * (1 - grey)),
+        ([18, 54], temporal + apart * rng.uniform(-0.06, 0.12) * (1 - grey)),
         ([28, 60], towards_white(0.62, 0.95)),
         ([16], towards_white(0.7, 1.0)),
     ]

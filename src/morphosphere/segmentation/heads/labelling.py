@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.boxes import bounding_box
 from morphosphere.segmentation.heads.layout import GREY
 from morphosphere.segmentation.heads.network import run_network
 from morphosphere.segmentation.heads.shapes import Refined, StructureShape
 
 # Keeps the probabilities from being zero, or so small that arithmetic on them is slow.
 _LEAST_LOGIT = -30
+_FAINT, _USUAL = 0.01, 0.02
 
 
 class LabelledSide(NamedTuple):
@@ -37,6 +40,8 @@ class HemisphereLabeller:
         found -= found.max(axis=0)
         np.exp(np.maximum(found, _LEAST_LOGIT, out=found), out=found)
         found /= found.sum(axis=0)
+        for index in range(1, len(found) - 1):
+            found[0] += _take_strays(found[index], self.atlas[..., index] > _USUAL)
         return found
 
     def label(self, image: Floats) -> LabelledSide:
@@ -51,6 +56,18 @@ class HemisphereLabeller:
         found[GREY.start : GREY.stop] /= np.maximum(grey, 1)
         found[1] *= np.maximum(1 - grey, 0) / np.maximum(others, 0.01)
         return LabelledSide(np.minimum(found[1:-1], 1), refined)
+
+
+def _take_strays(probabilities: Floats, usual: Booleans) -> Floats:
+    """Remove and return the islands that touch no place where the structure usually is."""
+    strays = np.zeros_like(probabilities)
+    box = bounding_box(probabilities >= min(_FAINT, probabilities.max()))
+    islands, count = ndimage.label(probabilities[box] >= _FAINT)
+    kept = np.zeros(count + 1, bool)
+    kept[islands[usual[np.ix_(*(np.arange(s.start, s.stop) // 2 for s in box))]]] = kept[0] = True
+    strays[box] = probabilities[box] * ~kept[islands]
+    probabilities -= strays
+    return strays
 
 
 def hints_from(atlas: Floats) -> Floats:
