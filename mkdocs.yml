@@ -63,6 +63,7 @@ nav:
       - subcortex.md
       - shape-statistics.md
       - label-maps.md
+      - built-in-model.md
       - segmentation.md
       - parcellation.md
       - diffusion.md

@@ -76,6 +76,10 @@ def brain_to_segment(folder, mm):
     return {"image": image, "model": hippocampus_model(folder)}
 
 
+def head_to_segment(folder, mm):
+    return {"image": io.write_image(folder / "brain.nii.gz", resampled("brain", mm))}
+
+
 def crops(folder, count):
     from segmentation_accuracy import cases
 
@@ -137,6 +141,13 @@ def segment(clock, image, model, **_):
     clock(lambda: segmentation.segment_image(scan, trained))
 
 
+def segment_head(clock, image):
+    from morphosphere.studies import segment_head
+
+    scan = io.read_image(image)
+    clock(lambda: segment_head(scan).labels)
+
+
 def template_and_scans(model, images):
     from morphosphere.segmentation.rasters import scan_of
 
@@ -193,6 +204,7 @@ CASES = [
     ),
     Case("average-runs", *_NOT_LARGE, two_runs, average_runs, "average_runs"),
     Case("segment", *MILLIMETRES, brain_to_segment, segment, "segment"),
+    Case("segment-head", *MILLIMETRES, head_to_segment, segment_head, "segment"),
     Case("segment-crop", "a crop", _CROP, crops, segment, "segment"),
     Case("segment-pose", "{} crops", (None, 20, None), crops, poses, peers=POSING, one_thread=True),
     Case("segment-energy", "6 slices", _CROP, crops, minimum, peers=SOLVING, one_thread=True),
