@@ -1,4 +1,4 @@
-"""Rebuild the package's model of the subcortex, in about 70 minutes on one CPU core.
+"""Rebuild the package's model of the subcortex, in about 80 minutes on one CPU core.
 
     python model_building/build.py ../shared/data
 
@@ -28,8 +28,9 @@ from morphosphere.studies.segmentation.stored_models import BUILT_IN_MODEL
 from shape_priors import shapes_of
 
 HELD_OUT = ("aomic-0001", "ds002422-05", "ds002422-10")
-# Whose way of drawing boundaries the model follows, and how far.
-STYLE = {"t1w": 0.6, "head-labels": 0.2, "hoa2": 0.2}
+# Whose boundaries the model follows: the tracers', as far as leaves the held-out people's Dice
+# against FreeSurfer above 0.885.
+STYLE = {"t1w": 0.2, "head-labels": 0.4, "hoa2": 0.4}
 _SMALL, _LARGE = (40, 48, 40), (48, 64, 56)
 
 
@@ -37,12 +38,12 @@ def build(data, folder, held_out):
     everyone = read_people(data)
     most = [one for one in everyone if one.name not in HELD_OUT]
     finding = head_network.trained(most, np.linspace(3e-3, 3e-5, 1900), seed=0)
-    atlas, shapes = hemispheres.atlas_of(most), [_SMALL] * 3600 + [_LARGE] * 1500
+    atlas, shapes = hemispheres.atlas_of(most), [_SMALL] * 3600 + [_LARGE] * 2300
     weights = hemispheres.trained(
         hemispheres.starting_weights(seed=0),
         hemispheres.Patches(most, atlas, seed=0),
         shapes,
-        np.linspace(3e-3, 1e-4, len(shapes)),
+        np.linspace(3e-3, 5e-5, len(shapes)),
     )
     if held_out:
         write(held_out, assembled(most, finding, weights, atlas))
