@@ -33,7 +33,7 @@ def stow_steps(folder: Path) -> None:
                             shutil.copyfileobj(source, member, 1 << 20)
             (folder / _DRAFT).replace(folder / _ARCHIVE)
         finally:
-            (folder / _DRAFT).unlink(missing_ok=True)
+            remove_draft(folder)
         for step, files in steps.items():
             for path in files:
                 path.unlink()
@@ -54,6 +54,12 @@ def unstow_steps(folder: Path) -> None:
 def remove_stowed(folder: Path) -> None:
     """With whatever a run that was killed has left of stowing."""
     shutil.rmtree(folder / _UNPACKING, ignore_errors=True)
-    for name in (_ARCHIVE, _DRAFT):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            (folder / name).unlink()
+    remove_draft(folder)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        (folder / _ARCHIVE).unlink()
+
+
+def remove_draft(folder: Path) -> None:
+    """It needs no lock: a run that loses its draft leaves its steps as they are."""
+    with suppress(OSError):
+        (folder / _DRAFT).unlink()

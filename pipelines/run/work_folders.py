@@ -8,7 +8,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.staging import taking_turns
 from morphosphere.interfaces.engine.step_folders import remove_step
 from morphosphere.pipelines.options.common import WORK_FOLDER, Options
-from morphosphere.pipelines.run.stowed_steps import remove_stowed
+from morphosphere.pipelines.run.stowed_steps import remove_draft, remove_stowed
 from morphosphere.pipelines.run.template_steps import clear_template_steps
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locks import lock_file, locked
@@ -41,6 +41,8 @@ def tidy_work(work_dir: Path, unit: Unit, *, always: bool) -> None:
     """Clear the work of a complete scan if it is minimal, or if that is ``always`` wanted."""
     if always or (work_folder(work_dir, unit).is_dir() and unit.status().get("Level") == "minimal"):
         clear_work(work_dir, unit)
+    else:
+        remove_draft(work_folder(work_dir, unit))
 
 
 def leaves_no_work(options: Options) -> bool:

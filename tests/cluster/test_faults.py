@@ -66,6 +66,13 @@ def test_kills_at_random_moments_of_both_levels(study):
     morphosphere("verify", study.out)
 
 
+def test_a_kill_while_a_complete_scan_is_stowed_leaves_no_draft(study):
+    study.forget("sub-01", work=False)
+    assert tripped(*study.participant, action="all:SIGKILL", at="finished-steps.zip")[0] == -9
+    assert list(study.out.glob(f"{STEPS}/.partial-*"))
+    study.is_mended_by(*study.participant)
+
+
 def test_workers_do_not_outlive_a_killed_parent(study):
     study.forget("sub-01")
     task = *study.participant, "--participant-label", "01"
