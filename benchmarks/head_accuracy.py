@@ -109,7 +109,7 @@ def noisy(image, share, rng):
 
 def lesioned(image, truth, rng):
     """A dark ball of 3 to 5.5 mm radius in each thalamus, caudate, putamen and hippocampus."""
-    values, places = np.float32(image.values), image.points_at(np.indices(image.grid).T).T
+    values, places = image.values.astype(np.float32), image.points_at(np.indices(image.grid).T).T
     dark = 0.25 * np.quantile(values[values > 0], 0.85)
     for region in (2, 3, 4, 6, 10, 11, 12, 14):
         centre = rng.choice(truth.grid.positions(truth.values == region))

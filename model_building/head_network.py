@@ -20,7 +20,7 @@ _BRAIN = table([(range(1, 500), 1), ([24], 0)])
 _INSIDE = table([(range(1, 500), 1)])
 
 
-def trained(people, rates, seed, watch=None):
+def trained(people, rates, seed):
     """Each step learns from a real head and a painted one."""
     rng = np.random.default_rng(seed)
     pools = [[one for one in people if one.source == name] for name in ("t1w", "head-labels")]
@@ -30,7 +30,7 @@ def trained(people, rates, seed, watch=None):
         drawn = [rng.choice(pool) for pool in pools]
         return sum(_loss(weights, *_sample(rng, one, pulls[one])) for one in drawn) / 2
 
-    return train(first_weights(WIDTHS, 3, 6, seed), loss_at, rates, watch)
+    return train(first_weights(WIDTHS, 3, 6, seed), loss_at, rates)
 
 
 def _sample(rng, person, pulls):

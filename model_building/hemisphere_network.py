@@ -8,9 +8,7 @@ import synthesis
 from anatomy import SIDED, WHITE, classes, table
 from morphosphere.segmentation.heads.labelling import hints_from, network_input
 from morphosphere.segmentation.heads.layout import CLASSES, HEMISPHERE, MIRROR, block_means, places
-from morphosphere.segmentation.heads.network import run_network
 from morphosphere.segmentation.rasters import Grid, moved, translation
-from morphosphere.segmentation.scores import dice
 from training import first_weights, outputs_of, train
 
 WIDTHS = (32, 64, 96)
@@ -113,13 +111,9 @@ def _spoilt(rng, image, white, truth):
 
 
 def starting_weights(seed):
+    """With a change to the biases and the last layer for each source, and for painted images."""
     weights = first_weights(WIDTHS, CLASSES - 1, CLASSES, seed)
     weights["last.bias"][0] = 3
-    return with_styles(weights)
-
-
-def with_styles(weights):
-    """With a change to the biases and the last layer for each source, and for painted images."""
     own = [name for name in weights if name == "last" or name.endswith(".bias")]
     styles = (*SOURCES, "painted")
     return {f"{name}/{one}": 0 * weights[name] for name in own for one in styles} | weights
@@ -135,7 +129,7 @@ def as_drawn_by(weights, shares):
     return mixed
 
 
-def trained(weights, patches, shapes, rates, watch=None):
+def trained(weights, patches, shapes, rates):
     """Each step learns from a real image and a painted one, of that step's shape.
 
     FreeSurfer's labels are painted too, or its style could not be told from a real image's look.
@@ -147,7 +141,7 @@ def trained(weights, patches, shapes, rates, watch=None):
         painted = patches.draw(source, shapes[step], painted=True)
         return (real + _loss(own, {source: 1.0, "painted": 1.0}, *painted)) / 2
 
-    return train(weights, loss_at, rates, watch)
+    return train(weights, loss_at, rates)
 
 
 def _loss(weights, style, image, hints, truth):
@@ -179,13 +173,3 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     def backward(context, outer):
         return (outer * context.slope).contiguous(), None
-
-
-def dice_of(weights, hints, person):
-    """Against a real scan's own labels, for each side and class."""
-    scores = []
-    for side, grid in enumerate((HEMISPHERE.posed(MIRROR), HEMISPHERE)):
-        image, truth = synthesis.looked_up(person, synthesis.knots_of(grid), classes(side))
-        found = run_network(weights, network_input(image), hints)
-        scores.append(dice(found.argmax(-1), truth.argmax(-1), CLASSES))
-    return np.array(scores)

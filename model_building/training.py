@@ -76,7 +76,7 @@ def outputs_of(weights, image, hints=None):
     return run_network(weights, torch.from_numpy(image), hints, _TORCH)
 
 
-def train(weights, loss_at, rates, watch=None):
+def train(weights, loss_at, rates):
     """Take a step at each of ``rates``, on ``loss_at(weights, step)``. Returns the new weights.
 
     The wide layers follow Muon (Jordan et al., 2024), which needs about half of Adam's steps.
@@ -106,8 +106,6 @@ def train(weights, loss_at, rates, watch=None):
             print(
                 f"step {step + 1}: loss {np.mean(losses[-100:]):.4f}, {seconds:.0f} s", flush=True
             )
-            if watch:
-                watch({name: one.detach().numpy() for name, one in own.items()}, step + 1)
     return {name: one.detach().numpy() for name, one in own.items()}
 
 

@@ -53,7 +53,7 @@ def segment(
         raise InputError(
             "the built-in model finds both sides. --mirror and --both-sides need --model."
         )
-    trained, scan = model and load_segmentation_model(model.parent), read_image(image)
+    trained, scan = load_segmentation_model(model.parent) if model else None, read_image(image)
     with naming(image):
         found = (
             segment_head(scan)

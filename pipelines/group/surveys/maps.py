@@ -28,7 +28,8 @@ class SurveyedMaps:
         self.folder = Path("group", test.unit.label)
         self.arguments = {n: own for n, own in steps[_TEST].arguments.items() if n in _READ}
         drawn = steps.get("picture_significant")
-        self.drawing, shown = (drawn.node, drawn.arguments) if drawn else (None, {})
+        self.drawing = drawn.node if drawn else None
+        shown = drawn.arguments if drawn else {}
         self.scenery = {name: own for name, own in shown.items() if name in _SCENERY}
         needed = _steps_behind([*self.arguments.values(), *self.scenery.values()])
         for step in reversed(steps.values()):

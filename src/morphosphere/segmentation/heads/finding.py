@@ -104,7 +104,8 @@ class HeadFinder:
 
     def _aligned(self, scan: Raster, pose: Floats) -> Floats:
         """By the whole brain, and then by its depths, unless huge ventricles have changed those."""
-        view, step = Raster(scan.on(HEAD.posed(pose), 0), HEAD.affine), np.eye(4)
+        view = Raster(scan.on(HEAD.posed(pose), 0), HEAD.affine)
+        step: Floats = np.eye(4)
         for level, least in self._levels:
             if (found := level.align(view, step, step)).correlation > least:
                 step = found.pose
@@ -120,7 +121,7 @@ class HeadFinder:
         view = scan.on(HEAD.posed(pose), 0)
         # The head and its mirror image count alike, so that neither side is favoured.
         outputs = (self._outputs(view) + self._outputs(view[::-1])[::-1]) / 2
-        image, brain = block_means(view), block_means(np.float32(self.brain)) > 0.5
+        image, brain = block_means(view), block_means(self.brain.astype(np.float32)) > 0.5
         purest = outputs[..., WHITE] >= np.quantile(outputs[..., WHITE][brain], 0.88)
         white = smooth_field(moved(pose, PLACES[purest]), np.maximum(image[purest], 1e-9))
         shown = ndimage.binary_fill_holes(view > 0) & self.brain
@@ -142,7 +143,7 @@ class HeadFinder:
         view = np.clip(scan.on(grid, 0) / head.white.on(grid), 0, _BRIGHTEST)
         if not view[near].std() > 0:
             return head
-        warp = warper(*(Volume(np.float32(one * near), HEAD.affine) for one in (self.mean, view)))
+        warp = warper(*(Volume(one * near, HEAD.affine) for one in (self.mean, view)))
         matched = np.zeros_like(view)
         reached = warp(HEAD.positions(self.brain))
         matched[self.brain] = np.nan_to_num(Raster(view, HEAD.affine).at(reached, np.eye(4)))

@@ -56,7 +56,8 @@ class HeadSegmentation:
     @property
     def labels(self) -> Volume:
         """The label of each voxel's likeliest region, on the scan's own grid."""
-        return on_own_grid(self._image, self._box, np.uint8([0, *NUMBERS])[self._regions], 0)
+        numbers = np.array([0, *NUMBERS], np.uint8)
+        return on_own_grid(self._image, self._box, numbers[self._regions], 0)
 
     @property
     def probabilities(self) -> Volume:
@@ -165,8 +166,10 @@ def _prepared(scan: Raster) -> Raster:
     for axis, size in enumerate(sizes):
         if size > 1:
             along = np.moveaxis(values, axis, 0)
-            total = sum(along[first : len(along) // size * size : size] for first in range(size))
-            values = np.moveaxis(total / np.float32(size), 0, axis)
+            total = np.zeros_like(along[: len(along) // size])
+            for first in range(size):
+                total += along[first::size][: len(total)]
+            values = np.moveaxis(total, 0, axis)
     sample = values[::3, ::3, ::3]
     floor, top = np.quantile(sample, 0.02), np.abs(sample).max() or 1
     values = np.subtract(values, floor, order="C", dtype=np.float32)
