@@ -10,6 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.runtime
 	$(BIN)/morphosphere demo "$(DEMO)"
 
+# As in the command itself. An idle BLAS thread spins, and takes the other worker's core.
+test test-long: export OPENBLAS_NUM_THREADS := 1
+
 test: $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadfile -m "not long"
 
