@@ -31,6 +31,7 @@ nav:
   - Start:
       - index.md
       - other-programs.md
+      - tutorials/raw-scans.md
       - tutorials/hippocampus.md
       - tutorials/longitudinal.md
       - tutorials/odf.md

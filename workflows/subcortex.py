@@ -22,7 +22,7 @@ _SHARED_WITH_PREDICTION = ("covariates", "phenotypes", "ignore_columns", "permut
 
 
 # A ``Structure``, or the same of an image that an earlier step makes.
-LabelUnion = tuple[Path | Output, Sequence[int], Path | None]
+LabelUnion = tuple[Path | Output, Sequence[int], Path | Output | None]
 
 
 class Structure(NamedTuple):
@@ -34,12 +34,13 @@ class Structure(NamedTuple):
 
 
 class SubcortexSteps:
-    """Adds one scan's structures to a graph."""
+    """Adds one scan's structures to a graph. Their ``probabilities`` place them between voxels."""
 
     def __init__(
         self,
         graph: Graph,
         structures: Mapping[str, LabelUnion],
+        probabilities: Output | None = None,
         *,
         degree: int = 24,
         bandwidth: float = 1e-3,
@@ -48,9 +49,10 @@ class SubcortexSteps:
         self.meshes: dict[str, Step] = {}
         self.fits: dict[str, Step] = {}
         fitting = {"degree": degree, "bandwidth": bandwidth}
+        shared = {"probabilities": probabilities, "max_change": max_change}
         for name, (image, numbers, lookup) in structures.items():
             meshing = {"image": image, "labels": list(map(str, numbers)), "lookup": lookup}
-            mesh = graph.add(f"{name}_mesh", label_mesh, **meshing, max_change=max_change)
+            mesh = graph.add(f"{name}_mesh", label_mesh, **meshing, **shared)
             surface = mesh["surface"]
             sphere = graph.add(f"{name}_sphere", sphere_map, surface=surface)["sphere"]
             fit = graph.add(f"{name}_fit", shape_fit, surface=surface, sphere=sphere, **fitting)

@@ -26,8 +26,8 @@ _COMMON_CHOICES = (
     Choice(
         "Reconstruction",
         "Made by",
-        "one --fs-subjects-dir or --segmentation-model, or give --allow-mixed-reconstructions and "
-        "model the source",
+        "one --fs-subjects-dir, --segmentation-model or --built-in-model, or give "
+        "--allow-mixed-reconstructions and model the source",
         of_source=True,
     ),
 )

@@ -34,7 +34,7 @@ def make_plans(options: Options) -> list[AnyPlan]:
         raise InputError(
             f"there is nothing to process. {reasons_of(plans)} Looked in {some_of(searched)} for "
             f"{sought}. Run FreeSurfer, sMRIPrep or QSIPrep first, name their folder with "
-            "--fs-subjects-dir or --derivatives, or label raw T1w images with --segmentation-model."
+            "--fs-subjects-dir or --derivatives, or label raw T1w images with --built-in-model."
         )
     return plans
 

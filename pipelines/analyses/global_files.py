@@ -25,7 +25,7 @@ _DEPENDS_ON = {
 _ABOUT = {
     "Description": "Global values and subcortical volumes, under FreeSurfer's names.",
     "value": {"Description": "Volumes are in mm^3, areas in mm^2, and thickness in mm."},
-    "source": {"Description": "FreeSurfer's own figure, or one from surfaces or voxel counts."},
+    "source": {"Description": "FreeSurfer, the surfaces, voxel counts or the built-in model."},
 }
 
 

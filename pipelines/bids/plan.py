@@ -142,7 +142,7 @@ def reasons_of(plans: Sequence[AnyPlan]) -> str:
     """A sentence for each reason why scans were passed over, with those whom it concerns."""
     concerned: dict[str, dict[str, None]] = {}
     for plan in plans:
-        for who, why in (plan.unusable | plan.skipped | plan.absent).items():
+        for who, why in (plan.skipped | plan.absent | plan.unusable).items():
             concerned.setdefault(why, {})[who] = None
     sentences = [f"{some_of(names, 3)}: {why}" for why, names in concerned.items()]
     return " ".join(sentences[:_MOST_REASONS]) or "The dataset has no subjects."

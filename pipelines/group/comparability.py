@@ -31,7 +31,8 @@ def shared_processing(
     for part, choices in shared.items():
         made = {scan.label: cohort.entry(scan, part)["Processing"] for scan in scans}
         for choice in dict.fromkeys(choice for own in made.values() for choice in own):
-            values = {label: own.get(choice, "not recorded") for label, own in made.items()}
+            unrecorded = known[choice].unrecorded
+            values = {label: own.get(choice, unrecorded) for label, own in made.items()}
             choices[choice] = shared_choice(known[choice], values, options)
         choices["Release"] = " and ".join(releases) or "not recorded"
         _require_as_stated(choices, options)

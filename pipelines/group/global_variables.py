@@ -26,22 +26,28 @@ from morphosphere.workflows.steps import Output
 class GlobalVariables(NamedTuple):
     """``listing`` has each scan's tables of them, by paths from the model's folder.
 
-    ``made`` has the analysis that first gives each scan's, and that one's choices.
+    ``made`` has the analyses that give each scan's, in order, with their choices.
     """
 
     names: list[str]
     listing: Table
     source: Source
-    made: dict[Visit, tuple[str, dict[str, str]]]
+    made: dict[Visit, dict[str, dict[str, str]]]
 
     def require_alike(self, scans: Sequence[Visit], options: Options) -> None:
         """Refuse a variable that these scans got from different programs or kinds of file."""
         made = {scan.label: self.made[scan] for scan in scans if scan in self.made}
-        analyses = {analysis for analysis, _ in made.values()}
+        analyses = {analysis for own in made.values() for analysis in own}
         known = {k: c for name in analyses for k, c in analysis_named(name).choices.items()}
         for name in self.names:
-            for key in (key for key in depends_on(name) if key in known):
-                values = {label: own[key] for label, (_, own) in made.items() if key in own}
+            keys = depends_on(name)
+            # A measure of the cortex comes from the analysis that made the choices behind it.
+            givers = {
+                label: max(own.values(), key=lambda choices: len(choices.keys() & set(keys)))
+                for label, own in made.items()
+            }
+            for key in (key for key in keys if key in known):
+                values = {label: own[key] for label, own in givers.items() if key in own}
                 choice = known[key]._replace(title=f"{known[key].title} (for {name})")
                 shared_choice(choice, values, options)
 
@@ -53,19 +59,24 @@ class GlobalVariables(NamedTuple):
 
 
 def global_variables(
-    out_dir: Path, names: list[str], scans: Sequence[Visit], unprocessed: Collection[Visit]
+    out_dir: Path,
+    analysis: str,
+    names: list[str],
+    scans: Sequence[Visit],
+    unprocessed: Collection[Visit],
 ) -> GlobalVariables:
     """Any analysis of a scan may have them; so may a person's one anatomy without a session.
 
+    The model's own ``analysis`` goes first, since all its scans have theirs from one source.
     Scans that are ``unprocessed`` get made-up values, so that the model can be checked ahead.
     """
     people, files = {scan.person for scan in scans}, dict[Visit, list[str]]()
-    made: dict[Visit, tuple[str, dict[str, str]]] = {}
+    made: dict[Visit, dict[str, dict[str, str]]] = {}
     units = (unit for unit in scan_units(out_dir) if unit.scan.person in people)
-    for unit in sorted(units, key=lambda unit: ANALYSES.index(unit.analysis)):
+    for unit in sorted(units, key=lambda unit: [analysis, *ANALYSES].index(unit.analysis)):
         if is_complete(status := unit.status()) and (own := global_files(status)):
             files.setdefault(unit.scan, []).extend(own)
-            made.setdefault(unit.scan, (unit.analysis, global_choices(status)))
+            made.setdefault(unit.scan, {})[unit.analysis] = global_choices(status)
     anatomies = {s: s if s in files else Visit(s.person) for s in scans if s not in unprocessed}
     rows = [(*_ids(s), name) for s, own in anatomies.items() for name in files.get(own, ())]
     made = {scan: made[own] for scan, own in anatomies.items() if own in made}

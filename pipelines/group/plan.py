@@ -280,7 +280,8 @@ def _study(
     people = {scan.person for scan in scans}
     further, left = find_variables(options.bids_dir, people, question.variables)
     unprocessed = dict.fromkeys(scan for scan in scans if scan not in model.cohort.scans)
-    known = global_variables(options.out_dir, left, scans, unprocessed) if left else None
+    analysis = model.cohort.analysis
+    known = global_variables(options.out_dir, analysis, left, scans, unprocessed) if left else None
     sources = [read_source(participants, is_main=True), *map(read_source, further)]
     columns: dict[str, list[str | None]] = {
         "participant_id": [f"sub-{scan.person}" for scan in scans],

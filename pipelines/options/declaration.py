@@ -30,6 +30,7 @@ class Choice(NamedTuple):
 
     ``remedy`` makes it so; an option's choice needs none. ``recorded`` turns that option's value
     into the stored one. --allow-mixed-reconstructions lets a choice ``of_source`` differ.
+    ``unrecorded`` is the value of a scan that records none.
     """
 
     key: str
@@ -37,6 +38,7 @@ class Choice(NamedTuple):
     remedy: str = ""
     recorded: Callable[[Any], Any] = lambda value: value
     of_source: bool = False
+    unrecorded: str = "not recorded"
 
 
 @dataclass(frozen=True)

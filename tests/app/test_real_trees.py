@@ -1,6 +1,7 @@
 """Plans for the trees of bids-examples and QSIPrep. What to expect is read off the file names."""
 
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -23,6 +24,7 @@ INPUTS = {
     "subcortex": ("aseg.mgz", "anat/*_desc-aseg_dseg.nii.gz"),
     "odf": ("*_dwi.nii*",),
 }
+RAW = "*_T1w.nii*"
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +68,16 @@ def fill(folder, subject):
             )
             count = len(next(filter(Path.exists, tables)).read_text().split()) or 31
             nib.save(nib.Nifti1Image(np.ones((2, 2, 2, count), "f4"), np.eye(4)), path)
-        elif any(map(path.match, INPUTS["subcortex"])):
+        elif any(map(path.match, (*INPUTS["subcortex"], RAW))):
             nib.save(nib.Nifti1Image(np.ones((9, 9, 9), "u1"), np.eye(4)), path)
 
 
 def inputs_of(tree, analysis):
     """By scan, going by the folders that they lie in."""
-    found = {}
-    for path in (path for pattern in INPUTS[analysis] for path in tree.rglob(pattern)):
+    found, paths = {}, [path for pattern in INPUTS[analysis] for path in tree.rglob(pattern)]
+    if analysis == "subcortex" and not paths:
+        paths = tree.glob(f"sub-*/**/{RAW}")
+    for path in paths:
         folders = [part for part in path.parent.parts if re.match("sub-|ses-", part)]
         found.setdefault("_".join(folders), set()).add(path)
     return found
@@ -82,13 +86,18 @@ def inputs_of(tree, analysis):
 def planned_files(scan):
     if scan.analysis == "cortex":
         return {inputs.white for inputs in scan.hemispheres}
-    return {s.dwi for s in scan.series} if scan.analysis == "odf" else set(scan.label_maps)
+    if scan.analysis == "odf":
+        return {s.dwi for s in scan.series}
+    return {*scan.label_maps, *scan.images}
 
 
 @pytest.mark.parametrize("name", DATASETS + QSIPREP)
 def test_every_input_is_planned_and_nothing_else(name, trees):
     tree = trees / "filled" / name
     for plan in make_plans(parse_options([str(tree), str(trees / "out"), "participant"])):
+        if (name, plan.analysis) == ("eeg_rest_fmri", "subcortex"):
+            assert ["2 T1w images" in scan.problems[0] for scan in plan.scans] == [True] * 3
+            continue
         assert [scan.problems for scan in plan.scans if scan.problems] == []
         assert {c.scan.label: planned_files(c) for c in plan.scans} == inputs_of(
             tree, plan.analysis
@@ -108,15 +117,21 @@ def test_every_empty_input_is_named(name, trees, capsys):
     assert main([str(tree), str(trees / "out"), "participant", "--dry-run"]) == 1
     said = capsys.readouterr().out
     paths = [
-        path for analysis in INPUTS for own in inputs_of(tree, analysis).values() for path in own
+        path
+        for analysis in INPUTS
+        for own in inputs_of(tree, analysis).values()
+        for path in own
+        if not path.match("*_acq-y2??_T1w.nii.gz")  # Those are refused as rivals, unread.
     ]
     assert paths
     assert [path for path in paths if f"{path} is empty" not in said] == []
     assert not (trees / "out").exists()
 
 
-def test_a_raw_dataset_is_told_what_it_lacks(trees, capsys):
-    tree = trees / "empty/7t_trt"
+def test_a_dataset_without_anatomy_is_told_what_it_lacks(trees, tmp_path, capsys):
+    tree = shutil.copytree(
+        trees / "empty/7t_trt", tmp_path / "bids", ignore=shutil.ignore_patterns(RAW)
+    )
     assert not any(inputs_of(tree, analysis) for analysis in INPUTS)
     assert main([str(tree), str(trees / "out"), "participant", "--dry-run"]) == 2
     (said,) = capsys.readouterr().err.splitlines()

@@ -8,7 +8,7 @@ from datasets import bids_errors, morphosphere, write_dataset
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces.segmentation_models import save_model
-from morphosphere.io import read_table
+from morphosphere.io import read_surface, read_table
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.analyses.subcortex.quality import QUALITY
 from morphosphere.pipelines.options.parsing import parse_options
@@ -127,7 +127,7 @@ def test_sessions_repeats_and_missing_images(study, tmp_path):
     bids = write_dataset(tmp_path / "bids", "participant_id\nsub-01\nsub-02\n")
     with pytest.raises(InputError, match="no T1w images were found"):
         plan(study, bids=bids)
-    for name in ("ses-a", "ses-b_run-1", "ses-b_run-2"):
+    for name in ("ses-a", "ses-b_acq-x_run-1", "ses-b_acq-y_run-2"):
         save(bids / f"sub-01/{name[:5]}/anat/sub-01_{name}_T1w.nii.gz", phantom(0)[0])
     found = plan(study, bids=bids)
     assert [scan.scan.session for scan in found.scans if not scan.problems] == ["a"]
@@ -136,3 +136,32 @@ def test_sessions_repeats_and_missing_images(study, tmp_path):
     (tmp_path / "filter.json").write_text('{"t1w": {"run": [null, 2]}}')
     chosen = plan(study, "--bids-filter-file", tmp_path / "filter.json", bids=bids)
     assert [scan.problems for scan in chosen.scans] == [[], []]
+
+
+def test_runs_are_averaged_and_no_visit_depends_on_another(study, tmp_path):
+    bids, out, image = write_dataset(tmp_path / "bids"), tmp_path / "out", phantom(23, HEAD)[0]
+    moved = image.affine.copy()
+    moved[0, 3] += 3
+    visits = {
+        "01_ses-a": phantom(20, HEAD)[0],
+        "01_ses-b": image,
+        "02_ses-a": image,
+        "02_ses-b_run-1": image,
+        "02_ses-b_run-2": Volume(3 * image.values, moved),
+    }
+    for name, scan in visits.items():
+        save(bids / f"sub-{name[:2]}/{name[3:8]}/anat/sub-{name}_T1w.nii", scan)
+    said = morphosphere(bids, out, "participant", "--segmentation-model", study / "model", *WHOLE)
+    assert "sub-02_ses-b: Its 2 T1w images are averaged." in said
+
+    def surface(folder):
+        return read_surface(next(folder.glob("anat/*bean_desc-spharm_boundary.surf.gii")))
+
+    alone = surface(study / "out/sub-3")
+    for visit in ("sub-01/ses-b", "sub-02/ses-a"):
+        np.testing.assert_array_equal(surface(out / visit).vertices, alone.vertices)
+    halfway = surface(out / "sub-02/ses-b")
+    shift = halfway.vertices.mean(axis=0) - alone.vertices.mean(axis=0)
+    np.testing.assert_allclose(shift, [1.5, 0, 0], atol=0.1)
+    assert halfway.volume == pytest.approx(alone.volume, rel=0.01)
+    assert bids_errors(out) == []

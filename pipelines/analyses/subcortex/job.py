@@ -14,6 +14,7 @@ from morphosphere.pipelines.analyses.scan_jobs import (
     figure_product,
     scan_job,
 )
+from morphosphere.pipelines.analyses.subcortex.anatomy import BUILT_IN, LABELLER
 from morphosphere.pipelines.analyses.subcortex.label_maps import LabelMaps
 from morphosphere.pipelines.analyses.subcortex.options import SubcortexOptions
 from morphosphere.pipelines.analyses.subcortex.structures import as_numbered
@@ -23,9 +24,9 @@ from morphosphere.stats.people import Visit
 from morphosphere.studies.segmentation.label_images import label_map
 from morphosphere.workflows.graph import Graph
 from morphosphere.workflows.segmentation import SegmentationSteps
-from morphosphere.workflows.steps import Step
 from morphosphere.workflows.subcortex import LabelUnion, Structure, SubcortexSteps
 
+_MODEL_LABELLED = "probabilities from the T1w image"
 _TABLE = {
     "Description": "Size and spectrum of each structure's SPHARM surface.",
     "volume_mm3": {"Description": "Enclosed volume.", "Units": "mm^3"},
@@ -38,35 +39,40 @@ _TABLE = {
 
 
 def subcortex_job(candidate: LabelMaps, options: SubcortexOptions) -> Job:
-    """One graph for all structures, which first labels the image if there is a model."""
+    """One graph for all structures, which first labels the images if there are no label maps."""
     scan, graph = candidate.scan, Graph()
     notes: list[str] = []
     structures: Mapping[str, LabelUnion]
-    if candidate.model:
-        labelling = SegmentationSteps(
-            graph, candidate.origin, candidate.model, both_sides=options.both_sides
-        )
+    statistics, labeller = candidate.statistics, {}
+    if candidate.images:
+        model = options.segmentation_model
+        labelling = SegmentationSteps(graph, candidate.images, model, both_sides=options.both_sides)
         structures = labelling.structures({n: s.numbers for n, s in candidate.structures.items()})
-        products = _label_products(scan, labelling.segment)
+        products, probabilities = _label_products(scan, labelling), labelling.probabilities
+        if not model:
+            statistics, labeller = labelling.statistics, {LABELLER.key: BUILT_IN}
     else:
-        (structures, notes), products = _present(candidate, options), []
+        (structures, notes), products, probabilities = _present(candidate, options), [], None
     fitting: dict[str, Any] = {"degree": options.shape_degree, "bandwidth": options.shape_bandwidth}
-    steps = SubcortexSteps(graph, structures, max_change=options.max_change, **fitting)
+    steps = SubcortexSteps(
+        graph, structures, probabilities, max_change=options.max_change, **fitting
+    )
 
     product = partial(anat_product, scan)
     products += [
         product(steps.summary["table"], "morph.tsv", _TABLE, desc="subcortex"),
         figure_product(scan, steps.summary["picture"], desc="structures"),
     ]
-    if candidate.statistics:
-        products.append(add_globals(graph, candidate, **candidate.statistics))
+    if statistics:
+        products.append(add_globals(graph, candidate, **statistics))
     maps: dict[str, dict[str, MapEntry]] = {}
     for name in structures:
         image, numbers = candidate.structures[name].image, structures[name][1]
         choices = {
+            **labeller,
             "Reconstruction": candidate.program,
             "FreeSurferStream": candidate.stream,
-            "LabelMap": "from the T1w image" if candidate.model else _kind(image),
+            "LabelMap": _MODEL_LABELLED if candidate.images else _kind(image),
             "Labels": "+".join(map(str, numbers)),
             "ShapeDegree": options.shape_degree,
             "ShapeBandwidth": options.shape_bandwidth,
@@ -94,10 +100,13 @@ def _kind(label_map: Path) -> str:
     return re.sub(r"(sub|ses|run|acq|rec|hemi)-[^_]+_", "", label_map.name).partition(".nii")[0]
 
 
-def _label_products(scan: Visit, step: Step) -> list[ProductFile]:
-    product = partial(anat_product, scan, desc="model")
+def _label_products(scan: Visit, steps: SegmentationSteps) -> list[ProductFile]:
+    product, step = partial(anat_product, scan, desc="model"), steps.segment
     chances = "Probability of the background, then of each label in the order of the dseg.tsv."
+    about = {"Description": "The runs' average, in their mean pose.", "SkullStripped": False}
+    average = steps.average and product(steps.average["average"], "T1w.nii.gz", about, desc="mean")
     return [
+        *([average] if average else []),
         product(step["labels"], "dseg.nii.gz", {"Description": "The most probable label."}),
         product(step["lookup"], "dseg.tsv", None),
         product(step["probabilities"], "probseg.nii.gz", {"Description": chances}),

@@ -42,19 +42,19 @@ _PREPS = ("smriprep", "fmriprep", "qsiprep", "nibabies")
 
 @dataclass
 class LabelMaps(Candidate):
-    """With a segmentation ``model``, ``origin`` is the raw image that it will label.
+    """A scan's label maps, or else the raw ``images`` that a model will label.
 
     ``statistics`` are the files of its global values, as arguments of that node.
     """
 
     label_maps: list[Path] = field(default_factory=list)
-    model: Path | None = None
+    images: list[Path] = field(default_factory=list)
     structures: dict[str, Structure] = field(default_factory=dict)
     statistics: dict[str, Any] = field(default_factory=dict)
 
     def files(self) -> list[Path]:
-        """Its folder or image, and its label maps."""
-        return [self.origin, *self.label_maps]
+        """Its images, or its folder and label maps."""
+        return self.images or [self.origin, *self.label_maps]
 
     def deciding_files(self) -> list[Path]:
         """A label map decides which structures there are, even if none is then made from it."""
@@ -68,8 +68,8 @@ class LabelMaps(Candidate):
         return [*self.notes, f"Structures: {some_of(numbers, 20)}."] if numbers else self.notes
 
     def described(self) -> str:
-        """Its label maps, or the image to label."""
-        return f"from {some_of(self.label_maps or [self.origin])}"
+        """Its label maps, or the images to label."""
+        return f"from {some_of(self.label_maps or self.images)}"
 
 
 class LabelMapPlan(ReconstructionPlan[SubcortexOptions, LabelMaps]):

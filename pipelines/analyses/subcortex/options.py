@@ -31,6 +31,7 @@ class SubcortexOptions(Options):
         between=(0, 1),
         choice=Choice("ShapeBandwidth", "SPHARM bandwidth"),
     )
+    built_in_model: bool = _scan("Label T1w images, even if there are label maps.")
     segmentation_model: Path | None = _scan("Label T1w images with this trained model.", "DIR")
     both_sides: bool = _scan("Also find the mirror image of that model's regions.")
 

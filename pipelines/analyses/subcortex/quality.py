@@ -14,6 +14,7 @@ _SHAPE_MISFIT = Column("spharm_rms_mm", "Largest SPHARM misfit (mm)", 2, "high")
 _SEGMENTATION = {
     "correlation": Column("model_correlation", "Correlation with the model", 3, "low"),
     "mean_uncertainty_bits": Column("uncertainty_bits", "Label uncertainty (bits)", 2, "high"),
+    "intracranial_mm3": Column("etiv_mm3", "Intracranial volume (mm³)", 0),
 }
 
 

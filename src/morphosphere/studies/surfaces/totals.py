@@ -10,10 +10,13 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io import freesurfer_stats, surfaces
+from morphosphere.io.files import reading
 from morphosphere.io.freesurfer_stats import GLOBAL_NAMES, STRUCTURES
+from morphosphere.io.tables import read_table
 from morphosphere.io.volumes import shared_label_map
 
 FREESURFER, SURFACES, VOXELS = "FreeSurfer", "surfaces", "voxel counts"
+MODEL = "the built-in model"
 # FreeSurfer's BrainSegVol leaves out the brain stem; its ventricles include CSF and the plexus.
 _BRAIN_STEM, _VENTRICLES = 16, [4, 5, 14, 15, 24, 31, 43, 44, 63, 72]
 
@@ -47,6 +50,17 @@ def global_values(
         if np.isfinite(value)
     }
     return {name: found[name] for name in (*GLOBAL_NAMES, *found) if name in found}
+
+
+def model_values(volumes: Path | None, intracranial: float | None) -> dict[str, GlobalValue]:
+    """What the built-in model found. A structure's volume is the sum of its probabilities."""
+    found = {} if intracranial is None else {"eTIV": intracranial}
+    if volumes:
+        table = read_table(volumes, "name")
+        with reading(volumes, "a table of volumes from segment", text=True):
+            rows = zip(table["name"], table["expected_volume_mm3"], strict=True)
+            found |= {str(name): float(size) for name, size in rows if size}
+    return {name: GlobalValue(round(value, 1), MODEL) for name, value in found.items()}
 
 
 def cortex_totals(
