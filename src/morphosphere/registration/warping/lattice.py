@@ -39,6 +39,14 @@ def blurred(field: Floats, sigma: float | Floats, out: Floats | None = None) -> 
     return out
 
 
+def blurred_where_known(values: Floats, sigma: float | Floats) -> Floats:
+    """Of one channel (i, j, k), whose NaN stay and spread to no other voxel."""
+    if not (unknown := np.isnan(values)).any():
+        return np.asarray(blurred(np.ascontiguousarray(values)[None], sigma)[0])
+    total, share = blurred(np.array([np.where(unknown, 0, values), ~unknown], np.float32), sigma)
+    return np.where(unknown, np.float32(np.nan), total / np.maximum(share, 1e-6))
+
+
 def pulled(
     field: Floats,
     matrix: Floats,

@@ -16,12 +16,21 @@ from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.volume import Volume
 from morphosphere.registration.pyramid import prepared
-from morphosphere.registration.warping.lattice import blurred, doubled, in_slabs, pulled, still
+from morphosphere.registration.warping.lattice import (
+    blurred,
+    blurred_where_known,
+    doubled,
+    in_slabs,
+    pulled,
+    still,
+)
+from morphosphere.registration.warping.sharpness import as_sharp_as
 from morphosphere.registration.warping.warp import Warp, closed_warp, unfolded
 
 _USUAL_VOXELS, _MOST_VOXELS = 1_000_000, 40_000_000
 _COARSEST_SIDE, _MARGIN = 12, 2
 _BLUR, _REFINED_FROM = 0.45, 0.8
+_SHARPENED_EVERY = 5
 # Images run from 0 to 1, so windows that vary by less than 1% have little say.
 _LEAST_VARIANCE = np.float32(1e-4)
 _GAIN, _MOMENTUM, _DAMPING = np.float32(1.5), np.float32(0.5), np.float32(0.02)
@@ -32,13 +41,17 @@ class Schedule(NamedTuple):
     """Widths are Gaussian sigmas, in voxels of each level. ``rounds`` go from fine to coarse.
 
     ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
-    warp after each step.
+    warp after each step. Within the first half of the finest level, the first two shrink to the
+    share ``narrowing``. In a window of ``sharpness``, if that is not 0, the fixed image is made
+    as sharp as the moving one.
     """
 
     rounds: tuple[int, ...] = (20, 30, 30, 30)
     window: float = 1.5
     fluid: float = 2.0
     elastic: float = 0.5
+    narrowing: float = 1.0
+    sharpness: float = 0.0
 
 
 class Matched(NamedTuple):
@@ -82,7 +95,7 @@ def register_diffeomorphic(
         wanted = pulled(model.values[None], to_target, still(grid), bounded=True)[0]
         to_source = np.linalg.solve(image.affine, matrix @ lattice)
         steps, correlation, last = _climb(
-            wanted, image.values[None], to_source, steps, schedule.rounds[level], schedule
+            wanted, image.values[None], to_source, steps, level, schedule
         )
     return Matched(closed_warp(matrix, lattice, steps), correlation, last * finest)
 
@@ -128,32 +141,30 @@ def _for_lattice(image: Volume, size: float) -> Volume:
     So there is as little as may be, even of the kind that linear interpolation adds.
     """
     widths = _BLUR * np.sqrt(np.maximum((size / image.voxel_size) ** 2 - 1, 0))
-    values = np.ascontiguousarray(image.values)[None]
-    if (unknown := np.isnan(values)).any():
-        total, share = blurred(np.concatenate([np.where(unknown, 0, values), ~unknown]), widths)
-        values = np.where(unknown, np.float32(np.nan), total / np.maximum(share, 1e-6))
-    else:
-        values = blurred(values, widths)
-    image = image.with_values(values[0])
+    image = image.with_values(blurred_where_known(image.values, widths))
     for axis in np.flatnonzero(image.voxel_size > _REFINED_FROM * size).tolist():
         image = doubled(image, axis)
     return image
 
 
 def _climb(
-    wanted: Floats, image: Floats, to_image: Floats, steps: Floats, rounds: int, schedule: Schedule
+    wanted: Floats, image: Floats, to_image: Floats, steps: Floats, level: int, schedule: Schedule
 ) -> tuple[Floats, float, float]:
-    """The steps after some rounds at one level, the correlation, and the last step in voxels."""
-    grid = wanted.shape
+    """The steps after the rounds of one level, the correlation, and the last step in voxels."""
+    grid, rounds = wanted.shape, schedule.rounds[level]
+    sharpened = as_sharp_as(wanted, schedule.sharpness) if schedule.sharpness else None
     seen, before = np.empty((1, *grid), np.float32), still(grid)
     move, composed = still(grid), still(grid)
     raw, smooth = np.empty((2, 6, *grid), np.float32)
-    for _ in range(rounds):
+    for done in range(rounds):
+        width = 1 if level else schedule.narrowing ** min(2 * done / rounds, 1)
         pulled(image, to_image, steps, bounded=True, out=seen)
+        if sharpened and done % _SHARPENED_EVERY == 0:
+            wanted = sharpened(seen[0])
         in_slabs(_products, grid, wanted, seen[0], raw)
-        blurred(raw, schedule.window, smooth)
+        blurred(raw, width * schedule.window, smooth)
         in_slabs(_forces, grid, wanted, seen[0], smooth, raw)
-        blurred(raw[:4], schedule.fluid, smooth[:4])
+        blurred(raw[:4], width * schedule.fluid, smooth[:4])
         in_slabs(_advance, grid, smooth, move)
         in_slabs(_compose, grid, steps, move, composed)
         steps, before = blurred(composed, schedule.elastic, before), steps

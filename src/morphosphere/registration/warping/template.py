@@ -16,8 +16,10 @@ from morphosphere.registration.warping.warp import Warp
 _AVERAGED = 40
 # The lattice of each pass, in voxels of the template.
 _PASSES = (2, 1.5)
-_CLOSE = Schedule((20, 25, 25), window=2.5, fluid=2.0, elastic=0.15)
-_ROUGH = _CLOSE._replace(rounds=(8, 15, 15), fluid=1.5, elastic=0.25)
+_ROUGH = Schedule((8, 15, 15), window=2.5, fluid=1.5, elastic=0.25)
+# Stiff at first, since errors of a tract's width that blurred images leave are slow to go. The
+# last windows are small, so that a local change of FA counts as contrast and not as shape.
+_CLOSE = Schedule((25, 20, 20), window=3.0, fluid=2.5, elastic=0.1, narrowing=0.5, sharpness=3.0)
 
 
 def sharp_average(

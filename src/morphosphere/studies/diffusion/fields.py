@@ -37,6 +37,8 @@ Transform = Callable[[Floats], Floats]
 _LEAST_EIGENVALUE = 1e-3
 _BLOCK = 2048
 _MOST_PARTS = 3
+# Where a scan is larger than the template, its finest detail would alias at one point in a voxel.
+_TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / 4
 # So much of a uniform ODF outweighs the rounding in a turn, where an ODF all but touches zero.
 _ROUNDING_MARGIN = 2e-5
 
@@ -119,6 +121,8 @@ def warped(
     # A template's large voxels hold several of the scan's, and none must be skipped.
     parts = min(max(round(region.voxel_size.min() / image.voxel_size.min()), 1), _MOST_PARTS)
     offsets = (np.indices([parts] * 3).reshape(3, -1).T + 0.5) / parts - 0.5
+    if sharp and parts == 1:
+        offsets = _TETRAHEDRON
     inside = image.support().covers(transform(points))
     ends = transform(points[inside] + (offsets @ region.affine[:3, :3].T)[:, None]).reshape(-1, 3)
     values = np.zeros((inside.sum(), image.values.shape[3]), np.float32)
