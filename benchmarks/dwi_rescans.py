@@ -12,6 +12,7 @@ import numpy as np
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_regions import odf_regions
+from morphosphere.interfaces.nodes.odf_register import odf_register
 from morphosphere.interfaces.nodes.tensor import tensor
 from morphosphere.io import read_image, read_table, write_image
 from timing import DATA, heading, row
@@ -26,14 +27,16 @@ with tempfile.TemporaryDirectory() as scratch:
     (table := folder / "table.tsv").write_text(
         "\n".join(["path", *(f"{n}/fa.nii.gz" for n in NAMES)])
     )
-    white = read_image(execute(odf_align, table=table, kind="scalar", out_dir=folder / "a").mask)
+    ways = execute(odf_register, table=table, out_dir=folder / "ways").transforms
+    given = {"table": table, "registration": ways}
+    white = read_image(execute(odf_align, kind="scalar", out_dir=folder / "a", **given).mask)
     places = (white := white.support()).places()
     # Twelve parts: left and right, lower and upper, and thirds from back to front.
     x, z = (places[:, axis] > np.median(places[:, axis]) for axis in (0, 2))
     y = np.digitize(places[:, 1], np.quantile(places[:, 1], [1 / 3, 2 / 3]))
     atlas = write_image(folder / "atlas.nii.gz", white.filled(1 + x + 2 * z + 4 * y))
     means = read_table(
-        execute(odf_regions, table=table, atlas=atlas, out_dir=folder / "b").means, "participant_id"
+        execute(odf_regions, atlas=atlas, out_dir=folder / "b", **given).means, "participant_id"
     )
     heading("Mean FA in white matter", "Region", *means["participant_id"], "Range, % of the mean")
     for key in range(1, 13):

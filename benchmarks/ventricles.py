@@ -134,13 +134,29 @@ def write_cohort(head, folder, seed, fall):
 
 
 def corrected_voxels(table):
-    """The places that are significant, by max and by TFCE."""
+    """The places that are significant, by max and by TFCE; and the effect as a share of FA."""
     (out_dir := table.with_suffix("")).mkdir(exist_ok=True)
     fields = odf_align(table, kind="scalar", out_dir=out_dir, affine_only=table.stem == "affine")
     model = {"formula": "group", "contrast": "group", "permutations": PERMUTATIONS}
     test = glm(fields.scores, mask=fields.mask, correction="tfce", out_dir=out_dir, **model)
     images = map(read_image, (test.p_fwe, test.p_corrected))
-    return [p.with_values(p.values <= 0.05).places() for p in images]
+    effect, mean = read_image(test.effect), read_image(fields.mean)
+    share = mean.with_values(effect.values / np.where(mean.values > 0, mean.values, np.inf))
+    return [p.with_values(p.values <= 0.05).places() for p in images], share
+
+
+def cells_of(head, table, planted):
+    """If planted: those in the tract / elsewhere, and the mean fall of FA there."""
+    found, share = corrected_voxels(table)
+    if not planted:
+        return [len(places) for places in found]
+    tested = share.support()
+    *gaps, away = (
+        np.linalg.norm(places - head.tract_centre, axis=1) / TRACT_RADIUS_MM
+        for places in (*found, tested.places())
+    )
+    fall = -100 * share.within(tested)[away < 1].mean()
+    return [*(f"{(own < 1.5).sum()} / {(own >= 1.5).sum()}" for own in gaps), f"{fall:.1f}%"]
 
 
 if __name__ == "__main__":
@@ -151,18 +167,11 @@ if __name__ == "__main__":
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=["exact", "ours"])
     asked = parser.parse_args()
     head = Head(asked.snr)
-    columns = [f"{way}, {test}" for way in asked.ways for test in ("max", "TFCE")]
+    tests = ["max", "TFCE"] + ["fall"] * asked.planted
+    columns = [f"{way}, {test}" for way in asked.ways for test in tests]
     heading("Corrected voxels" + ", in the tract / elsewhere" * asked.planted, "Seed", *columns)
     for seed in asked.seeds:
         with tempfile.TemporaryDirectory() as scratch:
             write_cohort(head, Path(scratch), seed, 0.1 * asked.planted)
-            found = [p for t in asked.ways for p in corrected_voxels(Path(scratch, f"{t}.tsv"))]
-        near = [
-            (np.linalg.norm(p - head.tract_centre, axis=1) < 1.5 * TRACT_RADIUS_MM).sum()
-            for p in found
-        ]
-        cells = (
-            f"{n} / {len(p) - n}" if asked.planted else len(p)
-            for n, p in zip(near, found, strict=True)
-        )
-        row(seed, *cells)
+            tables = (Path(scratch, f"{way}.tsv") for way in asked.ways)
+            row(seed, *(cell for t in tables for cell in cells_of(head, t, asked.planted)))

@@ -95,16 +95,21 @@ def odf_cohort(folder, people, mm=4):
     return {"table": write_table(folder / "table.tsv", ("path", "group"), rows)}
 
 
-def tract_cohort(folder, people):
-    """Those heads' anisotropy, and an atlas of 1 mm that cuts them into slabs."""
+def fa_cohort(folder, people):
+    """Those heads' anisotropy."""
     table = odf_cohort(folder, people)["table"]
     for path in folder.glob("sub-*.nii.gz"):
         odfs = io.read_image(path, channels=True)
         io.write_image(path, odfs.with_values(np.linalg.norm(odfs.values[..., 1:6], axis=-1)))
+    return {"table": table}
+
+
+def tract_cohort(folder, people):
+    """With an atlas of 1 mm that cuts them into slabs."""
     labels, affine = 1 + np.indices((80, 80, 60), np.int16)[0] // 4, np.eye(4)
     affine[:3, 3] = 48, 60, 50
     atlas = io.write_image(folder / "atlas.nii.gz", core.Volume(labels, affine))
-    return {"table": table, "atlas": atlas}
+    return fa_cohort(folder, people) | {"atlas": atlas}
 
 
 def attenuation(shell, dwi, bval, bvec, mask):
@@ -177,5 +182,6 @@ CASES = [
     Case("odf-response", *VOXELS, listed_scan, None, "odf_response", peers=(RESPONSES,)),
     Case("tensor", *VOXELS, one_shell, tensor, "tensor", peers=TENSORS),
     Case("odf-align", "{} heads of 25,000 voxels", (3, 5, 50), odf_cohort, None, "odf_align"),
+    Case("odf-register", "{} heads of 25,000 voxels", (3, 5, 50), fa_cohort, None, "odf_register"),
     Case("odf-regions", "{} heads of 25,000 voxels", (3, 5, 50), tract_cohort, None, "odf_regions"),
 ]

@@ -13,5 +13,10 @@ Images = Annotated[
 ]
 Aligned = Annotated[bool, "The images lie in one space already; do not register."]
 AffineOnly = Annotated[bool, "Register to the cohort's average by affine transforms alone."]
+Registration = Annotated[
+    Path | None,
+    "The transforms.tsv of odf-register, to use and not register again.",
+    ListsFiles(("xfm", "warp")),
+]
 KeepFaulty = Annotated[bool, "Keep images that fit the template badly."]
 Members = Annotated[Path, ListsFiles(("xfm", "warp", "inverse_xfm", "inverse_warp", "jacobian"))]

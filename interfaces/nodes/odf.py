@@ -111,7 +111,9 @@ def odf(
     found = fit_scan(signal, plan, method, peak_threshold, normalise=not keep_intensity)
     fit, used = found.fit, found.responses
     # So that odf-align can refuse a mix. Earlier recipes fit harmonics, each with its own response.
-    shared = {"Responses": used.digest} if used and plan.is_mixture else {}
+    shared: dict[str, Any] = {}
+    if used and plan.is_mixture:
+        shared = {"Responses": used.digest, "Normalised": found.gain is not None}
     notes = dict.fromkeys(found.maps, shared)
     notes |= {"odf": plan.header_notes() | shared, "fod": harmonic_encoding(plan.degree) | shared}
     files: dict[str, Any] = dict.fromkeys(_OF_FIBRES) | signal.write(

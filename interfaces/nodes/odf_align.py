@@ -38,6 +38,7 @@ def odf_align(
     fwhm: Blur = 5.0,
     aligned: group.Aligned = False,
     affine_only: group.AffineOnly = False,
+    registration: group.Registration = None,
     mask: Annotated[Path | None, "Voxels to test, in the template's space, on any grid."] = None,
     min_fa: Annotated[float, "With no mask, test where the template has this FA; 0 is all."] = 0.2,
     components: Annotated[int | None, "Scores per voxel; up to 6 if omitted."] = None,
@@ -57,7 +58,14 @@ def odf_align(
 
     members = read_cohort_images(table)
     with TemporaryDirectory(dir=out_dir) as scratch:
-        found = align_images(members, kind, aligned, affine_only=affine_only, scratch=Path(scratch))
+        found = align_images(
+            members,
+            kind,
+            aligned,
+            affine_only=affine_only,
+            scratch=Path(scratch),
+            registration=registration,
+        )
         template = diffusion_template(found, voxel_size, fwhm, keep_faulty)
         tested, words = tested_voxels(template, kind, mask, min_fa)
         results = write_scores(out_dir, members, template, kind, tested, fwhm, components)

@@ -35,6 +35,7 @@ def odf_regions(
     ] = "scalar",
     aligned: group.Aligned = False,
     affine_only: group.AffineOnly = False,
+    registration: group.Registration = None,
     keep_faulty: group.KeepFaulty = False,
 ) -> RegionalMeans:
     """Tabulate each scan's mean of FA or another map in each region of a volume atlas.
@@ -48,7 +49,14 @@ def odf_regions(
 
     members = read_cohort_images(table)
     with TemporaryDirectory(dir=out_dir) as scratch:
-        found = align_images(members, kind, aligned, affine_only=affine_only, scratch=Path(scratch))
+        found = align_images(
+            members,
+            kind,
+            aligned,
+            affine_only=affine_only,
+            scratch=Path(scratch),
+            registration=registration,
+        )
         template = diffusion_template(found, keep_faulty=keep_faulty)
         placed = place_atlas(atlas, lookup, atlas_image, template)
         return RegionalMeans(**write_regional_means(out_dir, members, template, placed, kind))

@@ -154,6 +154,10 @@ class Model(ABC, Generic[OwnOptions]):
         ]
         return self._table(scans, rows)
 
+    def further_listings(self, scans: list[Visit]) -> dict[Path, Table]:
+        """Any others that its steps read. They follow ``build`` too."""
+        return {}
+
     @abstractmethod
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]

@@ -262,6 +262,7 @@ def _prepare(
     table, head = model.table(scans), [title, *_design_lines(study, outcome)]
     if options.norms or options.reliability:
         job, head = survey_job(job, table, options)
+    others |= model.further_listings(scans)
     return PlannedModel(job, model.listing, table, "\n  ".join([*head, *lines]), others)
 
 

@@ -24,7 +24,7 @@ from morphosphere.interfaces.engine.staging import taking_turns
 from morphosphere.io.files import read_json, write_json
 from morphosphere.pipelines.store.publishing import Job
 
-_SHARED = ("shape-align", "shape-modes", "shape-vectors", "shape-volumes")
+_SHARED = ("shape-align", "shape-modes", "shape-vectors", "shape-volumes", "odf-register")
 _VERSION = 1
 
 

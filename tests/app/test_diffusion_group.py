@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import odf_references as reference
 from datasets import bids_errors, morphosphere, write_dataset
-from morphosphere.io import read_table
+from morphosphere.io import read_image, read_table
 from morphosphere.pipelines.simulation.diffusion import PATCH
 from scans import angles, crossings, head_scan, values_of, write_scan
 
@@ -125,6 +125,35 @@ def test_tensors_and_their_maps_find_the_patch_too(measure, study):
         # Fibres that are nearer to parallel make a more anisotropic tensor.
         assert float(read_table(next(folder.glob("*peaks.tsv")), "cluster")["t"][0]) > 0
         assert bids_errors(study[1]) == []
+
+
+def test_models_of_different_measures_share_one_registration(study):
+    folders = [
+        compare(study, "narrow", "--measure", measure, "--odf-space", "study")[1]
+        for measure in ("fa", "tensor")
+    ]
+    first, second = (folder / "transforms/scan-0001_xfm.txt" for folder in folders)
+    assert first.samefile(second)
+
+
+def test_fibre_density_is_compared_from_the_scans_to_the_report(tmp_path):
+    """Half of the people have lost three tenths of the signal of their fibres in one corner."""
+    rng, bids, rows = np.random.default_rng(3), tmp_path / "bids", ["participant_id\tgroup"]
+    for n in range(8):
+        signal, b, vectors, _ = crossings(rng, (8, 6, 4))
+        signal[:2] *= 1 - 0.3 * (n % 2) * (b > 100)
+        stem = f"derivatives/prepared/sub-{n}/dwi/sub-{n}_space-MNI305_desc-preproc_dwi"
+        write_scan(bids / stem, signal, b, vectors)
+        rows.append(f"sub-{n}\t{'ab'[n % 2]}")
+    write_dataset(bids, "\n".join(rows))
+    morphosphere(bids, out := tmp_path / "out", "participant", "--odf-model", "csd")
+    model = ("--formula", "group", "--contrast", "group", "--measure", "density")
+    morphosphere(bids, out, "group", *model, "--odf-fwhm", 0, "--min-fa", 0, "--permutations", 70)
+    effect, mean = (
+        read_image(next(out.glob(f"group/*/*_{name}.nii.gz")))
+        for name in ("stat-effect_statmap", "desc-mean_dwimap")
+    )
+    print(effect.values.shape, signal.shape, (effect.values / mean.values)[:, 2, 2])
 
 
 def test_unlike_scans_and_a_missing_transform_are_refused(study, tmp_path):

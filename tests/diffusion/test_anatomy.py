@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 from nibabel.affines import apply_affine, from_matvec
 from numpy.testing import assert_allclose
+from scipy import ndimage
 from scipy.special import expit
 
 from morphosphere.core import InputError, Volume
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.interfaces.nodes.odf_regions import odf_regions
+from morphosphere.interfaces.nodes.odf_register import odf_register
 from morphosphere.io import read_image, read_table, read_transform, write_affine, write_image
+from morphosphere.registration.warping.sharpness import as_sharp_as
+from morphosphere.registration.warping.template import warp_to
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS, warped
 from scans import values_of
 
@@ -29,6 +33,16 @@ def test_the_blur_in_the_template_is_the_same_for_heads_of_any_size(stretch, vox
     row = Volume(np.ones((21, 1, 1), bool), from_matvec(voxel * np.eye(3), [-10 * voxel, 0, 0]))
     values = warped(image, IMAGE_KINDS["scalar"], row, lambda p: stretch * p, 6, sharp=True)[1]
     assert values[10, 0] - 1 == pytest.approx(36 / (8 * np.log(2)), rel=1e-3)
+
+
+def test_detail_that_only_a_larger_head_resolves_leaves_no_offset():
+    """Its ripple has the period of the template's voxels, so every centre lies on a crest."""
+    x = 2.0 * np.indices((81, 9, 9))[0] - 80
+    affine = from_matvec(2 * np.eye(3), [-80, -8, -8])
+    image = Volume(2 + np.cos(2 * np.pi * x / 5)[..., None], affine)
+    row = Volume(np.ones((21, 1, 1), bool), from_matvec(2 * np.eye(3), [-20, 0, 0]))
+    values = warped(image, IMAGE_KINDS["scalar"], row, lambda p: p * [2.5, 1, 1], 5, sharp=True)[1]
+    assert values.mean() == pytest.approx(2, abs=0.05)
 
 
 def ramp(points):
@@ -106,6 +120,26 @@ def test_a_scan_that_lacks_a_regions_dark_end_does_not_seem_brighter(sized, tmp_
     assert_allclose(means, 0.3, atol=1e-3)
 
 
+@pytest.mark.parametrize("outside", ["zeros", "NaN", "guide"])
+def test_measured_zeros_count_in_a_regions_mean(outside, rng, tmp_path):
+    """A density that is cut at zero, which half of the voxels reach."""
+    radii, rows, expected = np.linalg.norm(POINTS, axis=-1), ["path\tguide"], []
+    guide = write_image(tmp_path / "fa.nii", Volume(ramp(POINTS), AFFINE)).name
+    for n in range(2):
+        values = rng.normal(0, 1, GRID).clip(min=0)
+        if outside == "zeros":
+            values[radii > 24] += 0.01
+        values[radii >= 33] = np.nan if outside == "NaN" else 0
+        expected.append(values[radii < 20].mean())
+        image = write_image(tmp_path / f"sub-{n}.nii", Volume(values, AFFINE))
+        rows.append(f"{image.name}\t{guide if outside == 'guide' else 'n/a'}")
+    (table := tmp_path / "table.tsv").write_text("\n".join(rows))
+    atlas = write_image(tmp_path / "atlas.nii", Volume(radii < 20, AFFINE))
+    found = execute(odf_regions, table=table, atlas=atlas, aligned=True, out_dir=tmp_path / "out")
+    means = np.array(read_table(found.means, "participant_id")["mean_1"], float)
+    assert_allclose(means, expected, rtol=1e-4)
+
+
 def head(points):
     """Textured tissue about a ventricle of radius 8 mm."""
     radii = np.linalg.norm(points, axis=-1)
@@ -151,3 +185,41 @@ def test_our_warps_match_a_larger_ventricle_and_carry_an_atlas(tmp_path):
     assert np.linalg.norm(origins[1] - origins[0], axis=1).mean() < 0.5
     swollen = (np.linalg.norm(drawn_in(POINTS / 3, 0.25), axis=-1) < 7).sum() / (radii < 21).sum()
     assert volumes[1] / volumes[0] == pytest.approx(swollen, rel=0.2)
+
+
+def test_a_stored_registration_gives_the_same_scores_and_knows_its_images(tmp_path):
+    names = [f"sub-{n}_fa.nii" for n in range(3)]
+    for n, name in enumerate(names):
+        write_image(tmp_path / name, Volume(head(drawn_in(POINTS + 2 * n, 0.1 * n)), AFFINE))
+    (table := tmp_path / "table.tsv").write_text("\n".join(["path", *names]))
+    stored = execute(odf_register, table=table, out_dir=tmp_path / "ways").transforms
+    given = {"table": table, "kind": "scalar"}
+    fresh = execute(odf_align, out_dir=tmp_path / "a", **given)
+    again = execute(odf_align, registration=stored, out_dir=tmp_path / "b", **given)
+    assert again.aligned_by == fresh.aligned_by == "diffeomorphic registration to their average"
+    for name in read_table(fresh.scores, "path")["path"]:
+        first, second = (values_of(one.scores.with_name(name)) for one in (fresh, again))
+        assert np.nanmean(np.abs(first - second)) < 1e-4
+    write_image(tmp_path / names[1], Volume(head(POINTS), AFFINE))
+    with pytest.raises(InputError, match=r"not made from the images of (sub-)?1\."):
+        execute(odf_align, registration=stored, out_dir=tmp_path / "c", **given)
+
+
+@pytest.mark.parametrize("gain", [0.5, 2.0])
+def test_a_template_takes_an_images_sharpness_but_not_its_contrast(gain, rng):
+    template = ndimage.gaussian_filter(rng.normal(0, 1, GRID), 1).astype(np.float32)
+    image = ndimage.gaussian_filter(template, 0.5)
+    sharpened, inner = as_sharp_as(template, 3), np.s_[4:-4, 4:-4, 4:-4]
+    assert_allclose(sharpened(gain * template + 1), template, atol=1e-3)
+    before, after = (template - image)[inner], (sharpened(gain * image + 1) - image)[inner]
+    assert after.std() < 0.2 * before.std()
+
+
+def test_a_blur_is_not_taken_for_wider_tracts():
+    """Nothing has moved, so the volume of the brighter half must stay as it is."""
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 1, (32, 32, 32)), 1.2)
+    sharp = Volume(np.float32(0.1 + expit(2 * texture / texture.std() - 2)), AFFINE)
+    blurred = sharp.with_values(ndimage.gaussian_filter(sharp.values, 0.55))
+    ratios = warp_to(sharp, blurred, np.eye(4)).jacobian(sharp.grid, AFFINE).values
+    bright = sharp.values > 0.5
+    assert ratios[bright].mean() == pytest.approx(ratios[~bright].mean(), abs=0.03)

@@ -88,9 +88,10 @@ def test_density_does_not_follow_the_gain_or_the_coil(phantom, tmp_path):
     assert values_of(single.density)[white].mean() == pytest.approx(1.04, abs=0.02)
     (table := tmp_path / "images.tsv").write_text(f"path\n{first.density}\n{fit.density}\n")
     assert len(read_cohort_images(table)) == 2
-    table.write_text(f"path\n{first.density}\n{single.density}\n")
-    with pytest.raises(InputError, match="must agree in their responses"):
-        read_cohort_images(table)
+    for other, trait in ((single, "their responses"), (kept, "being normalised")):
+        table.write_text(f"path\n{first.density}\n{other.density}\n")
+        with pytest.raises(InputError, match=f"must agree in {trait}"):
+            read_cohort_images(table)
 
 
 def test_poor_responses_are_named(phantom, rng, tmp_path):

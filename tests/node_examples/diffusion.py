@@ -14,6 +14,7 @@ EXAMPLES = {
     "odf_convert": {"odf": "@odf", "basis": "tournier07-legacy"},
     "odf_picture": {"odf": "@odf", "tensor": "@tensor", "centre": [6.0, -4.0, -4.0]},
     "odf_align": {"table": "@odfs", "components": 2},
+    "odf_register": {"table": "@maps"},
     "odf_regions": {"table": "@maps", "atlas": "@atlas", "aligned": True},
     "odf_effect": {"modes": "@modes", "effect": "@scores", "statistic": "@deviation"},
     "odf_warp": {"image": "@tensor", "template": "@odf", "transform": ["@turn"], "kind": "tensor"},

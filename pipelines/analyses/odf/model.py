@@ -8,6 +8,7 @@ import numpy as np
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
+from morphosphere.interfaces.nodes.odf_register import odf_register
 from morphosphere.io.dwimaps import harmonic_encoding, model_entry, tensor_encoding
 from morphosphere.io.image_spaces import STUDY
 from morphosphere.pipelines.analyses.model import Model, Processing, Review
@@ -23,7 +24,7 @@ from morphosphere.stats.design import Design
 from morphosphere.stats.people import Visit
 from morphosphere.studies.design.study import Study
 from morphosphere.workflows.diffusion_group import FieldGroupSteps, RegionGroupSteps
-from morphosphere.workflows.steps import Step
+from morphosphere.workflows.steps import Output, Step
 
 _UNCORRECTED = (
     "motion, eddy currents and distortion are not corrected, and can pass for a difference between "
@@ -96,6 +97,15 @@ class DiffusionModel(Model[OdfOptions]):
             rows[-1]["transform"] = os.path.relpath(transform, folder) if transform else "n/a"
         return self._table(owners, rows)
 
+    def further_listings(self, scans: list[Visit]) -> dict[Path, Table]:
+        """The FA maps alone, so that models of any measure share their registration."""
+        if not (step := self.graph.steps.get("register")):
+            return {}
+        owners = [scan for scan in scans for _ in self._series(scan)]
+        files = [maps["fa"]["File"] for scan in scans for maps in self._series(scan)]
+        table = self._table(owners, [{"path": self._listed(name)} for name in files])
+        return {step.arguments["table"]: table}
+
     def build(
         self, study: Study, processing: Processing, glm: dict[str, Any], about: dict[str, Any]
     ) -> str:
@@ -155,10 +165,21 @@ class DiffusionModel(Model[OdfOptions]):
             )
         in_place = space != STUDY and not any(self._transforms)
         is_own_kind = self.definition.is_vector or self.measure == "jacobian"
-        arguments = {"kind": self.measure if is_own_kind else "scalar", "aligned": in_place}
-        arguments |= {"affine_only": options.affine_only, "keep_faulty": options.keep_faulty}
+        kind = self.measure if is_own_kind else "scalar"
+        arguments: dict[str, Any] = {"kind": kind, "aligned": in_place}
+        arguments["keep_faulty"] = options.keep_faulty
+        if space == STUDY:
+            arguments["registration"] = self._register()
         way = "as they lie" if in_place else "by their own transforms"
         return space, "their own average" if space == STUDY else f"{space}, {way}", arguments
+
+    def _register(self) -> Output:
+        guides = self.listing.with_name(f"{self.unit.label}_desc-fa_maps.tsv")
+        affine_only = self.options.affine_only
+        found = self.graph.add("register", odf_register, table=guides, affine_only=affine_only)
+        place = self.folder / "transforms" / "transforms.tsv"
+        self.products.append(ProductFile(found["transforms"], place))
+        return found["transforms"]
 
     def _publish_fields(self, step: Step, *names: str) -> None:
         folder = self.folder / "fields"

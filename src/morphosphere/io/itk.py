@@ -17,7 +17,7 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.files import reading
-from morphosphere.io.images import read_header
+from morphosphere.io.images import read_header, read_image
 from morphosphere.io.itk_checks import require_whole_transform
 from morphosphere.io.warp_fields import Content, field_content, read_ras_field
 
@@ -77,6 +77,14 @@ def write_displacements(path: Path, field: Volume) -> Path:
     image.header.set_intent("vector")
     image.to_filename(path)
     return path
+
+
+def read_displacements(path: Path) -> Volume:
+    """What ``write_displacements`` was given."""
+    field = read_image(path, channels=True)
+    if field.values.shape[3] != 3:
+        raise InputError(f"{path} is not a field of displacements.")
+    return field.with_values(field.values * np.float32(_FLIP))
 
 
 def _linear(matrix: Floats) -> Any:

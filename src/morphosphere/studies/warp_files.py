@@ -1,11 +1,12 @@
-"""Write a warp and its inverse as ANTs does: a displacement field beside an affine transform."""
+"""A warp and its inverse as ANTs stores them: a displacement field beside an affine transform."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from morphosphere.io.itk import write_affine, write_displacements
+from morphosphere.core.arrays import Floats
+from morphosphere.io.itk import read_displacements, write_affine, write_displacements
 from morphosphere.registration.warping.warp import Warp
 
 
@@ -24,3 +25,10 @@ def write_warp(folder: Path, prefix: str, warp: Warp) -> dict[str, Path]:
             for name, field in fields.items()
         },
     }
+
+
+def read_warp(path: Path, matrix: Floats) -> Warp:
+    """From the file ``warp`` of ``write_warp``, and the matrix in its ``xfm``."""
+    field = read_displacements(path)
+    to_voxels = np.linalg.inv(field.affine[:3, :3]).astype(np.float32)
+    return Warp(matrix, field.affine, np.tensordot(to_voxels, field.values, (1, 3)))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +16,10 @@ from morphosphere.registration.cohort import register_those_that_fit
 from morphosphere.registration.stacking import shows_anatomy, stacked
 from morphosphere.registration.warping.template import sharp_average, warp_to
 from morphosphere.registration.warping.warp import Warp
-from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage, GuideTemplate
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 from morphosphere.studies.diffusion.images import read_scalars
+from morphosphere.studies.diffusion.registrations import read_registration
 
 _MOST = 0.75
 SMALLEST_HEAD = 32**3
@@ -33,24 +33,6 @@ _UNREGISTERED = "cannot be registered to the others"
 _THINNEST_TO_WARP = 8
 # Beyond this, the template would no longer show where the white matter is.
 _WIDEST_BLUR = 5.0
-
-
-class GuideTemplate(NamedTuple):
-    """The mean guide and its mask, from the members that ``alignment`` has kept.
-
-    ``likeness`` is the correlation of each image that got so far, and ``flagged`` are the low ones.
-    """
-
-    alignment: Alignment
-    image: Volume
-    region: Volume
-    likeness: dict[Path, float]
-    flagged: set[Path]
-
-    @property
-    def space(self) -> str:
-        """What the template is called."""
-        return self.alignment.space
 
 
 def _template_space(members: list[CohortImage], aligned: bool) -> str:
@@ -105,15 +87,19 @@ def align_images(
     *,
     affine_only: bool = False,
     scratch: Path | None = None,
+    registration: Path | None = None,
 ) -> Alignment:
     """``kind`` is odf, tensor, scalar or jacobian. Guides are held as a mask and the values in it.
 
-    Warps that are found here are kept in the folder ``scratch``, or else in memory.
+    Warps that are found here are kept in the folder ``scratch``, or else in memory. None are
+    sought if a ``registration`` of ``odf-register`` is given.
     """
+    if registration and (aligned or affine_only or members[0].transforms):
+        raise InputError("--registration replaces any transforms, --aligned and --affine-only.")
     own, space = IMAGE_KINDS[kind], _template_space(members, aligned)
 
     def read_guide(member: CohortImage) -> tuple[Volume, Floats]:
-        image = read_scalars(member.guide) if member.guide else own.read_to_compare(member.path)
+        image = read_scalars(member.guide) if member.guide else member.read(kind)
         mask = image.support()
         if not mask.values.any():
             raise InputError(f"{member.guide or member.path} holds nothing but zeros.")
@@ -130,11 +116,14 @@ def align_images(
         raise InputError("images that are aligned already have no Jacobian. Give their transforms.")
     if aligned:
         return Alignment(members, guides, [np.eye(4)] * len(members), "their headers", space)
-    placed, mask = _registered(members, guides), guides[0][0]
-    is_head = len(guides[0][1]) > SMALLEST_HEAD and shows_anatomy(placed.guide(0))
-    is_thin = min(mask.grid) < _THINNEST_TO_WARP
-    if not (affine_only or is_thin or (placed.method == _BY_VOXEL and not is_head)):
-        return _warped(placed, scratch)
+    if registration:
+        placed = read_registration(registration, members, guides)
+    else:
+        placed = _registered(members, guides)
+        is_head = len(guides[0][1]) > SMALLEST_HEAD and shows_anatomy(placed.guide(0))
+        is_thin = min(guides[0][0].grid) < _THINNEST_TO_WARP
+        if not (affine_only or is_thin or (placed.method == _BY_VOXEL and not is_head)):
+            return _warped(placed, scratch)
     if kind == "jacobian" and placed.method == _BY_VOXEL:
         raise InputError("the images match voxel for voxel, so their Jacobians do not differ.")
     return placed

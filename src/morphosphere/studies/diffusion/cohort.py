@@ -21,7 +21,8 @@ from morphosphere.io.images import read_header
 from morphosphere.io.itk import read_transform
 from morphosphere.registration.warping.warp import Warp
 from morphosphere.studies.design.listing import listing_of
-from morphosphere.studies.diffusion.fields import Transform
+from morphosphere.studies.diffusion.fields import IMAGE_KINDS, Transform
+from morphosphere.studies.diffusion.zeros import have_measured_zeros, read_with_zeros
 from morphosphere.studies.listed_files import read_listed
 
 MAX_TEMPLATE_VOXELS = 30_000_000
@@ -30,13 +31,23 @@ _PROBES = 2000
 
 
 class CohortImage(NamedTuple):
-    """One image. ``cells`` are its other columns, to pass on to a model."""
+    """One image. ``cells`` are its other columns, to pass on to a model.
+
+    If it ``has_zeros``, some of its zeros may be values, and not the outside of a mask.
+    """
 
     name: str
     path: Path
     guide: Path | None
     transforms: list[Path]
     cells: dict[str, str | None]
+    has_zeros: bool = False
+
+    def read(self, kind: str) -> Volume:
+        """As it is compared: (i, j, k, channels), and 0 where it has no value."""
+        if self.has_zeros:
+            return read_with_zeros(self.path, self.guide)
+        return IMAGE_KINDS[kind].read_to_compare(self.path)
 
 
 def read_cohort_images(path: Path) -> list[CohortImage]:
@@ -60,7 +71,10 @@ def read_cohort_images(path: Path) -> list[CohortImage]:
     if len(members) < 2:
         raise InputError(f"{path} must list two images or more.")
     _require_alike(members)
-    return sorted(members, key=lambda member: (member.name, member.path.name))
+    members.sort(key=lambda member: (member.name, member.path.name))
+    is_scalar = read_header(members[0].path, channels=True).channels == 1
+    has_zeros = is_scalar and have_measured_zeros([member.path for member in members])
+    return [member._replace(has_zeros=has_zeros) for member in members]
 
 
 def _require_alike(members: list[CohortImage]) -> None:
@@ -71,6 +85,9 @@ def _require_alike(members: list[CohortImage]) -> None:
         "their number of volumes": [header.channels for header in headers],
         "their model": [(h.notes.get("Model"), h.notes.get("Regularisation")) for h in headers],
         "their responses, which odf-response averages": [h.notes.get("Responses") for h in headers],
+        "being normalised, which --keep-intensity skips": [
+            header.notes.get("Normalised") for header in headers
+        ],
     }
     for trait, values in traits.items():
         usual = max(values, key=values.count)
@@ -83,7 +100,8 @@ class Alignment:
     """Each member's way from the template: its files, or else a matrix or a warp found here.
 
     ``left_out`` gives the reason for each image that is no longer among the members. ``warps``
-    loads each image's warp, since those of a large cohort do not fit in memory.
+    loads each image's warp, since those of a large cohort do not fit in memory. If it
+    ``is_stored``, its transforms were read from the files of an earlier registration.
     """
 
     members: list[CohortImage]
@@ -93,6 +111,7 @@ class Alignment:
     space: str = STUDY
     left_out: dict[Path, str] = field(default_factory=dict)
     warps: dict[Path, Callable[[], Warp]] = field(default_factory=dict)
+    is_stored: bool = False
 
     def guide(self, index: int) -> Volume:
         """The image that one member is registered by."""
@@ -191,6 +210,24 @@ class Alignment:
             guess = subject @ inverse
         there = places @ inverse[:3] + inverse[3]
         return np.array([there.min(axis=0), there.max(axis=0)])
+
+
+class GuideTemplate(NamedTuple):
+    """The mean guide and its mask, from the members that ``alignment`` has kept.
+
+    ``likeness`` is the correlation of each image that got so far, and ``flagged`` are the low ones.
+    """
+
+    alignment: Alignment
+    image: Volume
+    region: Volume
+    likeness: dict[Path, float]
+    flagged: set[Path]
+
+    @property
+    def space(self) -> str:
+        """What the template is called."""
+        return self.alignment.space
 
 
 def head_turn(transform: Transform, region: Volume) -> list[float]:

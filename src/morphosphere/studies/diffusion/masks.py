@@ -10,7 +10,8 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.io.image_spaces import STUDY, header_space, is_standard, named_space
 from morphosphere.io.images import read_header, read_image
-from morphosphere.studies.diffusion.alignment import SMALLEST_HEAD, GuideTemplate
+from morphosphere.studies.diffusion.alignment import SMALLEST_HEAD
+from morphosphere.studies.diffusion.cohort import GuideTemplate
 
 # An ODF's share of degree 2 for each unit of FA, where diffusion is Gaussian and FA is low.
 _SHARE_PER_FA = 0.775

@@ -10,14 +10,12 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.io.images import write_image
 from morphosphere.io.itk import write_affine
 from morphosphere.io.tables import write_records
-from morphosphere.registration.warping.warp import Warp
-from morphosphere.studies.diffusion.alignment import GuideTemplate
-from morphosphere.studies.diffusion.cohort import CohortImage, head_turn
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage, GuideTemplate, head_turn
 from morphosphere.studies.diffusion.fields import Transform, volume_ratios
 from morphosphere.studies.warp_files import write_warp
 
 _POSE = ("pose_x", "pose_y", "pose_z")
-_FILES = ("xfm", "warp", "inverse_xfm", "inverse_warp", "jacobian")
+TRANSFORM_FILES = ("xfm", "warp", "inverse_xfm", "inverse_warp")
 # Above the rounding of an affine transform's constant Jacobian.
 _LEAST_SPREAD = 1e-3
 Row = dict[str, Any]
@@ -35,7 +33,8 @@ def write_members(
     def rows_of(number: int) -> tuple[Row, Row]:
         member, prefix = members[number], f"scan-{number + 1:04}_"
         listed: Row = dict.fromkeys(("path", *_POSE))
-        about: Row = {"name": member.name, "image": member.path.name} | dict.fromkeys(_FILES)
+        about: Row = {"name": member.name, "image": member.path.name}
+        about |= dict.fromkeys((*TRANSFORM_FILES, "jacobian"))
         about |= {"correlation": template.likeness.get(member.path, 0.0), "coverage": 0.0}
         if (index := places.get(member.path)) is not None:
             transform = alignment.transform(index)
@@ -59,16 +58,27 @@ def write_members(
     }
 
 
+def write_transforms(
+    folder: Path, prefix: str, alignment: Alignment, index: int
+) -> dict[str, Path]:
+    """The matrix or the warp that was found for one member."""
+    if alignment.warps:
+        return write_warp(folder, prefix, alignment.warps[alignment.members[index].path]())
+    if alignment.matrices:
+        return {"xfm": write_affine(folder / f"{prefix}xfm.txt", alignment.matrices[index])}
+    return {}
+
+
 def _write_way(
     folder: Path, prefix: str, template: GuideTemplate, index: int, transform: Transform
 ) -> list[tuple[str, Path]]:
     """The transforms that were found here, and the Jacobian of any that is not affine."""
-    files, region = {}, template.region
-    if isinstance(transform, Warp):
-        files = write_warp(folder, prefix, transform)
-    elif matrices := template.alignment.matrices:
-        return [("xfm", write_affine(folder / f"{prefix}xfm.txt", matrices[index]))]
+    alignment, region = template.alignment, template.region
+    is_written = alignment.is_stored and alignment.warps
+    files = {} if is_written else write_transforms(folder, prefix, alignment, index)
+    if alignment.matrices and not alignment.warps:
+        return list(files.items())
     ratios = volume_ratios(transform, region.places(), region.affine)
-    if files or np.ptp(ratios) > _LEAST_SPREAD:
+    if alignment.warps or np.ptp(ratios) > _LEAST_SPREAD:
         files["jacobian"] = write_image(folder / f"{prefix}jacobian.nii.gz", region.filled(ratios))
     return list(files.items())

@@ -18,10 +18,8 @@ from morphosphere.io.volumes import read_label_map, segment_names
 from morphosphere.plotting.label_outlines import write_outlines
 from morphosphere.registration.images import register_images
 from morphosphere.registration.warping.matching import register_diffeomorphic
-from morphosphere.studies.diffusion.alignment import GuideTemplate
-from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage, GuideTemplate
 from morphosphere.studies.diffusion.fields import Transform, volume_ratios
-from morphosphere.studies.diffusion.images import read_scalars
 from morphosphere.studies.diffusion.masks import require_in_template
 from morphosphere.studies.diffusion.members import write_members
 from morphosphere.studies.diffusion.tangents import require_one_unit
@@ -86,7 +84,7 @@ def regional_means(alignment: Alignment, atlas: PlacedAtlas, kind: str) -> tuple
     def sampled(index: int) -> tuple[Booleans, Floats]:
         transform = alignment.transform(index)
         if kind != "jacobian":
-            image = read_scalars(alignment.members[index].path)
+            image = alignment.members[index].read(kind)
             inside, values = sharp_samples(image, transform(atlas.points))
             return inside, values[:, 0]
         ratios = volume_ratios(transform, atlas.points, atlas.image.affine)

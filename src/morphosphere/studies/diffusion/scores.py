@@ -12,8 +12,7 @@ from morphosphere.io.files import naming
 from morphosphere.io.images import on_grid, read_header, read_image, write_image
 from morphosphere.io.tangent_modes import read_modes, write_modes
 from morphosphere.plotting.odf_effects import EffectFields
-from morphosphere.studies.diffusion.alignment import GuideTemplate
-from morphosphere.studies.diffusion.cohort import CohortImage
+from morphosphere.studies.diffusion.cohort import CohortImage, GuideTemplate
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS
 from morphosphere.studies.diffusion.members import write_members
 from morphosphere.studies.diffusion.tangents import cohort_tangents, component_count

@@ -44,7 +44,7 @@ def cohort_tangents(
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
 
         def store(index: int) -> tuple[Booleans, float]:
-            image = own_kind.read_to_compare(members[index].path)
+            image = members[index].read(kind)
             transform = alignment.transform(index)
             if kind == "jacobian":
                 inside, values = log_jacobians(image, region, transform, fwhm)
