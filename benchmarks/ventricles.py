@@ -1,17 +1,21 @@
 """Is anatomy reported as microstructure? Cohorts made of one real head, with no tissue changed.
 
-    python benchmarks/ventricles.py [SEED ...] [--planted] [--snr 50] [--ways exact ours affine]
+    python benchmarks/ventricles.py [SEED ...] [--planted] [--quick] [--ways exact ours affine]
 
 Each of 20 people is a smooth warp of the head, with noise of their own, and every second one has
 ventricles of twice the volume. They swell with a ball around them for even seeds, and from their
 own walls for odd seeds. With --planted, those people also lose a tenth of their FA in one tract.
+With --quick, which saves a third of the time, our warps start from the true affine matrices and are
+not written. Seeds from 100 on were used to choose the registration's settings.
 
 A few seeds show what can happen, but are too few to give a rate.
 """
 
 import argparse
 import tempfile
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from nibabel.affines import from_matvec
@@ -23,9 +27,11 @@ from morphosphere.diffusion import fit_tensor
 from morphosphere.interfaces.nodes.glm import glm
 from morphosphere.interfaces.nodes.odf_align import odf_align
 from morphosphere.io import read_image, write_affine, write_image
-from morphosphere.io.itk import write_displacements
+from morphosphere.io.itk import read_affine, write_displacements
+from morphosphere.registration.cohort import centred
 from morphosphere.registration.warping.lattice import pulled, sampled, still
 from morphosphere.registration.warping.warp import Warp, closed_warp
+from morphosphere.studies.diffusion import alignment, members
 from morphosphere.studies.diffusion.acquisitions import Acquisition
 from morphosphere.studies.diffusion.signal import read_signal
 from timing import DATA, heading, row
@@ -133,6 +139,16 @@ def write_cohort(head, folder, seed, fall):
         (folder / f"{name}.tsv").write_text("\n".join("\t".join(r[:columns]) for r in rows))
 
 
+@contextmanager
+def shortcuts(folder):
+    matrices = centred([read_affine(folder / f"{person}.txt") for person in range(PEOPLE)])
+    with (
+        patch.object(alignment, "register_those_that_fit", return_value=matrices),
+        patch.object(members, "write_transforms", return_value={}),
+    ):
+        yield
+
+
 def corrected_voxels(table):
     """The places that are significant, by max and by TFCE; and the effect as a share of FA."""
     (out_dir := table.with_suffix("")).mkdir(exist_ok=True)
@@ -163,6 +179,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("seeds", type=int, nargs="*", default=range(20))
     parser.add_argument("--planted", action="store_true")
+    parser.add_argument("--quick", action="store_true")
     parser.add_argument("--snr", type=float, default=50)
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=["exact", "ours"])
     asked = parser.parse_args()
@@ -174,4 +191,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             write_cohort(head, Path(scratch), seed, 0.1 * asked.planted)
             tables = (Path(scratch, f"{way}.tsv") for way in asked.ways)
-            row(seed, *(cell for t in tables for cell in cells_of(head, t, asked.planted)))
+            with shortcuts(Path(scratch)) if asked.quick else nullcontext():
+                row(seed, *(cell for t in tables for cell in cells_of(head, t, asked.planted)))

@@ -13,6 +13,7 @@ from morphosphere.registration.warping.lattice import blurred, blurred_where_kno
 
 # Gaussian sigmas, in voxels: what they remove is detail, and what they keep is shading.
 _DETAIL, _SHADING = 0.7, 2.5
+_STRENGTH = 3
 
 
 def as_sharp_as(template: Floats, window: float) -> Callable[[Floats], Floats]:
@@ -22,6 +23,8 @@ def as_sharp_as(template: Floats, window: float) -> Callable[[Floats], Floats]:
     template then gains or loses detail by the ratio of the two slopes, so contrast plays no part.
     """
     whole, detail = (template - blurred_where_known(template, s) for s in (_SHADING, _DETAIL))
+    # Sampling loses only the finest part of the detail.
+    detail = _STRENGTH * (detail - blurred_where_known(detail, _DETAIL))
     squares = np.array([whole * whole, whole * detail, detail * detail])
 
     def sharpened(image: Floats) -> Floats:

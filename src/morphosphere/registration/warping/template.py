@@ -19,7 +19,7 @@ _PASSES = (2, 1.5)
 _ROUGH = Schedule((8, 15, 15), window=2.5, fluid=1.5, elastic=0.25)
 # Stiff at first, since errors of a tract's width that blurred images leave are slow to go. The
 # last windows are small, so that a local change of FA counts as contrast and not as shape.
-_CLOSE = Schedule((25, 20, 20), window=3.0, fluid=2.5, elastic=0.1, narrowing=0.5, sharpness=3.0)
+_CLOSE = Schedule((25, 30, 30), window=2.5, fluid=2.5, elastic=0.1, narrowing=0.7, sharpness=4.0)
 
 
 def sharp_average(
