@@ -137,9 +137,9 @@ def test_models_of_different_measures_share_one_registration(study):
 
 
 def test_fibre_density_is_compared_from_the_scans_to_the_report(tmp_path):
-    """Half of the people have lost three tenths of the signal of their fibres in one corner."""
+    """Half of the people have lost three tenths of the signal of their fibres at one side."""
     rng, bids, rows = np.random.default_rng(3), tmp_path / "bids", ["participant_id\tgroup"]
-    for n in range(8):
+    for n in range(6):
         signal, b, vectors, _ = crossings(rng, (8, 6, 4))
         signal[:2] *= 1 - 0.3 * (n % 2) * (b > 100)
         stem = f"derivatives/prepared/sub-{n}/dwi/sub-{n}_space-MNI305_desc-preproc_dwi"
@@ -148,12 +148,16 @@ def test_fibre_density_is_compared_from_the_scans_to_the_report(tmp_path):
     write_dataset(bids, "\n".join(rows))
     morphosphere(bids, out := tmp_path / "out", "participant", "--odf-model", "csd")
     model = ("--formula", "group", "--contrast", "group", "--measure", "density")
-    morphosphere(bids, out, "group", *model, "--odf-fwhm", 0, "--min-fa", 0, "--permutations", 70)
+    morphosphere(bids, out, "group", *model, "--odf-fwhm", 0, "--min-fa", 0, "--permutations", 20)
     effect, mean = (
         read_image(next(out.glob(f"group/*/*_{name}.nii.gz")))
         for name in ("stat-effect_statmap", "desc-mean_dwimap")
     )
-    print(effect.values.shape, signal.shape, (effect.values / mean.values)[:, 2, 2])
+    x = (tested := effect.support()).places()[:, 0]
+    shares = effect.within(tested) / mean.within(tested).ravel()
+    # The first voxels lie at x = 10, where the mean of everyone is 0.85 of the whole density.
+    assert shares[x == 10].mean() == pytest.approx(-0.3 / 0.85, abs=0.02)
+    assert shares[x < 4].mean() == pytest.approx(0, abs=0.02)
 
 
 def test_unlike_scans_and_a_missing_transform_are_refused(study, tmp_path):

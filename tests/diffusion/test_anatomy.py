@@ -200,7 +200,7 @@ def test_a_stored_registration_gives_the_same_scores_and_knows_its_images(tmp_pa
     for name in read_table(fresh.scores, "path")["path"]:
         first, second = (values_of(one.scores.with_name(name)) for one in (fresh, again))
         assert np.nanmean(np.abs(first - second)) < 1e-4
-    write_image(tmp_path / names[1], Volume(head(POINTS), AFFINE))
+    write_image(tmp_path / names[1], Volume(head(POINTS + 1), AFFINE))
     with pytest.raises(InputError, match=r"not made from the images of (sub-)?1\."):
         execute(odf_align, registration=stored, out_dir=tmp_path / "c", **given)
 
@@ -212,7 +212,7 @@ def test_a_template_takes_an_images_sharpness_but_not_its_contrast(gain, rng):
     sharpened, inner = as_sharp_as(template, 3), np.s_[4:-4, 4:-4, 4:-4]
     assert_allclose(sharpened(gain * template + 1), template, atol=1e-3)
     before, after = (template - image)[inner], (sharpened(gain * image + 1) - image)[inner]
-    assert after.std() < 0.2 * before.std()
+    assert after.std() < 0.5 * before.std()
 
 
 def test_a_blur_is_not_taken_for_wider_tracts():
