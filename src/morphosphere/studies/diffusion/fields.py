@@ -26,6 +26,7 @@ from morphosphere.io.itk import read_transform
 from morphosphere.manifolds.manifold import Euclidean, Manifold
 from morphosphere.manifolds.spd import SPD
 from morphosphere.manifolds.sphere import Sphere
+from morphosphere.registration.warping.warp import Warp
 from morphosphere.studies.diffusion.images import (
     read_evened_odfs,
     read_odfs,
@@ -121,7 +122,8 @@ def warped(
     # A template's large voxels hold several of the scan's, and none must be skipped.
     parts = min(max(round(region.voxel_size.min() / image.voxel_size.min()), 1), _MOST_PARTS)
     offsets = (np.indices([parts] * 3).reshape(3, -1).T + 0.5) / parts - 0.5
-    if sharp and parts == 1:
+    # A warp of our own was fitted at the centres, and has made up for the aliasing there.
+    if sharp and parts == 1 and not isinstance(transform, Warp):
         offsets = _TETRAHEDRON
     inside = image.support().covers(transform(points))
     ends = transform(points[inside] + (offsets @ region.affine[:3, :3].T)[:, None]).reshape(-1, 3)
