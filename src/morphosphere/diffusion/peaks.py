@@ -26,13 +26,11 @@ def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> F
     coefficients = coefficients.reshape(-1, coefficients.shape[-1])
     basis = parity_basis(grid.directions, degree).T.astype(np.float32, order="C")
     peaks = np.zeros((len(coefficients), count, 3))
-    # The grid is so fine that a peak has a point of over half its height beside it.
-    least = threshold / 2 if threshold > 0 else -math.inf
 
     def find(start: int, stop: int) -> None:
         block = coefficients[start:stop]
         values = np.asarray(block, np.float32) @ basis
-        starts = (values, grid.directions, grid.neighbours, least)
+        starts = (values, grid.directions, grid.neighbours)
         _find(face_polynomials(block), degree, *starts, peaks[start:stop])
 
     in_blocks(find, len(peaks), block=_BLOCK)
@@ -47,15 +45,12 @@ def _find(
     values: Floats,
     directions: Floats,
     neighbours: Integers,
-    least: float,
     peaks: Floats,
 ) -> None:
     """Climb from each grid point that no neighbour clearly exceeds; a low peak may hide between."""
     for voxel in range(len(values)):
         own = values[voxel]
         for point in range(len(own)):
-            if own[point] < least:
-                continue
             highest = lowest = own[np.uint32(neighbours[point, 0])]
             for slot in range(1, 6):
                 value = own[np.uint32(neighbours[point, slot])]
