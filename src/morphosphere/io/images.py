@@ -106,7 +106,7 @@ def read_image(path: Path | str, *, channels: bool = False) -> Volume:
 
 
 def each_channel(path: Path, header: Header, channels: Iterable[int]) -> Iterator[Floats]:
-    """Volumes of a 4D image, one at a time. Rising order reads a compressed file only once."""
+    """Volumes of a 4D image, one at a time. ``channels`` must rise: isal 1.8 cannot rewind."""
     with reading(path, "an image"), stored_values(header.layout) as stored:
         for channel in channels:
             place = np.unravel_index(channel, stored.shape[3:], order="F")
