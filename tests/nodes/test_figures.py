@@ -103,6 +103,14 @@ def test_each_name_points_at_its_own_structure(drawn, tmp_path):
         assert np.linalg.norm(where(image, colour).mean(axis=0) - end) < 25
 
 
+def test_a_names_line_shows_on_dark_colours(drawn, tmp_path):
+    bodies = [ball(name, "R", [0, y, 0], 0.2) for name, y in (("a", -9), ("b", 9))]
+    write_anatomy(tmp_path / "a.png", bodies, views=["lateral"])
+    grey = np.asarray(Image.open(tmp_path / "a_print.png").convert("L"))[::-1]
+    x, y = np.rint(300 * drawn[0][0].artists[-1].get_xydata()[1]).astype(int)
+    assert np.ptp(grey[y - 9 : y + 9, x - 9 : x + 9]) > 150
+
+
 def test_real_meshes_in_voxel_indices_get_no_direction_marks_until_told(drawn, data, tmp_path):
     """They are in the voxels of an image whose axes point left, down and back."""
     meshes = sorted(data.glob("sudmex/*.vtk"))

@@ -51,13 +51,14 @@ def save_figure(figure: Figure, path: Path, *, pdf: bool) -> Path:
     # matplotlib would resample the pictures, which takes longer than all else.
     pictures: list[Any] = figure.images
     figure.images = []
+    figure.set_facecolor("none")
     (canvas := FigureCanvasAgg(figure)).draw()
-    pixels = np.asarray(canvas.buffer_rgba())
+    marks = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+    image = Image.new("RGB", marks.size, "white")
     for picture in pictures:
-        rgb, bottom = np.asarray(picture.get_array()), len(pixels) - picture.oy
-        part = pixels[bottom - len(rgb) : bottom, picture.ox : picture.ox + rgb.shape[1], :3]
-        np.minimum(part, rgb, out=part)
-    image = Image.fromarray(pixels).convert("RGB")
+        part = Image.fromarray(np.asarray(picture.get_array()))
+        image.paste(part, (int(picture.ox), int(image.height - picture.oy - part.height)))
+    image.paste(marks, mask=marks)
     write_png(fine, image, DPI)
     return write_png(path, image.reduce(2), DPI / 2)
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from PIL import Image
 
 from morphosphere.core.arrays import Floats
@@ -118,5 +119,7 @@ def _write(figure: Figure, place: Any, text: str, **style: Any) -> None:
 
 def _line(figure: Figure, start: Any, end: Any, marker: str = "") -> None:
     x, y = np.transpose([start, end]) / DPI
-    style: dict[str, Any] = {"marker": marker, "markevery": [1], "markersize": 2}
+    style: dict[str, Any] = {"marker": marker, "markevery": [1], "markersize": 3, "mew": 0.4}
+    # Unseen on dark colours, a line would seem to end at the first structure that it meets.
+    style["path_effects"] = [withStroke(linewidth=1.4, foreground="white")] if marker else []
     figure.add_artist(Line2D(x, y, lw=0.4, color="0.2", transform=figure.dpi_scale_trans, **style))
