@@ -1,6 +1,7 @@
 """What the commands glm and glm-regions print, and the report that they write."""
 
 import re
+from functools import partial
 from urllib.parse import unquote
 
 import nibabel as nib
@@ -12,6 +13,8 @@ from scipy import stats
 from morphosphere.core.icosphere import icosphere
 from morphosphere.io import write_map, write_surface
 from morphosphere.pipelines.cli import main
+from morphosphere.pipelines.reports.glm import figures
+from morphosphere.plotting import anatomy
 
 PEOPLE = [f"sub-name{k:02}" for k in range(12)]
 IS_PATIENT = np.arange(12) % 2 == 1
@@ -67,6 +70,27 @@ def test_structures(left, has_view, run, tmp_path, rng):
     assert ('class="view"' in page) == has_view
     assert ("with --axes" in page) != has_view
     assert (tmp_path / "out/report/significant_print.png").exists()
+
+
+def test_two_meshes_about_the_origin_stand_on_their_own_sides(run, rng, monkeypatch):
+    """As inflated hemispheres do. These files do not say which side they are."""
+    views, pictures = [], []
+    monkeypatch.setattr(figures, "surface_view", lambda parts, _: views.extend(parts))
+    monkeypatch.setattr(anatomy, "write_plate", partial(noted, anatomy.write_plate, pictures))
+    table = {
+        column: [write_map(f"{who}_{k}.func.gii", rng.normal(4, 1, 42)) for who in PEOPLE]
+        for k, column in enumerate(("path", "path_right"))
+    }
+    write_surface("ball.surf.gii", BALL.with_vertices(8 * BALL.vertices))
+    run("glm", table, "--mesh", "ball.surf.gii", "--mesh-right", "ball.surf.gii")
+    assert [part.name for part in views] == ["left surface", "right surface"]
+    assert views[0].shapes["mesh"][:, 0].max() < 0 < views[1].shapes["mesh"][:, 0].min()
+    assert {"Left surface\nmedial", "Right surface\nmedial"} < set(pictures)
+
+
+def noted(write_plate, titles, path, tiles, *rest, **options):
+    titles += [tile.title for tile in tiles]
+    return write_plate(path, tiles, *rest, **options)
 
 
 def test_images(run, tmp_path, rng):

@@ -19,6 +19,7 @@ from morphosphere.io import hemisphere, read_labels, read_map, read_surface
 from morphosphere.pipelines.reports.glm.finished import FinishedTest
 from morphosphere.pipelines.views.scenes import result_scales, shown_maps
 from morphosphere.pipelines.views.surface_view import MOST_VERTICES, Part, surface_view
+from morphosphere.plotting.anatomy import side_by_side
 from morphosphere.plotting.orientation import lies_in_ras, turned_to_ras
 from morphosphere.plotting.surfaces import Body
 from morphosphere.workflows.group import Outcome, map_drawings
@@ -46,11 +47,12 @@ def _figures(
     if test.meshes:
         pieces = [files["structures"]] if "structures" in files else None
         surfaces, endings = list(test.meshes.values()), list(test.meshes)
+        names = None
+        if list(map(hemisphere, surfaces)) != (sides := list(test.sides.values())):
+            names = [sided_name(side, "surface") for side in sides]
         for name, own in map_drawings(files, outcome, endings, apart=bool(pieces)).items():
-            yield (
-                name,
-                _files(plot_surfaces(surfaces, out_dir=out_dir, pieces=pieces, axes=axes, **own)),
-            )
+            own |= {"pieces": pieces, "names": names, "axes": axes}
+            yield name, _files(plot_surfaces(surfaces, out_dir=out_dir, **own))
     elif "tested" in files:
         for name, own in map_drawings(files, outcome, [""]).items():
             maps = {key: own[key][0] for key in ("values", "p_values") if key in own}
@@ -82,7 +84,7 @@ def view_of(test: FinishedTest, outcome: Outcome, axes: str | None) -> dict[str,
         tested = read_map(files["tested" + end]) > 0
         statistic, p, effect = (np.where(tested, read_map(files[n + end]), np.nan) for n in names)
         results.append(maps := shown_maps(statistic, p, effect, outcome.is_signed, outcome.units))
-        for body, inside in _pieces(path, files.get("structures")):
+        for body, inside in _pieces(path, test.sides[end], files.get("structures")):
             bodies.append(body)
             shown.append([values[inside] for values in maps.values()])
     if not lies_in_ras(bodies := turned_to_ras(bodies, axes) if axes else bodies):
@@ -91,18 +93,20 @@ def view_of(test: FinishedTest, outcome: Outcome, axes: str | None) -> dict[str,
         return {}
     parts = [
         Part(sided_name(body.side, body.name), body.mesh.faces, {"mesh": body.mesh.vertices}, own)
-        for body, own in zip(bodies, shown, strict=True)
+        for body, own in zip(side_by_side(bodies), shown, strict=True)
     ]
     return {"scene": surface_view(parts, result_scales(results))}
 
 
-def _pieces(path: Path, structures: Path | None) -> Iterator[tuple[Body, Booleans]]:
+def _pieces(
+    path: Path, hemi: str | None, structures: Path | None
+) -> Iterator[tuple[Body, Booleans]]:
     """The mesh or its structures, without colours; and which of the vertices are each one's."""
     mesh = read_surface(path, topology="any")
     pieces: dict[tuple[str | None, str], Any] = {}
     if structures:
         labels = read_labels(structures)
         pieces = {side_and_rest(own.name): labels.keys == k for k, own in labels.regions.items()}
-    whole = {(hemisphere(path), "surface"): np.ones(mesh.n_vertices, bool)}
+    whole = {(hemi, "surface"): np.ones(mesh.n_vertices, bool)}
     for (side, name), inside in (pieces or whole).items():
         yield Body(name, side, part_of(mesh, inside), np.empty(0)), inside

@@ -6,6 +6,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.interfaces.engine.records import damaged_files, output_files, record_in
+from morphosphere.io import hemisphere
 from morphosphere.io.files import read_json
 from morphosphere.studies.glm.results import SUMMARY_VERSION
 from morphosphere.workflows.group import Outcome
@@ -45,6 +46,12 @@ class FinishedTest:
         """By the ending of their maps' names."""
         files = self.inputs | self.outputs
         return {end: files[f"mesh{end}"] for end in ("", "_right") if f"mesh{end}" in files}
+
+    @cached_property
+    def sides(self) -> dict[str, str | None]:
+        """Of the meshes. As in the test, two whose files name no side are left and right."""
+        usual = {"": "L", "_right": "R"} if "_right" in self.meshes else {}
+        return {end: hemisphere(path) or usual.get(end) for end, path in self.meshes.items()}
 
     def outcome(self, measure: str, units: str) -> Outcome:
         """The words for a ``measure`` whose maps have these ``units``."""

@@ -40,7 +40,7 @@ def write_anatomy(
     ordered = sorted(bodies, key=lambda body: (body.name, body.side or ""))
     groups: list[Sequence[Body]] = [[body] for body in ordered if apart]
     if in_ras := lies_in_ras(bodies):
-        shots = [s for own in groups or [_side_by_side(bodies)] for s in _shots(own, views, apart)]
+        shots = [s for own in groups or [side_by_side(bodies)] for s in _shots(own, views, apart)]
     elif views:
         raise InputError(
             "these structures do not lie in RAS, so it is not known where a view is. Say where "
@@ -74,7 +74,7 @@ def _whole(bodies: Sequence[Body]) -> Mesh:
     return joined([body.mesh for body in bodies])
 
 
-def _side_by_side(bodies: Sequence[Body]) -> Sequence[Body]:
+def side_by_side(bodies: Sequence[Body]) -> Sequence[Body]:
     """Inflated hemispheres and spheres both lie about the origin. Each goes to its own side."""
     sides = [[body for body in bodies if body.side == side] for side in "LR"]
     if not all(sides):
