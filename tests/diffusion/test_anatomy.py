@@ -140,6 +140,32 @@ def test_measured_zeros_count_in_a_regions_mean(outside, rng, tmp_path):
     assert_allclose(means, expected, rtol=1e-4)
 
 
+def test_scalar_maps_may_have_different_grids(tmp_path):
+    for n in range(2):
+        write_image(tmp_path / f"sub-{n}.nii", Volume(ramp(POINTS)[: GRID[0] - n], AFFINE))
+    (table := tmp_path / "table.tsv").write_text("path\nsub-0.nii\nsub-1.nii")
+    found = execute(odf_align, table=table, kind="scalar", aligned=True, out_dir=tmp_path / "out")
+    assert found.least_correlation > 0.99
+
+
+def test_lesions_of_any_size_are_in_one_unit_and_are_no_tensors(tmp_path):
+    radii, rows, expected = np.linalg.norm(POINTS, axis=-1), ["path\tguide"], []
+    write_image(tmp_path / "fa.nii", Volume(ramp(POINTS), AFFINE))
+    for n, radius in enumerate((0, 4, 12, 25)):
+        write_image(tmp_path / f"sub-{n}.nii", Volume(np.float32(radii < radius), AFFINE))
+        rows.append(f"sub-{n}.nii\tfa.nii")
+        expected.append((radii < radius).sum() / (radii < 27).sum())
+    (table := tmp_path / "table.tsv").write_text("\n".join(rows))
+    atlas = write_image(tmp_path / "atlas.nii", Volume(radii < 27, AFFINE))
+    given = {"table": table, "aligned": True}
+    found = execute(odf_regions, atlas=atlas, out_dir=tmp_path / "a", **given)
+    means = np.array(read_table(found.means, "participant_id")["mean_1"], float)
+    assert_allclose(means, expected, atol=1e-4)
+    assert execute(odf_align, kind="scalar", out_dir=tmp_path / "b", **given).left_out is None
+    with pytest.raises(InputError, match="a tensor has"):
+        execute(odf_align, kind="tensor", out_dir=tmp_path / "c", **given)
+
+
 def head(points):
     """Textured tissue about a ventricle of radius 8 mm."""
     radii = np.linalg.norm(points, axis=-1)

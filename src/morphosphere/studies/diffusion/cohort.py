@@ -45,7 +45,7 @@ class CohortImage(NamedTuple):
 
     def read(self, kind: str) -> Volume:
         """As it is compared: (i, j, k, channels), and 0 where it has no value."""
-        if self.has_zeros:
+        if self.has_zeros and kind == "scalar":
             return read_with_zeros(self.path, self.guide)
         return IMAGE_KINDS[kind].read_to_compare(self.path)
 

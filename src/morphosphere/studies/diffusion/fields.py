@@ -125,15 +125,18 @@ def warped(
     # A warp of our own was fitted at the centres, and has made up for the aliasing there.
     if sharp and parts == 1 and not isinstance(transform, Warp):
         offsets = _TETRAHEDRON
-    inside = image.support().covers(transform(points))
+    own_mask, centres = image.support(), transform(points)
+    inside = own_mask.covers(centres)
     ends = transform(points[inside] + (offsets @ region.affine[:3, :3].T)[:, None]).reshape(-1, 3)
+    # At a corner of the scan's mask, a voxel's centre may be all that lies within.
+    missed = ~own_mask.covers(ends).reshape(len(offsets), -1).any(axis=0)
+    ends[np.tile(missed, len(offsets))] = np.tile(centres[inside][missed], (len(offsets), 1))
     values = np.zeros((inside.sum(), image.values.shape[3]), np.float32)
     found, samples = sharp_samples(image, ends) if sharp else blurred_samples(image, ends, 0)
     counts = found.reshape(len(offsets), -1)
     for own, part in zip(counts, np.split(samples, counts.sum(axis=1).cumsum()), strict=False):
         values[own] += part
-    values = values[kept := counts.any(axis=0)] / counts.sum(axis=0, dtype=np.float32)[kept, None]
-    inside[inside] = kept
+    values /= counts.sum(axis=0, dtype=np.float32)[:, None]
     covered = region.filled(inside).support()
     if kind.reorient:
         jacobians = _jacobians(transform, points[inside], region.affine)

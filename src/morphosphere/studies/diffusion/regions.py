@@ -127,8 +127,7 @@ def write_regional_means(
     if np.isnan(means).all():
         raise InputError("no scan covers any region of the atlas. Is it in the template's space?")
     if kind != "jacobian":
-        names = [member.name for member in alignment.members]
-        require_one_unit(names, np.fmax.reduce(np.abs(means), axis=1))
+        require_one_unit(alignment.members, np.fmax.reduce(np.abs(means), axis=1))
     rows = [
         ({} if "participant_id" in member.cells else {"participant_id": member.name})
         | member.cells

@@ -12,8 +12,9 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tangents import TangentField, tangent_field
 from morphosphere.manifolds.manifold import Manifold
-from morphosphere.studies.diffusion.cohort import Alignment
+from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS, log_jacobians, warped
+from morphosphere.studies.diffusion.zeros import usual_size
 
 _SLAB_VALUES = 60_000_000
 _OTHER_UNIT = 50
@@ -58,7 +59,7 @@ def cohort_tangents(
 
         covered, sizes = zip(*threaded_map(store, range(len(members))), strict=True)
         if kind in ("tensor", "scalar"):
-            require_one_unit([member.name for member in members], np.array(sizes))
+            require_one_unit(members, np.array(sizes))
         present = np.array(covered)
         if not present.any(axis=0).all():
             raise InputError("the guides cover voxels that no image does. Mask them alike.")
@@ -77,11 +78,13 @@ def cohort_tangents(
     return TangentField(*joined)
 
 
-def require_one_unit(names: list[str], sizes: Floats) -> None:
+def require_one_unit(members: list[CohortImage], sizes: Floats) -> None:
     """Programs give diffusivities in mm^2/s, um^2/ms or m^2/s, and FA up to 1 or up to 1000."""
+    if members[0].has_zeros:  # How much of a map is zero says nothing about its unit.
+        sizes = np.array(threaded_map(usual_size, [member.path for member in members]))
     usual = float(np.nanquantile(sizes, 0.5, method="lower"))
     is_odd = (sizes > _OTHER_UNIT * usual) | (sizes < usual / _OTHER_UNIT)
-    if odd := [f"{names[index]} ({sizes[index]:.2g})" for index in np.flatnonzero(is_odd)]:
+    if odd := [f"{members[n].name} ({sizes[n]:.2g})" for n in np.flatnonzero(is_odd)]:
         raise InputError(
             f"the images are not in one unit: a usual value is {usual:.2g}, but not in "
             f"{some_of(odd)}. Scale them alike."

@@ -18,9 +18,16 @@ _NEGLIGIBLE = 1e-12
 
 
 def have_measured_zeros(paths: list[Path]) -> bool:
-    """Judged from a few of a cohort's images, as ``glm`` does."""
+    """Judged from a few of a cohort's images. Each votes alone, as they share no grid yet."""
     some = paths[:: -(-len(paths) // _JUDGED)]
-    return not zeros_are_background(read_image(path).values[..., None] for path in some)
+    votes = [zeros_are_background([read_image(path).values[..., None]]) for path in some]
+    return votes.count(False) >= votes.count(True)
+
+
+def usual_size(path: Path) -> float:
+    """The median size of the values that are not zero, or NaN if there are none."""
+    values = read_scalars(path).values
+    return float(np.median(np.abs(values[values != 0]))) if values.any() else np.nan
 
 
 def read_with_zeros(path: Path, guide: Path | None) -> Volume:
@@ -36,5 +43,5 @@ def read_with_zeros(path: Path, guide: Path | None) -> Volume:
     elif zeros.sum() > unknown.sum():
         zeros &= ndimage.binary_fill_holes(~zeros & ~unknown)
     values = np.where(unknown, 0, image.values).astype(np.float32)
-    values[zeros] = _NEGLIGIBLE * np.abs(values).max()
+    values[zeros] = _NEGLIGIBLE * (np.abs(values).max() or 1)
     return Volume(values[..., None], image.affine)
