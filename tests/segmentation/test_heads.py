@@ -91,6 +91,30 @@ def test_storage_order_and_units_change_nothing(oldest):
     assert mean_dice(again.labels.values.T[::-1], found.labels.values) > 0.999
 
 
+@pytest.mark.parametrize("outside", ["mean", "far below"])
+def test_a_masks_constant_is_background_whatever_its_value(oldest, outside):
+    image, _, found = oldest
+    brain = image.values > 0
+    scores = (image.values - image.values[brain].mean()) / image.values[brain].std()
+    again = segment_head(image.with_values(np.where(brain, scores, -1024 * (outside != "mean"))))
+    assert again.intracranial_mm3 == pytest.approx(found.intracranial_mm3, rel=0.02)
+    assert mean_dice(again.labels.values, found.labels.values) > 0.97
+
+
+def test_a_hole_in_the_hippocampus_is_flagged(oldest):
+    image, traced, found = oldest
+    holed = segment_head(image.with_values(np.where(traced == 48, np.nan, image.values)))
+    assert "blank" in "".join(holed.flags)
+    assert "blank" not in "".join(found.flags)
+
+
+def test_a_label_map_or_a_mask_is_refused(oldest):
+    image, traced, _ = oldest
+    for values in (traced, traced > 0):
+        with pytest.raises(InputError, match="a mask or a label map"):
+            segment_head(image.with_values(values))
+
+
 def test_left_is_the_worlds_left_in_a_mirrored_tilted_and_shaded_head(oldest):
     image, _, found = oldest
     turn = Rotation.from_euler("xz", (25, 15), degrees=True).as_matrix() @ np.diag([-1, 1, 1])
@@ -108,6 +132,16 @@ def test_a_coarse_head_that_lies_upside_down_is_found_and_flagged(oldest):
     assert "left and right" in "".join(found.flags)
     nearest = traced[*(slice(0, 2 * size, 2) for size in coarse.grid)]
     assert mean_dice(found.labels.values, nearest, TRACED) > 0.75
+
+
+def test_a_head_in_air_as_bright_as_tissue_is_found(data, rng):
+    image, aseg = (read_image(data / f"t1w/aomic-0002_{name}.mgz") for name in ("orig", "aseg"))
+    white = np.median(image.values[aseg.values == 2])
+    air = (ndimage.uniform_filter(image.values, 3) < 0.15 * white) & (aseg.values == 0)
+    noise = rng.uniform(0, 1.3 * white, image.grid)
+    found = segment_head(image.with_values(np.where(air, noise, image.values.clip(0, 1.3 * white))))
+    assert not found.failed
+    assert mean_dice(found.labels.values, aseg.values) > 0.87
 
 
 def test_huge_ventricles_are_followed(data):

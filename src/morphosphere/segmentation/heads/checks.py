@@ -12,6 +12,7 @@ from morphosphere.segmentation.rasters import rotation_of
 
 _LEAST_COVERAGE, _MOST_DEGREES, _SIZES = 0.92, 60, (0.6, 1.45)
 _COARSE_MM, _TOO_COARSE_MM, _DOUBTFUL, _HOPELESS = 2.1, 6.1, 1.2, 1.8
+_MOST_BLANK_MM3 = 100
 
 
 class Complaints(NamedTuple):
@@ -22,7 +23,7 @@ class Complaints(NamedTuple):
 
 
 def complaints(
-    head: Head, voxel_mm: float, doubt: float, volumes: Floats, usual: Floats
+    head: Head, voxel_mm: float, doubt: float, blank_mm3: int, volumes: Floats, usual: Floats
 ) -> Complaints:
     """``usual`` (3, structures) has the least, the median and the largest usual volume."""
     if fault := _fault(head, voxel_mm, doubt, volumes):
@@ -37,15 +38,21 @@ def complaints(
         doubts.append(f"coarse: its voxels are {voxel_mm:.1f} mm long")
     if doubt > _DOUBTFUL:
         doubts.append(f"noisy or blurred: its boundaries are {doubt:.1f} times as wide as is usual")
+    if blank_mm3 > _MOST_BLANK_MM3:
+        doubts.append(
+            f"blank in {blank_mm3:,} mm3 of its structures: a mask may have cut into them"
+        )
     return Complaints([], doubts)
 
 
 def _fault(head: Head, voxel_mm: float, doubt: float, volumes: Floats) -> str | None:
     size = np.linalg.det(head.pose) ** (1 / 3)
     if head.t1_weighted < 0.5:
-        return "not T1-weighted: its white matter is darker than its grey matter"
+        return "not T1-weighted: its white matter is no brighter than its grey matter"
     if head.coverage < _LEAST_COVERAGE:
-        return f"cut off: it shows only {head.coverage:.0%} of the brain"
+        # Without a pose that fits, the coverage is a guess.
+        unless = "" if head.found else ", unless it is no head or its voxel size is wrong"
+        return f"cut off: it shows only {head.coverage:.0%} of the brain{unless}"
     if not head.found:
         return f"{MISALIGNED}: it correlates with the mean head at {head.correlation:.2f}"
     if not _SIZES[0] < size < _SIZES[1]:

@@ -18,7 +18,7 @@ from morphosphere.segmentation.alignment import TemplateLevel
 from morphosphere.segmentation.heads.fitting import SmoothField, similarity, smooth_field
 from morphosphere.segmentation.heads.layout import HEAD, block_means, halved, places
 from morphosphere.segmentation.heads.network import run_network
-from morphosphere.segmentation.rasters import Raster, affine_of, moved
+from morphosphere.segmentation.rasters import Raster, affine_of, moved, translation
 
 COARSE = halved(HEAD)
 PLACES = places(COARSE)
@@ -70,12 +70,14 @@ class HeadFinder:
     centres: Floats
 
     def find(self, scan: Raster, warper: Warper) -> Head:
-        """A head that is not found upright is sought in every quarter turn."""
+        """A head that is not found upright is sought in the scan's middle, and then turned."""
         starts = _starts(scan)
         upright = self._found_from(scan, self._near(scan, next(starts), _MOST_ROUNDS), warper)
-        if upright.found or upright.t1_weighted < 0.5:
+        if upright.found:
             return upright
-        for start in starts:
+        # Air that is as bright as tissue, as in MP2RAGE, hides the crown.
+        middle = translation(scan.grid.corners.mean(axis=0) - MIDDLE)
+        for start in [middle, *(starts if upright.t1_weighted >= 0.5 else ())]:
             pose, still = self._near(scan, start, _MOST_ROUNDS // 2), np.eye(4)
             view = Raster(scan.on(HEAD.posed(pose), 0), HEAD.affine)
             promising = self._levels[0][0].align(view, still, still).correlation > _GOOD_FIT

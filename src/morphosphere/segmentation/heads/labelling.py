@@ -9,20 +9,24 @@ from scipy import ndimage
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.boxes import bounding_box
-from morphosphere.segmentation.heads.layout import GREY
+from morphosphere.segmentation.heads.layout import GREY, block_means
 from morphosphere.segmentation.heads.network import run_network
 from morphosphere.segmentation.heads.shapes import Refined, StructureShape
 
 # Keeps the probabilities from being zero, or so small that arithmetic on them is slow.
 _LEAST_LOGIT = -30
-_FAINT, _USUAL = 0.01, 0.02
+_FAINT, _USUAL, _NEARLY_ALWAYS = 0.01, 0.02, 0.8
 
 
 class LabelledSide(NamedTuple):
-    """``probabilities`` are (structures, x, y, z), and ``refined`` has the prior's details."""
+    """``probabilities`` are (structures, x, y, z), and ``refined`` has the prior's details.
+
+    ``blank_mm3`` is how much has no signal where a grey structure nearly always lies.
+    """
 
     probabilities: Floats
     refined: list[Refined]
+    blank_mm3: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +59,9 @@ class HemisphereLabeller:
         grey = found[GREY.start : GREY.stop].sum(axis=0)
         found[GREY.start : GREY.stop] /= np.maximum(grey, 1)
         found[1] *= np.maximum(1 - grey, 0) / np.maximum(others, 0.01)
-        return LabelledSide(np.minimum(found[1:-1], 1), refined)
+        cores = self.atlas[..., GREY].sum(axis=-1) > _NEARLY_ALWAYS
+        blank_mm3 = 8 * int((block_means(image)[cores] == 0).sum())
+        return LabelledSide(np.minimum(found[1:-1], 1), refined, blank_mm3)
 
 
 def _take_strays(probabilities: Floats, usual: Booleans) -> Floats:

@@ -17,10 +17,10 @@ from morphosphere.segmentation.heads.finding import Head, Warper
 from morphosphere.segmentation.heads.labelling import LabelledSide
 from morphosphere.segmentation.heads.layout import HEMISPHERE, MIRROR, NAMES, NUMBERS
 from morphosphere.segmentation.heads.model import HeadModel
+from morphosphere.segmentation.heads.preparing import prepared
 from morphosphere.segmentation.rasters import (
     Grid,
     Raster,
-    affine_of,
     on_own_grid,
     scan_of,
     translation,
@@ -114,7 +114,8 @@ class HeadSegmentation:
     def _complaints(self) -> Complaints:
         doubt = np.median([one.doubt for side in self._sides for one in side.refined] or [1])
         longest = float(self._image.voxel_size.max())
-        return complaints(self.head, longest, float(doubt), self.volumes, self._model.usual_volumes)
+        blank, usual = sum(side.blank_mm3 for side in self._sides), self._model.usual_volumes
+        return complaints(self.head, longest, float(doubt), blank, self.volumes, usual)
 
     @cached_property
     def _regions(self) -> Integers:
@@ -129,7 +130,7 @@ def segment_with(image: Volume, model: HeadModel, warper: Warper) -> HeadSegment
     """``warper`` is called only for a head that an affine transform fits poorly."""
     _require_a_head(image)
     whole = scan_of(image)
-    scan = _prepared(whole)
+    scan = prepared(whole)
     with threadpool_limits(1, "blas"):
         head = model.finder.find(scan, warper)
         grids = [side.posed(head.pose) for side in _SIDES]
@@ -158,27 +159,6 @@ def _require_a_head(image: Volume) -> None:
         )
     if image.voxel_volume < _FINEST_MM**3:
         raise InputError(f"has voxels finer than {_FINEST_MM} mm, which is the limit. Resample it.")
-
-
-def _prepared(scan: Raster) -> Raster:
-    """With voxels of about 1 mm if they were much finer, and with the background at 0."""
-    values, sizes = scan.values, np.maximum(1.1 // scan.grid.spacing, 1).astype(int)
-    for axis, size in enumerate(sizes):
-        if size > 1:
-            along = np.moveaxis(values, axis, 0)
-            total = np.zeros_like(along[: len(along) // size])
-            for first in range(size):
-                total += along[first::size][: len(total)]
-            values = np.moveaxis(total, 0, axis)
-    sample = values[::3, ::3, ::3]
-    floor, top = np.quantile(sample, 0.02), np.abs(sample).max() or 1
-    values = np.subtract(values, floor, order="C", dtype=np.float32)
-    values /= top
-    return Raster(np.maximum(values, 0, out=values), scan.affine @ _blocks(sizes))
-
-
-def _blocks(sizes: Integers) -> Floats:
-    return affine_of(np.diag(sizes.astype(float)), (sizes - 1) / 2)
 
 
 def _shares(structures: list[Raster], scan: Raster) -> Raster:
