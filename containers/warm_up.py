@@ -13,7 +13,6 @@ import numpy as np
 from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named
-from morphosphere.io.base64_decoding import from_base64
 from morphosphere.surface.registration.untangle import untangled
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -47,7 +46,6 @@ def warm_up(folder):
         arguments = {key: resolved(value) for key, value in (EXAMPLES[name] | changes).items()}
         execute(node_named(name), out_dir=tempfile.mkdtemp(dir=folder), **arguments)
     _open_a_fold()
-    from_base64(b"A" * 1_000_000)
 
 
 def _uneven_visits(table):

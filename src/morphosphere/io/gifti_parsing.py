@@ -1,5 +1,6 @@
 """Parse GIFTI's XML without unpacking more than the file declares."""
 
+import binascii
 import gzip
 import html
 import math
@@ -26,7 +27,6 @@ from morphosphere.core.limits import (
     require_at_most,
     require_size,
 )
-from morphosphere.io.base64_decoding import from_base64
 from morphosphere.io.packs import open_file
 
 _Parser: Any = GiftiImageParser  # It has no annotations.
@@ -154,7 +154,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
     def _decoded(self, text: bytes) -> Any:
         size = abs(math.prod(self.da.dims)) * self._dtype().itemsize
         if self.da.encoding == _PLAIN:
-            content = from_base64(text)
+            content = bytearray(binascii.a2b_base64(text))
         else:
             content = bytearray((_triangles if len(self.da.dims) > 1 else _inflated)(text, size))
         order: Any = array_index_order_codes.npcode[self.da.ind_ord]
@@ -163,7 +163,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
 
 def _inflated(text: bytes, size: int) -> bytes:
     stream = isal_zlib.decompressobj(wbits=32 + isal_zlib.MAX_WBITS)
-    content = stream.decompress(from_base64(text), size + 1)
+    content = stream.decompress(binascii.a2b_base64(text), size + 1)
     if len(content) != size or not stream.eof:
         raise InputError(f"has an array that does not unpack to the {size:,} bytes declared.")
     return content

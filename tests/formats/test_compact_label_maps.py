@@ -1,22 +1,9 @@
-"""The quick ways to decode give what the standard library and nibabel give."""
-
-import base64
-
 import nibabel as nib
 import numpy as np
 import pytest
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.base64_decoding import from_base64
 from morphosphere.io.volumes import read_label_map
-
-
-@pytest.mark.parametrize("size", [0, 5, 300_000, 300_001, 300_002])
-def test_base64_with_any_padding_and_with_line_breaks(size):
-    content = np.random.default_rng(size).bytes(size)
-    text = base64.b64encode(content)
-    for coded in (text, base64.encodebytes(content), b"\n   " + text, text + b"\n   "):
-        assert from_base64(coded) == content
 
 
 @pytest.mark.parametrize(
