@@ -39,6 +39,7 @@ FORESEEN = {
     "mosaic": ("mosaic.nii.gz", "coverage.nii.gz", "mosaic.png", "frames.tsv", "errors.tsv"),
     "odf": ("odf.nii.gz", "odf.json"),
     "odf-align": ("scores.tsv", "members.tsv", "modes.npz", "mask.nii.gz"),
+    "odf-register": ("transforms.tsv",),
     "parcellate": ("dseg.label.gii", "confidence.shape.gii", "regions.tsv"),
     "register-pairs": ("registrations.tsv",),
     "segment": ("dseg.nii.gz", "dseg.tsv", "probseg.nii.gz", "volumes.tsv"),

@@ -8,6 +8,7 @@ from morphosphere.core.sides import SIDES, side_of
 # The app's own labels, in which a capital stands for a space. An atlas's capitals mean more.
 _RUN_TOGETHER = re.compile(r"[a-z]+[0-9]*([A-Z0-9][a-z0-9]*)*")
 _CAPITALISED = re.compile(r"[A-Z][a-z]{3,}([ -][A-Z]?[a-z]{3,})*")
+_BIDS_SIDE = re.compile(r"^(.*_|)hemi-([LR])(?:_label-|_|$)")
 
 
 @cache
@@ -18,6 +19,7 @@ def in_words(name: str) -> str:
 
 def side_and_rest(name: str) -> tuple[str | None, str]:
     """L and hippocampus for leftHippocampus; R and G front sup for rh_G_front_sup."""
+    name = _BIDS_SIDE.sub(r"\2_\1", name)
     words = re.split(r"([\s_.-]+)", in_words(name) if _RUN_TOGETHER.fullmatch(name) else name)
     side = None
     if words[1:] and (side := side_of(words[0])):
