@@ -143,7 +143,8 @@ def test_real_trees_give_their_plans(data, tmp_path):
     nib.save(nib.Nifti1Image(np.ones((2, 2, 2, count), "f4"), LAS), tmp_path / "scan.nii.gz")
     for path in tmp_path.glob("ds114/**/*_dwi.nii.gz"):
         shutil.copy(tmp_path / "scan.nii.gz", path)
-    said = morphosphere(tmp_path / "ds114", tmp_path / "out", "participant", "--dry-run")
+    options = ("--dry-run", "--analyses", "odf")
+    said = morphosphere(tmp_path / "ds114", tmp_path / "out", "participant", *options)
     assert "odf, for 20 scan(s) of 10 subject(s)" in said
     assert "7 at b = 0, 64 at b = 1000" in said
 
