@@ -5,37 +5,20 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from morphosphere.core.aseg import LEFT_AND_RIGHT
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.limits import MAX_TEXT_BYTES, require_size
 from morphosphere.io.files import naming, reading
 from morphosphere.io.tables import read_table
 
-_LEFT_AND_RIGHT = {
-    "Cerebral-White-Matter": (2, 41),
-    "Cerebral-Cortex": (3, 42),
-    "Lateral-Ventricle": (4, 43),
-    "Inf-Lat-Vent": (5, 44),
-    "Cerebellum-White-Matter": (7, 46),
-    "Cerebellum-Cortex": (8, 47),
-    "Thalamus": (10, 49),
-    "Caudate": (11, 50),
-    "Putamen": (12, 51),
-    "Pallidum": (13, 52),
-    "Hippocampus": (17, 53),
-    "Amygdala": (18, 54),
-    "Accumbens-area": (26, 58),
-    "VentralDC": (28, 60),
-    "vessel": (30, 62),
-    "choroid-plexus": (31, 63),
-}
 ASEG: dict[int, str] = {
     14: "3rd-Ventricle",
     15: "4th-Ventricle",
     16: "Brain-Stem",
     24: "CSF",
     77: "WM-hypointensities",
-    **{left: f"Left-{name}" for name, (left, _) in _LEFT_AND_RIGHT.items()},
-    **{right: f"Right-{name}" for name, (_, right) in _LEFT_AND_RIGHT.items()},
+    **{left: f"Left-{name}" for name, (left, _) in LEFT_AND_RIGHT.items()},
+    **{right: f"Right-{name}" for name, (_, right) in LEFT_AND_RIGHT.items()},
 }
 
 _ASEG_NAME = re.compile(r"^(aparc[\w.]*\+)?aseg\.|_(desc|seg)-(aparc\w*?)?aseg_(.*_)?dseg\.")

@@ -7,19 +7,21 @@ whole head. The other sees the right hemisphere's structures, and the left's in 
 import numpy as np
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.aseg import LEFT_AND_RIGHT
 from morphosphere.segmentation.rasters import Grid, affine_of
 
-# FreeSurfer's names, with its numbers on the left and on the right.
-STRUCTURES = {
-    "Lateral-Ventricle": (4, 43),
-    "Thalamus": (10, 49),
-    "Caudate": (11, 50),
-    "Putamen": (12, 51),
-    "Pallidum": (13, 52),
-    "Hippocampus": (17, 53),
-    "Amygdala": (18, 54),
-    "Accumbens-area": (26, 58),
-}
+# In the order of the network's outputs.
+_LABELLED = (
+    "Lateral-Ventricle",
+    "Thalamus",
+    "Caudate",
+    "Putamen",
+    "Pallidum",
+    "Hippocampus",
+    "Amygdala",
+    "Accumbens-area",
+)
+STRUCTURES = {name: LEFT_AND_RIGHT[name] for name in _LABELLED}
 NUMBERS = np.array(list(STRUCTURES.values())).T.ravel()
 NAMES = [f"{side}-{name}" for side in ("Left", "Right") for name in STRUCTURES]
 # The background, the structures, and the ventricle's inferior horn, which is not reported.

@@ -18,13 +18,7 @@ from morphosphere.segmentation.heads.labelling import LabelledSide
 from morphosphere.segmentation.heads.layout import HEMISPHERE, MIRROR, NAMES, NUMBERS
 from morphosphere.segmentation.heads.model import HeadModel
 from morphosphere.segmentation.heads.preparing import prepared
-from morphosphere.segmentation.rasters import (
-    Grid,
-    Raster,
-    on_own_grid,
-    scan_of,
-    translation,
-)
+from morphosphere.segmentation.rasters import Raster, on_own_grid, scan_of
 from morphosphere.segmentation.solving import entropy
 
 _SIDES = HEMISPHERE.posed(MIRROR), HEMISPHERE
@@ -166,8 +160,7 @@ def _shares(structures: list[Raster], scan: Raster) -> Raster:
     shares = np.zeros((len(structures) + 1, *scan.values.shape), np.float32)
     for share, structure in zip(shares[1:], structures, strict=True):
         box = scan.box_around(structure.grid.corners)
-        start = translation(np.array([part.start for part in box], float))
-        found = structure.on(Grid(share[box].shape, scan.affine @ start), 0)
+        found = structure.on(scan.cropped(box).grid, 0)
         share[box] = np.where(found > _NEGLIGIBLE, found, 0)
     total = shares.sum(axis=0)
     shares /= np.maximum(total, 1)
