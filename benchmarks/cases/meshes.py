@@ -34,7 +34,7 @@ def hemisphere(folder, vertices):
     noise = np.random.default_rng(0).normal(size=vertices)
     return {
         "surface": io.write_surface(folder / "white.surf.gii", white),
-        "sphere": io.write_sphere(folder / "sphere.surf.gii", sphere),
+        "sphere": io.write_sphere(folder / "sphere.surf.gii", sphere, registered=True),
         "values": io.write_map(folder / "noise.shape.gii", noise),
         "target": io.write_sphere(folder / "41k.surf.gii", io.fsaverage_sphere("41k")),
     }

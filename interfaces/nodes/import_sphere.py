@@ -30,6 +30,8 @@ def import_sphere(surface: Surface, sphere: Sphere, *, out_dir: Path) -> Importe
     if template == UNSTATED and fits_fsaverage(read_surface(surface), ball, side):
         template = FSAVERAGE
     order = vertex_order(surface, sphere)
-    path = write_sphere(out_dir / "sphere.surf.gii", ball, side, to=template, order=order)
+    path = write_sphere(
+        out_dir / "sphere.surf.gii", ball, side, registered=True, to=template, order=order
+    )
     measured = distortion(mesh, ball)
     return ImportedSphere(path, measured.folds, measured.area, measured.edge)

@@ -42,7 +42,9 @@ def template(
         found, order = template_at(hemi, density, file), FSAVERAGE
     space, frame = ("the study's template", None) if file else (FSAVERAGE, FSAVERAGE)
     return TemplateFiles(
-        write_sphere(out_dir / "sphere.surf.gii", found.sphere, hemi, to=frame, order=order),
+        write_sphere(
+            out_dir / "sphere.surf.gii", found.sphere, hemi, registered=True, to=frame, order=order
+        ),
         write_surface(out_dir / "white.surf.gii", found.white, hemi, space=space, order=order),
         write_surface(out_dir / "inflated.surf.gii", found.inflated, hemi, "Inflated", order=order),
         write_map(out_dir / "depth.shape.gii", found.depth, hemi, order=order),

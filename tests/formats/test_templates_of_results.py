@@ -166,3 +166,12 @@ def test_coefficients_are_not_evaluated_in_another_templates_registration(tmp_pa
     own = write_sphere(tmp_path / "own.surf.gii", BALL, registered=False)
     fit = spharm(surface, own, degree=3, out_dir=tmp_path).coefficients
     assert vertex_order(spharm_evaluate(fit, fsaverage, out_dir=tmp_path).evaluated) is None
+
+
+def test_a_sphere_written_from_python_is_on_fsaverage_only_if_that_is_said(tmp_path):
+    turned = BALL.with_vertices(BALL.vertices[:, [1, 2, 0]])
+    values = write_map(tmp_path / "depth.shape.gii", BALL.vertices[:, 0])
+    with pytest.raises(InputError, match=r"nothing shows that .* is registered to fsaverage"):
+        resample(values, write_sphere(tmp_path / "own.surf.gii", turned), out_dir=tmp_path)
+    said = write_sphere(tmp_path / "said.surf.gii", turned, registered=True)
+    assert resample(values, said, out_dir=tmp_path).resampled.is_file()

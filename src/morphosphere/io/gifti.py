@@ -127,15 +127,19 @@ def write_sphere(
     sphere: Mesh,
     hemi: str | None = None,
     *,
-    registered: bool = True,
+    registered: bool | None = None,
     to: str | None = None,
     order: str | None = None,
 ) -> Path:
-    """Write a unit sphere with radius 100. ``to`` names the template that it is registered to."""
-    path = Path(path)
-    meta = {_REGISTERED_TO: to} if to else {_REGISTERED: "true"}
-    if not registered or to == UNREGISTERED:
+    """Write a unit sphere with radius 100. ``to`` names the template that it is registered to.
+
+    ``registered`` alone says whether it is registered to fsaverage. By default nothing is claimed.
+    """
+    meta = {}
+    if registered is False or to == UNREGISTERED:
         meta = {_UNREGISTERED: "true"}
+    elif to or registered:
+        meta = {_REGISTERED_TO: to} if to else {_REGISTERED: "true"}
     return write_surface(path, stored_sphere(sphere), hemi, "Spherical", meta, order=order)
 
 

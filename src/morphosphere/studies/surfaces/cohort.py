@@ -56,4 +56,4 @@ def cohort_template(
 
 
 def _mapped(surface: Path, destination: Path) -> Path:
-    return write_sphere(destination, sphere_map(read_surface(surface)).sphere)
+    return write_sphere(destination, sphere_map(read_surface(surface)).sphere, registered=False)
