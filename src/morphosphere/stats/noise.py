@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from scipy import stats
+from scipy.special import betaincc
 
 from morphosphere.core.arrays import Floats, Integers
 
@@ -48,7 +48,7 @@ def is_noise(name: str, values: Floats, person: Integers, tested: Floats) -> boo
         _WITHIN_QUESTION if moving else _BETWEEN_QUESTION
     ):
         return False
-    order = stats.rankdata(person, "ordinal").astype(float)
+    order = np.argsort(np.argsort(person, kind="stable")).astype(float)
     steps = (column - person_means(column, person) for column in [order, *moving])
     explained = max((step @ changes) ** 2 / (step @ step) for step in steps) / (changes @ changes)
-    return freedom < 2 or bool(stats.beta.sf(explained, 0.5, (freedom - 1) / 2) > _SYSTEMATIC)
+    return freedom < 2 or bool(betaincc(0.5, (freedom - 1) / 2, explained) > _SYSTEMATIC)
