@@ -237,3 +237,25 @@ def test_eta_squared_lies_within_its_limits_and_is_near_zero_with_no_effect(rng)
     assert ((size.low <= size.estimate) & (size.estimate <= size.high)).all()
     # Unadjusted, 20 components would explain 20 / 199 by chance.
     assert size.estimate.mean() < 0.025
+
+
+@pytest.mark.parametrize("variance", ["auto", "equal"])
+def test_effect_sizes_describe_people_and_not_their_families_means(variance, rng):
+    family = np.repeat(np.arange(300), 2 + np.arange(300) % 4)
+    group, age = family // 4 % 2, rng.permutation(stats.zscore(np.arange(300)))[family]
+    # Relatives correlate at 0.2, and a person's deviation is 1.
+    noise = 0.2**0.5 * rng.normal(size=(300, 200))[family]
+    noise += 0.8**0.5 * rng.normal(size=noise.shape)
+    noise[0, :100] = np.nan
+
+    def size(*columns):
+        design = np.column_stack([np.ones(len(family)), *columns])
+        options = {"people": family, "permutations": 1, "variance": variance}
+        values, tested = noise + 0.5 * columns[0][:, None], np.arange(len(columns)) + 1
+        test = permutation_test(values, design, tested, **options)
+        return test.effect_size().estimate.mean()
+
+    # The families' means would give 0.74, 0.59 and 0.35.
+    assert size(group) == pytest.approx(0.5, abs=0.02)
+    assert size(age) == pytest.approx(0.5 / 1.25**0.5, abs=0.02)
+    assert size(age, group) == pytest.approx(0.25 / 1.25, abs=0.02)

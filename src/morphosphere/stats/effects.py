@@ -75,6 +75,11 @@ def partial_eta_squared(f: Floats, reference: Reference, spare: float, level: fl
     return Interval(np.clip((f - 1) * first / (f * first + spare), low, high), low, high)
 
 
+def share_among_rows(among_means: Interval, lost: Floats) -> Interval:
+    """The tested share of the rows' variance, if their means ``lost`` a share of the residual."""
+    return Interval(*(share * (1 - lost) / (1 - share * lost) for share in among_means))
+
+
 def _tails(level: float) -> tuple[float, float]:
     if not 0 < level < 1:
         raise InputError(f"the confidence level must lie between 0 and 1, not {level}.")

@@ -43,6 +43,7 @@ class Fit:
 
     ``roots`` all follow the ``reference``: where people are missing, they are those that would
     have the same p if nobody were. ``counts`` says how many people each element has.
+    ``averaged_out`` (elements, components) is the variance that people's means have lost.
     """
 
     model: LinearModel
@@ -50,6 +51,7 @@ class Fit:
     roots: Floats
     estimates: Estimates
     counts: Integers
+    averaged_out: Floats
     residuals: list[Residuals]
     is_stored: bool
     components: int
@@ -68,6 +70,7 @@ class _Block(NamedTuple):
     roots: Floats
     estimates: Estimates
     counts: Integers
+    averaged_out: Floats
     rank: int
 
 
@@ -101,7 +104,8 @@ def fit_model(
         given = given.astype(np.float64)
         values = (visits.recast @ given.reshape(len(data), -1)).reshape(-1, len(elements), length)
         own = own_fits(values, visits.own_correlations(given))
-        return _fit_block(model, values, own, elements, kept, sizes)
+        lost = visits.averaged_out(given, values)
+        return _fit_block(model, values, own, elements, kept, sizes, lost)
 
     step = max(16, min(_BLOCK_COLUMNS, _BLOCK_VALUES // len(data)) // kept)
     width = step * max(1, _LEAST_COLUMNS // (step * length))
@@ -120,13 +124,14 @@ def fit_model(
             blocks, done = blocks + own, done + count
     if not blocks:
         raise InputError(_NOTHING_TO_TEST)
-    elements, roots, estimates, counts, ranks = zip(*blocks, strict=True)
+    elements, roots, estimates, counts, lost, ranks = zip(*blocks, strict=True)
     return Fit(
         model,
         np.isin(np.arange(data.shape[1]), np.concatenate(elements)),
         np.concatenate(roots),
         Estimates(*map(np.concatenate, zip(*estimates, strict=True))),
         np.concatenate(counts),
+        np.concatenate(lost),
         residuals,
         data.is_stored,
         max(ranks),
@@ -141,6 +146,7 @@ def _fit_block(
     elements: Integers,
     kept: int,
     sizes: Integers,
+    averaged_out: Floats,
 ) -> tuple[_Block, Floats]:
     present = np.asarray(np.isfinite(values).all(axis=2))
     if len(present) > len(sizes):
@@ -170,6 +176,7 @@ def _fit_block(
         roots[usable],
         Estimates(*(own[usable] for own in estimates)),
         (sizes @ present if missing.any() else np.full(len(usable), sizes.sum()))[usable],
+        averaged_out[usable],
         max(rank, int(usable.any())),
     )
     return block, residuals.astype(np.float32).compress(usable, axis=2)

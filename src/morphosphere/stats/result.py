@@ -40,6 +40,7 @@ class PermutationTest:
     method: Method
     correlation: float | None
     _estimates: Estimates
+    _averaged_out: Floats
     _is_slope: bool
     _spare_people: float
 
@@ -74,6 +75,7 @@ class PermutationTest:
             method,
             correlation,
             estimates._replace(freedom=np.maximum(estimates.freedom, 1)),
+            placed(fit.averaged_out),
             is_slope,
             max(fit.reference.denominator, spare),
         )
@@ -90,8 +92,8 @@ class PermutationTest:
 
     @property
     def deviation(self) -> Floats:
-        """Of the residuals."""
-        return self._estimates.deviation
+        """Of the residuals of single rows, even where their means were fitted."""
+        return np.sqrt(self._estimates.deviation**2 + self._averaged_out)
 
     @property
     def robust(self) -> bool:
@@ -162,9 +164,12 @@ class PermutationTest:
 
     def effect_size(self, level: float = 0.95) -> Interval:
         """Cohen's d between groups, partial r for a slope, and else partial eta squared."""
+        deviation = np.where(self.deviation > 0, self.deviation, 1)
         if not self.is_signed:
-            return effects.partial_eta_squared(self.f, self.reference, self._spare_people, level)
-        errors = self.standard_error / np.where(self.deviation > 0, self.deviation, 1)
+            found = effects.partial_eta_squared(self.f, self.reference, self._spare_people, level)
+            lost = (self._averaged_out / deviation**2).reshape(len(deviation), -1).mean(axis=1)
+            return effects.share_among_rows(found, lost)
+        errors = self.standard_error / deviation
         d = effects.cohens_d(self.t, errors, self._estimates.freedom.max(), level)
         return effects.partial_r(d, self._estimates.spread) if self._is_slope else d
 

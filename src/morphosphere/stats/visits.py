@@ -66,6 +66,14 @@ class Visits:
         own = np.clip(1 - common * np.exp(step * np.round(away / step)), 0, _HIGHEST_CORRELATION)
         return np.where(np.abs(away) > max(_DEPARTURE * error, step), own, np.nan)
 
+    def averaged_out(self, given: Floats, fitted: Floats) -> Floats:
+        """The variance that averaging took from values (rows, ...), among the complete people."""
+        if self.correlation is not None or len(fitted) == len(given):
+            return np.zeros(given.shape[1:])
+        rows, means = given.reshape(len(given), -1), fitted.reshape(len(fitted), -1)
+        own = self.recast @ (rows - self.recast.sign().T @ means) ** 2
+        return np.asarray(np.ma.masked_invalid(own).mean(axis=0).filled(0).reshape(given.shape[1:]))
+
     def scales(self, correlation: float) -> Floats:
         """What the fitted rows are multiplied by, to whiten them for another correlation."""
         before, after = (
