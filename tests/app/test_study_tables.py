@@ -15,7 +15,18 @@ from datasets import (
     write_subject,
 )
 from morphosphere.core.labels import Labels, Region
-from morphosphere.io import fsaverage_sphere, read_map, read_surface, vertex_order, write_labels
+from morphosphere.io import (
+    fsaverage_sphere,
+    fsaverage_surface,
+    read_label_map,
+    read_map,
+    read_surface,
+    vertex_order,
+    write_image,
+    write_labels,
+    write_sphere,
+    write_surface,
+)
 from morphosphere.pipelines.analyses.cortex.atlases import atlas_name
 from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.group.plan import check_model
@@ -186,6 +197,23 @@ def test_fastsurfers_dkt_volume_does_not_pass_for_aparc(sign, templateflow, run,
     (subject / sign).parent.mkdir(exist_ok=True)
     (subject / sign).touch()
     assert "fsaverage's aparc is carried over" in run(*words, "--atlas", "aparc")
+
+
+def test_fmripreps_copy_of_a_dkt_volume_gives_that_atlas_unasked(run, tmp_path):
+    bids = write_dataset(tmp_path / "bids")
+    (anat := write_dataset(bids / "derivatives/fmriprep") / "sub-01/anat").mkdir(parents=True)
+    write_surface(anat / "sub-01_hemi-L_white.surf.gii", fsaverage_surface("white", "L"), "L")
+    write_sphere(anat / "sub-01_hemi-L_desc-reg_sphere.surf.gii", fsaverage_sphere(), "L")
+    image = read_label_map(write_aparc_aseg(tmp_path / "aparc+aseg.mgz", "L"))
+    # Slices with DKT's numbers, which lack 1001, 1004, 1032 and 1033.
+    keys = np.array([1002, 1003, *range(1005, 1032)], np.int32)[np.indices(image.grid)[1] // 2]
+    write_image(anat / "sub-01_desc-aparcaseg_dseg.nii.gz", image.with_values(keys))
+    words = (bids, tmp_path / "out", *SCANS[:-2], "--analyses", "cortex")
+    run(*words)
+    (table,) = (tmp_path / "out/sub-01/anat").glob("*_morph.tsv")
+    assert table.name == "sub-01_hemi-L_seg-aparcDKTatlas_morph.tsv"
+    assert "lingual" in table.read_text()
+    assert "holds the DKT atlas" in run(*words, "--atlas", "aparc", status=1)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from morphosphere.pipelines.bids.folders import once_a_plan
 from morphosphere.pipelines.bids.names import as_label, parse_name
 from morphosphere.pipelines.store.status import Status
 from morphosphere.studies.surfaces.fslr import fslr_density, fslr_grid
+from morphosphere.studies.surfaces.sampled_labels import held_atlas
 from morphosphere.workflows.cortex import MODEL_ATLAS, SAMPLED_ATLASES, Hemisphere
 
 OWN, SAMPLED, CARRIED, MODELLED = "own annotation", "aparc+aseg volume", "template", "trained model"
@@ -103,6 +104,14 @@ def with_atlases(inputs: Hemisphere, options: CortexOptions) -> tuple[Hemisphere
         sampled_atlas=sampled,
     )
     return chosen, problems
+
+
+def with_held_atlas(inputs: Hemisphere, options: CortexOptions) -> Hemisphere:
+    """Without --atlas, a volume gives the atlas that it holds. A plan has no time to look."""
+    if options.atlas or not (inputs.segmentation and inputs.sampled_atlas):
+        return inputs
+    held = held_atlas(inputs.segmentation, inputs.hemi)
+    return replace(inputs, sampled_atlas=as_label(held)) if held else inputs
 
 
 def _sampled(wanted: list[str], own: Collection[str], carried: Collection[str]) -> str | None:

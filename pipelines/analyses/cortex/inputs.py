@@ -84,6 +84,7 @@ def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
     carried, sampled = inputs.template_atlases, inputs.sampled_atlas
     has_table = inputs.atlases or carried or sampled or options.parcellation_model
     template = "the template's" if inputs.atlas_spheres else "fsaverage's"
+    regions = sampled if options.atlas else "aparc, or FastSurfer's DKT atlas,"
     notes = {
         "no registered sphere (sphere.reg), so it is mapped and registered here": not (
             inputs.registered_sphere or options.remap or options.template
@@ -92,7 +93,7 @@ def _notes(inputs: Hemisphere, options: CortexOptions) -> list[str]:
         and not inputs.thickness,
         "no pial surface, so the measures that need it are missing": not inputs.pial,
         f"no annotation, so {template} {some_of(carried)} is carried over": carried,
-        f"no annotation, so {sampled} is sampled from its aparc+aseg volume": sampled,
+        f"no annotation, so {regions} is sampled from its aparc+aseg volume": sampled,
         "no annotation, so that regional table is missing": not (has_table or options.atlas),
     }
     return [

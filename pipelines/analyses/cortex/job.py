@@ -12,6 +12,7 @@ from morphosphere.io.files import file_digest
 from morphosphere.io.surface_names import FSLR
 from morphosphere.io.surfaces import hemisphere, read_surface, vertex_count
 from morphosphere.pipelines.analyses.cortex.asymmetry import add_asymmetry
+from morphosphere.pipelines.analyses.cortex.atlases import with_held_atlas
 from morphosphere.pipelines.analyses.cortex.columns import region_columns
 from morphosphere.pipelines.analyses.cortex.fslr import FSLR_GRID, cifti_twins, fslr_files, on_fslr
 from morphosphere.pipelines.analyses.cortex.options import DEFAULT_DEGREE, MEASURES, CortexOptions
@@ -78,7 +79,7 @@ def cortex_job(candidate: Surfaces, options: CortexOptions) -> Job:
             options.spharm_pairing,
             fslr_files(options, inputs.hemi).sphere if FSLR in options.output_spaces else None,
         )
-        sides.append(CortexSteps(graph, inputs, settings))
+        sides.append(CortexSteps(graph, with_held_atlas(inputs, options), settings))
         naming = _Naming(candidate, sides[-1])
         products += naming.products()
         maps[inputs.hemi] = naming.maps

@@ -29,17 +29,28 @@ def sampled_aparc(
             f"{first + 34} of {image}, where about 90% should. It is no aparc+aseg, is another "
             "scan's, or is in another frame than the surfaces. Replace or remove it."
         )
-    _require_atlas(image, {desikan.NAMES[key] for key in np.unique(keys[cortical])}, atlas)
+    _require_atlas(image, held_atlas(image, hemi), atlas)
     return Labels(voted_labels(white, keys * cortical), desikan.REGIONS), share
 
 
-def _require_atlas(image: Path, names: set[str], atlas: str) -> None:
-    """FastSurfer gives its DKT volume the name of Desikan's, and fMRIPrep passes that on."""
-    has_desikans_own = not names.isdisjoint(desikan.NOT_IN_DKT)
-    if atlas == "aparc" and not has_desikans_own and 2 * len(names) > len(desikan.CORTICAL):
+def held_atlas(image: Path, hemi: str) -> str | None:
+    """Whether a volume holds aparc or aparc.DKTatlas; None if it has too few regions to tell.
+
+    FastSurfer gives its DKT volume the name of Desikan's, and fMRIPrep passes that on.
+    """
+    keys, offset = shared_label_map(image).labels[::2, ::2, ::2], desikan.OFFSETS[hemi]
+    found = set(np.unique(keys[keys > offset]).tolist())
+    names = {name for key, name in enumerate(desikan.NAMES, offset) if key in found}
+    if not names.isdisjoint(desikan.NOT_IN_DKT):
+        return "aparc"
+    return "aparc.DKTatlas" if 2 * len(names) > len(desikan.CORTICAL) else None
+
+
+def _require_atlas(image: Path, held: str | None, atlas: str) -> None:
+    if (atlas, held) == ("aparc", "aparc.DKTatlas"):
         raise InputError(
             f"{image} has no {' or '.join(desikan.NOT_IN_DKT)}, so it holds the DKT atlas, whose "
             "borders are not those of aparc. Give --atlas aparc.DKTatlas to take it as that."
         )
-    if atlas == "aparc.DKTatlas" and has_desikans_own:
+    if (atlas, held) == ("aparc.DKTatlas", "aparc"):
         raise InputError(f"{image} holds Desikan's atlas, and not DKT. Give --atlas aparc.")
