@@ -9,6 +9,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import adjacency, require_same_faces
 from morphosphere.core.vectors import Vector, cross, dot, minus, row, times
+from morphosphere.surface.flooding import next_ring
 
 _SEARCH_RADIUS = 1.5
 _MOST_SEARCHED = 2000
@@ -72,24 +73,24 @@ def _nearest_vertices(
 ) -> None:
     """Fill nearest (n,), by flooding through vertices not much farther than the best so far."""
     visited_for = np.full(len(vertices), -1, np.int32)
-    queue = np.empty(_MOST_SEARCHED + 1, np.uint32)
+    ring = np.empty(len(vertices) + 1, np.uint32)
+    following = np.empty(len(vertices) + 1, np.uint32)
     for index in range(start, stop):
         point = row(points, index)
         least, nearest[index] = _squared(minus(row(vertices, index), point)), index
-        queue[0], visited_for[index], done, queued = index, index, 0, 1
-        while done < queued:
-            for entry in range(
-                np.uint32(offsets[queue[done]]), np.uint32(offsets[queue[done] + 1])
-            ):
-                vertex = np.uint32(neighbours[entry])
-                squared = _squared(minus(row(vertices, vertex), point))  # type: ignore[arg-type]
+        ring[0], visited_for[index], count, searched = index, index, 1, 1
+        while count:
+            found = next_ring(ring, count, offsets, neighbours, visited_for, index, following)
+            count = 0
+            for place in range(found):
+                vertex = following[place]
+                squared = _squared(minus(row(vertices, vertex), point))
                 if squared < least:
                     least, nearest[index] = squared, vertex
-                # Whether a vertex is new cannot be predicted, so a branch would be the main cost.
-                is_due = (visited_for[vertex] != index) & (squared < _SEARCH_RADIUS**2 * least)
-                queue[queued], visited_for[vertex] = vertex, index
-                queued += is_due & (queued < _MOST_SEARCHED)
-            done += 1
+                is_due = (squared < _SEARCH_RADIUS**2 * least) & (searched < _MOST_SEARCHED)
+                ring[np.uint32(count)] = vertex
+                count += is_due
+                searched += is_due
 
 
 @kernel

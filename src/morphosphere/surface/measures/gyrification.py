@@ -12,6 +12,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import adjacency
 from morphosphere.core.vectors import cross, dot, length, minus, row
+from morphosphere.surface.flooding import next_ring
 from morphosphere.surface.measures.distances import cubes_of
 from morphosphere.surface.measures.hull import OuterHull, outer_hull
 
@@ -96,15 +97,13 @@ def _flood(
     """List the vertices of the disc around a centre, and count them."""
     disc[0], visited_for[centre], done, count = centre, centre, 0, 1
     while done < count:
-        for entry in range(offsets[disc[done]], offsets[disc[done] + 1]):
-            vertex = neighbours[entry]
-            if visited_for[vertex] != centre:
-                visited_for[vertex] = centre
-                offset = minus(row(vertices, vertex), row(vertices, centre))
-                if dot(offset, offset) <= radius**2:
-                    disc[count] = vertex
-                    count += 1
-        done += 1
+        ring, following = disc[done:], disc[count:]
+        found = next_ring(ring, count - done, offsets, neighbours, visited_for, centre, following)
+        done = count
+        for vertex in following[:found]:
+            offset = minus(row(vertices, vertex), row(vertices, centre))
+            disc[np.uint32(count)] = vertex
+            count += dot(offset, offset) <= radius**2
     return count
 
 
@@ -129,7 +128,7 @@ def _spread_ratios(
     (n, 3) beneath vertex v are those from ``starts[v]`` to ``starts[v + 1]``.
     """
     sums = np.zeros((2, len(points)))
-    visited_for, disc = np.full(len(vertices), -1, np.int64), np.empty(len(vertices), np.int64)
+    visited_for, disc = np.full(len(vertices), -1, np.int32), np.empty(len(vertices) + 1, np.uint32)
     for index in range(start, stop):
         centre = centres[index]
         count = _flood(centre, radius, vertices, offsets, neighbours, visited_for, disc)
