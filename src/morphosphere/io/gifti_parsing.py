@@ -1,6 +1,5 @@
 """Parse GIFTI's XML without unpacking more than the file declares."""
 
-import binascii
 import gzip
 import html
 import math
@@ -18,6 +17,7 @@ from isal import isal_zlib
 from nibabel.gifti.parse_gifti_fast import GiftiImageParser
 from nibabel.gifti.util import array_index_order_codes, gifti_encoding_codes, gifti_endian_codes
 from nibabel.nifti1 import data_type_codes
+from pybase64 import b64decode, b64decode_as_bytearray
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import (
@@ -154,7 +154,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
     def _decoded(self, text: bytes) -> Any:
         size = abs(math.prod(self.da.dims)) * self._dtype().itemsize
         if self.da.encoding == _PLAIN:
-            content = bytearray(binascii.a2b_base64(text))
+            content = b64decode_as_bytearray(text)
         else:
             content = bytearray((_triangles if len(self.da.dims) > 1 else _inflated)(text, size))
         order: Any = array_index_order_codes.npcode[self.da.ind_ord]
@@ -163,7 +163,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
 
 def _inflated(text: bytes, size: int) -> bytes:
     stream = isal_zlib.decompressobj(wbits=32 + isal_zlib.MAX_WBITS)
-    content = stream.decompress(binascii.a2b_base64(text), size + 1)
+    content = stream.decompress(b64decode(text), size + 1)
     if len(content) != size or not stream.eof:
         raise InputError(f"has an array that does not unpack to the {size:,} bytes declared.")
     return content

@@ -1,6 +1,5 @@
 """Write GIFTI's XML. The coded arrays go straight to the file, and through no XML library."""
 
-import binascii
 import html
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from nibabel.nifti1 import intent_codes
+from pybase64 import b64encode
 
 from morphosphere.core.labels import Region
 
@@ -86,7 +86,7 @@ def _data_array(array: GiftiArray) -> Iterator[bytes]:
     listed = " ".join(f'{key}="{value}"' for key, value in attributes.items())
     yield f"<DataArray {listed}>{_metadata(array.meta)}{_frame(array.frame)}<Data>".encode()
     if is_plain:
-        yield binascii.b2a_base64(data.data, newline=False)
+        yield b64encode(data.data)
     else:
         yield _triangles(data.tobytes()) if data.ndim > 1 else _deflated(data.tobytes(), 6)
     yield b"</Data></DataArray>"
@@ -109,4 +109,4 @@ def _triangles(content: bytes) -> bytes:
 
 
 def _deflated(content: bytes, level: int) -> bytes:
-    return binascii.b2a_base64(zlib.compress(content, level), newline=False)
+    return b64encode(zlib.compress(content, level))
