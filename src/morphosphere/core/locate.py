@@ -8,23 +8,30 @@ from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import opposite_halfedges
-from morphosphere.core.vectors import Vector, cross, dot, minus, row
+from morphosphere.core.vectors import Vector, cross, direction, dot, minus, row, times
 
 _ON_EDGE = 1e-12
+# A cell is then about a tenth of a face.
+_THOROUGH = 6
 
 
 class SphereLocator:
     """Point location on a closed, outward-wound mesh centred on the origin.
 
-    A few folded triangles, as FreeSurfer leaves, do no harm.
+    A few folded triangles, as FreeSurfer leaves, do no harm. A ``thorough`` locator takes longer to
+    make, and then finds most faces at the first try.
     """
 
-    def __init__(self, sphere: Mesh) -> None:
+    def __init__(self, sphere: Mesh, *, thorough: bool = False) -> None:
         self._vertices = unit(sphere.vertices)
         self._faces = sphere.faces
         self._opposite = opposite_halfedges(sphere)
         self._side = max(1, int(np.sqrt(sphere.n_vertices / 12)))
         self._starts = _start_faces(self._vertices, self._faces, self._side)
+        if thorough:
+            mesh = (self._vertices, self._faces, self._opposite)
+            side = _THOROUGH * self._side
+            self._starts, self._side = _central_faces(*mesh, self._starts, self._side, side), side
 
     def locate(self, directions: Floats) -> tuple[Integers, Floats]:
         """The corner vertices (n, 3) around each direction, and their barycentric weights."""
@@ -104,6 +111,23 @@ def _walk(vertices: Floats, faces: Integers, opposite: Integers, face: int, poin
             corner = (corner + 1) % 3
         face = opposite[3 * face + (corner + 1) % 3] // 3
     return -1
+
+
+@kernel
+def _central_faces(
+    vertices: Floats, faces: Integers, opposite: Integers, starts: Integers, side: int, finer: int
+) -> Integers:
+    """The face at the centre of each cell of a ``finer`` cube."""
+    found = np.empty(6 * finer * finer, np.int32)
+    for cell in range(len(found)):
+        panel = cell // finer**2
+        u, v = (2 * (cell // finer % finer) + 1) / finer - 1, (2 * (cell % finer) + 1) / finer - 1
+        centre = (1.0, u, v) if panel < 2 else (v, 1.0, u) if panel < 4 else (u, v, 1.0)
+        point = direction(times(1.0 - 2 * (panel % 2), centre))
+        found[cell] = max(
+            _walk(vertices, faces, opposite, int(starts[_cell(point, side)]), point), 0
+        )
+    return found
 
 
 @inlined

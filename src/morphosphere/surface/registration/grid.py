@@ -25,7 +25,7 @@ def grid(level: int) -> Mesh:
 @cache
 def locator(level: int) -> SphereLocator:
     """What finds the faces of this icosphere that hold given directions."""
-    return SphereLocator(grid(level))
+    return SphereLocator(grid(level), thorough=True)
 
 
 @cache
