@@ -64,6 +64,13 @@ def render_page(path: Path, template: str, **context: Any) -> Path:
     return write_text(path, page.render(**context))
 
 
+def compile_ahead(template: str) -> None:
+    """Processes that are forked later then need not each compile this page and its parts."""
+    for name in _layouts():
+        if Path(name).name in (template, "page.html", "page.css", "parts.html"):
+            _environment().get_template(name)
+
+
 def _dataset_name(page: Path) -> Any:
     return read_json(page.with_name("dataset_description.json")).get("Name")
 

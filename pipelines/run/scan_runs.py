@@ -17,6 +17,7 @@ from morphosphere.interfaces.engine.caches import spare_caches
 from morphosphere.io.files import write_text
 from morphosphere.io.stamps import TICK_SECONDS
 from morphosphere.pipelines.options.common import Options
+from morphosphere.pipelines.reports.pages import compile_ahead
 from morphosphere.pipelines.reports.subject import write_subject_report
 from morphosphere.pipelines.run import claims
 from morphosphere.pipelines.run.leftovers import sweep_subject
@@ -117,6 +118,7 @@ def process_scans(pending: Sequence[Work], running: Running) -> dict[str, str]:
         with stops_deferred():  # An import may swallow one, or turn it into an ImportError.
             for module in _SHARED_BY_WORKERS:
                 importlib.import_module(module)
+        compile_ahead("subject.html")
         for name, message in messages:
             if isinstance(message, Started):
                 if message.label not in begun:

@@ -94,11 +94,12 @@ def test_a_renumbered_mesh_is_not_the_same_mesh(rng):
         require_same_faces(BALL, Mesh(BALL.vertices, rng.permutation(162)[BALL.faces]), "a", "b")
 
 
+@pytest.mark.parametrize("thorough", [False, True])
 @pytest.mark.parametrize("seed", range(4))
-def test_located_weights_rebuild_the_direction(seed):
+def test_located_weights_rebuild_the_direction(seed, thorough):
     sphere = random_sphere(30 * 4**seed, seed)
     directions = np.vstack([random_directions(500, seed + 9), sphere.vertices[:20], np.eye(3)])
-    corners, weights = SphereLocator(sphere).locate(directions)
+    corners, weights = SphereLocator(sphere, thorough=thorough).locate(directions)
     hits = np.einsum("nk,nkc->nc", weights, sphere.vertices[corners])
     assert weights.min() >= 0
     np.testing.assert_allclose(weights.sum(axis=1), 1)
