@@ -61,7 +61,7 @@ def execute(
     with staging_folder(out_dir, signature.command) as staging:
         Destination(out_dir, run, overwrite=overwrite).check_ahead()
         # BLAS sums in an order that depends on its threads; the methods bring their own.
-        one_thread = _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
+        one_thread = _thread_pools(_foreign_modules()).limit(limits=1, user_api="blas")
         with one_thread, PeakMemory() as memory, spare_caches(staging):
             found = borrowed(signature, run, staging)
             staged, earlier = found or (node(out_dir=staging, **bound), {})
@@ -130,9 +130,13 @@ def _instruction_sets() -> str:
     return " ".join(np.show_config(mode="dicts")["SIMD Extensions"].get("found", []))
 
 
+def _foreign_modules() -> int:
+    return sum(not name.startswith("morphosphere.") for name in list(sys.modules))
+
+
 @lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> Any:
-    """Finding them takes longer than a small node, and only an import can bring a new one."""
+    """Finding them takes longer than a small node, and only a library's import brings a new one."""
     return ThreadpoolController()
 
 
