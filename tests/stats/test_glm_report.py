@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from pathlib import Path
 from urllib.parse import unquote
 
 import nibabel as nib
@@ -10,8 +11,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from morphosphere.core import InputError
 from morphosphere.core.icosphere import icosphere
-from morphosphere.io import write_map, write_surface
+from morphosphere.interfaces.nodes.glm import glm
+from morphosphere.io import write_map, write_surface, write_table
 from morphosphere.pipelines.cli import main
 from morphosphere.pipelines.reports.glm import figures
 from morphosphere.plotting import anatomy
@@ -115,3 +118,45 @@ def test_regions_and_a_report_that_is_out_of_date(run, tmp_path, rng):
     assert list(edited.parent.iterdir()) == [edited]
     assert main(["glm-report", "out", "--out-dir", "out/report"]) == 2
     assert edited.read_text() == "mine"
+
+
+def patients_lower(rng, names, write=write_map):
+    """A file for each person, named by a pattern."""
+    values = rng.normal(4, 0.05, (12, BALL.n_vertices)) - IS_PATIENT[:, None]
+    return [write(names.format(who), own) for who, own in zip(PEOPLE, values, strict=True)]
+
+
+def write_regions(name, values):
+    return write_table(Path(name), ["name", "depth"], [("insula", values[0])])
+
+
+@pytest.mark.parametrize(("hemi", "side"), [("L", "left"), ("R", "right")])
+def test_one_hemisphere_has_the_side_that_its_files_name(hemi, side, run, rng, tmp_path):
+    paths = patients_lower(rng, f"{{}}_hemi-{hemi}_morph.tsv", write_regions)
+    assert f"at {side} insula" in run("glm", {"path": paths}, "--columns", "depth")
+    write_surface("ball.surf.gii", BALL.with_vertices(8 * BALL.vertices))
+    maps = {"path": patients_lower(rng, f"{{}}_hemi-{hemi}_depth.func.gii")}
+    assert f"({side})" in run("glm", maps, "--mesh", "ball.surf.gii", "--overwrite")
+    assert f"{side} surface" in checked_page(tmp_path)
+
+
+def test_the_left_side_is_not_taken_for_the_right(rng, tmp_path):
+    ball = write_surface(tmp_path / "ball.surf.gii", BALL.with_vertices(8 * BALL.vertices))
+    for ending, write, given in [
+        ("func.gii", write_map, {"mesh": ball, "mesh_right": ball}),
+        ("tsv", write_regions, {"columns": ["depth"]}),
+    ]:
+        sides = [patients_lower(rng, f"{tmp_path}/{h}h.{{}}.{ending}", write) for h in "rl"]
+        rows = zip(*sides, range(12), strict=True)
+        table = write_table(tmp_path / "table.tsv", ["path", "path_right", "age"], rows)
+        with pytest.raises(InputError, match="column path has the right hemisphere"):
+            glm(table, formula="age", contrast="age", out_dir=tmp_path, **given)
+
+
+def test_positions_name_the_axes_that_the_figures_were_turned_from(run, rng, tmp_path):
+    write_surface("ball.surf.gii", BALL.with_vertices(8 * BALL.vertices + [20, 0, 0]))
+    maps = {"path": patients_lower(rng, "{}.func.gii")}
+    run("glm", maps, "--mesh", "ball.surf.gii", "--axes", "lip")
+    page = checked_page(tmp_path)
+    assert "x, y, z (mm in the space of the mesh, with axes LIP)" in page
+    assert "x points left, y down and z back" in page

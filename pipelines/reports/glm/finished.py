@@ -49,9 +49,10 @@ class FinishedTest:
 
     @cached_property
     def sides(self) -> dict[str, str | None]:
-        """Of the meshes. As in the test, two whose files name no side are left and right."""
-        usual = {"": "L", "_right": "R"} if "_right" in self.meshes else {}
-        return {end: hemisphere(path) or usual.get(end) for end, path in self.meshes.items()}
+        """Of the meshes, as the test found them: two are left and right."""
+        if "_right" in self.meshes:
+            return {"": "L", "_right": "R"}
+        return {end: hemisphere(self.outputs["tested"]) for end in self.meshes}
 
     def outcome(self, measure: str, units: str) -> Outcome:
         """The words for a ``measure`` whose maps have these ``units``."""

@@ -66,6 +66,7 @@ def glm_report(
         "parts": regions if "structures" in files else [],
         "ran": {"glm": used},
         "checks": [],
+        "axes": axes.upper() if axes and test.meshes else None,
         "figures": {
             name: [Picture.read(out_dir, shown.name, [path.name for path in finer])]
             for name, (shown, *finer) in figures.items()

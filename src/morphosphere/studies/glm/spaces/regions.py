@@ -11,13 +11,14 @@ from scipy import sparse
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import plain_name
+from morphosphere.io import surface_names
 from morphosphere.io.files import naming
 from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import numbers
 from morphosphere.stats.domain import Domain
 from morphosphere.stats.impossible import regional_values
 from morphosphere.studies.design.enrolment import EnrolledScan
-from morphosphere.studies.glm.spaces.space import Space
+from morphosphere.studies.glm.spaces.space import Space, column_sides
 
 
 class RegionSpace(Space):
@@ -52,12 +53,13 @@ class RegionFiles(RegionSpace):
     """Each scan has its own tables, with a row for each region. They are matched by ``name``."""
 
     def __init__(self, folder: Path, scans: Sequence[EnrolledScan], columns: Sequence[str]) -> None:
-        known = [self._rows(folder, scan, columns) for scan in scans]
+        sides = column_sides([*map(_named_side, zip(*(scan.data for scan in scans), strict=True))])
+        known = [self._rows(folder, scan, sides, columns) for scan in scans]
         super().__init__(list(dict.fromkeys(name for own in known for name in own)))
         measures = list(dict.fromkeys(m for own in known for row in own.values() for m in row))
         values = np.empty((len(scans), len(self._names), len(measures)))
         for k, region in enumerate(self._names):
-            places = [f"{scan.data[region[0] == 'R']}, region {region[1]}" for scan in scans]
+            places = [f"{scan.data[sides.index(region[0])]}, region {region[1]}" for scan in scans]
             for m, measure in enumerate(measures):
                 found = np.array([own.get(region, {}).get(measure, np.nan) for own in known])
                 values[:, k, m] = regional_values(measure, found, places)
@@ -69,10 +71,10 @@ class RegionFiles(RegionSpace):
 
     @staticmethod
     def _rows(
-        folder: Path, scan: EnrolledScan, columns: Sequence[str]
+        folder: Path, scan: EnrolledScan, sides: Sequence[str | None], columns: Sequence[str]
     ) -> dict[Any, dict[str, float]]:
         rows: dict[Any, dict[str, float]] = {}
-        for side, file in zip("LR" if scan.data[1:] else [None], scan.data, strict=True):
+        for side, file in zip(sides, scan.data, strict=True):
             table = read_table(path := folder / str(file), "name")
             with naming(path):
                 if twice := {name for name in table["name"] if table["name"].count(name) > 1}:
@@ -86,3 +88,9 @@ class RegionFiles(RegionSpace):
             for row, name in enumerate(table["name"]):
                 rows[side, name] = {measure: own[row] for measure, own in values.items()}
         return rows
+
+
+def _named_side(files: Sequence[object]) -> str | None:
+    """None for a mixture, as where each patient's affected side is listed."""
+    sides = {surface_names.side(Path(str(file))) for file in files}
+    return sides.pop() if len(sides) == 1 else None

@@ -6,9 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.sides import SIDES
 from morphosphere.stats.domain import Domain
 from morphosphere.studies.design.enrolment import EnrolledScan
+
+
+def column_sides(found: Sequence[str | None]) -> list[str | None]:
+    """From the sides that the files of the column path, and of any path_right, say they have."""
+    if len(found) != 2:
+        return list(found)
+    for column, own, usual in zip(("path", "path_right"), found, SIDES, strict=True):
+        if own and own != usual:
+            raise InputError(
+                f"column {column} has the {SIDES[own]} hemisphere, by its files or its mesh. Put "
+                "the left in path and the right in path_right; for other meshes, add a column mesh."
+            )
+    return list(SIDES)
 
 
 class Space(ABC):

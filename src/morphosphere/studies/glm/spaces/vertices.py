@@ -1,7 +1,7 @@
 """Maps on one mesh, on a left and a right one, or on any number of structures."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ from morphosphere.core.mesh import Mesh, joined
 from morphosphere.io import gifti, surfaces
 from morphosphere.stats.domain import Domain
 from morphosphere.studies.design.enrolment import EnrolledScan
-from morphosphere.studies.glm.spaces.space import Space
+from morphosphere.studies.glm.spaces.space import Space, column_sides
 from morphosphere.surface.masks import without_wall
 
 _ENDINGS = ("", "_right")
@@ -55,20 +55,24 @@ class VertexSpace(Space):
     def __init__(
         self, folder: Path | str, scans: Sequence[EnrolledScan], sheets: Sequence[Sheet]
     ) -> None:
-        self._sheets, self._folder = list(sheets), Path(folder)
+        self._sheets, self._folder = list[Sheet](), Path(folder)
         self._starts = np.cumsum([0, *(sheet.mesh.n_vertices for sheet in sheets)])
         self._orders = []
         for index, sheet in enumerate(sheets):
             maps = [self._folder / str(scan.data[index]) for scan in scans]
-            surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi, ordered=False)
+            side = surfaces.hemisphere(sheet.path, *maps, given=sheet.hemi, ordered=False)
+            self._sheets.append(replace(sheet, hemi=side))
             self._orders.append(surfaces.vertex_order(sheet.path, *sheet.companions, *maps))
-        usual = "LR" if len(sheets) == 2 else [None] * len(sheets)
-        self._sides = [sheet.hemi or side for sheet, side in zip(sheets, usual, strict=True)]
+        self._sides = self._sides_of(self._sheets)
         self.regions = [
             (side, name, start + members)
             for side, sheet, start in zip(self._sides, sheets, self._starts, strict=False)
             for name, members in sheet.regions
         ]
+
+    @staticmethod
+    def _sides_of(sheets: Sequence[Sheet]) -> list[str | None]:
+        return column_sides([sheet.hemi for sheet in sheets])
 
     @cached_property
     def geometry(self) -> Mesh:
@@ -119,11 +123,14 @@ class StructureSpace(VertexSpace):
         self, folder: Path | str, scans: Sequence[EnrolledScan], sheets: Mapping[str, Sheet]
     ) -> None:
         super().__init__(folder, scans, list(sheets.values()))
-        self._sides = [None] * len(sheets)
         self.regions = [
             (None, name, np.arange(start, end))
             for name, start, end in zip(sheets, self._starts, self._starts[1:], strict=False)
         ]
+
+    @staticmethod
+    def _sides_of(sheets: Sequence[Sheet]) -> list[str | None]:
+        return [None] * len(sheets)
 
     def write(self, out_dir: Path, name: str, values: Any, intent: str) -> dict[str, Path]:
         """One GIFTI file."""
