@@ -51,7 +51,7 @@ def traced(scan):
 
 def report(name, found, own):
     by_name = (f"{value:.3f}" for value in own.reshape(2, -1).mean(axis=0))
-    icv = f"{found.intracranial_mm3 / 1000:.0f}" if found else ""
+    icv = f"{found.head.intracranial_mm3 / 1000:.0f}" if found else ""
     row(name, f"{own[TWELVE].mean():.3f}", *by_name, icv, "; ".join(found.flags if found else []))
 
 

@@ -7,8 +7,8 @@ from scipy import ndimage
 import synthesis
 from anatomy import SIDED, WHITE, classes, table
 from morphosphere.segmentation.heads.labelling import hints_from, network_input
-from morphosphere.segmentation.heads.layout import CLASSES, HEMISPHERE, MIRROR, block_means, places
-from morphosphere.segmentation.rasters import Grid, moved, translation
+from morphosphere.segmentation.heads.layout import CLASSES, HEMISPHERE, block_means, places
+from morphosphere.segmentation.rasters import MIRROR, Grid, moved, translation
 from training import first_weights, outputs_of, train
 
 WIDTHS = (32, 64, 96)

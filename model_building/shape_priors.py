@@ -8,8 +8,8 @@ from anatomy import classes
 from morphosphere.core.boxes import bounding_box
 from morphosphere.segmentation import segmentation_pca
 from morphosphere.segmentation.heads import shapes
-from morphosphere.segmentation.heads.layout import GREY, HEMISPHERE, MIRROR
-from morphosphere.segmentation.rasters import Grid, Raster
+from morphosphere.segmentation.heads.layout import GREY, HEMISPHERE
+from morphosphere.segmentation.rasters import MIRROR, Grid, Raster
 
 _MODES, _SPACING, _BLUR, _MARGIN = 40, 1.5, 0.6, 3
 

@@ -43,7 +43,11 @@ class SegmentationSteps:
     def statistics(self) -> dict[str, Output]:
         """Of the built-in model: the arguments of ``global_values``."""
         found = self.segment
-        return {"model_volumes": found["volumes"], "intracranial": found["intracranial_mm3"]}
+        return {
+            "model_volumes": found["volumes"],
+            "intracranial": found["intracranial_mm3"],
+            "skull_stripped": found["skull_stripped"],
+        }
 
     def structures(self, numbers: Mapping[str, Sequence[int]]) -> dict[str, LabelUnion]:
         """Unions of the model's labels, by name, as ``SubcortexSteps`` takes them."""

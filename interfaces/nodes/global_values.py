@@ -23,6 +23,7 @@ def global_values(
     volumes: Annotated[list[Path] | None, "Each hemisphere's map of grey-matter volume."] = None,
     model_volumes: Annotated[Path | None, "volumes.tsv of segment's built-in model."] = None,
     intracranial: Annotated[float | None, "That model's intracranial volume, as eTIV."] = None,
+    skull_stripped: Annotated[bool, "That volume is of a skull-stripped image."] = False,
 ) -> GlobalTable:
     """List a scan's eTIV, brain and structure volumes, mean thickness, area and surface holes."""
     from morphosphere.core.errors import InputError
@@ -31,7 +32,7 @@ def global_values(
 
     cortex = totals.cortex_totals(masks or [], areas or [], thickness or [], volumes or [])
     found = totals.global_values(stats or [], talairach, unfixed or [], segmentation, cortex)
-    found = totals.model_values(model_volumes, intracranial) | found
+    found = totals.model_values(model_volumes, intracranial, skull_stripped) | found
     if not found:
         raise InputError("these files give no global value. Name some, such as --stats aseg.stats.")
     rows = ((name, *own) for name, own in found.items())

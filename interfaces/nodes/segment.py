@@ -6,7 +6,7 @@ from morphosphere.interfaces.engine.signature import MODEL_FOLDER
 
 
 class Segmented(NamedTuple):
-    """``flags`` says why a result is flagged. Only the built-in model gives the last."""
+    """``flags`` says why a result is flagged. Only the built-in model gives the last two."""
 
     labels: Path
     lookup: Path
@@ -23,6 +23,7 @@ class Segmented(NamedTuple):
     failed: bool
     flags: str
     intracranial_mm3: float | None
+    skull_stripped: bool | None
 
 
 def segment(
@@ -43,8 +44,10 @@ def segment(
     from morphosphere.io.files import naming
     from morphosphere.plotting import write_outlines
     from morphosphere.segmentation import segment_image
-    from morphosphere.segmentation.both_sides import segment_both_sides
+    from morphosphere.segmentation.both_sides import BothSides, segment_both_sides
+    from morphosphere.segmentation.heads.segmenting import HeadSegmentation
     from morphosphere.segmentation.rasters import Grid
+    from morphosphere.segmentation.segmenting import Segmentation
     from morphosphere.studies import load_segmentation_model, segment_head
 
     if mirror and both_sides:
@@ -54,14 +57,15 @@ def segment(
             "the built-in model finds both sides. --mirror and --both-sides need --model."
         )
     trained, scan = load_segmentation_model(model.parent) if model else None, read_image(image)
+    found: Segmentation | BothSides | HeadSegmentation
+    head = None
     with naming(image):
-        found = (
-            segment_head(scan)
-            if trained is None
-            else segment_both_sides(scan, trained)
-            if both_sides
-            else segment_image(scan, trained, mirror=mirror)
-        )
+        if trained is None:
+            found = head = segment_head(scan)
+        elif both_sides:
+            found = segment_both_sides(scan, trained)
+        else:
+            found = segment_image(scan, trained, mirror=mirror)
     if strict and found.failed:
         raise InputError(f"{image} cannot be labelled: it is {'; '.join(found.flags)}.")
     labels, numbers, names = found.labels, found.numbers, found.names
@@ -86,5 +90,6 @@ def segment(
         flagged=bool(found.flags),
         failed=found.failed,
         flags="; ".join(found.flags) or "none",
-        intracranial_mm3=None if found.failed else getattr(found, "intracranial_mm3", None),
+        intracranial_mm3=head.intracranial_mm3 if head else None,
+        skull_stripped=head.skull_stripped if head and not head.failed else None,
     )

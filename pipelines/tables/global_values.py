@@ -13,7 +13,7 @@ _GLOBAL = TableFile(
 _SOURCES = TableFile(
     "global_sources.tsv", "Where each scan's volumes in global.tsv come from.", uniform=True
 )
-_SOURCED = ("BrainSegVol", "CortexVol", "Left-Hippocampus")
+_SOURCED = ("eTIV", "BrainSegVol", "CortexVol", "Left-Hippocampus")
 _ENIGMA = TableFile("enigma/LandRvolumes.csv", "")
 _ENIGMA_NAMES = {
     **{"LatVent": "Lateral-Ventricle", "thal": "Thalamus", "caud": "Caudate", "put": "Putamen"},

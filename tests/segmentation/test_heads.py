@@ -11,6 +11,8 @@ from datasets import morphosphere
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 from morphosphere.interfaces.engine.revisions import revision_of
+from morphosphere.interfaces.nodes.gather_globals import gather_globals
+from morphosphere.interfaces.nodes.global_values import global_values
 from morphosphere.io import read_image, read_table, write_image
 from morphosphere.segmentation.heads.layout import HEMISPHERE
 from morphosphere.segmentation.rasters import affine_of
@@ -57,7 +59,7 @@ def test_the_model_is_small_credited_and_of_this_revision():
 def test_the_command_labels_a_whole_head_as_freesurfer_does(data, tmp_path):
     printed = morphosphere("segment", data / "t1w/aomic-0001_orig.mgz", "--out-dir", tmp_path)
     results = dict(line.split(": ", 1) for line in printed.splitlines())
-    assert results["flags"] == "none"
+    assert (results["flags"], results["skull_stripped"]) == ("none", "False")
     assert float(results["intracranial_mm3"]) == pytest.approx(1_560_839, rel=0.05)
     labels, aseg = (
         read_image(tmp_path / "dseg.nii.gz"),
@@ -183,6 +185,32 @@ def test_a_head_without_its_top_fails(oldest, padded):
     found = segment_head(image.with_values(values))
     assert found.failed
     assert found.flags[0].startswith("cut off")
+
+
+def test_a_head_that_lacks_a_little_has_labels_but_no_intracranial_volume(oldest):
+    assert oldest[2].skull_stripped
+    image = at_2_mm(oldest[0]).upright()
+    top = np.flatnonzero(image.values.any(axis=(0, 1)))[-1] - 7
+    found = segment_head(image.with_values(image.values[..., :top]))
+    assert (found.failed, found.intracranial_mm3) == (False, None)
+    assert "no intracranial volume" in "".join(found.flags)
+
+
+def test_the_volumes_of_whole_and_stripped_heads_are_no_one_covariate(tmp_path):
+    for name in ("whole", "stripped"):
+        (folder := tmp_path / name).mkdir()
+        global_values(intracranial=1.5e6, skull_stripped=name == "stripped", out_dir=folder)
+    listing = tmp_path / "scans.tsv"
+    listing.write_text("participant_id\tpath\n1\twhole/globals.tsv\n2\tstripped/globals.tsv\n")
+    with pytest.raises(InputError, match=r"a whole head for 1; .* skull-stripped image for 2"):
+        gather_globals(listing, names=["eTIV"], out_dir=tmp_path)
+
+
+def test_a_prior_that_is_not_solved_fails_the_scan(oldest, monkeypatch):
+    monkeypatch.setattr("morphosphere.segmentation.energy._MOST_STEPS", 1)
+    found = segment_head(at_2_mm(oldest[0]))
+    assert found.failed
+    assert found.flags[0].startswith("unsolved")
 
 
 def test_what_is_no_brain_fails(rng):

@@ -14,6 +14,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
 
 _FWHM = 2.355
+MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,10 @@ from morphosphere.core.volume import Volume
 from morphosphere.segmentation.checks import MISALIGNED
 from morphosphere.segmentation.energy import Minimum
 from morphosphere.segmentation.model import SegmentationModel
-from morphosphere.segmentation.rasters import on_own_grid, scan_of
+from morphosphere.segmentation.rasters import MIRROR, on_own_grid, scan_of
 from morphosphere.segmentation.solving import entropy, solve
 
 MAX_PROBABILITIES = 2_000_000_000
-_MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,4 +115,4 @@ def segment_image(
 
 
 def _mirrored(image: Volume, mirror: bool) -> Volume:
-    return Volume(image.values, _MIRROR @ image.affine) if mirror else image
+    return Volume(image.values, MIRROR @ image.affine) if mirror else image

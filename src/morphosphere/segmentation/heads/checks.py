@@ -13,6 +13,7 @@ from morphosphere.segmentation.rasters import rotation_of
 _LEAST_COVERAGE, _MOST_DEGREES, _SIZES = 0.92, 60, (0.6, 1.45)
 _COARSE_MM, _TOO_COARSE_MM, _DOUBTFUL, _HOPELESS = 2.1, 6.1, 1.2, 1.8
 _MOST_BLANK_MM3 = 100
+UNSOLVED = "unsolved: the energy of a structure did not reach its minimum"
 
 
 class Complaints(NamedTuple):
@@ -34,6 +35,8 @@ def complaints(
         doubts.append(
             f"turned by {degrees:.0f} degrees: if its header is wrong, so may left and right be"
         )
+    if head.is_cut:
+        doubts.append(f"short of {head.lost:.0%} of the brain, and so has no intracranial volume")
     if voxel_mm > _COARSE_MM:
         doubts.append(f"coarse: its voxels are {voxel_mm:.1f} mm long")
     if doubt > _DOUBTFUL:

@@ -33,6 +33,11 @@ _MOST_ROUNDS, _NEAR_MM, _LARGEST_STRETCH = 8, 3.0, 2.0
 _CROWN_MM, _CONTRAST_VOXELS, _GOOD_FIT = 72, 7, 0.6
 # As shares of white matter's brightness.
 _FLUID, _BRIGHTEST = 0.55, 1.3
+# Within these distances of the deep brain, tissue fills over a third of a head, and with a loose
+# mask about a tenth.
+_SCALP_MM, _TISSUE, _LEAST_SCALP = (12, 25), 0.2, 0.2
+# Losing so much of the brain takes about 2% from the intracranial volume.
+_MOST_LOST = 0.015
 _AROUND_STRUCTURES = np.array([(x, y, z) for x in (-30, 30) for y in (-35, 15) for z in (-20, 15)])
 
 # Matches a fixed image and a moving one, and returns what takes the first's points to the second's.
@@ -43,6 +48,7 @@ class Head(NamedTuple):
     """``pose`` takes the frame to the scan's mm, and ``white`` is white matter's brightness there.
 
     ``coverage`` is the share of the brain that the scan shows, and ``t1_weighted`` a probability.
+    ``lost`` is the share that it lacks in thick pieces, and not at the edge of a tight mask.
     """
 
     pose: Floats
@@ -52,6 +58,13 @@ class Head(NamedTuple):
     coverage: float
     t1_weighted: float
     found: bool
+    lost: float
+    is_stripped: bool
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it lacks so much that the intracranial volume is too small."""
+        return self.lost > _MOST_LOST
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +141,8 @@ class HeadFinder:
         white = smooth_field(moved(pose, PLACES[purest]), np.maximum(image[purest], 1e-9))
         shown = ndimage.binary_fill_holes(view > 0) & self.brain
         inside = special.expit(outputs[..., INSIDE]).sum(dtype=float)
-        correlation = self._correlation(view / white.on(HEAD.posed(pose)), shown)
+        even = view / white.on(HEAD.posed(pose))
+        correlation = self._correlation(even, shown)
         return Head(
             pose,
             white,
@@ -137,7 +151,14 @@ class HeadFinder:
             float(shown.sum() / self.brain.sum()),
             float(special.expit(outputs[..., T1_WEIGHTED][brain].mean())),
             correlation > _SURELY_A_HEAD,
+            float(ndimage.binary_opening(self.brain & ~shown).sum() / self.brain.sum()),
+            bool((even[self._scalp] > _TISSUE).mean() < _LEAST_SCALP),
         )
+
+    @cached_property
+    def _scalp(self) -> Booleans:
+        away = ndimage.distance_transform_edt(~self.brain, HEAD.spacing)
+        return np.asarray((_SCALP_MM[0] < away) & (away < _SCALP_MM[1]))
 
     def _warped(self, scan: Raster, head: Head, warper: Warper) -> Head:
         """Posed by where a warp puts the structures, which huge ventricles push apart."""

@@ -27,7 +27,6 @@ NAMES = [f"{side}-{name}" for side in ("Left", "Right") for name in STRUCTURES]
 # The background, the structures, and the ventricle's inferior horn, which is not reported.
 CLASSES = len(STRUCTURES) + 2
 GREY = range(2, CLASSES - 1)
-MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
 def grid_from(corner: tuple[float, ...], shape: tuple[int, ...], mm: float) -> Grid:

@@ -12,13 +12,13 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.segmentation.energy import Minimum
-from morphosphere.segmentation.heads.checks import Complaints, complaints
+from morphosphere.segmentation.heads.checks import UNSOLVED, Complaints, complaints
 from morphosphere.segmentation.heads.finding import Head, Warper
 from morphosphere.segmentation.heads.labelling import LabelledSide
-from morphosphere.segmentation.heads.layout import HEMISPHERE, MIRROR, NAMES, NUMBERS
+from morphosphere.segmentation.heads.layout import HEMISPHERE, NAMES, NUMBERS
 from morphosphere.segmentation.heads.model import HeadModel
 from morphosphere.segmentation.heads.preparing import prepared
-from morphosphere.segmentation.rasters import Raster, on_own_grid, scan_of
+from morphosphere.segmentation.rasters import MIRROR, Raster, on_own_grid, scan_of
 from morphosphere.segmentation.solving import entropy
 
 _SIDES = HEMISPHERE.posed(MIRROR), HEMISPHERE
@@ -75,9 +75,14 @@ class HeadSegmentation:
         return np.asarray(self._shares.values[1:].sum((1, 2, 3), float) * self._image.voxel_volume)
 
     @property
-    def intracranial_mm3(self) -> float:
-        """The brain with the fluid around it. Without a skull, it is inferred from the brain."""
-        return self.head.intracranial_mm3
+    def intracranial_mm3(self) -> float | None:
+        """The brain with the fluid around it; None if the scan failed, or lacks part of it."""
+        return None if self.failed or self.head.is_cut else self.head.intracranial_mm3
+
+    @property
+    def skull_stripped(self) -> bool:
+        """If so, the intracranial volume follows the mask, and is unlike that of a whole head."""
+        return self.head.is_stripped
 
     @property
     def measures(self) -> dict[str, float]:
@@ -109,7 +114,9 @@ class HeadSegmentation:
         doubt = np.median([one.doubt for side in self._sides for one in side.refined] or [1])
         longest = float(self._image.voxel_size.max())
         blank, usual = sum(side.blank_mm3 for side in self._sides), self._model.usual_volumes
-        return complaints(self.head, longest, float(doubt), blank, self.volumes, usual)
+        found = complaints(self.head, longest, float(doubt), blank, self.volumes, usual)
+        has_converged = all(one.minimum.converged for side in self._sides for one in side.refined)
+        return found if found.faults or has_converged else Complaints([UNSOLVED], [])
 
     @cached_property
     def _regions(self) -> Integers:

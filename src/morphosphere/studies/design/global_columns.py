@@ -9,6 +9,7 @@ from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.packs import file_size, read_text
 from morphosphere.stats.columns import numbers
+from morphosphere.studies.surfaces.totals import MODEL
 
 
 def global_columns(listing: Table, folder: Path, names: Sequence[str]) -> Table:
@@ -30,10 +31,13 @@ def global_columns(listing: Table, folder: Path, names: Sequence[str]) -> Table:
     for name, scans in sources.items():
         if len(scans) > 1:
             ways = "; ".join(f"{source} for {some_of(who)}" for source, who in scans.items())
+            are_images = all(str(source).startswith(MODEL) for source in scans)
+            remedy = (
+                "Use images of one kind" if are_images else "Restore the missing stats/aseg.stats"
+            )
             raise InputError(
                 f"{name} comes from different sources, which would pass for a difference between "
-                f"people: {ways}. Restore the missing stats/aseg.stats, or name those scans in "
-                "--exclude."
+                f"people: {ways}. {remedy}, or name those scans in --exclude."
             )
     columns = {name: [scan[place] for scan in rows] for place, name in enumerate(ids)}
     columns |= {name: [row.get(name) for row in rows.values()] for name in names}

@@ -52,15 +52,19 @@ def global_values(
     return {name: found[name] for name in (*GLOBAL_NAMES, *found) if name in found}
 
 
-def model_values(volumes: Path | None, intracranial: float | None) -> dict[str, GlobalValue]:
+def model_values(
+    volumes: Path | None, intracranial: float | None, skull_stripped: bool
+) -> dict[str, GlobalValue]:
     """What the built-in model found. A structure's volume is the sum of its probabilities."""
-    found = {} if intracranial is None else {"eTIV": intracranial}
+    found, image = {}, "a skull-stripped image" if skull_stripped else "a whole head"
+    if intracranial is not None:
+        found["eTIV"] = GlobalValue(round(intracranial, 1), f"{MODEL} in {image}")
     if volumes:
         table = read_table(volumes, "name")
         with reading(volumes, "a table of volumes from segment", text=True):
             rows = zip(table["name"], table["expected_volume_mm3"], strict=True)
-            found |= {str(name): float(size) for name, size in rows if size}
-    return {name: GlobalValue(round(value, 1), MODEL) for name, value in found.items()}
+            found |= {str(n): GlobalValue(round(float(size), 1), MODEL) for n, size in rows if size}
+    return found
 
 
 def cortex_totals(
