@@ -4,10 +4,13 @@
 
 PYTHON is that of a venv with pcntoolkit, neuroCombat and pingouin. Times are CPU times.
 
-The formula is `age + sex`. Our time includes the ten folds that set the threshold, and PCNtoolkit's
-is of its regressions alone. The drawing of a new site's scale towards the others' was added after a
-first look at these sites, and moved their means by 0.4 points at most. Harmonised values are
-compared with neuroCombat's under `--curve formula --spread constant`.
+The formula is `age + sex`. Our time includes the five folds that set the threshold, and that of
+PCNtoolkit is of its regressions alone. The ratio compares the same 8 columns, with the setting that
+fits best, which is also its fastest. Our first row also pays for a table that is made once.
+
+The drawing of a new site's scale towards the others' was added after a first look at these sites,
+and moved their means by 0.4 points at most. Harmonised values are compared with neuroCombat's under
+`--curve formula --spread constant`.
 """
 
 import argparse

@@ -10,6 +10,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.stats.norms.basis import NormBasis, rounded_range
 from morphosphere.stats.norms.distances import corrected_p, mahalanobis_test
 from morphosphere.stats.norms.norm import fit_norm
+from morphosphere.stats.norms.sites import SiteEffects
 from morphosphere.stats.norms.skew import Skew
 from morphosphere.stats.norms.validation import assign_folds, corrected_threshold
 from morphosphere.stats.reliability import intraclass_correlation
@@ -91,6 +92,19 @@ def test_harmonised_values_are_those_of_neurocombat():
     found = fit_norm(values, rows, site).harmonised(values, rows, site)
     # It stops iterating at a change of 1e-4.
     np.testing.assert_allclose(found[:3], by_version_0_2_12, atol=1e-4)
+
+
+def test_each_site_is_pooled_over_the_places_that_it_has(rng):
+    counts = np.array([[9.0] * 6, [9, 9, 9, 9, 1, 0], [9, 9, 0, 0, 0, 0], [0] * 6])
+    means, squares = rng.normal(size=(4, 6)), rng.chisquare(8, (4, 6))
+    found = SiteEffects.pool(counts, means, squares, np.zeros((4, 1)), 0.3)
+    assert (np.isnan(found.offsets) == (counts < 2)).all()
+    assert (np.isnan(found.variances) == (counts < 2)).all()
+    alone = SiteEffects.pool(*(a[1:2, :4] for a in (counts, means, squares)), np.zeros((1, 1)), 0.3)
+    np.testing.assert_allclose(found.variances[1, :4], alone.variances[0], rtol=1e-5)
+    assert found.freedom[1] == pytest.approx(alone.freedom[0])
+    # Two places are too few to pool.
+    np.testing.assert_array_equal(found.offsets[2, :2], means[2, :2])
 
 
 @pytest.mark.parametrize("dtype", [np.float32, float])

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.threads import in_blocks
 from morphosphere.stats.norms.pooling import MOST_MOVED
 
-_LEAST_POOLED, _ROUNDS = 3, 30
+_LEAST_POOLED, _ROUNDS, _BLOCK_VALUES = 3, 30, 2**13
 # Where there are too few places to pool, a site's variance is that of all, give or take this.
 _LONE_FREEDOM = 4
 # It takes this many sites to tell how they differ; their variances differ by a tenth at least.
@@ -34,9 +35,13 @@ class SiteEffects(NamedTuple):
         cls, counts: Floats, means: Floats, squares: Floats, centres: Floats, likeness: ArrayLike
     ) -> "SiteEffects":
         """From each site's residuals: their number, mean, and sum of squares about that."""
-        sites = zip(counts, means, squares, np.broadcast_to(likeness, len(counts)), strict=True)
-        found = [_pool(*site) for site in sites]
-        offsets, variances, freedom = map(np.array, zip(*found, strict=True))
+        given = counts, means, squares, np.broadcast_to(likeness, len(counts))
+        found = in_blocks(
+            lambda start, stop: _pool(*(own[start:stop] for own in given)),
+            len(counts),
+            block=1 + _BLOCK_VALUES // counts.shape[1],
+        )
+        offsets, variances, freedom = map(np.concatenate, zip(*found, strict=True))
         return cls(counts, offsets, variances, centres, freedom)
 
     @classmethod
@@ -79,29 +84,29 @@ def _overall(counts: Floats, variances: Floats, likeness: float) -> tuple[Floats
     return logs, 2 * likeness / np.maximum(counts.max(axis=1) - 1, 1)
 
 
-def _pool(
-    counts: Floats, means: Floats, squares: Floats, likeness: float
-) -> tuple[Floats, Floats, float]:
-    """Over the places, offsets are taken to be normal, and variances inverse gamma."""
-    known, (offsets, variances) = counts > 1, np.full((2, len(counts)), np.nan)
-    n, means, squares = counts[known], means[known], squares[known]
-    own = squares / (n - 1)
-    if len(n) < _LEAST_POOLED or not own.var() > 0:
-        offsets[known], variances[known] = (
-            means,
-            (squares + _LONE_FREEDOM) / (n - 1 + _LONE_FREEDOM),
-        )
-        return offsets, variances, _LONE_FREEDOM
-    centre, between = means.mean(), means.var(ddof=1)
-    shape = 2 + own.mean() ** 2 / own.var(ddof=1)
-    rate, variance = own.mean() * (shape - 1), own
+def _pool(counts: Floats, means: Floats, squares: Floats, likeness: Floats) -> tuple[Floats, ...]:
+    """Over each site's places, offsets are taken to be normal, and variances inverse gamma."""
+    n, offsets = (np.where(counts > 1, own, np.nan) for own in (counts, means))
+    variances = (squares + _LONE_FREEDOM) / (n - 1 + _LONE_FREEDOM)
+    freedom = np.full(len(n), float(_LONE_FREEDOM))
+    variance, is_many = squares / (n - 1), (counts > 1).sum(axis=1) >= _LEAST_POOLED
+    sites = np.flatnonzero(is_many)[np.nanvar(variance[is_many], axis=1) > 0]
+    n, means, squares, variance = (own[sites] for own in (n, offsets, squares, variance))
+    (centre, between), (typical, scatter) = _over_places(means), _over_places(variance)
+    shape = 2 + typical**2 / scatter
+    rate, precision, most = typical * (shape - 1), between * n, n / 2 + shape - 1
     for _ in range(_ROUNDS):
-        offset = (between * n * means + variance * centre) / (between * n + variance + 1e-300)
-        last = variance
-        variance = ((squares + n * (means - offset) ** 2) / 2 + rate) / (n / 2 + shape - 1)
-        if (np.abs(variance - last) / variance).max() < 1e-5:
+        drawn = (centre - means) * variance / (precision + variance + 1e-300)
+        last, variance = variance, ((squares + n * drawn**2) / 2 + rate) / most
+        if not (np.abs(variance - last) >= 1e-5 * variance).any():
             break
-    offsets[known], variances[known] = offset, variance
+    offsets[sites], variances[sites] = means + drawn, variance
     # What all places share of a variance's error does not shrink with their number.
-    alone = n.mean() - 1
-    return offsets, variances, 1 / (likeness / alone + (1 - likeness) / (alone + 2 * shape)) - alone
+    alone, shared = np.nanmean(n, axis=1) - 1, likeness[sites]
+    freedom[sites] = 1 / (shared / alone + (1 - shared) / (alone + 2 * shape[:, 0])) - alone
+    return offsets, variances, freedom
+
+
+def _over_places(values: Floats) -> tuple[Floats, Floats]:
+    """Each site's mean and variance, as columns."""
+    return np.nanmean(values, axis=1)[:, None], np.nanvar(values, axis=1, ddof=1)[:, None]
