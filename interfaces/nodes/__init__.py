@@ -4,14 +4,14 @@ Nodes import their methods when called, so that the command line can list them a
 """
 
 import importlib
-import pkgutil
+from pathlib import Path
 
 from morphosphere.interfaces.engine.signature import NodeFunction
 
 
 def node_names() -> list[str]:
     """In alphabetical order, without importing any."""
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return sorted(file.stem for file in Path(__file__).parent.glob("[a-z]*.py"))
 
 
 def node_named(name: str) -> NodeFunction:

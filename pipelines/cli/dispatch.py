@@ -1,7 +1,5 @@
 """Choose between the app, a tool and a node's subcommand, and run it."""
 
-import atexit
-import gc
 import importlib
 import io
 import sys
@@ -11,6 +9,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.pipelines.cli.overview import overview
+from morphosphere.pipelines.cli.start_up import spare_housekeeping
 from morphosphere.pipelines.cli.subcommands import run_node, summary
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.run.stopping import explained, is_closed_pipe
@@ -44,8 +43,7 @@ def run_command(words: list[str]) -> int:
     """Returns the exit status. A refusal or a failure is told in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Python would otherwise search every object of the loaded libraries for cycles as it exits.
-    atexit.register(gc.freeze)
+    spare_housekeeping()
     try:
         return _dispatch(words)
     except (MorphosphereError, OSError, MemoryError) as error:

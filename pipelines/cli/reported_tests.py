@@ -6,6 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.interfaces.engine.signature import NodeFunction, signature_of
+from morphosphere.pipelines.cli.start_up import defer_unused_modules
 from morphosphere.pipelines.cli.subcommands import add_option, node_parser, run_node
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.reports.glm.report import glm_report
@@ -26,6 +27,7 @@ def run_test(node: NodeFunction, words: Sequence[str]) -> int:
         field.name: arguments.pop(field.name) for field in options if field.name in arguments
     }
     out_dir, is_reported = arguments["out_dir"], not arguments.pop("no_report")
+    defer_unused_modules()
     from morphosphere.interfaces.execution import execute
 
     found = execute(node, **arguments)

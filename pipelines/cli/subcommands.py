@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from morphosphere.interfaces.engine.signature import REQUIRED, Field, NodeFunction, signature_of
+from morphosphere.pipelines.cli.start_up import defer_unused_modules
 from morphosphere.pipelines.options.arguments import Parser, argument_settings
 
 
@@ -41,6 +42,7 @@ def node_parser(node: NodeFunction) -> Parser:
 def run_node(node: NodeFunction, words: Sequence[str]) -> int:
     """Run a node on command-line words, and print its outputs."""
     arguments = vars(node_parser(node).parse_args(words))
+    defer_unused_modules()
     from morphosphere.interfaces.execution import execute
 
     for name, value in execute(node, **arguments)._asdict().items():

@@ -1,6 +1,5 @@
 """Run each task in a process of its own, so that a crash or a kill ends only that task."""
 
-import ctypes
 import gc
 import multiprocessing
 import os
@@ -13,11 +12,10 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from morphosphere.core.collector import keep_freed_memory
 from morphosphere.pipelines.run.stopping import STOP_SIGNALS, slurm_reason, stops_deferred
 
 Task = Callable[[Callable[[Any], None]], None]
-# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes.
-_MALLOC_SETTINGS = {-1: 1 << 26, -3: 1 << 25}
 
 
 class Ended(NamedTuple):
@@ -70,15 +68,8 @@ def _serve(task: Task, sender: Connection, parent: int) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     gc.freeze()  # Searching the inherited objects for cycles would also copy their memory.
-    _keep_freed_memory()
+    keep_freed_memory()
     task(sender.send)
-
-
-def _keep_freed_memory() -> None:
-    """Or glibc would hand back the pages of each large array, and fetch them for the next."""
-    with suppress(AttributeError):
-        for setting, size in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def _exit_with_parent(parent: int) -> None:

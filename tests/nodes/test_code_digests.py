@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -47,3 +48,10 @@ def test_only_what_runs_counts(old, new, counts, tmp_path, monkeypatch):
             cached.cache_clear()
         found.append(own_code_digest("scaling"))
     assert (found[0] != found[1]) == counts
+
+
+def test_versions_are_those_that_the_installer_recorded():
+    versions = digests.library_versions("morphosphere.interfaces.nodes.odf")
+    distributions = metadata.packages_distributions()
+    assert {"numpy", "skimage", "PIL"} <= set(versions)
+    assert versions == {name: metadata.version(distributions[name][0]) for name in versions}

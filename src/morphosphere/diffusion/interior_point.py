@@ -13,8 +13,8 @@ import math
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.lanes import LANES, Lanes, any_lane, as_lanes, lane_array, where
 from morphosphere.diffusion import small_matrices as small
-from morphosphere.diffusion.lanes import LANES, Lanes, any_lane, as_lanes, lane_array, where
 
 _MOST_ITERATIONS = 60
 _RELATIVE_GAP, _LEAST_GAP, _LEAST_RESIDUAL = 1e-7, 1e-12, 1e-9

@@ -3,7 +3,7 @@
 import math
 
 from morphosphere.core.kernels import inlined
-from morphosphere.diffusion.lanes import Lanes, where
+from morphosphere.core.lanes import Lanes, where
 
 _DEAD_PIVOT = 1e100
 

@@ -7,12 +7,11 @@ import re
 import sys
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
 from importlib.util import cache_from_source
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[1]
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "PIL": "pillow"}
+_DISTRIBUTIONS = {"sklearn": "scikit_learn", "skimage": "scikit_image", "PIL": "pillow"}
 # Each begins with fixed text, which is many times quicker to search for than the start of a line.
 _OWN_IMPORT = re.compile(r"\n *from (morphosphere[\w.]*) import (\([^)]*\)|.*)")
 _LIBRARY_USES = (re.compile(r"\n *(?:from|import) (\w+)"), re.compile(r'distribution\("(\w+)"\)'))
@@ -106,10 +105,22 @@ def _libraries(module: str) -> list[str]:
 
 @cache
 def _installed_version(library: str) -> str | None:
+    """A wheel's folder names it, which spares a tenth of a quick command's time."""
+    name = _DISTRIBUTIONS.get(library, library)
+    for entry in _installed(*sys.path):
+        if entry.startswith(f"{name.lower()}-"):
+            return entry.split("-")[1]
+    from importlib import metadata
+
     try:
-        return metadata.version(_DISTRIBUTIONS.get(library, library))
+        return metadata.version(name)
     except metadata.PackageNotFoundError:
         return None
+
+
+@cache
+def _installed(*folders: str) -> list[str]:
+    return [entry.stem.lower() for folder in folders for entry in Path(folder).glob("*.dist-info")]
 
 
 @cache
@@ -138,6 +149,11 @@ def _behind_package(package: str, name: str) -> list[str]:
 def _file(module: str) -> Path:
     if module.split(".")[0] != "morphosphere":
         return Path(getattr(sys.modules[module], "__file__", None) or "")
+    return _own_file(module)
+
+
+@cache
+def _own_file(module: str) -> Path:
     stem = _ROOT.joinpath(*module.split(".")[1:])
     return stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import secrets
 import stat
 import struct
 import zipfile
@@ -166,7 +165,7 @@ def replacing_all(paths: Sequence[Path]) -> Iterator[list[Path]]:
     """The same for several files, none of which is replaced until all are safely on disk."""
     for folder in {path.parent for path in paths}:
         folder.mkdir(parents=True, exist_ok=True)
-    temporaries = [p.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{p.name}") for p in paths]
+    temporaries = [p.with_name(f"{PARTIAL}{os.urandom(4).hex()}-{p.name}") for p in paths]
     try:
         yield temporaries
         # The threads only wait for the disk, which answers many flushes as fast as one.

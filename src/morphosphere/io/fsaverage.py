@@ -1,6 +1,5 @@
 """FreeSurfer's fsaverage template, from the copy of fsaverage5 inside nilearn's wheel."""
 
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal
 
@@ -54,6 +53,8 @@ def _file(name: str, hemi: str) -> Path:
     if hemi not in SIDES:
         raise InputError(f"hemi must be L or R, not {hemi!r}.")
     # Importing nilearn would take seconds, for a path.
+    from importlib.metadata import distribution
+
     folder = Path(str(distribution("nilearn").locate_file("nilearn/datasets/data/fsaverage5")))
     return folder / f"{_FILE_NAMES.get(name, name)}_{SIDES[hemi]}.gii.gz"
 

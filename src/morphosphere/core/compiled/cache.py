@@ -122,7 +122,8 @@ def numba_folder() -> Path:
 
 @cache
 def _toolchain() -> str:
-    files = numba_folder() / "_version.py", Path(__file__).with_name("compiler.py")
+    own = map(Path(__file__).with_name, ("compiler.py", "lane_type.py"))
+    files = numba_folder() / "_version.py", *own
     return _digest(sys.implementation.cache_tag, *(file.read_bytes() for file in files))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numba
 
 from morphosphere.core.collector import without_collecting
+from morphosphere.core.compiled import lane_type  # noqa: F401
 from morphosphere.core.compiled.cache import MachineCode, own_target
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}

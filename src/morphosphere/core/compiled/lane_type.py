@@ -1,8 +1,4 @@
-"""A number for kernels that holds one value for each of 16 voxels.
-
-Code written for one voxel then fills the CPU's vector registers, which the compiler cannot do for
-the short loops of small matrices. Arithmetic acts lane by lane, and ``>`` gives 1 or 0 in each.
-"""
+"""The type of ``core.lanes`` in numba, with its arithmetic."""
 
 import math
 import operator
@@ -10,26 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from morphosphere.core.arrays import Floats
-from morphosphere.core.kernels import inlined
+from morphosphere.core.lanes import LANES, any_lane, as_lanes, where
 
-LANES = 16
-Lanes = Any
 _PLAIN = (types.Float, types.Integer, types.Boolean)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * LANES) for value in (0.0, 1.0))
-
-
-def lane_array(*shape: int) -> Floats:
-    """Zeros (*shape, LANES), placed in memory as ``as_lanes`` needs them."""
-    size = math.prod(shape) * LANES
-    spare = np.zeros(size + LANES)
-    start = -spare.ctypes.data // spare.itemsize % LANES
-    return spare[start : start + size].reshape(*shape, LANES)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -75,11 +59,6 @@ def _define(function: Any, count: int, emit: Callable[..., Any], result: Any = _
     )
 
 
-def where(flag: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
-    """``chosen`` in the lanes whose flag is set."""
-    return np.where(flag, chosen, otherwise)
-
-
 @extending.overload(where)  # type: ignore[untyped-decorator]
 def _where_of_numbers(flag: Any, chosen: Any, otherwise: Any) -> Any:
     """So that a step written for lanes also serves a single voxel."""
@@ -89,11 +68,6 @@ def _where_of_numbers(flag: Any, chosen: Any, otherwise: Any) -> Any:
 
 def _choose(flag: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen if flag else otherwise
-
-
-def any_lane(flag: Lanes) -> bool:
-    """Whether the flag is set in at least one lane."""
-    return bool(np.any(flag))
 
 
 def _is_set(builder: Any, flag: Any) -> Any:
@@ -131,7 +105,10 @@ def _first_element(_: Any, array: Any) -> Any:
 _pointer = extending.intrinsic(_first_element)
 
 
-@inlined
-def as_lanes(array: Floats) -> Lanes:
-    """View a ``lane_array`` without its last axis."""
+@extending.overload(as_lanes, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+def _as_lanes(array: Any) -> Any:
+    return _view
+
+
+def _view(array: Any) -> Any:
     return numba.carray(_pointer(array), array.shape[:-1])
