@@ -60,7 +60,7 @@ def whole_shape_findings(stem: Path, status: Status) -> Iterator[str]:
     if "global" in (results := status["Results"]):
         rows = table_rows(Path(f"{stem}_desc-global_structures.tsv"), "name")
         names = [in_words(str(row["name"])) for row in rows if _is_significant(row)]
-        where = f"there is an effect in the {', '.join(names)}" if names else "none has an effect"
+        where = f"there is an effect in the {', '.join(names)}" if names else "none is significant"
         yield (
             f"Global test of each structure's whole shape: {where}. The least p is "
             f"{p_text(results['global']['least_p_fwe'])}, corrected over the structures alone."

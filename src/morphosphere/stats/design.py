@@ -296,7 +296,10 @@ def _described(
 
 def _span(values: list[str] | list[float]) -> str:
     distinct = np.unique(values)
-    return f"{len(distinct)} values from {distinct[0]:g} to {distinct[-1]:g}"
+    low, high = (
+        f"{end:,.0f}" if 1e5 <= abs(end) < 1e12 else f"{end:g}" for end in distinct[[0, -1]]
+    )
+    return f"{len(distinct)} values from {low} to {high}"
 
 
 def plotted_variables(involved: Sequence[str], factors: Collection[str]) -> list[str | None]:
