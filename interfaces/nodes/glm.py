@@ -52,7 +52,7 @@ def glm(
     from morphosphere.studies import infer, read_listing
     from morphosphere.studies.design.exclusions import ExclusionList
     from morphosphere.studies.design.listing import read_sources
-    from morphosphere.studies.design.meshes import MESH, by_mesh, require_one_mesh
+    from morphosphere.studies.design.meshes import MESH, by_mesh
     from morphosphere.studies.design.study import Question, assemble_study
     from morphosphere.studies.glm.spaces.choice import SpaceFiles
 
@@ -61,11 +61,8 @@ def glm(
     )
     sources, meshes = read_sources(covariates, phenotypes), None
     listing = read_listing(table).without(ExclusionList(exclude, sources) if exclude else None)
-    if listing.source.table.find(MESH) and not columns:
-        if mesh:
-            require_one_mesh(listing)
-        else:
-            listing, meshes = by_mesh(listing)
+    if listing.source.table.find(MESH) and not (columns or mesh):
+        listing, meshes = by_mesh(listing)
     study = assemble_study(listing, sources, question)
     files = SpaceFiles(columns, mesh, mask, labels, lookup, mesh_right, mask_right, labels_right)
     space = files.space_of(table, study.scans, meshes)

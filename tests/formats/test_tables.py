@@ -65,6 +65,14 @@ def test_text_cannot_become_a_spreadsheet_formula(tmp_path):
     assert path.read_text() == "name\tx\n'=cmd()\t-1.5\na\tn/a\n"
 
 
+def test_cells_that_are_passed_on_come_back_as_they_were(tmp_path):
+    cells = ["-0.436", "+2", "-1,5e-3", "-1+1", "=A1", "@home", "+", "-", "'t Hart"]
+    path = write_table(tmp_path / "t.tsv", ["x"], zip(cells))
+    guarded = [line.startswith("'") for line in path.read_text().splitlines()[1:]]
+    assert guarded == [False] * 3 + [True] * 6
+    assert read_table(path, "x")["x"] == cells
+
+
 def test_numbers_as_pandas_matlab_and_typesetters_write_them(tmp_path):
     text = "session_id\tx\n1.0\t\N{MINUS SIGN}2.5\n\t1.5e-006\n2.0\t3e-120\n"
     (tmp_path / "t.tsv").write_text(text, "utf-8")

@@ -52,7 +52,7 @@ def test_scores_are_split_by_person(study):
     assert len(set(zip(scores["person"], scores["fold"], strict=True))) == 4
     assert len(set(scores["fold"])) == 3
     summary = read_table(study / "model/summary.tsv", "name")
-    assert summary["name"] == ["'=head", "tail", "mean"]
+    assert summary["name"] == ["=head", "tail", "mean"]
     assert float(summary["dice"][-1]) == pytest.approx(np.mean(np.array(scores["dice"], float)))
     assert float(summary["dice"][-1]) > 0.88
     assert float(summary["surface_distance_mm"][-1]) < 0.5

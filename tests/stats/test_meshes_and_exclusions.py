@@ -99,7 +99,7 @@ def test_a_slip_in_the_table_of_meshes_is_refused(column, value, message, struct
 def test_structures_are_not_averaged_on_one_mesh(structures, tmp_path):
     rows, mesh = structures[0], tmp_path / "putamen.surf.gii"
     table = save(rows.query("mesh != 'caudate.surf.gii'"), tmp_path / "t.tsv")
-    with pytest.raises(InputError, match="Leave out --mesh"):
+    with pytest.raises(InputError, match="if you leave out --mesh"):
         glm(table, mesh=mesh, out_dir=tmp_path, **MODEL)
     save(rows.query("mesh == 'putamen.surf.gii'"), table)
     assert glm(table, mesh=mesh, out_dir=tmp_path, **MODEL).people == 16

@@ -20,6 +20,8 @@ _TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")
 _WITH_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _POINTED = re.compile(r"[+-]?\d*\.(\d{1,2}|\d{4,})")
+_FORMULA = re.compile(r"(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\Z)[-=+@\t\r]")
+_GUARDED = tuple(f"'{start}" for start in "-=+@")
 _SEPARATORS = "\t;,"
 _TITLE_LINES = 20
 
@@ -59,7 +61,10 @@ def read_table(path: Path | str, key: str | Sequence[str], row_names: str = "") 
 
 
 def write_table(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
-    """Write a TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Write a TSV. Text that a spreadsheet would take for a formula gets a leading apostrophe.
+
+    ``read_table`` takes that off again.
+    """
     path = Path(path)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
@@ -75,7 +80,8 @@ def write_records(path: Path, rows: Sequence[Mapping[str, object]]) -> Path:
 
 def _tidy(cell: str) -> str:
     cell = cell.strip()
-    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+    cell = cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+    return cell[1:] if cell.startswith(_GUARDED) else cell
 
 
 def _find_header(lines: list[str], keys: Sequence[str]) -> tuple[int, str]:
@@ -135,5 +141,5 @@ def cell_text(cell: object) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "n/a"
     if isinstance(cell, str):
-        return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+        return f"'{cell}" if _FORMULA.match(cell) else cell
     return f"{cell:.8g}" if isinstance(cell, float) else str(cell)

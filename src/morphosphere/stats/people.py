@@ -54,7 +54,23 @@ def visits_of(table: Table, ids: Sequence[str | None]) -> list[Visit]:
                 f"{place}: the IDs {person} and {earlier} differ only in letter case. Spell one "
                 "person's alike, or tell two people's apart."
             )
+    _require_one_padding(visits, table.places)
     return visits
+
+
+def _require_one_padding(visits: Sequence[Visit], places: Sequence[str]) -> None:
+    """1 at one session and 01 at another are one person, after a spreadsheet saved some rows."""
+    sessions: dict[str, set[str]] = {}
+    for person, session in visits:
+        sessions.setdefault(person, set()).add(session)
+    spellings: dict[str, str] = {}
+    for (person, _), place in zip(visits, places, strict=True):
+        earlier = spellings.setdefault(person.lstrip("0"), person)
+        if sessions[earlier].isdisjoint(sessions[person]):
+            raise InputError(
+                f"{place}: the IDs {person} and {earlier} differ only in leading zeros, and are at "
+                "different sessions. Spell one person's alike, or tell two people's apart."
+            )
 
 
 def visit_of(text: str, session: str | None = None) -> Visit:

@@ -19,6 +19,7 @@ from morphosphere.io.tables import read_table
 from morphosphere.stats.columns import is_date, is_number
 from morphosphere.stats.covariates import Source
 from morphosphere.stats.people import ID_COLUMNS, SESSION_COLUMNS, first_column
+from morphosphere.stats.units import require_alike_sizes, size_beside
 from morphosphere.studies.design.enrolment import EnrolledScan, enrol
 from morphosphere.studies.design.identities import LOOSE_ID_COLUMNS, loose_id_column
 from morphosphere.studies.design.listing import (
@@ -67,7 +68,7 @@ class Scans:
         time: str | None = None,
     ) -> None:
         self.listing, self.tables = listing, [*sources, listing.source]
-        enrolment = enrol(listing, sources, variables, time, needs_change=False)
+        enrolment = enrol(listing, sources, variables, time, needs_change=False, pools_sides=False)
         self.scans, reasons = enrolment.scans, enrolment.left_out
         known = {(scan.visit, scan.data): scan for scan in self.scans}
         self.rows: list[EnrolledScan | str] = [
@@ -173,6 +174,8 @@ class Measurements(Scans):
             values[row] = np.where(np.isfinite(own), own, np.nan).reshape(self.shape)
 
         threaded_map(read, range(len(scans)))
+        sizes = np.array([size_beside(own, values[0]) for own in values])
+        require_alike_sizes([scan.visit for scan in scans], sizes)
         return values
 
     @property

@@ -11,7 +11,7 @@ from morphosphere.stats.columns import same_value, times
 from morphosphere.stats.covariates import Cell, Covariates, Source, agreed, unknown_column
 from morphosphere.stats.people import Visit, near_match
 from morphosphere.studies.design.exclusions import why_excluded
-from morphosphere.studies.design.identities import require_one_row_each
+from morphosphere.studies.design.identities import require_one_row_each, require_whole_scans
 from morphosphere.studies.design.listing import Listing
 
 # Variables that need no column: the session's label, and the time since a person's first visit.
@@ -50,13 +50,21 @@ def enrol(
     variables: Sequence[str],
     time: str | None,
     needs_change: bool,
+    *,
+    pools_sides: bool = True,
 ) -> Enrolment:
-    """A variable comes from the ``sources``, unless only the listing has it or has it change."""
+    """A variable comes from the ``sources``, unless only the listing has it or has it change.
+
+    With ``pools_sides``, a scan's left and right may have a row each.
+    """
     if sources and not listing.has_ids:
         raise InputError("the table of maps needs a participant_id column, to join the covariates.")
     table, visits = listing.source.table, listing.source.visits
     if not listing.has_ids:
         require_one_row_each(table, {visit.session for visit in visits}, variables)
+    rows = list({key: k for k, key in enumerate(zip(visits, listing.scans, strict=True))}.values())
+    if len(set(visits)) < len(rows):
+        require_whole_scans(table.rows(rows), [visits[k] for k in rows], variables, pools_sides)
     own = [name for name in variables if table.find(name)]
     known = Covariates(sources, [n for n in variables if not (n in own and _changes(listing, n))])
     made = [name for name in variables if name not in known and name not in own]

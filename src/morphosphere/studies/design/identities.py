@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
+from morphosphere.io import surface_names
 from morphosphere.stats.columns import is_date, is_number
-from morphosphere.stats.people import SESSION_COLUMNS, first_column, visit_of
+from morphosphere.stats.people import SESSION_COLUMNS, Visit, first_column, visit_of
 
 # These may also number scans, so a label in the path comes first.
 LOOSE_ID_COLUMNS = ("subjectid", "sub_id", "subj", "patient_id", "ptid", "rid", "eid", "id")
@@ -17,6 +20,11 @@ _LOOSE_NAME = re.compile(
 )
 _ID_NAME = re.compile(r"(?:[\W_](?i:id)|I[Dd])$")
 _NO_IDS = ("path", "path_right", "index")
+_PART_NAME = re.compile(
+    r"(region|roi|parcel|struct(ure)?|tract|bundle|subfield|atlas|measure|metric|variable)(name)?"
+    r"|name|mesh"
+)
+_SIDE_NAME = re.compile("hemi(sphere)?|side")
 _LEAST_PEOPLE, _MOST_ROWS_EACH = 5, 5
 
 
@@ -61,6 +69,31 @@ def require_one_row_each(table: Table, sessions: Collection[str], used: Collecti
                 f"column {name} repeats its values, as the IDs of people with several scans "
                 "would. If it holds them, rename it participant_id; else add such a column."
             )
+
+
+def require_whole_scans(
+    table: Table, visits: Sequence[Visit], used: Collection[str], pools_sides: bool
+) -> None:
+    """Refuse a row for each region or mesh of a scan, which would pass for repeated scans."""
+    if table.find("path") and not any(_SIDE_NAME.fullmatch(n.casefold()) for n in table.columns):
+        sides = [surface_names.side(Path(path or "")) for path in table["path"]]
+        table = replace(table, columns=table.columns | {"hemisphere": sides})
+    for name in sorted(table.columns.keys() - set(map(table.find, used))):
+        word = re.sub(r"[\W_]", "", name.casefold())
+        if _PART_NAME.fullmatch(word) or (not pools_sides and _SIDE_NAME.fullmatch(word)):
+            rows = {row for row in zip(visits, table[name], strict=True) if row[1]}
+            parts = sorted({str(part) for _, part in rows})
+            if len(dict(rows)) < len(rows) > len(parts):
+                remedy = (
+                    "glm tests them all if you leave out --mesh; else keep only the rows of one."
+                    if word == "mesh"
+                    else "Give each its own column, or keep only the rows of one. If they are "
+                    "repeated scans, name them in a column session_id."
+                )
+                raise InputError(
+                    f"the table gives a scan a row for each {name} ({some_of(parts, 3)}), which "
+                    f"would pass for repeated scans. {remedy}"
+                )
 
 
 def _may_name_people(name: str, counts: Counter[str]) -> bool:

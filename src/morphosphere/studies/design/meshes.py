@@ -43,16 +43,6 @@ def by_mesh(listing: Listing) -> tuple[Listing, dict[str, str]]:
     return listing._replace(scans=scans), files
 
 
-def require_one_mesh(listing: Listing) -> None:
-    """Maps of several structures may have one length, and would be averaged as repeated scans."""
-    rows = set(zip(listing.source.visits, listing.source.table[MESH], strict=True))
-    if len({scan for scan, _ in rows}) < len(rows) > len({mesh for _, mesh in rows}):
-        raise InputError(
-            "the table gives scans a row for each of several meshes. Leave out --mesh to test "
-            "them all, or keep only the rows of one."
-        )
-
-
 def _name_of(mesh: str) -> str:
     """lh.white keeps its ending, and left-caudate.surf.gii loses both."""
     name = Path(mesh).name

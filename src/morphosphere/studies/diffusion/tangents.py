@@ -12,12 +12,12 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.diffusion.tangents import TangentField, tangent_field
 from morphosphere.manifolds.manifold import Manifold
+from morphosphere.stats.units import OTHER_UNIT
 from morphosphere.studies.diffusion.cohort import Alignment, CohortImage
 from morphosphere.studies.diffusion.fields import IMAGE_KINDS, log_jacobians, warped
 from morphosphere.studies.diffusion.zeros import usual_size
 
 _SLAB_VALUES = 60_000_000
-_OTHER_UNIT = 50
 _USUAL_COMPONENTS, _PEOPLE_PER_COMPONENT = 6, 4
 
 
@@ -83,7 +83,7 @@ def require_one_unit(members: list[CohortImage], sizes: Floats) -> None:
     if members[0].has_zeros:  # How much of a map is zero says nothing about its unit.
         sizes = np.array(threaded_map(usual_size, [member.path for member in members]))
     usual = float(np.nanquantile(sizes, 0.5, method="lower"))
-    is_odd = (sizes > _OTHER_UNIT * usual) | (sizes < usual / _OTHER_UNIT)
+    is_odd = (sizes > OTHER_UNIT * usual) | (sizes < usual / OTHER_UNIT)
     if odd := [f"{members[n].name} ({sizes[n]:.2g})" for n in np.flatnonzero(is_odd)]:
         raise InputError(
             f"the images are not in one unit: a usual value is {usual:.2g}, but not in "

@@ -72,8 +72,7 @@ class JointFamily:
             alone = np.array([float(cell or 1) for cell in columns[_COLUMN]])
         joint = self._corrected(alone, path)
         added = [cell and float(p) for cell, p in zip(columns[_COLUMN], joint, strict=True)]
-        cells = {name: list(map(_restored, own)) for name, own in columns.items()}
-        cells["p_joint"] = list(added)
+        cells = columns | {"p_joint": added}
         return Written(
             write_table(target, list(cells), zip(*cells.values(), strict=True)), alone, joint
         )
@@ -85,8 +84,3 @@ class JointFamily:
                 "model's corrected p. Give the map of its correction, such as p_fwe."
             )
         return joint_p([self.members[0]._replace(p=p), *self.members[1:]])[0]
-
-
-def _restored(cell: str | None) -> str | float | None:
-    """As text, a negative number would be written with an apostrophe in front."""
-    return float(cell) if cell and cell[0] == "-" and cell[1:2].isdecimal() else cell

@@ -12,6 +12,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.stats.stack import Stack, StoredStack
+from morphosphere.stats.units import require_alike_sizes, size_beside
 from morphosphere.studies.design.enrolment import EnrolledScan
 from morphosphere.studies.design.study import Study
 from morphosphere.studies.glm.spaces.space import Space
@@ -29,6 +30,7 @@ def stacked_values(study: Study, space: Space, scratch: Path) -> Iterator[Stack]
     """
     first = space.read(study.scans[0])
     shape = (len(study.rows), *first.reshape(len(first), -1).shape)
+    sizes: dict[EnrolledScan, float] = {}
 
     def read(scan: EnrolledScan) -> Floats:
         if (values := space.read(scan)).size != first.size:
@@ -36,11 +38,18 @@ def stacked_values(study: Study, space: Space, scratch: Path) -> Iterator[Stack]
                 f"{scan.data[0]} holds {values.size // len(values)} values at each place, but "
                 f"{study.scans[0].data[0]} holds {shape[2]}."
             )
+        sizes[scan] = size_beside(values, first)
         return values.reshape(shape[1:])
+
+    def rows() -> Iterator[Floats]:
+        for count, row in enumerate(study.values(read), 1):
+            if count == shape[0]:
+                require_alike_sizes([scan.visit for scan in sizes], np.array([*sizes.values()]))
+            yield row
 
     if space.geometry is None or math.prod(shape) <= MOST_VALUES_IN_MEMORY:
         row = np.dtype((float if space.geometry is None else np.float32, shape[1:]))
-        yield Stack(np.fromiter(study.values(read), row, shape[0]))
+        yield Stack(np.fromiter(rows(), row, shape[0]))
         return
     if (needed := _SCRATCH_BYTES * math.prod(shape)) > (free := shutil.disk_usage(scratch).free):
         raise InputError(
@@ -48,4 +57,4 @@ def stacked_values(study: Study, space: Space, scratch: Path) -> Iterator[Stack]
             f"which has {free / 1e9:,.1f} GB free. Make room, or choose a folder on another disk."
         )
     with tempfile.TemporaryFile(dir=scratch) as file:
-        yield StoredStack(study.values(read), shape, file)
+        yield StoredStack(rows(), shape, file)

@@ -26,7 +26,8 @@ from morphosphere.stats.norms.validation import (
 from morphosphere.stats.visits import numbered
 from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.measurements import Measurements, Scans, TableOptions
-from morphosphere.studies.norms.places import NormPlaces, gathered
+from morphosphere.studies.norms.places import NormPlaces
+from morphosphere.studies.norms.reading import NormReader
 from morphosphere.studies.norms.reference import (
     LEAST_ALIKE,
     LEAST_PEOPLE,
@@ -138,15 +139,6 @@ def is_outside(z: Floats, components: int) -> Booleans:
     return np.asarray(np.abs(z) > -special.ndtri(ALPHA / 2))
 
 
-def require_components(stored: StoredNorm, measured: Measurements) -> None:
-    """Refuse vectors of another length than the norm's."""
-    if (found := measured.shape[1]) != stored.norm.components:
-        raise InputError(
-            f"the norm has {stored.norm.components} value(s) at each place, but "
-            f"{measured.scans[0].data[0]} has {found}."
-        )
-
-
 def calibrated(
     stored: StoredNorm, measured: Measurements, group: Sequence[str]
 ) -> tuple[StoredNorm, dict[str, int], Refusals]:
@@ -155,8 +147,7 @@ def calibrated(
     With it come the number of controls at each, and why others were not used.
     """
     coding, norm = stored.coding, stored.norm
-    numbers = stored.places.numbers_in(measured)
-    require_components(stored, measured)
+    reader = NormReader(stored, measured)
     if not (controls := members_of(measured, group)):
         raise InputError("nobody with all variables is in the reference group.")
     if not coding.site and (mixed := other_sites(measured, controls, coding.variables)):
@@ -176,7 +167,7 @@ def calibrated(
         )
     names = sites_of(controls, coding.site)
     coded = replace(coding, sites=names).code(controls)[0]
-    values = gathered(measured.read(controls), numbers, int(stored.places.used.sum()))
+    values = reader.read(controls)
     stored.coverage.hide_beyond(values, coded.variables)
     _hide_few(values, coded.site)
     kept = [k for k, old in enumerate(coding.sites) if not any(same_value(old, n) for n in names)]

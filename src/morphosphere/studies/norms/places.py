@@ -1,6 +1,8 @@
 """Where a norm lies, and which of another table's values belong to each of its places."""
 
 import hashlib
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -11,10 +13,17 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import plain_name
 from morphosphere.core.volume import Volume
-from morphosphere.io import images
+from morphosphere.io import images, surfaces
+from morphosphere.io.image_spaces import entity, named_space
 from morphosphere.io.table_heads import first_cells
 from morphosphere.studies.glm.spaces.choice import SpaceFiles
+from morphosphere.studies.glm.spaces.regions import RegionFiles
 from morphosphere.studies.measurements import Measurements
+
+# As aparcstats2table heads its IDs. The columns of Desikan's and the DKT atlas have the same names.
+_FREESURFER_TABLE = re.compile(r"[lr]h\.([\w.]+)\.\w+")
+_FWHM = re.compile(r"fwhm-?(\d+(?:\.\d+)?)", re.IGNORECASE)
+_MEASURE = re.compile(r"(?<![a-z])(thickness|area|volume|sulc|curv)(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +41,17 @@ class NormPlaces:
     @classmethod
     def of(cls, measured: Measurements, used: Booleans) -> Self:
         """Those of the measurements' elements that are ``used``."""
+        stated = {
+            "Stated": {what: own[0] for what, own in _stated(measured).items() if not own[1:]}
+        }
         if (elements := measured.space.elements) == "voxels":
             volume = np.zeros_like(mask := np.asarray(measured.space.geometry))
             volume[mask] = used
-            return cls(elements, volume, {"Affine": _affine(measured).tolist()})
+            return cls(elements, volume, {"Affine": _affine(measured).tolist()} | stated)
         if elements == "vertices":
-            return cls(elements, used, _mesh(measured))
-        columns = [] if measured.columns else list(measured.files.columns or ())
-        return cls(elements, used, {"Names": measured.names, "Columns": columns})
+            return cls(elements, used, _mesh(measured) | stated)
+        columns = measured.space.measures if isinstance(measured.space, RegionFiles) else []
+        return cls(elements, used, {"Names": measured.names, "Columns": columns} | stated)
 
     @property
     def names(self) -> list[str]:
@@ -79,6 +91,13 @@ class NormPlaces:
         """For each of the measurements' elements, its place in the norm or -1."""
         if (elements := measured.space.elements) != self.elements:
             raise InputError(f"the norm is of {self.elements}, but {measured.path} has {elements}.")
+        stated = _stated(measured)
+        for what, own in self.about["Stated"].items():
+            if others := [other for other in stated.get(what, ()) if other != own]:
+                raise InputError(
+                    f"the norm's {what} is {own}, but that of {measured.path} is {others[0]}, by "
+                    "its header or the names of its files."
+                )
         numbers = np.where(self.used, np.cumsum(self.used).reshape(self.used.shape) - 1, -1)
         if elements == "voxels":
             mask, own = np.asarray(measured.space.geometry), np.array(self.about["Affine"])
@@ -103,11 +122,25 @@ class NormPlaces:
                 raise InputError(f"the norm is of hemisphere {own}, but these maps are of {given}.")
 
 
-def gathered(values: Floats, numbers: Integers, places: int) -> Floats:
-    """Values (rows, elements, components) at a norm's places, with NaN where there are none."""
-    result = np.full((len(values), places, values.shape[2]), np.nan, values.dtype)
-    result[:, numbers[numbers >= 0]] = values[:, numbers >= 0]
-    return result
+def _stated(measured: Measurements) -> dict[str, list[str]]:
+    """What names and headers say about how the values were made. None of it is anyone's own."""
+    if measured.columns:
+        first = next(iter(measured.listing.source.table.columns))
+        header = first not in measured.columns and _FREESURFER_TABLE.fullmatch(first)
+        return {"atlas": [header[1]]} if header else {}
+    found: dict[str, set[str | None]] = defaultdict(set)
+    paths = [measured.path.parent / str(cell) for scan in measured.scans for cell in scan.data]
+    for path in paths:
+        if measured.space.elements == "regions":
+            found["atlas"].add(entity(path, "seg") or entity(path, "atlas"))
+        elif measured.space.elements == "voxels":
+            found["space"].add(named_space(path))
+        elif len(words := _MEASURE.findall(path.name)) == 1:
+            found["measure"].add(words[0])
+        found["smoothing"].update(f"{float(mm):g} mm" for mm in _FWHM.findall(path.name))
+    if mesh := measured.files.mesh:
+        found["template"].add(surfaces.vertex_order(mesh, paths[0]))
+    return {what: names for what, own in found.items() if (names := sorted(filter(None, own)))}
 
 
 def _affine(measured: Measurements) -> Floats:

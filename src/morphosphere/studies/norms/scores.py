@@ -23,8 +23,8 @@ from morphosphere.studies.norms.charts import (
     kinds_of_people,
     rounded,
 )
-from morphosphere.studies.norms.fitting import NormBatch, is_outside, require_components
-from morphosphere.studies.norms.places import gathered
+from morphosphere.studies.norms.fitting import NormBatch, is_outside
+from morphosphere.studies.norms.reading import NormReader
 from morphosphere.studies.norms.reference import CodedScans, Refusals
 from morphosphere.studies.norms.stored import StoredNorm
 from morphosphere.studies.norms.versions import CHARTS_VERSION
@@ -52,8 +52,8 @@ class ScoreWriter:
         charts: bool = False,
     ) -> None:
         self._dir, self._measured, self._stored = out_dir, measured, stored
-        self._space, self._numbers = measured.space, stored.places.numbers_in(measured)
-        require_components(stored, measured)
+        self._reader = NormReader(stored, measured)
+        self._space, self._numbers = measured.space, self._reader.numbers
         self._elements = np.full(int(stored.places.used.sum()), -1)
         self._elements[self._numbers[self._numbers >= 0]] = np.flatnonzero(self._numbers >= 0)
         self._regions = np.full(len(self._numbers), None, object)
@@ -129,7 +129,7 @@ class ScoreWriter:
 
     def _score(self, coded: CodedScans, norm: Norm) -> None:
         rows = self._stored.coding.rows(coded)
-        values = gathered(self._measured.read(coded.scans), self._numbers, len(self._elements))
+        values = self._reader.read(coded.scans)
         self._beyond += self._stored.coverage.hide_beyond(values, coded.variables)
         z = norm.scores(values, rows, coded.site)
         maps = {"z": z} | ({"centiles": 100 * special.ndtr(z)} if "centiles" in self._cells else {})

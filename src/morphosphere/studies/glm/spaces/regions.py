@@ -50,14 +50,17 @@ class RegionSpace(Space):
 
 
 class RegionFiles(RegionSpace):
-    """Each scan has its own tables, with a row for each region. They are matched by ``name``."""
+    """Each scan has its own tables, with a row for each region. They are matched by ``name``.
+
+    ``measures`` are the columns that were found, in the order of a region's values.
+    """
 
     def __init__(self, folder: Path, scans: Sequence[EnrolledScan], columns: Sequence[str]) -> None:
         sides = column_sides([*map(_named_side, zip(*(scan.data for scan in scans), strict=True))])
         known = [self._rows(folder, scan, sides, columns) for scan in scans]
         super().__init__(list(dict.fromkeys(name for own in known for name in own)))
         measures = list(dict.fromkeys(m for own in known for row in own.values() for m in row))
-        values = np.empty((len(scans), len(self._names), len(measures)))
+        self.measures, values = measures, np.empty((len(scans), len(self._names), len(measures)))
         for k, region in enumerate(self._names):
             places = [f"{scan.data[sides.index(region[0])]}, region {region[1]}" for scan in scans]
             for m, measure in enumerate(measures):
