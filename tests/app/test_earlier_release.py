@@ -1,4 +1,4 @@
-"""A study that release 0.2.0 made, with that release's own code from our history."""
+"""A study and files that release 0.2.0 made, with that release's own code from our history."""
 
 import io
 import os
@@ -12,7 +12,13 @@ import numpy as np
 import pytest
 
 from datasets import bean, write_dataset, write_label_image, write_subject
-from morphosphere.io import read_table
+from morphosphere.io import fsaverage_map, read_coefficients, read_table
+from morphosphere.io.tangent_modes import read_modes
+from morphosphere.io.templates import template_at
+from morphosphere.parcellation.model import Predictor
+from morphosphere.segmentation import segment_image
+from morphosphere.studies import load_segmentation_model, load_surface_model
+from phantoms import overlap, phantom
 
 RELEASE = "9a15fd0"
 PEOPLE = [f"sub-{number}" for number in range(1, 7)]
@@ -30,9 +36,7 @@ def write_person(bids, name, rng, *, others):
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    """Age goes with site, and there are twins: today's model would refuse one and use the other."""
-    rng, folder = np.random.default_rng(5), tmp_path_factory.mktemp("earlier")
+def earlier_python(tmp_path_factory):
     archive = subprocess.run(
         ["git", "archive", RELEASE, "src", "interfaces", "pipelines", "workflows"],
         cwd=Path(__file__).parents[2],
@@ -42,19 +46,23 @@ def original(tmp_path_factory):
     if archive.returncode and not os.environ.get("CI"):
         pytest.skip("the project's history is not available")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(code := folder / "code", filter="tar")
-    study = folder / "study"
+        files.extractall(code := tmp_path_factory.mktemp("code"), filter="tar")
+    environment = os.environ | {"PYTHONPATH": str(code / "src")}
+    return lambda *words: subprocess.run(
+        [sys.executable, *map(str, words)], env=environment, check=True, capture_output=True
+    )
+
+
+@pytest.fixture(scope="module")
+def original(earlier_python, tmp_path_factory):
+    """Age goes with site, and there are twins: today's model would refuse one and use the other."""
+    rng, study = np.random.default_rng(5), tmp_path_factory.mktemp("earlier") / "study"
     rows = [f"{name}\t{20 + 5 * i}\t{'AB'[i > 2]}\tf{i // 2}\n" for i, name in enumerate(PEOPLE)]
     bids = write_dataset(study / "bids", "participant_id\tage\tsite\tfamily_id\n" + "".join(rows))
     for name in PEOPLE[:-1]:
         write_person(bids, name, rng, others=name in PEOPLE[:4])
     for words in (SCANS, (*MODEL, "--analyses", "cortex", "subcortex", "--model-name", "old")):
-        subprocess.run(
-            [sys.executable, "-m", "morphosphere", *map(str, (bids, study / "out", *words))],
-            env=os.environ | {"PYTHONPATH": str(code / "src")},
-            check=True,
-            capture_output=True,
-        )
+        earlier_python("-m", "morphosphere", bids, study / "out", *words)
     shutil.rmtree(study / "out/.work")
     assert list(study.glob("out/prov/sub-1/*_ent.json")), "today's code made the study"
     return study
@@ -96,3 +104,22 @@ def test_its_models_rerun_as_they_were_asked_and_changed_numbers_are_named(study
     assert result("stat-effect_statmap.func.gii") != "different"
     assert result("stat-p_desc-fwe_statmap.func.gii") == "different"
     assert "all are as recorded" in run("verify", new)
+
+
+def test_its_archives_open_and_its_models_give_what_they_gave(earlier_python, tmp_path):
+    earlier_python(Path(__file__).parents[1] / "earlier_files.py", tmp_path)
+    series = read_coefficients(tmp_path / "coefficients.npz")
+    assert (series.coefficients.tolist(), series.bandwidth) == (list(range(9)), 0.01)
+    modes = read_modes(tmp_path / "modes.npz")
+    assert modes.modes.ravel().tolist() == list(range(9))
+    assert modes.region.voxel_size.tolist() == [2, 2, 2]
+    template = template_at("L", "10k", tmp_path / "template.npz")
+    np.testing.assert_allclose(template.depth, fsaverage_map("sulc", "L", "10k"), atol=1e-5)
+
+    expected = np.load(tmp_path / "expected.npz")
+    found = segment_image(phantom(9)[0], load_segmentation_model(tmp_path / "segmentation"))
+    assert all(overlap(found.labels.values == k, expected["labels"] == k) > 0.99 for k in (7, 300))
+    unet = load_surface_model(tmp_path / "unet")
+    assert [parcel.name for parcel in unet.definition.parcels["L"]] == ["a", "b"]
+    answers = Predictor(unet.network)(expected["features"]).detach().numpy()
+    np.testing.assert_allclose(answers, expected["answers"], atol=1e-4)
