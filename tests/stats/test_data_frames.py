@@ -57,6 +57,19 @@ def test_data_in_another_order_than_the_design_are_refused(people):
         permutation_test(people[["y"]].sort_index(), build_design(people, "group", "group"))
 
 
+def test_data_by_id_are_not_paired_by_position_with_a_column_of_ids(people):
+    design = build_design(people.reset_index(), "group", "group")
+    found = permutation_test(people[["y"]], design, permutations=9).to_frame()
+    assert found.effect[0] == pytest.approx(ols("y ~ group", people).fit().params["group[T.b]"])
+    with pytest.raises(InputError, match="in another order"):
+        permutation_test(people[["y"]].sort_index().rename("sub-{}".format), design)
+
+
+def test_a_mark_for_a_missing_value_is_no_level(people):
+    with pytest.raises(InputError, match="group"):
+        build_design(people.assign(group=["?", "?", *people.group[2:]]), "group + age", "age")
+
+
 def test_a_study_joins_frames_by_id_and_keeps_their_reference(people):
     people["group"] = pd.Categorical(people["group"], ["b", "a"])
     maps = pd.DataFrame({"path": [f"sub-{who}.mgh" for who in sorted(people.index)]})

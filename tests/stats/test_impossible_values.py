@@ -119,6 +119,11 @@ def test_an_impossible_regional_value_is_refused(tmp_path, name, value):
         _region(tmp_path, name, np.r_[value, np.linspace(2, 3, 9)])
 
 
+def test_head_sizes_in_two_units_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"ICV on t\.tsv line 6, .* about 0\.001 times"):
+        _design(tmp_path, "ICV", "1400000 1450000 1500000 1620000 1380 1510")
+
+
 def test_a_zero_in_a_scan_s_own_table_is_missing(tmp_path):
     for k in range(4):
         (tmp_path / f"{k}.tsv").write_text(f"name\tThickAvg\ncuneus\t2.{k}\npole\t{k}\n")

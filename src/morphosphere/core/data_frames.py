@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from morphosphere.core.errors import InputError
-from morphosphere.core.table import Table
+from morphosphere.core.table import Table, tidy_column
 
 
 def as_table(table: Table | pd.DataFrame) -> Table:
@@ -19,21 +19,24 @@ def as_table(table: Table | pd.DataFrame) -> Table:
     frame = frame.reset_index(named) if named else frame
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise InputError(f"the table has more than one column named {repeated[0]!r}.")
-    columns = {str(name): list(map(_cell, own)) for name, own in frame.items()}
+    columns = {str(name): tidy_column(list(map(_cell, own))) for name, own in frame.items()}
     categories = {
-        str(name): [str(_cell(level)) for level in own.cat.categories]
+        str(name): [_cell(level) for level in own.cat.categories]
         for name, own in frame.select_dtypes("category").items()
     }
     return Table(columns, places, categories=categories)
 
 
-def require_row_order(data: object, places: Sequence[str]) -> None:
-    """Refuse a DataFrame that has the rows of a table, by their labels, in another order."""
-    own = _places(data) if isinstance(data, pd.DataFrame) else []
-    if own != list(places) and sorted(own) == sorted(places):
+def require_row_order(data: object, places: Sequence[str], ids: Sequence[str]) -> None:
+    """Refuse a DataFrame that has a table's rows in another order, by their labels or IDs."""
+    if not isinstance(data, pd.DataFrame):
+        return
+    own = [str(label).removeprefix("sub-") for label in data.index]
+    orders = [[one.removeprefix("row ").removeprefix("sub-") for one in o] for o in (places, ids)]
+    if own not in orders and sorted(own) in map(sorted, orders):
         raise InputError(
-            "the data have the rows of the design's table in another order. Give "
-            "data.loc[table.index] or, if their labels mean nothing, data.to_numpy()."
+            "the data have the rows of the design's table in another order. Order them alike "
+            "with data.loc or, if their labels mean nothing, give data.to_numpy()."
         )
 
 
@@ -51,9 +54,9 @@ def _places(frame: pd.DataFrame) -> list[str]:
     return [f"row {label}" for label in frame.index]
 
 
-def _cell(value: Any) -> str | None:
+def _cell(value: Any) -> str:
     """pandas turns whole numbers into floats once their column has had a gap."""
     if pd.isna(value):
-        return None
+        return ""
     text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-    return text.strip() or None
+    return text.strip()

@@ -1,15 +1,29 @@
 """A table of text, whose rows remember where they came from."""
 
 import fnmatch
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from morphosphere.core.errors import InputError, some_of
 
+_MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
+_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
+
 
 def plain_name(column: str) -> str:
     """What ``Participant ID`` and ``participant_id`` have in common."""
     return "_".join(column.casefold().split())
+
+
+def tidy_column(cells: list[str]) -> list[str | None]:
+    """With None for n/a and the like. pandas writes 12 as 12.0 once its column has had a gap."""
+    # Beside +, a dash is the other level.
+    missing = _MISSING - {"-"} if "+" in cells else _MISSING
+    column = [None if cell.casefold() in missing else cell for cell in cells]
+    if all(map(_WHOLE_WITH_POINT.fullmatch, filter(None, column))):
+        return [cell and cell.removesuffix(".0") for cell in column]
+    return column
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,10 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_ROWS, MAX_TEXT_BYTES, require_size
-from morphosphere.core.table import Table, plain_name
+from morphosphere.core.table import Table, plain_name, tidy_column
 from morphosphere.io.files import reading, write_text
 from morphosphere.io.packs import file_size, read_text
 
-_MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "-", ".", "?"}
-_WHOLE_WITH_POINT = re.compile(r"\d+\.0")
 _TYPESET_MINUS = re.compile(r"\N{MINUS SIGN}(?=[\d.,])")
 _WITH_COMMA = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -53,7 +51,9 @@ def read_table(path: Path | str, key: str | Sequence[str], row_names: str = "") 
         header = [header[0] or row_names, *header[1:]]
         _check_shape(header, rows)
     columns = {
-        name: _column([row[index] for _, row in rows]) for index, name in enumerate(header) if name
+        name: tidy_column([row[index] for _, row in rows])
+        for index, name in enumerate(header)
+        if name
     }
     return Table(
         _with_decimal_points(columns, separator), [f"{path.name} line {line}" for line, _ in rows]
@@ -108,16 +108,6 @@ def _check_shape(header: list[str], rows: list[tuple[int, list[str]]]) -> None:
                 f"line {line} has fewer cells ({len(row)}) than the header's {named}. "
                 "Write n/a for each missing value."
             )
-
-
-def _column(cells: list[str]) -> list[str | None]:
-    """pandas writes IDs and sessions as 12.0 once their column has had a gap."""
-    # Beside +, a dash is the other level.
-    missing = _MISSING - {"-"} if "+" in cells else _MISSING
-    column = [None if cell.casefold() in missing else cell for cell in cells]
-    if all(map(_WHOLE_WITH_POINT.fullmatch, filter(None, column))):
-        return [cell and cell.removesuffix(".0") for cell in column]
-    return column
 
 
 def _with_decimal_points(columns: _Columns, separator: str) -> _Columns:

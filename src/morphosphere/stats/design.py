@@ -16,6 +16,7 @@ from morphosphere.stats.contrasts import AskedContrast, Columns, read_contrast
 from morphosphere.stats.formula import AS_FACTOR, Parsed, parse_formula, term_factors
 from morphosphere.stats.hypothesis import Contrast, contrast_matrix
 from morphosphere.stats.noise import is_head_size, is_noise, person_means
+from morphosphere.stats.people import ID_COLUMNS, first_column
 from morphosphere.stats.visits import numbered
 
 _MOST_CODES = 8
@@ -31,7 +32,7 @@ class Design:
     ``variables`` says how each variable was read, and ``values`` what it then was in each row.
     ``slopes`` are what the effect is per unit of, such as ``log(age)``. ``made_of`` has the
     variables of each column. ``negative_meaning`` says what a negative effect is.
-    ``rows`` says where in the table each row came from.
+    ``rows`` says where in the table each row came from, and ``ids`` whose it is, if the table says.
     """
 
     matrix: Floats
@@ -49,6 +50,7 @@ class Design:
     made_of: list[list[str]]
     negative_meaning: str
     rows: Sequence[str] = ()
+    ids: Sequence[str] = ()
 
     @property
     def tests(self) -> int:
@@ -143,6 +145,7 @@ def build_design(
         made_of,
         negative,
         table.places,
+        list(map(str, table[column])) if (column := first_column(table, ID_COLUMNS)) else (),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.stats.noise import is_head_size
+from morphosphere.stats.units import require_alike_sizes
 
 _CODE = re.compile(r"(-9|-?(99+[78]?|777+|888+))(\.0)?")
 _NEGATIVE_CODE = re.compile(r"-([1-9]|([6-9])\2+|9+[78])(\.0)?")
@@ -65,6 +66,8 @@ def refuse_codes(name: str, cells: Sequence[str], places: Sequence[str]) -> None
             f"the others are {others.min():g} to {others.max():g}. Write n/a, or "
             f"{values[row]:.2f} if it is real."
         )
+    if is_head_size(name):
+        require_alike_sizes([f"{name} on {place}" for place in places], values)
 
 
 def regional_values(name: str, values: Floats, places: Sequence[str]) -> Floats:

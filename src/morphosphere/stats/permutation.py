@@ -170,7 +170,7 @@ def _matrix_and_contrast(
     from morphosphere.stats.design import Design
 
     if isinstance(design, Design):
-        require_row_order(data, design.rows)
+        require_row_order(data, design.rows, design.ids)
         return design.matrix, design.tested if column is None else column
     if column is None:
         raise InputError("say which column of the design to test, or give what build_design made.")
