@@ -7,7 +7,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats, Integers, row_norm
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.vectors import Vector, direction, dot, row, set_row, times
+from morphosphere.core.vectors import Vector, direction, dot, length, row, set_row, times
 from morphosphere.diffusion.charts import face_derivatives, face_polynomials
 from morphosphere.diffusion.even_harmonics import degree_of, hemisphere, parity_basis
 
@@ -24,14 +24,14 @@ def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> F
     """
     degree, grid, shape = degree_of(coefficients), hemisphere(4), coefficients.shape[:-1]
     coefficients = coefficients.reshape(-1, coefficients.shape[-1])
-    basis = parity_basis(grid.directions, degree).T.astype(np.float32, order="C")
+    basis = parity_basis(grid.directions, degree).astype(np.float32)
     peaks = np.zeros((len(coefficients), count, 3))
 
     def find(start: int, stop: int) -> None:
         block = coefficients[start:stop]
-        values = np.asarray(block, np.float32) @ basis
-        starts = (values, grid.directions, grid.neighbours)
-        _find(face_polynomials(block), degree, *starts, peaks[start:stop])
+        values = basis @ np.asarray(block, np.float32).T
+        starts = (values, grid.directions, grid.neighbours, np.empty(len(block), np.float32))
+        _find(face_polynomials(block), degree, float(threshold), *starts, peaks[start:stop])
 
     in_blocks(find, len(peaks), block=_BLOCK)
     peaks[row_norm(peaks) <= threshold] = 0
@@ -42,24 +42,36 @@ def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> F
 def _find(
     polynomials: Floats,
     degree: int,
+    threshold: float,
     values: Floats,
     directions: Floats,
     neighbours: Integers,
+    ceilings: Floats,
     peaks: Floats,
 ) -> None:
-    """Climb from each grid point that no neighbour clearly exceeds; a low peak may hide between."""
-    for voxel in range(len(values)):
-        own = values[voxel]
-        for point in range(len(own)):
-            highest = lowest = own[np.uint32(neighbours[point, 0])]
-            for slot in range(1, 6):
-                value = own[np.uint32(neighbours[point, slot])]
-                highest, lowest = max(highest, value), min(lowest, value)
-            drop = own[point] - lowest
-            if highest - own[point] <= _SHOULDER * drop and drop > _LEAST_CONTRAST:
+    """``values`` are (points, voxels). No peak is climbed that is too low to be kept."""
+    for point in range(len(values)):
+        _find_ceilings(values, point, neighbours[point], ceilings)
+        for voxel in range(len(ceilings)):
+            if ceilings[voxel] > threshold and ceilings[voxel] > length(row(peaks[voxel], -1)):
                 height, peak = _climb(polynomials[voxel], degree, row(directions, point))
                 if height > 0:
                     _insert(peaks[voxel], height, times(-1.0 if peak[2] < 0 else 1.0, peak))
+
+
+@inlined
+def _find_ceilings(values: Floats, point: int, ring: Integers, ceilings: Floats) -> None:
+    """How high a peak at a grid point can be, or -inf where a neighbour clearly exceeds the point.
+
+    A low peak may hide on a shoulder. None rises above the point by more than the neighbours fall.
+    """
+    own, a, b, c = values[point], values[ring[0]], values[ring[1]], values[ring[2]]
+    d, e, f = values[ring[3]], values[ring[4]], values[ring[5]]
+    for k in range(len(own)):
+        rise = max(a[k], b[k], c[k], d[k], e[k], f[k]) - own[k]
+        drop = own[k] - min(a[k], b[k], c[k], d[k], e[k], f[k])
+        is_top = (rise <= _SHOULDER * drop) & (drop > _LEAST_CONTRAST)
+        ceilings[k] = own[k] + drop if is_top else -np.inf
 
 
 @inlined
@@ -88,7 +100,7 @@ def _insert(peaks: Floats, height: float, peak: Vector) -> None:
     place = len(peaks)
     for rank in range(len(peaks) - 1, -1, -1):
         known = row(peaks, rank)
-        known_height = math.sqrt(dot(known, known))
+        known_height = length(known)
         if abs(dot(known, peak)) > _SAME_PEAK * known_height:
             return
         if height > known_height:

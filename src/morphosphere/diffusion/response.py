@@ -12,6 +12,7 @@ from morphosphere.diffusion.fit import fit_odf
 from morphosphere.diffusion.models import (
     LEAST_ATTENUATION,
     MOST_ATTENUATION,
+    OdfModel,
     csd_model,
     response_degree,
 )
@@ -21,7 +22,7 @@ from morphosphere.diffusion.tensor import TensorFit
 
 _CHOSEN, _CANDIDATES, _LARGEST_SHARE = 300, 1500, 0.1
 LEAST_FA = 0.3
-_ROUNDS = 2
+_ROUNDS, _AT_ONCE = 2, 512
 _ILL = 100
 
 
@@ -65,12 +66,25 @@ def single_fibres(
     for _ in range(_ROUNDS):
         response = zonal_fit(signal[chosen], axes, directions, degree)
         reach = min(degree, USUAL_DEGREE, response_degree(response))
-        peaks = odf_peaks(fit_odf(own, csd_model(directions, response, reach)).coefficients, 2)
-        first, second = row_norm(peaks).T
-        purity = signal_fa[candidates] * (1 - second / np.maximum(first, 1e-9)) ** 2
-        chosen = np.argsort(-purity, kind="stable")[:count]
-        axes = unit(peaks[chosen, 0])
+        model = csd_model(directions, response, reach)
+        chosen, axes = _purest(own, signal_fa[candidates], model, count)
     return candidates[chosen], axes
+
+
+def _purest(
+    attenuation: Floats, fa: Floats, model: OdfModel, count: int
+) -> tuple[Integers, Floats]:
+    """``fa`` falls, and bounds the purity, so the last voxels seldom need to be fitted."""
+    peaks, purity = np.zeros((len(fa), 2, 3)), np.full(len(fa), -np.inf)
+    for start in range(0, len(fa), _AT_ONCE):
+        if np.count_nonzero(purity >= fa[start]) >= count:
+            break
+        part = slice(start, start + _AT_ONCE)
+        peaks[part] = odf_peaks(fit_odf(attenuation[part], model).coefficients, 2)
+        first, second = row_norm(peaks[part]).T
+        purity[part] = fa[part] * (1 - second / np.maximum(first, 1e-9)) ** 2
+    chosen = np.argsort(-purity, kind="stable")[:count]
+    return chosen, unit(peaks[chosen, 0])
 
 
 def zonal_fit(signal: Floats, axes: Floats, directions: Floats, degree: int) -> Floats:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from morphosphere.core.threads import threaded_map
@@ -27,7 +28,7 @@ def write_gzip(path: Path, pieces: Iterable[NDArray[Any]]) -> None:
         while batch := list(itertools.islice(waiting, _AT_ONCE)):
             file.writelines(threaded_map(_deflated, batch))
             for piece in batch:
-                checksum, size = zlib.crc32(piece.data, checksum), size + piece.nbytes
+                checksum, size = isal_zlib.crc32(piece.data, checksum), size + piece.nbytes
         file.write(_EMPTY_LAST_BLOCK + struct.pack("<II", checksum, size % (1 << 32)))
 
 

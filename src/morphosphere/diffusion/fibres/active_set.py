@@ -1,7 +1,8 @@
 """Non-negative least squares for many voxels that share one matrix, by Lawson and Hanson's method.
 
 A column joins while the objective falls along it, and leaves when its weight reaches zero. The
-Cholesky factor of the columns in use is updated, never made anew.
+Cholesky factor of the columns in use is updated, never made anew. Finding all slopes is the dearest
+step, so each time several columns join from a shortlist.
 """
 
 import math
@@ -12,6 +13,7 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
 
 _FLAT = 1e-8
+_SHORTLIST, _STILL_STEEP = 8, 0.3
 _STEPS_PER_COLUMN = 10
 
 
@@ -22,7 +24,7 @@ def nonnegative_weights(gram: Floats, products: Floats) -> Floats:
     is positive, and not above zero elsewhere.
     """
     weights, n = np.zeros(products.shape), len(gram)
-    scratch = np.empty((n, n)), np.empty((4, n)), np.empty(n, np.int64)
+    scratch = np.empty((n, n)), np.empty((4, n)), np.empty((2, n), np.uint32)
     _solve(gram, np.ascontiguousarray(products, np.float64), weights, *scratch)
     return weights
 
@@ -34,39 +36,62 @@ def _solve(
     weights: Floats,
     factor: Floats,
     vectors: Floats,
-    used: Integers,
+    columns: Integers,
 ) -> None:
     """``reduced`` is the solution of factor @ reduced = the products of the columns in use."""
     own, reduced, goal, slope = vectors[0], vectors[1], vectors[2], vectors[3]
+    used, shortlist = columns[0], columns[1, :_SHORTLIST]
     for voxel in range(len(products)):
-        product, count = products[voxel], 0
-        _find_slopes(gram, product, used, own, count, slope)
-        flat = _FLAT * slope[_steepest(slope)]
+        product, count, flat = products[voxel], 0, 0.0
         for _ in range(_STEPS_PER_COLUMN * len(gram)):
-            column = _steepest(slope)
-            if not slope[column] > max(flat, 0.0):
-                break
-            _join(gram[column], product[column], column, factor, reduced, used, count)
-            own[count] = 0.0
-            count += 1
-            for _ in range(count):
-                blocked = _approach(factor, reduced, count, goal, own)
-                if blocked < 0:
-                    break
-                _leave(blocked, factor, reduced, used, own, count)
-                count -= 1
             _find_slopes(gram, product, used, own, count, slope)
+            most = _list_steepest(slope, shortlist)
+            flat = flat if count else _FLAT * most
+            if not most > flat:
+                break
+            for _ in range(len(shortlist)):
+                column, steepest = _steepest(gram, product, used, own, count, shortlist)
+                if not steepest > max(_STILL_STEEP * most, flat):
+                    break
+                _join(gram[column], product[column], column, factor, reduced, used, count)
+                own[count] = 0.0
+                count += 1
+                for _ in range(count):
+                    blocked = _approach(factor, reduced, count, goal, own)
+                    if blocked < 0:
+                        break
+                    _leave(blocked, factor, reduced, used, own, count)
+                    count -= 1
         for i in range(count):
             weights[voxel, used[i]] = own[i]
 
 
 @inlined
-def _steepest(slope: Floats) -> int:
-    column, most = 0, slope[0]
-    for j in range(len(slope)):
-        if slope[j] > most:
-            column, most = j, slope[j]
-    return column
+def _list_steepest(slope: Floats, shortlist: Integers) -> float:
+    """The steepest column of each of some runs. Returns the greatest slope."""
+    most = 0.0
+    for place in range(len(shortlist)):
+        start = place * len(slope) // len(shortlist)
+        column, best = start, slope[start]
+        for j in range(start, (place + 1) * len(slope) // len(shortlist)):
+            value = slope[np.uint32(j)]
+            column, best = j if value > best else column, max(best, value)
+        shortlist[place], most = column, max(most, best)
+    return most
+
+
+@inlined
+def _steepest(
+    gram: Floats, product: Floats, used: Integers, own: Floats, count: int, shortlist: Integers
+) -> tuple[int, float]:
+    column, most = shortlist[0], 0.0
+    for j in shortlist:
+        slope = product[j]
+        for i in range(count):
+            slope -= own[i] * gram[used[i], j]
+        if slope > most:
+            column, most = j, slope
+    return column, most
 
 
 @inlined
@@ -75,12 +100,15 @@ def _find_slopes(
 ) -> None:
     for j in range(len(slope)):
         slope[j] = product[j]
-    for i in range(0, count, 2):
-        other = min(i + 1, count - 1)
-        first, second = gram[used[i]], gram[used[other]]
-        a, b = own[i], own[other] if other > i else 0.0
+    for i in range(0, count - 3, 4):
+        p, q, r, s = gram[used[i]], gram[used[i + 1]], gram[used[i + 2]], gram[used[i + 3]]
+        a, b, c, d = own[i], own[i + 1], own[i + 2], own[i + 3]
         for j in range(len(slope)):
-            slope[j] = slope[j] - a * first[j] - b * second[j]
+            slope[j] -= a * p[j] + b * q[j] + c * r[j] + d * s[j]
+    for i in range(count - count % 4, count):
+        p, a = gram[used[i]], own[i]
+        for j in range(len(slope)):
+            slope[j] -= a * p[j]
     for i in range(count):
         slope[used[i]] = 0.0
 
@@ -95,12 +123,13 @@ def _join(
     used: Integers,
     count: int,
 ) -> None:
+    """Rows wait for one another, and would wait longer for a division than for a product."""
     last, pivot = factor[count], row[column]
     for i in range(count):
         total = row[used[i]]
         for k in range(i):
             total -= factor[i, k] * last[k]
-        last[i] = total / factor[i, i]
+        last[i] = total * (1.0 / factor[i, i])
         pivot -= last[i] * last[i]
         product -= last[i] * reduced[i]
     last[count] = math.sqrt(pivot)
@@ -113,7 +142,7 @@ def _approach(factor: Floats, reduced: Floats, count: int, goal: Floats, own: Fl
     for i in range(count):
         goal[i] = reduced[i]
     for i in range(count - 1, -1, -1):
-        goal[i] = known = goal[i] / factor[i, i]
+        goal[i] = known = goal[i] * (1.0 / factor[i, i])
         for k in range(i):
             goal[k] -= factor[i, k] * known
     blocked, step = -1, 1.0
