@@ -49,9 +49,8 @@ class Connectivity:
         tails, heads = halfedge_ends(faces)
         by_head, _ = _sorted_by(heads, np.arange(len(heads), dtype=np.int32), size)
         forward, starts = _sorted_by(tails, by_head, size)
-        backward, _ = _sorted_by(heads, forward, size)
         self.links, opposite = Links(starts, heads.take(forward)), np.empty_like(forward)
-        is_paired = _pair(tails, heads, forward, backward, opposite)
+        is_paired = _pair(self.links, forward, starts.copy(), opposite)
         self.opposite: Integers | None = opposite if is_paired else None
         self._leaving = forward.take(starts[:-1], mode="clip")
 
@@ -97,18 +96,17 @@ def _counting_sort(keys: Integers, items: Integers, starts: Integers, order: Int
 
 
 @kernel
-def _pair(
-    tails: Integers, heads: Integers, forward: Integers, backward: Integers, opposite: Integers
-) -> bool:
-    """Sorted by tail and by head, the half-edges of a closed mesh are each other's reverses."""
-    before = (np.int64(-1), np.int64(-1))
-    for index in range(len(forward)):
-        one, other = forward[index], backward[index]
-        tail, head = np.int64(tails[one]), np.int64(heads[one])
-        is_repeated = tail == head or (tail == before[0] and head == before[1])
-        if is_repeated or tail != heads[other] or head != tails[other]:
-            return False
-        opposite[one], before = other, (tail, head)
+def _pair(links: Links, halfedges: Integers, waiting: Integers, opposite: Integers) -> bool:
+    """In a closed mesh, links arrive at a vertex in the order in which their reverses leave it."""
+    starts, ends = links
+    for tail in range(len(starts) - 1):
+        for link in range(starts[tail], starts[tail + 1]):
+            head = ends[link]
+            reverse = waiting[head]
+            is_repeated = head == tail or (link > starts[tail] and head == ends[link - 1])
+            if is_repeated or reverse == starts[head + 1] or ends[reverse] != tail:
+                return False
+            opposite[halfedges[link]], waiting[head] = halfedges[reverse], reverse + 1
     return True
 
 

@@ -10,6 +10,7 @@ from morphosphere.core.arrays import Booleans, Integers
 from morphosphere.core.connectivity import Links, connectivity_of
 from morphosphere.core.connectivity import halfedge_ends as halfedge_ends
 from morphosphere.core.errors import InputError
+from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 
 
@@ -88,10 +89,30 @@ def _graph(tails: Integers, heads: Integers, size: int) -> "scipy.sparse.csr_arr
 
 
 def _pieces(tails: Integers, heads: Integers, size: int) -> tuple[int, Integers]:
-    count, labels = scipy.sparse.csgraph.connected_components(
-        _graph(tails, heads, size), directed=False
-    )
-    return count, labels
+    """They are numbered in the order of their first nodes."""
+    ends, labels = (np.array(own, np.int32) for own in (tails, heads)), np.arange(size)
+    return _number_pieces(*ends, labels), labels
+
+
+@kernel
+def _number_pieces(tails: Integers, heads: Integers, labels: Integers) -> int:
+    """Until the last loop, a node's label is a node of its piece that is no later than itself."""
+    for link in range(len(tails)):
+        one, other = _first_node(labels, tails[link]), _first_node(labels, heads[link])
+        labels[max(one, other)] = min(one, other)
+    count = 0
+    for node in range(len(labels)):
+        is_first = labels[node] == node
+        labels[node] = count if is_first else labels[labels[node]]
+        count += is_first
+    return count
+
+
+@inlined
+def _first_node(labels: Integers, node: int) -> int:
+    while labels[node] != node:
+        labels[node] = node = labels[labels[node]]
+    return node
 
 
 def _pair_halfedges(mesh: Mesh) -> tuple[Integers, Integers]:

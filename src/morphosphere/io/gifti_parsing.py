@@ -92,6 +92,7 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
         self.fname = os.fspath(path)  # nibabel looks for external data beside it.
         self._allowance, self._declared = _BYTES_OF_METADATA, 0
         self._coded: list[bytes] | None = None
+        self._is_amid_plain = False
 
     def read(self, file: Any) -> None:
         expat = ParserCreate()
@@ -107,17 +108,24 @@ class _BoundedParser(_Parser):  # type: ignore[misc]
 
     def _feed(self, expat: Any, piece: bytes) -> None:
         """Plain text that has just begun an array's data is kept from expat, which is slow."""
-        start = 0
+        start = self._take_plain(piece, 0) if self._is_amid_plain else 0
         while (tag := piece.find(_DATA, start)) >= 0:
             expat.Parse(piece[start:tag])
             was_outside, start = self._coded is None, tag + len(_DATA)
             expat.Parse(_DATA)
             if was_outside and self._coded == []:
-                end = piece.find(b"<", start)
-                if b"&" not in (text := piece[start : end if end >= 0 else None]):
-                    self._coded.append(text)
-                    start += len(text)
+                start = self._take_plain(piece, start)
         expat.Parse(piece[start:])
+
+    def _take_plain(self, piece: bytes, start: int) -> int:
+        """Returns where expat is to go on."""
+        end = piece.find(b"<", start)
+        text = piece[start : end if end >= 0 else None]
+        if self._coded is not None and b"&" not in text:
+            self._coded.append(text)
+            start += len(text)
+        self._is_amid_plain = start == len(piece)
+        return start
 
     def StartElementHandler(self, name: str, attrs: dict[str, str]) -> None:  # noqa: N802
         attrs.pop("NumberOfDataArrays", None)  # nibabel would only warn of a wrong count.

@@ -1,11 +1,12 @@
 """Carry a volume's cortical labels onto the surface that they were drawn around."""
 
 import numpy as np
-from scipy import sparse
 
-from morphosphere.core.arrays import Integers
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.connectivity import Links
+from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency, patches
+from morphosphere.core.topology import neighbours, patches
 from morphosphere.core.volume import Volume
 
 _DEPTHS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -30,16 +31,32 @@ def voted_labels(mesh: Mesh, votes: Integers) -> Integers:
     The largest patch in which most votes are missing is the medial wall, and gets 0 with the
     islands in it. Other gaps, where the cortex is thinner than a voxel, take the labels around.
     """
-    links = adjacency(mesh).astype(np.float32) + sparse.eye_array(mesh.n_vertices, dtype=np.float32)
-    tally = np.zeros((mesh.n_vertices, votes.max() + 1), np.float32)
-    for row in votes:
-        tally[np.arange(mesh.n_vertices), row] += 1
-    tally = links @ tally
-    wall = patches(mesh, 2 * tally[:, 0] > tally.sum(axis=1)) == 0
+    links, tally = neighbours(mesh), np.zeros((mesh.n_vertices, votes.max() + 1), np.float32)
+    _count_votes(links, np.array(votes.T, np.int32, order="C"), tally)
+    wall = patches(mesh, 2 * tally[:, 0] > len(votes) * (np.diff(links.starts) + 1)) == 0
     cortex = patches(mesh, ~wall) == 0
     tally[:, 0] = 0
     gaps = np.flatnonzero(cortex & ~tally.any(axis=1))
     while len(gaps):
-        tally[gaps] = links[gaps] @ tally / 7  # About as many as vote, so that it stays finite.
+        _sum_around(links, gaps, tally, around := np.zeros_like(tally[gaps]))
+        tally[gaps] = around / 7  # About as many as vote, so that it stays finite.
         gaps = gaps[~tally[gaps].any(axis=1)]
     return np.where(cortex, tally.argmax(axis=1), 0)
+
+
+@kernel
+def _count_votes(links: Links, votes: Integers, tally: Floats) -> None:
+    """``votes`` are (n, depths)."""
+    for vertex in range(len(votes)):
+        for link in range(links.starts[vertex] - 1, links.starts[vertex + 1]):
+            voter = links.ends[link] if link >= links.starts[vertex] else vertex
+            for depth in range(votes.shape[1]):
+                tally[vertex, votes[voter, depth]] += 1
+
+
+@kernel
+def _sum_around(links: Links, vertices: Integers, tally: Floats, sums: Floats) -> None:
+    for place, vertex in enumerate(vertices):
+        for link in range(links.starts[vertex], links.starts[vertex + 1]):
+            for region in range(tally.shape[1]):
+                sums[place, region] += tally[links.ends[link], region]

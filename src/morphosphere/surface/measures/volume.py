@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_dot
+from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import require_same_faces
+from morphosphere.core.vectors import Vector, cross, dot, minus, plus, row
 
 
 def grey_volume(white: Mesh, pial: Mesh) -> Floats:
@@ -16,9 +18,26 @@ def grey_volume(white: Mesh, pial: Mesh) -> Floats:
     counts by its size, as in FreeSurfer.
     """
     require_same_faces(white, pial, "the white surface", "the pial surface")
-    middle = white.with_vertices((white.vertices + pial.vertices) / 2)
-    section = (white.area_vectors + 4 * middle.area_vectors + pial.area_vectors) / 6
-    first, second, third = white.with_vertices(pial.vertices - white.vertices).corners()
-    prisms = np.abs(row_dot(section, (first + second + third) / 3))
-    shares = np.bincount(white.faces.ravel(), np.repeat(prisms / 3, 3), white.n_vertices)
-    return np.asarray(shares, np.float64)
+    _add_prisms(white.vertices, pial.vertices, white.faces, shares := np.zeros(white.n_vertices))
+    return shares
+
+
+@kernel
+def _add_prisms(white: Floats, pial: Floats, faces: Integers, shares: Floats) -> None:
+    for face in range(len(faces)):
+        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+        a, b, c = row(white, i), row(white, j), row(white, k)
+        d, e, f = row(pial, i), row(pial, j), row(pial, k)
+        # With each corner doubled, this has four times the middle triangle's area.
+        middle = _normal(plus(a, d), plus(b, e), plus(c, f))
+        section = plus(plus(_normal(a, b, c), middle), _normal(d, e, f))
+        shift = plus(plus(minus(d, a), minus(e, b)), minus(f, c))
+        prism = abs(dot(section, shift)) / (2 * 6 * 3)
+        for vertex in (i, j, k):
+            shares[vertex] += prism / 3
+
+
+@inlined
+def _normal(a: Vector, b: Vector, c: Vector) -> Vector:
+    """Twice the area vector."""
+    return cross(minus(b, a), minus(c, a))
