@@ -5,6 +5,7 @@ A new kernel that no example reaches needs a line here; tests/containers/ fails 
 
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -20,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 sys.modules["pytest"] = Mock()
 
 from datasets import bean, write_label_image  # noqa: E402
-from node_examples import AREAS, EXAMPLES  # noqa: E402
+from node_examples import AREAS, parcellation  # noqa: E402
 
 VARIANTS = [
     ("glm", {"correction": "tfce", "variance": "unequal"}),
@@ -34,7 +35,9 @@ VARIANTS = [
 
 
 def warm_up(folder):
-    files = {name: path for area in AREAS for name, path in area.write_inputs(folder).items()}
+    areas = [area for area in AREAS if area is not parcellation or find_spec("torch")]
+    examples = {name: arguments for area in areas for name, arguments in area.EXAMPLES.items()}
+    files = {name: path for area in areas for name, path in area.write_inputs(folder).items()}
     files |= {"visits": _uneven_visits(files["table"]), "pierced": _pierced_label(folder)}
 
     def resolved(value):
@@ -42,8 +45,8 @@ def warm_up(folder):
             return [resolved(item) for item in value]
         return files[value[1:]] if str(value).startswith("@") else value
 
-    for name, changes in [(name, {}) for name in EXAMPLES] + VARIANTS:
-        arguments = {key: resolved(value) for key, value in (EXAMPLES[name] | changes).items()}
+    for name, changes in [(name, {}) for name in examples] + VARIANTS:
+        arguments = {key: resolved(value) for key, value in (examples[name] | changes).items()}
         execute(node_named(name), out_dir=tempfile.mkdtemp(dir=folder), **arguments)
     _open_a_fold()
 

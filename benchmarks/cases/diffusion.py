@@ -1,5 +1,8 @@
 """ODFs and tensors of two real slices, repeated. The usual size is a brain in voxels of 3 mm."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 
 from harness.case import Case, Peer
@@ -10,6 +13,7 @@ from timing import DATA
 
 SLICES, DEGREE = 8_865, 8
 VOXELS = ("{:,} voxels", (SLICES, 5 * SLICES, 50 * SLICES))
+HEADS = ("{} heads of 25,000 voxels", (3, 5, 50))
 REAL = {name: DATA / f"dwi/hardi.{name}" for name in ("bval", "bvec")}
 REAL |= {"dwi": DATA / "dwi/hardi.nii.gz", "mask": DATA / "dwi/hardi_mask.nii.gz"}
 
@@ -112,6 +116,17 @@ def tract_cohort(folder, people):
     return fa_cohort(folder, people) | {"atlas": atlas}
 
 
+def turned_head(folder, mm):
+    """One of those heads, and a turn of it."""
+    from scipy.spatial.transform import Rotation
+
+    odf_cohort(folder, 1, mm)
+    matrix, image = np.eye(4), folder / "sub-00.nii.gz"
+    matrix[:3, :3] = Rotation.from_rotvec([0.05, -0.04, 0.06]).as_matrix()
+    transform = io.write_affine(folder / "xfm.txt", matrix)
+    return {"image": image, "template": image, "transform": [transform]}
+
+
 def attenuation(shell, dwi, bval, bvec, mask):
     """S/S0, b-values and vectors of one shell."""
     b, vectors = np.loadtxt(bval), np.loadtxt(bvec).T
@@ -158,8 +173,37 @@ def tensor(clock, **scan):
     clock(lambda: methods.fit_tensor(*arguments).fa)
 
 
+def responses(clock, dwi, bval, bvec, mask, **_):
+    from morphosphere.studies.diffusion.acquisitions import Acquisition, OdfPlan
+    from morphosphere.studies.diffusion.responses import own_responses
+    from morphosphere.studies.diffusion.signal import read_signal
+
+    scan = Acquisition.read(Path(dwi), Path(bval), Path(bvec), None)
+    plan = OdfPlan.settle(scan, "msmt", None)
+    signal = read_signal(scan, Path(mask), plan.volumes)
+    clock(lambda: own_responses(replace(signal), plan))
+
+
+def reorient(clock, image, transform, **_):
+    odfs = io.read_image(image, channels=True)
+    rows = odfs.within(odfs.support())
+    jacobians = np.tile(io.read_affine(transform[0])[:3, :3], (len(rows), 1, 1))
+    clock(lambda: methods.reorient_odfs(rows, jacobians))
+
+
+def register_cohort(clock, table):
+    """This function reads the images itself."""
+    from morphosphere.studies import align_images, read_cohort_images
+
+    members = read_cohort_images(Path(table))
+    clock(lambda: align_images(members, "scalar"))
+
+
 CVXPY = Peer("cvxpy", peers.sums_of_squares)
-MSMT = Peer("MRtrix", peers.MRTRIX_CSD, up_to="small", linear=True)
+DECONVOLVING = (
+    Peer("MRtrix, non-negative", peers.MRTRIX_CSD, up_to="small", linear=True),
+    Peer("MRtrix, with a penalty", peers.MRTRIX_PENALISED_CSD, up_to="usual", linear=True),
+)
 TISSUES = Peer("MRtrix", peers.MRTRIX_TISSUES, up_to="small", linear=True)
 RESPONSES = Peer("MRtrix", peers.MRTRIX_RESPONSES, up_to="usual")
 TENSORS = Peer("DIPY", peers.dipy_tensors, up_to="usual"), Peer("MRtrix", peers.MRTRIX_TENSORS)
@@ -177,11 +221,19 @@ CASES = [
         )
         for degree in (4, 6, 8)
     ),
-    Case("odf-csd", *VOXELS, with_response, csd, "odf", peers=(MSMT,)),
+    Case("odf-csd", *VOXELS, with_response, csd, "odf", peers=DECONVOLVING),
     Case("odf-msmt", *VOXELS, with_tissues, msmt, "odf", peers=(TISSUES,)),
-    Case("odf-response", *VOXELS, listed_scan, None, "odf_response", peers=(RESPONSES,)),
+    Case("odf-response", *VOXELS, listed_scan, responses, "odf_response", peers=(RESPONSES,)),
     Case("tensor", *VOXELS, one_shell, tensor, "tensor", peers=TENSORS),
-    Case("odf-align", "{} heads of 25,000 voxels", (3, 5, 50), odf_cohort, None, "odf_align"),
-    Case("odf-register", "{} heads of 25,000 voxels", (3, 5, 50), fa_cohort, None, "odf_register"),
-    Case("odf-regions", "{} heads of 25,000 voxels", (3, 5, 50), tract_cohort, None, "odf_regions"),
+    Case("odf-warp", "{} mm voxels", (4, 2, None), turned_head, reorient, "odf_warp"),
+    Case("odf-align", *HEADS, odf_cohort, None, "odf_align"),
+    Case(
+        "odf-register",
+        "{} heads of 25,000 voxels",
+        (3, 5, 50),
+        fa_cohort,
+        register_cohort,
+        "odf_register",
+    ),
+    Case("odf-regions", *HEADS, tract_cohort, None, "odf_regions"),
 ]

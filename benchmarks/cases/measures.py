@@ -47,6 +47,25 @@ def pial_area(clock, pial, **_):
     clock(lambda: fresh(mesh).vertex_areas)
 
 
+def symmetric_register(clock, surface, sphere, **_):
+    from morphosphere.studies.surfaces.spheres import registration_target
+
+    mesh, ball = io.read_surface(surface), io.read_sphere(sphere)
+    template = methods.symmetric_template(*(registration_target(hemi, None) for hemi in "LR"))
+    clock(lambda: methods.register(fresh(mesh), fresh(ball), template))
+
+
+def asymmetry(clock, left, right, left_sphere, right_sphere):
+    maps, grid = [io.read_map(left), io.read_map(right)], io.fsaverage_sphere("41k")
+    spheres = [io.read_sphere(left_sphere), io.read_sphere(right_sphere)]
+
+    def on_grid(side):
+        return methods.Resampler(fresh(spheres[side]), grid).values(maps[side])
+
+    white = io.fsaverage_surface("white", "L", "41k")
+    clock(lambda: methods.heat_smooth(fresh(white), on_grid(0) - on_grid(1), 10))
+
+
 def _workbench(command):
     return (Peer("Workbench", f"wb_command {command} out.shape.gii"),)
 
@@ -76,6 +95,6 @@ CASES = [
             ("gyrification", "local_gyrification"),
         )
     ),
-    Case("symmetric-register", *_REAL_ONLY, unregistered, None, "symmetric_register"),
-    Case("asymmetry", *_REAL_ONLY, both_sides, None, "asymmetry"),
+    Case("symmetric-register", *_REAL_ONLY, unregistered, symmetric_register, "symmetric_register"),
+    Case("asymmetry", *_REAL_ONLY, both_sides, asymmetry, "asymmetry"),
 ]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.case import Case
-from morphosphere import io
+from morphosphere import io, stats
 
 PEOPLE = ("{:,} people", (100, 500, 2000))
 FEW = (PEOPLE[0], (None, 100, None))
@@ -53,12 +53,69 @@ def rescanned(folder, people):
     return given | {"table": io.write_table(Path(given["table"]), header, rows)}
 
 
+def maps_of(table):
+    """(scans, vertices) of both hemispheres, without the medial wall."""
+    listed = io.read_table(table := Path(table))
+    pairs = zip(listed["path"], listed["path_right"], strict=True)
+    maps = np.float32(
+        [np.hstack([io.read_map(table.with_name(n)) for n in pair]) for pair in pairs]
+    )
+    return maps[:, maps.any(axis=0)]
+
+
+def people_of(table):
+    """Their maps, their columns in a norm, and the numbers of their sites."""
+    listed = io.read_table(Path(table))
+    variables = {"age": np.array(listed["age"], float), "sex": np.array(listed["sex"])}
+    rows = stats.NormBasis.of("age + sex", variables, "age").rows(variables, len(listed))
+    return maps_of(table), rows, np.unique(listed["site"], return_inverse=True)[1]
+
+
+def fit(clock, table, **_):
+    people = people_of(table)
+    clock(lambda: stats.fit_norm(*people))
+
+
+def apply(clock, table, **_):
+    norm = stats.fit_norm(*(people := people_of(table)))
+    clock(lambda: (norm.scores(*people), norm.harmonised(*people)))
+
+
+def calibrate(clock, table, **_):
+    norm = stats.fit_norm(*(people := people_of(table)))
+    clock(lambda: norm.effects_of(*people))
+
+
+def cross_validate(clock, table, **_):
+    from morphosphere.stats.norms.validation import assign_folds, fold_norms
+
+    maps, rows, site = people_of(table)
+    folds = assign_folds(np.arange(len(site)), site, rows.formula[:, 0])
+
+    def score():
+        for fold, norm, sites in fold_norms(maps, rows, site, folds):
+            norm.scores(maps[held := folds == fold], rows.take(held), sites[site[held]])
+
+    clock(score)
+
+
+def mahalanobis(clock, table, **_):
+    maps, rows, site = people_of(table)
+    design = np.hstack([rows.formula, np.eye(site.max() + 1)[site]])
+    clock(lambda: stats.mahalanobis_test(maps, design, np.ones(len(site), bool)))
+
+
+def repeatability(clock, table, **_):
+    maps = maps_of(table)
+    clock(lambda: stats.intraclass_correlation(maps.reshape(len(maps) // 2, 2, -1)))
+
+
 CASES = [
-    Case("fit-norms", *PEOPLE, lifespan, None, "fit_norms"),
-    Case("apply-norms", *FEW, fitted, None, "apply_norms"),
-    Case("calibrate-norms", *FEW, fitted, None, "calibrate_norms"),
-    Case("cross-validate-norms", *FEW, lifespan, None, "cross_validate_norms"),
-    Case("mahalanobis-test", *FEW, lifespan, None, "mahalanobis_test"),
+    Case("fit-norms", *PEOPLE, lifespan, fit, "fit_norms"),
+    Case("apply-norms", *FEW, fitted, apply, "apply_norms"),
+    Case("calibrate-norms", *FEW, fitted, calibrate, "calibrate_norms"),
+    Case("cross-validate-norms", *FEW, lifespan, cross_validate, "cross_validate_norms"),
+    Case("mahalanobis-test", *FEW, lifespan, mahalanobis, "mahalanobis_test"),
     Case("draw-scores", *FEW, scored, None, "draw_scores"),
-    Case("reliability", *FEW, rescanned, None, "reliability"),
+    Case("reliability", *FEW, rescanned, repeatability, "reliability"),
 ]

@@ -7,6 +7,7 @@ from harness.case import Case, Peer
 from morphosphere import io
 from morphosphere import surface as methods
 from peers import meshes as peers
+from timing import SURF
 
 DEGREE = 78
 
@@ -47,6 +48,15 @@ def with_series(folder, vertices):
     return hemisphere(folder, vertices) | {"coefficients": path}
 
 
+def two_series(folder, vertices):
+    sphere, files = brain()[1], {}
+    for name in ("white", "pial"):
+        values = io.read_surface(SURF / f"lh.{name}").vertices
+        series = methods.fit_spharm(values, sphere.vertices, degree=DEGREE).series
+        files[name] = io.write_coefficients(folder / f"{name}.npz", series)
+    return files | {"sphere": io.write_sphere(folder / "sphere.surf.gii", brain(vertices)[1])}
+
+
 def fitted(values, points, **options):
     """With no tables kept from an earlier call."""
     from morphosphere.surface.spharm import grid
@@ -71,6 +81,14 @@ def geometry(clock, coefficients, sphere, **_):
     clock(lambda: methods.spharm_geometry(series, points).curvature.maps())
 
 
+def thickness(clock, white, pial, sphere):
+    series, points = (
+        [io.read_coefficients(p) for p in (white, pial)],
+        io.read_sphere(sphere).vertices,
+    )
+    clock(lambda: methods.spharm_thickness(*series, points))
+
+
 SAMPLINGS = [
     Case(name, "{:,} points", sizes, inputs, fit_points, peers=(Peer("ducc0", peers.ducc_points),))
     for name, inputs, sizes in (
@@ -85,4 +103,5 @@ CASES = [
     Case("spharm-78", *VERTICES, hemisphere, fit_surface, "spharm", {"degree": DEGREE}, (DUCC,)),
     *SAMPLINGS,
     Case("spharm-geometry", *VERTICES, with_series, geometry, "spharm_geometry"),
+    Case("spharm-thickness", *VERTICES, two_series, thickness, "spharm_thickness"),
 ]

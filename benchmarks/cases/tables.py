@@ -16,6 +16,24 @@ def hemisphere(folder, _):
     return {"surface": WHITE, "white": WHITE, "pial": PIAL, "image": APARC, "hemi": "L"}
 
 
+def measured(folder, _):
+    """With all that the columns of aparc.stats are made from."""
+    from morphosphere.interfaces.nodes import node_named
+
+    def made(name, *files, **options):
+        return node_named(name)(*files, out_dir=folder, **options)
+
+    thickness, indices = made("thickness", WHITE, PIAL).thickness, made("folding_indices", WHITE)
+    return {
+        "surface": WHITE,
+        "labels": made("sample_labels", APARC, WHITE, hemi="L", pial=PIAL).labels,
+        "maps": [thickness],
+        "thickness": thickness,
+        "volume": made("grey_volume", WHITE, PIAL).volume,
+        "indices": [*indices[2:4], *indices[:2]],
+    }
+
+
 def statistics(folder, _):
     return {"stats": [DATA / "aomic/freesurfer-values/aseg.stats"], "segmentation": APARC}
 
@@ -56,6 +74,13 @@ def sample(clock, white, pial, image, **_):
     clock(run)
 
 
+def summarise(clock, surface, labels, thickness, **_):
+    from morphosphere.surface import summarise_regions
+
+    mesh, parcels, values = io.read_surface(surface), io.read_labels(labels), io.read_map(thickness)
+    clock(lambda: summarise_regions(mesh, parcels, {"thickness": values}))
+
+
 _MAPPING = (
     "wb_command -volume-label-import {image} '' labels.nii && wb_command "
     "-volume-label-to-surface-mapping labels.nii {white} out.label.gii"
@@ -72,6 +97,7 @@ CIFTI = Peer(
 CASES = [
     Case("unsmooth", *_REAL, hemisphere, unsmooth, "unsmooth"),
     Case("sample-labels", *_REAL, hemisphere, sample, "sample_labels", peers=SAMPLING),
+    Case("regions", *_REAL, measured, summarise, "regions"),
     Case("global-values", *_REAL, statistics, None, "global_values"),
     Case("gather-globals", "{:,} scans", (20, 200, 2000), listed_scans, None, "gather_globals"),
     Case(

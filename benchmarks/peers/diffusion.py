@@ -4,6 +4,7 @@ import numpy as np
 
 _SCAN = "-fslgrad {bvec} {bval} -mask {mask} -nthreads {threads} -quiet"
 MRTRIX_CSD = "dwi2fod msmt_csd {dwi} {response} odf.nii.gz -shells 2000 -lmax 8 " + _SCAN
+MRTRIX_PENALISED_CSD = "dwi2fod csd {dwi} {response} odf.nii.gz -shells 2000 " + _SCAN
 MRTRIX_TISSUES = (
     "dwi2fod msmt_csd {dwi} {response} wm.nii.gz {gm_response} gm.nii.gz {csf_response} csf.nii.gz "
     + _SCAN

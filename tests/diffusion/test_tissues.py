@@ -188,4 +188,6 @@ def test_real_tissues_agree_with_msmt_csd_and_mtnormalise(hardi, mrtrix, tmp_pat
         nib.save(nib.Nifti1Image(np.float32(raw), grid.affine), tmp_path / f"{name}.nii")
     pairs = [f"{name}.{ending}" for name in ("density", "gm", "csf") for ending in ("nii", "mif")]
     run("mtnormalise", *pairs, "-mask", fit.mask, "-check_norm", "gain.mif")
-    np.testing.assert_allclose(values_of(fit.gain)[inside], read("gain.mif")[inside, 0], rtol=0.02)
+    errors = np.abs(values_of(fit.gain)[inside] / read("gain.mif")[inside, 0] - 1)
+    # The programs leave out other outliers, which tells most at the mask's edge.
+    assert np.all(np.percentile(errors, [50, 99, 100]) < [0.005, 0.02, 0.03])

@@ -37,10 +37,7 @@ def voted_labels(mesh: Mesh, votes: Integers) -> Integers:
     cortex = patches(mesh, ~wall) == 0
     tally[:, 0] = 0
     gaps = np.flatnonzero(cortex & ~tally.any(axis=1))
-    while len(gaps):
-        _sum_around(links, gaps, tally, around := np.zeros_like(tally[gaps]))
-        tally[gaps] = around / 7  # About as many as vote, so that it stays finite.
-        gaps = gaps[~tally[gaps].any(axis=1)]
+    _fill_gaps(links, gaps, tally, np.empty_like(tally[gaps]))
     return np.where(cortex, tally.argmax(axis=1), 0)
 
 
@@ -55,8 +52,21 @@ def _count_votes(links: Links, votes: Integers, tally: Floats) -> None:
 
 
 @kernel
-def _sum_around(links: Links, vertices: Integers, tally: Floats, sums: Floats) -> None:
-    for place, vertex in enumerate(vertices):
-        for link in range(links.starts[vertex], links.starts[vertex + 1]):
+def _fill_gaps(links: Links, gaps: Integers, tally: Floats, sums: Floats) -> None:
+    """Ring by ring, a gap takes the votes of its neighbours."""
+    count, before = len(gaps), 0
+    while count != before:
+        sums[:count] = 0
+        for place in range(count):
+            for link in range(links.starts[gaps[place]], links.starts[gaps[place] + 1]):
+                for region in range(tally.shape[1]):
+                    sums[place, region] += tally[links.ends[link], region]
+        count, before = 0, count
+        for place in range(before):
+            is_empty = True
             for region in range(tally.shape[1]):
-                sums[place, region] += tally[links.ends[link], region]
+                # About as many as vote, so that it stays finite.
+                tally[gaps[place], region] = share = sums[place, region] / np.float32(7)
+                is_empty &= share == 0
+            gaps[count] = gaps[place]
+            count += is_empty
