@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Floats, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 
@@ -18,6 +18,7 @@ _THICKEST_MM = 15.0
 # Cortex is 1.5% as thick as the hemisphere is long in people, and more in smaller brains.
 _THINNEST_SHARE = 0.005
 _THINNEST_MM = 0.02
+_FEW_FACES = 100
 
 
 def length_of(points: Floats) -> float:
@@ -42,7 +43,10 @@ def _require_length(length: float, count: int) -> None:
 def require_real_size(mesh: Mesh) -> None:
     """As ``require_millimetres``; also refuses no area, and a human hemisphere in centimetres."""
     _require_length(length := length_of(mesh.vertices), mesh.n_vertices)
-    if mesh.face_areas.sum() <= 1e-9 * length**2:
+    # A few faces nearly always settle it.
+    first, second, third = mesh.vertices[mesh.faces[:_FEW_FACES].T]
+    some_area, least = row_norm(np.cross(second - first, third - first)).sum() / 2, 1e-9 * length**2
+    if some_area <= least and mesh.face_areas.sum() <= least:
         raise InputError("its triangles have no area, so it has no shape.")
     if _HEMISPHERE_CM[0] < length < _HEMISPHERE_CM[1] and _is_folded_solid(mesh):
         raise _wrong_unit(length, "centimetres", "Multiply its coordinates by 10.")

@@ -17,7 +17,7 @@ from morphosphere.diffusion.shells import nominal_b
 _ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
 _REWEIGHTINGS = 2
 _ENOUGH_DIRECTIONS, _SHARE_RIDGE = 40, 0.03
-_BLOCK = 8192
+_BLOCK = 4096
 # Below this share of the largest eigenvalue, a gap between two costs the formula its digits.
 _CLEAR_GAP = 1e-3
 
