@@ -55,7 +55,7 @@ def rescanned(folder, people):
 
 def maps_of(table):
     """(scans, vertices) of both hemispheres, without the medial wall."""
-    listed = io.read_table(table := Path(table))
+    listed = io.read_table(table := Path(table), "path")
     pairs = zip(listed["path"], listed["path_right"], strict=True)
     maps = np.float32(
         [np.hstack([io.read_map(table.with_name(n)) for n in pair]) for pair in pairs]
@@ -65,7 +65,7 @@ def maps_of(table):
 
 def people_of(table):
     """Their maps, their columns in a norm, and the numbers of their sites."""
-    listed = io.read_table(Path(table))
+    listed = io.read_table(Path(table), "path")
     variables = {"age": np.array(listed["age"], float), "sex": np.array(listed["sex"])}
     rows = stats.NormBasis.of("age + sex", variables, "age").rows(variables, len(listed))
     return maps_of(table), rows, np.unique(listed["site"], return_inverse=True)[1]

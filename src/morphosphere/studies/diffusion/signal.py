@@ -106,11 +106,12 @@ def read_signal(scan: Acquisition, mask: Path | None, also: Integers | None = No
     means, filled = np.zeros((2, scan.header.channels))
     is_finite = np.ones(len(places), bool)
     for volume, image in zip(wanted, each_channel(scan.dwi, scan.header, wanted), strict=True):
-        values = image.ravel("F")[places]
-        is_finite &= np.isfinite(values)
-        values = np.nan_to_num(values, posinf=0, neginf=0)
+        values = image.ravel("F").take(places)
+        if not (own := np.isfinite(values)).all():
+            is_finite &= own
+            values[~own] = 0
         means[volume] = values.sum(dtype=float) / max(len(values), 1)
-        filled[volume] = np.count_nonzero(values)
+        filled[volume] = np.count_nonzero(values != 0)
         if volume in unweighted:
             b0_rows[np.searchsorted(unweighted, volume)] = values
         else:
