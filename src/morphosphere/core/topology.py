@@ -90,8 +90,8 @@ def _graph(tails: Integers, heads: Integers, size: int) -> "scipy.sparse.csr_arr
 
 def _pieces(tails: Integers, heads: Integers, size: int) -> tuple[int, Integers]:
     """They are numbered in the order of their first nodes."""
-    ends, labels = (np.array(own, np.int32) for own in (tails, heads)), np.arange(size)
-    return _number_pieces(*ends, labels), labels
+    labels = np.arange(size)
+    return _number_pieces(np.array(tails, np.int32), np.array(heads, np.int32), labels), labels
 
 
 @kernel

@@ -61,7 +61,8 @@ def single_fibres(
         )
     count = min(most, _CHOSEN, math.ceil(_LARGEST_SHARE * len(b0)))
     own = np.clip(attenuation[candidates], LEAST_ATTENUATION, MOST_ATTENUATION)
-    signal, chosen = own * b0[candidates, None], np.arange(len(candidates))[:count]
+    signal = own * b0[candidates, None]
+    chosen: Integers = np.arange(len(candidates))[:count]
     axes = tensors.direction[candidates[chosen]]
     for _ in range(_ROUNDS):
         response = zonal_fit(signal[chosen], axes, directions, degree)
