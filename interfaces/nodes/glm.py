@@ -45,7 +45,7 @@ def glm(
     mask_right: Annotated[Path | None, "Mask for `path_right`."] = None,
     labels_right: Annotated[Path | None, "Regions for `path_right`."] = None,
 ) -> Inference:
-    """Fit a linear model at every vertex, voxel or region, with corrected p-values by permutation.
+    """Fit a linear model at every vertex, voxel or region, with corrected p-values by resampling.
 
     Maps with several columns, and images with a fourth axis, hold a vector at each place.
     """
