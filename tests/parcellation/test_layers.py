@@ -12,6 +12,7 @@ from morphosphere.parcellation import layers, one_ring
 from morphosphere.parcellation.architectures import ARCHITECTURES
 from morphosphere.parcellation.networks import Block, SphericalNetwork
 from morphosphere.parcellation.normalisation import normalised_and_rectified
+from morphosphere.parcellation.rhombi import rhombi
 
 LEVEL, FINE, COARSE = 2, 162, 42
 SPHERE = icosphere(LEVEL)
@@ -191,20 +192,50 @@ def test_gradcheck_for_values_and_weights(make, rows, rng):
     assert gradcheck(output, (values, *weights.values()))
 
 
-@pytest.mark.parametrize(("inputs", "outputs"), [(13, 50), (32, 48), (70, 3)])
-def test_the_kernels_give_the_gradients_that_torch_derives(inputs, outputs):
-    """With several blocks of vertices and strips of channels, in float32."""
+def assert_same_with_gradients(layer, x, plain):
+    pull = torch.randn(plain.shape)
+    ours, theirs = (
+        (y, *torch.autograd.grad(y, (x, layer.weight), pull)) for y in (layer(x), plain)
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(found, expected, atol=3e-5 * expected.std().item(), rtol=0)
+
+
+@pytest.mark.parametrize("level", [2, 4])
+@pytest.mark.parametrize(("inputs", "outputs"), [(13, 50), (70, 3), (16, 16), (32, 48), (64, 96)])
+def test_the_kernels_give_the_values_and_gradients_that_torch_does(level, inputs, outputs):
+    """With several blocks and strips, in float32. Multiples of 16 channels go by rhombi."""
     torch.manual_seed(0)
-    layer = layers.RingConvolution(4, inputs, outputs, bias=False)
-    x, pull = torch.randn(2562, inputs, requires_grad=True), torch.randn(2562, outputs)
-    plain = x[torch.tensor(one_ring(4))].flatten(1) @ layer.weight.flatten(0, 1)
-    ours, theirs = (torch.autograd.grad(y, (x, layer.weight), pull) for y in (layer(x), plain))
-    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
+    layer, table = layers.RingConvolution(level, inputs, outputs, bias=False), one_ring(level)
+    x = torch.randn(len(table), inputs, requires_grad=True)
+    plain = x[torch.tensor(table)].flatten(1) @ layer.weight.flatten(0, 1)
+    assert_same_with_gradients(layer, x, plain)
 
 
-def test_the_path_for_other_devices_is_the_same_filter():
+@pytest.mark.parametrize(("inputs", "outputs"), [(13, 50), (32, 16), (128, 64)])
+def test_the_transposed_kernels_do_too(inputs, outputs):
+    torch.manual_seed(0)
+    layer = layers.TransposedConvolution(4, inputs, outputs, bias=False)
+    x, places = torch.randn(642, inputs, requires_grad=True), torch.tensor(one_ring(4)[:642])
+    spread = torch.einsum("vi,tio->vto", x, layer.weight).flatten(0, 1)
+    plain = torch.zeros(2562, outputs).index_add(0, places.ravel(), spread)
+    assert_same_with_gradients(layer, x, plain)
+
+
+@pytest.mark.parametrize("level", [2, 5, 7])
+def test_rhombi_hold_each_vertex_once_and_are_whole_but_along_the_seams(level):
+    """Ten seams, each 2^level edges long, cannot need more than two extra rhombi an edge."""
+    corners, count = rhombi(level).corners, len(one_ring(level))
+    np.testing.assert_array_equal(np.sort(corners[corners >= 0]), np.arange(count))
+    assert len(corners) <= count / 4 + 2 * 10 * 2**level
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows"), [(layers.RingConvolution, FINE), (layers.TransposedConvolution, COARSE)]
+)
+def test_the_path_for_other_devices_is_the_same_filter(kind, rows):
     """Half precision takes it on the CPU, and keeps about three digits."""
-    layer, x = layers.RingConvolution(LEVEL, 3, 4), torch.randn(FINE, 3)
+    layer, x = kind(LEVEL, 3, 4), torch.randn(rows, 3)
     torch.testing.assert_close(layer(x), layer.half()(x.half()).float(), atol=1e-2, rtol=0)
 
 

@@ -9,18 +9,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from morphosphere.parcellation import rings
-from morphosphere.parcellation.operators import SparseMap, Taps, require_rows
+from morphosphere.parcellation.operators import Overlaps, Rings, SparseMap, Taps, require_rows
 from morphosphere.parcellation.rings import TAPS, vertex_count
 
 
 @cache
-def _ring(level: int) -> Taps:
-    return Taps(rings.one_ring(level))
+def _ring(level: int) -> Rings:
+    return Rings(level)
 
 
 @cache
 def _itself(level: int) -> Taps:
     return Taps(np.arange(vertex_count(level))[:, None])
+
+
+@cache
+def _overlaps(level: int) -> Overlaps:
+    return Overlaps(rings.coarse_rings(level), vertex_count(level))
 
 
 @cache
@@ -107,14 +112,8 @@ class DeformableConvolution(Filter):
 class TransposedConvolution(Filter):
     """Each coarse vertex v adds ``x[v] @ weight[t]`` to the fine vertex ``ring[v, t]``."""
 
-    def __init__(self, level: int, inputs: int, outputs: int, *, bias: bool = True) -> None:
-        super().__init__(level, inputs, outputs, bias=bias)
-        places = rings.coarse_rings(level).reshape(-1, 1)
-        self._overlaps = SparseMap(rings.selection(places, vertex_count(level)).T)
-
     def _filtered(self, values: Tensor) -> Tensor:
-        spread = _itself(self.level - 1)(values, self.weight.transpose(0, 1).flatten(1)[None])
-        return self._overlaps(spread.reshape(-1, self.weight.shape[2]))
+        return _overlaps(self.level)(values, self.weight)
 
 
 class MeanPooling(nn.Module):

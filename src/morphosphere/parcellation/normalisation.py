@@ -1,16 +1,15 @@
 """Normalise each channel over the sphere and rectify it, in two passes over the values."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined, kernel
-from morphosphere.parcellation.operators import is_compiled
+from morphosphere.parcellation.differentiation import Backward, is_compiled, on_arrays
+from morphosphere.parcellation.products import aligned
 
 _LEAK, _EPSILON = 0.2, 1e-5
 # Several vertices make one row of about this length, since short loops are not vectorised.
@@ -20,28 +19,14 @@ _ROW = 512
 def normalised_and_rectified(values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     """Batch normalisation of (vertices, channels) over the vertices, then a leaky ReLU."""
     if is_compiled(values):
-        result: Tensor = _Normalisation.apply(values, scale, shift)  # type: ignore[no-untyped-call]
-        return result
+        return on_arrays(_normalised, values, scale, shift)
     normal = functional.batch_norm(values, None, None, scale, shift, training=True, eps=_EPSILON)
     return functional.leaky_relu(normal, _LEAK, inplace=True)
 
 
-class _Normalisation(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-        values = values.contiguous()
-        out = torch.empty_like(values)
-        context.moments = _forward(*(one.detach().numpy() for one in (values, scale, shift, out)))
-        context.save_for_backward(values, scale, shift)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:
-        out = torch.empty_like(context.saved_tensors[0])
-        tensors = (*context.saved_tensors, gradient.contiguous(), out)
-        sums = _backward(*(one.detach().numpy() for one in tensors), *context.moments)
-        return out, *map(torch.from_numpy, sums)
+def _normalised(values: Floats, scale: Floats, shift: Floats) -> tuple[Floats, Backward]:
+    out, mean, inverse = _forward(values, scale, shift)
+    return out, partial(_backward, mean, inverse)
 
 
 @inlined
@@ -65,9 +50,9 @@ def _by_channel(row: Floats, channels: int) -> Floats:
 
 
 @kernel
-def _forward(values: Floats, scale: Floats, shift: Floats, out: Floats) -> tuple[Floats, Floats]:
-    """Fills ``out``, and gives each channel's mean and the inverse of its deviation."""
-    (count, channels), flat, result = values.shape, values.ravel(), out.ravel()
+def _forward(values: Floats, scale: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
+    """The result, each channel's mean, and the inverse of its deviation."""
+    (count, channels), flat, result = values.shape, values.ravel(), aligned(values, values.size)
     offset, leak = _spread(shift, values), values.dtype.type(_LEAK)
     sums, squares = np.zeros(len(offset)), np.zeros(len(offset))
     for start in range(0, len(flat), len(offset)):
@@ -83,23 +68,18 @@ def _forward(values: Floats, scale: Floats, shift: Floats, out: Floats) -> tuple
         for place in range(len(row)):
             normal = (row[place] - centre[place]) * gain[place] + offset[place]
             target[place] = normal if normal > 0 else leak * normal
-    return mean, inverse
+    return result.reshape(count, channels), mean, inverse
 
 
 @kernel
 def _backward(
-    values: Floats,
-    scale: Floats,
-    shift: Floats,
-    gradient: Floats,
-    out: Floats,
-    mean: Floats,
-    inverse: Floats,
-) -> tuple[Floats, Floats]:
-    """Fills ``out`` with the gradient by the values, and gives those by scale and shift."""
+    mean: Floats, inverse: Floats, gradient: Floats, values: Floats, scale: Floats, shift: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The gradients by the values, the scale and the shift."""
     (count, channels), flat, pulls = values.shape, values.ravel(), gradient.ravel()
     centre, gain = _spread(mean, values), _spread(inverse * scale, values)
-    offset, leak, result = _spread(shift, values), values.dtype.type(_LEAK), out.ravel()
+    offset, leak = _spread(shift, values), values.dtype.type(_LEAK)
+    result = aligned(values, values.size)
     sums, products = np.zeros_like(offset), np.zeros_like(offset)
     for start in range(0, len(flat), len(offset)):
         row, pull, target = flat[start : start + len(offset)], pulls[start:], result[start:]
@@ -116,4 +96,5 @@ def _backward(
         for place in range(len(row)):
             explained = level[place] + (row[place] - centre[place]) * slope[place]
             target[place] = (target[place] - explained) * gain[place]
-    return by_scale.astype(values.dtype), by_shift.astype(values.dtype)
+    by_values = result.reshape(count, channels)
+    return by_values, by_scale.astype(values.dtype), by_shift.astype(values.dtype)

@@ -1,18 +1,21 @@
-"""Differentiable products with fixed tables. Their gradients gather too, and never scatter."""
+"""Differentiable products with fixed tables. Every sum has one order, on any threads."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from morphosphere.core.arrays import Integers
+from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.errors import InputError
-from morphosphere.parcellation.products import gathered_product, weight_gradient
+from morphosphere.parcellation import winograd
+from morphosphere.parcellation.differentiation import Backward, is_compiled, on_arrays
+from morphosphere.parcellation.products import gathered_product, scattered_product, weight_gradient
+from morphosphere.parcellation.rhombi import rhombi
+from morphosphere.parcellation.rings import one_ring, selection
 
 
 def require_rows(values: Tensor, count: int) -> None:
@@ -24,9 +27,12 @@ def require_rows(values: Tensor, count: int) -> None:
         )
 
 
-def is_compiled(values: Tensor) -> bool:
-    """Whether our kernels take these values. Others, as on a GPU, go through torch's."""
-    return values.is_cpu and values.dtype in (torch.float32, torch.float64)
+def _require_channels(values: Tensor, weights: Tensor) -> None:
+    if (values.shape[1], values.dtype) != (weights.shape[1], weights.dtype):
+        raise InputError(
+            f"this layer takes {weights.shape[1]} channels of {weights.dtype}, "
+            f"not {values.shape[1]} of {values.dtype}."
+        )
 
 
 class SparseMap:
@@ -71,14 +77,9 @@ class Taps:
     def __call__(self, values: Tensor, weights: Tensor) -> Tensor:
         """The sum over t of ``values[table[:, t]] @ weights[t]``."""
         require_rows(values, len(self.table))
-        if (values.shape[1], values.dtype) != (weights.shape[1], weights.dtype):
-            raise InputError(
-                f"this layer takes {weights.shape[1]} channels of {weights.dtype}, "
-                f"not {values.shape[1]} of {values.dtype}."
-            )
+        _require_channels(values, weights)
         if is_compiled(values):
-            result: Tensor = _Filter.apply(values, weights, self)  # type: ignore[no-untyped-call]
-            return result
+            return on_arrays(partial(self._forward, values.requires_grad), values, weights)
         return self.gathered(values).flatten(1) @ weights.flatten(0, 1)
 
     def gathered(self, values: Tensor) -> Tensor:
@@ -87,8 +88,23 @@ class Taps:
             self._on_device[values.device] = torch.tensor(self.table, device=values.device)
         return functional.embedding(self._on_device[values.device], values)
 
+    def _forward(self, both: bool, values: Floats, weights: Floats) -> tuple[Floats, Backward]:
+        """``both`` says whether the values want a gradient too."""
+        return gathered_product(values, weights, self.table), partial(self._backward, both)
+
+    def _backward(
+        self, both: bool, gradient: Floats, values: Floats, weights: Floats
+    ) -> tuple[Floats | None, Floats]:
+        by_weights = weight_gradient(values, gradient, self.table)
+        if not both:
+            return None, by_weights
+        table, sums = self._readers
+        if len(irregular := sums.times(torch.from_numpy(gradient))):
+            gradient = np.concatenate([gradient, irregular.numpy()])
+        return gathered_product(gradient, weights, table, transposed=True), by_weights
+
     @cached_property
-    def readers(self) -> tuple[Integers, SparseMap]:
+    def _readers(self) -> tuple[Integers, SparseMap]:
         """For each row and tap, the vertex that reads it there.
 
         Where none or several do, the table points past the last vertex, at a row of the matrix
@@ -105,6 +121,48 @@ class Taps:
         return table.reshape(count, taps), SparseMap(reads[irregular])
 
 
+class Rings(Taps):
+    """The 1-rings of an icosphere. Their overlaps spare multiplications."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(one_ring(level))
+        self._level = level
+
+    def _forward(self, both: bool, values: Floats, weights: Floats) -> tuple[Floats, Backward]:
+        if not winograd.suits(self._level, *weights.shape[1:]):
+            return super()._forward(both, values, weights)
+        tables = rhombi(self._level)
+        return winograd.filtered(*tables, values, weights), partial(winograd.gradients, *tables)
+
+
+class Overlaps:
+    """A table (n, taps) of the rows, among ``count``, that each of n vertices adds to."""
+
+    def __init__(self, table: Integers, count: int) -> None:
+        self.table, self.count = np.ascontiguousarray(table, np.int64), count
+
+    def __call__(self, values: Tensor, weights: Tensor) -> Tensor:
+        """Row ``table[v, t]`` gains ``values[v] @ weights[t]``."""
+        require_rows(values, len(self.table))
+        _require_channels(values, weights)
+        if is_compiled(values):
+            return on_arrays(self._forward, values, weights)
+        return self._sums(torch.einsum("vi,tio->vto", values, weights).flatten(0, 1))
+
+    def _forward(self, values: Floats, weights: Floats) -> tuple[Floats, Backward]:
+        return scattered_product(values, weights, self.table, self.count), self._backward
+
+    def _backward(self, gradient: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return (
+            gathered_product(gradient, weights, self.table, transposed=True),
+            weight_gradient(values, gradient, self.table, scattered=True),
+        )
+
+    @cached_property
+    def _sums(self) -> SparseMap:
+        return SparseMap(selection(self.table.reshape(-1, 1), self.count).T)
+
+
 class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, matrix: SparseMap) -> Tensor:
@@ -114,31 +172,3 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return context.matrix.transposed(gradient), None
-
-
-class _Filter(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, weights: Tensor, taps: Taps) -> Tensor:
-        context.save_for_backward(values, weights)
-        context.taps = taps
-        return _product(values, taps.table, weights)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (values, weights), taps = context.saved_tensors, context.taps
-        by_weights = weight_gradient(values.detach().numpy(), taps.table, gradient.detach().numpy())
-        by_values = None
-        if context.needs_input_grad[0]:
-            table, sums = taps.readers
-            irregular = sums.times(gradient)
-            extended = torch.cat([gradient, irregular]) if len(irregular) else gradient
-            by_values = _product(extended, table, weights, transposed=True)
-        return by_values, torch.from_numpy(by_weights), None
-
-
-def _product(
-    values: Tensor, table: Integers, weights: Tensor, *, transposed: bool = False
-) -> Tensor:
-    arrays = values.detach().numpy(), table, weights.detach().numpy()
-    return torch.from_numpy(gathered_product(*arrays, transposed=transposed))

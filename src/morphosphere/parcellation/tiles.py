@@ -4,11 +4,15 @@ numba does not hold sums in registers across a loop, so these steps are written 
 Offsets count elements from the start of a C-ordered array, and are not checked.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from morphosphere.core.arrays import Floats
 
 _INDEX = ir.IntType(32)
 
@@ -70,7 +74,7 @@ def _starts(_: Any, table: Any, offset: Any, step: Any, last: Any, scale: Any, r
             at = builder.add(at, by)
         return context.make_tuple(builder, signature.return_type, found)
 
-    return types.UniTuple(types.int64, len(rows))(table, *[types.int64] * 4, rows), build
+    return types.UniTuple(table.dtype, len(rows))(table, *[types.int64] * 4, rows), build
 
 
 def _store(_: Any, tile: Any, out: Any, offset: Any, stride: Any) -> Any:
@@ -144,6 +148,77 @@ def _copy(_: Any, source: Any, start: Any, out: Any, offset: Any, lanes: Any) ->
     return types.void(source, types.int64, out, types.int64, lanes), build
 
 
+def _gathered(_: Any, array: Any, starts: Any, shift: Any, lanes: Any) -> Any:
+    """Row r is the run at ``starts[r] + shift``, or zeros if that start is negative."""
+    tile = _Tile(array.dtype, starts, lanes)
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = context.get_constant_null(tile)
+        runs = _runs(context, builder, signature.args, values, rows.type.element)
+        for index, run in enumerate(runs):
+            rows = builder.insert_value(rows, builder.load(run, align=4), index)
+        return rows
+
+    return tile(array, starts, types.int64, lanes), build
+
+
+def _scatterer(*, adds: bool) -> Any:
+    """The step that puts row r at ``starts[r] + shift``, unless that start is negative."""
+
+    def scattered(_: Any, tile: Any, out: Any, starts: Any, shift: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            runs = _runs(context, builder, signature.args[1:], values[1:], values[0].type.element)
+            for index, run in enumerate(runs):
+                row = builder.extract_value(values[0], index)
+                total = builder.fadd(builder.load(run, align=4), row) if adds else row
+                builder.store(total, run, align=4)
+
+        return types.void(tile, out, starts, types.int64), build
+
+    return intrinsic(scattered)
+
+
+def mixer(*matrices: Floats) -> Any:
+    """The step that multiplies a tile by each matrix in turn. Zeros and ones cost no product."""
+
+    def mixed(_: Any, tile: Any) -> Any:
+        result = _Tile(tile.dtype, matrices[-1], range(tile.width))
+
+        def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            rows = [builder.extract_value(values[0], index) for index in range(tile.height)]
+            for matrix in matrices:
+                rows = [_combination(builder, factors, rows) for factors in matrix.tolist()]
+            packed = context.get_constant_null(result)
+            for index, row in enumerate(rows):
+                packed = builder.insert_value(packed, row, index)
+            return packed
+
+        return result(tile), build
+
+    return intrinsic(mixed)
+
+
+def _combination(builder: Any, factors: list[float], rows: list[Any]) -> Any:
+    total = ir.Constant(kind := rows[0].type, -0.0)
+    for factor, row in zip(factors, rows, strict=True):
+        if factor:
+            total = builder.fadd(total, builder.fmul(row, ir.Constant(kind, float(factor))))
+    return total
+
+
+def _runs(context: Any, builder: Any, kinds: Any, values: Any, row: Any) -> Iterator[Any]:
+    """Given an array, starts and a shift. A negative start points at a spare run of zeros.
+
+    Unsigned starts are spared that test.
+    """
+    array, starts, shift, *_ = values
+    spare = cgutils.alloca_once_value(builder, ir.Constant(row, None))
+    for start in cgutils.unpack_tuple(builder, starts):
+        run = _run(context, builder, kinds[0], array, builder.add(start, shift), row)
+        is_gap = cgutils.is_neg_int(builder, start)
+        yield builder.select(is_gap, spare, run) if kinds[1].dtype.signed else run
+
+
 def _mask(places: list[int]) -> Any:
     return ir.Constant(ir.VectorType(_INDEX, len(places)), places)
 
@@ -157,3 +232,4 @@ empty_tile, loaded, plus, plus_outer = map(intrinsic, (_empty_tile, _loaded, _pl
 copy, starts_of, store, store_transposed = map(
     intrinsic, (_copy, _starts, _store, _store_transposed)
 )
+gathered, scatter, add_to = intrinsic(_gathered), _scatterer(adds=False), _scatterer(adds=True)
