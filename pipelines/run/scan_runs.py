@@ -40,7 +40,7 @@ from morphosphere.pipelines.store.status import is_complete
 
 _SHARED_BY_WORKERS = (
     "morphosphere.workflows.nipype_form",
-    "morphosphere.plotting.figures",
+    "morphosphere.plotting.bars",
     "morphosphere.plotting.surfaces",
     "morphosphere.studies.surfaces.fitting",
     "networkx",

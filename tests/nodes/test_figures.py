@@ -16,6 +16,7 @@ from morphosphere.interfaces.nodes.slice_picture import slice_picture
 from morphosphere.io import write_map, write_surface, write_table
 from morphosphere.io.images import write_image
 from morphosphere.plotting import Body, figures, forest, plates, signed_scale, write_anatomy
+from morphosphere.plotting.bars import colour_bar
 
 BALL = icosphere(2)
 RED, GREEN, BLUE = np.eye(3)
@@ -145,7 +146,7 @@ def test_what_cannot_be_drawn_is_refused(tmp_path, given, message):
 @pytest.mark.parametrize(("low", "high"), [(-1, 1), (-1.1, 1), (0, 1.1), (-2, 2)])
 def test_a_bar_is_pointed_at_the_ends_that_clip(low, high):
     scale = signed_scale(1.0, "").showing(np.array([low, np.nan, high], np.float32))
-    strip = np.asarray(figures.colour_bar(scale, 840, 1).convert("RGB"))[:17]
+    strip = np.asarray(colour_bar(scale, 840, 1).convert("RGB"))[:17]
     heights = (strip.min(axis=2) < 200).sum(axis=0)
     first, last = heights[np.flatnonzero(heights)[[3, -4]]]
     # The bar is 12 pixels high.

@@ -6,8 +6,11 @@ import numpy as np
 from PIL import Image
 
 from morphosphere.core.icosphere import icosphere
+from morphosphere.core.remembering import remembering
 from morphosphere.plotting import signed_scale, write_views
-from morphosphere.plotting.figures import colour_bar
+from morphosphere.plotting.bars import colour_bar
+from morphosphere.plotting.colours import write_png
+from morphosphere.surface.rendering import render
 
 
 def _draw(path):
@@ -40,3 +43,31 @@ def test_listing_the_nodes_loads_no_matplotlib():
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_quick_look_loads_none_of_matplotlibs_figures(tmp_path):
+    script = (
+        "import sys; from morphosphere.core.icosphere import icosphere;"
+        "from morphosphere.plotting import signed_scale, write_views;"
+        "ball = icosphere(1); write_views('a.png', ball, ball.vertices, 'L', signed_scale(1, 'z'));"
+        "assert 'matplotlib.figure' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_pil_reads_back_every_pixel_and_the_resolution(tmp_path, rng):
+    pixels = rng.integers(256, size=(7, 5, 3), dtype=np.uint8)
+    path = write_png(tmp_path / "noise.png", Image.fromarray(pixels), 300)
+    with Image.open(path) as image:
+        image.verify()
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(image, pixels)
+        np.testing.assert_allclose(image.info["dpi"], 300, atol=0.02)
+
+
+def test_a_remembered_view_shows_each_pictures_own_colours_mesh_and_side(rng):
+    meshes = [icosphere(2), icosphere(2).with_vertices(icosphere(2).vertices * [1, 2, 1])]
+    shots = [(m, rng.random((162, 3)), (x, 0, 0), 30, 20) for m in meshes for x in (1, -1, 1)]
+    with remembering():
+        found = [render(*shot) for shot in shots]
+    np.testing.assert_array_equal(found, [render(*shot) for shot in shots])

@@ -3,16 +3,20 @@
 matplotlib is slow to import and writes to the home folder, so it is loaded only when needed.
 """
 
-import zlib
+import struct
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from isal import isal_zlib
 from PIL import Image
+from PIL.PngImagePlugin import putchunk
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
+
+_INCH = 0.0254
 
 
 @dataclass(frozen=True)
@@ -78,11 +82,22 @@ def region_colours(labels: Labels, background: Floats) -> Floats:
 
 
 def write_png(path: Path, image: Image.Image, dpi: float = 100) -> Path:
-    """As small as by PIL's default, in a quarter of the time."""
-    image.save(path, dpi=(dpi, dpi), compress_type=zlib.Z_RLE)
+    """In RGB. PIL tries four filters on each row, which takes five times as long for this size."""
+    pixels = np.asarray(image.convert("RGB")).reshape(image.height, -1)
+    # Each row starts with the number of its filter: 1 is the difference from the pixel before.
+    rows = np.ones((len(pixels), 1 + pixels.shape[1]), np.uint8)
+    rows[:, 1:4], rows[:, 4:] = pixels[:, :3], pixels[:, 3:] - pixels[:, :-3]
+    per_metre = round(dpi / _INCH)
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        putchunk(file, b"IHDR", struct.pack(">2I5B", *image.size, 8, 2, 0, 0, 0))
+        putchunk(file, b"pHYs", struct.pack(">2IB", per_metre, per_metre, 1))
+        putchunk(file, b"IDAT", isal_zlib.compress(rows.data))
+        putchunk(file, b"IEND")
     return path
 
 
 def as_image(rgb: Floats) -> Image.Image:
     """From (rows, columns, 3) between 0 and 1."""
-    return Image.fromarray(np.round(255 * rgb).astype(np.uint8))
+    levels = 255.0 * rgb
+    return Image.fromarray(np.rint(levels, out=levels).astype(np.uint8))

@@ -1,8 +1,7 @@
-"""What matplotlib draws for other pictures, and the look of all that it draws."""
+"""The look of all that matplotlib draws, and how it is saved."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,16 +11,15 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 from PIL import Image
 
 from morphosphere.core.arrays import Floats
-from morphosphere.core.names import raised
+from morphosphere.plotting.bars import TICK_FORMAT, bar_label, tick_locator
 from morphosphere.plotting.colours import ColourScale, write_png
 
 # Of figures for print. Two columns of a journal are 7.2 inches, or 183 mm, wide.
 DPI, PAGE_WIDTH = 300, 7.2
-_STRIP_DPI, _BAR_WIDTH, _STRIP_HEIGHT = 100, 420, 62
 _POINTED_ENDS: dict[tuple[bool, bool], Literal["neither", "min", "max", "both"]] = {
     (False, False): "neither",
     (True, False): "min",
@@ -74,19 +72,8 @@ def add_colour_bar(figure: Figure, box: Sequence[float] | Floats, scale: ColourS
         ScalarMappable(Normalize(scale.low, scale.high), scale.palette),
         figure.add_axes((box[0], box[1], box[2], box[3])),
         orientation="horizontal",
-        ticks=MaxNLocator(6, steps=[1, 2, 5, 10]),
-        format=StrMethodFormatter("{x:zg}"),
+        ticks=tick_locator(),
+        format=StrMethodFormatter(TICK_FORMAT),
         extend=_POINTED_ENDS[scale.clips],
     )
-    bar.set_label(raised(" ".join(scale.legend.split())))
-
-
-@lru_cache(maxsize=32)
-def colour_bar(scale: ColourScale, width: int, zoom: int) -> Image.Image:
-    """A white strip with the bar over its legend. It is shared, so only copy it."""
-    share = zoom * _BAR_WIDTH / width
-    with house_style():
-        figure = Figure((width / zoom / _STRIP_DPI, _STRIP_HEIGHT / _STRIP_DPI), zoom * _STRIP_DPI)
-        add_colour_bar(figure, ((1 - share) / 2, 0.74, share, 0.2), scale)
-        (canvas := FigureCanvasAgg(figure)).draw()
-    return Image.fromarray(np.array(canvas.buffer_rgba()))
+    bar.set_label(bar_label(scale))

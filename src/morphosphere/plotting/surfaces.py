@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from morphosphere.core.arrays import Floats
+from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.labels import Labels
 from morphosphere.core.mesh import Mesh, part_of
 from morphosphere.core.names import plain, side_and_rest
+from morphosphere.core.remembering import remembered
 from morphosphere.core.sides import SIDES
 from morphosphere.plotting.colours import ColourScale, as_image, write_png
 from morphosphere.plotting.views import named_views
@@ -97,7 +98,7 @@ def write_with_scale(
 ) -> Path:
     """Save a finished picture, over a colour bar if it has one."""
     if scale:
-        from morphosphere.plotting.figures import colour_bar
+        from morphosphere.plotting.bars import colour_bar
 
         bar = colour_bar(scale, image.width, zoom)
         picture, image = image, Image.new("RGB", (image.width, image.height + bar.height), "white")
@@ -109,12 +110,22 @@ def write_with_scale(
 def piece_panels(mesh: Mesh, colours: Floats, pieces: Labels) -> list[Panel]:
     """Each region on its own, from above and from below."""
     views = {"above": (0.0, 0.0, 1.0), "below": (0.0, 0.0, -1.0)}
-    parts = {region.name: pieces.keys == key for key, region in pieces.regions.items()}
+    parts = {pieces.regions[key].name: part for key, part in piece_meshes(mesh, pieces).items()}
     # A structure's two sides come together.
     names = sorted(parts, key=lambda name: (side_and_rest(name)[1], name))
     return [
-        Panel(f"{plain(name)}, {view}", part_of(mesh, parts[name]), colours[parts[name]], eye)
+        Panel(f"{plain(name)}, {view}", parts[name][1], colours[parts[name][0]], eye)
         for name in names
         for view, eye in views.items()
-        if parts[name][mesh.faces].all(axis=1).any()
     ]
+
+
+@remembered(2)
+def piece_meshes(mesh: Mesh, pieces: Labels) -> dict[int, tuple[Booleans, Mesh]]:
+    """By key, the vertices and the mesh of each region that has a face."""
+    masks = {key: pieces.keys == key for key in pieces.regions}
+    return {
+        key: (own, part_of(mesh, own))
+        for key, own in masks.items()
+        if own[mesh.faces].all(axis=1).any()
+    }

@@ -1,17 +1,23 @@
 """Draw a mesh with a depth buffer, with no display and no graphics driver."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, unit
+from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.core.connectivity import connectivity_of
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.remembering import remembered
 from morphosphere.core.vectors import Vector, dot, row
 
 _AMBIENT = 0.45
 _TO_LIGHT = unit(np.array([-0.25, 0.35, 1.0]))
+_BLACK = -2
+
+# Where each pixel's list ends, the vertices in those lists, their shares, and the share of white.
+_Mixtures = tuple[Integers, Integers, Floats, Floats]
 
 
 def camera(towards_eye: tuple[float, float, float]) -> Floats:
@@ -36,21 +42,34 @@ def render(
 ) -> Floats:
     """An orthographic RGB image (height, width, 3) on white, of vertex colours (n, 3).
 
-    ``outline`` is a map (n,) whose zero level is drawn in black.
+    ``outline`` is a map (n,) whose zero level is drawn in black. Inside ``remembering``, a second
+    picture of one view of a mesh takes a tenth of the first's time.
     """
-    axes = camera(towards_eye)
-    points = _on_screen(mesh, axes, oversampling * width, oversampling * height)
+    view = mesh, tuple(towards_eye), width, height, oversampling
+    light, mixtures = _plain_sight(*view) if outline is None else _sight(*view, outline)
+    lit = np.multiply(colours[:, :3], light[:, None], out=np.empty((len(light), 3)))
+    return _mixed(*mixtures, lit).reshape(height, width, 3)
+
+
+def _sight(
+    mesh: Mesh, eye: Any, width: int, height: int, step: int, outline: Floats | None = None
+) -> tuple[Floats, _Mixtures]:
+    """All that does not depend on the colours: each vertex's light, and each pixel's mixture."""
+    axes = camera(eye)
+    points, faces = _on_screen(mesh, axes, step * width, step * height), _in_view(mesh, axes[2])
     light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.vertex_normals @ (_TO_LIGHT @ axes))
-    faces = _in_view(mesh, axes[2])
-    seen = _nearest_faces(points, faces, oversampling * height, oversampling * width)
-    is_black = np.zeros(seen.shape, bool)
+    seen = _nearest_faces(points, faces, step * height, step * width)
     if outline is not None:
-        levels = np.ascontiguousarray(outline, np.float64).reshape(-1, 1)
-        level = _shaded(points, faces, seen, levels, is_black, np.nan, 1)[..., 0]
+        level = _interpolated(
+            points, faces, seen, np.ascontiguousarray(outline, np.float64).ravel()
+        )
         for axis in (0, 1):
-            is_black |= np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0
-    lit = np.ascontiguousarray(colours * light[:, None], np.float64)
-    return _shaded(points, faces, seen, lit, is_black, 1.0, oversampling).clip(0, 1)
+            seen[np.roll(level, 1, axis) * np.roll(level, -1, axis) < 0] = _BLACK
+    return light, _mixtures(points, faces, seen, step)
+
+
+# Enough for every straight view of each subcortical structure.
+_plain_sight = remembered(128)(_sight)
 
 
 def visible_faces(
@@ -116,30 +135,75 @@ def _nearest_faces(points: Floats, faces: Integers, height: int, width: int) -> 
 
 
 @kernel
-def _shaded(
-    points: Floats,
-    faces: Integers,
-    seen: Integers,
-    colours: Floats,
-    is_black: Booleans,
-    background: float,
-    step: int,
-) -> Floats:
-    """The colours (n, channels) that the pixels show, as means over squares of ``step`` pixels."""
-    image = np.zeros((seen.shape[0] // step, seen.shape[1] // step, colours.shape[1]))
-    share = 1 / step**2
+def _interpolated(points: Floats, faces: Integers, seen: Integers, values: Floats) -> Floats:
+    """The value that each pixel shows, or NaN."""
+    image = np.full(seen.shape, np.nan)
     for y in range(seen.shape[0]):
-        for column in range(image.shape[1]):
-            for x in range(column * step, (column + 1) * step):
-                face = seen[y, x]
-                if face < 0:
-                    for k in range(colours.shape[1]):
-                        image[y // step, column, k] += share * background * (not is_black[y, x])
-                elif not is_black[y, x]:
-                    a, b, c = _corners(points, faces, face)
-                    on = _shares(a, b, c, x, y)
-                    i, j, m = faces[face, 0], faces[face, 1], faces[face, 2]
-                    for k in range(colours.shape[1]):
-                        blend = dot(on, (colours[i, k], colours[j, k], colours[m, k]))
-                        image[y // step, column, k] += share * blend
+        for x in range(seen.shape[1]):
+            if (face := seen[y, x]) >= 0:
+                a, b, c = _corners(points, faces, face)
+                own = values[faces[face, 0]], values[faces[face, 1]], values[faces[face, 2]]
+                image[y, x] = dot(_shares(a, b, c, x, y), own)
+    return image
+
+
+@kernel
+def _mixtures(points: Floats, faces: Integers, seen: Integers, step: int) -> _Mixtures:
+    """Of the pixels that are each the mean over a square of ``step`` of those ``seen``."""
+    height, width, share = seen.shape[0] // step, seen.shape[1] // step, 1 / step**2
+    ends, whites = np.empty(height * width, np.int32), np.zeros(height * width, np.float32)
+    vertices, shares = np.empty(3 * seen.size, np.int32), np.empty(3 * seen.size, np.float32)
+    # Where each vertex was last listed, so that a pixel lists it once.
+    places = np.full(len(points), -1, np.int32)
+    end = 0
+    for line in range(height):
+        for column in range(width):
+            start = end
+            for y in range(line * step, (line + 1) * step):
+                for x in range(column * step, (column + 1) * step):
+                    face = seen[y, x]
+                    if face < 0:
+                        whites[line * width + column] += share * (face != _BLACK)
+                    else:
+                        a, b, c = _corners(points, faces, face)
+                        on = _shares(a, b, c, x, y)
+                        for k in range(3):
+                            vertex = faces[face, k]
+                            end = _list(vertex, share * on[k], start, end, places, vertices, shares)
+            ends[line * width + column] = end
+    return ends, vertices[:end], shares[:end], whites
+
+
+@inlined
+def _list(
+    vertex: int,
+    share: float,
+    start: int,
+    end: int,
+    places: Integers,
+    vertices: Integers,
+    shares: Floats,
+) -> int:
+    """Add to a vertex's share in the list from ``start`` to ``end``, and give its new end."""
+    is_new = places[vertex] < start
+    place = end if is_new else places[vertex]
+    places[vertex], vertices[place], shares[end] = place, vertex, 0
+    shares[place] += share
+    return end + int(is_new)
+
+
+@kernel
+def _mixed(
+    ends: Integers, vertices: Integers, shares: Floats, whites: Floats, colours: Floats
+) -> Floats:
+    """RGB (pixels, 3)."""
+    image, start = np.empty((len(ends), 3)), 0
+    for pixel in range(len(ends)):
+        red = green = blue = np.float64(whites[pixel])
+        for place in range(start, ends[pixel]):
+            own, share = row(colours, vertices[place]), shares[place]
+            red, green, blue = red + share * own[0], green + share * own[1], blue + share * own[2]
+        for channel, value in enumerate((red, green, blue)):
+            image[pixel, channel] = min(max(value, 0.0), 1.0)
+        start = ends[pixel]
     return image

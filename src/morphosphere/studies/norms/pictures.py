@@ -8,14 +8,21 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.labels import Labels
-from morphosphere.core.mesh import Mesh, part_of
+from morphosphere.core.mesh import Mesh
 from morphosphere.core.names import plain
+from morphosphere.core.remembering import remembering
 from morphosphere.io import images, surfaces
 from morphosphere.io.files import naming
 from morphosphere.io.tables import write_table
 from morphosphere.plotting.colours import ColourScale, greys, signed_scale
 from morphosphere.plotting.overlays import write_overlay
-from morphosphere.plotting.surfaces import Panel, piece_panels, write_sheet, write_views
+from morphosphere.plotting.surfaces import (
+    Panel,
+    piece_meshes,
+    piece_panels,
+    write_sheet,
+    write_views,
+)
 from morphosphere.plotting.views import STRAIGHT_VIEWS
 from morphosphere.studies.listed_files import read_listed
 
@@ -55,13 +62,12 @@ def on_surface(surface: Path, shading: Path | None, pieces: Path | None) -> Canv
 
 
 def _facing_peaks(mesh: Mesh, values: Floats, colours: Floats, parts: Labels) -> Iterator[Panel]:
-    for key, region in parts.regions.items():
-        own = parts.keys == key
+    for key, (own, piece) in piece_meshes(mesh, parts).items():
         if np.isfinite(values[own]).any():
             normal = mesh.vertex_normals[own][np.nanargmax(np.abs(values[own]))]
             view = max(STRAIGHT_VIEWS.values(), key=lambda view: float(normal @ view.eye))
-            title = f"{plain(region.name)}, {view.title}"
-            yield Panel(title, part_of(mesh, own), colours[own], view.eye)
+            title = f"{plain(parts.regions[key].name)}, {view.title}"
+            yield Panel(title, piece, colours[own], view.eye)
 
 
 def on_image(background: Path) -> Canvas:
@@ -83,6 +89,7 @@ def on_image(background: Path) -> Canvas:
     return Canvas(read, draw)
 
 
+@remembering()
 def write_pictures(
     out_dir: Path, table: Path, canvases: Sequence[Canvas], threshold: float, one_sided: bool
 ) -> Path:
