@@ -71,3 +71,10 @@ def test_a_remembered_view_shows_each_pictures_own_colours_mesh_and_side(rng):
     with remembering():
         found = [render(*shot) for shot in shots]
     np.testing.assert_array_equal(found, [render(*shot) for shot in shots])
+
+
+def test_an_outline_is_black_where_its_map_is_zero():
+    """The ball spans 96 of the 100 rows, so its height 0.51 lies between rows 25 and 26."""
+    ball, white = icosphere(3), np.ones((642, 3))
+    image = render(ball, white, (1, 0, 0), 100, 100, ball.vertices[:, 2] - 0.51, oversampling=1)
+    assert set(np.nonzero(image == 0)[0]) == {25, 26}

@@ -82,7 +82,7 @@ def region_colours(labels: Labels, background: Floats) -> Floats:
 
 
 def write_png(path: Path, image: Image.Image, dpi: float = 100) -> Path:
-    """In RGB. PIL tries four filters on each row, which takes five times as long for this size."""
+    """In RGB. PIL would try four filters on each row, and take longer than the drawing."""
     pixels = np.asarray(image.convert("RGB")).reshape(image.height, -1)
     # Each row starts with the number of its filter: 1 is the difference from the pixel before.
     rows = np.ones((len(pixels), 1 + pixels.shape[1]), np.uint8)

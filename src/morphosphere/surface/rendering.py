@@ -42,8 +42,8 @@ def render(
 ) -> Floats:
     """An orthographic RGB image (height, width, 3) on white, of vertex colours (n, 3).
 
-    ``outline`` is a map (n,) whose zero level is drawn in black. Inside ``remembering``, a second
-    picture of one view of a mesh takes a tenth of the first's time.
+    ``outline`` is a map (n,) whose zero level is drawn in black. Inside ``remembering``, pictures
+    of one view of a mesh share all the work but the colouring.
     """
     view = mesh, tuple(towards_eye), width, height, oversampling
     light, mixtures = _plain_sight(*view) if outline is None else _sight(*view, outline)
@@ -140,7 +140,8 @@ def _interpolated(points: Floats, faces: Integers, seen: Integers, values: Float
     image = np.full(seen.shape, np.nan)
     for y in range(seen.shape[0]):
         for x in range(seen.shape[1]):
-            if (face := seen[y, x]) >= 0:
+            face = seen[y, x]
+            if face >= 0:
                 a, b, c = _corners(points, faces, face)
                 own = values[faces[face, 0]], values[faces[face, 1]], values[faces[face, 2]]
                 image[y, x] = dot(_shares(a, b, c, x, y), own)
