@@ -241,11 +241,14 @@ def test_a_template_takes_an_images_sharpness_but_not_its_contrast(gain, rng):
     assert after.std() < 0.5 * before.std()
 
 
-def test_a_blur_is_not_taken_for_wider_tracts():
+@pytest.mark.parametrize("patch", [32, 8])
+def test_a_blur_is_not_taken_for_wider_tracts(patch):
     """Nothing has moved, so the volume of the brighter half must stay as it is."""
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 1, (32, 32, 32)), 1.2)
     sharp = Volume(np.float32(0.1 + expit(2 * texture / texture.std() - 2)), AFFINE)
-    blurred = sharp.with_values(ndimage.gaussian_filter(sharp.values, 0.55))
+    part = (np.indices(sharp.grid) // patch).sum(axis=0) % 2 == 0
+    soft = ndimage.gaussian_filter(sharp.values, 0.55)
+    blurred = sharp.with_values(np.where(part, soft, sharp.values))
     ratios = warp_to(sharp, blurred, np.eye(4)).jacobian(sharp.grid, AFFINE).values
     bright = sharp.values > 0.5
-    assert ratios[bright].mean() == pytest.approx(ratios[~bright].mean(), abs=0.03)
+    assert ratios[part & bright].mean() == pytest.approx(ratios[part & ~bright].mean(), abs=0.03)

@@ -1,5 +1,6 @@
 import numpy as np
 
+from morphosphere.core import Volume
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.odf import odf
 from morphosphere.interfaces.nodes.odf_align import odf_align
@@ -14,13 +15,25 @@ EXAMPLES = {
     "odf_convert": {"odf": "@odf", "basis": "tournier07-legacy"},
     "odf_picture": {"odf": "@odf", "tensor": "@tensor", "centre": [6.0, -4.0, -4.0]},
     "odf_align": {"table": "@odfs", "components": 2},
-    "odf_register": {"table": "@maps"},
+    "odf_register": {"table": "@heads"},
     "odf_regions": {"table": "@maps", "atlas": "@atlas", "aligned": True},
     "odf_effect": {"modes": "@modes", "effect": "@scores", "statistic": "@deviation"},
     "odf_warp": {"image": "@tensor", "template": "@odf", "transform": ["@turn"], "kind": "tensor"},
     "slice_picture": {"background": "@fa", "values": "@fa", "legend": "$x^$"},
     "tensor": SCAN,
 }
+
+
+def _write_heads(folder):
+    """They differ in shape but not in pose, whose fit would vary with rounding."""
+    points = np.moveaxis(np.indices((33, 33, 33)), 0, -1) - 16
+    waves, names = np.random.default_rng(0).normal(0, 0.4, (3, 30)), ["head0.nii", "head1.nii"]
+    for n, name in enumerate(names):
+        origins = points + 0.5 * n * np.cos(points[..., ::-1] * np.pi / 8)
+        fa = 0.45 + np.cos(origins @ waves + np.arange(30)).sum(axis=-1) / 40
+        write_image(folder / name, Volume(fa, np.diag([3.0, 3, 3, 1])))
+    (table := folder / "heads.tsv").write_text("\n".join(["path", *names]))
+    return table
 
 
 def write_inputs(folder):
@@ -38,6 +51,7 @@ def write_inputs(folder):
     halves = fa.with_values(1 + (np.indices(fa.grid, np.uint8)[0] > fa.grid[0] // 2).astype("u1"))
     return scan | {
         "maps": maps,
+        "heads": _write_heads(folder),
         "atlas": write_image(folder / "atlas.nii.gz", halves),
         **{name: getattr(fit, name) for name in ("odf", "tensor", "fa")},
         **{name: getattr(aligned, name) for name in ("modes", "deviation")},

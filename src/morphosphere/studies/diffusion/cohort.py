@@ -232,9 +232,12 @@ class GuideTemplate(NamedTuple):
 
 def head_turn(transform: Transform, region: Volume) -> list[float]:
     """How a head is turned from the template's, as a rotation vector in degrees."""
-    places = _probes(region)
-    design = np.column_stack([places, np.ones(len(places))])
-    linear = np.linalg.lstsq(design, transform(places))[0][:3].T
+    if isinstance(transform, Warp):  # Its steps tell of shape, and would only add noise.
+        linear = transform.matrix[:3, :3]
+    else:
+        places = _probes(region)
+        design = np.column_stack([places, np.ones(len(places))])
+        linear = np.linalg.lstsq(design, transform(places))[0][:3].T
     turn = Rotation.from_matrix(nearest_rotations(linear)).as_rotvec(degrees=True)
     return [round(float(angle), 3) for angle in turn]
 
