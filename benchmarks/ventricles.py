@@ -6,7 +6,7 @@ Each of 20 people is a smooth warp of the head, with noise of their own, and eve
 ventricles of twice the volume. They swell with a ball around them for even seeds, and from their
 own walls for odd seeds. With --planted, those people also lose a tenth of their FA in one tract.
 With --quick, which saves a third of the time, our warps start from the true affine matrices and are
-not written. Seeds from 100 on were used to choose the registration's settings.
+not written. Seeds from 30 to 100 were used to choose the registration's settings.
 
 A few seeds show what can happen, but are too few to give a rate.
 """

@@ -41,17 +41,15 @@ class Schedule(NamedTuple):
     """Widths are Gaussian sigmas, in voxels of each level. ``rounds`` go from fine to coarse.
 
     ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
-    warp after each step. Within the first half of the finest level, the first two shrink to the
-    share ``narrowing``. In a window of ``sharpness``, if that is not 0, the fixed image is made
-    as sharp as the moving one.
+    warp after each step. In a window of ``sharpness``, if that is not 0, the fixed image is made
+    as sharp as the moving one. A tuple gives a width for each level.
     """
 
     rounds: tuple[int, ...] = (20, 30, 30, 30)
-    window: float = 1.5
-    fluid: float = 2.0
+    window: float | tuple[float, ...] = 1.5
+    fluid: float | tuple[float, ...] = 2.0
     elastic: float = 0.5
-    narrowing: float = 1.0
-    sharpness: float = 0.0
+    sharpness: float | tuple[float, ...] = 0.0
 
 
 class Matched(NamedTuple):
@@ -152,19 +150,22 @@ def _climb(
 ) -> tuple[Floats, float, float]:
     """The steps after the rounds of one level, the correlation, and the last step in voxels."""
     grid, rounds = wanted.shape, schedule.rounds[level]
-    sharpened = as_sharp_as(wanted, schedule.sharpness) if schedule.sharpness else None
+    window, fluid, sharpness = (
+        np.broadcast_to(own, len(schedule.rounds))[level]
+        for own in (schedule.window, schedule.fluid, schedule.sharpness)
+    )
+    sharpened = as_sharp_as(wanted, sharpness) if sharpness else None
     seen, before = np.empty((1, *grid), np.float32), still(grid)
     move, composed = still(grid), still(grid)
     raw, smooth = np.empty((2, 6, *grid), np.float32)
     for done in range(rounds):
-        width = 1 if level else schedule.narrowing ** min(2 * done / rounds, 1)
         pulled(image, to_image, steps, bounded=True, out=seen)
         if sharpened and done % _SHARPENED_EVERY == 0:
             wanted = sharpened(seen[0])
         in_slabs(_products, grid, wanted, seen[0], raw)
-        blurred(raw, width * schedule.window, smooth)
+        blurred(raw, window, smooth)
         in_slabs(_forces, grid, wanted, seen[0], smooth, raw)
-        blurred(raw[:4], width * schedule.fluid, smooth[:4])
+        blurred(raw[:4], fluid, smooth[:4])
         in_slabs(_advance, grid, smooth, move)
         in_slabs(_compose, grid, steps, move, composed)
         steps, before = blurred(composed, schedule.elastic, before), steps

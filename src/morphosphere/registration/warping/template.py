@@ -17,9 +17,13 @@ _AVERAGED = 40
 # The lattice of each pass, in voxels of the template.
 _PASSES = (2, 1.5)
 _ROUGH = Schedule((8, 15, 15), window=2.5, fluid=1.5, elastic=0.25)
-# Stiff at first, since errors of a tract's width that blurred images leave are slow to go. The
-# last windows are small, so that a local change of FA counts as contrast and not as shape.
-_CLOSE = Schedule((25, 30, 30), window=2.5, fluid=2.5, elastic=0.1, narrowing=0.7, sharpness=4.0)
+# The coarsest level is stiff, or it would bend to the ragged edges of real scans. The next bends
+# freely, since a ventricle that it leaves too large is slow to shrink. The last windows are small,
+# so that a local change of FA counts as contrast and not as shape. Sharpness differs from tract to
+# tract, but on the coarsest level a match of it would hide the misfit between people.
+_CLOSE = Schedule(
+    (40, 30, 30), window=(1.8, 3, 2.5), fluid=(2, 1.25, 2.5), elastic=0, sharpness=(2, 2, 0)
+)
 
 
 def sharp_average(
