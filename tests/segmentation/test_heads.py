@@ -146,9 +146,13 @@ def test_a_head_in_air_as_bright_as_tissue_is_found(data, rng):
     assert mean_dice(found.labels.values, aseg.values) > 0.87
 
 
-def test_huge_ventricles_are_followed(data):
-    found = segment_head(read_image(data / "t1w/ds002422-02_nu.mgz"))
-    labels, aseg = found.labels.values, read_image(data / "t1w/ds002422-02_aseg.mgz").values
+@pytest.mark.parametrize("stripped", [False, True])
+def test_huge_ventricles_are_followed(data, stripped):
+    image, aseg = (read_image(data / f"t1w/ds002422-02_{name}.mgz") for name in ("nu", "aseg"))
+    if stripped:
+        image = image.with_values(image.values * ndimage.maximum_filter(aseg.values > 0, 5))
+    found = segment_head(image)
+    labels, aseg = found.labels.values, aseg.values
     assert not found.failed
     assert overlap(np.isin(labels, (4, 43)), np.isin(aseg, (4, 43))) > 0.93
     assert mean_dice(labels, aseg) > 0.78

@@ -42,7 +42,8 @@ class Schedule(NamedTuple):
 
     ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
     warp after each step. In a window of ``sharpness``, if that is not 0, the fixed image is made
-    as sharp as the moving one. A tuple gives a width for each level.
+    as sharp as the moving one. A tuple gives a width for each level. With ``same_contrast``, a
+    window in which one image darkens as the other brightens is no match, and has no say.
     """
 
     rounds: tuple[int, ...] = (20, 30, 30, 30)
@@ -50,6 +51,7 @@ class Schedule(NamedTuple):
     fluid: float | tuple[float, ...] = 2.0
     elastic: float = 0.5
     sharpness: float | tuple[float, ...] = 0.0
+    same_contrast: bool = False
 
 
 class Matched(NamedTuple):
@@ -158,13 +160,14 @@ def _climb(
     seen, before = np.empty((1, *grid), np.float32), still(grid)
     move, composed = still(grid), still(grid)
     raw, smooth = np.empty((2, 6, *grid), np.float32)
+    least_joint = np.float32(0 if schedule.same_contrast else -np.inf)
     for done in range(rounds):
         pulled(image, to_image, steps, bounded=True, out=seen)
         if sharpened and done % _SHARPENED_EVERY == 0:
             wanted = sharpened(seen[0])
         in_slabs(_products, grid, wanted, seen[0], raw)
         blurred(raw, window, smooth)
-        in_slabs(_forces, grid, wanted, seen[0], smooth, raw)
+        in_slabs(_forces, grid, wanted, seen[0], smooth, least_joint, raw)
         blurred(raw[:4], fluid, smooth[:4])
         in_slabs(_advance, grid, smooth, move)
         in_slabs(_compose, grid, steps, move, composed)
@@ -202,6 +205,7 @@ def _forces(
     fixed: Floats,
     moving: Floats,
     sums: Floats,
+    least_joint: np.float32,
     out: Floats,
 ) -> None:
     """The squared correlation's slope (3 channels), its curvature, and its value.
@@ -218,7 +222,7 @@ def _forces(
                 f, m = sums[1, i, j, k] * share, sums[2, i, j, k] * share
                 of_fixed = sums[3, i, j, k] * share - f * f + _LEAST_VARIANCE
                 of_moving = sums[4, i, j, k] * share - m * m + _LEAST_VARIANCE
-                joint = sums[5, i, j, k] * share - f * m
+                joint = max(sums[5, i, j, k] * share - f * m, least_joint)
                 out[4, i, j, k] = joint * joint / (of_fixed * of_moving)
                 slope, scale = joint / of_moving, joint / (of_fixed * of_moving)
                 left = fixed[i, j, k] - f - slope * (moving[i, j, k] - m)

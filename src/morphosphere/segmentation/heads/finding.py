@@ -27,8 +27,8 @@ MIDDLE = np.array([0.0, -18, 8])
 # The network's outputs are the step to each voxel's place, in units of STEP_MM, and three logits.
 STEP_MM, INSIDE, WHITE, T1_WEIGHTED = 20.0, 3, 4, 5
 # Heads correlate with the mean at about 0.6, but at 0.2 with hydrocephalus, and at 0.1 in a wrong
-# pose. After a warp, those are 0.8, 0.75 and 0.55.
-_AFFINE_SUFFICES, _SURELY_A_HEAD, _A_HEAD_IF_WARPED = 0.45, 0.3, 0.68
+# pose. After a warp, a right pose gives 0.65 to 0.77, and a wrong one 0.53 to 0.64.
+_AFFINE_SUFFICES, _SURELY_A_HEAD, _A_HEAD_IF_WARPED = 0.45, 0.3, 0.65
 _MOST_ROUNDS, _NEAR_MM, _LARGEST_STRETCH = 8, 3.0, 2.0
 _CROWN_MM, _CONTRAST_VOXELS, _GOOD_FIT = 72, 7, 0.6
 # As shares of white matter's brightness.
