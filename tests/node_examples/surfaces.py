@@ -1,3 +1,5 @@
+from functools import partial
+
 from datasets import SPHERE, bean, write_label_image, write_subject
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.spharm import spharm
@@ -52,8 +54,10 @@ def write_inputs(folder):
     write_subject(folder, "L")
     found = {path.name[3:]: path for path in folder.glob("*/lh.*")}
     for name in ("white", "pial"):
-        arguments = {"surface": found[name], "sphere": found["sphere.reg"], "degree": 8}
-        found[f"{name}.npz"] = execute(spharm, out_dir=folder / name, **arguments).coefficients
+        fit = partial(execute, spharm, surface=found[name], sphere=found["sphere.reg"])
+        found[f"{name}.npz"] = fit(out_dir=folder / name, degree=8).coefficients
+        # A finer fit has a cusp, whose curvature depends on how the processor rounds.
+        fit(out_dir=folder / f"{name}_coarse", degree=3)
     found["cohort"] = folder / "cohort.tsv"
     found["cohort"].write_text(
         "surface\tsphere\nsurf/lh.white\tsurf/lh.sphere.reg\nsurf/lh.pial\tn/a\n"
@@ -63,7 +67,7 @@ def write_inputs(folder):
     )
     found["depth"] = write_map(folder / "depth.shape.gii", fsaverage_map("sulc", "L"))
     found["shapes"] = folder / "shapes.tsv"
-    rows = [f"{name}\t{name}/coefficients.npz" for name in ("white", "pial")]
+    rows = [f"{name}\t{name}_coarse/coefficients.npz" for name in ("white", "pial")]
     found["shapes"].write_text("\n".join(["participant_id\tpath", *rows]))
     found["aseg"] = write_label_image(folder / "aseg.mgz", {17: bean()})
     points = (SPHERE.vertices * [10, 14, 8]).tolist()
