@@ -103,11 +103,11 @@ def test_a_masks_constant_is_background_whatever_its_value(oldest, outside):
     assert mean_dice(again.labels.values, found.labels.values) > 0.97
 
 
-def test_a_hole_in_the_hippocampus_is_flagged(oldest):
+def test_a_hole_in_the_hippocampus_fails_the_scan(oldest):
     image, traced, found = oldest
     holed = segment_head(image.with_values(np.where(traced == 48, np.nan, image.values)))
     assert "blank" in "".join(holed.flags)
-    assert "blank" not in "".join(found.flags)
+    assert (holed.failed, found.failed) == (True, False)
 
 
 def test_a_label_map_or_a_mask_is_refused(oldest):

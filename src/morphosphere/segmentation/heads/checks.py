@@ -27,7 +27,7 @@ def complaints(
     head: Head, voxel_mm: float, doubt: float, blank_mm3: int, volumes: Floats, usual: Floats
 ) -> Complaints:
     """``usual`` (3, structures) has the least, the median and the largest usual volume."""
-    if fault := _fault(head, voxel_mm, doubt, volumes):
+    if fault := _fault(head, voxel_mm, doubt, blank_mm3, volumes):
         return Complaints([fault], [])
     doubts = odd_sizes(NAMES, volumes, usual)
     cosine = (np.trace(rotation_of(head.pose[:3, :3])) - 1) / 2
@@ -41,14 +41,12 @@ def complaints(
         doubts.append(f"coarse: its voxels are {voxel_mm:.1f} mm long")
     if doubt > _DOUBTFUL:
         doubts.append(f"noisy or blurred: its boundaries are {doubt:.1f} times as wide as is usual")
-    if blank_mm3 > _MOST_BLANK_MM3:
-        doubts.append(
-            f"blank in {blank_mm3:,} mm3 of its structures: a mask may have cut into them"
-        )
     return Complaints([], doubts)
 
 
-def _fault(head: Head, voxel_mm: float, doubt: float, volumes: Floats) -> str | None:
+def _fault(
+    head: Head, voxel_mm: float, doubt: float, blank_mm3: int, volumes: Floats
+) -> str | None:
     size = np.linalg.det(head.pose) ** (1 / 3)
     if head.t1_weighted < 0.5:
         return "not T1-weighted: its white matter is no brighter than its grey matter"
@@ -64,4 +62,6 @@ def _fault(head: Head, voxel_mm: float, doubt: float, volumes: Floats) -> str | 
         return f"too coarse: its voxels are {voxel_mm:.1f} mm long"
     if doubt > _HOPELESS or not volumes.all():
         return "unlike any T1-weighted brain: its structures cannot be made out"
+    if blank_mm3 > _MOST_BLANK_MM3:
+        return f"blank in {blank_mm3:,} mm3 of its structures: a mask may have cut into them"
     return None
