@@ -22,10 +22,12 @@ def gather_globals(
 ) -> GatheredGlobals:
     """Gather many scans' global values into one table of covariates."""
     from morphosphere.core.errors import InputError
-    from morphosphere.io.tables import read_table, write_table
+    from morphosphere.io.tables import write_table
     from morphosphere.studies.design.global_columns import global_columns
+    from morphosphere.studies.listed_files import read_listed
 
-    columns = global_columns(read_table(table, "participant_id"), table.parent, names).columns
+    listing = read_listed(table, "participant_id", "path")[0]
+    columns = global_columns(listing, table.parent, names).columns
     if lacking := [name for name in names if not any(columns[name])]:
         raise InputError(f"no scan has the global value {lacking[0]}.")
     rows = zip(*columns.values(), strict=True)

@@ -164,3 +164,13 @@ def test_values_from_different_sources_are_not_pooled(tmp_path):
     assert found.columns == {"participant_id": ["sub-2", "sub-1"], "etiv": ["2", "1"]}
     with pytest.raises(InputError, match="voxel counts for sub-2; FreeSurfer for sub-1"):
         gather_globals(table, names=["BrainSegVol"], out_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("row", "column"), [(["sub-1", "n/a"], "path"), (["", "1.tsv"], "participant_id")]
+)
+def test_a_listing_with_an_empty_cell_is_refused_by_its_line(row, column, tmp_path):
+    write_table(tmp_path / "1.tsv", ["name", "value", "source"], [["eTIV", 1, "FreeSurfer"]])
+    table = write_table(tmp_path / "all.tsv", ["participant_id", "path"], [["sub-2", "1.tsv"], row])
+    with pytest.raises(InputError, match=f"line 3, column {column}: the value is missing"):
+        gather_globals(table, names=["eTIV"], out_dir=tmp_path)

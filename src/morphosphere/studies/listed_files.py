@@ -47,4 +47,9 @@ def read_listed(path: Path, *needed: str) -> tuple[Table, list[ListedRow]]:
     with naming(path):
         for column in needed:
             table[column]
-    return table, [ListedRow(table, *own, path.parent) for own in enumerate(table.places)]
+    return table, listed_rows(table, path.parent)
+
+
+def listed_rows(table: Table, folder: Path) -> list[ListedRow]:
+    """Their paths are relative to the folder."""
+    return [ListedRow(table, *own, folder) for own in enumerate(table.places)]

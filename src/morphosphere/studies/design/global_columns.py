@@ -9,6 +9,7 @@ from morphosphere.core.table import Table
 from morphosphere.io.files import reading
 from morphosphere.io.packs import file_size, read_text
 from morphosphere.stats.columns import numbers
+from morphosphere.studies.listed_files import listed_rows
 from morphosphere.studies.surfaces.totals import MODEL
 
 
@@ -21,9 +22,9 @@ def global_columns(listing: Table, folder: Path, names: Sequence[str]) -> Table:
     ids = [name for name in ("participant_id", "session_id") if listing.find(name)]
     rows: dict[tuple[str | None, ...], dict[str, str | None]] = {}
     sources: dict[str, dict[str | None, list[str]]] = {name: {} for name in names}
-    for path, *scan in zip(listing["path"], *(listing[name] for name in ids), strict=True):
-        row = rows.setdefault(tuple(scan), {})
-        own = _values_in(folder / str(path))
+    for listed in listed_rows(listing, folder):
+        scan = (listed["participant_id"], *map(listed.get, ids[1:]))
+        row, own = rows.setdefault(scan, {}), _values_in(listed.file("path"))
         for name in names:
             if name not in row and (found := own.get(name.casefold())):
                 row[name] = found[0]
