@@ -12,13 +12,16 @@ import numpy as np
 import pytest
 
 from datasets import bean, write_dataset, write_label_image, write_subject
+from morphosphere.diffusion.models import csa_model
 from morphosphere.io import fsaverage_map, read_coefficients, read_table
 from morphosphere.io.tangent_modes import read_modes
 from morphosphere.io.templates import template_at
 from morphosphere.parcellation.model import Predictor
 from morphosphere.segmentation import segment_image
 from morphosphere.studies import load_segmentation_model, load_surface_model
+from morphosphere.studies.diffusion.images import read_evened_odfs, read_tensors
 from phantoms import overlap, phantom
+from scans import crossings, values_of, write_scan
 
 RELEASE = "9a15fd0"
 PEOPLE = [f"sub-{number}" for number in range(1, 7)]
@@ -47,9 +50,11 @@ def earlier_python(tmp_path_factory):
         pytest.skip("the project's history is not available")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(code := tmp_path_factory.mktemp("code"), filter="tar")
-    environment = os.environ | {"PYTHONPATH": str(code / "src")}
     return lambda *words: subprocess.run(
-        [sys.executable, *map(str, words)], env=environment, check=True, capture_output=True
+        [sys.executable, *map(str, words)],
+        env=os.environ | {"PYTHONPATH": str(code / "src")},
+        check=True,
+        capture_output=True,
     )
 
 
@@ -123,3 +128,32 @@ def test_its_archives_open_and_its_models_give_what_they_gave(earlier_python, tm
     assert [parcel.name for parcel in unet.definition.parcels["L"]] == ["a", "b"]
     answers = Predictor(unet.network)(expected["features"]).detach().numpy()
     np.testing.assert_allclose(answers, expected["answers"], atol=1e-4)
+
+
+def test_its_odfs_and_tensors_open_and_its_header_gives_the_directions(earlier_python, tmp_path):
+    signal, b, vectors, _ = crossings(np.random.default_rng(0), count=30)
+    scan = write_scan(tmp_path / "scan", signal, b, vectors)
+    files = (scan["dwi"], "--bval", scan["bval"], "--bvec", scan["bvec"])
+    earlier_python("-m", "morphosphere", "odf", *files, "--degree", 4, "--out-dir", tmp_path)
+    stored = values_of(tmp_path / "odf.nii.gz")
+    evened = stored @ csa_model(vectors[b > 0], 4, 0.006).evening()
+    assert np.abs(evened - stored).max() > 1e-3
+    np.testing.assert_allclose(read_evened_odfs(tmp_path / "odf.nii.gz").values, evened, atol=1e-5)
+    tensors = tmp_path / "tensor.nii.gz"
+    np.testing.assert_array_equal(read_tensors(tensors).values, values_of(tensors))
+
+
+def test_its_slurm_records_tell_how_a_job_ended(earlier_python, run, tmp_path, monkeypatch):
+    (programs := tmp_path / "bin").mkdir()
+    for name, body in {"squeue": "", "scontrol": "", "sbatch": "echo 7"}.items():
+        (programs / name).write_text(f"#!/bin/sh\n{body}\n")
+        (programs / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    bids, out, script = write_dataset(tmp_path / "bids"), tmp_path / "out", tmp_path / "submit.sh"
+    write_person(bids, "sub-1", np.random.default_rng(0), others=False)
+    earlier_python("-m", "morphosphere", "submit", bids, out, "--script", script, "--job-time", 77)
+    subprocess.run(["sh", script], check=True, capture_output=True)
+    (out / "logs/slurm/0001/0.log").write_text(
+        "slurmstepd: error: *** JOB 7 ON node CANCELLED AT 2026-01-01 DUE TO TIME LIMIT ***\n"
+    )
+    assert "reached its time limit of 77 min" in run("status", out, status=1)
