@@ -22,6 +22,7 @@ from morphosphere.studies import load_segmentation_model, load_surface_model
 from morphosphere.studies.diffusion.images import read_evened_odfs, read_tensors
 from phantoms import overlap, phantom
 from scans import crossings, values_of, write_scan
+from slurm_stand_ins import write_stand_ins
 
 RELEASE = "9a15fd0"
 PEOPLE = [f"sub-{number}" for number in range(1, 7)]
@@ -144,11 +145,7 @@ def test_its_odfs_and_tensors_open_and_its_header_gives_the_directions(earlier_p
 
 
 def test_its_slurm_records_tell_how_a_job_ended(earlier_python, run, tmp_path, monkeypatch):
-    (programs := tmp_path / "bin").mkdir()
-    for name, body in {"squeue": "", "scontrol": "", "sbatch": "echo 7"}.items():
-        (programs / name).write_text(f"#!/bin/sh\n{body}\n")
-        (programs / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(write_stand_ins(tmp_path / "bin")), prepend=os.pathsep)
     bids, out, script = write_dataset(tmp_path / "bids"), tmp_path / "out", tmp_path / "submit.sh"
     write_person(bids, "sub-1", np.random.default_rng(0), others=False)
     earlier_python("-m", "morphosphere", "submit", bids, out, "--script", script, "--job-time", 77)

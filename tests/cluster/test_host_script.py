@@ -13,6 +13,7 @@ from morphosphere.pipelines.slurm import submission
 from morphosphere.pipelines.slurm.arguments import parse_submission
 from morphosphere.pipelines.slurm.batches import group_batch
 from morphosphere.pipelines.slurm.launcher import own_launcher
+from slurm_stand_ins import write_stand_ins
 
 MODEL = ("--formula", "age", "--contrast", "age")
 
@@ -21,12 +22,9 @@ MODEL = ("--formula", "age", "--contrast", "age")
 def study(tmp_path, monkeypatch):
     """As seen from inside: ``data`` is bound, and so is ``results``."""
     write_subject(write_dataset(tmp_path / "data") / "derivatives/freesurfer/sub-01", "L")
-    for folder in ("results", "bin"):
-        (tmp_path / folder).mkdir()
+    (tmp_path / "results").mkdir()
     (tmp_path / "app.sif").touch()
-    for name, body in {"squeue": "", "sbatch": 'echo "$@" >> "$0.calls"; echo 7'}.items():
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
+    write_stand_ins(tmp_path / "bin")
     monkeypatch.setenv("APPTAINER_CONTAINER", str(tmp_path / "app.sif"))
     monkeypatch.setenv("APPTAINER_BIND", f"{tmp_path}/data,{tmp_path}/results")
     monkeypatch.setenv("APPTAINER_COMMAND", "run")
