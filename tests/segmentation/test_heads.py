@@ -107,6 +107,7 @@ def test_a_hole_in_the_hippocampus_fails_the_scan(oldest):
     image, traced, found = oldest
     holed = segment_head(image.with_values(np.where(traced == 48, np.nan, image.values)))
     assert "blank" in "".join(holed.flags)
+    assert "blank" not in "".join(found.flags)
     assert (holed.failed, found.failed) == (True, False)
 
 
