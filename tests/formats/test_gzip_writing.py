@@ -6,9 +6,11 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk  # noqa: N813
+from isal import isal_zlib
 
 from morphosphere.core import Volume
 from morphosphere.io import write_image
+from morphosphere.io.gzip_writing import zlib_stream
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">i2", "u1"])
@@ -28,6 +30,16 @@ def test_an_image_of_many_pieces_reads_back_and_ignores_threads(
         nibabel.Nifti1Image.from_bytes(zlib.decompress(written[0], 31)).dataobj, values
     )
     assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(path)).T, values)
+
+
+def test_the_bytes_do_not_depend_on_where_the_compressor_lies(rng):
+    """ISA-L alone gives other bytes in about three of these 40,000 tries."""
+    arrays, obstacles = rng.integers(0, 3, (200, 300), np.uint8), []
+    streams = [zlib_stream(array) for array in arrays]
+    assert list(map(zlib.decompress, streams)) == [array.tobytes() for array in arrays]
+    for _ in range(200):
+        obstacles.append(isal_zlib.compressobj(1))
+        assert [zlib_stream(array) for array in arrays] == streams
 
 
 def test_a_constant_that_is_not_zero_still_takes_little_room(tmp_path):

@@ -2,12 +2,10 @@
 
 import itertools
 import struct
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
@@ -15,13 +13,13 @@ from morphosphere.core.threads import threaded_map
 
 # Deflate, with no name or time, from an unknown system.
 _START = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
-_EMPTY_LAST_BLOCK = b"\x03\0"
+_ZLIB_START = b"\x78\x01"
+_ONE_STORED_BYTE, _EMPTY_LAST_BLOCK = b"\0\x01\0\xfe\xff", b"\x03\0"
 _AT_ONCE = 16
-_MOST_REPEATS = 0.1
 
 
 def write_gzip(path: Path, pieces: Iterable[NDArray[Any]]) -> None:
-    """The bytes of contiguous vectors, one after another. Only a few are held at once."""
+    """The bytes of contiguous vectors, none empty, in turn. Only a few are held at once."""
     checksum, size, waiting = 0, 0, iter(pieces)
     with path.open("wb") as file:
         file.write(_START)
@@ -32,17 +30,18 @@ def write_gzip(path: Path, pieces: Iterable[NDArray[Any]]) -> None:
         file.write(_EMPTY_LAST_BLOCK + struct.pack("<II", checksum, size % (1 << 32)))
 
 
+def zlib_stream(values: NDArray[Any]) -> bytes:
+    """The bytes of a contiguous array, as ``zlib.decompress`` takes them."""
+    checksum = struct.pack(">I", isal_zlib.adler32(values.data))
+    return _ZLIB_START + _deflated(values) + _EMPTY_LAST_BLOCK + checksum
+
+
 def _deflated(piece: NDArray[Any]) -> bytes:
-    """Blocks that end on a whole byte, so that others can follow."""
-    strategy = zlib.Z_RLE if _has_only_runs_of_zero(piece) else zlib.Z_DEFAULT_STRATEGY
-    packer = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, strategy=strategy)
-    return packer.compress(piece.data) + packer.flush(zlib.Z_SYNC_FLUSH)
+    """Blocks that end on a whole byte, so that others can follow.
 
-
-def _has_only_runs_of_zero(piece: NDArray[Any]) -> bool:
-    """So do measured floats, in which a search for other repeats doubles the time for nothing."""
-    if piece.dtype != np.float32:
-        return False
-    bits = piece.view(np.uint32)
-    repeats = np.count_nonzero((bits[1:] == bits[:-1]) & (bits[1:] != 0))
-    return bool(repeats <= _MOST_REPEATS * np.count_nonzero(bits))
+    With no history, ISA-L hashes an address in memory, and now and then gives other bytes.
+    So the first byte is stored as it is, and serves as history.
+    """
+    first, rest = bytes((data := piece.data.cast("B"))[:1]), data[1:]
+    packer = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS, zdict=first)
+    return _ONE_STORED_BYTE + first + packer.compress(rest) + packer.flush(isal_zlib.Z_SYNC_FLUSH)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from isal import isal_zlib
 from PIL import Image
 from PIL.PngImagePlugin import putchunk
 
 from morphosphere.core.arrays import Booleans, Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.labels import Labels
+from morphosphere.io.gzip_writing import zlib_stream
 
 _INCH = 0.0254
 
@@ -92,7 +92,7 @@ def write_png(path: Path, image: Image.Image, dpi: float = 100) -> Path:
         file.write(b"\x89PNG\r\n\x1a\n")
         putchunk(file, b"IHDR", struct.pack(">2I5B", *image.size, 8, 2, 0, 0, 0))
         putchunk(file, b"pHYs", struct.pack(">2IB", per_metre, per_metre, 1))
-        putchunk(file, b"IDAT", isal_zlib.compress(rows.data))
+        putchunk(file, b"IDAT", zlib_stream(rows))
         putchunk(file, b"IEND")
     return path
 
