@@ -10,6 +10,7 @@ from morphosphere.core.remembering import remembering
 from morphosphere.plotting import signed_scale, write_views
 from morphosphere.plotting.bars import colour_bar
 from morphosphere.plotting.colours import write_png
+from morphosphere.plotting.line_charts import ChartAxis, ChartLine, line_chart
 from morphosphere.surface.rendering import render
 
 
@@ -78,3 +79,15 @@ def test_an_outline_is_black_where_its_map_is_zero():
     ball, white = icosphere(3), np.ones((642, 3))
     image = render(ball, white, (1, 0, 0), 100, 100, ball.vertices[:, 2] - 0.51, oversampling=1)
     assert set(np.nonzero(image == 0)[0]) == {25, 26}
+
+
+def test_a_chart_draws_a_parabola_between_its_axes():
+    x, axis = np.linspace(0, 2, 50), ChartAxis("", 0, 2, {})
+    chart = line_chart(axis, axis, [ChartLine(x, x**2 / 2, "red")], 500, rising=True)
+    red, green, _ = np.moveaxis(np.asarray(chart, int), 2, 0)
+    (rows, columns), frame = np.nonzero(red - green > 128), np.nonzero(red < 200)
+    top, bottom, left, right = (end(own) for own in frame for end in (min, max))
+    expected = bottom - (bottom - top) * ((columns - left) / (right - left)) ** 2
+    # The line is 2 pixels wide, and falls by up to 1.5 for each to the right.
+    assert len(rows) > 500
+    assert np.abs(rows - expected).max() < 4

@@ -1,15 +1,14 @@
 """The colour bar under a quick look. Loading matplotlib's figures would take longer than it all."""
 
 from functools import lru_cache
-from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from morphosphere.core.names import raised
 from morphosphere.plotting.colours import ColourScale, as_image
+from morphosphere.plotting.lettering import figure_font
 
 TICK_FORMAT = "{x:zg}"
 # In pixels, before any zoom.
@@ -46,8 +45,7 @@ def colour_bar(scale: ColourScale, width: int, zoom: int) -> Image.Image:
         ends = x, _FINER * zoom * _BOTTOM, x, fine.height
         ImageDraw.Draw(fine).line(ends, "black", _FINER * zoom)
     strip.paste(fine.reduce(_FINER))
-    face = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
-    pen, font = ImageDraw.Draw(strip), ImageFont.truetype(face, zoom * _FONT_SIZE)
+    pen, font = ImageDraw.Draw(strip), figure_font(zoom * _FONT_SIZE)
     for tick, x in zip(ticks, places, strict=True):
         number = TICK_FORMAT.format(x=tick).replace("-", "\N{MINUS SIGN}")
         pen.text((x, zoom * _NUMBERS), number, "black", font, "ms")
