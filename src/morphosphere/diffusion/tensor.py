@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from morphosphere.diffusion.shells import nominal_b
 _ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
 _REWEIGHTINGS = 2
 _ENOUGH_DIRECTIONS, _SHARE_RIDGE = 40, 0.03
-_BLOCK = 4096
+_BLOCK = 6000
 # Below this share of the largest eigenvalue, a gap between two costs the formula its digits.
 _CLEAR_GAP = 1e-3
 
@@ -48,7 +49,7 @@ class TensorFit:
         """Radial diffusivity (voxels,): the mean of the other two."""
         return np.asarray(self.eigenvalues[:, 1:].mean(axis=1))
 
-    @property
+    @cached_property
     def fa(self) -> Floats:
         """Fractional anisotropy (voxels,), from 0 to 1."""
         return anisotropy(self.eigenvalues)
@@ -85,20 +86,21 @@ def fit_tensor(
     decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
     design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])
     counted = design.T * np.r_[unweighted, _shares(b, g)]
-    products = (counted[:, None] * design.T).reshape(-1, len(design))
+    products = (counted[:, None] * design.T)[np.triu_indices(7)]
     floor, least = (1 - MOST_ATTENUATION) / highest, math.log(LEAST_ATTENUATION)
+    # Weights need few digits, and float32 is several times as fast.
+    doubled = (2 * design).astype(np.float32)
 
     def fit(start: int, stop: int) -> tuple[Floats, ...]:
-        logs = np.zeros((len(design), stop - start))
+        logs, weighted = np.ones((2, len(design), stop - start))
         np.clip(attenuation[start:stop].T, LEAST_ATTENUATION, MOST_ATTENUATION, out=logs[1:])
-        np.log(logs[1:], out=logs[1:])
-        expected = logs
-        for _ in range(1 + _REWEIGHTINGS):
-            # Weights need few digits, and float32 is several times as fast.
-            weights = np.exp(2 * expected.astype(np.float32).clip(least, 1)).astype(np.float64)
-            normal = (products @ weights).reshape(7, 7, -1)
-            solution = _solved(normal, counted @ (weights * logs))
-            expected = design @ solution
+        weights = logs * logs
+        np.log(logs, out=logs)
+        for remaining in range(_REWEIGHTINGS, -1, -1):
+            solution = _solved(products @ weights, counted @ np.multiply(weights, logs, weighted))
+            if remaining:
+                expected = doubled @ solution.astype(np.float32)
+                np.exp(expected.clip(2 * least, 2, expected), out=weights)
         return _decomposed(solution[:6] / highest, floor)
 
     parts = zip(*in_blocks(fit, len(attenuation), block=_BLOCK), strict=True)
@@ -121,19 +123,23 @@ def _shares(b: Floats, directions: Floats) -> Floats:
     return shares
 
 
-def _solved(matrices: Floats, vectors: Floats) -> Floats:
-    """Symmetric systems (k, k, voxels) and (k, voxels), in place. A zero pivot's unknown is 0."""
+def _solved(triangles: Floats, vectors: Floats) -> Floats:
+    """Symmetric systems, as upper triangles (entries, voxels) and (k, voxels), in place.
+
+    A zero pivot's unknown is 0.
+    """
     size = len(vectors)
-    for j in range(size):
-        pivot = np.where(matrices[j, j] > 0, matrices[j, j], np.inf)
-        factors = matrices[j, j + 1 :] / pivot
-        for i, factor in enumerate(factors, j + 1):
-            matrices[i, i:] -= factor * matrices[j, i:]
+    rows = np.split(triangles, np.cumsum(range(size, 1, -1)))
+    for j, row in enumerate(rows):
+        inverse = 1 / np.where(row[0] > 0, row[0], np.inf)
+        factors = row[1:] * inverse
+        for i, factor in enumerate(factors, 1):
+            rows[j + i] -= factor * row[i:]
         vectors[j + 1 :] -= factors * vectors[j]
-        matrices[j, j + 1 :] = factors
-        vectors[j] /= pivot
-    for j in range(size - 1, 0, -1):
-        vectors[:j] -= matrices[:j, j] * vectors[j]
+        row[1:] = factors
+        vectors[j] *= inverse
+    for j in range(size - 2, -1, -1):
+        vectors[j] -= np.einsum("kv,kv->v", rows[j][1:], vectors[j + 1 :])
     return vectors
 
 
@@ -156,12 +162,14 @@ def _by_formula(components: Floats) -> tuple[Floats, Floats]:
     (xx, yy, zz), (xy, xz, yz) = components[:3] - mean, components[3:]
     spread = np.sqrt((xx * xx + yy * yy + zz * zz + 2 * (xy * xy + xz * xz + yz * yz)) / 6)
     volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - 2 * xz * yz) - yy * xz * xz
-    cosine = volume / np.maximum(2 * spread**3, np.finfo(float).tiny)
+    cosine = volume / np.maximum(2 * spread * spread**2, np.finfo(float).tiny)
     turns = np.arccos(cosine.clip(-1, 1)) + 2 * np.pi * np.array([[0], [2], [1]])
     roots = 2 * spread * np.cos(turns / 3)
     xx, yy, zz = xx - roots[0], yy - roots[0], zz - roots[0]
     # The adjugate of D - root is a multiple of the axis times itself.
     diagonal = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
     others = xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx
-    adjugate = tensor_matrices(np.array([*diagonal, *others]).T)
-    return (roots + mean).T, unit(adjugate[np.arange(len(mean)), np.argmax(diagonal, axis=0)])
+    (xx, yy, zz), (xy, xz, yz) = diagonal, others
+    longest = np.where(xx >= yy, [xx, xy, xz], [xy, yy, yz])
+    longest = np.where(zz > np.maximum(xx, yy), [xz, yz, zz], longest)
+    return (roots + mean).T, unit(longest.T)
