@@ -33,9 +33,10 @@ def model_of(directions, b, snr=1e6, **settings):
 def test_the_weights_are_scipys(rows, rng):
     matrix, targets = rng.normal(size=(rows, 40)), rng.normal(size=(30, rows))
     matrix, targets = np.vstack([matrix, 0.01 * np.eye(40)]), np.pad(targets, [(0, 0), (0, 40)])
-    weights = nonnegative_weights(matrix.T @ matrix, targets @ matrix)
-    # The search ends at slopes of 1e-8, and the least curvature is 1e-4.
-    np.testing.assert_allclose(weights, [nnls(matrix, y)[0] for y in targets], atol=1e-4)
+    weights, slopes = nonnegative_weights(matrix.T @ matrix, targets @ matrix)
+    # The search ends at slopes of 1e-10, and the least curvature is 1e-4.
+    np.testing.assert_allclose(weights, [nnls(matrix, y)[0] for y in targets], atol=1e-6)
+    np.testing.assert_allclose(slopes, (targets - weights @ matrix.T) @ matrix, atol=1e-9)
 
 
 def test_the_gap_bounds_what_scipy_saves(rng):

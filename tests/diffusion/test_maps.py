@@ -19,6 +19,7 @@ from morphosphere.diffusion import (
     odf_peaks,
     turn_odf,
 )
+from morphosphere.diffusion.measures import entropy_and_peaks
 from morphosphere.diffusion.simulation import fibre_odf, fibre_signal, spread_directions
 from morphosphere.diffusion.tensor import tensor_matrices
 from morphosphere.interfaces.execution import execute
@@ -51,6 +52,14 @@ def test_gfa_and_entropy_of_a_power_of_the_cosine(rng):
     coefficients = series(5 * (rotations(rng, 4)[:, 0] @ POINTS.T) ** 4 / (4 * np.pi), 4)
     np.testing.assert_allclose(generalised_fa(coefficients), np.sqrt(1 - 9 / 25))
     np.testing.assert_allclose(odf_entropy(coefficients), np.log(4 * np.pi / 5) + 4 / 5, atol=2e-4)
+
+
+def test_a_size_scales_the_peak_and_leaves_the_entropy(rng):
+    """The same function, whose peak of 5 / (4 pi) is over the threshold only at full size."""
+    coefficients = series(5 * (rotations(rng, 3)[:, 0] @ POINTS.T) ** 4 / (4 * np.pi), 4)
+    entropy, peaks = entropy_and_peaks(coefficients, np.array([2, 0.125, 0]), 0.1)
+    np.testing.assert_allclose(entropy, np.log(4 * np.pi / 5) + 4 / 5, atol=2e-4)
+    np.testing.assert_allclose(np.linalg.norm(peaks, axis=2).sum(axis=1), [10 / (4 * np.pi), 0, 0])
 
 
 def test_peaks_of_three_perpendicular_lobes(rng):

@@ -37,3 +37,8 @@ def where(flag: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
 def any_lane(flag: Lanes) -> bool:
     """Whether the flag is set in at least one lane."""
     return bool(np.any(flag))
+
+
+def lane_sum(values: Lanes) -> float:
+    """The sum over the lanes, by halves."""
+    return float(np.sum(values))

@@ -32,7 +32,8 @@ def _to_polynomials(degree: int) -> Floats:
     directions = hemisphere(3).directions
     powers = [(degree - i - j, i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]
     harmonics = parity_basis(directions, degree)
-    terms = ((np.roll(directions, -a, 1)[:, None] ** powers[::-1]).prod(axis=2) for a in range(3))
+    raised = directions[:, :, None] ** np.arange(degree + 1)
+    terms = (raised[:, np.roll(range(3), -a), powers[::-1]].prod(axis=2) for a in range(3))
     return np.hstack([np.linalg.lstsq(values, harmonics)[0].T for values in terms])
 
 
@@ -71,7 +72,7 @@ def face_derivatives(terms: Floats, degree: int, u: float, v: float) -> Derivati
     for count in range(1, degree + 2):
         a, av, avv = 0.0, 0.0, 0.0
         for _ in range(count):
-            a, av, avv = a * v + terms[index], av * v + a, avv * v + 2 * av
+            a, av, avv = a * v + terms[np.uint32(index)], av * v + a, avv * v + 2 * av
             index += 1
         puu, puv, pvv = puu * u + 2 * pu, puv * u + pv, pvv * u + avv
         p, pu, pv = p * u + a, pu * u + p, pv * u + av

@@ -14,6 +14,8 @@ from morphosphere.core.icosphere import icosphere
 DEGREES = (2, 4, 6, 8, 10, 12)
 # The first coefficient of every function that integrates to 1.
 UNIT_MASS = 1 / math.sqrt(4 * math.pi)
+# The hemisphere on which ODFs are searched and integrated, and how many of them fit the cache.
+FINE_LEVEL, FINE_BLOCK = 4, 128
 
 
 class HalfSphere(NamedTuple):
@@ -78,6 +80,16 @@ def hemisphere(level: int) -> HalfSphere:
     errors = np.eye(basis.shape[1])[0] / UNIT_MASS - areas @ basis
     weights = areas + basis @ np.linalg.solve(basis.T @ basis, errors)
     return HalfSphere(directions, number[ends[by_start][slots]], weights)
+
+
+def fine_samples(coefficients: Floats) -> Floats:
+    """float32 values (points, voxels) of series (voxels, k) on the fine hemisphere."""
+    return _fine_basis(degree_of(coefficients)) @ np.asarray(coefficients, np.float32).T
+
+
+@cache
+def _fine_basis(degree: int) -> Floats:
+    return parity_basis(hemisphere(FINE_LEVEL).directions, degree).astype(np.float32)
 
 
 def turn_odf(coefficients: Floats, turn: Floats) -> Floats:

@@ -9,12 +9,18 @@ from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
 from morphosphere.core.vectors import Vector, direction, dot, length, row, set_row, times
 from morphosphere.diffusion.charts import face_derivatives, face_polynomials
-from morphosphere.diffusion.even_harmonics import degree_of, hemisphere, parity_basis
+from morphosphere.diffusion.even_harmonics import (
+    FINE_BLOCK,
+    FINE_LEVEL,
+    coefficient_count,
+    degree_of,
+    fine_samples,
+    hemisphere,
+)
 
 _MOST_STEPS, _LONGEST_STEP, _SETTLED = 40, 0.08, 1e-6
 _SAME_PEAK = math.cos(math.radians(1))
 _LEAST_CONTRAST, _SHOULDER = 1e-6, 0.12
-_BLOCK = 256
 
 
 def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> Floats:
@@ -22,20 +28,24 @@ def odf_peaks(coefficients: Floats, count: int = 3, threshold: float = 0.0) -> F
 
     Each is its direction times the ODF's value there, with z not negative; missing ones are zero.
     """
-    degree, grid, shape = degree_of(coefficients), hemisphere(4), coefficients.shape[:-1]
-    coefficients = coefficients.reshape(-1, coefficients.shape[-1])
-    basis = parity_basis(grid.directions, degree).astype(np.float32)
-    peaks = np.zeros((len(coefficients), count, 3))
+    rows = coefficients.reshape(-1, coefficient_count(degree_of(coefficients)))
+    peaks = np.zeros((len(rows), count, 3))
 
     def find(start: int, stop: int) -> None:
-        block = coefficients[start:stop]
-        values = basis @ np.asarray(block, np.float32).T
-        starts = (values, grid.directions, grid.neighbours, np.empty(len(block), np.float32))
-        _find(face_polynomials(block), degree, float(threshold), *starts, peaks[start:stop])
+        block = rows[start:stop]
+        peaks[start:stop] = sampled_peaks(block, fine_samples(block), count, threshold)
 
-    in_blocks(find, len(peaks), block=_BLOCK)
+    in_blocks(find, len(peaks), block=FINE_BLOCK)
+    return peaks.reshape(*coefficients.shape[:-1], count, 3)
+
+
+def sampled_peaks(coefficients: Floats, samples: Floats, count: int, threshold: float) -> Floats:
+    """``odf_peaks`` of a few series (voxels, k), given their ``fine_samples``."""
+    grid, peaks = hemisphere(FINE_LEVEL), np.zeros((len(coefficients), count, 3))
+    starts = (samples, grid.directions, grid.neighbours, np.empty(len(peaks), np.float32))
+    _find(face_polynomials(coefficients), degree_of(coefficients), float(threshold), *starts, peaks)
     peaks[row_norm(peaks) <= threshold] = 0
-    return peaks.reshape(*shape, count, 3)
+    return peaks
 
 
 @kernel
@@ -52,11 +62,21 @@ def _find(
     """``values`` are (points, voxels). No peak is climbed that is too low to be kept."""
     for point in range(len(values)):
         _find_ceilings(values, point, neighbours[point], ceilings)
-        for voxel in range(len(ceilings)):
-            if ceilings[voxel] > threshold and ceilings[voxel] > length(row(peaks[voxel], -1)):
+        voxel = _next_above(ceilings, 0, threshold)
+        while voxel < len(ceilings):
+            if ceilings[voxel] > length(row(peaks[voxel], -1)):
                 height, peak = _climb(polynomials[voxel], degree, row(directions, point))
                 if height > 0:
                     _insert(peaks[voxel], height, times(-1.0 if peak[2] < 0 else 1.0, peak))
+            voxel = _next_above(ceilings, voxel + 1, threshold)
+
+
+@inlined
+def _next_above(values: Floats, place: int, threshold: float) -> int:
+    """In a loop of its own, which numba leaves free of counting references."""
+    while place < len(values) and not values[np.uint32(place)] > threshold:
+        place += 1
+    return place
 
 
 @inlined

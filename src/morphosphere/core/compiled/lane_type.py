@@ -9,7 +9,7 @@ import numba
 from llvmlite import ir
 from numba import extending, types
 
-from morphosphere.core.lanes import LANES, any_lane, as_lanes, where
+from morphosphere.core.lanes import LANES, any_lane, as_lanes, lane_sum, where
 
 _PLAIN = (types.Float, types.Integer, types.Boolean)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -79,6 +79,14 @@ def _any_set(builder: Any, flag: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(_is_set(builder, flag), bits), bits(0))
 
 
+def _sum_by_halves(builder: Any, value: Any) -> Any:
+    while half := value.type.count // 2:
+        kind = ir.VectorType(ir.IntType(32), half)
+        places = (kind(list(range(start, start + half))) for start in (0, half))
+        value = builder.fadd(*(builder.shuffle_vector(value, value, own) for own in places))
+    return builder.extract_element(value, ir.IntType(32)(0))
+
+
 def _square_root(builder: Any, value: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
     root = builder.module.declare_intrinsic(f"llvm.sqrt.v{LANES}f64", fnty=kind)
@@ -92,6 +100,7 @@ _define(operator.gt, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), _ONE
 _define(math.sqrt, 1, _square_root)
 _define(where, 3, lambda b, flag, x, y: b.select(_is_set(b, flag), x, y))
 _define(any_lane, 1, _any_set, types.boolean)
+_define(lane_sum, 1, _sum_by_halves, types.float64)
 
 
 def _first_element(_: Any, array: Any) -> Any:

@@ -20,7 +20,7 @@ from morphosphere.diffusion.even_harmonics import (
     hemisphere,
     parity_basis,
 )
-from morphosphere.diffusion.fibres.active_set import nonnegative_weights
+from morphosphere.diffusion.fibres.active_set import nonnegative_weights, sparse_product
 from morphosphere.diffusion.fibres.responses import Responses
 from morphosphere.diffusion.fit import OdfFit, voxel_rows
 from morphosphere.diffusion.models import laplace_penalty, response_degree
@@ -73,10 +73,10 @@ class FibreModel:
         """The best amounts (voxels, columns) for a signal (voxels, volumes), and their gaps."""
         sizes, gram = self._scaled
         columns = self.columns / sizes
-        weights = nonnegative_weights(gram, products := signal @ columns)
-        slopes, energy = products - weights @ gram, row_dot(signal, signal)
+        weights, slopes = nonnegative_weights(gram, products := signal @ columns)
+        energy = row_dot(signal, signal)
         # The best prediction is no longer than the signal, which bounds the sum of its weights.
-        steepest = np.maximum(slopes / np.abs(columns.sum(axis=0)), 0).max(axis=1)
+        steepest = (slopes / np.abs(columns.sum(axis=0))).max(axis=1, initial=0)
         saving = 2 * (steepest * np.sqrt(len(columns) * energy) - row_dot(weights, slopes))
         objective = (1 + _LEAST_OBJECTIVE) * energy - row_dot(weights, products + slopes)
         return weights / sizes, saving / np.where(objective > 0, objective, 1)
@@ -144,14 +144,16 @@ def fit_fibres(signal: Floats, model: FibreModel) -> FibreFit:
     def fit(start: int, stop: int) -> None:
         own = np.asarray(rows[part := slice(start, stop)], np.float64)
         amounts, gap[part] = model.amounts(own)
-        densities[part], residual = model.densities(amounts), own - amounts @ model.columns.T
+        densities[part] = model.densities(amounts)
+        residual = own - sparse_product(amounts, model.columns.T)
         mass, used = densities[part, 0], np.count_nonzero(amounts[:, :axes], axis=1)
         clarity = np.maximum(
             np.interp(mass, _FAINT, (0, 1)),
             np.interp(_ratio_to_noise(own, residual, model.shells, used), _NOISY, (0, 1)),
         )
         share = (mass > 0) * clarity * (1 - 4 * math.pi * FLOOR)
-        odfs = amounts[:, :axes] @ model.lobes * (share / np.where(mass > 0, mass, 1))[:, None]
+        odfs = sparse_product(amounts[:, :axes], model.lobes)
+        odfs *= (share / np.where(mass > 0, mass, 1))[:, None]
         odfs[:, 0] = UNIT_MASS
         coefficients[part], misfit[part] = odfs, np.sqrt(np.mean(residual**2, axis=1))
         rounding = row_norm(coefficients[part] - odfs) * math.sqrt(odfs.shape[1]) * UNIT_MASS

@@ -15,9 +15,8 @@ from morphosphere.diffusion.fibres.deconvolution import FibreModel, fibre_model,
 from morphosphere.diffusion.fibres.gain import tissue_gain
 from morphosphere.diffusion.fibres.responses import EstimatedResponses, Responses
 from morphosphere.diffusion.fit import Method, OdfFit, fit_odf
-from morphosphere.diffusion.measures import generalised_fa, odf_entropy
+from morphosphere.diffusion.measures import entropy_and_peaks, generalised_fa
 from morphosphere.diffusion.models import csa_model, csd_model
-from morphosphere.diffusion.peaks import odf_peaks
 from morphosphere.diffusion.response import estimate_response
 from morphosphere.studies.diffusion.acquisitions import OdfPlan
 from morphosphere.studies.diffusion.responses import own_responses
@@ -53,17 +52,18 @@ def fit_scan(
     """Peaks are kept above ``threshold``, which for a mixture of fibres defaults to MRtrix's."""
     if plan.is_mixture:
         found = _mixture(signal, plan, normalise)
-        peaked, threshold = found.maps["fod"], FIBRE_CUTOFF if threshold is None else threshold
+        sizes, threshold = found.fit.mass, FIBRE_CUTOFF if threshold is None else threshold
     else:
         found = _harmonics(signal, plan, method)
-        peaked = found.fit.coefficients
+        sizes = np.ones(len(signal.b0))
     odfs = found.fit.coefficients
+    entropy, peaks = entropy_and_peaks(odfs, sizes, threshold or 0)
     found.maps |= {
         "odf": odfs,
-        "peaks": odf_peaks(peaked, threshold=threshold or 0).reshape(-1, 9),
+        "peaks": peaks.reshape(-1, 9),
         "minimum": found.fit.minimum,
         "gfa": generalised_fa(odfs),
-        "entropy": odf_entropy(odfs),
+        "entropy": entropy,
     }
     if plan.is_mixture:
         # A group study takes 0 for outside the mask, and would miss where fibres are lost.
