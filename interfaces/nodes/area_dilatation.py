@@ -31,7 +31,7 @@ def area_dilatation(
     ball, side = read_sphere(sphere), hemisphere(coefficients, reference, sphere)
     order = evaluated_order(sphere, ball, coefficients, reference)
     change = geometry.area_dilatation(
-        read_coefficients(coefficients), read_coefficients(reference), ball.vertices
+        read_coefficients(coefficients), read_coefficients(reference), ball.vertices, single=True
     )
     return Dilatation(
         write_map(out_dir / "dilatation.shape.gii", change / years, side, order=order)

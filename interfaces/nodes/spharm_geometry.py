@@ -32,7 +32,7 @@ def spharm_geometry(coefficients: Coefficients, sphere: Points, *, out_dir: Path
 
     ball, side = read_sphere(sphere), hemisphere(coefficients, sphere)
     order = evaluated_order(sphere, ball, coefficients)
-    found = geometry.spharm_geometry(read_coefficients(coefficients), ball.vertices)
+    found = geometry.spharm_geometry(read_coefficients(coefficients), ball.vertices, single=True)
     maps = found.curvature.maps() | {
         "normals": found.normals,
         "metric": found.metric.reshape(-1, 4)[:, [0, 1, 3]],

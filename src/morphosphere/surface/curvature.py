@@ -39,9 +39,7 @@ class Curvature:
         return np.sqrt(np.maximum(self.mean**2 - self.gaussian, 0))
 
 
-def from_fundamental_forms(
-    first: tuple[Floats, Floats, Floats], second: tuple[Floats, Floats, Floats]
-) -> Curvature:
+def from_fundamental_forms(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> Curvature:
     """From the entries (11, 12, 22) of both forms, the second taken along the outward normal."""
     (g11, g12, g22), (b11, b12, b22) = first, second
     determinant = g11 * g22 - g12**2

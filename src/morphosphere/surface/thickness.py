@@ -4,12 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.connectivity import Links
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.topology import adjacency, require_same_faces
+from morphosphere.core.topology import require_same_faces
 from morphosphere.core.vectors import Vector, cross, dot, minus, row, times
-from morphosphere.surface.flooding import next_ring
+from morphosphere.surface.flooding import next_ring, padded_neighbours
 
 _SEARCH_RADIUS = 1.5
 _MOST_SEARCHED = 2000
@@ -27,12 +28,12 @@ def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
         (np.ones(white.faces.size, bool), (white.faces.ravel(), face_of_corner)),
         shape=(white.n_vertices, len(white.faces)),
     )
-    links = adjacency(white)
+    links = padded_neighbours(white)
     distances = np.empty((2, white.n_vertices))
     for found, (here, there) in zip(distances, ((white, pial), (pial, white)), strict=True):
         points = (here.vertices, there.vertices)
         nearest = np.empty(white.n_vertices, np.int32)
-        in_blocks(_nearest_vertices, len(found), *points, links.indptr, links.indices, nearest)
+        in_blocks(_nearest_vertices, len(found), *points, links, nearest)
         faces = (white.faces, around.indptr, around.indices)
         in_blocks(_descend, len(found), *points, *faces, nearest, found)
     return np.asarray(distances.mean(axis=0))
@@ -67,8 +68,7 @@ def _nearest_vertices(
     stop: int,
     points: Floats,
     vertices: Floats,
-    offsets: Integers,
-    neighbours: Integers,
+    links: Links,
     nearest: Integers,
 ) -> None:
     """Fill nearest (n,), by flooding through vertices not much farther than the best so far."""
@@ -77,20 +77,20 @@ def _nearest_vertices(
     following = np.empty(len(vertices) + 1, np.uint32)
     for index in range(start, stop):
         point = row(points, index)
-        least, nearest[index] = _squared(minus(row(vertices, index), point)), index
+        least, best = _squared(minus(row(vertices, index), point)), np.uint32(index)
         ring[0], visited_for[index], count, searched = index, index, 1, 1
         while count:
-            found = next_ring(ring, count, offsets, neighbours, visited_for, index, following)
+            found = next_ring(ring, count, links, visited_for, index, following)
             count = 0
             for place in range(found):
                 vertex = following[place]
                 squared = _squared(minus(row(vertices, vertex), point))
-                if squared < least:
-                    least, nearest[index] = squared, vertex
+                best, least = vertex if squared < least else best, min(least, squared)
                 is_due = (squared < _SEARCH_RADIUS**2 * least) & (searched < _MOST_SEARCHED)
                 ring[np.uint32(count)] = vertex
                 count += is_due
                 searched += is_due
+        nearest[index] = best
 
 
 @kernel

@@ -17,8 +17,8 @@ _CUBES_PER_BLOCK = 512
 
 def cubes_of(points: Floats, side: float) -> Integers:
     """Number from 0 the cubes of a lattice that hold the points (n, 3)."""
-    places = ((points - points.min(axis=0)) / side).astype(int)
-    flat = np.ravel_multi_index(tuple(places.T), places.max(axis=0) + 1)
+    places = tuple(((axis - axis.min()) / side).astype(int) for axis in points.T)
+    flat = np.ravel_multi_index(places, [axis.max() + 1 for axis in places])
     return np.unique(flat, return_inverse=True)[1]
 
 
@@ -29,8 +29,9 @@ def grid_distances(sites: Floats, shape: tuple[int, ...], reach: float) -> Float
     """
     before = math.ceil(reach) - 1
     step = _CUBE - 2 * before - 1
-    sites = sites.take(np.argsort(cubes_of(sites // step, 1.0), kind="stable"), axis=0)
-    corners = (sites // step * step).astype(np.int64) - before
+    cubes = (sites / step).astype(np.int64)
+    order = np.argsort(np.ravel_multi_index(tuple(cubes.T), shape), kind="stable")
+    sites, corners = sites.take(order, axis=0), step * cubes.take(order, axis=0) - before
     squares = np.full(np.roll(shape, 1), reach**2, np.float32)
     _lower_squares(sites - corners, corners, reach, squares.view(np.int32))
     return np.ascontiguousarray(np.moveaxis(np.sqrt(squares), 0, 2))

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_dot, row_norm, tangent_frames, unit
+from morphosphere.core.arrays import Floats, row_norm, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, rotation_generators
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.remembering import remembered
 from morphosphere.surface.curvature import Curvature, from_fundamental_forms
+from morphosphere.surface.spharm.forms import PAIRS, first_form, second_form
 from morphosphere.surface.spharm.scattered import (
     checked_directions,
     evaluate_columns,
@@ -18,7 +19,6 @@ from morphosphere.surface.spharm.scattered import (
 )
 from morphosphere.surface.thickness import mesh_thickness
 
-_PAIRS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))
 # The highest degree that each icosphere samples, with about six vertices to a coefficient.
 _SAMPLING_LEVELS = ((20, 5), (85, 6), (np.inf, 7))
 
@@ -37,47 +37,39 @@ class SurfaceGeometry:
     curvature: Curvature
 
 
-def spharm_geometry(surface: Spharm, points: Floats) -> SurfaceGeometry:
+def spharm_geometry(surface: Spharm, points: Floats, *, single: bool = False) -> SurfaceGeometry:
     """The geometry of the weighted surface in the directions (n, 3), poles included.
 
     Derivatives are taken along great circles, as rotations of the series, so no formula divides
-    by sin(theta).
+    by sin(theta). In ``single`` precision, which is that of GIFTI, it takes half of the time.
     """
-    points = unit(checked_directions(points))
-    south, east = _south_and_east(points)
-    # Turning about east moves a point south; turning about north moves it east.
-    axes = (east, -south)
+    points = _unit_directions(points)
+    first, normals, areas = _first_form(surface, points, single)
     generators, turned = rotation_generators(surface.degree), _turned(surface)
-    twice = [(generators[i] @ turned[j] + generators[j] @ turned[i]) / 2 for i, j in _PAIRS]
-    u, v = _tangents(surface, points, axes)
-    normals = unit(np.cross(u, v)) * _orientation(surface)
-    along_normal = row_dot(_evaluate(twice, surface.degree, points), normals[:, None])
-
-    def second(a: Floats, b: Floats) -> Floats:
-        factors = [a[:, i] * b[:, j] + (i != j) * a[:, j] * b[:, i] for i, j in _PAIRS]
-        return row_dot(np.column_stack(factors), along_normal)
-
-    g11, g12, g22 = row_dot(u, u), row_dot(u, v), row_dot(v, v)
-    curvature = from_fundamental_forms(
-        (g11, g12, g22), (second(axes[0], axes[0]), second(*axes), second(axes[1], axes[1]))
-    )
-    metric = np.column_stack([g11, g12, g12, g22]).reshape(-1, 2, 2)
-    return SurfaceGeometry(normals, metric, row_norm(np.cross(u, v)), curvature)
+    twice = [(generators[i] @ turned[j] + generators[j] @ turned[i]) / 2 for i, j in PAIRS]
+    normals = normals * _orientation(surface)
+    accelerations = evaluate_columns(np.hstack(twice), surface.degree, points, single=single)
+    second = second_form(points, accelerations, normals)
+    curvature = from_fundamental_forms(tuple(first.T), tuple(second.T))
+    metric = first.take([0, 1, 1, 2], axis=1).reshape(-1, 2, 2)
+    return SurfaceGeometry(normals, metric, areas, curvature)
 
 
-def area_element(surface: Spharm, points: Floats) -> Floats:
+def area_element(surface: Spharm, points: Floats, *, single: bool = False) -> Floats:
     """mm^2 of the weighted surface per steradian of the sphere."""
-    points = unit(checked_directions(points))
-    return row_norm(np.cross(*_tangents(surface, points, tangent_frames(points))))
+    return _first_form(surface, _unit_directions(points), single)[2]
 
 
-def area_dilatation(surface: Spharm, reference: Spharm, points: Floats) -> Floats:
+def area_dilatation(
+    surface: Spharm, reference: Spharm, points: Floats, *, single: bool = False
+) -> Floats:
     """Local change of area as a fraction of the reference's: 0.1 is 10% more.
 
     Both series must be on spheres in the same registration.
     """
     _require_alike(surface, reference)
-    return area_element(surface, points) / area_element(reference, points) - 1
+    own, other = (area_element(series, points, single=single) for series in (surface, reference))
+    return own / other - 1
 
 
 def spharm_thickness(
@@ -96,8 +88,8 @@ def spharm_thickness(
         return row_norm(evaluate_spharm(difference, points))
     points = checked_directions(points)
     grid = icosphere(next(level for most, level in _SAMPLING_LEVELS if white.degree <= most))
-    both = _evaluate([white.weighted, pial.weighted], white.degree, grid.vertices)
-    distances = mesh_thickness(grid.with_vertices(both[:, 0]), grid.with_vertices(both[:, 1]))
+    both = evaluate_columns(np.hstack([white.weighted, pial.weighted]), white.degree, grid.vertices)
+    distances = mesh_thickness(grid.with_vertices(both[:, :3]), grid.with_vertices(both[:, 3:]))
     return np.asarray(SphereLocator(grid).interpolation(points) @ distances)
 
 
@@ -125,31 +117,21 @@ def _turned(surface: Spharm) -> list[Floats]:
     return [generator @ surface.weighted for generator in rotation_generators(surface.degree)]
 
 
-def _evaluate(surfaces: list[Floats], degree: int, points: Floats) -> Floats:
-    """Values (n, len(surfaces), 3) of several sets of coefficients."""
-    return evaluate_columns(np.hstack(surfaces), degree, points).reshape(len(points), -1, 3)
+def _unit_directions(points: Floats) -> Floats:
+    return np.ascontiguousarray(unit(checked_directions(points)))
 
 
-def _tangents(
-    surface: Spharm, points: Floats, axes: tuple[Floats, Floats]
-) -> tuple[Floats, Floats]:
+def _first_form(surface: Spharm, points: Floats, single: bool) -> tuple[Floats, Floats, Floats]:
     require_surface(surface)
-    velocities = _velocities(surface.weighted.tobytes(), points.tobytes())
-    first, second = (np.einsum("na,nac->nc", axis, velocities) for axis in axes)
-    return first, second
+    return _first_form_of(surface.weighted.tobytes(), points.tobytes(), single)
 
 
 @remembered(1)
-def _velocities(weighted: bytes, points: bytes) -> Floats:
-    """The area's dilatation needs those that the curvature has just needed."""
-    surface = Spharm(np.frombuffer(weighted).reshape(-1, 3))
-    return _evaluate(_turned(surface), surface.degree, np.frombuffer(points).reshape(-1, 3))
-
-
-def _south_and_east(points: Floats) -> tuple[Floats, Floats]:
-    east = unit(np.cross([0.0, 0.0, 1.0], points))
-    east[row_norm(east) < 0.5] = 0.0, 1.0, 0.0
-    return np.cross(east, points), east
+def _first_form_of(weighted: bytes, points: bytes, single: bool) -> tuple[Floats, Floats, Floats]:
+    """The area's dilatation needs the one that the curvature has just needed."""
+    surface, places = Spharm(np.frombuffer(weighted).reshape(-1, 3)), np.frombuffer(points)
+    places, turned = places.reshape(-1, 3), np.hstack(_turned(surface))
+    return first_form(places, evaluate_columns(turned, surface.degree, places, single=single))
 
 
 def _orientation(surface: Spharm) -> float:

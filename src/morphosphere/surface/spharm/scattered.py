@@ -36,20 +36,27 @@ def evaluate_spharm(series: Spharm, points: Floats) -> Floats:
     return values.reshape(len(values), *weighted.shape[1:])
 
 
-def evaluate_columns(coefficients: Floats, degree: int, points: Floats) -> Floats:
-    """Values (n, columns) of unweighted series, one in each column of the coefficients."""
+def evaluate_columns(
+    coefficients: Floats, degree: int, points: Floats, *, single: bool = False
+) -> Floats:
+    """Values (n, columns) of unweighted series, one in each column of the coefficients.
+
+    In ``single`` precision they take half of the time, and err by 1e-6 of a column's largest.
+    """
     theta, phi = angles(checked_directions(points))
+    grid = product_grid(degree).single if single else product_grid(degree)
     starts = range(0, coefficients.shape[1], _COLUMNS_AT_ONCE)
-    parts = [_values(coefficients[:, k : k + _COLUMNS_AT_ONCE], degree, theta, phi) for k in starts]
+    parts = [_values(coefficients[:, k : k + _COLUMNS_AT_ONCE], grid, theta, phi) for k in starts]
     return np.hstack(parts) if parts[1:] else parts[0]
 
 
-def _values(coefficients: Floats, degree: int, theta: Floats, phi: Floats) -> Floats:
-    grid, scales = product_grid(degree), _scales(coefficients)
-    spectra = grid.to_spectra(grid.pack(coefficients / scales), degree + 1)
+def _values(coefficients: Floats, grid: RingGrid, theta: Floats, phi: Floats) -> Floats:
+    scales = _scales(coefficients)
+    spectra = grid.to_spectra(grid.pack(coefficients / scales), grid.degree + 1)
     modes = [_modes(grid, spectra[..., first : first + 2]) for first in range(0, len(scales), 2)]
     pairs = trigonometric_values(np.stack(modes, axis=-1), phi, theta)
-    return np.asarray(pairs.view(float)[:, : len(scales)] * scales)
+    values = pairs.view(pairs.real.dtype)[:, : len(scales)]
+    return np.asarray(values * scales.astype(values.dtype))
 
 
 def ring_spectra(
@@ -90,12 +97,13 @@ def _modes(grid: RingGrid, spectra: Complexes) -> Complexes:
     """Fourier coefficients [phi, theta] of one or two series, joined, from their spectra."""
     rings, frequencies = len(grid.theta), _frequencies(grid.degree)
     direct, past_pole = _ring_positions(rings)
-    doubled = np.empty((len(spectra), 2 * rings, spectra.shape[2]), complex)
+    doubled = np.empty((len(spectra), 2 * rings, spectra.shape[2]), spectra.dtype)
     doubled[:, direct] = spectra
     doubled[:, past_pole] = spectra * _half_turn(grid.degree)[..., None]
     all_orders = np.concatenate([_joined(doubled), _joined(doubled[:0:-1].conj())])
-    modes = fft.fft(all_orders, norm="forward")[:, frequencies] / _half_step(grid, frequencies)
-    return np.ascontiguousarray(modes)
+    modes: Complexes = fft.fft(all_orders, norm="forward").take(frequencies, axis=1)
+    modes *= _half_step(grid, frequencies).conj().astype(modes.dtype)
+    return modes
 
 
 def _half_turn(band: int) -> Floats:
