@@ -5,12 +5,15 @@ Their hash covers file content, exact parameters and code, whatever Nipype's ``h
 
 import re
 import sys
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
+from nipype import config
 from nipype.interfaces import base, utility
 from nipype.pipeline import engine
+from nipype.pipeline.engine.utils import merge_dict
 
 from morphosphere.interfaces.engine.fingerprint import fingerprint
 from morphosphere.interfaces.engine.records import RECORD_NAME, outputs_intact
@@ -69,6 +72,15 @@ class _Interface(base.SimpleInterface):  # type: ignore[misc]
     can_resume = True
     failure: BaseException | None = None
 
+    def run(self, *arguments: Any, **named: Any) -> Any:
+        """Keep a node that calls it from deleting a model's weights, or the maps of a table.
+
+        Nipype deletes every file that is no connected output, and gives an interface no say.
+        """
+        if isinstance(node := sys._getframe(1).f_locals.get("self"), engine.Node):
+            node.config["execution"]["remove_unnecessary_outputs"] = False
+        return super().run(*arguments, **named)
+
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}  # Nipype would store the whole environment, secrets included.
         arguments = self.inputs.given() | {"overwrite": bool(self.inputs.overwrite)}
@@ -100,6 +112,7 @@ class CheckedNode(engine.Node):  # type: ignore[misc]
     """
 
     _verdict: tuple[bool, bool] | None = None
+    config: Any
 
     def is_cached(self, rm_outdated: bool = False) -> tuple[bool, bool]:
         """Whether it has results, and whether they are current and intact."""
@@ -110,6 +123,8 @@ class CheckedNode(engine.Node):  # type: ignore[misc]
 
     def run(self, updatehash: bool = False) -> Any:
         """As Nipype's, but files that are not ours stay in its folder."""
+        # Outside a workflow it has none until Nipype's run begins.
+        self.config = merge_dict(deepcopy(config._sections), self.config or {})
         is_current = all(self.is_cached()) and not self.overwrite
         if not is_current:
             prepare_step(folder := Path(self.output_dir()))

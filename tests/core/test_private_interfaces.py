@@ -30,6 +30,7 @@ RELIED_ON = {
         "numba.core.runtime._nrt_python:c_helpers": None,
     },
     "interfaces/nipype.py": {
+        "nipype:config._sections": None,
         "nipype.pipeline.engine:Node._get_hashval": 1,
     },
     "interfaces/pydra.py": {

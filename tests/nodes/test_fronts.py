@@ -50,9 +50,9 @@ def subcommand(files, tmp_path_factory):
 def _checked(record_path):
     """The record without what differs between runs, once its checksums are confirmed."""
     record = json.loads(Path(record_path).read_text())
-    for file in record["Outputs"].values():
-        content = Path(record_path).with_name(file["Name"]).read_bytes()
-        assert hashlib.sha256(content).hexdigest() == file["SHA-256"]
+    for name, digest in output_files(record).items():
+        content = (Path(record_path).parent / name).read_bytes()
+        assert hashlib.sha256(content).hexdigest() == digest
     assert record["PeakMemoryMB"] > 10
     assert record["StartedAtTime"] <= record["EndedAtTime"]
     assert "numpy" in record["Dependencies"]
@@ -92,7 +92,21 @@ def test_nodes_join_a_users_nipype_graph(files, tmp_path):
     graph.connect(fit, "smoothed", bend, "surface")
     graph.run("MultiProc", plugin_args={"n_procs": 2})
     assert read_map(tmp_path / "mine/bend/mean.shape.gii").mean() > 0
-    assert (tmp_path / "mine/bend/provenance.json").exists()
+    # Nipype would delete what no later node takes, such as a model's weights or a table's maps.
+    assert "coefficients" in _checked(tmp_path / "mine/fit/provenance.json")["Outputs"]
+
+
+def test_a_checked_node_runs_alone_and_again_only_after_damage(files, tmp_path):
+    def run():
+        node = nipype.CheckedNode(nipype.Area(surface=files["white"]), "area", base_dir=tmp_path)
+        return json.loads(Path(node.run().outputs.provenance).read_text())["Id"]
+
+    first = run()
+    (notes := tmp_path / "area/notes.txt").write_text("mine")
+    assert run() == first
+    (tmp_path / "area/area.shape.gii").unlink()
+    assert run() != first
+    assert notes.read_text() == "mine"
 
 
 def test_nodes_join_a_users_pydra_graph(files, tmp_path):
