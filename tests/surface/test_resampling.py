@@ -137,3 +137,15 @@ def test_a_closed_surface_looks_as_it_does_with_every_face_drawn():
         for eye in ((-1, 0.1, 0.2), (0.3, 1, -0.4)):
             drawn = render(mesh, colours[:-1], eye, 80, 60)
             np.testing.assert_allclose(drawn, render(whole, colours, eye, 80, 60), atol=1e-6)
+
+
+def test_rounding_does_not_move_the_thickness_of_a_crumpled_cortex(rng):
+    sphere = icosphere(5)
+    white, pial = (
+        r * sphere.vertices + rng.normal(0, 0.3, sphere.vertices.shape) for r in (30, 33)
+    )
+    exact, rounded = (
+        mesh_thickness(sphere.with_vertices(white * (1 + error)), sphere.with_vertices(pial))
+        for error in (0, rng.normal(0, 1e-14, white.shape))
+    )
+    np.testing.assert_allclose(rounded, exact, atol=1e-10)

@@ -14,6 +14,8 @@ from morphosphere.surface.flooding import next_ring, padded_neighbours
 
 _SEARCH_RADIUS = 1.5
 _MOST_SEARCHED = 2000
+# Faces that share the nearest edge or corner tie. Rounding must not choose the way onward.
+_CLEARLY_LESS = 1 - 1e-9
 
 
 def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
@@ -127,6 +129,6 @@ def _descend(
                         minus(row(vertices, faces[face, 1]), point),
                         minus(row(vertices, faces[face, 2]), point),
                     )
-                    if squared < least:
+                    if squared < _CLEARLY_LESS * least:
                         least, best = squared, face
         distances[index] = np.sqrt(least)
