@@ -61,7 +61,8 @@ def execute(
     with staging_folder(out_dir, signature.command) as staging:
         Destination(out_dir, run, overwrite=overwrite).check_ahead()
         # BLAS sums in an order that depends on its threads; the methods bring their own.
-        one_thread = _thread_pools(_foreign_modules()).limit(limits=1, user_api="blas")
+        pools = _thread_pools(_foreign_modules(len(sys.modules)))
+        one_thread = pools.limit(limits=1, user_api="blas")
         with one_thread, PeakMemory() as memory, spare_caches(staging):
             found = borrowed(signature, run, staging)
             staged, earlier = found or (node(out_dir=staging, **bound), {})
@@ -130,7 +131,8 @@ def _instruction_sets() -> str:
     return " ".join(np.show_config(mode="dicts")["SIMD Extensions"].get("found", []))
 
 
-def _foreign_modules() -> int:
+@lru_cache(maxsize=1)
+def _foreign_modules(modules_loaded: int) -> int:
     return sum(not name.startswith("morphosphere.") for name in list(sys.modules))
 
 

@@ -24,7 +24,7 @@ from morphosphere.segmentation.heads.labelling import HemisphereLabeller
 from morphosphere.segmentation.heads.layout import GREY, HEMISPHERE, NAMES, NUMBERS
 from morphosphere.segmentation.heads.model import HeadModel
 from morphosphere.segmentation.heads.shapes import blur_of
-from morphosphere.studies.segmentation.stored_models import BUILT_IN_MODEL
+from morphosphere.studies.segmentation.shipped import BUILT_IN_MODEL
 from shape_priors import shapes_of
 
 HELD_OUT = ("aomic-0001", "ds002422-05", "ds002422-10")

@@ -1,11 +1,10 @@
-"""Build a graph's Nipype workflow, and run it."""
+"""A graph's steps as Nipype's nodes: connected into a workflow, or run one by one."""
 
 import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from networkx import lexicographical_topological_sort
 from nipype.pipeline import engine
 
 from morphosphere.core.errors import MorphosphereError
@@ -48,37 +47,30 @@ def build_workflow(steps: Mapping[str, Step], name: str, base_dir: Path) -> Any:
 
 
 def run_graph(steps: Mapping[str, Step], folder: Path, on_step: Callable[[str], None]) -> None:
-    """Run in this process, with each step in ``folder/step``. Raises the first failure."""
+    """Run in this process, with each step in ``folder/step``. Raises the first failure.
+
+    A workflow would alternate between hemispheres, and so hold the meshes of both in memory. It
+    would also read each result back from disk for every step that takes it.
+    """
     logging.getLogger("nipype").handlers = [logging.NullHandler()]
     logging.getLogger("nipype").propagate = False
-    workflow = build_workflow(steps, folder.name, folder.parent)
-    plugin = _InOrder(list(steps), on_step)
-    try:
-        workflow.run(plugin)
-    except Exception as error:
-        failed = plugin.latest
-        cause = (getattr(failed.interface, "failure", None) if failed else None) or error
-        if failed and isinstance(cause, MorphosphereError):
-            raise type(cause)(f"{failed.name}: {cause}") from None
-        raise cause from None
+    outputs: dict[str, Any] = {}
 
+    def given(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(given, value))
+        return getattr(outputs[value.step], value.name) if isinstance(value, Output) else value
 
-class _InOrder:
-    """A Nipype plugin that runs the steps as they were added, and stops at a failure.
-
-    Linear would alternate between hemispheres, and so hold the meshes of both in memory.
-    """
-
-    plugin_args = None
-
-    def __init__(self, names: list[str], on_step: Callable[[str], None]) -> None:
-        self._places, self._on_step = {name: k for k, name in enumerate(names)}, on_step
-        self.latest: Any = None
-
-    def run(self, graph: Any, config: Any, updatehash: bool = False) -> None:
-        order = lexicographical_topological_sort(graph, lambda n: self._places.get(n.name, -1))
-        for node in order:
-            self.latest = node
-            if node.name in self._places:
-                self._on_step(node.name)
-            node.run(updatehash=updatehash)
+    for name, step in steps.items():
+        on_step(name)
+        node = CheckedNode(nipype_interface(step.node)(), name, base_dir=str(folder))
+        node.config = {"execution": _EXECUTION}
+        try:
+            for key, value in step.arguments.items():
+                setattr(node.inputs, key, given(value))
+            outputs[name] = node.run().outputs
+        except Exception as error:
+            cause = node.interface.failure or error
+            if isinstance(cause, MorphosphereError):
+                raise type(cause)(f"{name}: {cause}") from None
+            raise cause from None

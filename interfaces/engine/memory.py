@@ -5,7 +5,7 @@ from typing import Self
 
 import psutil
 
-_INTERVAL_SECONDS = 0.02
+_INTERVAL_SECONDS = 0.05
 
 
 class PeakMemory:

@@ -9,7 +9,7 @@ from pathlib import Path
 from morphosphere.core.errors import InputError, MorphosphereError
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.pipelines.cli.overview import overview
-from morphosphere.pipelines.cli.start_up import spare_housekeeping
+from morphosphere.pipelines.cli.start_up import defer_unused_modules, spare_housekeeping
 from morphosphere.pipelines.cli.subcommands import run_node, summary
 from morphosphere.pipelines.options.arguments import Parser
 from morphosphere.pipelines.run.stopping import explained, is_closed_pipe
@@ -92,6 +92,7 @@ def run_app(words: Sequence[str]) -> int:
 
     options = parse_options(words)
     if options.level == "participant":
+        defer_unused_modules()
         from morphosphere.pipelines.run.participant import run_participants
 
         return run_participants(options)

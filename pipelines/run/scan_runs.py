@@ -40,9 +40,11 @@ from morphosphere.pipelines.store.status import is_complete
 
 _SHARED_BY_WORKERS = (
     "morphosphere.workflows.nipype_form",
+    "morphosphere.core.compiled.linker",
     "morphosphere.plotting.bars",
     "morphosphere.plotting.surfaces",
     "morphosphere.studies.surfaces.fitting",
+    "morphosphere.studies.surfaces.spheres",
     "networkx",
     *(f"scipy.{part}" for part in ("ndimage", "sparse.csgraph", "sparse.linalg", "spatial")),
 )

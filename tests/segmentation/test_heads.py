@@ -18,7 +18,7 @@ from morphosphere.segmentation.heads.layout import HEMISPHERE
 from morphosphere.segmentation.rasters import affine_of
 from morphosphere.studies import segment_head
 from morphosphere.studies.segmentation.heads import built_in_model
-from morphosphere.studies.segmentation.stored_models import BUILT_IN_MODEL
+from morphosphere.studies.segmentation.shipped import BUILT_IN_MODEL
 from phantoms import overlap
 
 LEFT, RIGHT = [10, 11, 12, 13, 17, 18], [49, 50, 51, 52, 53, 54]

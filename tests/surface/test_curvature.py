@@ -41,6 +41,15 @@ def test_analytic_geometry_of_an_ellipsoid_poles_included(mirror):
     np.testing.assert_allclose(found.metric[0], np.diag([a**2, b**2]), atol=1e-6)
 
 
+def test_single_precision_is_right_to_five_digits_also_where_both_curvatures_are_equal():
+    found = spharm_geometry(_series(lambda p: p * AXES + 7), POINTS, single=True).curvature
+    mean, gaussian = ellipsoid_curvature(POINTS * AXES)
+    np.testing.assert_allclose([found.mean, found.gaussian], [mean, gaussian], rtol=1e-5)
+    # Their difference is a root, which would turn an error of 1e-7 into 3e-4.
+    ball = spharm_geometry(_series(lambda p: 50 * p), POINTS, single=True).curvature
+    np.testing.assert_allclose([ball.maximum, ball.minimum], 1 / 50, rtol=1e-5)
+
+
 def test_metric_is_in_the_south_east_frame():
     theta, phi = 0.9, 2.1
     point = [np.sin(theta) * np.cos(phi), np.sin(theta) * np.sin(phi), np.cos(theta)]

@@ -25,7 +25,7 @@ from morphosphere.pipelines.options.declaration import Choice
 from morphosphere.pipelines.store.source_files import source_files
 from morphosphere.pipelines.store.status import Status
 from morphosphere.stats.people import Visit
-from morphosphere.studies.segmentation.stored_models import BUILT_IN_MODEL
+from morphosphere.studies.segmentation.shipped import BUILT_IN_MODEL
 from morphosphere.workflows.segmentation import SEGMENT
 from morphosphere.workflows.subcortex import Structure
 

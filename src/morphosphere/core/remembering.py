@@ -11,6 +11,7 @@ Result = TypeVar("Result")
 # Each cache, with the number of steps that have begun since its function was last called.
 _idle: dict[Any, int] = {}
 _MOST_IDLE = 18
+_lasting: set[Any] = set()
 _open_blocks: list[None] = []
 
 
@@ -30,7 +31,7 @@ def forget_idle() -> None:
     """Call it before each step, so that one hemisphere's results do not outlast the next's."""
     for cache in _idle:
         _idle[cache] += 1
-        if _idle[cache] > _MOST_IDLE:
+        if _idle[cache] > _MOST_IDLE and cache not in _lasting:
             cache.cache_clear()
 
 
@@ -40,12 +41,17 @@ def is_remembering() -> bool:
 
 
 def remembered(
-    most: int, *, always: bool = False
+    most: int, *, always: bool = False, lasting: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Keep a function's latest results inside ``remembering``; elsewhere only if ``always``."""
+    """Keep a function's latest results inside ``remembering``; elsewhere only if ``always``.
+
+    ``lasting`` ones serve both hemispheres, so ``forget_idle`` spares them.
+    """
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         _idle[cached := lru_cache(most)(function)] = 0
+        if lasting:
+            _lasting.add(cached)
 
         @wraps(function)
         def call(*given: Arguments.args, **named: Arguments.kwargs) -> Result:

@@ -65,10 +65,10 @@ def _digest(path: str, stamp: object) -> str:
     return checksum.hexdigest()
 
 
-def decoded_once(reader: Reader) -> Reader:
+def decoded_once(reader: Reader, *, lasting: bool = False) -> Reader:
     """Make a reader of a path ``remembered``, for as long as that file has the same content."""
 
-    @remembered(_MOST_DECODED)
+    @remembered(_MOST_DECODED, lasting=lasting)
     def of_content(path: Path, _digest: str | None, **named: Any) -> Any:
         return reader(path, **named)
 

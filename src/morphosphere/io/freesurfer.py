@@ -26,6 +26,7 @@ from morphosphere.core.limits import (
 )
 from morphosphere.core.mesh import Mesh
 from morphosphere.io import surface_names, voxel_files
+from morphosphere.io.files import decoded_once
 
 _SURFACE_MAGIC = b"\xff\xff\xfe"
 _MAP_MAGIC = b"\xff\xff\xff"
@@ -67,6 +68,7 @@ def vertex_count(path: Path) -> int:
     return _header(path).vertices
 
 
+@decoded_once
 def read_mesh(path: Path, *, to_scanner: bool) -> Mesh:
     """A surface of triangles or quads, moved by the volume geometry in its footer if asked.
 

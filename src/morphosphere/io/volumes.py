@@ -1,6 +1,7 @@
 """Label maps in NIfTI, MGH and NRRD files."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def segment_names(path: Path) -> dict[int, str]:
     return {segment.value: segment.name for segment in check_label_header(path).segments}
 
 
-@decoded_once
+@partial(decoded_once, lasting=True)
 def _shared(path: Path) -> Volume:
     volume = read_label_map(path, compact=True)
     volume.labels.flags.writeable = volume.affine.flags.writeable = False

@@ -50,10 +50,10 @@ def summarise_regions(
 
 
 def _moments(values: Floats, areas: Floats) -> tuple[float, float]:
-    if not areas.sum() > 0:
+    if not (total := areas.sum()) > 0:
         return np.nan, np.nan
-    mean = np.average(values, weights=areas)
-    return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=areas)))
+    mean = (values * areas).sum() / total
+    return float(mean), float(np.sqrt(((values - mean) ** 2 * areas).sum() / total))
 
 
 def anatomical_stats(

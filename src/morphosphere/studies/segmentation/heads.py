@@ -10,7 +10,7 @@ from morphosphere.core.volume import Volume
 from morphosphere.io.models import open_model
 from morphosphere.segmentation.heads.model import HeadModel
 from morphosphere.segmentation.heads.segmenting import HeadSegmentation, segment_with
-from morphosphere.studies.segmentation.stored_models import BUILT_IN_MODEL
+from morphosphere.studies.segmentation.shipped import BUILT_IN_MODEL
 
 
 def segment_head(image: Volume, model: HeadModel | None = None) -> HeadSegmentation:

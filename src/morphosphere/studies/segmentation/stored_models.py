@@ -9,8 +9,6 @@ from morphosphere.io.models import open_model, write_model
 from morphosphere.segmentation.arrays import model_arrays, model_from_arrays
 from morphosphere.segmentation.model import SegmentationModel
 
-BUILT_IN_MODEL = Path(__file__).with_name("built_in")
-
 
 def save_segmentation_model(
     folder: Path | str, model: SegmentationModel, notes: Mapping[str, Any] | None = None

@@ -1,5 +1,7 @@
 """The local gyrification index of Schaer et al. (2008)."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
@@ -131,7 +133,7 @@ def _add_disc(
     """Add to the sums (2, n) of a span of the points (3, n), in single precision."""
     single = np.float32
     x, y, z = single(middle[0]), single(middle[1]), single(middle[2])
-    along = single(axis[0]), single(axis[1]), single(axis[2])
+    along: Any = single(axis[0]), single(axis[1]), single(axis[2])
     for point in span:
         across = cross((points[0, point] - x, points[1, point] - y, points[2, point] - z), along)
         weight = single(share) / (single(1) + np.sqrt(dot(across, across)))

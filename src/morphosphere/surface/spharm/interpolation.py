@@ -7,6 +7,7 @@ in single precision.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy import fft
@@ -74,7 +75,7 @@ def _sharpened_grid(modes: Complexes, size: int, width: int) -> Floats:
     band, margin = len(modes) // 2, width // 2
     places = np.roll(np.arange(-band, band + 1), -band)
     gain = (1 / _window_spectrum(band, size, width)).astype(modes.real.dtype)
-    padded = np.zeros((size, *modes.shape[1:]), modes.dtype)
+    padded: Any = np.zeros((size, *modes.shape[1:]), modes.dtype)
     padded[places] = (modes * np.outer(gain, gain)[..., None]).swapaxes(0, 1)
     rows = fft.ifft(padded, axis=0, norm="forward", out=padded)
     rows = rows[np.arange(1 - margin, size // 2 + margin + 1) % size]
