@@ -1,6 +1,17 @@
 """Every method's benchmark. Libraries load where they are used, so a process holds only its own."""
 
-from cases import diffusion, images, manifolds, measures, meshes, norms, spharm, statistics, tables
+from cases import (
+    diffusion,
+    images,
+    manifolds,
+    measures,
+    meshes,
+    norms,
+    results,
+    spharm,
+    statistics,
+    tables,
+)
 
 CASES = [
     case
@@ -10,6 +21,7 @@ CASES = [
         spharm,
         diffusion,
         statistics,
+        results,
         norms,
         manifolds,
         images,

@@ -4,6 +4,7 @@ from cases.meshes import REAL, VERTICES, brain, fresh, unregistered
 from harness.case import Case, Peer
 from morphosphere import io
 from morphosphere import surface as methods
+from peers import meshes as peers
 from timing import SURF
 
 _REAL_ONLY = (VERTICES[0], (None, REAL, None))
@@ -35,6 +36,11 @@ def both_sides(folder, _):
 def grey_volume(clock, white, pial, **_):
     meshes = [io.read_surface(path) for path in (white, pial)]
     return clock(lambda: methods.grey_volume(*map(fresh, meshes)))
+
+
+def thickness(clock, white, pial, **_):
+    meshes = [io.read_surface(path) for path in (white, pial)]
+    clock(lambda: methods.mesh_thickness(*map(fresh, meshes)))
 
 
 def of_pial(clock, pial, method, **_):
@@ -71,6 +77,14 @@ def _workbench(command):
 
 
 CASES = [
+    Case(
+        "thickness",
+        *VERTICES,
+        white_and_pial,
+        thickness,
+        "thickness",
+        peers=(Peer("libigl", peers.igl_thickness),),
+    ),
     Case(
         "grey-volume",
         *VERTICES,

@@ -43,6 +43,16 @@ def igl_curvature(clock, surface, rings, **_):
     return mean
 
 
+def igl_thickness(clock, white, pial, **_):
+    """It takes the nearest point anywhere, also across a sulcus."""
+    import igl
+
+    meshes = read_mesh(white), read_mesh(pial)
+    ways = meshes, meshes[::-1]
+    squares = clock(lambda: [igl.point_mesh_squared_distance(a[0], *b)[0] for a, b in ways])
+    write_arrays("thickness", np.sqrt(squares).mean(axis=0))
+
+
 def ducc_series(clock, values, points, degree, tolerance, threads):
     """Complex coefficients for each channel, and the options that evaluate them."""
     from ducc0 import sht
