@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm, unit
+from morphosphere.core.arrays import Booleans, Floats, Integers, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VERTICES
 from morphosphere.core.triangles import (
     add_to_corners,
     fill_area_vectors,
-    fill_cones,
+    fill_areas_and_cones,
     fill_edge_lengths,
 )
 
@@ -83,10 +83,10 @@ class Mesh:
         fill_area_vectors(self.vertices, self.faces, vectors := np.empty(self.faces.shape))
         return vectors
 
-    @cached_property
+    @property
     def face_areas(self) -> Floats:
         """One for each face, in the square of the vertices' unit."""
-        return row_norm(self.area_vectors)
+        return self._areas_and_volume[0]
 
     @cached_property
     def vertex_areas(self) -> Floats:
@@ -98,16 +98,25 @@ class Mesh:
         """Area-weighted unit normals, (n, 3)."""
         return unit(self._sum_over_faces(self.area_vectors))
 
-    @cached_property
+    @property
     def volume(self) -> float:
         """The enclosed volume; negative if the faces wind inward."""
-        return float(self.cone_volumes(self.vertices[0]).sum())
+        return self._areas_and_volume[1]
 
     def cone_volumes(self, apex: Floats) -> Floats:
         """The volume (m,) between each face and a point; negative where the face looks at it."""
-        point, volumes = np.array([apex], np.float64), np.empty(len(self.faces))
-        fill_cones(self.vertices, self.faces, self.area_vectors, point, volumes)
-        return volumes
+        return self._areas_and_cones(apex)[1]
+
+    @cached_property
+    def _areas_and_volume(self) -> tuple[Floats, float]:
+        areas, cones = self._areas_and_cones(self.vertices[0])
+        return areas, float(cones.sum())
+
+    def _areas_and_cones(self, apex: Floats) -> tuple[Floats, Floats]:
+        """One pass gives both, since fetching the corners is most of the work."""
+        areas, cones = np.empty(len(self.faces)), np.empty(len(self.faces))
+        fill_areas_and_cones(self.vertices, self.faces, np.array([apex], float), areas, cones)
+        return areas, cones
 
     def _sum_over_faces(self, per_face: Floats) -> Floats:
         add_to_corners(self.faces, per_face, sums := np.zeros((self.n_vertices, per_face.shape[1])))

@@ -66,8 +66,9 @@ def ring_spectra(
 
     Every series up to degree ``band`` has the same weighted sum on the grid as on the points.
     """
-    # The smaller oversampled grid is faster, but cannot reach the highest accuracies.
-    options = {"eps": accuracy, "upsampfac": 1.5 if accuracy > 5e-11 else 2.0, **_OPTIONS}
+    # The smaller oversampled grid suits few points, and cannot reach the highest accuracies.
+    is_small = accuracy > 5e-11 and len(phi) < 5 * band**2
+    options = {"eps": accuracy, "upsampfac": 1.5 if is_small else 2.0, **_OPTIONS}
     joined = finufft.nufft2d1(phi, theta, _joined(pair), (2 * band + 1,) * 2, isign=-1, **options)
     rings, frequencies = len(grid.theta), _frequencies(band)
     forward, backward = joined[: band + 1], joined[-frequencies[: band + 1]][:, -frequencies].conj()
