@@ -6,7 +6,7 @@ Their hash covers file content, exact parameters and code, and the files that a 
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 try:
     from fileformats.generic import File, FsObject
@@ -27,6 +27,14 @@ from morphosphere.interfaces.engine.signature import (
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named, node_names
 from morphosphere.io.digests import code_digest, digest_of
+
+
+class FileWithOthers(File):  # type: ignore[misc]
+    """A model or a table, which needs the files beside it."""
+
+    def copy(self, *_: Any, **__: Any) -> Self:
+        """It stays in its task's folder. Pydra would copy it alone into that of a workflow."""
+        return self
 
 
 class _Task(python.Task):  # type: ignore[misc]
@@ -50,7 +58,7 @@ def pydra_task(node: NodeFunction) -> Any:
     def run(**arguments: Any) -> Any:
         return (*execute(node, out_dir=Path.cwd(), **arguments), Path.cwd() / RECORD_NAME)
 
-    outputs = {field.name: python.out(type=_type(field)) for field in signature.outputs}
+    outputs = {field.name: python.out(type=_output_type(field)) for field in signature.outputs}
     task = python.define(
         run,
         inputs={field.name: _argument(field) for field in signature.inputs},
@@ -66,6 +74,12 @@ def _type(field: Field) -> Any:
     kind: Any = (FsObject if field.folder else File) if field.kind is Path else field.kind
     kind = list[kind] if field.many else kind
     return kind | None if field.optional else kind
+
+
+def _output_type(field: Field) -> Any:
+    if not (field.lists_files or field.folder):
+        return _type(field)
+    return FileWithOthers | None if field.optional else FileWithOthers
 
 
 def _argument(field: Field) -> Any:

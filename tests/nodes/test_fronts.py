@@ -18,7 +18,7 @@ from morphosphere.interfaces.engine.overwriting import FORESEEN
 from morphosphere.interfaces.engine.records import output_files
 from morphosphere.interfaces.engine.signature import signature_of
 from morphosphere.interfaces.nodes import node_named, node_names
-from morphosphere.io import read_map, write_map
+from morphosphere.io import read_map, read_table, write_map
 from morphosphere.pipelines.cli import main
 from node_examples import EXAMPLES
 from node_results import require_recorded_results
@@ -107,6 +107,17 @@ def test_a_checked_node_runs_alone_and_again_only_after_damage(files, tmp_path):
     (tmp_path / "area/area.shape.gii").unlink()
     assert run() != first
     assert notes.read_text() == "mine"
+
+
+def test_a_table_from_a_pydra_graph_still_has_the_maps_that_it_lists(files, tmp_path):
+    @workflow.define(outputs=["maps"])
+    def mine(table, mean):
+        return workflow.add(pydra.ShapeVectors(table=table, mean=mean)).maps
+
+    table = Path(mine(**_arguments("shape_vectors", files))(cache_root=tmp_path).maps)
+    names = read_table(table, "path")["path"]
+    assert names
+    assert all((table.parent / name).is_file() for name in names)
 
 
 def test_nodes_join_a_users_pydra_graph(files, tmp_path):
