@@ -9,7 +9,8 @@ from scipy import ndimage
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.volume import Volume
 from morphosphere.io import read_image
-from morphosphere.registration.warping.matching import Schedule, register_diffeomorphic
+from morphosphere.registration.warping.climbing import Schedule
+from morphosphere.registration.warping.matching import register_diffeomorphic
 from morphosphere.segmentation.heads.fitting import similarity, smooth_field
 from morphosphere.segmentation.heads.layout import STRUCTURES, grid_from, places
 from morphosphere.segmentation.rasters import Grid, Raster, moved, raster_of

@@ -63,6 +63,43 @@ def test_a_known_swelling_is_recovered_with_its_jacobian_and_inverse(contrast):
     assert warp.least_jacobian() > 0
 
 
+SLICE = np.moveaxis(np.indices((1, 100, 100)), 0, -1) - [0, 49.5, 49.5]
+RADII = np.linalg.norm(SLICE, axis=-1)
+T1W, T2W = (0.25, 1, 0.6), (1, 0.35, 0.55)
+
+
+def brain(wall, shades, folding):
+    """CSF out to the wall, and then white matter and cortex, which a wall beyond 12 mm squeezes."""
+    own = np.interp(RADII, [0, wall, 38, 99], [0, 12, 38, 99])
+    waves = np.random.default_rng(0).normal(0, 0.35, (3, 30))
+    folds = folding * np.cos(SLICE * (own / RADII)[..., None] @ waves + np.arange(30)).sum(axis=-1)
+    tissue = np.select([own < 12, own + 5 * folds < 28, own + 7 * folds < 46], [0, 1, 2], 0)
+    values = np.array(shades, float)[tissue] * (own < 46)
+    return Volume(ndimage.gaussian_filter(values, 0.6) * (values > 0), np.eye(4))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "masked"),
+    [(T1W, T1W, True), (T1W, T2W, True), (T1W, T2W, False), (T2W, T1W, False)],
+)
+def test_a_huge_ventricles_wall_is_not_taken_for_the_cortex(first, second, masked):
+    """The wall lies where the other brain's white matter ends, an edge of the opposite sign."""
+    images = brain(12, first, 0.25), brain(27, second, 0.25)
+    warp = register_diffeomorphic(*images, np.eye(4), masked=masked).warp
+    reached = warp(np.argwhere(np.abs(RADII - 12) < 0.5).astype(float)) - [0, 49.5, 49.5]
+    # The walls are drawn on whole voxels. The wrong match is off by about 15 mm.
+    assert np.abs(np.linalg.norm(reached, axis=1) - 27).mean() < 1
+
+
+def test_two_edges_that_meet_by_chance_do_not_settle_the_contrast():
+    """Only these two overlap, and both darken outwards, though the contrasts are opposite."""
+    shells = [(np.searchsorted(r, RADII), s) for r, s in (((16, 26, 44), T1W), ((24, 36, 44), T2W))]
+    images = (Volume(np.r_[shades, 0][tissue], np.eye(4)) for tissue, shades in shells)
+    warp = register_diffeomorphic(*images, np.eye(4), masked=True).warp
+    reached = warp(np.argwhere(np.abs(RADII - 16) < 0.5).astype(float)) - [0, 49.5, 49.5]
+    assert np.abs(np.linalg.norm(reached, axis=1) - 24).mean() < 1
+
+
 def test_storage_order_and_threads_change_nothing(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     plain = register_diffeomorphic(FIXED, MOVING, TURN, spacing=4).warp

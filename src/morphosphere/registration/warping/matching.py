@@ -1,7 +1,8 @@
 """Diffeomorphic registration of two images, by their local correlation.
 
 Small smooth steps are composed, from coarse to fine. Each is a Gauss-Newton step on the squared
-correlation in a window about each voxel, which neither shading nor contrast disturbs.
+correlation in a window about each voxel, which shading does not disturb. A window whose
+correlation has the wrong sign for the two contrasts is no match, and has no say.
 """
 
 import math
@@ -11,47 +12,28 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.boxes import bounding_box
-from morphosphere.core.errors import InputError
+from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.images import NibabelImage, as_volume
-from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.volume import Volume
 from morphosphere.registration.pyramid import prepared
+from morphosphere.registration.warping.climbing import Schedule, climb
+from morphosphere.registration.warping.contrast import (
+    Turns,
+    likely_turns,
+    shared_information,
+    turned,
+)
 from morphosphere.registration.warping.lattice import (
-    blurred,
     blurred_where_known,
     doubled,
-    in_slabs,
     pulled,
     still,
 )
-from morphosphere.registration.warping.sharpness import as_sharp_as
 from morphosphere.registration.warping.warp import Warp, closed_warp, unfolded
 
 _USUAL_VOXELS, _MOST_VOXELS = 1_000_000, 40_000_000
-_COARSEST_SIDE, _MARGIN = 12, 2
+_COARSEST_SIDE, _VOTING_SIDE, _MARGIN = 12, 48, 2
 _BLUR, _REFINED_FROM = 0.45, 0.8
-_SHARPENED_EVERY = 5
-# Images run from 0 to 1, so windows that vary by less than 1% have little say.
-_LEAST_VARIANCE = np.float32(1e-4)
-_GAIN, _MOMENTUM, _DAMPING = np.float32(1.5), np.float32(0.5), np.float32(0.02)
-_NOTHING, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
-
-
-class Schedule(NamedTuple):
-    """Widths are Gaussian sigmas, in voxels of each level. ``rounds`` go from fine to coarse.
-
-    ``window`` is that of the correlation, ``fluid`` smooths each step, and ``elastic`` the whole
-    warp after each step. In a window of ``sharpness``, if that is not 0, the fixed image is made
-    as sharp as the moving one. A tuple gives a width for each level. With ``same_contrast``, a
-    window in which one image darkens as the other brightens is no match, and has no say.
-    """
-
-    rounds: tuple[int, ...] = (20, 30, 30, 30)
-    window: float | tuple[float, ...] = 1.5
-    fluid: float | tuple[float, ...] = 2.0
-    elastic: float = 0.5
-    sharpness: float | tuple[float, ...] = 0.0
-    same_contrast: bool = False
 
 
 class Matched(NamedTuple):
@@ -82,22 +64,104 @@ def register_diffeomorphic(
     finest = _spacing(target, source, spacing)
     side = float(np.median(target.voxel_size * target.grid))
     levels = min(len(schedule.rounds), 1 + int(math.log2(max(side / finest / _COARSEST_SIDE, 1))))
-    lattice: Floats = np.eye(4)
-    steps = still((1, 1, 1))
-    for level in reversed(range(levels)):
-        coarser, size = lattice, finest * 2**level
-        grid, lattice = _lattice(target, size)
-        steps = 2 * pulled(
-            unfolded(steps, closed=False), np.linalg.solve(coarser, lattice), still(grid)
+    pair = _Pair(target, source, matrix, schedule)
+    lattices = [_Lattice.around(target, finest * 2**level) for level in range(levels)]
+    turns, steps = pair.best_start(
+        lattices, [Turns()] if schedule.same_contrast else pair.relations(side)
+    )
+    # A turn merges tissues, so the finest level sees the images as they are.
+    steps, correlation, last = pair.refined(
+        lattices[0], steps, 0, turns if turns == Turns() else None
+    )
+    return Matched(closed_warp(matrix, lattices[0].affine, steps), correlation, last * finest)
+
+
+class _Lattice(NamedTuple):
+    grid: tuple[int, ...]
+    affine: Floats
+    size: float
+
+    @classmethod
+    def around(cls, image: Volume, size: float) -> "_Lattice":
+        """Cubic voxels along the image's axes, around what it shows."""
+        box = bounding_box(image.values > 0)
+        ends = np.array([[part.start, part.stop - 1] for part in box]).T
+        grid = np.ceil(np.ptp(ends, axis=0) * image.voxel_size / size - 1e-3) + 1 + 2 * _MARGIN
+        grid[np.array(image.grid) == 1] = 1
+        linear = image.axes * size
+        corner = image.points_at(ends.mean(axis=0)) - linear @ (grid - 1) / 2
+        affine = np.vstack([np.column_stack([linear, corner]), [0, 0, 0, 1]])
+        return cls(tuple(map(int, grid)), affine, size)
+
+    def values(
+        self, image: Volume, matrix: Floats | None = None, steps: Floats | None = None
+    ) -> Floats:
+        """The image at the lattice's points, after any steps and then any matrix."""
+        placed = self.affine if matrix is None else matrix @ self.affine
+        steps = still(self.grid) if steps is None else steps
+        to_image = np.linalg.solve(image.affine, placed)
+        return np.asarray(pulled(image.values[None], to_image, steps, bounded=True)[0])
+
+
+class _Pair(NamedTuple):
+    """Images from 0 to 1. Their relation is ``Turns``, or None if either sign is a match."""
+
+    fixed: Volume
+    moving: Volume
+    matrix: Floats
+    schedule: Schedule
+
+    def relations(self, side: float) -> list[Turns | None]:
+        """Backgrounds do not vote, since two outlines agree whatever lies within them."""
+        size = max(side / _VOTING_SIDE, _spacing(self.fixed, self.moving, None))
+        fixed, moving = (
+            _for_lattice(one.with_values(np.where(one.values > 0, one.values, np.nan)), size)
+            for one in (self.fixed, self.moving)
         )
-        model, image = (_for_lattice(one, size) for one in (target, source))
-        to_target = np.linalg.solve(model.affine, lattice)
-        wanted = pulled(model.values[None], to_target, still(grid), bounded=True)[0]
-        to_source = np.linalg.solve(image.affine, matrix @ lattice)
-        steps, correlation, last = _climb(
-            wanted, image.values[None], to_source, steps, level, schedule
+        lattice = _Lattice.around(self.fixed, size)
+        return likely_turns(lattice.values(fixed), lattice.values(moving, self.matrix))
+
+    def best_start(
+        self, lattices: list[_Lattice], rivals: list[Turns | None]
+    ) -> tuple[Turns | None, Floats]:
+        """The relation whose coarse levels leave the images with most in common, and its steps."""
+        starts = {}
+        for turns in rivals:
+            try:
+                starts[turns] = self._start(lattices, turns)
+            except ConvergenceError:  # A wrong relation can fold a warp beyond repair.
+                if not starts and turns == rivals[-1]:
+                    raise
+        if len(starts) == 1:
+            return starts.popitem()
+        # Neither image is blurred, since a mixture of tissues has no one counterpart.
+        values = lattices[0].values
+        wanted = values(self.fixed)
+        return max(
+            starts.items(),
+            key=lambda own: shared_information(wanted, values(self.moving, self.matrix, own[1])),
         )
-    return Matched(closed_warp(matrix, lattice, steps), correlation, last * finest)
+
+    def refined(
+        self, lattice: _Lattice, steps: Floats, level: int, turns: Turns | None
+    ) -> tuple[Floats, float, float]:
+        """The results of one level's climb."""
+        model, image = (
+            _for_lattice(turned(*own), lattice.size)
+            for own in zip((self.fixed, self.moving), turns or Turns(), strict=True)
+        )
+        to_image = np.linalg.solve(image.affine, self.matrix @ lattice.affine)
+        schedule = self.schedule._replace(same_contrast=turns is not None)
+        return climb(lattice.values(model), image.values[None], to_image, steps, level, schedule)
+
+    def _start(self, lattices: list[_Lattice], turns: Turns | None) -> Floats:
+        """The steps of all coarser levels, on the finest lattice."""
+        steps = still(lattices[-1].grid)
+        for level in range(len(lattices) - 1, 0, -1):
+            own, finer = lattices[level], lattices[level - 1]
+            steps = unfolded(self.refined(own, steps, level, turns)[0], closed=False)
+            steps = 2 * pulled(steps, np.linalg.solve(own.affine, finer.affine), still(finer.grid))
+        return steps
 
 
 def _scaled(image: Volume, name: str, masked: bool) -> Volume:
@@ -123,17 +187,6 @@ def _spacing(fixed: Volume, moving: Volume, asked: float | None) -> float:
     return asked
 
 
-def _lattice(image: Volume, size: float) -> tuple[tuple[int, ...], Floats]:
-    """Cubic voxels along the image's axes, around what it shows."""
-    box = bounding_box(image.values > 0)
-    ends = np.array([[part.start, part.stop - 1] for part in box]).T
-    grid = np.ceil(np.ptp(ends, axis=0) * image.voxel_size / size - 1e-3) + 1 + 2 * _MARGIN
-    grid[np.array(image.grid) == 1] = 1
-    linear = image.axes * size
-    corner = image.points_at(ends.mean(axis=0)) - linear @ (grid - 1) / 2
-    return tuple(map(int, grid)), np.vstack([np.column_stack([linear, corner]), [0, 0, 0, 1]])
-
-
 def _for_lattice(image: Volume, size: float) -> Volume:
     """Blurred where the lattice is coarser than the image, and else refined.
 
@@ -145,152 +198,3 @@ def _for_lattice(image: Volume, size: float) -> Volume:
     for axis in np.flatnonzero(image.voxel_size > _REFINED_FROM * size).tolist():
         image = doubled(image, axis)
     return image
-
-
-def _climb(
-    wanted: Floats, image: Floats, to_image: Floats, steps: Floats, level: int, schedule: Schedule
-) -> tuple[Floats, float, float]:
-    """The steps after the rounds of one level, the correlation, and the last step in voxels."""
-    grid, rounds = wanted.shape, schedule.rounds[level]
-    window, fluid, sharpness = (
-        np.broadcast_to(own, len(schedule.rounds))[level]
-        for own in (schedule.window, schedule.fluid, schedule.sharpness)
-    )
-    sharpened = as_sharp_as(wanted, sharpness) if sharpness else None
-    seen, before = np.empty((1, *grid), np.float32), still(grid)
-    move, composed = still(grid), still(grid)
-    raw, smooth = np.empty((2, 6, *grid), np.float32)
-    least_joint = np.float32(0 if schedule.same_contrast else -np.inf)
-    for done in range(rounds):
-        pulled(image, to_image, steps, bounded=True, out=seen)
-        if sharpened and done % _SHARPENED_EVERY == 0:
-            wanted = sharpened(seen[0])
-        in_slabs(_products, grid, wanted, seen[0], raw)
-        blurred(raw, window, smooth)
-        in_slabs(_forces, grid, wanted, seen[0], smooth, least_joint, raw)
-        blurred(raw[:4], fluid, smooth[:4])
-        in_slabs(_advance, grid, smooth, move)
-        in_slabs(_compose, grid, steps, move, composed)
-        steps, before = blurred(composed, schedule.elastic, before), steps
-    shown = (wanted > 0) & (seen[0] >= 0)
-    if not shown.any():
-        raise InputError("the images do not overlap under the given matrix.")
-    last = math.sqrt(3 * np.square((steps - before)[:, shown]).mean())
-    return steps, math.sqrt(raw[4][shown].mean()), last
-
-
-@kernel
-def _products(start: int, stop: int, fixed: Floats, moving: Floats, out: Floats) -> None:
-    """1, f, m, ff, mm and fm where both images are known, and else zeros."""
-    for i in range(start, stop):
-        first, second = fixed[i].ravel(), moving[i].ravel()
-        for channel in range(6):
-            own = out[channel, i].ravel()
-            for n in range(len(own)):
-                f, m = first[n], second[n]
-                left = _ONE if channel == 0 else (m if channel in (2, 4) else f)
-                right = _ONE if channel < 3 else (f if channel == 3 else m)
-                own[n] = left * right if f + m == f + m else _NOTHING
-
-
-@inlined
-def _known(value: np.float32) -> np.float32:
-    return value if value == value else _NOTHING
-
-
-@kernel
-def _forces(
-    start: int,
-    stop: int,
-    fixed: Floats,
-    moving: Floats,
-    sums: Floats,
-    least_joint: np.float32,
-    out: Floats,
-) -> None:
-    """The squared correlation's slope (3 channels), its curvature, and its value.
-
-    In each window the moving image is regressed on the fixed one, and the residual is what a
-    step along the gradient should remove.
-    """
-    first, second, third = fixed.shape
-    pull, stiffness = np.empty(third, np.float32), np.empty(third, np.float32)
-    for i in range(start, stop):
-        for j in range(second):
-            for k in range(third):
-                share = _ONE / (sums[0, i, j, k] + np.float32(1e-6))
-                f, m = sums[1, i, j, k] * share, sums[2, i, j, k] * share
-                of_fixed = sums[3, i, j, k] * share - f * f + _LEAST_VARIANCE
-                of_moving = sums[4, i, j, k] * share - m * m + _LEAST_VARIANCE
-                joint = max(sums[5, i, j, k] * share - f * m, least_joint)
-                out[4, i, j, k] = joint * joint / (of_fixed * of_moving)
-                slope, scale = joint / of_moving, joint / (of_fixed * of_moving)
-                left = fixed[i, j, k] - f - slope * (moving[i, j, k] - m)
-                pull[k] = _known(scale * left)
-                stiffness[k] = _known(scale * slope + _NOTHING * left)
-            total = out[3, i, j]
-            total[:] = 0
-            for axis in range(3):
-                if axis == 0:
-                    low, high = moving[max(i - 1, 0), j], moving[min(i + 1, first - 1), j]
-                elif axis == 1:
-                    low, high = moving[i, max(j - 1, 0)], moving[i, min(j + 1, second - 1)]
-                else:
-                    low, high = moving[i, j], moving[i, j, 2:]
-                own, skipped = out[axis, i, j], axis // 2
-                own[0] = own[third - 1] = 0
-                _add_slopes(
-                    own[skipped:], total[skipped:], low, high, pull[skipped:], stiffness[skipped:]
-                )
-
-
-@inlined
-def _add_slopes(
-    force: Floats, curvature: Floats, low: Floats, high: Floats, pull: Floats, stiffness: Floats
-) -> None:
-    for k in range(len(high)):
-        slope = _known(_HALF * (high[k] - low[k]))
-        force[k] = pull[k] * slope
-        curvature[k] += stiffness[k] * slope * slope
-
-
-@kernel
-def _advance(start: int, stop: int, forces: Floats, move: Floats) -> None:
-    """Add the damped Newton step to part of the last move, and keep it under half a voxel."""
-    for i in range(start, stop):
-        x, y, z = move[0, i].ravel(), move[1, i].ravel(), move[2, i].ravel()
-        u, v, w = forces[0, i].ravel(), forces[1, i].ravel(), forces[2, i].ravel()
-        curvature = forces[3, i].ravel()
-        for n in range(len(x)):
-            rate = _GAIN / (curvature[n] + _DAMPING)
-            a, b = _MOMENTUM * x[n] + rate * u[n], _MOMENTUM * y[n] + rate * v[n]
-            c = _MOMENTUM * z[n] + rate * w[n]
-            share = _HALF / np.sqrt(_HALF * _HALF + a * a + b * b + c * c)
-            x[n], y[n], z[n] = share * a, share * b, share * c
-
-
-@inlined
-def _add_upwind(out: Floats, move: Floats, own: Floats, low: Floats, high: Floats) -> None:
-    for k in range(len(high)):
-        ahead, behind = max(move[k], _NOTHING), min(move[k], _NOTHING)
-        out[k] += ahead * (high[k] - own[k]) + behind * (own[k] - low[k])
-
-
-@kernel
-def _compose(start: int, stop: int, steps: Floats, move: Floats, out: Floats) -> None:
-    """m + u(x + m). So short a move needs only the slopes towards it."""
-    _, first, second, third = steps.shape
-    for part in range(3):
-        u = steps[part]
-        for i in range(start, stop):
-            for j in range(second):
-                row, own = out[part, i, j], u[i, j]
-                for k in range(third):
-                    row[k] = own[k] + move[part, i, j, k]
-                _add_upwind(
-                    row, move[0, i, j], own, u[max(i - 1, 0), j], u[min(i + 1, first - 1), j]
-                )
-                _add_upwind(
-                    row, move[1, i, j], own, u[i, max(j - 1, 0)], u[i, min(j + 1, second - 1)]
-                )
-                _add_upwind(row[1:], move[2, i, j, 1:], own[1:], own, own[2:])

@@ -9,20 +9,26 @@ from morphosphere.core.arrays import Floats
 from morphosphere.core.boxes import bounding_box
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
+from morphosphere.registration.warping.climbing import Schedule
 from morphosphere.registration.warping.lattice import doubled, pulled, still
-from morphosphere.registration.warping.matching import Schedule, register_diffeomorphic
+from morphosphere.registration.warping.matching import register_diffeomorphic
 from morphosphere.registration.warping.warp import Warp
 
 _AVERAGED = 40
 # The lattice of each pass, in voxels of the template.
 _PASSES = (2, 1.5)
-_ROUGH = Schedule((8, 15, 15), window=2.5, fluid=1.5, elastic=0.25)
+_ROUGH = Schedule((8, 15, 15), window=2.5, fluid=1.5, elastic=0.25, same_contrast=True)
 # The coarsest level is stiff, or it would bend to the ragged edges of real scans. The next bends
 # freely, since a ventricle that it leaves too large is slow to shrink. The last windows are small,
 # so that a local change of FA counts as contrast and not as shape. Sharpness differs from tract to
 # tract, but on the coarsest level a match of it would hide the misfit between people.
 _CLOSE = Schedule(
-    (40, 30, 30), window=(1.8, 3, 2.5), fluid=(2, 1.25, 2.5), elastic=0, sharpness=(2, 2, 0)
+    (40, 30, 30),
+    window=(1.8, 3, 2.5),
+    fluid=(2, 1.25, 2.5),
+    elastic=0,
+    sharpness=(2, 2, 0),
+    same_contrast=True,
 )
 
 

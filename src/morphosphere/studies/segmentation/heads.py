@@ -26,7 +26,8 @@ def built_in_model() -> HeadModel:
 
 
 def _warp(fixed: Volume, moving: Volume) -> Callable[[Floats], Floats]:
-    from morphosphere.registration.warping.matching import Schedule, register_diffeomorphic
+    from morphosphere.registration.warping.climbing import Schedule
+    from morphosphere.registration.warping.matching import register_diffeomorphic
 
     schedule = Schedule(rounds=(10, 20, 30), window=2.5, fluid=2.0, elastic=0.6, same_contrast=True)
     return register_diffeomorphic(fixed, moving, np.eye(4), masked=True, schedule=schedule).warp
