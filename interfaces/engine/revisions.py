@@ -35,7 +35,10 @@ _REVISED = {
     # Relatives stay in one fold.
     **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
     # The pose is refitted, and faulty scans are left out.
-    **dict.fromkeys(("shape-align", "odf-align"), Revision(2)),
+    "shape-align": Revision(2),
+    # A warp matches no edges of the wrong sign. At 2, odf-align changed as shape-align did.
+    "odf-align": Revision(3),
+    **dict.fromkeys(("image-register", "odf-register", "odf-regions"), Revision(2)),
     # A point's p allows for its own part in the mean and covariance.
     "frechet-mean": Revision(2),
     # Smoothing follows the warp, here and in odf-align.
