@@ -65,15 +65,15 @@ def shared_information(fixed: Floats, moving: Floats) -> float:
     """Mutual information, which is lost where one tissue is matched to two. Zeros are left out."""
     shown = (fixed > 0) & (moving > 0) & _core(fixed)
     first, second = (np.rint(own[shown] * (_BINS - 1)).astype(int) for own in (fixed, moving))
-    joint = np.bincount(first * _BINS + second, minlength=_BINS**2).reshape(_BINS, -1)
-    joint = joint / max(len(first), 1)
+    counts = np.bincount(first * _BINS + second, minlength=_BINS**2).reshape(_BINS, -1)
+    joint = counts / max(len(first), 1)
     return float(special.rel_entr(joint, np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum())
 
 
 def _core(image: Floats) -> Booleans:
     """An ellipsoid about the centre of brightness. It leaves out air, and most of a scalp."""
     weights, squares = np.nan_to_num(image), np.zeros((1, 1, 1))
-    for axis, places in enumerate(np.indices(image.shape, sparse=True)):
+    for axis, places in enumerate(np.ix_(*map(np.arange, image.shape))):
         own = weights.sum(axis=tuple({0, 1, 2} - {axis}), keepdims=True) + 1e-30
         apart = (places - np.average(places, weights=own)) ** 2
         squares = squares + apart / (np.average(apart, weights=own) + 1e-9)
