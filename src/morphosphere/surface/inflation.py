@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from morphosphere.core.arrays import Floats, row_dot
+from morphosphere.core.arrays import Floats, Integers, row_dot
+from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency, closed_surface, halfedge_ends
+from morphosphere.core.topology import closed_surface
 from morphosphere.surface.cotangent import stiffness_matrix
 from morphosphere.surface.mapping.coarsening import Collapses, MeshLevel, coarsen, finest_level
+from morphosphere.surface.mapping.halfedges import following, tail_of
 from morphosphere.surface.mapping.strain import rounded_cotangents
 
 # Diffusion time over surface area: about 150 mm^2 for an adult hemisphere.
@@ -18,6 +20,7 @@ DURATION = 2e-3
 _STEPS = 10
 _FLOW_VERTICES = 12_000
 _ROUNDING = 0.03
+_COLUMNS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ def inflate(surface: Mesh) -> Inflation:
     finest, numbers = finest_level(surface)
     coarse, passes = coarsen(finest, _FLOW_VERTICES)
     first, first_normals, last, later_depth = np.split(
-        _refined(_flow(coarse), passes)[numbers], [3, 6, 9], axis=1
+        _refined(_flow(coarse), passes).take(numbers, 0), [3, 6, 9], axis=1
     )
     # The first step is measured from the full surface, which restores the finest detail.
     depth = row_dot(first - surface.vertices, first_normals) + later_depth[:, 0]
@@ -68,17 +71,30 @@ def _flow(level: MeshLevel) -> Floats:
 
 
 def _refined(values: Floats, passes: list[Collapses]) -> Floats:
-    """Carry smooth values (n, k) back through the collapses, averaging over neighbours."""
+    """Carry smooth values (n, 10) back through the collapses, averaging over neighbours."""
     for collapses in reversed(passes):
-        mesh = collapses.fine.mesh
-        tails, heads = halfedge_ends(mesh.faces)
+        tails, edges = collapses.fine.mesh.faces.ravel(), collapses.edges
         sources = np.cumsum(collapses.kept) - 1
-        sources[tails[collapses.edges]] = sources[heads[collapses.edges]]
-        links = adjacency(mesh)
-        values = values[sources]
+        sources[tails[edges]] = sources[tails[collapses.fine.opposite[edges]]]
+        values = values.take(sources, 0)
         for _ in range(2):
-            values = links @ values / links.sum(axis=1)[:, None]
+            _add_means(tails, values, means := np.zeros(values.shape))
+            values = means
     return values
+
+
+@kernel
+def _add_means(tails: Integers, values: Floats, means: Floats) -> None:
+    """Over each vertex's neighbours, in a closed mesh."""
+    counts = np.zeros(len(values))
+    for edge in range(len(tails)):
+        tail, head = tail_of(tails, edge), tail_of(tails, following(edge))
+        counts[tail] += 1
+        for column in range(_COLUMNS):
+            means[tail, column] += values[head, column]
+    for vertex in range(len(values)):
+        for column in range(_COLUMNS):
+            means[vertex, column] *= 1 / counts[vertex]
 
 
 def _sized_like(surface: Mesh, other: Mesh) -> Mesh:

@@ -5,13 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency, halfedge_ends, opposite_halfedges
+from morphosphere.core.topology import adjacency, opposite_halfedges
 from morphosphere.core.vectors import Vector, cross, dot, length, minus, row
-from morphosphere.surface.mapping.halfedges import across, following, preceding, turned
+from morphosphere.surface.mapping.halfedges import (
+    across,
+    face_of,
+    following,
+    natural,
+    preceding,
+    tail_of,
+    turned,
+)
 
 TETRAHEDRON = 4
 # Every face gets this share of the mean area on top of its own, so that none is empty.
@@ -52,12 +60,25 @@ def finest_level(surface: Mesh) -> tuple[MeshLevel, Integers]:
     if not surface.face_areas.any():
         raise InputError("the surface has no area. Check its coordinates.")
     order = reverse_cuthill_mckee(adjacency(surface), symmetric_mode=True)
-    numbers = np.argsort(order)
-    faces = numbers[surface.faces]
-    face_order = np.argsort(faces[:, 0], kind="stable")
-    mesh = Mesh(surface.vertices[order], faces[face_order])
+    numbers = _inverted(order)
+    faces = numbers.take(surface.faces)
+    face_order = _sorted_by(faces[:, 0], np.arange(len(faces)))
+    mesh = Mesh(surface.vertices.take(order, 0), faces.take(face_order, 0))
     areas = surface.face_areas[face_order] + _AREA_FLOOR * surface.face_areas.mean()
-    return MeshLevel(mesh, opposite_halfedges(mesh), areas / areas.sum()), numbers
+    twins = opposite_halfedges(surface).reshape(-1, 3).take(face_order, 0).ravel()
+    shifts = 3 * (_inverted(face_order) - np.arange(len(faces), dtype=np.int32))
+    return MeshLevel(mesh, twins + shifts.take(twins // 3), areas / areas.sum()), numbers
+
+
+def _inverted(order: Integers) -> Integers:
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _sorted_by(keys: Integers, items: Integers) -> Integers:
+    """Packing rising items in with their keys, both of 32 bits, makes a fast stable sort."""
+    return np.asarray(np.sort(keys.astype(np.int64) << 32 | items) & 0xFFFFFFFF)
 
 
 def coarsen(level: MeshLevel, n_vertices: int) -> tuple[MeshLevel, list[Collapses]]:
@@ -92,21 +113,55 @@ def _collapse_pass(fine: MeshLevel, most: int) -> tuple[Collapses, MeshLevel]:
 
 
 def _edges_by_length(level: MeshLevel) -> Integers:
-    edges = np.flatnonzero(np.arange(len(level.opposite)) < level.opposite)
-    tails, heads = (level.mesh.vertices.take(e[edges], 0) for e in halfedge_ends(level.mesh.faces))
-    lengths = row_norm(heads - tails).astype(np.float32).view(np.int32)
-    # Positive floats sort as their bits do; packing in the edge is a fast stable sort.
-    return np.asarray(np.sort(lengths.astype(np.int64) << 32 | edges) & 0xFFFFFFFF)
+    count = len(level.opposite) // 2
+    edges, lengths = np.empty(count + 1, np.int32), np.empty(count, np.float32)
+    _list_edges(level.mesh.vertices, level.mesh.faces.ravel(), level.opposite, edges, lengths)
+    # Positive floats sort as their bits do.
+    return _sorted_by(lengths.view(np.int32), edges[:count])
+
+
+@kernel
+def _list_edges(
+    vertices: Floats, tails: Integers, opposite: Integers, edges: Integers, lengths: Floats
+) -> None:
+    """Fill in the first half-edge of each pair, and its length. ``edges`` has one to spare."""
+    count = 0
+    for edge in range(len(tails)):
+        edges[natural(count)] = edge
+        count += edge < opposite[edge]
+    for index in range(count):
+        edge = natural(edges[index])
+        head = row(vertices, tail_of(tails, following(edge)))
+        lengths[index] = length(minus(head, row(vertices, tail_of(tails, edge))))
 
 
 def _compacted(collapses: Collapses, shares: Floats) -> MeshLevel:
     alive = np.ones(len(shares), bool)
     alive[collapses.edges // 3] = alive[collapses.opposite[collapses.edges] // 3] = False
-    live_edges = np.repeat(alive, 3)
-    faces = (np.cumsum(collapses.kept, dtype=np.int32) - 1)[collapses.tails[live_edges]]
-    opposite = (np.cumsum(live_edges, dtype=np.int32) - 1)[collapses.opposite[live_edges]]
-    mesh = Mesh(collapses.fine.mesh.vertices[collapses.kept], faces.reshape(-1, 3))
-    return MeshLevel(mesh, opposite, shares[alive])
+    faces = np.flatnonzero(alive)
+    tails, opposite = np.empty((2, 3 * len(faces)), np.int32)
+    numbers = (np.cumsum(flags, dtype=np.int32) - 1 for flags in (collapses.kept, alive))
+    _renumber(collapses.tails, collapses.opposite, faces, *numbers, tails, opposite)
+    vertices = collapses.fine.mesh.vertices.compress(collapses.kept, 0)
+    return MeshLevel(Mesh(vertices, tails.reshape(-1, 3)), opposite, shares.take(faces))
+
+
+@kernel
+def _renumber(
+    tails: Integers,
+    opposite: Integers,
+    faces: Integers,
+    vertex_numbers: Integers,
+    face_numbers: Integers,
+    new_tails: Integers,
+    new_opposite: Integers,
+) -> None:
+    for index in range(len(faces)):
+        for corner in range(3):
+            edge, new_edge = natural(3 * faces[index] + corner), natural(3 * index + corner)
+            twin = across(opposite, edge)
+            new_tails[new_edge] = vertex_numbers[tail_of(tails, edge)]
+            new_opposite[new_edge] = twin + 3 * (face_numbers[face_of(twin)] - face_of(twin))
 
 
 @inlined
@@ -114,8 +169,8 @@ def _face_with_tail_at(
     vertices: Floats, tails: Integers, edge: int, apex: Vector
 ) -> tuple[Vector, float]:
     """Twice the area vector, and the sum of squared edges, were the edge's tail at ``apex``."""
-    b = minus(row(vertices, tails[following(edge)]), apex)
-    c = minus(row(vertices, tails[preceding(edge)]), apex)
+    b = minus(row(vertices, tail_of(tails, following(edge))), apex)
+    c = minus(row(vertices, tail_of(tails, preceding(edge))), apex)
     return cross(b, c), 2 * (dot(b, b) + dot(c, c) - dot(b, c)) + 1e-100
 
 
@@ -124,11 +179,11 @@ def _keeps_manifold(tails: Integers, opposite: Integers, edge: int, seen: Intege
     """Whether the ends share only the two neighbours beside the edge. ``seen`` is scratch."""
     spoke = turned(opposite, edge)
     while spoke != edge:
-        seen[tails[following(spoke)]] = edge
+        seen[tail_of(tails, following(spoke))] = edge
         spoke = turned(opposite, spoke)
     shared, spoke = 0, turned(opposite, across(opposite, edge))
     while spoke != opposite[edge]:
-        shared += seen[tails[following(spoke)]] == edge
+        shared += seen[tail_of(tails, following(spoke))] == edge
         spoke = turned(opposite, spoke)
     return shared == 2
 
@@ -136,7 +191,7 @@ def _keeps_manifold(tails: Integers, opposite: Integers, edge: int, seen: Intege
 @inlined
 def _quality_after(vertices: Floats, tails: Integers, opposite: Integers, edge: int) -> float:
     """The quality of the worst face that a collapse leaves; negative if one turns over."""
-    tail, head = row(vertices, tails[edge]), row(vertices, tails[following(edge)])
+    tail, head = row(vertices, tail_of(tails, edge)), row(vertices, tail_of(tails, following(edge)))
     worst, spoke = np.inf, turned(opposite, edge)
     while turned(opposite, spoke) != edge:
         before, _ = _face_with_tail_at(vertices, tails, spoke, tail)
@@ -152,18 +207,18 @@ def _collapse(
 ) -> None:
     """Merge the tail into the head, and deal the area around it to the faces that remain."""
     twin, head = across(opposite, edge), tails[following(edge)]
-    share, total = shares[edge // 3] + shares[twin // 3], 0.0
+    share, total = shares[face_of(edge)] + shares[face_of(twin)], 0.0
     spoke = turned(opposite, edge)
     while spoke != following(twin):
         normal, squares = _face_with_tail_at(vertices, tails, spoke, row(vertices, head))
-        share += shares[spoke // 3]
-        shares[spoke // 3] = length(normal) + 0.01 * squares
-        total += shares[spoke // 3]
+        share += shares[face_of(spoke)]
+        shares[face_of(spoke)] = length(normal) + 0.01 * squares
+        total += shares[face_of(spoke)]
         tails[spoke] = head
         spoke = turned(opposite, spoke)
     spoke = turned(opposite, edge)
     while spoke != following(twin):
-        shares[spoke // 3] *= share / total
+        shares[face_of(spoke)] *= share / total
         spoke = turned(opposite, spoke)
     for side in (edge, twin):
         left, right = opposite[following(side)], opposite[preceding(side)]
@@ -183,11 +238,12 @@ def _collapse_edges(
     """Collapse up to ``most`` candidates in place, each towards its better end, and list them."""
     done, count = np.empty(most, np.int64), 0
     used = np.zeros(len(vertices), np.bool_)
-    seen = np.full(len(vertices), -1, np.int64)
-    for edge in candidates:
+    seen = np.full(len(vertices), -1, np.int32)
+    for candidate in candidates:
+        edge = natural(candidate)
         if count == most:
             break
-        tail, head = tails[edge], tails[following(edge)]
+        tail, head = tail_of(tails, edge), tail_of(tails, following(edge))
         if used[tail] or used[head] or not _keeps_manifold(tails, opposite, edge, seen):
             continue
         best, best_quality = -1, least_quality
@@ -196,7 +252,7 @@ def _collapse_edges(
             if quality > best_quality:
                 best, best_quality = side, quality
         if best >= 0:
-            _collapse(vertices, tails, opposite, shares, best)
+            _collapse(vertices, tails, opposite, shares, natural(best))
             used[tail] = used[head] = True
             done[count] = best
             count += 1

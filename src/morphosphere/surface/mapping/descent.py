@@ -1,22 +1,18 @@
-"""Preconditioned L-BFGS for points that stay on the unit sphere.
+"""Preconditioned L-BFGS for points that stay on the unit sphere."""
 
-No sum goes through BLAS, whose rounding depends on its number of threads.
-"""
-
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import ConvergenceError
-from morphosphere.core.kernels import kernel
-from morphosphere.core.vectors import direction, dot, minus, plus, row, set_row, times
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.vectors import Vector, direction, dot, minus, plus, row, set_row, times
+from morphosphere.surface.mapping.secants import Secants
 
 Energy = Callable[[Floats], tuple[float, Floats]]
 
-_MEMORY = 4
 _MOST_HALVINGS = 20
 _SUFFICIENT_DECREASE = 1e-4
 
@@ -27,13 +23,6 @@ class Descent(NamedTuple):
     points: Floats
     rate: float
     steps: int
-
-
-class _Secant(NamedTuple):
-    move: Floats
-    gradient_change: Floats
-    response_change: Floats
-    curvature: float
 
 
 def descend(
@@ -49,46 +38,23 @@ def descend(
             "triangles on the sphere became too thin for double precision. Remove long spikes "
             "from the surface, or remesh it with more even triangles."
         )
-    response = _tangential(precondition(_tangential(gradient, points)), points)
-    history: deque[_Secant] = deque(maxlen=_MEMORY)
-    taken = 0
-    while taken < steps:
-        found = _line_search(energy, points, value, gradient, _heading(gradient, response, history))
-        if found is None:
-            break
-        moved, value, new_gradient = found
-        new_response = _tangential(precondition(_tangential(new_gradient, moved)), moved)
-        move, change = moved - points, new_gradient - gradient
-        if (curvature := _inner(move, change)) > 0:
-            history.append(_Secant(move, change, new_response - response, curvature))
-        points, gradient, response = moved, new_gradient, new_response
+    forces = _tangential(gradient, points)
+    secants, taken = Secants(forces, precondition(forces)), 0
+    while taken < steps and (found := _line_search(energy, points, value, *secants.heading())):
+        start, (points, value, gradient) = points, found
         taken += 1
+        if taken < steps:
+            forces = _tangential(gradient, points)
+            secants.add(start, points, forces, precondition(forces))
     return Descent(points, (initial - value) / initial / max(taken, 1), taken)
 
 
-def _heading(gradient: Floats, response: Floats, history: Sequence[_Secant]) -> Floats:
-    """The two-loop recursion. The preconditioner is linear, so its stored responses suffice."""
-    if not history:
-        return 0.25 * response
-    remainder, heading, factors = gradient.copy(), response.copy(), []
-    for secant in reversed(history):
-        factors.append(_inner(secant.move, remainder) / secant.curvature)
-        _add_multiple(remainder, -factors[-1], secant.gradient_change)
-        _add_multiple(heading, -factors[-1], secant.response_change)
-    latest = history[-1]
-    heading *= latest.curvature / abs(_inner(latest.gradient_change, latest.response_change))
-    for secant, factor in zip(history, reversed(factors), strict=True):
-        excess = _inner(secant.gradient_change, heading) / secant.curvature
-        _add_multiple(heading, factor - excess, secant.move)
-    return heading
-
-
 def _line_search(
-    energy: Energy, points: Floats, value: float, gradient: Floats, uphill: Floats
+    energy: Energy, points: Floats, value: float, uphill: Floats, slope: float
 ) -> tuple[Floats, float, Floats] | None:
-    slope, step = _inner(gradient, uphill), 1.0
+    step, moved = 1.0, np.empty(points.shape)
     for _ in range(_MOST_HALVINGS if slope > 1e-14 * value else 0):
-        moved = _moved(points, -step, uphill)
+        _move(points, -step, uphill, moved)
         new_value, new_gradient = energy(moved)
         if new_value <= value - _SUFFICIENT_DECREASE * step * slope:
             return moved, new_value, new_gradient
@@ -96,28 +62,25 @@ def _line_search(
     return None
 
 
-def _inner(first: Floats, second: Floats) -> float:
-    return float(np.einsum("i,i->", first.ravel(), second.ravel()))
-
-
-@kernel
-def _add_multiple(total: Floats, factor: float, vectors: Floats) -> None:
-    for index in range(len(total)):
-        set_row(total, index, plus(row(total, index), times(factor, row(vectors, index))))
-
-
-@kernel
 def _tangential(vectors: Floats, points: Floats) -> Floats:
-    """Remove the radial parts, in place."""
-    for index in range(len(points)):
-        vector, point = row(vectors, index), row(points, index)
-        set_row(vectors, index, minus(vector, times(dot(vector, point), point)))
-    return vectors
+    _fill_tangential(vectors, points, parts := np.empty(points.shape, np.float32))
+    return parts
+
+
+@inlined
+def _along_sphere(vector: Vector, point: Vector) -> Vector:
+    return minus(vector, times(dot(vector, point), point))
 
 
 @kernel
-def _moved(points: Floats, step: float, heading: Floats) -> Floats:
-    moved = np.empty(points.shape)
+def _fill_tangential(vectors: Floats, points: Floats, parts: Floats) -> None:
     for index in range(len(points)):
-        set_row(moved, index, direction(plus(row(points, index), times(step, row(heading, index)))))
-    return moved
+        set_row(parts, index, _along_sphere(row(vectors, index), row(points, index)))
+
+
+@kernel
+def _move(points: Floats, step: float, heading: Floats, moved: Floats) -> None:
+    for index in range(len(points)):
+        point = row(points, index)
+        shift = _along_sphere(times(step, row(heading, index)), point)
+        set_row(moved, index, direction(plus(point, shift)))

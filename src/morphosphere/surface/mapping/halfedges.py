@@ -10,24 +10,42 @@ from morphosphere.core.kernels import inlined
 
 
 @inlined
+def natural(index: int) -> int:
+    """The same index, of one type, and known not to count from the end, which takes time."""
+    return int(np.int64(np.uint32(index)))
+
+
+@inlined
+def face_of(edge: int) -> int:
+    """The face that a half-edge belongs to."""
+    return natural(edge) // 3
+
+
+@inlined
 def following(edge: int) -> int:
     """The next half-edge around the same face."""
-    return edge - 2 if edge % 3 == 2 else edge + 1
+    return natural(edge + 1 - 3 * (edge - 3 * face_of(edge) == 2))
 
 
 @inlined
 def preceding(edge: int) -> int:
     """The half-edge before this one in its face."""
-    return edge + 2 if edge % 3 == 0 else edge - 1
+    return natural(edge - 1 + 3 * (edge == 3 * face_of(edge)))
 
 
 @inlined
 def across(opposite: Integers, edge: int) -> int:
-    """The opposite half-edge, widened so that the steps compile for one integer type only."""
-    return int(np.int64(opposite[edge]))
+    """The opposite half-edge."""
+    return natural(opposite[edge])
 
 
 @inlined
 def turned(opposite: Integers, edge: int) -> int:
     """The next half-edge that leaves the same vertex, counter-clockwise."""
     return across(opposite, preceding(edge))
+
+
+@inlined
+def tail_of(tails: Integers, edge: int) -> int:
+    """The vertex that a half-edge leaves."""
+    return natural(tails[edge])

@@ -1,69 +1,78 @@
 """A cheap approximate inverse of a mesh's stiffness, summed over coarser copies of the mesh."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
-from morphosphere.core.kernels import kernel
-from morphosphere.core.vectors import dot, plus, row, set_row, times
+from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.vectors import Vector, dot, plus, row, set_row, times
+from morphosphere.surface.mapping.halfedges import natural
 
 
-@dataclass(frozen=True, eq=False)
-class Coarser:
+class Multilevel(NamedTuple):
+    """The additive preconditioner B = C + P B' P^T, in single precision.
+
+    It has a row for each vertex of every level, finest first: its compliance C (3, 3), and the
+    three later rows and weights of P that interpolate it. The coarsest level has no weights.
+    """
+
+    compliances: Floats
+    corners: Integers
+    weights: Floats
+
+    def __call__(self, forces: Floats) -> Floats:
+        """The displacements (n, 3) that forces (n, 3) on the finest level cause."""
+        rows = np.empty(self.weights.shape, np.float32)
+        rows[: len(forces)], rows[len(forces) :] = forces, 0
+        _respond(*self, rows)
+        return rows[: len(forces)]
+
+
+class Coarser(NamedTuple):
     """A coarser level, and the corners and weights (n, 3) that interpolate from it."""
 
-    level: "Multilevel"
+    level: Multilevel
     corners: Integers
     weights: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Multilevel:
-    """The additive preconditioner B = C + P B' P^T, with vertex compliances C (n, 3, 3)."""
-
-    compliances: Floats
-    coarser: Coarser | None = None
-
-    def __call__(self, forces: Floats) -> Floats:
-        """The displacements (n, 3) that forces (n, 3) cause."""
-        moves = _each_alone(self.compliances, forces)
-        if below := self.coarser:
-            count = len(below.level.compliances)
-            coarse_moves = below.level(_restricted(forces, below.corners, below.weights, count))
-            _add_interpolated(moves, coarse_moves, below.corners, below.weights)
-        return moves
+def stacked(compliances: Floats, coarser: Coarser | None) -> Multilevel:
+    """A level with these vertex compliances (n, 3, 3), on top of any coarser ones."""
+    count = len(compliances)
+    if coarser is None:
+        corners, weights = np.zeros((count, 3), np.int32), np.zeros((count, 3), np.float32)
+        return Multilevel(compliances.astype(np.float32), corners, weights)
+    below = coarser.level
+    return Multilevel(
+        np.concatenate([compliances, below.compliances], dtype=np.float32),
+        np.concatenate([coarser.corners, below.corners]) + count,
+        np.concatenate([coarser.weights, below.weights], dtype=np.float32),
+    )
 
 
-@kernel
-def _each_alone(compliances: Floats, forces: Floats) -> Floats:
-    moves = np.empty(forces.shape)
-    for index in range(len(forces)):
-        force = row(forces, index)
-        for axis in range(3):
-            matrix_row = (
-                compliances[index, axis, 0],
-                compliances[index, axis, 1],
-                compliances[index, axis, 2],
-            )
-            moves[index, axis] = dot(matrix_row, force)
-    return moves
+@inlined
+def _matrix_row(matrices: Floats, index: int, axis: int) -> Vector:
+    return matrices[index, axis, 0], matrices[index, axis, 1], matrices[index, axis, 2]
 
 
 @kernel
-def _restricted(forces: Floats, corners: Integers, weights: Floats, count: int) -> Floats:
-    sums = np.zeros((count, 3))
-    for index in range(len(forces)):
+def _respond(compliances: Floats, corners: Integers, weights: Floats, rows: Floats) -> None:
+    """Hand the forces in ``rows`` down the levels, and replace them by moves on the way up."""
+    for index in range(len(rows)):
+        force = row(rows, index)
         for corner in range(3):
-            vertex, force = corners[index, corner], row(forces, index)
-            set_row(sums, vertex, plus(row(sums, vertex), times(weights[index, corner], force)))
-    return sums
-
-
-@kernel
-def _add_interpolated(moves: Floats, coarse: Floats, corners: Integers, weights: Floats) -> None:
-    for index in range(len(moves)):
-        move = row(moves, index)
+            below = natural(corners[index, corner])
+            set_row(rows, below, plus(row(rows, below), times(weights[index, corner], force)))
+    for done in range(len(rows)):
+        index = natural(len(rows) - 1 - done)
+        force = row(rows, index)
+        move = (
+            dot(_matrix_row(compliances, index, 0), force),
+            dot(_matrix_row(compliances, index, 1), force),
+            dot(_matrix_row(compliances, index, 2), force),
+        )
         for corner in range(3):
-            move = plus(move, times(weights[index, corner], row(coarse, corners[index, corner])))
-        set_row(moves, index, move)
+            below = natural(corners[index, corner])
+            move = plus(move, times(weights[index, corner], row(rows, below)))
+        set_row(rows, index, move)

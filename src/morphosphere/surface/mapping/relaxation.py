@@ -4,67 +4,91 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
-from morphosphere.core.vectors import Vector, cross, direction, dot, plus, row, set_row, times
-from morphosphere.surface.mapping.halfedges import following, preceding, turned
-from morphosphere.surface.mapping.strain import (
-    Rest,
-    cotangents_from,
-    face_terms,
-    squares_gradient,
+from morphosphere.core.vectors import (
+    Vector,
+    cross,
+    direction,
+    dot,
+    minus,
+    plus,
+    row,
+    set_row,
+    times,
 )
+from morphosphere.surface.mapping.halfedges import (
+    across,
+    face_of,
+    following,
+    natural,
+    preceding,
+    tail_of,
+)
+from morphosphere.surface.mapping.strain import Rest, face_terms
 
-_MOST_HALVINGS = 12
+# Along a line, a face's energy is linear but for a multiple of 1 / det. So a Newton step lowers the
+# energy if no face loses half of its area.
+_MOST_LOSS = 0.45
 
 
 @inlined
 def _tangents(point: Vector) -> tuple[Vector, Vector]:
-    first = direction(cross(point, (1.0, 0.0, 0.0) if abs(point[0]) < 0.6 else (0.0, 1.0, 0.0)))
-    return first, cross(point, first)
+    """A right-handed frame with the unit point (Duff et al., 2017)."""
+    x, y, z = point
+    sign = np.copysign(1.0, z)
+    scale = -1 / (sign + z)
+    mixed = x * y * scale
+    return (1 + sign * x * x * scale, sign * mixed, -sign * x), (mixed, sign + y * y * scale, -y)
 
 
 @inlined
-def _fan_energy(
-    points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int, a: Vector
-) -> float:
-    """The energy of the faces around the edge's tail, were it at ``a``."""
-    total, spoke = 0.0, edge
-    while True:
-        b, c = row(points, tails[following(spoke)]), row(points, tails[preceding(spoke)])
-        cotangents = cotangents_from(rest, spoke)
-        total += face_terms(a, b, c, cotangents, rest.volumes[spoke // 3], rest.bulk)[0]
-        spoke = turned(opposite, spoke)
-        if spoke == edge:
-            return total
+def _seen_from(point: Vector, first: Vector, second: Vector, other: Vector) -> Vector:
+    """How far another unit point lies along each tangent, and its squared distance."""
+    offset = minus(other, point)
+    return dot(offset, first), dot(offset, second), dot(offset, offset)
 
 
 @inlined
 def _fan_model(
-    points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int
-) -> tuple[float, float, float, Vector]:
-    """The energy around the edge's tail, with its gradient (x, y) and Hessian (xx, xy, yy)."""
-    a = row(points, tails[edge])
+    points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int, openings: Floats
+) -> tuple[float, float, Vector, int]:
+    """The gradient (x, y) and Hessian (xx, xy, yy) at the edge's tail, and its valence.
+
+    ``openings`` gets a row for each face there: the gradient of the logarithm of its area.
+    """
+    a = row(points, tail_of(tails, edge))
     first, second = _tangents(a)
-    total = x = y = xx = xy = yy = 0.0
-    spoke = edge
+    x = y = xx = xy = yy = 0.0
+    spoke, count = edge, 0
+    bx, by, ab = _seen_from(a, first, second, row(points, tail_of(tails, following(edge))))
     while True:
-        b, c = row(points, tails[following(spoke)]), row(points, tails[preceding(spoke)])
-        cotangents, volume = cotangents_from(rest, spoke), rest.volumes[spoke // 3]
-        energy, by_squares, by_volume = face_terms(a, b, c, cotangents, volume, rest.bulk)
-        pull = times(by_squares, squares_gradient(a, b, c, cotangents[1], cotangents[2]))
-        pull_x, pull_y = dot(pull, first), dot(pull, second)
-        push_x, push_y = dot(cross(b, c), first), dot(cross(b, c), second)
-        total += energy
-        x += pull_x + by_volume * push_x
-        y += pull_y + by_volume * push_y
-        spring = 2 * by_squares * (cotangents[1] + cotangents[2])
-        mixed_x = ((rest.bulk - by_volume) * push_x - pull_x) * by_squares / volume
-        mixed_y = ((rest.bulk - by_volume) * push_y - pull_y) * by_squares / volume
-        xx += spring + 2 * mixed_x * push_x
-        xy += mixed_x * push_y + mixed_y * push_x
-        yy += spring + 2 * mixed_y * push_y
-        spoke = turned(opposite, spoke)
+        back = preceding(spoke)
+        cx, cy, ac = _seen_from(a, first, second, row(points, tail_of(tails, back)))
+        bz, cz = 1 - ab / 2, 1 - ac / 2
+        at_b, at_c = rest.cotangents[following(spoke)], rest.cotangents[back]
+        bc = (cx - bx, cy - by, cz - bz)
+        squares = rest.cotangents[spoke] * dot(bc, bc) + at_b * ac + at_c * ab
+        push_x, push_y, determinant = cross((bx, by, bz), (cx, cy, cz))
+        _, by_squares, by_volume = face_terms(
+            squares, determinant, rest.volumes[face_of(spoke)], rest.bulk
+        )
+        pull_x, pull_y = (
+            2 * by_squares * (at_c * bx + at_b * cx),
+            2 * by_squares * (at_c * by + at_b * cy),
+        )
+        x += by_volume * push_x - pull_x
+        y += by_volume * push_y - pull_y
+        open_x, open_y = push_x * (1 / determinant), push_y * (1 / determinant)
+        openings[natural(count), 0], openings[natural(count), 1] = open_x, open_y
+        mixed_x = (rest.bulk - by_volume) * push_x + pull_x
+        mixed_y = (rest.bulk - by_volume) * push_y + pull_y
+        spring = by_squares * (at_b + at_c)
+        xx += spring + mixed_x * open_x
+        xy += mixed_x * open_y + mixed_y * open_x
+        yy += spring + mixed_y * open_y
+        bx, by, ab = cx, cy, ac
+        spoke, count = across(opposite, back), count + 1
         if spoke == edge:
-            return total, x, y, (xx, xy, yy)
+            return x, y, (2 * xx, xy, 2 * yy), count
 
 
 @inlined
@@ -73,45 +97,59 @@ def _inverse(matrix: Vector) -> Vector:
     return times(1 / (xx * yy - xy * xy), (yy, -xy, xx))
 
 
-@kernel
-def relax_tail(points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int) -> None:
-    """Move an edge's tail by one Newton step, halved until it lowers the energy."""
-    energy, x, y, hessian = _fan_model(points, tails, opposite, rest, edge)
+@inlined
+def relax_tail(
+    points: Floats, tails: Integers, opposite: Integers, rest: Rest, edge: int, openings: Floats
+) -> None:
+    """Move an edge's tail by a Newton step, or a safe part of it. ``openings`` is scratch."""
+    x, y, hessian, count = _fan_model(points, tails, opposite, rest, edge, openings)
     xx, xy, yy = _inverse(hessian)
-    point = row(points, tails[edge])
+    x, y = -xx * x - xy * y, -xy * x - yy * y
+    loss = _MOST_LOSS
+    for face in range(count):
+        loss = max(loss, -x * openings[face, 0] - y * openings[face, 1])
+    point = row(points, tail_of(tails, edge))
     first, second = _tangents(point)
-    step = plus(times(-xx * x - xy * y, first), times(-xy * x - yy * y, second))
-    for _ in range(_MOST_HALVINGS):
-        trial = direction(plus(point, step))
-        if _fan_energy(points, tails, opposite, rest, edge, trial) <= energy:
-            set_row(points, tails[edge], trial)
-            return
-        step = times(0.5, step)
+    step = plus(times(x, first), times(y, second))
+    set_row(points, tail_of(tails, edge), direction(plus(times(loss / _MOST_LOSS, point), step)))
+
+
+@kernel
+def _leaving(tails: Integers, count: int) -> Integers:
+    """A half-edge that leaves each vertex."""
+    edges = np.empty(count, np.int32)
+    for edge in range(len(tails)):
+        edges[tail_of(tails, edge)] = edge
+    return edges
 
 
 @kernel
 def relax(points: Floats, tails: Integers, opposite: Integers, rest: Rest) -> None:
     """Relax each of the unit points (n, 3) once, in place."""
-    visited = np.zeros(len(points), np.bool_)
-    for edge in range(len(tails)):
-        if not visited[tails[edge]]:
-            visited[tails[edge]] = True
-            relax_tail(points, tails, opposite, rest, edge)
+    openings = np.empty((len(points), 2))
+    for edge in _leaving(tails, len(points)):
+        relax_tail(points, tails, opposite, rest, natural(edge), openings)
 
 
 @kernel
-def compliances(points: Floats, tails: Integers, opposite: Integers, rest: Rest) -> Floats:
-    """How far each vertex alone gives way to a force, (n, 3, 3)."""
-    matrices = np.zeros((len(points), 3, 3))
-    visited = np.zeros(len(points), np.bool_)
-    for edge in range(len(tails)):
-        vertex = tails[edge]
-        if not visited[vertex]:
-            visited[vertex] = True
-            xx, xy, yy = _inverse(_fan_model(points, tails, opposite, rest, edge)[3])
-            first, second = _tangents(row(points, vertex))
-            for axis in range(3):
-                x, y = xx * first[axis] + xy * second[axis], xy * first[axis] + yy * second[axis]
-                for other in range(3):
-                    matrices[vertex, axis, other] = x * first[other] + y * second[other]
+def compliances(
+    points: Floats, tails: Integers, opposite: Integers, rest: Rest, caution: float = 0.0
+) -> Floats:
+    """How far each vertex alone gives way to a force, (n, 3, 3).
+
+    The strain is blind to scale, so a vertex of a tiny or thin face would move as far as any, and
+    fold it. ``caution`` adds a spring of that much over the square of its height in each face.
+    """
+    matrices, openings = np.empty((len(points), 3, 3), np.float32), np.empty((len(points), 2))
+    for vertex, edge in enumerate(_leaving(tails, len(points))):
+        _, _, hessian, count = _fan_model(points, tails, opposite, rest, natural(edge), openings)
+        for face in range(count):
+            x, y = openings[face, 0], openings[face, 1]
+            hessian = plus(hessian, times(caution * (x * x + y * y), (1.0, 0.0, 1.0)))
+        xx, xy, yy = _inverse(hessian)
+        first, second = _tangents(row(points, vertex))
+        for axis in range(3):
+            x, y = xx * first[axis] + xy * second[axis], xy * first[axis] + yy * second[axis]
+            for other in range(3):
+                matrices[vertex, axis, other] = x * first[other] + y * second[other]
     return matrices

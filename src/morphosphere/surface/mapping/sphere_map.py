@@ -1,18 +1,21 @@
 """Map a closed surface onto the sphere, from a tetrahedron up."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, nearest_rotations, row_dot, unit
+from morphosphere.core.arrays import Floats, Integers, nearest_rotations, unit
 from morphosphere.core.errors import ConvergenceError, InputError
+from morphosphere.core.kernels import kernel
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import closed_surface
+from morphosphere.core.vectors import cross, dot, minus, row
 from morphosphere.surface.distortion import stored_folds
 from morphosphere.surface.mapping.coarsening import TETRAHEDRON, MeshLevel, coarsen, finest_level
 from morphosphere.surface.mapping.descent import Descent, descend
-from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
+from morphosphere.surface.mapping.multilevel import Coarser, Multilevel, stacked
 from morphosphere.surface.mapping.relaxation import compliances, relax
 from morphosphere.surface.mapping.splitting import split
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
@@ -57,22 +60,31 @@ def sphere_map(surface: Mesh, *, area_weight: float = AREA_WEIGHT) -> SphereMap:
         raise InputError(f"a surface needs 4 vertices or more, not {surface.n_vertices}.")
     finest, numbers = finest_level(surface)
     result = _coarse_to_fine(finest, area_weight)
-    sphere = surface.with_vertices(_turned_like(surface, result.points[numbers]))
+    sphere = surface.with_vertices(_turned_like(surface, result.points.take(numbers, 0)))
     require_one_to_one(sphere)
     return SphereMap(sphere, result.rate < TOLERANCE, result.rate, result.steps)
 
 
 def require_one_to_one(sphere: Mesh) -> None:
     """Check that a unit sphere has no fold as stored, and that its faces cover it just once."""
-    a, b, c = sphere.corners()
-    cosines = 1 + row_dot(a, b) + row_dot(b, c) + row_dot(c, a)
-    covers = np.arctan2(2 * row_dot(a, sphere.area_vectors), cosines).sum() / (2 * np.pi)
+    covers = _solid_angle(sphere.vertices, sphere.faces) / (4 * np.pi)
     if (folds := stored_folds(sphere).sum()) or round(covers) != 1:
         raise ConvergenceError(
             f"the map is not one-to-one: in single precision it folds {folds} of "
             f"{len(sphere.faces)} triangles and covers the sphere {covers:.0f} times. "
             "Remove long spikes from the surface, or remesh it with more even triangles."
         )
+
+
+@kernel
+def _solid_angle(points: Floats, faces: Integers) -> float:
+    total = 0.0
+    for face in range(len(faces)):
+        a, b = row(points, faces[face, 0]), row(points, faces[face, 1])
+        c = row(points, faces[face, 2])
+        volume = dot(a, cross(minus(b, a), minus(c, a)))
+        total += 2 * math.atan2(volume, 1 + dot(a, b) + dot(b, c) + dot(c, a))
+    return total
 
 
 def _coarse_to_fine(finest: MeshLevel, bulk: float) -> Descent:
@@ -83,7 +95,8 @@ def _coarse_to_fine(finest: MeshLevel, bulk: float) -> Descent:
     base, passes = coarsen(finest, TETRAHEDRON)
     result, stiffness = _optimise(base, rest_of(base), _tetrahedron(base.mesh), None)
     points, stage = result.points, base.mesh.with_vertices(result.points)
-    for collapses in reversed(passes):
+    while passes:
+        collapses = passes.pop()
         level, rest = collapses.fine, rest_of(collapses.fine)
         points = split(collapses, points, rest)
         for _ in range(_SWEEPS):
@@ -108,11 +121,11 @@ def _optimise(
     level: MeshLevel, rest: Rest, points: Floats, coarser: Coarser | None
 ) -> tuple[Descent, Multilevel]:
     """Alternate local relaxation, which frees squeezed faces, with steps of the whole mesh."""
-    faces, steps = level.mesh.faces, 0
+    faces, steps, caution = level.mesh.faces, 0, float(rest.volumes.mean())
     connectivity = (faces.ravel(), level.opposite, rest)
     for _ in range(_MOST_CYCLES):
         relax(points, *connectivity)
-        stiffness = Multilevel(compliances(points, *connectivity), coarser)
+        stiffness = stacked(compliances(points, *connectivity, caution), coarser)
         points, rate, taken = descend(
             lambda trial: strain(trial, faces, rest), points, stiffness, _STEPS_PER_CYCLE
         )

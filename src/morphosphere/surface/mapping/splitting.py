@@ -6,7 +6,14 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.vectors import cross, direction, dot, plus, row, set_row, times
 from morphosphere.surface.mapping.coarsening import Collapses
-from morphosphere.surface.mapping.halfedges import across, following, preceding, turned
+from morphosphere.surface.mapping.halfedges import (
+    across,
+    following,
+    natural,
+    preceding,
+    tail_of,
+    turned,
+)
 from morphosphere.surface.mapping.relaxation import relax_tail
 from morphosphere.surface.mapping.strain import Rest
 
@@ -34,14 +41,17 @@ def _reconnect(tails: Integers, opposite: Integers, edge: int) -> None:
 @inlined
 def _place_tail(points: Floats, tails: Integers, opposite: Integers, edge: int) -> None:
     """Move the tail out of the head, so that both new faces open, part of the way to a fold."""
-    head = row(points, tails[following(edge)])
-    left = row(points, tails[preceding(edge)])
-    right = row(points, tails[preceding(across(opposite, edge))])
+    head = row(points, tail_of(tails, following(edge)))
+    left = row(points, tail_of(tails, preceding(edge)))
+    right = row(points, tail_of(tails, preceding(across(opposite, edge))))
     heading = direction(plus(direction(cross(head, left)), direction(cross(right, head))))
     reach = 1.0
     spoke = turned(opposite, edge)
     while turned(opposite, spoke) != edge:
-        rim = cross(row(points, tails[following(spoke)]), row(points, tails[preceding(spoke)]))
+        rim = cross(
+            row(points, tail_of(tails, following(spoke))),
+            row(points, tail_of(tails, preceding(spoke))),
+        )
         if dot(heading, rim) < 0:
             reach = min(reach, -dot(head, rim) / dot(heading, rim))
         spoke = turned(opposite, spoke)
@@ -52,9 +62,10 @@ def _place_tail(points: Floats, tails: Integers, opposite: Integers, edge: int) 
 def _split_edges(
     points: Floats, tails: Integers, opposite: Integers, rest: Rest, edges: Integers
 ) -> None:
+    openings = np.empty((len(points), 2))
     for index in range(len(edges) - 1, -1, -1):
-        edge = edges[index]
+        edge = natural(edges[index])
         _reconnect(tails, opposite, edge)
         _place_tail(points, tails, opposite, edge)
         for side in (edge, across(opposite, edge), edge):
-            relax_tail(points, tails, opposite, rest, side)
+            relax_tail(points, tails, opposite, rest, side, openings)

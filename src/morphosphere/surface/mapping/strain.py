@@ -17,7 +17,7 @@ from morphosphere.core.arrays import Floats, Integers
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.vectors import Vector, cross, dot, minus, plus, row, set_row, times
-from morphosphere.surface.mapping.halfedges import following, preceding
+from morphosphere.surface.mapping.halfedges import natural, tail_of
 
 
 class Rest(NamedTuple):
@@ -53,52 +53,51 @@ def rounded_cotangents(vertices: Floats, faces: Integers, rounding: float) -> Fl
 
 @inlined
 def face_terms(
-    a: Vector, b: Vector, c: Vector, cotangents: Vector, volume: float, bulk: float
+    squares: float, determinant: float, volume: float, bulk: float
 ) -> tuple[float, float, float]:
-    """A face's energy, and its derivatives with respect to Q and to det(a, b, c)."""
-    ab, bc, ca = minus(b, a), minus(c, b), minus(a, c)
-    determinant = dot(a, cross(ca, ab))
-    if not determinant > 0:
-        return np.inf, 0.0, 0.0
-    by_squares = volume / determinant
-    pressure = by_squares * (
-        dot(cotangents, (dot(bc, bc), dot(ca, ca), dot(ab, ab))) + bulk * volume
-    )
-    energy = pressure + bulk * (determinant - 2 * volume)
-    return energy, by_squares, bulk - pressure / determinant
+    """From Q and det(a, b, c), a face's energy and its derivatives with respect to them."""
+    inverse = 1 / determinant
+    by_squares = volume * inverse
+    pressure = by_squares * (squares + bulk * volume)
+    return pressure + bulk * (determinant - 2 * volume), by_squares, bulk - pressure * inverse
 
 
-@inlined
-def squares_gradient(a: Vector, b: Vector, c: Vector, at_b: float, at_c: float) -> Vector:
-    """The derivative of Q with respect to corner a."""
-    return plus(times(2 * at_c, minus(a, b)), times(2 * at_b, minus(a, c)))
-
-
-@inlined
-def cotangents_from(rest: Rest, edge: int) -> Vector:
-    """A face's cotangents, starting at the tail of one of its half-edges."""
-    return rest.cotangents[edge], rest.cotangents[following(edge)], rest.cotangents[preceding(edge)]
+def strain(points: Floats, faces: Integers, rest: Rest) -> tuple[float, Floats]:
+    """The energy of unit points (n, 3) and, if that is finite, its gradient (n, 3) in space."""
+    gradient = np.zeros(points.shape)
+    return _add_strain(gradient, points, faces.ravel(), *rest), gradient
 
 
 @kernel
-def strain(points: Floats, faces: Integers, rest: Rest) -> tuple[float, Floats]:
-    """The energy of unit points (n, 3), and its gradient (n, 3) in space."""
-    total, gradient = 0.0, np.zeros(points.shape)
-    for face in range(len(faces)):
-        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+def _add_strain(
+    gradient: Floats,
+    points: Floats,
+    tails: Integers,
+    cotangents: Floats,
+    volumes: Floats,
+    bulk: float,
+) -> float:
+    total = 0.0
+    for face in range(len(volumes)):
+        edge = natural(3 * face)
+        i, j, k = tail_of(tails, edge), tail_of(tails, edge + 1), tail_of(tails, edge + 2)
         a, b, c = row(points, i), row(points, j), row(points, k)
-        at_a, at_b = rest.cotangents[3 * face], rest.cotangents[3 * face + 1]
-        at_c = rest.cotangents[3 * face + 2]
-        energy, by_squares, by_volume = face_terms(
-            a, b, c, (at_a, at_b, at_c), rest.volumes[face], rest.bulk
-        )
+        ab, bc, ca = minus(b, a), minus(c, b), minus(a, c)
+        by_a, by_b, by_c = cross(b, bc), cross(c, ca), cross(a, ab)
+        determinant = dot(by_c, bc)
+        if not determinant > 0:
+            return np.inf
+        pull_bc, pull_ca = times(cotangents[edge], bc), times(cotangents[edge + 1], ca)
+        pull_ab = times(cotangents[edge + 2], ab)
+        squares = dot(pull_ab, ab) + dot(pull_bc, bc) + dot(pull_ca, ca)
+        energy, by_squares, by_volume = face_terms(squares, determinant, volumes[face], bulk)
         total += energy
-        _add(gradient, i, by_squares, squares_gradient(a, b, c, at_b, at_c), by_volume, cross(b, c))
-        _add(gradient, j, by_squares, squares_gradient(b, c, a, at_c, at_a), by_volume, cross(c, a))
-        _add(gradient, k, by_squares, squares_gradient(c, a, b, at_a, at_b), by_volume, cross(a, b))
-    return total, gradient
+        _add(gradient, i, 2 * by_squares, minus(pull_ca, pull_ab), by_volume, by_a)
+        _add(gradient, j, 2 * by_squares, minus(pull_ab, pull_bc), by_volume, by_b)
+        _add(gradient, k, 2 * by_squares, minus(pull_bc, pull_ca), by_volume, by_c)
+    return total
 
 
 @inlined
 def _add(sums: Floats, index: int, x: float, first: Vector, y: float, second: Vector) -> None:
-    set_row(sums, index, plus(row(sums, index), plus(times(x, first), times(y, second))))
+    set_row(sums, index, plus(plus(row(sums, index), times(x, first)), times(y, second)))

@@ -9,7 +9,7 @@ from morphosphere.core.arrays import Floats, Integers, row_dot, unit
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, times
 from morphosphere.surface.mapping.descent import Descent, descend
-from morphosphere.surface.mapping.multilevel import Coarser, Multilevel
+from morphosphere.surface.mapping.multilevel import Coarser, Multilevel, stacked
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
 from morphosphere.surface.registration.form import SurfaceForm
 from morphosphere.surface.registration.grid import (
@@ -163,7 +163,7 @@ def _preconditioner(points: Floats, pull: float) -> Multilevel:
         )
     # Six equilateral faces hold a vertex with this stiffness, whatever their size.
     spring = 4 * np.sqrt(3) * (2 + _BULK) + 8 * np.pi * pull / len(points)
-    return Multilevel((np.eye(3) - points[:, :, None] * points[:, None, :]) / spring, coarser)
+    return stacked((np.eye(3) - points[:, :, None] * points[:, None, :]) / spring, coarser)
 
 
 @kernel
