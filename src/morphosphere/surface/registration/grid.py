@@ -25,7 +25,7 @@ def grid(level: int) -> Mesh:
 @cache
 def locator(level: int) -> SphereLocator:
     """What finds the faces of this icosphere that hold given directions."""
-    return SphereLocator(grid(level), thorough=True)
+    return SphereLocator(grid(level), thorough=level <= LEVEL)
 
 
 @cache
@@ -42,14 +42,14 @@ def level_of(values: Floats) -> int:
 def coarsened(values: Floats, level: int) -> Floats:
     """Average maps (n, k) down to a level."""
     for finer in range(level_of(values), level, -1):
-        values = _averaged(refinement(finer).T, values)
+        values = _coarsening(finer) @ values
     return values
 
 
 def blurred(values: Floats, sweeps: int) -> Floats:
     """Average maps (n, k) with their neighbours, a number of times."""
     for _ in range(sweeps):
-        values = _averaged(_neighbourhoods(level_of(values)), values)
+        values = _blurring(level_of(values)) @ values
     return values
 
 
@@ -78,9 +78,17 @@ def depth_score(moving: Floats, fixed: Floats, moved_grid: Floats) -> float:
 
 
 @cache
-def _neighbourhoods(level: int) -> sparse.csr_array:
-    return adjacency(grid(level)) + 2 * sparse.eye_array(grid(level).n_vertices, format="csr")
+def _coarsening(level: int) -> sparse.csr_array:
+    return _averaging(refinement(level).T.tocsr())
 
 
-def _averaged(weights: sparse.sparray, values: Floats) -> Floats:
-    return np.asarray(weights @ values / weights.sum(axis=1)[:, None])
+@cache
+def _blurring(level: int) -> sparse.csr_array:
+    own = sparse.eye_array(grid(level).n_vertices, format="csr")
+    return _averaging(adjacency(grid(level)) + 2 * own)
+
+
+def _averaging(weights: sparse.csr_array) -> sparse.csr_array:
+    """Divide each row by its sum, in place."""
+    weights.data /= np.repeat(weights.sum(axis=1), np.diff(weights.indptr))
+    return weights

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_dot, unit
+from morphosphere.core.arrays import Floats, Integers, unit
+from morphosphere.core.kernels import kernel
 from morphosphere.core.locate import SphereLocator
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.sphere import unit_sphere
 from morphosphere.core.topology import closed_surface, require_same_faces
+from morphosphere.core.vectors import cross, dot, minus, row
 from morphosphere.surface.inflation import inflate
 from morphosphere.surface.registration.grid import (
     LEVEL,
@@ -59,10 +61,20 @@ def pattern_through(sphere: Mesh, positions: Floats, depth: Floats) -> Pattern:
 
 def concavity(mesh: Mesh) -> Floats:
     """The area lost as each vertex moves outward: -2 H times the vertex's area."""
-    normals, corners = unit(mesh.area_vectors), mesh.corners()
     losses = np.zeros(mesh.n_vertices)
-    for corner, vertices in enumerate(mesh.faces.T):
-        away = np.cross(normals, corners[corner - 2] - corners[corner - 1]) / 2
-        losses += np.bincount(vertices, row_dot(away, mesh.vertex_normals[vertices]), len(losses))
+    _add_losses(mesh.vertices, mesh.faces, unit(mesh.area_vectors), mesh.vertex_normals, losses)
     # The map of a mirror image may wind the other way.
     return losses if mesh.volume >= 0 else -losses
+
+
+@kernel
+def _add_losses(
+    vertices: Floats, faces: Integers, face_normals: Floats, normals: Floats, losses: Floats
+) -> None:
+    for face in range(len(faces)):
+        for corner in range(3):
+            ahead, behind = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
+            away = cross(
+                row(face_normals, face), minus(row(vertices, ahead), row(vertices, behind))
+            )
+            losses[faces[face, corner]] += dot(away, row(normals, faces[face, corner])) / 2

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from morphosphere.core.arrays import Floats, tangent_frames
-from morphosphere.surface.registration.grid import blurred, coarsened, grid, locator, standardised
+from morphosphere.surface.registration.grid import blurred, coarsened, grid, standardised
+from morphosphere.surface.registration.lookup import looked_up, tabulated
 
 _LEVEL = 4
 _BLUR = 2
@@ -27,10 +28,11 @@ def best_rotation(moving: Floats, fixed: Floats) -> Floats:
         standardised(blurred(coarsened(values[:, None], _LEVEL), _BLUR))[:, 0]
         for values in (moving, fixed)
     )
-    starts = _distinct_best(*_scan(moving, fixed))
-    rough = [_refine(start, moving, fixed, _ROUGH_TURNS) for start in starts]
+    fixed = tabulated(fixed)
+    starts = _distinct_best(*_scan(tabulated(moving), fixed))
+    rough = [_refine(start.as_matrix(), moving, fixed, _ROUGH_TURNS) for start in starts]
     best, _ = min(rough, key=lambda pair: pair[1])
-    return np.asarray(_refine(best, moving, fixed, _FINE_TURNS)[0].as_matrix())
+    return _refine(best, moving, fixed, _FINE_TURNS)[0]
 
 
 def rotated(points: Floats, rotation: Floats) -> Floats:
@@ -38,21 +40,22 @@ def rotated(points: Floats, rotation: Floats) -> Floats:
     return np.asarray(points @ np.swapaxes(rotation, -1, -2))
 
 
-def _sample(values: Floats, points: Floats) -> Floats:
-    corners, weights = locator(_LEVEL).locate(points.reshape(-1, 3))
-    return np.asarray(np.einsum("ni,ni->n", values[corners], weights).reshape(points.shape[:-1]))
-
-
 def _scan(moving: Floats, fixed: Floats) -> tuple[Rotation, Floats]:
-    """For each place that the pole can go, the best spin about it, found by FFT along rings."""
+    """For each place that the pole can go, the best spin about it, found by FFT along rings.
+
+    Both maps are tables.
+    """
     spins = 2 * np.pi * np.arange(_SPINS) / _SPINS
     polar, azimuth = np.meshgrid(np.pi * (np.arange(_RINGS) + 0.5) / _RINGS, spins, indexing="ij")
     radii = np.sin(polar)
     rings = np.stack([radii * np.cos(azimuth), radii * np.sin(azimuth), np.cos(polar)], axis=-1)
     poles = grid(_POLE_LEVEL).vertices
     frames = np.stack([*tangent_frames(poles), poles], axis=-1)
-    seen = _sample(fixed, rotated(rings.reshape(-1, 3), frames)).reshape(-1, _RINGS, _SPINS)
-    spectra = np.fft.rfft(seen) * np.fft.rfft(radii * _sample(moving, rings)).conj()
+    own, seen = (
+        looked_up(table, rings.reshape(-1, 3), turns).reshape(-1, _RINGS, _SPINS)
+        for table, turns in ((moving, np.eye(3)[None]), (fixed, frames))
+    )
+    spectra = np.fft.rfft(seen) * np.fft.rfft(radii * own).conj()
     scores = np.fft.irfft(spectra.sum(axis=1), _SPINS)
     about_pole = Rotation.from_rotvec(np.outer(spins[scores.argmax(axis=1)], [0, 0, 1]))
     return Rotation.from_matrix(frames) * about_pole, scores.max(axis=1)
@@ -67,20 +70,20 @@ def _distinct_best(rotations: Rotation, scores: Floats) -> list[Rotation]:
 
 
 def _refine(
-    rotation: Rotation, moving: Floats, fixed: Floats, angles: Floats
-) -> tuple[Rotation, float]:
+    rotation: Floats, moving: Floats, table: Floats, angles: Floats
+) -> tuple[Floats, float]:
     """Compass search: turn by each angle about the axes while that lowers the squared mismatch."""
 
-    def mismatches(trials: Rotation) -> Floats:
-        seen = _sample(fixed, rotated(grid(_LEVEL).vertices, trials.as_matrix()))
+    def mismatches(trials: Floats) -> Floats:
+        seen = looked_up(table, grid(_LEVEL).vertices, trials)
         return np.asarray(((seen - moving) ** 2).mean(axis=-1))
 
-    least = float(mismatches(rotation))
+    least = float(mismatches(rotation[None])[0])
     for angle in angles:
-        turns = Rotation.from_rotvec(angle * np.vstack([np.eye(3), -np.eye(3)]))
+        turns = Rotation.from_rotvec(angle * np.vstack([np.eye(3), -np.eye(3)])).as_matrix()
         for _ in range(_MOST_REPEATS):
-            found = mismatches(turns * rotation)
+            found = mismatches(turns @ rotation)
             if found.min() >= least:
                 break
-            rotation, least = turns[int(found.argmin())] * rotation, float(found.min())
+            rotation, least = turns[found.argmin()] @ rotation, float(found.min())
     return rotation, least

@@ -9,6 +9,7 @@ from morphosphere.core.arrays import Floats, Integers, row_dot, unit
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, times
 from morphosphere.surface.mapping.descent import Descent, descend
+from morphosphere.surface.mapping.halfedges import natural
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel, stacked
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
 from morphosphere.surface.registration.form import SurfaceForm
@@ -23,6 +24,7 @@ from morphosphere.surface.registration.grid import (
     standardised,
 )
 from morphosphere.surface.registration.rotation import rotated
+from morphosphere.surface.registration.tracking import Tracker
 
 
 class Stage(NamedTuple):
@@ -113,14 +115,14 @@ def _trust(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> Fl
 
 def _solve(points: Floats, moving: Floats, fixed: Floats, weights: Floats) -> Descent:
     level, steps = level_of(points), 0
-    mesh, rest = grid(level), _rest(level)
+    mesh, rest, tracker = grid(level), _rest(level), Tracker(level, points)
     volumes = 2 * mesh.vertex_areas[:, None]
     pull = float((weights.mean(axis=0) * _mean_squared_slopes(fixed)).sum())
 
     def energy(trial: Floats) -> tuple[float, Floats]:
         value, gradient = strain(trial, mesh.faces, rest)
         if np.isfinite(value):
-            located = locator(level).locate(trial)
+            located = tracker.locate(trial)
             value += _add_mismatch(gradient, moving, fixed, local_weights, mesh.vertices, *located)
         return value, gradient
 
@@ -163,7 +165,8 @@ def _preconditioner(points: Floats, pull: float) -> Multilevel:
         )
     # Six equilateral faces hold a vertex with this stiffness, whatever their size.
     spring = 4 * np.sqrt(3) * (2 + _BULK) + 8 * np.pi * pull / len(points)
-    return stacked((np.eye(3) - points[:, :, None] * points[:, None, :]) / spring, coarser)
+    outer = np.einsum("ni,nj->nij", points, points / spring)
+    return stacked(np.eye(3) / spring - outer, coarser)
 
 
 @kernel
@@ -179,13 +182,14 @@ def _add_mismatch(
     """The weighted squared difference of the maps (n, k); its gradient is added in place."""
     total = 0.0
     for index in range(len(moving)):
-        i, j, k = corners[index, 0], corners[index, 1], corners[index, 2]
+        i, j, k = natural(corners[index, 0]), natural(corners[index, 1]), natural(corners[index, 2])
+        shares = row(barycentric, index)
         ab = minus(row(vertices, j), row(vertices, i))
         ac = minus(row(vertices, k), row(vertices, i))
         along_ab = along_ac = 0.0
         for column in range(moving.shape[1]):
             a, b, c = fixed[i, column], fixed[j, column], fixed[k, column]
-            difference = dot(row(barycentric, index), (a, b, c)) - moving[index, column]
+            difference = dot(shares, (a, b, c)) - moving[index, column]
             force = 2 * weights[index, column] * difference
             total += force * difference / 2
             along_ab += force * (b - a)
