@@ -11,7 +11,7 @@ from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import closed_surface
 from morphosphere.surface.cotangent import stiffness_matrix
-from morphosphere.surface.mapping.coarsening import Collapses, MeshLevel, coarsen, finest_level
+from morphosphere.surface.mapping.coarsening import Collapses, MeshLevel, simplified
 from morphosphere.surface.mapping.halfedges import following, tail_of
 from morphosphere.surface.mapping.strain import rounded_cotangents
 
@@ -39,8 +39,7 @@ def inflate(surface: Mesh) -> Inflation:
     travels, the integral of n . dx. The flow runs on a simplified copy of a large mesh.
     """
     surface = closed_surface(surface)
-    finest, numbers = finest_level(surface)
-    coarse, passes = coarsen(finest, _FLOW_VERTICES)
+    _, numbers, coarse, passes = simplified(surface, _FLOW_VERTICES)
     first, first_normals, last, later_depth = np.split(
         _refined(_flow(coarse), passes).take(numbers, 0), [3, 6, 9], axis=1
     )

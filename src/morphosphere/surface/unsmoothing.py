@@ -3,10 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from morphosphere.core.arrays import Floats
+from morphosphere.core.connectivity import Links
+from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency
+from morphosphere.core.topology import neighbours
+from morphosphere.core.vectors import plus, row, set_row, times
+from morphosphere.surface.mapping.halfedges import natural
 
 _STEPS = 6
 # On real cortex a smoothed surface leaves under 0.1, and an unsmoothed one 0.7.
@@ -30,17 +34,32 @@ def unsmooth(smoothed: Mesh, averages: int = 3) -> Unsmoothed:
     With S for one round, it solves S^k x = y by accelerated Van Cittert steps. They stop early,
     since S all but erases the finest ripples, which would come back as noise.
     """
-    links = adjacency(smoothed).astype(float) + sparse.eye_array(smoothed.n_vertices)
-    mean = (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+    links = neighbours(smoothed)
+
+    def mean(vectors: Floats) -> Floats:
+        _fill_means(links, vectors, means := np.empty(vectors.shape))
+        return means
+
     given = points = previous = smoothed.vertices
     for step in range(_STEPS):
-        ahead = blurred = points + step / (step + 3) * (points - previous)
+        ahead: Floats = points + step / (step + 3) * (points - previous)
+        blurred = ahead
         for _ in range(averages):
-            blurred = mean @ blurred
+            blurred = mean(blurred)
         missed = given - blurred
         # S has negative eigenvalues, so an odd power needs one more round to converge.
-        previous, points = points, ahead + (mean @ missed if averages % 2 else missed)
-    residual = float(np.linalg.norm(missed) / np.linalg.norm(given - mean @ given))
+        previous, points = points, ahead + (mean(missed) if averages % 2 else missed)
+    residual = float(np.linalg.norm(missed) / np.linalg.norm(given - mean(given)))
     was_smoothed = residual < _MOST_RESIDUAL
     surface = smoothed.with_vertices(points) if was_smoothed else smoothed
     return Unsmoothed(surface, residual, was_smoothed)
+
+
+@kernel
+def _fill_means(links: Links, vectors: Floats, means: Floats) -> None:
+    starts, ends = links
+    for vertex in range(len(vectors)):
+        total = row(vectors, vertex)
+        for link in range(natural(starts[vertex]), natural(starts[vertex + 1])):
+            total = plus(total, row(vectors, natural(ends[link])))
+        set_row(means, vertex, times(1 / (1 + starts[vertex + 1] - starts[vertex]), total))

@@ -50,13 +50,13 @@ def structure(image: Path, labels: list[str], lookup: Path | None) -> ChosenLabe
     with naming(lookup or image):
         numbers = label_numbers(labels, names)
     volume = label_map(image)
-    mask, absent = np.zeros_like(volume.labels, bool), []
+    mask, absent = None, []
     for number in numbers:
-        if (found := volume.labels == number).any():
-            mask |= found
-        else:
+        if not (found := volume.labels == number).any():
             absent.append(number)
-    if absent == numbers:
+        else:
+            mask = found if mask is None else np.logical_or(mask, found, out=mask)
+    if mask is None:
         raise InputError(_absence(image, numbers, volume, names))
     return ChosenLabels(volume.with_values(mask), absent)
 

@@ -1,6 +1,8 @@
 """Simplify a closed surface by edge collapses that can be undone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -9,6 +11,7 @@ from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
+from morphosphere.core.remembering import remembered
 from morphosphere.core.topology import adjacency, opposite_halfedges
 from morphosphere.core.vectors import Vector, cross, dot, length, minus, row
 from morphosphere.surface.mapping.halfedges import (
@@ -28,6 +31,7 @@ _AREA_FLOOR = 0.01
 _FAIR_QUALITY = 0.08
 _LEAST_PROGRESS = 0.15
 _MOST_PASSES = 200
+_SHARED_DOWN_TO = 24_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,33 @@ class Collapses:
     kept: Booleans
 
 
+class Simplified(NamedTuple):
+    """A surface's ``finest_level`` and new vertex numbers, and the passes down to ``coarse``."""
+
+    finest: MeshLevel
+    numbers: Integers
+    coarse: MeshLevel
+    passes: list[Collapses]
+
+
+def simplified(surface: Mesh, n_vertices: int) -> Simplified:
+    """Renumber a closed surface and ``coarsen`` it to ``n_vertices``, which is 12,000 or fewer."""
+    finest, numbers, level, shared = _first_passes(surface)
+    return Simplified(finest, numbers, *coarsen(level, n_vertices, shared))
+
+
+@remembered(1)
+def _first_passes(surface: Mesh) -> Simplified:
+    """Mapping and inflation share these. A pass at most halves a mesh, so neither ends in them."""
+    finest, numbers = finest_level(surface)
+    level = finest
+    passes: list[Collapses] = []
+    while level.mesh.n_vertices > _SHARED_DOWN_TO and len(passes) < _MOST_PASSES:
+        collapses, level = _collapse_pass(level, level.mesh.n_vertices)
+        passes.append(collapses)
+    return Simplified(finest, numbers, level, passes)
+
+
 def finest_level(surface: Mesh) -> tuple[MeshLevel, Integers]:
     """A closed surface with neighbours close in memory, and the new number of each vertex."""
     if not surface.face_areas.any():
@@ -67,7 +98,8 @@ def finest_level(surface: Mesh) -> tuple[MeshLevel, Integers]:
     areas = surface.face_areas[face_order] + _AREA_FLOOR * surface.face_areas.mean()
     twins = opposite_halfedges(surface).reshape(-1, 3).take(face_order, 0).ravel()
     shifts = 3 * (_inverted(face_order) - np.arange(len(faces), dtype=np.int32))
-    return MeshLevel(mesh, twins + shifts.take(twins // 3), areas / areas.sum()), numbers
+    twins += shifts.take(twins // 3)
+    return MeshLevel(mesh, twins, areas / areas.sum()), numbers
 
 
 def _inverted(order: Integers) -> Integers:
@@ -81,9 +113,11 @@ def _sorted_by(keys: Integers, items: Integers) -> Integers:
     return np.asarray(np.sort(keys.astype(np.int64) << 32 | items) & 0xFFFFFFFF)
 
 
-def coarsen(level: MeshLevel, n_vertices: int) -> tuple[MeshLevel, list[Collapses]]:
+def coarsen(
+    level: MeshLevel, n_vertices: int, earlier: Sequence[Collapses] = ()
+) -> tuple[MeshLevel, list[Collapses]]:
     """Collapse short edges until ``n_vertices`` are left. The passes are listed finest first."""
-    passes: list[Collapses] = []
+    passes = list(earlier)
     while level.mesh.n_vertices > n_vertices:
         if len(passes) == _MOST_PASSES:
             raise ConvergenceError(
@@ -140,8 +174,8 @@ def _compacted(collapses: Collapses, shares: Floats) -> MeshLevel:
     alive[collapses.edges // 3] = alive[collapses.opposite[collapses.edges] // 3] = False
     faces = np.flatnonzero(alive)
     tails, opposite = np.empty((2, 3 * len(faces)), np.int32)
-    numbers = (np.cumsum(flags, dtype=np.int32) - 1 for flags in (collapses.kept, alive))
-    _renumber(collapses.tails, collapses.opposite, faces, *numbers, tails, opposite)
+    by_vertex, by_face = (np.cumsum(flags, dtype=np.int32) - 1 for flags in (collapses.kept, alive))
+    _renumber(collapses.tails, collapses.opposite, faces, by_vertex, by_face, tails, opposite)
     vertices = collapses.fine.mesh.vertices.compress(collapses.kept, 0)
     return MeshLevel(Mesh(vertices, tails.reshape(-1, 3)), opposite, shares.take(faces))
 

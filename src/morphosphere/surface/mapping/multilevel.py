@@ -1,6 +1,6 @@
 """A cheap approximate inverse of a mesh's stiffness, summed over coarser copies of the mesh."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from morphosphere.core.vectors import Vector, dot, plus, row, set_row, times
 from morphosphere.surface.mapping.halfedges import natural
 
 
-class Multilevel(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Multilevel:
     """The additive preconditioner B = C + P B' P^T, in single precision.
 
     It has a row for each vertex of every level, finest first: its compliance C (3, 3), and the
@@ -25,11 +26,12 @@ class Multilevel(NamedTuple):
         """The displacements (n, 3) that forces (n, 3) on the finest level cause."""
         rows = np.empty(self.weights.shape, np.float32)
         rows[: len(forces)], rows[len(forces) :] = forces, 0
-        _respond(*self, rows)
+        _respond(self.compliances, self.corners, self.weights, rows)
         return rows[: len(forces)]
 
 
-class Coarser(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Coarser:
     """A coarser level, and the corners and weights (n, 3) that interpolate from it."""
 
     level: Multilevel

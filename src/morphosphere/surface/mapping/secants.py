@@ -48,6 +48,9 @@ class Secants:
         before[2 * slot + 1 : 2 * slot + 3] = _products(pair, self._gradient)
         self._gradient, self._by_gradient = gradient, _products(self._rows[: len(before)], gradient)
         self._by_change[slot, : len(before)] = self._by_gradient - before
+        # By the symmetry of B, y . B g = B y . g and y . B y' = B y . y'.
+        self._by_change[: len(before) // 2, 0] = self._by_gradient[2::2]
+        self._by_change[:, 2 * slot + 2] = self._by_change[slot, 2::2]
 
 
 def _products(rows: Floats, vectors: Floats) -> Floats:
@@ -68,13 +71,9 @@ def _fill_pair(start: Floats, end: Floats, response: Floats, rows: Floats, slot:
 def _two_loops(by_gradient: Floats, by_change: Floats, count: int, factors: Floats) -> float:
     """Fill in the factor of each row, and give the slope.
 
-    ``by_change[k]`` has the products of slot k's y with the rows. The latest slot's are known,
-    and give the others what they need of it, by the symmetry of B.
+    ``by_change[k]`` has the products of slot k's y with the rows, except with later moves.
     """
-    size, latest = min(count, _MEMORY), (count - 1) % _MEMORY
-    for slot in range(size):
-        by_change[slot, 0] = by_gradient[2 * slot + 2]
-        by_change[slot, 2 * latest + 2] = by_change[latest, 2 * slot + 2]
+    size = min(count, _MEMORY)
     shares, scale = np.zeros(_MEMORY), 0.0
     for step in range(count - 1, count - size - 1, -1):
         slot = step % _MEMORY

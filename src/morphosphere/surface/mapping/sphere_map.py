@@ -13,7 +13,7 @@ from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import closed_surface
 from morphosphere.core.vectors import cross, dot, minus, row
 from morphosphere.surface.distortion import stored_folds
-from morphosphere.surface.mapping.coarsening import TETRAHEDRON, MeshLevel, coarsen, finest_level
+from morphosphere.surface.mapping.coarsening import TETRAHEDRON, MeshLevel, Simplified, simplified
 from morphosphere.surface.mapping.descent import Descent, descend
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel, stacked
 from morphosphere.surface.mapping.relaxation import compliances, relax
@@ -58,9 +58,9 @@ def sphere_map(surface: Mesh, *, area_weight: float = AREA_WEIGHT) -> SphereMap:
     surface = closed_surface(surface)
     if surface.n_vertices < TETRAHEDRON:
         raise InputError(f"a surface needs 4 vertices or more, not {surface.n_vertices}.")
-    finest, numbers = finest_level(surface)
-    result = _coarse_to_fine(finest, area_weight)
-    sphere = surface.with_vertices(_turned_like(surface, result.points.take(numbers, 0)))
+    levels = simplified(surface, TETRAHEDRON)
+    result = _coarse_to_fine(levels, area_weight)
+    sphere = surface.with_vertices(_turned_like(surface, result.points.take(levels.numbers, 0)))
     require_one_to_one(sphere)
     return SphereMap(sphere, result.rate < TOLERANCE, result.rate, result.steps)
 
@@ -87,16 +87,16 @@ def _solid_angle(points: Floats, faces: Integers) -> float:
     return total
 
 
-def _coarse_to_fine(finest: MeshLevel, bulk: float) -> Descent:
+def _coarse_to_fine(levels: Simplified, bulk: float) -> Descent:
+    finest, _, base, passes = levels
+
     def rest_of(level: MeshLevel) -> Rest:
         rounding = _ROUNDING if level is finest else _COARSE_ROUNDING
         return rest_shapes(level.mesh, 8 * np.pi * level.shares, bulk, rounding)
 
-    base, passes = coarsen(finest, TETRAHEDRON)
     result, stiffness = _optimise(base, rest_of(base), _tetrahedron(base.mesh), None)
     points, stage = result.points, base.mesh.with_vertices(result.points)
-    while passes:
-        collapses = passes.pop()
+    for collapses in reversed(passes):
         level, rest = collapses.fine, rest_of(collapses.fine)
         points = split(collapses, points, rest)
         for _ in range(_SWEEPS):

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, row_norm
+from morphosphere.core.remembering import remembered
 from morphosphere.core.volume import Volume
 
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -37,11 +38,18 @@ def boundary_of(mask: Booleans) -> Boundary:
     Voxels that touch only at an edge or a corner get vertices of their own there, so that every
     sheet is a manifold, with the topology that ``simple_points`` keeps.
     """
+    return _boundary(np.asarray(mask, bool).tobytes(), mask.shape)
+
+
+@remembered(1)
+def _boundary(voxels: bytes, shape: tuple[int, ...]) -> Boundary:
+    """A mask that needs no repair is first checked by its boundary, and then meshed by it."""
+    mask = np.frombuffer(voxels, bool).reshape(shape)
     owners, lattice = _faces(mask)
     points = np.asarray(np.ravel_multi_index(tuple(lattice.reshape(-1, 3).T), mask.shape))
     sides = np.arange(len(points))
     following = sides - sides % 4 + (sides + 1) % 4
-    ends = np.sort([points, points[following]], axis=0)
+    ends = np.minimum(points, points[following]), np.maximum(points, points[following])
     # Where four faces meet in an edge, sorting by voxel pairs the two that share one.
     pairs = np.lexsort((np.repeat(owners, 4), ends[0] * mask.size + ends[1])).reshape(-1, 2)
     opposite = np.empty_like(sides)
@@ -58,7 +66,7 @@ def distance_to_boundary(points: Floats, voxels: Volume) -> Floats:
     lattice = _faces(voxels.values)[1]
     low, high = lattice[:, 0] - 0.5, lattice[:, 2] - 0.5
     near = KDTree(voxels.points_at((low + high) / 2)).query(points, _CANDIDATE_FACES)[1]
-    feet = np.clip(voxels.indices_of(points)[:, None], low[near], high[near])
+    feet = np.clip(voxels.indices_of(points)[:, None], low.take(near, 0), high.take(near, 0))
     return np.asarray(row_norm(voxels.points_at(feet) - points[:, None]).min(axis=1))
 
 

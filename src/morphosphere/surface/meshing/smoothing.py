@@ -7,9 +7,9 @@ from numpy.polynomial import Polynomial
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
-from morphosphere.core.arrays import Floats, row_dot, row_norm, unit
+from morphosphere.core.arrays import Floats, row_dot, unit
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.topology import adjacency, halfedge_ends
+from morphosphere.core.topology import neighbours
 from morphosphere.core.volume import Volume
 
 _ROUNDS = 10
@@ -21,9 +21,9 @@ _CONTACT_GAP = 0.8
 
 def without_stairs(mesh: Mesh) -> Mesh:
     """Smooth the faces of voxels. Stair steps average out of the way back to them."""
-    tails, heads = halfedge_ends(mesh.faces)
-    edge = float(np.quantile(row_norm(mesh.vertices[heads] - mesh.vertices[tails]), 0.25))
-    first, second = KDTree(mesh.vertices).query_pairs(1e-3 * edge, output_type="ndarray").T
+    edge = float(np.quantile(mesh.edge_lengths(), 0.25))
+    tree = KDTree(mesh.vertices, balanced_tree=False, compact_nodes=False)
+    first, second = tree.query_pairs(1e-3 * edge, output_type="ndarray").T
     rounded = _averaging(mesh) @ mesh.vertices
     apart = unit(rounded[second] - rounded[first])
 
@@ -94,6 +94,8 @@ def _offset(mesh: Mesh, distance: Floats | float) -> Mesh:
 
 def _averaging(mesh: Mesh) -> sparse.csr_array:
     """The matrix that takes each vertex halfway to the mean of its neighbours."""
-    links = adjacency(mesh).astype(float)
-    means = sparse.diags_array(1 / links.sum(axis=1)) @ links
-    return sparse.csr_array((means + sparse.eye_array(mesh.n_vertices)) / 2)
+    starts, ends = neighbours(mesh)
+    counts, own = np.diff(starts), np.arange(mesh.n_vertices)
+    weights = np.insert(np.repeat(0.5 / np.maximum(counts, 1), counts), starts[1:], 0.5)
+    entries = weights, np.insert(ends, starts[1:], own), starts + np.arange(len(starts))
+    return sparse.csr_array(entries, shape=(len(own), len(own)))

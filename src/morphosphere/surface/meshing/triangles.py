@@ -27,10 +27,12 @@ def _second_diagonal_is_shorter(boundary: Boundary) -> Booleans:
     quads, rounded = boundary.quads, boundary.corners
     uses = np.bincount(quads.ravel())
     for _ in range(2):
-        centres = np.repeat(rounded[quads].mean(axis=1), 4, axis=0)
-        rounded = np.column_stack([np.bincount(quads.ravel(), c) / uses for c in centres.T])
-    first, second = (row_norm(rounded[quads[:, k]] - rounded[quads[:, k + 2]]) for k in (0, 1))
-    return second < first - 1e-9
+        centres = rounded.take(quads.T, 0).mean(axis=0)
+        sums = [np.bincount(quads.ravel(), np.repeat(column, 4)) for column in centres.T]
+        rounded = np.column_stack(sums) / uses[:, None]
+    corners = rounded.take(quads.T, 0)
+    first, second = row_norm(corners[:2] - corners[2:])
+    return np.asarray(second < first - 1e-9)
 
 
 def _doubled_sides(boundary: Boundary) -> Integers:

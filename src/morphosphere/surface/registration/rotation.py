@@ -28,11 +28,11 @@ def best_rotation(moving: Floats, fixed: Floats) -> Floats:
         standardised(blurred(coarsened(values[:, None], _LEVEL), _BLUR))[:, 0]
         for values in (moving, fixed)
     )
-    fixed = tabulated(fixed)
-    starts = _distinct_best(*_scan(tabulated(moving), fixed))
-    rough = [_refine(start.as_matrix(), moving, fixed, _ROUGH_TURNS) for start in starts]
+    table = tabulated(fixed)
+    starts = _distinct_best(*_scan(tabulated(moving), table))
+    rough = [_refine(start.as_matrix(), moving, table, _ROUGH_TURNS) for start in starts]
     best, _ = min(rough, key=lambda pair: pair[1])
-    return _refine(best, moving, fixed, _FINE_TURNS)[0]
+    return _refine(best, moving, table, _FINE_TURNS)[0]
 
 
 def rotated(points: Floats, rotation: Floats) -> Floats:
