@@ -97,8 +97,8 @@ def finest_level(surface: Mesh) -> tuple[MeshLevel, Integers]:
     mesh = Mesh(surface.vertices.take(order, 0), faces.take(face_order, 0))
     areas = surface.face_areas[face_order] + _AREA_FLOOR * surface.face_areas.mean()
     twins = opposite_halfedges(surface).reshape(-1, 3).take(face_order, 0).ravel()
-    shifts = 3 * (_inverted(face_order) - np.arange(len(faces), dtype=np.int32))
-    twins += shifts.take(twins // 3)
+    shifts = np.subtract(_inverted(face_order), np.arange(len(faces)), dtype=np.int32)
+    twins += 3 * shifts.take(twins // 3)
     return MeshLevel(mesh, twins, areas / areas.sum()), numbers
 
 
