@@ -114,7 +114,7 @@ def relax_tail(
     set_row(points, tail_of(tails, edge), direction(plus(times(loss / _MOST_LOSS, point), step)))
 
 
-@kernel
+@inlined
 def _leaving(tails: Integers, count: int) -> Integers:
     """A half-edge that leaves each vertex."""
     edges = np.empty(count, np.int32)
