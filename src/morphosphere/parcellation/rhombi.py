@@ -20,7 +20,8 @@ class Rhombi(NamedTuple):
     """Each vertex is one of the ``corners`` (n, 4) once. ``patches`` (n, 14) hold their rings.
 
     Where the rings turn against the lattice, a rhombus lacks some corners, which are -1. Places
-    of its patch that no corner reads repeat its first corner, so patches need no sign.
+    of its patch that no corner reads repeat its first corner, so patches need no sign. Those
+    with a single corner come last.
     """
 
     corners: Integers
@@ -34,7 +35,8 @@ def rhombi(level: int) -> Rhombi:
     orders = np.arange(len(x)), np.argsort(np.arctan2(y, x).round(6), kind="stable")
     covers = (_cover(one_ring(level), order) for order in orders)
     corners, patches = min(covers, key=lambda cover: np.count_nonzero(cover[0][:, 0] >= 0))
-    used, patches = corners[:, 0] >= 0, np.where(patches < 0, corners[:, :1], patches)
+    sizes, patches = (corners >= 0).sum(axis=1), np.where(patches < 0, corners[:, :1], patches)
+    used = np.r_[np.flatnonzero(sizes > 1), np.flatnonzero(sizes == 1)]
     return Rhombi(corners[used], patches[used].astype(np.uint64))
 
 

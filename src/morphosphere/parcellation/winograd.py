@@ -35,16 +35,19 @@ from morphosphere.parcellation.tiles import (
     store,
 )
 
+Counts = tuple[int, int]
 # Coarser grids have too few whole rhombi to repay the mixing of the weights.
 _COARSEST = 2
 _CORNERS, _TAPS, _TERMS = (0,) * 4, (0,) * len(STEPS), (0,) * len(PATCH)
 _FIVE, _REGISTER = tuple(range(5)), (0,) * (16 if HAS_ROOM else 8)
 # So many rhombi's terms stay in the cache. Tiles of either height divide it.
-_BLOCK = 24
+_BLOCK = 72
 # A spare row keeps the terms from evicting each other, and a strip's channels must fit too.
 _PLANE = max(_BLOCK, len(WIDE)) + 1
 _ROWS = np.arange(_BLOCK)
 _NO_END = 2**63 - 1
+# A rhombus that has only its first corner needs only these terms.
+_OF_FIRST = (PATCH // 4 < 3) & (PATCH % 4 < 3)
 
 
 def _mixers(matrix: list[list[float]], places: Integers) -> tuple[Any, Any]:
@@ -95,13 +98,17 @@ def _filtered(
 ) -> Floats:
     _, inputs, outputs = weights.shape
     terms, sums = _room(values, inputs, lanes), _room(values, len(lanes), lanes)
-    strips = _strips(weights, False, lanes)
+    strips, taps = _room_for_weights(weights, inputs, outputs, len(corners), lanes)
     out = aligned(values, len(values) * outputs).reshape(-1, outputs)
     for first in range(0, len(corners), _BLOCK):
         rows = slice(first, first + _BLOCK)
+        counts = _counts(corners[rows])
         _spread(values, patches[rows], _TERMS, _from_patch, terms, lanes)
         for column in range(0, outputs, len(lanes)):
-            _multiply(terms, len(corners[rows]), strips[column // len(lanes)], sums, lanes)
+            strip = strips[column // len(lanes) % len(strips)]
+            if not first:
+                _mix_weights(weights, False, column, taps, strip, lanes)
+            _multiply(terms, counts, strip, sums, lanes)
             _collect(sums, _to_corners, corners[rows], _CORNERS, scatter, out, column, lanes)
     return out
 
@@ -118,20 +125,23 @@ def _gradients(
     _, inputs, outputs = weights.shape
     terms, pulls = _room(values, inputs, lanes), _room(values, outputs, lanes)
     sums = _room(values, len(lanes), lanes)
-    strips = _strips(weights, True, lanes)
+    strips, taps = _room_for_weights(weights, outputs, inputs, len(corners), lanes)
     by_values = zeros(values, len(values), inputs)
     by_weights = aligned(values, weights.size).reshape(weights.shape)
     for first in range(0, len(corners), _BLOCK):
         rows = slice(first, first + _BLOCK)
-        count = len(corners[rows])
+        counts = _counts(corners[rows])
         _spread(gradient, corners[rows], _CORNERS, _from_corners, pulls, lanes)
         _spread(values, patches[rows], _TERMS, _from_patch, terms, lanes)
         for column in range(0, inputs, len(lanes)):
-            _multiply(pulls, count, strips[column // len(lanes)], sums, lanes)
+            strip = strips[column // len(lanes) % len(strips)]
+            if not first:
+                _mix_weights(weights, True, column, taps, strip, lanes)
+            _multiply(pulls, counts, strip, sums, lanes)
             _collect(sums, _to_patch, patches[rows], _TERMS, add_to, by_values, column, lanes)
             for output in range(0, outputs, len(lanes)):
                 own, theirs = terms[column // len(lanes)], pulls[output // len(lanes)]
-                _correlate(own, theirs, count, sums, lanes)
+                _correlate(own, theirs, counts, sums, lanes)
                 _unmix_weights(sums, by_weights, column, output, first > 0, lanes)
     return by_values, by_weights
 
@@ -144,19 +154,40 @@ def _room(like: Floats, channels: int, lanes: Lanes) -> Floats:
 
 
 @inlined
-def _strips(weights: Floats, transposed: bool, lanes: Lanes) -> Floats:
-    """The weights' terms: (strips of outputs, terms, inputs x lanes), and a spare row."""
-    _, height, width = weights.shape
-    inputs, outputs = (width, height) if transposed else (height, width)
-    size, stride = inputs * len(lanes), (inputs + 1) * len(lanes)
-    taps = aligned(weights, len(_TAPS) * size)
-    out = aligned(weights, outputs // len(lanes) * len(_TERMS) * stride)
-    for strip in range(outputs // len(lanes)):
-        fill_strip(taps, weights, transposed, strip * len(lanes), lanes)
-        for at in range(0, size, len(_REGISTER)):
-            tile = _from_taps(loaded(taps, _TAPS, _REGISTER, at, size))
-            store(tile, out, strip * len(_TERMS) * stride + at, stride)
-    return out.reshape(-1, len(_TERMS), stride)
+def _room_for_weights(
+    like: Floats, inputs: int, outputs: int, rhombi: int, lanes: Lanes
+) -> tuple[Floats, Floats]:
+    """For the terms (strips, terms, inputs x lanes and a spare row), and for one strip's taps.
+
+    A single block needs each strip only once, so they take turns in one place in the cache.
+    """
+    count, stride = outputs // len(lanes) if rhombi > _BLOCK else 1, (inputs + 1) * len(lanes)
+    strips = aligned(like, count * len(_TERMS) * stride).reshape(count, len(_TERMS), stride)
+    return strips, aligned(like, len(_TAPS) * inputs * len(lanes))
+
+
+@inlined
+def _mix_weights(
+    weights: Floats, transposed: bool, column: int, taps: Floats, strip: Floats, lanes: Lanes
+) -> None:
+    fill_strip(taps, weights, transposed, column, lanes)
+    size = len(taps) // len(_TAPS)
+    for at in range(0, size, len(_REGISTER)):
+        store(_from_taps(loaded(taps, _TAPS, _REGISTER, at, size)), strip, at, strip.shape[1])
+
+
+@inlined
+def _counts(corners: Integers) -> Counts:
+    """Of the rhombi before those with a single corner, and of all."""
+    count = len(corners)
+    while count and max(corners[count - 1, 1], corners[count - 1, 2], corners[count - 1, 3]) < 0:
+        count -= 1
+    return count, len(corners)
+
+
+@inlined
+def _needing(term: int, counts: Counts) -> int:
+    return counts[1] if _OF_FIRST[term] else counts[0]
 
 
 @inlined
@@ -194,13 +225,13 @@ def _spread(
 
 
 @inlined
-def _multiply(terms: Floats, count: int, weights: Floats, sums: Floats, lanes: Lanes) -> None:
+def _multiply(terms: Floats, counts: Counts, weights: Floats, sums: Floats, lanes: Lanes) -> None:
     """Each term of so many rhombi, times that of a strip of the weights."""
     starts = starts_of(_ROWS, 0, 1, _NO_END, len(lanes), VERTICES)
     for term in range(len(_TERMS)):
-        for row in range(0, count, len(VERTICES)):
+        for row in range(0, counts[1], len(VERTICES)):
             tile, at = empty_tile(sums, VERTICES, lanes), (term * _PLANE + row) * len(lanes)
-            for strip in range(len(terms)):
+            for strip in range(len(terms) if row < _needing(term, counts) else 0):
                 left = strip * terms.shape[1] + at
                 right = term * weights.shape[1] + strip * len(lanes) ** 2
                 for k in range(len(lanes)):
@@ -229,10 +260,10 @@ def _collect(
 
 
 @inlined
-def _correlate(terms: Floats, pulls: Floats, count: int, sums: Floats, lanes: Lanes) -> None:
+def _correlate(terms: Floats, pulls: Floats, counts: Counts, sums: Floats, lanes: Lanes) -> None:
     """Each term's ``terms.T @ pulls`` over so many rhombi, for one strip of either."""
     for term in range(len(_TERMS)):
-        first = term * _PLANE * len(lanes)
+        first, count = term * _PLANE * len(lanes), _needing(term, counts)
         if HAS_ROOM:
             for channel in range(0, len(lanes), len(VERTICES)):
                 _sum_outer(terms, pulls, count, sums, first, channel, VERTICES, lanes)
