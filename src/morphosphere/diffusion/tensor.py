@@ -8,15 +8,16 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, row_norm, unit
 from morphosphere.core.errors import InputError
+from morphosphere.core.lanes import LANES, lane_array
 from morphosphere.core.threads import in_blocks
 from morphosphere.diffusion.attenuation import require_attenuation
 from morphosphere.diffusion.even_harmonics import parity_basis
 from morphosphere.diffusion.models import LEAST_ATTENUATION, MOST_ATTENUATION
+from morphosphere.diffusion.reweighting import reweighted_fit
 from morphosphere.diffusion.shells import nominal_b
 
 # MRtrix's order: xx, yy, zz, xy, xz, yz.
 _ROWS, _COLUMNS = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)
-_REWEIGHTINGS = 2
 _ENOUGH_DIRECTIONS, _SHARE_RIDGE = 40, 0.03
 _BLOCK = 6000
 # Below this share of the largest eigenvalue, a gap between two costs the formula its digits.
@@ -85,23 +86,15 @@ def fit_tensor(
     g, highest = unit(directions), b.max()
     decay = (b / highest)[:, None] * g[:, _ROWS] * g[:, _COLUMNS] * [1, 1, 1, 2, 2, 2]
     design = np.column_stack([np.vstack([np.zeros(6), -decay]), np.ones(len(b) + 1)])
-    counted = design.T * np.r_[unweighted, _shares(b, g)]
-    products = (counted[:, None] * design.T)[np.triu_indices(7)]
-    floor, least = (1 - MOST_ATTENUATION) / highest, math.log(LEAST_ATTENUATION)
-    # Weights need few digits, and float32 is several times as fast.
-    doubled = (2 * design).astype(np.float32)
+    counts, floor = np.r_[unweighted, _shares(b, g)], (1 - MOST_ATTENUATION) / highest
 
     def fit(start: int, stop: int) -> tuple[Floats, ...]:
-        logs, weighted = np.ones((2, len(design), stop - start))
-        np.clip(attenuation[start:stop].T, LEAST_ATTENUATION, MOST_ATTENUATION, out=logs[1:])
-        weights = logs * logs
-        np.log(logs, out=logs)
-        for remaining in range(_REWEIGHTINGS, -1, -1):
-            solution = _solved(products @ weights, counted @ np.multiply(weights, logs, weighted))
-            if remaining:
-                expected = doubled @ solution.astype(np.float32)
-                np.exp(expected.clip(2 * least, 2, expected), out=weights)
-        return _decomposed(solution[:6] / highest, floor)
+        logs = lane_array(len(design), -((start - stop) // LANES))
+        own = logs.reshape(len(design), -1)[1:, : stop - start]
+        np.clip(attenuation[start:stop].T, LEAST_ATTENUATION, MOST_ATTENUATION, out=own)
+        np.log(own, out=own)
+        solutions = reweighted_fit(design, counts, logs).reshape(7, -1)
+        return _decomposed(solutions[:6, : stop - start] / highest, floor)
 
     parts = zip(*in_blocks(fit, len(attenuation), block=_BLOCK), strict=True)
     return TensorFit(*map(np.concatenate, parts))
@@ -121,26 +114,6 @@ def _shares(b: Floats, directions: Floats) -> Floats:
             shares[own] = np.linalg.solve(normal, np.full(own.sum(), _SHARE_RIDGE))
             shares[own] = np.clip(shares[own] / shares[own].mean(), 0.2, 5)
     return shares
-
-
-def _solved(triangles: Floats, vectors: Floats) -> Floats:
-    """Symmetric systems, as upper triangles (entries, voxels) and (k, voxels), in place.
-
-    A zero pivot's unknown is 0.
-    """
-    size = len(vectors)
-    rows = np.split(triangles, np.cumsum(range(size, 1, -1)))
-    for j, row in enumerate(rows):
-        inverse = 1 / np.where(row[0] > 0, row[0], np.inf)
-        factors = row[1:] * inverse
-        for i, factor in enumerate(factors, 1):
-            rows[j + i] -= factor * row[i:]
-        vectors[j + 1 :] -= factors * vectors[j]
-        row[1:] = factors
-        vectors[j] *= inverse
-    for j in range(size - 2, -1, -1):
-        vectors[j] -= np.einsum("kv,kv->v", rows[j][1:], vectors[j + 1 :])
-    return vectors
 
 
 def _decomposed(components: Floats, floor: float) -> tuple[Floats, ...]:
