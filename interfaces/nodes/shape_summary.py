@@ -33,7 +33,7 @@ def shape_summary(
     curvatures = []
     scale = signed_scale(0.5, "Mean curvature (1/mm), seen from above")
     for name, shape in zip(names, shapes, strict=True):
-        found = spharm_geometry(shape, grid.vertices)
+        found = spharm_geometry(shape, grid.vertices, single=True)
         area = found.area_element @ grid.vertex_areas
         rows.append([name, enclosed_volume(shape), area, *power_spectrum(shape)])
         mesh = grid.with_vertices(evaluate_spharm(shape, grid.vertices))

@@ -53,8 +53,7 @@ def evaluate_columns(
 def _values(coefficients: Floats, grid: RingGrid, theta: Floats, phi: Floats) -> Floats:
     scales = _scales(coefficients)
     spectra = grid.to_spectra(grid.pack(coefficients / scales), grid.degree + 1)
-    modes = [_modes(grid, spectra[..., first : first + 2]) for first in range(0, len(scales), 2)]
-    pairs = trigonometric_values(np.stack(modes, axis=-1), phi, theta)
+    pairs = trigonometric_values(_modes(grid, spectra), phi, theta)
     values = pairs.view(pairs.real.dtype)[:, : len(scales)]
     return np.asarray(values * scales.astype(values.dtype))
 
@@ -69,7 +68,9 @@ def ring_spectra(
     # The smaller oversampled grid suits few points, and cannot reach the highest accuracies.
     is_small = accuracy > 5e-11 and len(phi) < 5 * band**2
     options = {"eps": accuracy, "upsampfac": 1.5 if is_small else 2.0, **_OPTIONS}
-    joined = finufft.nufft2d1(phi, theta, _joined(pair), (2 * band + 1,) * 2, isign=-1, **options)
+    joined = finufft.nufft2d1(
+        phi, theta, _joined(pair)[:, 0], (2 * band + 1,) * 2, isign=-1, **options
+    )
     rings, frequencies = len(grid.theta), _frequencies(band)
     forward, backward = joined[: band + 1], joined[-frequencies[: band + 1]][:, -frequencies].conj()
     separated = [(forward + backward) / 2, (forward - backward) / 2j]
@@ -83,9 +84,11 @@ def ring_spectra(
     return spectra
 
 
-def _joined(pair: Floats | Complexes) -> Complexes:
-    """Two real channels on the last axis travel as one complex one."""
-    return np.ascontiguousarray(pair[..., 0] + 1j * (pair[..., 1] if pair.shape[-1] > 1 else 0))
+def _joined(channels: Floats | Complexes) -> Complexes:
+    """Each two real channels on the last axis travel as one complex one."""
+    joined: Complexes = channels[..., ::2].astype(np.result_type(channels, np.complex64), order="C")
+    joined[..., : channels.shape[-1] // 2] += 1j * channels[..., 1::2]
+    return joined
 
 
 def _scales(columns: Floats) -> Floats:
@@ -95,15 +98,16 @@ def _scales(columns: Floats) -> Floats:
 
 
 def _modes(grid: RingGrid, spectra: Complexes) -> Complexes:
-    """Fourier coefficients [phi, theta] of one or two series, joined, from their spectra."""
+    """Fourier coefficients [phi, theta, pair] of series, joined in pairs, from their spectra."""
     rings, frequencies = len(grid.theta), _frequencies(grid.degree)
     direct, past_pole = _ring_positions(rings)
-    doubled = np.empty((len(spectra), 2 * rings, spectra.shape[2]), spectra.dtype)
-    doubled[:, direct] = spectra
-    doubled[:, past_pole] = spectra * _half_turn(grid.degree)[..., None]
-    all_orders = np.concatenate([_joined(doubled), _joined(doubled[:0:-1].conj())])
-    modes: Complexes = fft.fft(all_orders, norm="forward").take(frequencies, axis=1)
-    modes *= _half_step(grid, frequencies).conj().astype(modes.dtype)
+    orders = np.concatenate([_joined(spectra), _joined(spectra[:0:-1].conj())])
+    doubled = np.empty((len(orders), 2 * rings, orders.shape[2]), orders.dtype)
+    doubled[:, direct] = orders
+    orders[frequencies % 2 == 1] *= -1  # Past the pole, phi is half a turn on.
+    doubled[:, past_pole] = orders
+    modes: Complexes = fft.fft(doubled, axis=1, norm="forward").take(frequencies, axis=1)
+    modes *= _half_step(grid, frequencies).conj().astype(modes.dtype)[:, None]
     return modes
 
 
