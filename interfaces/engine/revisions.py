@@ -8,27 +8,29 @@ from typing import Any, NamedTuple
 
 
 class Revision(NamedTuple):
-    """``spares`` tells whether the revision before gave the same numbers for some arguments."""
+    """``spares`` tells whether an earlier revision gave the same numbers for some arguments."""
 
     number: int
-    spares: Callable[[Mapping[str, Any]], bool] | None = None
+    spares: Callable[[int, Mapping[str, Any]], bool] | None = None
 
 
-def _has_steady_b0(given: Mapping[str, Any]) -> bool:
+def _spares_odf(earlier: int, given: Mapping[str, Any]) -> bool:
     from morphosphere.studies.diffusion.acquisitions import Acquisition
     from morphosphere.studies.diffusion.signal import is_taken_as_stored
 
     if given["model"] != "csa":
         return False
+    if earlier == 2:
+        return True
     tables = (given["bval"], given["bvec"], given["grad"])
     scan = Acquisition.read(given["dwi"], *tables, given["b0_threshold"])
     return is_taken_as_stored(scan, given["mask"], given["grad"])
 
 
 _REVISED = {
-    # Drift and false b = 0 volumes are corrected, and the vectors of a .b table scale b.
-    # Fibre ODFs are mixtures of fibres, fitted to a normalised signal.
-    "odf": Revision(2, _has_steady_b0),
+    # Fibres are fitted to a finer tolerance. At 2, they became mixtures that fit a normalised
+    # signal, drift and false b = 0 volumes were corrected, and a .b table's vectors scaled b.
+    "odf": Revision(3, _spares_odf),
     "tensor": Revision(2),
     # Another default test, with families as units and covariates centred in interactions.
     **dict.fromkeys(("glm", "glm-regions", "manifold-test"), Revision(2)),

@@ -58,7 +58,7 @@ def keeps_its_numbers(job: Job) -> bool:
     status = job.unit.status()
     for step in job.graph.steps.values():
         then, (now, spares) = _revision_in(status, step.command), revision_of(step.command)
-        if then != now and not (then == now - 1 and spares and spares(step.bound())):
+        if then != now and not (then < now and spares and spares(then, step.bound())):
             return False
     return True
 

@@ -59,11 +59,14 @@ def test_code_that_was_edited_within_a_release_is_not_trusted(process):
     assert process() == "computed"
 
 
-@pytest.mark.parametrize(("b0", "done"), [(1, "described"), (5, "computed")])
-def test_a_revision_spares_the_scans_whose_numbers_it_leaves(process, b0, done):
+@pytest.mark.parametrize(
+    ("b0", "earlier", "done"),
+    [(1, 1, "described"), (5, 1, "computed"), (5, 2, "described"), (1, 99, "computed")],
+)
+def test_a_revision_spares_the_scans_whose_numbers_it_leaves(process, b0, earlier, done):
     """The second b = 0 volume is true, or is a weighted one."""
     process(b0=b0)
-    process.unit.update_status(Revisions={"odf": 1})
+    process.unit.update_status(Revisions={"odf": earlier})
     assert process() == done
     assert process() == "nothing"
 
