@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats
+from morphosphere.plotting.lettering import round_ticks
 
 WIDTH, HEIGHT = 560, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 44, 10, 40
-_MARGIN, _MOST_TICKS = 0.04, 7
+_MARGIN = 0.04
 
 
 class CentileChart(NamedTuple):
@@ -43,7 +44,11 @@ def centile_chart(chart: Mapping[str, Any]) -> CentileChart:
     def points(values: Floats, step: int = 1) -> str:
         return " ".join(f"{a},{b}" for a, b in np.c_[x(ages), y(values)][::step].tolist())
 
-    middle, at_ages, at_values = len(curves) // 2, _ticks(ages[0], ages[-1]), _ticks(low, high)
+    middle, at_ages, at_values = (
+        len(curves) // 2,
+        round_ticks(ages[0], ages[-1]),
+        round_ticks(low, high),
+    )
     return CentileChart(
         (_LEFT, _TOP, right, bottom),
         [f"{points(curves[k])} {points(curves[-1 - k], -1)}" for k in range(middle)],
@@ -60,9 +65,3 @@ def centile_chart(chart: Mapping[str, Any]) -> CentileChart:
         [(float(x(tick)), f"{tick:zg}") for tick in at_ages],
         [(float(y(tick)), f"{tick:zg}") for tick in at_values],
     )
-
-
-def _ticks(low: float, high: float) -> Floats:
-    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / _MOST_TICKS))
-    step = steps[(high - low) / steps <= _MOST_TICKS][0]
-    return np.asarray(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step)

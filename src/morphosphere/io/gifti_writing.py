@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from isal import isal_zlib
 from nibabel.nifti1 import intent_codes
 from pybase64 import b64encode
 
 from morphosphere.core.labels import Region
+from morphosphere.io.gzip_writing import zlib_stream
 
 _START = (
     '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -106,4 +106,4 @@ def _frame(space: str | None) -> str:
 @lru_cache(maxsize=4)
 def _triangles(content: bytes) -> bytes:
     """A hemisphere's surfaces all share theirs. zlib takes five times as long over them."""
-    return b64encode(isal_zlib.compress(content))
+    return b64encode(zlib_stream(np.frombuffer(content, np.uint8)))
