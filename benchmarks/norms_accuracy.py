@@ -9,7 +9,8 @@ PCNtoolkit is of its regressions alone. The ratio compares the same 8 columns, w
 fits best, which is also its fastest. Our first row also pays for a table that is made once.
 
 The drawing of a new site's scale towards the others' was added after a first look at these sites,
-and moved their means by 0.4 points at most. Harmonised values are compared with neuroCombat's under
+and moved their means by 0.4 points at most. These sites were also in view when the root of the age
+and the spread's uncertainty were added. Harmonised values are compared with neuroCombat's under
 `--curve formula --spread constant`.
 """
 
@@ -73,13 +74,15 @@ def beyond(z):
 
 
 def calibration(_):
-    heading("Held-out values beyond 1.96 (%)", "", "all", "youngest", "oldest", "below", "above")
+    columns = ("all", "youngest", "oldest", "below", "above", "under 16")
+    heading("Held-out values beyond 1.96 (%)", "", *columns)
     for measure in MEASURES:
         table, values, rows, site = fcon1000(measure)
         z = held_out(values, rows, site)
         fifths = np.array_split(z[np.argsort(table.age, kind="stable")], 5)
         tails = (beyond(z.clip(*ends)) for ends in ((None, 0), (0, None)))
-        row(measure, beyond(z), beyond(fifths[0]), beyond(fifths[-1]), *tails)
+        children = beyond(z[table.age < 16])
+        row(measure, beyond(z), beyond(fifths[0]), beyond(fifths[-1]), *tails, children)
 
 
 def new_sites(_):
@@ -103,6 +106,50 @@ def new_sites(_):
                 findings.append(100 * np.mean(largest_scores(z, 1) > threshold))
             name = table.site[~known].iloc[0]
             row(name, count, np.mean(shares), min(shares), max(shares), np.mean(findings))
+
+
+def ends_of_life(_, norms=20, people=700):
+    """Known curves that steepen towards one end of life, at the real ages and sites.
+
+    The new site has the ages of NewYork_a, which is left out, or all ages if the old are tested.
+    Places correlate as the real ones do. The method was designed on seed 0, and this is seed 1.
+    """
+    (table, values, rows, site), rng = fcon1000(), np.random.default_rng(1)
+    z = held_out(values[:, np.isfinite(values).all(axis=0)], rows, site)
+    mixing, places = np.linalg.cholesky(np.corrcoef(z.T)).T, z.shape[1]
+    known, ages = (table.site != "NewYork_a").to_numpy(), table.age.to_numpy()
+    old = np.arange(known.sum())
+    site = np.r_[np.unique(site[known], return_inverse=True)[1], np.full(people, site.max())]
+    children = ages[~known & (ages > ages[known].min())]
+    columns = ("beyond 1.96 (%)", "with a finding (%)", "its standard error", "whole site (%)")
+    heading("Simulated people at a new site with 25 controls", "", *columns)
+    for name, pool, end, steep in (
+        ("under 16, on straight curves", children, 13, 0),
+        ("under 16", children, 13, 1),
+        ("over 75", np.linspace(14, 85, 72), 85, 1),
+    ):
+        found = []
+        for _ in range(norms):
+            age = np.r_[ages[known], rng.choice(pool, people)]
+            rows = rows_of(pd.DataFrame({"age": age, "sex": rng.integers(2, size=len(age))}))
+            near = steep * np.exp(-np.abs(age - end) / (6 if end < 50 else 10))[:, None]
+            mean = near * rng.normal(np.sign(50 - end), 0.6, places)
+            mean -= age[:, None] * rng.normal(0.025, 0.012, places)
+            offsets, scales = rng.normal(size=(2, site.max() + 1, places))[:, site]
+            scales = 0.1 * scales + rng.normal(0, 0.08, (site.max() + 1, 1))[site]
+            spread = np.exp(near * rng.normal(0.25, 0.12, places) + scales)
+            values = mean + offsets + spread * (rng.normal(size=mean.shape) @ mixing)
+            norm, threshold = with_threshold(values[old], rows.take(old), site[old])
+            *groups, rest = np.split(np.arange(len(old), len(age)), [25, 50, 75, 100])
+            tested = (age[rest] < 16) | (age[rest] > 75)
+            for few in groups:
+                own = norm.effects_of(values[few], rows.take(few), 0 * few)
+                z = replace(norm, sites=own).scores(values[rest], rows.take(rest), 0 * rest)
+                has = 100.0 * (largest_scores(z, 1) > threshold)
+                found.append([beyond(z[tested]), has[tested].mean(), has.mean()])
+        by_norm = np.reshape(found, (norms, -1, 3)).mean(axis=1)
+        share, finding, whole = by_norm.mean(axis=0).tolist()
+        row(name, share, finding, float(by_norm[:, 1].std(ddof=1) / norms**0.5), whole)
 
 
 def harmonising(_):
@@ -260,7 +307,7 @@ def dents(_, controls=60, others=12, depths=(0, 1.5, 3, 4.5)):
         row(f"{measure}, as a whole", *(p.reshape(-1, others) <= 0.05).sum(axis=1).tolist())
 
 
-STUDIES = (calibration, new_sites, harmonising, pcntoolkit, agreement, sudmex, dents)
+STUDIES = (calibration, new_sites, ends_of_life, harmonising, pcntoolkit, agreement, sudmex, dents)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

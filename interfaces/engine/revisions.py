@@ -41,6 +41,8 @@ _REVISED = {
     # A warp matches no edges of the wrong sign. At 2, odf-align changed as shape-align did.
     "odf-align": Revision(3),
     **dict.fromkeys(("image-register", "odf-register", "odf-regions"), Revision(2)),
+    # Curves follow the root of the age, and z allows for the uncertainty of the spread's curve.
+    **dict.fromkeys(("fit-norms", "cross-validate-norms"), Revision(2)),
     # A point's p allows for its own part in the mean and covariance.
     "frechet-mean": Revision(2),
     # Smoothing follows the warp, here and in odf-align.

@@ -1,6 +1,7 @@
 """The commands for norms and reliability, on tables as people save them, on maps and on images."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -173,6 +174,23 @@ def test_a_new_site_is_added_without_the_old_data(people, run):
     before, after = (run("apply-norms", people[:9], "--model", m) for m in (model, both))
     assert (before / "z.tsv").read_text() == (after / "z.tsv").read_text()
     assert "3 or more controls" in run("calibrate-norms", pune[:2], "--model", model, fails=True)
+
+
+def test_a_norm_of_the_first_format_scores_as_it_did_also_with_a_new_site(run):
+    model, by_its_release = (
+        Path(__file__).with_name("first_format"),
+        [
+            [1.7836899, -0.46907718, -0.78605807],
+            [-0.83840005, 1.3363531, 0.0057267145],
+            [-0.60894441, 0.52939205, 1.817953],
+            [1.8322944, -1.3490852, 0.28174493],
+        ],
+    )
+    table = pd.DataFrame({"sub_id": list("wxyz"), "age": [12, 30, 55, 75], "site": "a"})
+    table = table.assign(lh_a=[2, 0.5, 0, 1], lh_b=[1.5, 1, 0.4, -1], lh_c=[1.2, 0.6, 0.9, 0])
+    for own in (model, run("calibrate-norms", table.assign(site="c"), "--model", model)):
+        z = read(run("apply-norms", table, "--model", own) / "z.tsv").filter(like="lh_")
+        np.testing.assert_allclose(z, by_its_release, atol=1e-5)
 
 
 def test_a_norm_without_sites_is_not_calibrated_on_several_at_once(people, run):

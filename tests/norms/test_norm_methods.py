@@ -62,6 +62,28 @@ def test_a_new_site_is_calibrated_from_25_people(rng):
     )
 
 
+def test_children_at_a_new_site_have_no_more_findings_than_adults(rng):
+    """Few of the norm's people are children, whose mean and spread change fastest."""
+    places, site, found = 100, np.r_[np.arange(400) % 4, np.zeros(325, int)], []
+    old, few, children = np.split(np.arange(725), [400, 425])
+    for _ in range(25):
+        ranges = ((5, 18, 12), (18, 85, 388), (6, 45, 25), (6, 9, 300))
+        age = np.concatenate([np.linspace(*own) for own in ranges])
+        young, rows = np.exp((5 - age[:, None]) / 6), rows_of(age=age)
+        noise = 0.9 * rng.normal(size=(725, places)) + 0.4 * rng.normal(size=(725, 1))
+        values = young * rng.normal(1, 0.6, places) + np.exp(0.5 * young) * noise
+        norm = fit_norm(values[old], rows.take(old), site[old])
+        norm = replace(norm, sites=norm.effects_of(values[few], rows.take(few), site[few]))
+        z = np.abs(norm.scores(values[children], rows.take(children), site[children]))
+        # By Sidak's inequality, at most 5% of people have a true score beyond this.
+        bound = stats.norm.isf((1 - 0.95 ** (1 / places)) / 2)
+        found.append([np.mean(z > 1.96), np.mean(z.max(axis=1) > bound)])
+    beyond, with_finding = np.mean(found, axis=0)
+    # Each bound lies three standard errors of 25 norms from 5%.
+    assert beyond == pytest.approx(0.05, abs=0.01)
+    assert with_finding < 0.07
+
+
 def test_a_line_with_constant_spread_gives_the_textbook_prediction(rng):
     age, values, site = rng.uniform(20, 70, 26), rng.normal(size=(26, 4)), np.zeros(26, int)
     values[:3, 0] = np.nan

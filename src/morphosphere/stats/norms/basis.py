@@ -16,7 +16,9 @@ from morphosphere.stats.formula import Parsed, parse_formula
 # Each variable in all rows: numbers, or the names of levels.
 Variables = Mapping[str, Any]
 
-_BENDS, _SPREAD_BENDS = 12, 2
+_BENDS, _SPREAD_BENDS = 12, 3
+# A root departs from the line by up to a quarter, which this makes as large as the first bend.
+_ROOT_WEIGHT = 4
 _LEAST_STEPS, _STAND_INS = 20, 200
 # How far a variable without a curve may lie outside its range, as a share of that.
 _REACH = 0.5
@@ -45,6 +47,8 @@ class NormBasis:
 
     The bends are sin(k pi t) / k^2, where t runs from 0 to 1 over the range of ``age``. With
     independent weights, and beside a line, they make a cubic smoothing spline without knots.
+    If it ``is_rooted``, t follows the square root of the age, since a year of childhood changes
+    more than a later one, and t's departure from the line is a further bend.
     """
 
     formula: str
@@ -53,9 +57,11 @@ class NormBasis:
     age: str | None
     is_smooth: bool = True
     spread_varies: bool = True
+    is_rooted: bool = False
+    spread_bends: int = _SPREAD_BENDS
 
     @classmethod
-    def of(cls, formula: str, variables: Variables, age: str | None, **settings: bool) -> Self:
+    def of(cls, formula: str, variables: Variables, age: str | None, **settings: Any) -> Self:
         """From the reference people's variables. Those that are text are factors."""
         used = {name: np.asarray(variables[name]) for name in parse_formula(formula).variables}
         numbers = {name: own for name, own in used.items() if own.dtype.kind in "fiu"}
@@ -66,7 +72,8 @@ class NormBasis:
             )
         levels = {name: sorted(set(map(str, used[name]))) for name in used if name not in numbers}
         ranges = {name: rounded_range(own) for name, own in numbers.items()}
-        return cls(formula, levels, ranges, age, **settings)
+        is_rooted = age is not None and ranges[age][0] >= 0
+        return cls(formula, levels, ranges, age, is_rooted=is_rooted, **settings)
 
     @property
     def variables(self) -> list[str]:
@@ -119,9 +126,14 @@ class NormBasis:
         if self.age is None:
             return NormRows(formula, np.empty((count, 0)), np.empty((count, 0)))
         (low, high), orders = self.ranges[self.age], np.arange(1, _BENDS + 1)
-        share = (np.asarray(variables[self.age], float)[:, None] - low) / (high - low)
+        ages = np.asarray(variables[self.age], float)[:, None]
+        share = line = (ages - low) / (high - low)
+        if self.is_rooted:
+            share = (np.sqrt(ages) - math.sqrt(low)) / (math.sqrt(high) - math.sqrt(low))
         bends = np.sin(np.pi * orders * share) / orders**2
-        spread = np.hstack([share, bends[:, :_SPREAD_BENDS]])
+        spread = np.hstack([share, bends[:, : self.spread_bends]])
+        if self.is_rooted:
+            bends = np.hstack([bends, _ROOT_WEIGHT * (share - line)])
         return NormRows(
             formula,
             bends if self.is_smooth else bends[:, :0],

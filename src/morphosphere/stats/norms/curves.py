@@ -20,6 +20,8 @@ _SIZE_NOISE, _LARGEST_SIZE = np.pi / 2 - 1, 6.0
 _SPREAD_ROUNDS = 3
 # It only steadies the fit: the log spread is expected to change by less than 2 over all ages.
 _SPREAD_PENALTY = _SIZE_NOISE / 2**2
+# A change of the log spread that is too common to be ruled out for want of people to show it.
+_USUAL_CHANGE = 0.5
 
 
 class Curves(NamedTuple):
@@ -102,10 +104,10 @@ def fit_means(values: Floats, rows: NormRows, sites: SiteRows) -> tuple[Curves, 
 
 def fit_spreads(
     values: Floats, rows: NormRows, sites: SiteRows, means: Curves, kept: Floats
-) -> tuple[Curves, float]:
-    """The curves of the spread's logarithm, of mean 0; and how alike the places' residuals are.
+) -> tuple[Curves, Floats, float]:
+    """The log spread's curves, their weights' variances, and how alike places' residuals are.
 
-    They are fitted to the residuals' sizes, which outliers move less than their squares.
+    The curves have mean 0, and are fitted to the residuals' sizes, which outliers move less than their squares.
     """
     axes = np.linalg.svd(sites.within(rows.spread), full_matrices=False)[2].T
     within, components = sites.within(rows.spread) @ axes, means.components(rows.mean)
@@ -134,8 +136,12 @@ def fit_spreads(
     likeness = float(np.clip(np.mean(shared**2) / variances.mean(), 1 / values.shape[1], 1))
     # A curve that fits its noise leaves scores that look too steady.
     errors = np.maximum(variances, _SIZE_NOISE) / information
-    found = pooled(np.hstack(weights, dtype=float), errors, likeness)
-    return Curves(np.zeros(values.shape[1]), rows.spread.mean(axis=0), axes, found), likeness
+    found, doubts = pooled(np.hstack(weights, dtype=float), errors, likeness, _USUAL_CHANGE)
+    return (
+        Curves(np.zeros(values.shape[1]), rows.spread.mean(axis=0), axes, found),
+        doubts,
+        likeness,
+    )
 
 
 def _mean_axes(rows: NormRows, sites: SiteRows) -> tuple[Floats, Floats]:

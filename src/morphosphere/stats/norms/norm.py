@@ -15,6 +15,9 @@ from morphosphere.stats.norms.pooling import by_places
 from morphosphere.stats.norms.sites import SiteEffects
 from morphosphere.stats.norms.skew import Skew
 
+# A doubtful spread takes no more away, or the outer centiles would leave all bounds.
+_LEAST_FREEDOM = 4
+
 
 class _Expected(NamedTuple):
     """A new value is ``centre + scale * e``, where e is skewed and has t's ``freedom``."""
@@ -28,14 +31,16 @@ class _Expected(NamedTuple):
 class Norm:
     """A value is mean(x) + sd (offset + spread(age) sqrt(variance) e), with those of its site.
 
-    ``kept`` is the share of each of the mean's components that the smoothing keeps, and ``counts``
-    the people at each place. ``likeness`` is the mean correlation between the sizes of two places'
-    residuals. A vector's components are neighbouring places, with their ``correlations``.
+    ``kept`` is the share of each of the mean's components that the smoothing keeps, ``doubts`` the
+    variance of each of the spread's weights, and ``counts`` the people at each place. ``likeness``
+    is the mean correlation between the sizes of two places' residuals. A vector's components are
+    neighbouring places, with their ``correlations``.
     """
 
     means: Curves
     kept: Floats
     spreads: Curves
+    doubts: Floats
     sd: Floats
     counts: Floats
     fitted_sites: int
@@ -137,6 +142,11 @@ class Norm:
                 own.astype(dtype)[site]
                 for own in (sites.offsets[:, places] * sd, variance, 1 + 1 / counts, freedom)
             )
+            # A log spread of variance v is as sure as one from 1 / 2v degrees of freedom.
+            doubt = ages**2 @ self.doubts[:, places].astype(dtype)
+            freedom = np.maximum(
+                freedom / (1 + 2 * doubt * freedom), freedom.clip(max=_LEAST_FREEDOM)
+            )
             variance *= share + apart @ self.kept[:, places].astype(dtype)
             scale = np.sqrt(variance) * np.exp(self.spreads.at(ages, places))
             return _Expected(self.means.at(components, places) + offset, scale, freedom)
@@ -151,7 +161,7 @@ def fit_norm(values: Floats, rows: NormRows, site: Integers, *, skewed: bool = T
     """
     flat, sites = _flat(values), SiteRows(site, values.dtype.type)
     means, kept = fit_means(flat, rows, sites)
-    spreads, likeness = fit_spreads(flat, rows, sites, means, kept)
+    spreads, doubts, likeness = fit_spreads(flat, rows, sites, means, kept)
     counts, offsets, squares = _moments(flat, rows, sites, means, spreads)
     total = counts.sum(axis=0)
     sd = np.sqrt(squares.sum(axis=0) / total) + 1e-30
@@ -162,7 +172,9 @@ def fit_norm(values: Floats, rows: NormRows, site: Integers, *, skewed: bool = T
         effects = SiteEffects.average(total, len(kept))
         effects = effects._replace(variances=total / (total - 1) * effects.variances)
     plain, alone = Skew.none(len(sd)), np.ones((len(sd), 1, 1))
-    norm = Norm(means, kept, spreads, sd, total, len(counts), likeness, effects, plain, alone)
+    norm = Norm(
+        means, kept, spreads, doubts, sd, total, len(counts), likeness, effects, plain, alone
+    )
     if skewed:
         norm = replace(norm, skew=Skew.fit(*_shapes(norm, flat, rows, site), total, likeness))
     if flat.shape[1] > values.shape[1]:

@@ -36,7 +36,7 @@ class Skew(NamedTuple):
     def fit(cls, lopsided: Floats, size: Floats, counts: Floats, likeness: float) -> "Skew":
         """Match the means of e|e| and |e|, which outliers move less than the usual moments."""
         departures = np.array([lopsided, _NORMAL_SIZE - size])
-        lopsided, shortfall = pooled(departures, _NOISE[:, None] / counts, likeness)
+        lopsided, shortfall = pooled(departures, _NOISE[:, None] / counts, likeness)[0]
         cells = np.array([np.abs(lopsided), shortfall]) / _STEPS[:, None]
         squared, product = (map_coordinates(t, cells, order=1, mode="nearest") for t in _inverse())
         return cls(np.sqrt(squared), np.sign(lopsided) * product / np.sqrt(squared))

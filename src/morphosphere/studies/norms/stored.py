@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from morphosphere.core.errors import some_of
+from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.models import open_model, write_model
 from morphosphere.stats.norms.basis import NormBasis
 from morphosphere.stats.norms.coverage import Coverage
@@ -19,7 +19,8 @@ from morphosphere.studies.glm.results import ALPHA
 from morphosphere.studies.norms.places import NormPlaces
 from morphosphere.studies.norms.reference import NormCoding
 
-_KIND = "normative"
+# Version 2 added the root of the age, a third bend of the spread, and the spread's doubts.
+_KIND, _VERSION = "normative", 2
 _PARTS: dict[str, Any] = {"means": Curves, "spreads": Curves, "sites": SiteEffects, "skew": Skew}
 _ARRAYS, _NUMBERS = ("kept", "sd", "counts", "correlations"), ("fitted_sites", "likeness")
 
@@ -68,7 +69,7 @@ def save_norm(folder: Path, stored: StoredNorm) -> Path:
     settings = asdict(coding) | {"elements": places.elements, "about": places.about}
     settings |= {name: getattr(stored, name) for name in ("threshold", "people", "calibrated")}
     arrays |= {"used": places.used, "settings": json.dumps(settings)}
-    arrays["ranges"] = stored.coverage.ranges
+    arrays |= {"ranges": stored.coverage.ranges, "doubts": norm.doubts, "norm_version": _VERSION}
     sizes = norm.sites.counts.max(axis=1).astype(int).tolist()
     about = {
         "Formula": coding.basis.formula,
@@ -94,6 +95,11 @@ def save_norm(folder: Path, stored: StoredNorm) -> Path:
 def load_norm(folder: Path) -> StoredNorm:
     """Refuses one that is damaged, or from a later release."""
     with open_model(folder, _KIND) as (arrays, _):
+        if (version := int(arrays.get("norm_version", 1))) > _VERSION:
+            raise InputError(
+                f"the norm has version {version}; this release reads up to {_VERSION}. Upgrade "
+                "morphosphere."
+            )
         parts = {
             part: kind(*(arrays[f"{part}_{name}"] for name in kind._fields))
             for part, kind in _PARTS.items()
@@ -102,6 +108,9 @@ def load_norm(folder: Path) -> StoredNorm:
         parts |= {name: arrays[name].item() for name in _NUMBERS}
         own, used = json.loads(str(arrays["settings"])), np.asarray(arrays["used"], bool)
         ranges = arrays["ranges"]
+        if version == 1:
+            own["basis"]["spread_bends"] = 2
+        parts["doubts"] = arrays["doubts"] if version > 1 else 0 * parts["spreads"].weights
     coding = NormCoding(NormBasis(**own["basis"]), own["site"], own["sites"])
     coverage = Coverage(coding.basis, ranges)
     places = NormPlaces(own["elements"], used, own["about"])
