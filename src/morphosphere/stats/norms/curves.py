@@ -107,7 +107,8 @@ def fit_spreads(
 ) -> tuple[Curves, Floats, float]:
     """The log spread's curves, their weights' variances, and how alike places' residuals are.
 
-    The curves have mean 0, and are fitted to the residuals' sizes, which outliers move less than their squares.
+    The curves have mean 0. They are fitted to the residuals' sizes, which outliers move less than
+    their squares.
     """
     axes = np.linalg.svd(sites.within(rows.spread), full_matrices=False)[2].T
     within, components = sites.within(rows.spread) @ axes, means.components(rows.mean)

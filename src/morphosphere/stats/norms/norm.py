@@ -15,8 +15,9 @@ from morphosphere.stats.norms.pooling import by_places
 from morphosphere.stats.norms.sites import SiteEffects
 from morphosphere.stats.norms.skew import Skew
 
-# A doubtful spread takes no more away, or the outer centiles would leave all bounds.
-_LEAST_FREEDOM = 4
+# A doubtful spread leaves this many. With fewer, t has far heavier tails than an error of the log
+# spread gives, and a small norm would miss gross changes.
+_LEAST_FREEDOM = 15
 
 
 class _Expected(NamedTuple):
