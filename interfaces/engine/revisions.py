@@ -38,9 +38,12 @@ _REVISED = {
     **dict.fromkeys(("manifold-predict", "shape-predict"), Revision(2)),
     # The pose is refitted, and faulty scans are left out.
     "shape-align": Revision(2),
-    # A warp matches no edges of the wrong sign. At 2, odf-align changed as shape-align did.
+    # A warp matches no edges of the wrong sign, and a blur draws no right start away.
+    # At 2, odf-align changed as shape-align did.
     "odf-align": Revision(3),
-    **dict.fromkeys(("image-register", "odf-register", "odf-regions"), Revision(2)),
+    **dict.fromkeys(
+        ("image-register", "odf-register", "odf-regions", "register-pairs"), Revision(2)
+    ),
     # Curves follow the root of the age, and z allows for the uncertainty of the spread's curve.
     **dict.fromkeys(("fit-norms", "cross-validate-norms"), Revision(2)),
     # A point's p allows for its own part in the mean and covariance.

@@ -6,7 +6,7 @@ from nibabel.affines import apply_affine
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from morphosphere.core import InputError, Volume
+from morphosphere.core import ConvergenceError, InputError, Volume
 from morphosphere.io import read_image
 from morphosphere.manifolds import RigidMotions
 from morphosphere.registration import register_images, resample_image
@@ -95,6 +95,34 @@ def test_two_scans_of_one_head_meet_from_any_pose(data):
     lost = motion(2, -1.5, 1, 300, -200, 90)
     found = register_images(fixed, Volume(moving.values, lost @ moving.affine), model="affine")
     assert error_mm(np.linalg.solve(lost, found.matrix), plain.matrix, fixed) < 0.1
+
+
+def test_a_brain_is_not_laid_on_its_side_in_a_short_scan_of_another(data):
+    """Blurred, these fit best when turned by 100 degrees and shrunk to a quarter."""
+    labels = read_image(data / "t1w/ds002422-06_aseg.mgz").values
+    head = read_image(data / "t1w/ds002422-06_norm.mgz")
+    inside = ndimage.binary_fill_holes(ndimage.binary_dilation(labels[::2, ::2, ::2] > 0))
+    brain = Volume(head.values[::2, ::2, ::2] * inside, head.affine @ np.diag([2, 2, 2, 1]))
+    scan = read_image(data / "dwi-rescans/straight.nii.gz", channels=True)
+    b0, weighted = scan.values[..., 0], scan.values[..., 1:].mean(axis=3)
+    mask = ndimage.binary_opening(weighted > 0.45 * np.percentile(weighted, 95), iterations=2)
+    short = Volume(b0 * ndimage.binary_fill_holes(mask), scan.affine)
+    linear = register_images(brain, short, model="affine").matrix[:3, :3]
+    # Both are adults who lay on their backs.
+    assert_allclose(linear, np.eye(3), atol=0.25)
+
+
+def test_a_far_turn_with_a_great_stretch_is_refused_unless_it_was_given(brain):
+    def register(truth, **given):
+        moving = Volume(brain.values, truth @ brain.affine)
+        found = register_images(brain, moving, model="affine", **given)
+        assert error_mm(found.matrix, truth, brain) < 0.3
+
+    register(stretched := np.diag([1, 1.4, 0.75, 1]))
+    turned = motion(0, 0, 1.2, 0, 0, 0) @ stretched
+    with pytest.raises(ConvergenceError, match="unlikely to be right"):
+        register(turned)
+    register(turned, start=turned)
 
 
 def test_storage_order_scale_and_threads_change_nothing(brain, monkeypatch):

@@ -82,10 +82,14 @@ def _average(first: Volume, placed: Iterable[tuple[Volume, Floats]]) -> Volume:
 
 def _registered(fixed: Volume, moving: Volume, start: Floats | None = None) -> Floats:
     """People lie much alike in a scanner, so a far turn must fit clearly better than a near one."""
-    found = register_images(fixed, moving, model="affine", metric="cr", start=start)
+    register = partial(register_images, fixed, moving, model="affine", metric="cr")
+    try:
+        found = register(start=start)
+    except ConvergenceError:
+        found = register(start=np.eye(4))
     if start is None and np.trace(found.matrix[:3, :3]) < 1 + 2 * np.cos(_USUAL_TURN):
         with contextlib.suppress(ConvergenceError):
-            near = register_images(fixed, moving, model="affine", metric="cr", start=np.eye(4))
+            near = register(start=np.eye(4))
             found = near if _CLEARLY_BETTER * near.evidence > found.evidence else found
     if found.information < _LEAST_INFORMATION:
         raise ConvergenceError("the images have almost nothing in common.")

@@ -22,6 +22,9 @@ _SAMPLES = (2_000, 8_000, 20_000)
 _FINEST_SAMPLES = 80_000
 _TRIED, _KEPT = 12, 4
 _ROUGH, _FINE = 0.02, 0.002
+# Of 30% more along one axis, and as much less along another.
+_MOST_STRETCH = 1.3**2
+_FAR_TURN = math.radians(45)
 
 
 def register_images(
@@ -60,6 +63,7 @@ def register_images(
         raise ConvergenceError(
             "the images have almost nothing in common at any pose that was tried."
         )
+    _refuse_collapse(best.matrix, rivals[0])
     matrix = from_moving @ best.matrix @ np.linalg.inv(from_fixed)
     return best._replace(matrix=np.vstack([matrix[:3], [0, 0, 0, 1]]))
 
@@ -81,7 +85,8 @@ def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[ImageLevel]:
 def climb(stages: list[ImageLevel], rivals: list[Floats], model: Model) -> Registration:
     """Refine all starts coarsely, a few distinct ones at the next level, then only the best.
 
-    A head upside down can win while it is a blur, so the first two starts always get a second look.
+    A head on its side can win while it is a blur, and draw a right start away. So the first two
+    always get a second look, also as they were given.
     Rivals are compared as rigid motions: an affine map could shrink its way into a larger overlap.
     """
     coarse, second = stages[:2]
@@ -89,10 +94,33 @@ def climb(stages: list[ImageLevel], rivals: list[Floats], model: Model) -> Regis
     ranked = _distinct(sorted(results, key=lambda result: -result.evidence), coarse)
     finalists = _distinct([*ranked[:_KEPT], *results[:2]], coarse)
     results = threaded_map(lambda each: second.refined(each.matrix, "rigid", _ROUGH), finalists)
+    unblurred = threaded_map(lambda start: second.refined(start, "rigid", _ROUGH), rivals[:2])
     best = max(results, key=lambda result: result.evidence)
+    best = max(_distinct([best, *unblurred], second), key=lambda result: result.evidence)
     for stage in stages[1:]:
-        best = stage.refined(best.matrix, model, _FINE if stage is stages[-1] else _ROUGH)
+        tolerance = _FINE if stage is stages[-1] else _ROUGH
+        found = stage.refined(best.matrix, model, tolerance)
+        if stage is not stages[-1] and _stretch(found.matrix, best.matrix) > _MOST_STRETCH:
+            found = stage.refined(best.matrix, "rigid", tolerance)  # A blur cannot hold it.
+        best = found
     return best
+
+
+def _stretch(matrix: Floats, start: Floats) -> float:
+    """The greatest change of length from the start, over the least."""
+    return float(np.linalg.cond(matrix[:3, :3] @ np.linalg.inv(start[:3, :3])))
+
+
+def _refuse_collapse(matrix: Floats, start: Floats) -> None:
+    """A wrong voxel size stretches, and a wrong header turns. Both together mean a lost search."""
+    turn = Rotations(3).nearest(matrix[:3, :3] @ np.linalg.inv(start[:3, :3]))
+    angle, stretch = np.arccos(np.clip((np.trace(turn) - 1) / 2, -1, 1)), _stretch(matrix, start)
+    if angle > _FAR_TURN and stretch > _MOST_STRETCH:
+        raise ConvergenceError(
+            f"the best match turns by {np.degrees(angle):.0f} degrees and stretches one axis "
+            f"{stretch:.1f} times as much as another, so it is unlikely to be right. Strip the "
+            "skull from both images or from neither, or give a transform to start from."
+        )
 
 
 def laid_flat(image: Volume) -> tuple[Volume, Floats]:
