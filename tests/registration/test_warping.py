@@ -100,6 +100,26 @@ def test_two_edges_that_meet_by_chance_do_not_settle_the_contrast():
     assert np.abs(np.linalg.norm(reached, axis=1) - 24).mean() < 1
 
 
+def test_binary_masks_are_matched_by_their_outlines():
+    discs = (Volume((radius > RADII).astype(np.float32), np.eye(4)) for radius in (30, 34))
+    warp = register_diffeomorphic(*discs, np.eye(4)).warp
+    reached = warp(np.argwhere(np.abs(RADII - 30) < 0.5).astype(float)) - [0, 49.5, 49.5]
+    assert np.abs(np.linalg.norm(reached, axis=1) - 34).mean() < 1
+
+
+@pytest.mark.parametrize(("side", "shift"), [(22, 1), (48, 0)])
+def test_opposite_contrasts_match_where_coarse_levels_cannot_tell(side, shift):
+    """The small image has no such level, and the aligned one leaves them nothing to do."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(side,) * 3), 1.2)
+    negative = 1 - ndimage.shift(noise, (shift, 0, 0), mode="nearest")
+    found = register_diffeomorphic(
+        Volume(1 + noise, np.eye(4)), Volume(negative, np.eye(4)), np.eye(4)
+    )
+    points = np.random.default_rng(1).uniform(0.3 * side, 0.7 * side, (100, 3))
+    assert np.abs(found.warp(points) - points - [shift, 0, 0]).mean() < 0.1
+    assert found.correlation > 0.9
+
+
 def test_storage_order_and_threads_change_nothing(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     plain = register_diffeomorphic(FIXED, MOVING, TURN, spacing=4).warp

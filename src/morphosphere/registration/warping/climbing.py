@@ -8,15 +8,8 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
 from morphosphere.core.kernels import inlined, kernel
-from morphosphere.registration.warping.contrast import (
-    LEAST_VARIANCE,
-)
-from morphosphere.registration.warping.lattice import (
-    blurred,
-    in_slabs,
-    pulled,
-    still,
-)
+from morphosphere.registration.warping.contrast import LEAST_VARIANCE
+from morphosphere.registration.warping.lattice import blurred, in_slabs, pulled, still
 from morphosphere.registration.warping.sharpness import as_sharp_as
 
 _SHARPENED_EVERY = 5

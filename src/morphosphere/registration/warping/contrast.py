@@ -46,11 +46,16 @@ def likely_turns(fixed: Floats, moving: Floats) -> list[Turns | None]:
     f, m, ff, mm, fm = sums[1:].astype(float) / sums[0]
     joint = fm - f * m
     votes = joint * np.abs(joint) / ((ff - f * f + LEAST_VARIANCE) * (mm - m * m + LEAST_VARIANCE))
-    if votes.sum() > _CLEAR_LEAD * np.abs(votes).sum():
+    clear = _CLEAR_LEAD * np.abs(votes).sum()
+    if votes.sum() > clear:
         # Where edges are few, a chance meeting of two of them wins the vote.
         return [Turns(), None]
     first, second = (_best_turn(own[voters], votes) for own in (fixed, moving))
-    return list(dict.fromkeys([Turns(), None, Turns(fixed=first), Turns(moving=second)]))
+    rivals = dict.fromkeys([Turns(), None, Turns(fixed=first), Turns(moving=second)])
+    if votes.sum() < -clear:
+        # It would move nothing, and so win wherever the coarse levels have nothing to mend.
+        del rivals[Turns()]
+    return list(rivals)
 
 
 def turned(image: Volume, turn: float) -> Volume:

@@ -66,9 +66,7 @@ def register_diffeomorphic(
     levels = min(len(schedule.rounds), 1 + int(math.log2(max(side / finest / _COARSEST_SIDE, 1))))
     pair = _Pair(target, source, matrix, schedule)
     lattices = [_Lattice.around(target, finest * 2**level) for level in range(levels)]
-    turns, steps = pair.best_start(
-        lattices, [Turns()] if schedule.same_contrast else pair.relations(side)
-    )
+    turns, steps = pair.best_start(lattices, pair.relations(side, levels))
     # A turn merges tissues, so the finest level sees the images as they are.
     steps, correlation, last = pair.refined(
         lattices[0], steps, 0, turns if turns == Turns() else None
@@ -111,8 +109,12 @@ class _Pair(NamedTuple):
     matrix: Floats
     schedule: Schedule
 
-    def relations(self, side: float) -> list[Turns | None]:
+    def relations(self, side: float, levels: int) -> list[Turns | None]:
         """Backgrounds do not vote, since two outlines agree whatever lies within them."""
+        if self.schedule.same_contrast:
+            return [Turns()]
+        if levels == 1:  # There is no coarse level on which to try any.
+            return [None]
         size = max(side / _VOTING_SIDE, _spacing(self.fixed, self.moving, None))
         fixed, moving = (
             _for_lattice(one.with_values(np.where(one.values > 0, one.values, np.nan)), size)
@@ -125,13 +127,15 @@ class _Pair(NamedTuple):
         self, lattices: list[_Lattice], rivals: list[Turns | None]
     ) -> tuple[Turns | None, Floats]:
         """The relation whose coarse levels leave the images with most in common, and its steps."""
-        starts = {}
+        starts, failures = {}, []
         for turns in rivals:
             try:
                 starts[turns] = self._start(lattices, turns)
-            except ConvergenceError:  # A wrong relation can fold a warp beyond repair.
-                if not starts and turns == rivals[-1]:
-                    raise
+            except (ConvergenceError, InputError) as error:
+                # A wrong relation can fold a warp beyond repair, or turn a binary image blank.
+                failures.append(error)
+        if not starts:
+            raise failures[0]
         if len(starts) == 1:
             return starts.popitem()
         # Neither image is blurred, since a mixture of tissues has no one counterpart.
