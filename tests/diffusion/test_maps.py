@@ -54,6 +54,13 @@ def test_gfa_and_entropy_of_a_power_of_the_cosine(rng):
     np.testing.assert_allclose(odf_entropy(coefficients), np.log(4 * np.pi / 5) + 4 / 5, atol=2e-4)
 
 
+@pytest.mark.parametrize("grid", [(), (0,), (2, 15, 15)])
+def test_entropy_keeps_the_shape_of_a_volume(grid):
+    uniform = np.broadcast_to(np.eye(15)[0] / np.sqrt(4 * np.pi), (*grid, 15))
+    expected = np.full(grid, np.log(4 * np.pi), np.float32)
+    np.testing.assert_allclose(odf_entropy(uniform), expected, atol=1e-5, strict=True)
+
+
 def test_a_size_scales_the_peak_and_leaves_the_entropy(rng):
     """The same function, whose peak of 5 / (4 pi) is over the threshold only at full size."""
     coefficients = series(5 * (rotations(rng, 3)[:, 0] @ POINTS.T) ** 4 / (4 * np.pi), 4)

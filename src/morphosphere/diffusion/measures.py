@@ -22,12 +22,15 @@ def generalised_fa(coefficients: Floats) -> Floats:
 
 
 def odf_entropy(coefficients: Floats) -> Floats:
-    """The integral of -f ln f for series (voxels, k); ln(4 pi) if uniform. Dips count as zero."""
+    """The integral of -f ln f for series (..., k); ln(4 pi) if uniform. Dips count as zero."""
+    rows = coefficients.reshape(-1, coefficients.shape[-1])
+    entropy = np.empty(len(rows), np.float32)
 
-    def entropy(start: int, stop: int) -> Floats:
-        return _entropy(fine_samples(coefficients[start:stop]))
+    def find(start: int, stop: int) -> None:
+        entropy[start:stop] = _entropy(fine_samples(rows[start:stop]))
 
-    return np.concatenate(in_blocks(entropy, len(coefficients), block=FINE_BLOCK))
+    in_blocks(find, len(rows), block=FINE_BLOCK)
+    return entropy.reshape(coefficients.shape[:-1])
 
 
 def entropy_and_peaks(odfs: Floats, sizes: Floats, threshold: float) -> tuple[Floats, Floats]:
