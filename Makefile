@@ -14,10 +14,10 @@ demo: $(VENV)/.runtime
 test test-long: export OPENBLAS_NUM_THREADS := 1
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadfile -m "not long"
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not long"
 
 test-long: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadfile -m long
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m long
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -8,6 +8,14 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker ends long after the other."""
+    slow = ("tutorials", "app", "containers", "nodes", "segmentation", "cluster", "stats")
+    places = {folder: place for place, folder in enumerate(slow)}
+    top = Path(__file__).parent
+    items.sort(key=lambda item: places.get(item.path.relative_to(top).parts[0], len(slow)))
+
+
 def _missing(what):
     """A missing resource skips the test, except in CI."""
     if os.environ.get("CI"):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from nipype.interfaces.base import isdefined
 from nipype.pipeline import engine
 
 from morphosphere.core.errors import MorphosphereError
@@ -58,7 +59,7 @@ def run_graph(steps: Mapping[str, Step], folder: Path, on_step: Callable[[str], 
 
     def given(value: Any) -> Any:
         if isinstance(value, list):
-            return list(map(given, value))
+            return list(filter(isdefined, map(given, value)))
         return getattr(outputs[value.step], value.name) if isinstance(value, Output) else value
 
     for name, step in steps.items():

@@ -1,13 +1,14 @@
-"""When the built-in model is used. tests/tutorials/test_raw_scans.py runs it."""
+"""When the built-in model is used. tests/tutorials/test_raw_scans.py runs a whole study with it."""
 
 import shutil
 
 import numpy as np
 import pytest
 
-from datasets import write_dataset
+from datasets import morphosphere, write_dataset
 from morphosphere.core.errors import InputError
 from morphosphere.core.volume import Volume
+from morphosphere.io import read_label_map, read_table
 from morphosphere.pipelines.analyses.discovery import make_plans
 from morphosphere.pipelines.options.parsing import parse_options
 from morphosphere.pipelines.store.derivatives import Unit
@@ -89,3 +90,16 @@ def test_runs_are_joined_after_the_filter_and_acquisitions_never(bids, tmp_path)
     assert f"{names[1]} is empty" in plan(bids).scans[0].problems[0]
     save(bids / "sub-01/anat/sub-01_ce-gad_T1w.nii", IMAGE)
     assert "Choose one with --bids-filter-file" in plan(bids).scans[0].problems[0]
+
+
+def test_a_raw_scan_gives_a_thalamus_as_large_as_the_manual_one(data, tmp_path):
+    bids, out = write_dataset(tmp_path / "bids"), tmp_path / "out"
+    (anat := bids / "sub-01/anat").mkdir(parents=True)
+    (anat / "sub-01_T1w.nii.gz").symlink_to(data / "miccai2012-t1w/1003_T1w.nii.gz")
+    morphosphere(bids, out, "participant", "--structures", 10)
+    table = read_table(out / "sub-01/anat/sub-01_desc-subcortex_morph.tsv", "name")
+    manual = read_label_map(data / "miccai2012/1003_glm.nii.gz")
+    expected = (manual.labels == 60).sum() * manual.voxel_size.prod()
+    # The two protocols draw its outer border differently.
+    assert float(table["volume_mm3"][0]) == pytest.approx(expected, rel=0.2)
+    assert "all are as recorded" in morphosphere("verify", out)

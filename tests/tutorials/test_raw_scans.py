@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from datasets import bids_errors, morphosphere, write_dataset
 from morphosphere.io import read_map, read_surface
 
+pytestmark = pytest.mark.long
 TRACED = ("leftHippocampus=48", "rightHippocampus=47", "leftThalamus=60", "rightThalamus=59")
 MODEL = ("--formula", "age + eTIV", "--contrast", "age", "--model-name", "age")
 
