@@ -34,7 +34,7 @@ def morphosphere(*arguments, status=0, **environment):
     else:
         ended, printed = launch(words)
     assert ended == status, printed
-    assert "Traceback" not in printed
+    assert "Traceback" not in printed, printed
     return printed
 
 

@@ -132,6 +132,15 @@ def test_the_order_of_the_shapes_changes_no_bit(rng):
     )
 
 
+def test_rounding_does_not_change_the_alignment_of_a_pair(rng):
+    pair = [twisted(seed).coefficients for seed in range(2)]
+    means = [
+        align_shapes([Spharm(c * rng.normal(1, 1e-12, c.shape)) for c in pair], size="keep").mean
+        for _ in range(8)
+    ]
+    assert np.ptp([mean.coefficients for mean in means], axis=0).max() < 1e-6
+
+
 @pytest.mark.parametrize(("size", "radii"), [("keep", [9, 11]), ("remove", [10, 10])])
 def test_size_is_kept_or_removed_and_outward_is_positive(size, radii):
     cohort = align_shapes([series(lambda p, r=r: r * p + r) for r in (9, 11)], size=size)

@@ -21,6 +21,7 @@ from morphosphere.surface.shapes.series import mirrored, on_ellipsoid_axes, powe
 from morphosphere.surface.shapes.sliding import slid
 
 _ROUNDS = 3
+_TIE = 1e-9
 _OUTLIER_Z = 3.5
 _LEAST_FOR_OUTLIERS = 6
 _UNUSUAL_POSE_DEGREES = 60
@@ -143,8 +144,11 @@ def _check(shapes: Sequence[Spharm], size: str) -> None:
 
 def _most_typical(members: list[Spharm]) -> Spharm:
     amplitudes = np.sqrt([power_spectrum(member) for member in members])
-    amplitudes /= np.linalg.norm(amplitudes, axis=1, keepdims=True)
-    return members[int(np.linalg.norm(amplitudes - np.median(amplitudes, axis=0), axis=1).argmin())]
+    sizes = np.linalg.norm(amplitudes, axis=1)
+    amplitudes /= sizes[:, None]
+    distances = np.linalg.norm(amplitudes - np.median(amplitudes, axis=0), axis=1)
+    # Two shapes always tie, and rounding must not choose between them.
+    return members[int(np.where(distances <= distances.min() + _TIE, sizes, np.inf).argmin())]
 
 
 def _procrustes(
