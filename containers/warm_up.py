@@ -14,6 +14,7 @@ import numpy as np
 from morphosphere.core.icosphere import icosphere
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes import node_named
+from morphosphere.surface.inflation import inflate
 from morphosphere.surface.registration.untangle import untangled
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -49,6 +50,7 @@ def warm_up(folder):
         arguments = {key: resolved(value) for key, value in (examples[name] | changes).items()}
         execute(node_named(name), out_dir=tempfile.mkdtemp(dir=folder), **arguments)
     _open_a_fold()
+    inflate(icosphere(6))  # Only a large mesh is simplified first.
 
 
 def _uneven_visits(table):

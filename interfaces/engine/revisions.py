@@ -52,8 +52,10 @@ _REVISED = {
     "odf-warp": Revision(2),
     # The shortest distance, where points in the same direction were joined.
     "spharm-thickness": Revision(2),
-    # Position and normal are matched to fsaverage's too.
-    "sphere-register": Revision(2),
+    # The search takes its steps in single precision, and stops at a slightly different place.
+    "sphere-map": Revision(2),
+    # Likewise. At 2, position and normal were matched to fsaverage's too.
+    "sphere-register": Revision(3),
 }
 # What recipes from before these parameters meant, where that is not today's default.
 EARLIER_DEFAULTS: dict[str, Any] = {

@@ -80,13 +80,13 @@ def study(original, tmp_path):
     return copy / "bids", copy / "out"
 
 
-def test_its_shapes_stand_and_its_cortices_gain_the_new_measures(study, run):
+def test_its_shapes_are_mapped_again_and_its_cortices_gain_the_new_measures(study, run):
     bids, out = study
     assert "11 scans and models: all are as recorded" in run("verify", out)
     write_person(bids, PEOPLE[-1], np.random.default_rng(0), others=False)
     run(bids, out, *SCANS, "--participant-label", 6)
     assert "stale: model-old: it lacks sub-6" in run("verify", out, status=1)
-    assert "5 processed, 5 up to date, 0 failed" in run(bids, out, *SCANS)
+    assert "9 processed, 1 up to date, 0 failed" in run(bids, out, *SCANS)
     assert len(list(out.glob("sub-*/anat/*hemi-L_gyrification.shape.gii"))) == 6
     assert "model-old: it rests on outdated results of sub-1" in run("verify", out, status=1)
     assert "for 6 people" in run(bids, out, *CORTEX, "--ignore-columns", "site", "family_id")
@@ -98,8 +98,13 @@ def test_its_models_rerun_as_they_were_asked_and_changed_numbers_are_named(study
     assert "results of glm: revision 1, now revision 2" in printed
     table = read_table(new / "logs/rerun.tsv", "file")
     results = dict(zip(table["file"], table["result"], strict=True))
-    of_scans = {v for name, v in results.items() if name.startswith("sub-") and ".png" not in name}
-    assert of_scans <= {"identical", "within tolerance"}
+    assert "results of sphere-map: revision 1, now revision 2" in printed
+    for name, difference in zip(table["file"], table["difference"], strict=True):
+        if name.startswith("sub-") and ".png" not in name and results[name] == "different":
+            # Only what follows from a mapped structure moves, and by under a thousandth.
+            assert "spharm" in name or "subcortex_morph" in name
+            assert "hemi-" not in name
+            assert float(difference) < 1e-3
     assert "not repeated" not in results.values()
 
     def result(ending):
