@@ -1,6 +1,7 @@
 """3-vectors as tuples, for use inside kernels, where small arrays would be allocated."""
 
 import math
+from typing import Any
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined
@@ -60,3 +61,12 @@ def length(a: Vector) -> float:
 def direction(a: Vector) -> Vector:
     """Scaled to length 1. A zero vector gives NaN."""
     return times(1.0 / length(a), a)
+
+
+@inlined
+def inner(first: Any, second: Any) -> Any:
+    """The scalar product of two arrays of any length, which may hold lanes."""
+    total = 0.0
+    for k in range(len(first)):
+        total += first[k] * second[k]
+    return total

@@ -14,6 +14,7 @@ import math
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.lanes import LANES, Lanes, any_lane, as_lanes, lane_array, where
+from morphosphere.core.vectors import inner
 from morphosphere.diffusion import small_matrices as small
 
 _MOST_ITERATIONS = 60
@@ -53,9 +54,9 @@ def _descend(
     first_gap, residual, moving = small.trace_of_product(x, s), 1.0, 1.0
     for _ in range(_MOST_ITERATIONS):
         for i in range(len(y)):
-            goal[i] = free[i] + small.inner(covariance[i], y)
+            goal[i] = free[i] + inner(covariance[i], y)
         gap = small.trace_of_product(x, s)
-        misfit = small.inner(y, goal) - small.inner(y, free)
+        misfit = inner(y, goal) - inner(y, free)
         is_far = gap > _RELATIVE_GAP * misfit + _LEAST_GAP * first_gap
         moving = moving * (is_far + (residual > _LEAST_RESIDUAL) > 0.0)
         if not any_lane(moving):
@@ -96,8 +97,8 @@ def _newton_matrix(
         small.solve(factor, s_inverse[row])
     for i in range(len(roots)):
         for k in range(len(x)):
-            tall[0, i, k] = small.inner(roots[i], x[k])
-            tall[1, i, k] = small.inner(roots[i], s_inverse[k])
+            tall[0, i, k] = inner(roots[i], x[k])
+            tall[1, i, k] = inner(roots[i], s_inverse[k])
         for j in range(i + 1):
             primal, dual = 0.0, 0.0
             for k in range(len(x)):

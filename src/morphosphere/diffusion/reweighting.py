@@ -5,6 +5,7 @@ import math
 from morphosphere.core.arrays import Floats
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.lanes import Lanes, as_lanes, lane_array, where
+from morphosphere.core.vectors import inner
 from morphosphere.diffusion import small_matrices as small
 from morphosphere.diffusion.models import LEAST_ATTENUATION
 
@@ -42,12 +43,12 @@ def _fit(
         for turn in range(1 + _REWEIGHTINGS):
             for row in range(len(design)):
                 own = measured[row, run]
-                weights[row] = _weight(small.inner(design[row], solution) if turn else own)
+                weights[row] = _weight(inner(design[row], solution) if turn else own)
                 weighted[row] = weights[row] * own
             for i in range(len(solution)):
-                solution[i] = small.inner(counted[i], weighted)
+                solution[i] = inner(counted[i], weighted)
                 for j in range(i + 1):
-                    normal[i, j] = small.inner(products[i, j], weights)
+                    normal[i, j] = inner(products[i, j], weights)
             small.factorise(normal)
             small.solve(normal, solution)
         for i in range(len(solution)):

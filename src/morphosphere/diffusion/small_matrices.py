@@ -4,6 +4,7 @@ import math
 
 from morphosphere.core.kernels import inlined
 from morphosphere.core.lanes import Lanes, where
+from morphosphere.core.vectors import inner
 
 _DEAD_PIVOT = 1e100
 
@@ -47,15 +48,6 @@ def solve(factor: Lanes, vector: Lanes) -> None:
         vector[i] = known = vector[i] * factor[i, i]
         for k in range(i):
             vector[k] -= factor[i, k] * known
-
-
-@inlined
-def inner(first: Lanes, second: Lanes) -> Lanes:
-    """The dot product of two vectors, lane by lane."""
-    total = 0.0
-    for k in range(len(first)):
-        total += first[k] * second[k]
-    return total
 
 
 @inlined

@@ -9,7 +9,8 @@ number of threads.
 import numpy as np
 
 from morphosphere.core.arrays import Floats
-from morphosphere.core.kernels import inlined, kernel
+from morphosphere.core.kernels import kernel
+from morphosphere.core.vectors import inner
 
 _MEMORY = 4
 _FIRST_STEP = 0.25
@@ -90,13 +91,6 @@ def _two_loops(by_gradient: Floats, by_change: Floats, count: int, factors: Floa
         slot = step % _MEMORY
         curvature = by_change[slot, 2 * slot + 1]
         if curvature > 0:
-            factors[2 * slot + 1] = shares[slot] - _inner(factors, by_change[slot]) / curvature
-    return _inner(factors, by_gradient)
-
-
-@inlined
-def _inner(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for index in range(len(first)):
-        total += first[index] * second[index]
-    return total
+            factors[2 * slot + 1] = shares[slot] - inner(factors, by_change[slot]) / curvature
+    slope: float = inner(factors, by_gradient)
+    return slope
