@@ -6,6 +6,7 @@ from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.core.table import Table
+from morphosphere.io.files import visible_paths
 from morphosphere.io.freesurfer_stats import GLOBAL_NAMES
 from morphosphere.stats.covariates import unknown_column
 from morphosphere.studies.design.declared import is_family, is_site
@@ -33,7 +34,7 @@ def find_variables(
     ]
     tables = {path: read_source(path).table for path in [bids_dir / "participants.tsv", *sessions]}
     found = [p for p in sessions if any(map(tables[p].find, variables)) or _declared(tables[p])]
-    others = sorted(bids_dir.glob("phenotype/[!.]*.tsv"))
+    others = visible_paths(bids_dir, "phenotype/*.tsv")
     lacking = [name for name in variables if not any(table.find(name) for table in tables.values())]
     if lacking := [name for name in lacking if name not in (SESSION, "session_id", ELAPSED)]:
         phenotypes = {path: read_source(path).table for path in others}

@@ -9,7 +9,7 @@ from typing import Any
 
 from morphosphere.core.errors import InputError, some_of
 from morphosphere.io.digests import digest_of
-from morphosphere.io.files import read_json
+from morphosphere.io.files import read_json, visible_paths
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.filters import read_filter
 from morphosphere.pipelines.bids.names import as_label
@@ -94,7 +94,7 @@ def question_of(
 def require_same_question(unit: Unit, question: Mapping[str, Any]) -> None:
     """Refuses if the unit holds the results of another question."""
     status, folder = unit.status(), unit.out_dir / "group" / unit.label
-    has_results = "Survey" in status or any(folder.glob("*_peaks.tsv"))
+    has_results = "Survey" in status or visible_paths(folder, "*_peaks.tsv")
     if not has_results or (status and "Files" not in status):
         return
     if "Question" in status:

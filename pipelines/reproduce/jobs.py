@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import write_text
+from morphosphere.io.files import visible_paths, write_text
 from morphosphere.pipelines.store.derivatives import Unit
 from morphosphere.pipelines.store.locations import Locations
 from morphosphere.pipelines.store.provenance.bep028 import SourceNames
@@ -22,7 +22,7 @@ _RESPONSES = "group/response-"
 
 def copy_responses(old: Path, new: Path) -> None:
     """A cohort's responses go with its study, which can then grow and outlive the original."""
-    for path in filter(Path.is_file, old.glob(f"{_RESPONSES}*/**/*")):
+    for path in filter(Path.is_file, visible_paths(old, f"{_RESPONSES}*/**/*")):
         (copy := new / path.relative_to(old)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import read_json
+from morphosphere.io.files import read_json, visible_paths
 from morphosphere.pipelines.run.stopping import why_stopped
 from morphosphere.pipelines.store.locks import is_held, lock_file, locked
 
@@ -41,7 +41,7 @@ def is_claimed(out_dir: Path, label: str, kind: Kind) -> bool:
 def read_claims(out_dir: Path, kind: Kind) -> dict[str, dict[str, Any]]:
     """What each claim says of its owner, by the label of its scan or model."""
     claims = {}
-    for path in _folder(out_dir).glob(f"*.{kind}"):
+    for path in visible_paths(_folder(out_dir), f"*.{kind}"):
         with suppress(InputError):
             claims[path.stem] = read_json(path, _VERSION)
     return claims

@@ -7,7 +7,7 @@ from typing import Unpack
 
 from morphosphere import __version__
 from morphosphere.core.errors import InputError
-from morphosphere.io.files import json_text, read_json, write_json, write_text
+from morphosphere.io.files import json_text, read_json, visible_paths, write_json, write_text
 from morphosphere.io.packs import PACK_ENDING
 from morphosphere.pipelines.bids.folders import is_ours
 from morphosphere.pipelines.bids.names import parse_name
@@ -177,13 +177,13 @@ def scan_units(out_dir: Path, subject: str = "*") -> list[Unit]:
     # From Python 3.12 on, glob would list all of prov to find one subject.
     prov = out_dir / "prov"
     folders = prov.glob("sub-*") if subject == "*" else [prov / f"sub-{subject}"]
-    files = sorted(path for folder in folders for path in folder.glob("*_status.json"))
+    files = sorted(path for folder in folders for path in visible_paths(folder, "*_status.json"))
     return [Unit(out_dir, path.name.removesuffix("_status.json")) for path in files]
 
 
 def model_units(out_dir: Path) -> list[Unit]:
     """Those that have a status, complete or not."""
-    files = sorted(out_dir.glob("prov/model-*/*_status.json"))
+    files = visible_paths(out_dir, "prov/model-*/*_status.json")
     return [Unit(out_dir, path.parent.name) for path in files]
 
 

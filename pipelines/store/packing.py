@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from morphosphere.io.files import visible_paths
 from morphosphere.io.packs import PACK_ENDING, pack_folder, packed_names
 from morphosphere.pipelines.store.derivatives import Unit
 
@@ -23,5 +24,5 @@ def is_pack(name: str) -> bool:
 
 def packed_provenance(out_dir: Path) -> Iterator[Path]:
     """The usual paths of all the provenance files that are packed."""
-    for pack in out_dir.glob(f"prov/*/*{PACK_ENDING}"):
+    for pack in visible_paths(out_dir, f"prov/*/*{PACK_ENDING}"):
         yield from (pack.parent / name for name in packed_names(pack))

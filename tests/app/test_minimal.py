@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ from datasets import (
 from morphosphere.io import read_map
 from morphosphere.io.images import read_image
 from morphosphere.pipelines.cli import main
-from morphosphere.pipelines.store.derivatives import Unit
+from morphosphere.pipelines.reports.subject import write_subject_report
+from morphosphere.pipelines.store.derivatives import Unit, model_units, scan_units
+from morphosphere.pipelines.store.packing import packed_provenance
 from morphosphere.pipelines.store.provenance.bep028 import read_section
 from scans import head_scan, write_scan
 
@@ -155,6 +158,29 @@ def test_rerun_and_the_export_read_the_packs(study, run, tmp_path):
     run("export-prov", out, tmp_path / "prov.json")
     steps = sum(len(json.loads(p.read_text())["Results"]) for p in out.glob("prov/*/*_status.json"))
     assert len(json.loads((tmp_path / "prov.json").read_text())["activity"]) == steps
+
+
+def test_files_that_another_run_is_writing_or_macos_has_added_are_no_results(study, run, tmp_path):
+    out = study[1]
+    run(*study, *MODEL, "--analyses", "cortex")
+
+    def told():
+        page = write_subject_report(out, "01")
+        text = page.read_text()
+        page.unlink()
+        run("export-prov", out, exported := tmp_path / "prov.json")
+        records = json.loads(exported.read_text())
+        return text, records, scan_units(out), model_units(out), list(packed_provenance(out))
+
+    before = told()
+    assert (len(before[2]), len(before[3])) == (7, 1)
+    for path in filter(Path.is_file, list(out.rglob("*"))):
+        for hidden in (".partial-0123abcd-", "._"):
+            shutil.copyfile(path, path.with_name(hidden + path.name))
+    assert told() == before
+    write_subject_report(out, "01")
+    assert "all are as recorded" in run("verify", out)
+    assert "7 up to date" in run(*study, "participant", "--level=minimal", *SMALL)
 
 
 @pytest.mark.parametrize("damage", ["a changed byte", "cut short"])

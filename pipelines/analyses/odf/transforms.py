@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from morphosphere.core.errors import InputError, some_of
+from morphosphere.io.files import visible_paths
 from morphosphere.io.image_spaces import STUDY, is_personal, is_standard, with_cohort
 from morphosphere.pipelines.bids.names import parse_name
 
@@ -35,7 +36,7 @@ def routes(folder: Path, entities: Mapping[str, str], asked: str | None = None) 
     found: Routes = {}
     # A session's own anatomy comes last, and so wins.
     for parent in reversed(folder.parents[: 2 if "ses" in entities else 1]):
-        for path in sorted(parent.resolve().glob(f"anat/*_from-{own}_to-*_mode-image_xfm.h5")):
+        for path in visible_paths(parent.resolve(), f"anat/*_from-{own}_to-*_mode-image_xfm.h5"):
             named = parse_name(path.name)[0]
             space = with_cohort(named["to"], named.get("cohort"))
             if is_shared(space) or space.startswith(_OTHER_TARGETS):

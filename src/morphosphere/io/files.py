@@ -183,6 +183,14 @@ def _flush(path: Path) -> None:
         os.fsync(written.fileno())
 
 
+def visible_paths(folder: Path, pattern: str) -> list[Path]:
+    """Sorted, and without the hidden ones that ``Path.glob`` would match.
+
+    Those are files that some run is still writing or has left, and the twins that macOS makes.
+    """
+    return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
 def meant_name(name: str) -> str | None:
     """Of a temporary file from ``replacing``, the name that it was to get."""
     found = _TEMPORARY.fullmatch(name)
