@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from nipype import config
 from nipype.interfaces import base, utility
 from nipype.pipeline import engine
-from nipype.pipeline.engine.utils import merge_dict
+from nipype.pipeline.engine.utils import merge_dict, save_resultfile
 
 from morphosphere.interfaces.engine.fingerprint import fingerprint
 from morphosphere.interfaces.engine.records import RECORD_NAME, outputs_intact
@@ -70,7 +70,6 @@ def _is_mapped(field: Field, value: Any) -> bool:
 class _Interface(base.SimpleInterface):  # type: ignore[misc]
     _signature: ClassVar[Signature]
     can_resume = True
-    failure: BaseException | None = None
 
     def run(self, *arguments: Any, **named: Any) -> Any:
         """Keep a node that calls it from deleting a model's weights, or the maps of a table.
@@ -84,11 +83,7 @@ class _Interface(base.SimpleInterface):  # type: ignore[misc]
     def _run_interface(self, runtime: Any) -> Any:
         runtime.environ = {}  # Nipype would store the whole environment, secrets included.
         arguments = self.inputs.given() | {"overwrite": bool(self.inputs.overwrite)}
-        try:
-            outputs = execute(self._signature.function, out_dir=runtime.cwd, **arguments)
-        except BaseException as error:
-            self.failure = error  # Nipype passes on only the text of a traceback, even of Ctrl-C.
-            raise
+        outputs = execute(self._signature.function, out_dir=runtime.cwd, **arguments)
         runtime.record_digest = file_digest(Path(runtime.cwd) / RECORD_NAME)
         results = outputs._asdict() | {"provenance": Path(runtime.cwd) / RECORD_NAME}
         self._results.update({name: value for name, value in results.items() if value is not None})
@@ -127,14 +122,33 @@ class CheckedNode(engine.Node):  # type: ignore[misc]
         self.config = merge_dict(deepcopy(config._sections), self.config or {})
         is_current = all(self.is_cached()) and not self.overwrite
         if not is_current:
-            prepare_step(folder := Path(self.output_dir()))
-            # Nipype leaves a folder alone if it finds this sign of a run to resume.
-            (folder / f"_0x{self._get_hashval()[1]}_unfinished.json").touch()
+            self._begin()
         self._verdict = is_current, is_current
         try:
             return super().run(updatehash)
         finally:
             self._verdict = None
+
+    def run_alone(self) -> Any:
+        """Its outputs, for a caller that needs none of what a workflow's plugins do.
+
+        That takes half of ``run``'s time for a small node. A failure comes as it was raised, where
+        Nipype would pass on only the text of a traceback, even of Ctrl-C.
+        """
+        self.config = {"execution": {"hash_method": "content", "remove_unnecessary_outputs": False}}
+        if all(self.is_cached()):
+            return self.result.outputs
+        sign = self._begin()
+        result = self.interface.run(cwd=sign.parent)
+        save_resultfile(result, sign.parent, self.name, rebase=True)
+        sign.rename(sign.with_name(sign.name.replace("_unfinished", "")))
+        return result.outputs
+
+    def _begin(self) -> Path:
+        """Nipype leaves a folder alone if it finds this sign of a run to resume."""
+        prepare_step(folder := Path(self.output_dir()))
+        (sign := folder / f"_0x{self._get_hashval()[1]}_unfinished.json").touch()
+        return sign
 
     def _is_intact(self) -> bool:
         record = Path(self.output_dir()) / RECORD_NAME

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 _LIBRARIES = (
-    *("formulaic", "jinja2", "matplotlib.backends.backend_pdf", "matplotlib.figure", "networkx"),
+    *("formulaic", "jinja2", "matplotlib.backends.backend_pdf", "matplotlib.figure"),
     *("nibabel", "nipype", "pandas", "rich.progress", "scipy.sparse.linalg", "scipy.stats"),
 )
 # What the command itself sets before it loads them.

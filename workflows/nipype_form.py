@@ -65,13 +65,9 @@ def run_graph(steps: Mapping[str, Step], folder: Path, on_step: Callable[[str], 
     for name, step in steps.items():
         on_step(name)
         node = CheckedNode(nipype_interface(step.node)(), name, base_dir=str(folder))
-        node.config = {"execution": _EXECUTION}
         try:
             for key, value in step.arguments.items():
                 setattr(node.inputs, key, given(value))
-            outputs[name] = node.run().outputs
-        except Exception as error:
-            cause = node.interface.failure or error
-            if isinstance(cause, MorphosphereError):
-                raise type(cause)(f"{name}: {cause}") from None
-            raise cause from None
+            outputs[name] = node.run_alone()
+        except MorphosphereError as error:
+            raise type(error)(f"{name}: {error}") from None

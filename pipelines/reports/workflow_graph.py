@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-# networkx is slow to import, and a run with nothing to do draws no graph.
-if TYPE_CHECKING:
-    from networkx import DiGraph
+from typing import Any, NamedTuple
 
 _SOURCES = "input files"
 _BOX_HEIGHT, _ROW, _LANE, _GUTTER, _MARGIN = 24, 34, 12, 40, 6
@@ -55,46 +52,49 @@ class Drawing(NamedTuple):
 
 def workflow_drawing(activities: Records, entities: Records) -> Drawing:
     """From left to right. An arrow is left out where a chain of others says the same."""
-    import networkx as nx
-
-    graph = _box_graph(activities, entities)
-    needed, lanes = nx.transitive_reduction(graph), dict[tuple[Box, int], Box]()
+    feeding = _feeding_boxes(activities, entities)
+    behind: dict[Box, set[Box]] = {}
+    for box in sorted(feeding, key=lambda box: box.depth):
+        behind[box] = set().union(*({other, *behind[other]} for other in feeding[box]))
     # Arrows from one box share their way, until each turns off.
+    lanes: dict[tuple[Box, int], Box] = {}
     chains = [
         [a, *(lanes.setdefault((a, d), Box(d)) for d in range(a.depth + 1, b.depth)), b]
-        for a, b in graph.edges
-        if needed.has_edge(a, b)
+        for a in feeding
+        for b, own in feeding.items()
+        if a in own and not any(a in behind[other] for other in own)
     ]
-    ways = nx.create_empty_copy(graph)
-    for chain in chains:
-        nx.add_path(ways, chain)
-    width, height = _place(ways)
+    links = dict.fromkeys(link for chain in chains for link in pairwise(chain))
+    width, height = _place([*feeding, *lanes.values()], list(links))
     arrows = [Arrow(chain[0], chain[-1], _path(chain)) for chain in chains]
-    return Drawing(width, height, _BOX_HEIGHT, list(graph), arrows)
+    return Drawing(width, height, _BOX_HEIGHT, list(feeding), arrows)
 
 
-def _box_graph(activities: Records, entities: Records) -> "DiGraph":
+def _feeding_boxes(activities: Records, entities: Records) -> dict[Box, set[Box]]:
     """A step's depth is the length of the longest chain of steps that leads to it."""
-    import networkx as nx
-
     makers = {entity["Id"]: entity.get("GeneratedBy", [_SOURCES])[0] for entity in entities}
-    steps = nx.DiGraph()
-    steps.add_nodes_from([_SOURCES, *(activity["Id"] for activity in activities)])
-    steps.add_edges_from((makers[u], a["Id"]) for a in activities for u in a["Used"] if u in makers)
-    depths = {
-        step: d for d, layer in enumerate(nx.topological_generations(steps)) for step in layer
-    }
+    used = {a["Id"]: {makers[u] for u in a["Used"] if u in makers} for a in activities}
+    depths: dict[str, int] = {}
+    for step in TopologicalSorter(used).static_order():
+        depths[step] = 1 + max((depths[maker] for maker in used.get(step, ())), default=-1)
     homes, boxes = {_SOURCES: Box(0, _SOURCES)}, dict[tuple[int, str], Box]()
     for activity in activities:
         place = depths[activity["Id"]], activity["Label"]
         homes[activity["Id"]] = boxes.setdefault(place, Box(*place))
         boxes[place].steps.append(activity["Step"])
-    return nx.relabel_nodes(steps, homes)
+    feeding = {box: set[Box]() for box in homes.values()}
+    for step, own in used.items():
+        feeding[homes[step]].update(homes[maker] for maker in own)
+    return feeding
 
 
-def _place(ways: "DiGraph") -> tuple[float, float]:
+def _place(boxes: list[Box], links: list[tuple[Box, Box]]) -> tuple[float, float]:
     """Sweeps that sort each column by where its neighbours lie leave few crossings."""
-    columns = [[box for box in ways if box.depth == d] for d in sorted({b.depth for b in ways})]
+    before, after = ({box: list[Box]() for box in boxes} for _ in range(2))
+    for start, end in links:
+        before[end].append(start)
+        after[start].append(end)
+    columns = [[box for box in boxes if box.depth == d] for d in sorted({b.depth for b in boxes})]
     height = max(sum(map(_room, column)) for column in columns) + 2 * _MARGIN
     left: float = _MARGIN
     for column in columns:
@@ -103,7 +103,7 @@ def _place(ways: "DiGraph") -> tuple[float, float]:
             box.x, box.width = left, width
         left += width + _GUTTER
         _stack(column, height)
-    for order, near in [(1, ways.pred), (-1, ways.succ)] * _SWEEPS + [(1, ways.pred)]:
+    for order, near in [(1, before), (-1, after)] * _SWEEPS + [(1, before)]:
         for column in columns[::order]:
             column.sort(key=lambda box: fmean(other.y for other in near[box] or [box]))
             _stack(column, height)

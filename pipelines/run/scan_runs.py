@@ -45,7 +45,6 @@ _SHARED_BY_WORKERS = (
     "morphosphere.plotting.surfaces",
     "morphosphere.studies.surfaces.fitting",
     "morphosphere.studies.surfaces.spheres",
-    "networkx",
     *(f"scipy.{part}" for part in ("ndimage", "sparse.csgraph", "sparse.linalg", "spatial")),
 )
 

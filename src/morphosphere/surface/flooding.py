@@ -8,18 +8,23 @@ from morphosphere.core.kernels import inlined
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import neighbours
 
-_RUN = 7
+RUN = 7
 
 
 def padded_neighbours(mesh: Mesh) -> Links:
-    """Each vertex's neighbours, and then itself as often as fills the last run of ``next_ring``."""
-    starts, ends = neighbours(mesh)
+    """As ``next_ring`` needs them."""
+    return in_runs(neighbours(mesh))[0]
+
+
+def in_runs(links: Links) -> tuple[Links, Integers]:
+    """Each vertex's links, and then itself until its last run is full; and where the links went."""
+    starts, ends = links
     counts = np.diff(starts)
-    lengths = -(-counts // _RUN) * _RUN
+    lengths = -(-counts // RUN) * RUN
     wider = np.append(0, np.cumsum(lengths))
-    padded = np.repeat(np.arange(mesh.n_vertices, dtype=np.uint32), lengths)
-    padded[np.repeat((wider - starts)[:-1], counts) + np.arange(len(ends))] = ends
-    return Links(wider.astype(np.uint32), padded)
+    padded = np.repeat(np.arange(len(counts), dtype=np.uint32), lengths)
+    padded[places := np.repeat((wider - starts)[:-1], counts) + np.arange(len(ends))] = ends
+    return Links(wider.astype(np.uint32), padded), places
 
 
 @inlined
@@ -38,11 +43,11 @@ def next_ring(
         while first < stop:
             # All are read before any is written, or each read would wait for the last write.
             fresh = 0
-            for step in range(_RUN):
+            for step in range(RUN):
                 fresh |= int(marks[ends[first + np.uint64(step)]] != mark) << step
-            for step in range(_RUN):
+            for step in range(RUN):
                 vertex = ends[first + np.uint64(step)]
                 following[found], marks[vertex] = vertex, mark
                 found += np.uint64(fresh >> step & 1)
-            first += np.uint64(_RUN)
+            first += np.uint64(RUN)
     return int(np.int64(found))

@@ -8,11 +8,14 @@ from scipy import sparse
 from scipy.special import ive
 
 from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.connectivity import Links
 from morphosphere.core.errors import InputError
+from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.remembering import remembered
 from morphosphere.core.threads import threaded_map
 from morphosphere.surface.cotangent import cotangent_weights, positive_areas, stiffness_matrix
+from morphosphere.surface.flooding import RUN, in_runs
 from morphosphere.surface.masks import usable_vertices
 
 MAX_FWHM = 1000.0
@@ -77,29 +80,46 @@ class _HeatFlow:
             block = (added / limit + sparse.diags_array(mass))[self._slowed][:, self._slowed]
             self._solve_slowed = _factorised(block)
             self._slowed_rows = stiffness[self._slowed] * (4 / fastest)
-        self._twice_shifted = sparse.diags_array(4 / fastest / mass, format="csr") @ stiffness
-        self._twice_shifted -= 2 * sparse.eye_array(size, format="csr")
+        starts = stiffness.indptr
+        self._links, places = in_runs(Links(starts, stiffness.indices))
+        self._weights = np.zeros(len(self._links.ends))
+        self._weights[places] = stiffness.data * np.repeat(4 / fastest / mass, np.diff(starts))
         self._terms = _chebyshev_terms(fastest * time / 2)
 
     def __call__(self, values: Floats) -> Floats:
         level = np.median(values[self._inside])
-        previous: Floats = np.where(self._inside, values - level, 0.0)
-        current: Floats = self._step(previous) / 2
-        total = self._terms[0] * previous + self._terms[1] * current
-        for term in self._terms[2:]:
-            following = self._step(current)
-            following -= previous
-            previous, current = current, following
-            total += term * current
-        return np.where(self._inside, total + level, np.nan)
+        current = np.where(self._inside, values - level, 0.0)
+        previous, total = np.zeros((2, len(values)))
+        for order, term in enumerate(self._terms[:-1]):
+            self._step(previous, current, term, total)
+            previous, current = current, previous if order else previous / 2
+        return np.where(self._inside, total + self._terms[-1] * current + level, np.nan)
 
-    def _step(self, values: Floats) -> Floats:
-        """2x, where the operator x has the rates mapped to [-1, 1]."""
-        result: Floats = self._twice_shifted @ values
-        if len(self._slowed):
-            solved = self._solve_slowed(self._slowed_rows @ values)
-            result[self._slowed] = solved - 2 * values[self._slowed]
-        return result
+    def _step(self, previous: Floats, current: Floats, term: float, total: Floats) -> None:
+        """Add a term, and turn the previous polynomial's values into the next one's."""
+        slowed, before = self._slowed, previous[self._slowed]
+        _recur(self._links, self._weights, previous, current, term, total)
+        if len(slowed):
+            solved = self._solve_slowed(self._slowed_rows @ current)
+            previous[slowed] = solved - 2 * current[slowed] - before
+
+
+@kernel
+def _recur(
+    links: Links, weights: Floats, previous: Floats, current: Floats, term: float, total: Floats
+) -> None:
+    """Chebyshev's recurrence for the operator whose rates are mapped to [-1, 1]."""
+    starts, ends = links
+    first = np.uint64(0)
+    for vertex in range(len(current)):
+        following = -2 * current[vertex] - previous[vertex]
+        while first < starts[vertex + 1]:
+            for step in range(RUN):
+                link = first + np.uint64(step)
+                following += weights[link] * current[ends[link]]
+            first += np.uint64(RUN)
+        previous[vertex] = following
+        total[vertex] += term * current[vertex]
 
 
 def _factorised(matrix: sparse.csr_array) -> Callable[[Floats], Floats]:

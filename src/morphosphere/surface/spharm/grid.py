@@ -86,12 +86,13 @@ class RingGrid:
 
     def synthesise(self, packed: Floats) -> Floats:
         """The series' values on the grid."""
-        spectra = self.to_spectra(packed, self.longitudes // 2 + 1)
-        return np.asarray(fft.irfft(spectra, self.longitudes, axis=0, norm="forward"))
+        # With no factor to apply, NumPy would transform float32 as float64, five times as slowly.
+        spectra = self.to_spectra(packed * self.longitudes, self.longitudes // 2 + 1)
+        return np.asarray(fft.irfft(spectra, self.longitudes, axis=0))
 
     def adjoint(self, values: Floats) -> Floats:
         """The sum over the grid of the values times each harmonic, packed."""
-        return self.from_spectra(fft.rfft(values, axis=0))
+        return self.longitudes * self.from_spectra(fft.rfft(values, axis=0, norm="forward"))
 
     @cached_property
     def _places(self) -> tuple[Integers, Integers, Integers, Integers]:

@@ -74,14 +74,15 @@ def _sharpened_grid(modes: Complexes, size: int, width: int) -> Floats:
     """What the window blurs into the polynomials: [theta, (phi, channel)], with margins."""
     band, margin = len(modes) // 2, width // 2
     places = np.roll(np.arange(-band, band + 1), -band)
-    gain = (1 / _window_spectrum(band, size, width)).astype(modes.real.dtype)
+    # The transforms divide by the size again. With no factor, NumPy would work in float64.
+    gain = (size / _window_spectrum(band, size, width)).astype(modes.real.dtype)
     padded: Any = np.zeros((size, *modes.shape[1:]), modes.dtype)
     padded[places] = (modes * np.outer(gain, gain)[..., None]).swapaxes(0, 1)
-    rows = fft.ifft(padded, axis=0, norm="forward", out=padded)
+    rows = fft.ifft(padded, axis=0, out=padded)
     rows = rows[np.arange(1 - margin, size // 2 + margin + 1) % size]
     padded = np.zeros((len(rows), size, modes.shape[2]), modes.dtype)
     padded[:, places] = rows
-    grid = fft.ifft(padded, axis=1, norm="forward", out=padded)
+    grid = fft.ifft(padded, axis=1, out=padded)
     grid = grid.take((np.arange(1 - margin, size + margin + _RUN) + size // 2) % size, axis=1)
     return np.asarray(grid.reshape(len(grid), -1).view(gain.dtype))
 

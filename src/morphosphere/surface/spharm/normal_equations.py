@@ -12,10 +12,9 @@ import numpy as np
 from numpy import fft
 
 from morphosphere.core.arrays import Complexes, Floats
-from morphosphere.core.harmonics import angles
 from morphosphere.core.threads import threaded_map
 from morphosphere.surface.spharm.grid import RingGrid, gauss_grid, product_grid
-from morphosphere.surface.spharm.scattered import ring_spectra
+from morphosphere.surface.spharm.scattered import ring_spectra, shared_angles
 
 _LEAST_DENSITY = 0.05
 _EXACT_UP_TO = 47
@@ -37,7 +36,7 @@ class NormalEquations:
 
     def __init__(self, points: Floats, values: Floats, degree: int, accuracy: float) -> None:
         self.grid = grid = product_grid(degree)
-        theta, phi = angles(points)
+        theta, phi = shared_angles(points)
         columns = np.vstack([np.ones(len(values)), values.T]).T
 
         def transform_pair(first: int) -> Complexes:

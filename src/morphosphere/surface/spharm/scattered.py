@@ -11,6 +11,7 @@ from numpy import fft
 from morphosphere.core.arrays import Complexes, Floats, Integers
 from morphosphere.core.errors import InputError
 from morphosphere.core.harmonics import Spharm, angles
+from morphosphere.core.remembering import remembered
 from morphosphere.surface.spharm.grid import RingGrid, product_grid
 from morphosphere.surface.spharm.interpolation import trigonometric_values
 
@@ -29,6 +30,16 @@ def checked_directions(points: Floats) -> Floats:
     return points
 
 
+def shared_angles(points: Floats) -> tuple[Floats, Floats]:
+    """Do not change them: a scan's steps fit and evaluate many series on one sphere."""
+    return _angles(np.asarray(points, np.float64).tobytes())
+
+
+@remembered(2)
+def _angles(points: bytes) -> tuple[Floats, Floats]:
+    return angles(np.frombuffer(points).reshape(-1, 3))
+
+
 def evaluate_spharm(series: Spharm, points: Floats) -> Floats:
     """The weighted series in any directions (n, 3); (n,) or (n, channels) like the series."""
     weighted = series.weighted
@@ -43,7 +54,7 @@ def evaluate_columns(
 
     In ``single`` precision they take half of the time, and err by 1e-6 of a column's largest.
     """
-    theta, phi = angles(checked_directions(points))
+    theta, phi = shared_angles(checked_directions(points))
     grid = product_grid(degree).single if single else product_grid(degree)
     starts = range(0, coefficients.shape[1], _COLUMNS_AT_ONCE)
     parts = [_values(coefficients[:, k : k + _COLUMNS_AT_ONCE], grid, theta, phi) for k in starts]
