@@ -52,6 +52,8 @@ _REVISED = {
     "odf-warp": Revision(2),
     # The shortest distance, where points in the same direction were joined.
     "spharm-thickness": Revision(2),
+    # Rounding decides no tie. The search of a very dense mesh goes through fewer of its vertices.
+    **dict.fromkeys(("gyrification", "thickness"), Revision(2)),
     # The search takes its steps in single precision, and stops at a slightly different place.
     "sphere-map": Revision(2),
     # Likewise. At 2, position and normal were matched to fsaverage's too.

@@ -10,7 +10,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.icosphere import icosphere
 from morphosphere.core.mesh import Mesh
 from morphosphere.surface import local_gyrification, outer_hull
-from morphosphere.surface.measures.distances import grid_distances, nearest_distances
+from morphosphere.surface.measures.distances import grid_distances, middlemost, nearest_distances
 from shapes import cube, torus
 
 RADIUS = 50.0
@@ -102,3 +102,10 @@ def test_distances_equal_those_of_a_tree(rng):
     for reach in (2.5, 6.1, 7.0):
         found = grid_distances(sites, (28, 29, 30), reach)
         np.testing.assert_allclose(found, np.minimum(tree.query(nodes)[0], reach), atol=1e-4)
+
+
+def test_rounding_does_not_choose_a_discs_centre_from_a_pair(rng):
+    points, pairs = rng.normal(size=(200, 3)), np.arange(200) // 2
+    assert middlemost(points, pairs).tolist() == list(range(0, 200, 2))
+    line = np.outer([0, 9, 4, 5, 1, 2], np.ones(3))
+    assert middlemost(line, np.array([0, 0, 0, 1, 1, 1])).tolist() == [2, 5]

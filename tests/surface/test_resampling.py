@@ -15,7 +15,7 @@ from morphosphere.io import (
     write_sphere,
     write_surface,
 )
-from morphosphere.surface import Resampler, mesh_thickness, summarise_regions
+from morphosphere.surface import Resampler, mesh_thickness, summarise_regions, thickness
 from morphosphere.surface.rendering import render
 from shapes import ellipsoid, random_sphere
 
@@ -96,7 +96,15 @@ def test_regional_means_are_weighted_by_area_and_skip_the_wall():
     assert np.isnan(empty.means["z"])
 
 
-def test_thickness_is_the_gap_even_where_vertices_slide():
+@pytest.fixture(params=["every vertex", "few vertices"])
+def searched(request, monkeypatch):
+    """A very dense mesh is searched through a small share of its vertices."""
+    if request.param == "few vertices":
+        monkeypatch.setattr(thickness, "_MOST_FLOODED", 0)
+        monkeypatch.setattr(thickness, "_SITES", 2000)
+
+
+def test_thickness_is_the_gap_even_where_vertices_slide(searched):
     sphere = icosphere(5)
     cos, sin = np.cos(0.1), np.sin(0.1)
     slid = sphere.vertices @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
@@ -104,6 +112,17 @@ def test_thickness_is_the_gap_even_where_vertices_slide():
         sphere.with_vertices(30 * sphere.vertices), sphere.with_vertices(32.5 * slid)
     )
     np.testing.assert_allclose(found, 2.5, atol=0.01)
+
+
+def test_thickness_does_not_reach_across_a_sulcus(searched):
+    """The pial bank at x = 1 is nearer to the white one at x = -0.5 than its own is."""
+    sphere = icosphere(5)
+    side, banks = np.sign(sphere.vertices[:, 0]), np.abs(sphere.vertices[:, 0]) > 0.7
+    white, pial = 30 * sphere.vertices, 30 * sphere.vertices
+    pial[side < 0, 0], white[side < 0, 0] = -3.5, -0.5
+    pial[side > 0, 0], white[side > 0, 0] = 1.0, 4.0
+    found = mesh_thickness(sphere.with_vertices(white), sphere.with_vertices(pial))
+    np.testing.assert_allclose(found[banks], 3)
 
 
 def test_thickness_of_a_real_brain_agrees_with_libigls_distances(data):

@@ -47,6 +47,13 @@ def patches(mesh: Mesh, selected: Booleans) -> Integers:
     return numbers
 
 
+def parts_within(mesh: Mesh, groups: Integers) -> Integers:
+    """Number from 0 the connected parts of each group of vertices."""
+    tails, heads = halfedge_ends(mesh.faces)
+    inside = groups[tails] == groups[heads]
+    return _pieces(tails[inside], heads[inside], mesh.n_vertices)[1]
+
+
 def closed_surface(mesh: Mesh, *, allow_handles: bool = False) -> Mesh:
     """Check that a mesh is one closed manifold of genus 0, and wind its faces outward.
 

@@ -1,5 +1,8 @@
 """Cortical thickness between white and pial meshes that share their vertex order."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -8,14 +11,27 @@ from morphosphere.core.connectivity import Links
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.topology import require_same_faces
+from morphosphere.core.topology import halfedge_ends, parts_within, require_same_faces
 from morphosphere.core.vectors import Vector, cross, dot, minus, row, times
-from morphosphere.surface.flooding import next_ring, padded_neighbours
+from morphosphere.surface.flooding import in_runs, next_ring, padded_neighbours
+from morphosphere.surface.measures.distances import cubes_of, middlemost
 
 _SEARCH_RADIUS = 1.5
 _MOST_SEARCHED = 2000
+# A search through all vertices would grow with the square of their number.
+_MOST_FLOODED, _SITES = 500_000, 100_000
+# A surface that faces every way passes through this many cubes for each square of their side.
+_CUBES_PER_AREA = 1.5
 # Faces that share the nearest edge or corner tie. Rounding must not choose the way onward.
 _CLEARLY_LESS = 1 - 1e-9
+
+
+class _Sites(NamedTuple):
+    """The vertices that a search spreads through, each vertex's own among them, and links."""
+
+    vertices: Integers
+    own: Integers
+    links: Links
 
 
 def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
@@ -30,15 +46,29 @@ def mesh_thickness(white: Mesh, pial: Mesh) -> Floats:
         (np.ones(white.faces.size, bool), (white.faces.ravel(), face_of_corner)),
         shape=(white.n_vertices, len(white.faces)),
     )
-    links = padded_neighbours(white)
-    distances = np.empty((2, white.n_vertices))
+    links = None if white.n_vertices > _MOST_FLOODED else padded_neighbours(white)
+    distances, every = np.empty((2, white.n_vertices)), np.arange(white.n_vertices)
     for found, (here, there) in zip(distances, ((white, pial), (pial, white)), strict=True):
-        points = (here.vertices, there.vertices)
-        nearest = np.empty(white.n_vertices, np.int32)
-        in_blocks(_nearest_vertices, len(found), *points, links, nearest)
-        faces = (white.faces, around.indptr, around.indices)
-        in_blocks(_descend, len(found), *points, *faces, nearest, found)
+        sites = _Sites(every, every, links) if links else _thinned(there)
+        nearest, places = sites.own.astype(np.int32), there.vertices.take(sites.vertices, axis=0)
+        in_blocks(_nearest_sites, len(found), here.vertices, places, sites.links, nearest)
+        faces = (white.faces, around.indptr, around.indices, sites.vertices[nearest])
+        in_blocks(_descend, len(found), here.vertices, there.vertices, *faces, found)
     return np.asarray(distances.mean(axis=0))
+
+
+def _thinned(mesh: Mesh) -> _Sites:
+    """One vertex for each patch in a cube, as far apart as those of a usual hemisphere."""
+    side = math.sqrt(_CUBES_PER_AREA * mesh.face_areas.sum() / _SITES) or 1.0
+    own = parts_within(mesh, cubes_of(mesh.vertices, side))
+    tails, heads = (own.take(ends) for ends in halfedge_ends(mesh.faces))
+    crossing, count = tails != heads, own.max() + 1
+    pairs = np.ones(crossing.sum(), bool), (tails[crossing], heads[crossing])
+    joined = sparse.csr_array(pairs, shape=(count, count))
+    joined += joined.T
+    return _Sites(
+        middlemost(mesh.vertices, own), own, in_runs(Links(joined.indptr, joined.indices))[0]
+    )
 
 
 @inlined
@@ -65,7 +95,7 @@ def _to_triangle(a: Vector, b: Vector, c: Vector) -> float:
 
 
 @kernel
-def _nearest_vertices(
+def _nearest_sites(
     start: int,
     stop: int,
     points: Floats,
@@ -73,14 +103,15 @@ def _nearest_vertices(
     links: Links,
     nearest: Integers,
 ) -> None:
-    """Fill nearest (n,), by flooding through vertices not much farther than the best so far."""
+    """Move nearest (n,) on, by flooding through vertices not much farther than the best so far."""
     visited_for = np.full(len(vertices), -1, np.int32)
     ring = np.empty(len(vertices) + 1, np.uint32)
     following = np.empty(len(vertices) + 1, np.uint32)
     for index in range(start, stop):
         point = row(points, index)
-        least, best = _squared(minus(row(vertices, index), point)), np.uint32(index)
-        ring[0], visited_for[index], count, searched = index, index, 1, 1
+        best = np.uint32(nearest[index])
+        least = _squared(minus(row(vertices, nearest[index]), point))
+        ring[0], visited_for[best], count, searched = best, index, 1, 1
         while count:
             found = next_ring(ring, count, links, visited_for, index, following)
             count = 0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.arrays import Floats, Integers, row_dot
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.threads import in_blocks
 
@@ -20,6 +20,19 @@ def cubes_of(points: Floats, side: float) -> Integers:
     places = tuple(((axis - axis.min()) / side).astype(int) for axis in points.T)
     flat = np.ravel_multi_index(places, [axis.max() + 1 for axis in places])
     return np.unique(flat, return_inverse=True)[1]
+
+
+def middlemost(points: Floats, groups: Integers) -> Integers:
+    """Of each group of the points (n, 3), numbered from 0, the one nearest to the group's mean."""
+    counts = np.bincount(groups)
+    middles = np.column_stack([np.bincount(groups, axis) / counts for axis in points.T])
+    squares = row_dot(offsets := points - middles.take(groups, axis=0), offsets)
+    least, chosen = np.full(len(counts), np.inf), np.full(len(counts), len(points))
+    np.minimum.at(least, groups, squares)
+    # The two points of a pair always tie, and rounding must not choose between them.
+    tied = np.flatnonzero(squares <= least[groups] * (1 + 1e-9))
+    np.minimum.at(chosen, groups[tied], tied)
+    return chosen
 
 
 def grid_distances(sites: Floats, shape: tuple[int, ...], reach: float) -> Floats:

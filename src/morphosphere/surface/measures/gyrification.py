@@ -16,7 +16,7 @@ from morphosphere.core.threads import in_blocks
 from morphosphere.core.topology import neighbours
 from morphosphere.core.vectors import Vector, cross, dot, minus, row
 from morphosphere.surface.flooding import next_ring, padded_neighbours
-from morphosphere.surface.measures.distances import cubes_of
+from morphosphere.surface.measures.distances import cubes_of, middlemost
 from morphosphere.surface.measures.hull import OuterHull, outer_hull
 
 RADIUS_MM = 25.0
@@ -91,11 +91,8 @@ def _feet(pial: Mesh, hull: OuterHull) -> Integers:
 def _centres(hull: Mesh, spacing: float) -> tuple[Integers, Floats]:
     """The middlemost vertex of each cube that the hull passes through, and the area in the cube."""
     cubes = cubes_of(hull.vertices, spacing)
-    counts = np.bincount(cubes)
-    middles = np.column_stack([np.bincount(cubes, axis) / counts for axis in hull.vertices.T])
-    order = np.lexsort((row_norm(hull.vertices - middles[cubes]), cubes))
     areas = np.asarray(np.bincount(cubes, hull.vertex_areas), np.float64)
-    return order[np.cumsum(counts) - counts], areas
+    return middlemost(hull.vertices, cubes), areas
 
 
 @inlined
