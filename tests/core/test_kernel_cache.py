@@ -4,11 +4,13 @@ import os
 import platform
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from morphosphere.core.compiled.cache import runnable_targets
+from morphosphere.core.compiled.turns import turn_at
 from morphosphere.core.kernels import kernel
 
 # Two modules that pass for ours. The kernel's own file never changes.
@@ -70,6 +72,15 @@ import numba
 assert numba.njit(lambda values: values[1:])(kept.made).shape == (2,)
 del kept
 """
+WAITING = """
+import pathlib, time
+from morphosphere.core.compiled import turns
+turns._PATIENCE_SECONDS = 0.5
+for name in ("held", "free"):
+    start = time.monotonic()
+    with turns.turn_at(name, [pathlib.Path.cwd()]):
+        print(time.monotonic() - start >= 0.5)
+"""
 NEHALEM = "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3"
 HASWELL = NEHALEM + ",+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+xsave"
 SKYLAKE = HASWELL + ",+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"
@@ -105,6 +116,17 @@ def test_kernel_runs_with_a_damaged_cache_or_none(call, tmp_path):
     for path in tmp_path.rglob("*.nb?"):
         path.write_bytes(path.read_bytes()[:20])
     assert [call(**spare), call(**spare)] == ["3.0 compiled", "3.0 read"]
+
+
+def test_of_processes_that_need_a_kernel_at_once_one_compiles_it(call):
+    with ThreadPoolExecutor(3) as pool:
+        printed = sorted(pool.map(call, [CALL] * 3))
+    assert printed == ["3.0 compiled", "3.0 read", "3.0 read"]
+
+
+def test_a_stuck_process_delays_only_its_own_kernel_and_not_for_ever(call, tmp_path):
+    with turn_at("held", [tmp_path]):
+        assert call(WAITING).split() == ["True", "False"]
 
 
 def test_stored_kernel_returns_arrays_and_raises_without_importing_numba(call, tmp_path):

@@ -65,14 +65,19 @@ class Kernel(KernelStep):
 
     def prepare(self, kinds: object, arguments: tuple[Any, ...]) -> Callable[..., Any]:
         """The code for such arguments, from disk if it is there."""
+        if function := self._stored(kinds):
+            return function
+        with self._cache.turn(kinds):
+            if function := self._stored(kinds):
+                return function
+            from morphosphere.core.compiled.compiler import type_of
+
+            return self.compile(kinds, tuple(map(type_of, arguments)))
+
+    def _stored(self, kinds: object) -> Callable[..., Any] | None:
         from morphosphere.core.compiled.linker import linked
 
-        for code in self._cache.stored(kinds):
-            if function := linked(code):
-                return function
-        from morphosphere.core.compiled.compiler import type_of
-
-        return self.compile(kinds, tuple(map(type_of, arguments)))
+        return next(filter(None, map(linked, self._cache.stored(kinds))), None)
 
     def compile(self, kinds: object, types: tuple[Any, ...]) -> Callable[..., Any]:
         """Compile for numba's types of such arguments, and store the code."""

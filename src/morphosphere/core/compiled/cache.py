@@ -13,11 +13,13 @@ import pickle
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from morphosphere.core.compiled.turns import turn_at
 
 # What each level needs, in LLVM's names, with the best level first.
 _V2 = {"cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3"}
@@ -74,6 +76,10 @@ class KernelCache:
             except OSError:
                 with suppress(OSError):
                     draft.unlink()
+
+    def turn(self, kinds: Hashable) -> AbstractContextManager[None]:
+        """Meanwhile no other process compiles this code."""
+        return turn_at(self._name(kinds, own_target()), self._places())
 
     def _places(self) -> list[Path]:
         """``NUMBA_CACHE_DIR``, the package itself, and then the user's cache."""
