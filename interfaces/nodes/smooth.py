@@ -26,13 +26,12 @@ def smooth(
     import numpy as np
 
     from morphosphere.core.errors import InputError
-    from morphosphere.core.sizes import length_of
     from morphosphere.io import hemisphere, read_surface, vertex_order, write_map
     from morphosphere.studies.surfaces.masked_maps import read_masked
     from morphosphere.surface import heat_smooth
 
     mesh, side = read_surface(surface, topology="any"), hemisphere(surface, values, mask)
-    if fwhm > _WIDEST * (length := length_of(mesh.vertices)):
+    if fwhm > _WIDEST * (length := mesh.length):
         raise InputError(
             f"{surface} is only {length:.3g} mm long, so a kernel of {fwhm:g} mm would flatten the "
             "map. Give a surface in mm, or a smaller --fwhm."

@@ -5,7 +5,7 @@ import pytest
 
 from morphosphere.core import InputError
 from morphosphere.core.icosphere import icosphere
-from morphosphere.core.sizes import length_of, require_thickness
+from morphosphere.core.sizes import require_thickness
 from morphosphere.interfaces.nodes.cortex_mask import cortex_mask
 from morphosphere.interfaces.nodes.import_map import import_map
 from morphosphere.interfaces.nodes.smooth import smooth
@@ -85,7 +85,7 @@ def test_what_cannot_be_thickness_is_refused(values, said, tmp_path):
 
 def test_thickness_is_judged_by_the_size_of_the_brain(data):
     white = read_surface(data / "subject1/surf/lh.white")
-    thickness, length = read_map(data / "subject1/surf/lh.thickness"), length_of(white.vertices)
+    thickness, length = read_map(data / "subject1/surf/lh.thickness"), white.length
     require_thickness(thickness, length)
     require_thickness(thickness / 4, length / 12)
     for other in (thickness / 10, white.vertex_areas):

@@ -8,7 +8,7 @@ import numpy as np
 
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
-from morphosphere.core.sizes import length_of, require_thickness
+from morphosphere.core.sizes import require_thickness
 from morphosphere.io import surfaces
 from morphosphere.io.files import naming, require_content
 from morphosphere.io.volumes import check_label_header
@@ -70,9 +70,7 @@ def _check_segmentation(path: Path) -> None:
 
 def _check_thickness(path: Path, white: Mesh) -> None:
     with naming(path):
-        require_thickness(
-            surfaces.read_single_map(path, white.n_vertices), length_of(white.vertices)
-        )
+        require_thickness(surfaces.read_single_map(path, white.n_vertices), white.length)
 
 
 def _check_depth(path: Path, size: int) -> None:

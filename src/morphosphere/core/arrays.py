@@ -40,3 +40,8 @@ def nearest_rotations(matrices: Floats) -> Floats:
     left, _, right = np.linalg.svd(matrices)
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return np.asarray(left @ right)
+
+
+def length_of(points: Floats) -> float:
+    """The longest side of the box around points (n, 3)."""
+    return float(np.max([np.ptp(axis) for axis in points.T]))  # Far quicker than along axis 0.

@@ -6,6 +6,7 @@ surface comes through here, so it uses kernels: SciPy's graphs take longer to im
 
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -66,9 +67,15 @@ class Connectivity:
         )
 
 
+_of_mesh: WeakKeyDictionary[Mesh, ref[Connectivity]] = WeakKeyDictionary()
+
+
 def connectivity_of(mesh: Mesh) -> Connectivity:
     """It is kept for the last few sets of triangles, so do not change its arrays."""
-    return _connectivity(mesh.faces.tobytes(), mesh.n_vertices)
+    # Looking up the triangles themselves takes a millisecond, and each step asks several times.
+    if not (found := (known := _of_mesh.get(mesh)) and known()):
+        _of_mesh[mesh] = ref(found := _connectivity(mesh.faces.tobytes(), mesh.n_vertices))
+    return found
 
 
 @lru_cache(maxsize=3)

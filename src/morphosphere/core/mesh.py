@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from morphosphere.core.arrays import Booleans, Floats, Integers, unit
+from morphosphere.core.arrays import Booleans, Floats, Integers, length_of, unit
 from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_VERTICES
 from morphosphere.core.triangles import (
@@ -54,6 +54,11 @@ class Mesh:
     def n_vertices(self) -> int:
         """All of them, whether or not a face uses them."""
         return len(self.vertices)
+
+    @cached_property
+    def length(self) -> float:
+        """The longest side of the box around it."""
+        return length_of(self.vertices)
 
     def with_vertices(self, vertices: Floats) -> "Mesh":
         """The same faces on other positions."""

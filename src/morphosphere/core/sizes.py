@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_norm
+from morphosphere.core.arrays import Floats, length_of, row_norm
 from morphosphere.core.errors import InputError
 from morphosphere.core.mesh import Mesh
 
@@ -21,11 +21,6 @@ _THINNEST_MM = 0.02
 _FEW_FACES = 100
 
 
-def length_of(points: Floats) -> float:
-    """The longest side of the box around points (n, 3)."""
-    return float(np.max([np.ptp(axis) for axis in points.T]))  # Far quicker than along axis 0.
-
-
 def require_millimetres(points: Floats) -> None:
     """Refuse points that all coincide, or that must be in metres or micrometres."""
     _require_length(length_of(points), len(points))
@@ -42,7 +37,7 @@ def _require_length(length: float, count: int) -> None:
 
 def require_real_size(mesh: Mesh) -> None:
     """As ``require_millimetres``; also refuses no area, and a human hemisphere in centimetres."""
-    _require_length(length := length_of(mesh.vertices), mesh.n_vertices)
+    _require_length(length := mesh.length, mesh.n_vertices)
     # A few faces nearly always settle it.
     first, second, third = mesh.vertices[mesh.faces[:_FEW_FACES].T]
     some_area, least = row_norm(np.cross(second - first, third - first)).sum() / 2, 1e-9 * length**2

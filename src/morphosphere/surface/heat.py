@@ -1,16 +1,16 @@
 """Smooth per-vertex values by heat diffusion along the surface."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ive
 
-from morphosphere.core.arrays import Booleans, Floats
+from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.connectivity import Links
 from morphosphere.core.errors import InputError
-from morphosphere.core.kernels import kernel
+from morphosphere.core.factors import Factors, factorised, solve
+from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.remembering import remembered
 from morphosphere.core.threads import threaded_map
@@ -74,59 +74,76 @@ class _HeatFlow:
         limit = float(np.clip(wanted, _LEAST_STIFFNESS, _MOST_STIFFNESS)) / time
         stiff = (rates > limit)[faces].any(axis=1)
         fastest, self._slowed = float(rates.max()) or 1.0, np.unique(faces[stiff])
+        added = stiffness_matrix(faces[stiff], weights[stiff], size)
         if stiff.any():
-            added = stiffness_matrix(faces[stiff], weights[stiff], size)
             fastest = max(limit, (abs(stiffness - added) @ np.ones(size) / mass).max())
-            block = (added / limit + sparse.diags_array(mass))[self._slowed][:, self._slowed]
-            self._solve_slowed = _factorised(block)
-            self._slowed_rows = stiffness[self._slowed] * (4 / fastest)
-        starts = stiffness.indptr
-        self._links, places = in_runs(Links(starts, stiffness.indices))
+        block = added[self._slowed][:, self._slowed] / limit
+        self._slowed_mass = factorised(block + sparse.diags_array(mass[self._slowed]))
+        scales, shifts = 4 / fastest / mass, 2.0 * inside
+        scales[self._slowed], shifts[self._slowed] = 4 / fastest, 0
+        matrix = sparse.diags_array(scales, format="csr") @ stiffness - sparse.diags_array(shifts)
+        self._links, places = in_runs(Links(matrix.indptr, matrix.indices))
         self._weights = np.zeros(len(self._links.ends))
-        self._weights[places] = stiffness.data * np.repeat(4 / fastest / mass, np.diff(starts))
+        self._weights[places] = matrix.data
         self._terms = _chebyshev_terms(fastest * time / 2)
 
     def __call__(self, values: Floats) -> Floats:
         level = np.median(values[self._inside])
-        current = np.where(self._inside, values - level, 0.0)
-        previous, total = np.zeros((2, len(values)))
-        for order, term in enumerate(self._terms[:-1]):
-            self._step(previous, current, term, total)
-            previous, current = current, previous if order else previous / 2
-        return np.where(self._inside, total + self._terms[-1] * current + level, np.nan)
+        rows = np.zeros((3, len(values)))
+        rows[0] = np.where(self._inside, values - level, 0.0)
+        slowed = self._slowed, self._slowed_mass, np.empty((3, len(self._slowed)))
+        _sum_series(self._links, self._weights, *slowed, self._terms, rows)
+        return np.where(self._inside, rows[2] + level, np.nan)
 
-    def _step(self, previous: Floats, current: Floats, term: float, total: Floats) -> None:
-        """Add a term, and turn the previous polynomial's values into the next one's."""
-        slowed, before = self._slowed, previous[self._slowed]
-        _recur(self._links, self._weights, previous, current, term, total)
-        if len(slowed):
-            solved = self._solve_slowed(self._slowed_rows @ current)
-            previous[slowed] = solved - 2 * current[slowed] - before
+
+@inlined
+def _sweep(
+    links: Links,
+    weights: Floats,
+    current: Floats,
+    other: Floats,
+    share: float,
+    total: Floats,
+    term: float,
+) -> None:
+    """Turn the last polynomial's values into the next one's, and add the current one's term."""
+    (starts, ends), link = links, np.uint64(0)
+    for vertex in range(len(current)):
+        product = 0.0
+        while link < starts[vertex + 1]:
+            for step in range(RUN):
+                product += weights[link + np.uint64(step)] * current[ends[link + np.uint64(step)]]
+            link += np.uint64(RUN)
+        total[vertex] += term * current[vertex]
+        other[vertex] = share * product - other[vertex]
 
 
 @kernel
-def _recur(
-    links: Links, weights: Floats, previous: Floats, current: Floats, term: float, total: Floats
+def _sum_series(
+    links: Links,
+    weights: Floats,
+    slowed: Integers,
+    slowed_mass: Factors,
+    spare: Floats,
+    terms: Floats,
+    rows: Floats,
 ) -> None:
-    """Chebyshev's recurrence for the operator whose rates are mapped to [-1, 1]."""
-    starts, ends = links
-    first = np.uint64(0)
-    for vertex in range(len(current)):
-        following = -2 * current[vertex] - previous[vertex]
-        while first < starts[vertex + 1]:
-            for step in range(RUN):
-                link = first + np.uint64(step)
-                following += weights[link] * current[ends[link]]
-            first += np.uint64(RUN)
-        previous[vertex] = following
-        total[vertex] += term * current[vertex]
+    """By Chebyshev's recurrence, from the values in ``rows[0]`` into ``rows[2]``; the rest is 0.
 
-
-def _factorised(matrix: sparse.csr_array) -> Callable[[Floats], Floats]:
-    from scipy.sparse.linalg import splu
-
-    solve: Callable[[Floats], Floats] = splu(matrix.tocsc()).solve
-    return solve
+    The weights are twice the operator, whose rates are mapped to [-1, 1]. The rows of the slowed
+    vertices give only their flux, which has yet to be solved for and shifted.
+    """
+    solved, rest = spare[0], spare[1]
+    for order in range(len(terms)):
+        current, other, share = rows[order % 2], rows[1 - order % 2], 1.0 if order else 0.5
+        for k in range(len(slowed)):
+            rest[k], other[slowed[k]] = 2 * share * current[slowed[k]] + other[slowed[k]], 0
+        _sweep(links, weights, current, other, share, rows[2], terms[order])
+        for k in range(len(slowed)):
+            solved[k] = other[slowed[k]]
+        solve(slowed_mass, solved, spare[2])
+        for k in range(len(slowed)):
+            other[slowed[k]] = solved[k] - rest[k]
 
 
 def _chebyshev_terms(half_range: float) -> Floats:

@@ -39,7 +39,8 @@ def held_atlas(image: Path, hemi: str) -> str | None:
     FastSurfer gives its DKT volume the name of Desikan's, and fMRIPrep passes that on.
     """
     keys, offset = shared_label_map(image).labels[::2, ::2, ::2], desikan.OFFSETS[hemi]
-    found = set(np.unique(keys[keys > offset]).tolist())
+    own = keys.T[((keys > offset) & (keys < offset + len(desikan.NAMES))).T]
+    found = set(np.flatnonzero(np.bincount(own)).tolist())
     names = {name for key, name in enumerate(desikan.NAMES, offset) if key in found}
     if not names.isdisjoint(desikan.NOT_IN_DKT):
         return "aparc"
