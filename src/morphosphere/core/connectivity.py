@@ -78,7 +78,7 @@ def connectivity_of(mesh: Mesh) -> Connectivity:
     return found
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=6)
 def _connectivity(triangles: bytes, size: int) -> Connectivity:
     return Connectivity(np.frombuffer(triangles, np.int32).reshape(-1, 3).copy(), size)
 

@@ -12,7 +12,7 @@ from morphosphere.core.threads import in_blocks
 _CUBE = 16
 _FAR = np.iinfo(np.int32).max
 
-_CUBES_PER_BLOCK = 512
+_CUBES_A_SIDE, _BLOCKS_AT_ONCE = 3, 32
 
 
 def cubes_of(points: Floats, side: float) -> Integers:
@@ -53,13 +53,16 @@ def grid_distances(sites: Floats, shape: tuple[int, ...], reach: float) -> Float
 def nearest_distances(sites: Floats, points: Floats, side: float) -> Floats:
     """From each point (n, 3) to the nearest site (m, 3), in single precision.
 
-    The points in a cube of this ``side`` share one search for the sites that could be nearest.
+    The points in a cube of this ``side`` share one search for the sites that could be nearest,
+    among those that a larger cube's search has left.
     """
-    cubes = cubes_of(points, side)
-    order, starts = np.argsort(cubes, kind="stable"), np.append(0, np.cumsum(np.bincount(cubes)))
+    cubes, blocks = cubes_of(points, side), cubes_of(points, _CUBES_A_SIDE * side)
+    order = np.argsort(keys := blocks * (cubes.max() + 1) + cubes)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
+    firsts = np.flatnonzero(np.diff(blocks[order[starts[:-1]]], prepend=-1, append=-1))
     columns, found = np.ascontiguousarray(sites.T, np.float32), np.empty(len(points))
-    arrays = (columns, points.astype(np.float32), order, starts, found)
-    in_blocks(_search_cubes, len(starts) - 1, *arrays, block=_CUBES_PER_BLOCK)
+    arrays = (columns, points.astype(np.float32), order, starts, firsts, found)
+    in_blocks(_search_cubes, len(firsts) - 1, *arrays, block=_BLOCKS_AT_ONCE)
     return found
 
 
@@ -116,6 +119,25 @@ def _least_square(columns: Floats, count: int, point: Floats, squares: Floats) -
     return float(np.int32(least).view(np.float32))
 
 
+@inlined
+def _keep_near(
+    columns: Floats, total: int, points: Floats, members: Integers, squares: Floats, near: Floats
+) -> int:
+    """List and count those of the first sites that could be the nearest to one of the members."""
+    pivot, spread = points[members[len(members) // 2]], 0.0
+    for member in members:
+        dx, dy = points[member, 0] - pivot[0], points[member, 1] - pivot[1]
+        spread = max(spread, dx**2 + dy**2 + (points[member, 2] - pivot[2]) ** 2)
+    least = _least_square(columns, total, pivot, squares)
+    limit, count = np.float32(1.001 * (np.sqrt(least) + 2 * np.sqrt(spread)) ** 2), 0
+    for site in range(total):
+        if squares[site] <= limit:
+            for axis in range(3):
+                near[axis, count] = columns[axis, site]
+            count += 1
+    return count
+
+
 @kernel
 def _search_cubes(
     start: int,
@@ -124,23 +146,20 @@ def _search_cubes(
     points: Floats,
     order: Integers,
     starts: Integers,
+    firsts: Integers,
     found: Floats,
 ) -> None:
-    """Fill found (n,) for the points ``order[starts[c] : starts[c + 1]]`` of each cube c."""
-    total = columns.shape[1]
-    near, squares = np.empty_like(columns), np.empty(total, np.float32)
-    for cube in range(start, stop):
-        members = order[starts[cube] : starts[cube + 1]]
-        pivot, spread = points[members[len(members) // 2]], 0.0
-        for member in members:
-            dx, dy = points[member, 0] - pivot[0], points[member, 1] - pivot[1]
-            spread = max(spread, dx**2 + dy**2 + (points[member, 2] - pivot[2]) ** 2)
-        least = _least_square(columns, total, pivot, squares)
-        limit, count = np.float32(1.001 * (np.sqrt(least) + 2 * np.sqrt(spread)) ** 2), 0
-        for site in range(total):
-            if squares[site] <= limit:
-                for axis in range(3):
-                    near[axis, count] = columns[axis, site]
-                count += 1
-        for member in members:
-            found[member] = np.sqrt(_least_square(near, count, points[member], squares))
+    """Fill found (n,) for the points ``order[starts[c] : starts[c + 1]]`` of each cube c.
+
+    The cubes of block b are those from ``firsts[b]`` to ``firsts[b + 1]``.
+    """
+    around, near = np.empty_like(columns), np.empty_like(columns)
+    squares = np.empty(columns.shape[1], np.float32)
+    for block in range(start, stop):
+        members = order[starts[firsts[block]] : starts[firsts[block + 1]]]
+        total = _keep_near(columns, len(squares), points, members, squares, around)
+        for cube in range(firsts[block], firsts[block + 1]):
+            members = order[starts[cube] : starts[cube + 1]]
+            count = _keep_near(around, total, points, members, squares, near)
+            for member in members:
+                found[member] = np.sqrt(_least_square(near, count, points[member], squares))

@@ -20,7 +20,7 @@ _REACH = _RADIUS + 1.1
 _MOST_CELLS = 60_000_000
 # As much as FreeSurfer's 30 sweeps on a grid of 1 mm.
 _SWEEPS = 13
-_SEARCHED_TOGETHER = 4.0
+_SEARCHED_TOGETHER = 3.0
 
 
 @dataclass(frozen=True, eq=False)
