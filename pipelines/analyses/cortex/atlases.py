@@ -15,6 +15,7 @@ from morphosphere.io.fsaverage import fsaverage_sphere
 from morphosphere.io.hcp import is_cifti
 from morphosphere.io.surface_names import FSAVERAGE
 from morphosphere.io.surfaces import hemisphere, read_labels, vertex_order
+from morphosphere.io.volumes import shared_label_map
 from morphosphere.pipelines.analyses.cortex.options import CortexOptions, atlas_file
 from morphosphere.pipelines.bids.folders import once_a_plan
 from morphosphere.pipelines.bids.names import as_label, parse_name
@@ -110,7 +111,7 @@ def with_held_atlas(inputs: Hemisphere, options: CortexOptions) -> Hemisphere:
     """Without --atlas, a volume gives the atlas that it holds. A plan has no time to look."""
     if options.atlas or not (inputs.segmentation and inputs.sampled_atlas):
         return inputs
-    held = held_atlas(inputs.segmentation, inputs.hemi)
+    held = held_atlas(shared_label_map(inputs.segmentation), inputs.hemi)
     return replace(inputs, sampled_atlas=as_label(held)) if held else inputs
 
 

@@ -19,7 +19,7 @@ _SAMPLE_VOXELS = 200_000
 _FEW_VALUES = 50
 _MOST_CHANGING = 0.6
 # A run of voxels stays in the CPU's cache while it is unpacked, checked and converted.
-_RUN = 1 << 16
+_RUN = 1 << 18
 
 
 def check_label_header(path: Path) -> Header:
@@ -126,7 +126,7 @@ def _refuse_intensities(labels: Integers) -> None:
     flat = labels.ravel(order="K")
     step = max(1, flat.size // _SAMPLE_VOXELS) | 1
     here, beside = flat[:-1:step], flat[1::step]
-    count, labelled = len(np.unique(here)), here != 0
+    count, labelled = 1 + np.count_nonzero(np.diff(np.sort(here))), here != 0
     if count > _FEW_VALUES and (here != beside)[labelled].mean() > _MOST_CHANGING:
         raise InputError(
             f"looks like a scan, not a label map: it has {count:,} or more different values, "
