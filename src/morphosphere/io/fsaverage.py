@@ -1,9 +1,11 @@
 """FreeSurfer's fsaverage template, from the copy of fsaverage5 inside nilearn's wheel."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import InputError
@@ -62,5 +64,9 @@ def _file(name: str, hemi: str) -> Path:
 def _upsampled(values: Floats, density: str) -> Floats:
     if density == "10k":
         return values
-    points = fsaverage_sphere(density).vertices
-    return np.asarray(SphereLocator(fsaverage_sphere()).interpolation(points) @ values)
+    return np.asarray(_upsampling(density) @ values)
+
+
+@lru_cache(maxsize=1)
+def _upsampling(density: str) -> sparse.csr_array:
+    return SphereLocator(fsaverage_sphere()).interpolation(fsaverage_sphere(density).vertices)

@@ -6,11 +6,11 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats
 from morphosphere.core.connectivity import Links
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.topology import neighbours
 from morphosphere.core.vectors import plus, row, set_row, times
-from morphosphere.surface.mapping.halfedges import natural
 
 _STEPS = 6
 # On real cortex a smoothed surface leaves under 0.1, and an unsmoothed one 0.7.

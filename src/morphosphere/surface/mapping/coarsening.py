@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from morphosphere.core.arrays import Booleans, Floats, Integers
 from morphosphere.core.errors import ConvergenceError, InputError
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.remembering import remembered
@@ -18,7 +19,6 @@ from morphosphere.surface.mapping.halfedges import (
     across,
     face_of,
     following,
-    natural,
     preceding,
     tail_of,
     turned,

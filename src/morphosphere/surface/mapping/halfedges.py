@@ -3,16 +3,9 @@
 ``tails`` (3m,) is the flattened face array, and ``opposite`` (3m,) pairs the half-edges.
 """
 
-import numpy as np
-
 from morphosphere.core.arrays import Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined
-
-
-@inlined
-def natural(index: int) -> int:
-    """The same index, of one type, and known not to count from the end, which takes time."""
-    return int(np.int64(np.uint32(index)))
 
 
 @inlined

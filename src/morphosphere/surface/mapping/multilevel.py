@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.vectors import Vector, dot, plus, row, set_row, times
-from morphosphere.surface.mapping.halfedges import natural
 
 
 @dataclass(frozen=True, eq=False)

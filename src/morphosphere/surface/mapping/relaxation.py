@@ -3,6 +3,7 @@
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.vectors import (
     Vector,
@@ -19,7 +20,6 @@ from morphosphere.surface.mapping.halfedges import (
     across,
     face_of,
     following,
-    natural,
     preceding,
     tail_of,
 )

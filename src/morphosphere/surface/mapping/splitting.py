@@ -3,13 +3,13 @@
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.vectors import cross, direction, dot, plus, row, set_row, times
 from morphosphere.surface.mapping.coarsening import Collapses
 from morphosphere.surface.mapping.halfedges import (
     across,
     following,
-    natural,
     preceding,
     tail_of,
     turned,

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.vectors import Vector, cross, dot, minus, plus, row, set_row, times
-from morphosphere.surface.mapping.halfedges import natural, tail_of
+from morphosphere.surface.mapping.halfedges import tail_of
 
 
 class Rest(NamedTuple):

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from morphosphere.core.arrays import Floats
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import dot, row
-from morphosphere.surface.mapping.halfedges import natural
 from morphosphere.surface.registration.grid import level_of, locator
 
 # Cells are then about a degree wide.

@@ -3,9 +3,9 @@
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import cross, dot, row, set_row, times
-from morphosphere.surface.mapping.halfedges import natural
 from morphosphere.surface.registration.grid import grid, locator
 
 

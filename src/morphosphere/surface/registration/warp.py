@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers, row_dot, unit
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import kernel
 from morphosphere.core.vectors import cross, dot, minus, plus, row, set_row, times
 from morphosphere.surface.mapping.descent import Descent, descend
-from morphosphere.surface.mapping.halfedges import natural
 from morphosphere.surface.mapping.multilevel import Coarser, Multilevel, stacked
 from morphosphere.surface.mapping.strain import Rest, rest_shapes, strain
 from morphosphere.surface.registration.form import SurfaceForm
