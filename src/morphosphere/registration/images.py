@@ -1,26 +1,26 @@
 """Rigid and affine registration of two images."""
 
-import itertools
 import math
 from typing import get_args
 
 import numpy as np
 
-from morphosphere.core.arrays import Floats, row_norm, unit
+from morphosphere.core.arrays import Floats, unit
 from morphosphere.core.errors import ConvergenceError, InputError
 from morphosphere.core.images import NibabelImage, as_volume
 from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
-from morphosphere.manifolds.product import RigidMotions
-from morphosphere.manifolds.rotations import Rotations, rotation_matrices
-from morphosphere.registration.pyramid import moments, prepared, pyramid
+from morphosphere.manifolds.rotations import Rotations
+from morphosphere.registration.interior.review import reviewed
+from morphosphere.registration.pyramid import least_width, prepared, pyramid
 from morphosphere.registration.refinement import ImageLevel, Model, Registration
 from morphosphere.registration.similarity import Metric
+from morphosphere.registration.starts import distinct, searched, stretches
 
 _COARSEST_VOXELS = 16
 _SAMPLES = (2_000, 8_000, 20_000)
 _FINEST_SAMPLES = 80_000
-_TRIED, _KEPT = 12, 4
+_KEPT = 4
 _ROUGH, _FINE = 0.02, 0.002
 # Of 30% more along one axis, and as much less along another.
 _MOST_STRETCH = 1.3**2
@@ -57,12 +57,13 @@ def register_images(
     stages = levels(fixed, moving, metric)
     rivals = [_within_model(given, stages[0].size, model)]
     if start is None:
-        rivals += _searched(stages[0], fixed, moving)
+        rivals += searched(stages[0], fixed, moving)
     best = climb(stages, rivals, model)
     if not best.overlap:
         raise ConvergenceError(
             "the images have almost nothing in common at any pose that was tried."
         )
+    best = reviewed(best, (fixed, moving), stages, rivals[0], model, search=start is None)
     _refuse_collapse(best.matrix, rivals[0])
     matrix = from_moving @ best.matrix @ np.linalg.inv(from_fixed)
     return best._replace(matrix=np.vstack([matrix[:3], [0, 0, 0, 1]]))
@@ -70,9 +71,8 @@ def register_images(
 
 def levels(fixed: Volume, moving: Volume, metric: Metric) -> list[ImageLevel]:
     """Prepared images from coarse to fine. The finest is the resolution of the coarser image."""
-    spanned = [(np.array(v.grid) > 1, v) for v in (fixed, moving)]
-    finest = max(v.voxel_size[axes].min() for axes, v in spanned)
-    width = min(np.exp(np.log((v.voxel_size * v.grid)[axes]).mean()) for axes, v in spanned)
+    finest = max(v.voxel_size[np.array(v.grid) > 1].min() for v in (fixed, moving))
+    width = least_width(fixed, moving)
     halvings = max(1, round(math.log2(width / _COARSEST_VOXELS / finest)))
     spacings = [float(finest * 2**level) for level in range(halvings + 1)]
     samples = [*(_SAMPLES[min(level, 2)] for level in range(halvings)), _FINEST_SAMPLES][::-1]
@@ -91,12 +91,12 @@ def climb(stages: list[ImageLevel], rivals: list[Floats], model: Model) -> Regis
     """
     coarse, second = stages[:2]
     results = threaded_map(lambda start: coarse.refined(start, "rigid", _ROUGH), rivals)
-    ranked = _distinct(sorted(results, key=lambda result: -result.evidence), coarse)
-    finalists = _distinct([*ranked[:_KEPT], *results[:2]], coarse)
+    ranked = distinct(sorted(results, key=lambda result: -result.evidence), coarse)
+    finalists = distinct([*ranked[:_KEPT], *results[:2]], coarse)
     results = threaded_map(lambda each: second.refined(each.matrix, "rigid", _ROUGH), finalists)
     unblurred = threaded_map(lambda start: second.refined(start, "rigid", _ROUGH), rivals[:2])
     best = max(results, key=lambda result: result.evidence)
-    best = max(_distinct([best, *unblurred], second), key=lambda result: result.evidence)
+    best = max(distinct([best, *unblurred], second), key=lambda result: result.evidence)
     for stage in stages[1:]:
         tolerance = _FINE if stage is stages[-1] else _ROUGH
         found = stage.refined(best.matrix, model, tolerance)
@@ -108,7 +108,7 @@ def climb(stages: list[ImageLevel], rivals: list[Floats], model: Model) -> Regis
 
 def _stretch(matrix: Floats, start: Floats) -> float:
     """The greatest change of length from the start, over the least."""
-    return float(np.linalg.cond(matrix[:3, :3] @ np.linalg.inv(start[:3, :3])))
+    return math.exp(np.ptp(stretches(matrix, start)))
 
 
 def _refuse_collapse(matrix: Floats, start: Floats) -> None:
@@ -141,40 +141,3 @@ def _within_model(matrix: Floats, size: int, model: Model) -> Floats:
         linear = Rotations(size).nearest(linear)
     result[:size, :size], result[:size, 3] = linear, matrix[:size, 3]
     return result
-
-
-def _searched(stage: ImageLevel, fixed: Volume, moving: Volume) -> list[Floats]:
-    """Starts with the centres of mass together: unturned, and the best of many turns and shifts."""
-    (source, _), (target, spread) = moments(fixed), moments(moving)
-    steps = np.array(list(itertools.product((0, -1, 1), repeat=stage.size)))
-    shifts = np.pad(steps, ((0, 0), (0, 3 - stage.size))) * spread
-    if stage.size == 2:
-        turns = rotation_matrices(np.outer(np.radians(range(0, 360, 15)), [0, 0, 1]))
-        poses = list(itertools.product(turns, shifts / 2))
-    else:
-        poses = [(np.eye(3), shift) for shift in (*shifts, *shifts[1:] / 2)]
-        poses += [(turn, shifts[0]) for turn in _spread_rotations(400)]
-    motions = RigidMotions(3)
-    starts = [motions.join([turn, target + shift - turn @ source]) for turn, shift in poses]
-    ranked = sorted(starts[1:], key=lambda start: -stage.scored(start).evidence)
-    return [starts[0], *ranked[:_TRIED]]
-
-
-def _spread_rotations(count: int) -> Floats:
-    """A spiral that covers the unit quaternions evenly (super-Fibonacci)."""
-    places = np.arange(count) + 0.5
-    inner, outer = np.sqrt(places / count), np.sqrt(1 - places / count)
-    first, second = 2 * np.pi * places / math.sqrt(2), 2 * np.pi * places / 1.533751168755204
-    axes = np.column_stack([inner * np.sin(first), inner * np.cos(first), outer * np.sin(second)])
-    return rotation_matrices(2 * np.arccos(outer * np.cos(second))[:, None] * unit(axes))
-
-
-def _distinct(results: list[Registration], stage: ImageLevel) -> list[Registration]:
-    """Those that differ from all earlier ones by more than a voxel."""
-    probes = np.column_stack([stage.points[::50], np.ones(len(stage.points[::50]))])
-    kept: list[Registration] = []
-    for result in results:
-        gaps = (row_norm(probes @ (result.matrix - other.matrix).T).mean() for other in kept)
-        if all(gap > stage.spacing for gap in gaps):
-            kept.append(result)
-    return kept

@@ -73,6 +73,12 @@ def pyramid(volume: Volume, spacings: list[float]) -> list[Volume]:
     return levels
 
 
+def least_width(*images: Volume) -> float:
+    """The geometric mean of the sides of the smallest image, in mm."""
+    sides = ((image.voxel_size * image.grid)[np.array(image.grid) > 1] for image in images)
+    return float(min(np.exp(np.log(own).mean()) for own in sides))
+
+
 def moments(image: Volume) -> tuple[Floats, Floats]:
     """The centre of mass, and the standard deviation along each world axis."""
     profiles = [image.values.sum(axis=tuple({0, 1, 2} - {axis}), dtype=float) for axis in range(3)]

@@ -1,6 +1,7 @@
 """Improve a transform between two images at one resolution."""
 
 import copy
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from morphosphere.registration.pyramid import sample
 from morphosphere.registration.similarity import Metric, Similarity, similarity
 
 Model = Literal["rigid", "affine"]
+# From a matrix to the similarity, and its derivative (n, 3) by the place of each point.
+Objective = Callable[[Floats], tuple[float, Floats]]
 _LEAST_SAMPLES = 60
 _ROUNDS = 4
 _STEPS = 40
@@ -48,8 +51,8 @@ class ImageLevel:
     def __init__(
         self, fixed: Volume, moving: Volume, spacing: float, metric: Metric, samples: int
     ) -> None:
-        self.moving, self.spacing, self.metric = moving, spacing, metric
-        self.points = _scattered(fixed, samples)
+        self.fixed, self.moving, self.spacing, self.metric = fixed, moving, spacing, metric
+        self.points = scattered(fixed, samples)
         self.values, gradients, _ = sample(fixed, self.points, np.eye(4))
         edges = row_norm(gradients)
         self.edges = np.sqrt(edges / max(edges.max(), 1e-12))
@@ -67,8 +70,8 @@ class ImageLevel:
         values, _, inside = sample(self.moving, self.points, matrix)
         if inside.sum() < _LEAST_SAMPLES:
             return Registration(matrix, 0.0, 0.0, np.inf, False)
-        measure = similarity(self.metric, self.values[inside], self.edges[inside])
-        return Registration(matrix, measure(values[inside])[0], float(inside.mean()), np.inf, False)
+        information = self._measure(inside)(values[inside])[0]
+        return Registration(matrix, information, float(inside.mean()), np.inf, False)
 
     def refined(self, matrix: Floats, model: Model, tolerance: float) -> Registration:
         """Climb until steps are below ``tolerance`` spacings.
@@ -86,17 +89,32 @@ class ImageLevel:
                 and (inside != used).sum() < _SAME_OVERLAP * used.sum()
             ):
                 break
-            measure, used = similarity(self.metric, self.values[inside], self.edges[inside]), inside
+            used = inside
             matrix, information, step = self._climb(
-                result.matrix, self.points[used], measure, model, tolerance
+                result.matrix, self.points[used], self.objective(used), model, tolerance
             )
             result = Registration(
                 matrix, information, float(used.mean()), step * self.spacing, step < tolerance
             )
         return result
 
+    def objective(self, inside: Booleans) -> Objective:
+        """What is climbed, on some of the points."""
+        points, measure = self.points[inside], self._measure(inside)
+
+        def forces(matrix: Floats) -> tuple[float, Floats]:
+            values, gradients, _ = sample(self.moving, points, matrix)
+            information, slopes = measure(values)
+            gradients *= slopes[:, None]
+            return information, gradients
+
+        return forces
+
+    def _measure(self, inside: Booleans) -> Similarity:
+        return similarity(self.metric, self.values[inside], self.edges[inside])
+
     def _climb(
-        self, matrix: Floats, points: Floats, measure: Similarity, model: Model, tolerance: float
+        self, matrix: Floats, points: Floats, objective: Objective, model: Model, tolerance: float
     ) -> tuple[Floats, float, float]:
         """BFGS, from the Hessian that the samples' scores give. Returns the last step's length."""
         motions = _motions(points, model, self.size) * self.spacing
@@ -106,10 +124,8 @@ class ImageLevel:
         )
 
         def survey(trial: Floats) -> tuple[float, Floats, Floats]:
-            values, gradients, _ = sample(self.moving, points, trial)
-            information, slopes = measure(values)
-            gradients *= slopes[:, None]
-            return information, flat @ (gradients.T @ homogeneous).ravel(), gradients
+            information, forces = objective(trial)
+            return information, flat @ (forces.T @ homogeneous).ravel(), forces
 
         information, gradient, forces = survey(matrix)
         some = slice(None, None, 1 + len(points) // 4000)
@@ -146,6 +162,25 @@ class ImageLevel:
         return matrix, information, length
 
 
+class JointLevel(ImageLevel):
+    """To refine on a weighted sum of two levels, whose moving images share a grid."""
+
+    def __init__(self, first: ImageLevel, second: ImageLevel, weight: float) -> None:
+        self.first, self.second, self.weight = first, second, weight
+        self.moving, self.spacing, self.size = first.moving, first.spacing, first.size
+        self.points = np.vstack([first.points, second.points])
+
+    def objective(self, inside: Booleans) -> Objective:
+        own, other = np.split(inside, [len(self.first.points)])
+        first, second = self.first.objective(own), self.second.objective(other)
+
+        def forces(matrix: Floats) -> tuple[float, Floats]:
+            (one, pulls), (two, more) = first(matrix), second(matrix)
+            return one + self.weight * two, np.vstack([pulls, self.weight * more])
+
+        return forces
+
+
 def _exponential(motion: Floats) -> Floats:
     """Pade's approximation, which is exact to the fourth order and keeps a rigid motion rigid."""
     even = np.eye(4) + motion @ motion / 12
@@ -169,7 +204,7 @@ def _motions(points: Floats, model: Model, size: int) -> Floats:
     return motions
 
 
-def _scattered(volume: Volume, most: int) -> Floats:
+def scattered(volume: Volume, most: int) -> Floats:
     """A random point in each cell of a lattice. Voxel centres would favour whole-voxel shifts."""
     extent = np.array(volume.grid) - 1
     spanned = extent[extent > 0]

@@ -1,0 +1,1 @@
+"""Check and mend a linear registration by what lies within the outlines."""
