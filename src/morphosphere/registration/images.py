@@ -40,6 +40,7 @@ def register_images(
     ``metric`` is mutual information, the correlation ratio of moving given fixed, or its bivariate
     form, which also uses the fixed image's gradient. Without a ``start``, the headers' own
     alignment competes with a search over all rotations. Two slices are registered in their plane.
+    One image may be skull-stripped, since the detail within the outlines has the last word.
     The result never mirrors, and does not depend on storage order or threads.
     """
     fixed, moving = as_volume(fixed), as_volume(moving)
