@@ -42,7 +42,8 @@ class Body(NamedTuple):
         # The edge of the view counts as an outline.
         rim = (np.array(self.filled.shape) > 1).astype(int)
         inner = _spread(self.image.with_values(np.pad(self.filled, np.c_[rim, rim])), 5)
-        return moments(inner.with_values(inner.values**8))[0] - self.image.affine[:3, :3] @ rim
+        centre, _ = moments(inner.with_values(inner.values**8))
+        return np.asarray(centre - self.image.affine[:3, :3] @ rim)
 
     def unshared(self, other: "Body", matrix: Floats) -> float:
         """The share of this body, where ``matrix`` takes it into the other's view, that is air."""
