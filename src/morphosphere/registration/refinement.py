@@ -171,6 +171,7 @@ class JointLevel(ImageLevel):
         self.points = np.vstack([first.points, second.points])
 
     def objective(self, inside: Booleans) -> Objective:
+        """``inside`` covers the first level's points, and then the second's."""
         own, other = np.split(inside, [len(self.first.points)])
         first, second = self.first.objective(own), self.second.objective(other)
 

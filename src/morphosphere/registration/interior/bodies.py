@@ -14,7 +14,7 @@ _AIR = 0.3
 _DETAIL_VOXELS, _LEAST_CONTRAST = 1.5, 0.02
 
 
-class Body(NamedTuple):
+class Outlined(NamedTuple):
     """An image at low resolution, with two masks on its grid.
 
     ``filled`` is all within the outline. ``known`` is all that no blank background has touched.
@@ -25,7 +25,7 @@ class Body(NamedTuple):
     known: Booleans
 
     @classmethod
-    def of(cls, image: Volume, full: Volume) -> "Body":
+    def of(cls, image: Volume, full: Volume) -> "Outlined":
         """From a prepared image, and one level of its pyramid."""
         level = image.values.mean()
         for _ in range(3):
@@ -35,6 +35,7 @@ class Body(NamedTuple):
 
     @property
     def volume(self) -> float:
+        """Within the outline, in cubic mm."""
         return float(self.filled.sum() * self.image.voxel_size.prod())
 
     def centre(self) -> Floats:
@@ -45,7 +46,7 @@ class Body(NamedTuple):
         centre, _ = moments(inner.with_values(inner.values**8))
         return np.asarray(centre - self.image.affine[:3, :3] @ rim)
 
-    def unshared(self, other: "Body", matrix: Floats) -> float:
+    def unshared(self, other: "Outlined", matrix: Floats) -> float:
         """The share of this body, where ``matrix`` takes it into the other's view, that is air."""
         points = self.image.points_at(np.argwhere(self.filled))
         values, _, inside = sample(

@@ -7,7 +7,7 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.threads import threaded_map
 from morphosphere.manifolds.rotations import rotation_matrices
-from morphosphere.registration.interior.bodies import Body
+from morphosphere.registration.interior.bodies import Outlined
 from morphosphere.registration.interior.patches import PatchLevel
 from morphosphere.registration.refinement import ImageLevel, JointLevel, Model, Registration
 from morphosphere.registration.starts import all_turns, distinct, likeliest, pose, stretches
@@ -23,7 +23,7 @@ _NOD = 0.3
 _FEWEST_SAMPLES, _FLAT = 1_000, 0.05
 
 
-class Pair:
+class BodyPair:
     """Two images, sampled in the smaller body, since the other image may show all of that.
 
     ``stages`` are the level of the bodies, the one before it, and any one after. All matrices,
@@ -31,7 +31,11 @@ class Pair:
     """
 
     def __init__(
-        self, bodies: tuple[Body, Body], stages: list[ImageLevel], start: Floats, model: Model
+        self,
+        bodies: tuple[Outlined, Outlined],
+        stages: list[ImageLevel],
+        start: Floats,
+        model: Model,
     ) -> None:
         self.order = -1 if bodies[1].volume < bodies[0].volume else 1
         self.small, self.large = bodies[:: self.order]
@@ -55,10 +59,16 @@ class Pair:
         unusual = np.square(stretches(matrix, self.start) / _USUAL_STRETCH).sum()
         return float(self.detail.scored(matrix).evidence * np.exp(-unusual / 2))
 
+    def unshared(self, matrix: Floats) -> float:
+        """The share of the larger body, in the view of both, that the smaller one lacks."""
+        return self.large.unshared(self.small, np.linalg.inv(matrix))
+
     def nearby(self, matrix: Floats) -> Floats:
+        """The best match that a climb from ``matrix`` reaches."""
         return self._joint(1).refined(matrix, self.model, _ROUGH).matrix
 
     def polished(self, matrix: Floats) -> Registration:
+        """Refined at the finest of the stages."""
         return self._joint(-1, _LAST_WEIGHT).refined(matrix, self.model, _FINE)
 
     def best(self, found: Floats, *, search: bool) -> Floats:

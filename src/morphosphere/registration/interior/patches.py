@@ -7,7 +7,7 @@ import numpy as np
 
 from morphosphere.core.arrays import Booleans, Floats, Integers, unit
 from morphosphere.core.volume import Volume
-from morphosphere.registration.interior.bodies import Body
+from morphosphere.registration.interior.bodies import Outlined
 from morphosphere.registration.pyramid import sample
 from morphosphere.registration.refinement import ImageLevel, scattered
 from morphosphere.registration.similarity import Similarity
@@ -24,7 +24,7 @@ class PatchLevel(ImageLevel):
     """Balls of points in the fixed image's body, which reach only a little past its outline."""
 
     def __init__(
-        self, fixed: Volume, moving: Volume, spacing: float, body: Body, samples: int
+        self, fixed: Volume, moving: Volume, spacing: float, body: Outlined, samples: int
     ) -> None:
         self.fixed, self.moving, self.spacing = fixed, moving, spacing
         self.size = 2 if fixed.grid[2] == 1 else 3

@@ -11,8 +11,8 @@ import numpy as np
 from morphosphere.core.arrays import Floats
 from morphosphere.core.errors import ConvergenceError
 from morphosphere.core.volume import Volume
-from morphosphere.registration.interior.bodies import Body
-from morphosphere.registration.interior.pair import Pair
+from morphosphere.registration.interior.bodies import Outlined
+from morphosphere.registration.interior.pair import BodyPair
 from morphosphere.registration.pyramid import least_width
 from morphosphere.registration.refinement import ImageLevel, Model, Registration
 from morphosphere.registration.starts import stretches
@@ -37,13 +37,16 @@ def reviewed(
     """``found``, unless another transform matches the detail of the images clearly better."""
     wanted = least_width(*images) / _VOXELS_ACROSS
     middle = min(range(1, len(stages)), key=lambda n: abs(math.log(stages[n].spacing / wanted)))
-    bodies = Body.of(stages[middle].fixed, images[0]), Body.of(stages[middle].moving, images[1])
+    bodies = (
+        Outlined.of(stages[middle].fixed, images[0]),
+        Outlined.of(stages[middle].moving, images[1]),
+    )
     if min(body.filled.mean() for body in bodies) > _FULL_VIEW:
         return found  # There is no outline to be misled by.
-    pair = Pair(bodies, stages[middle - 1 : middle + 2], start, model)
+    pair = BodyPair(bodies, stages[middle - 1 : middle + 2], start, model)
     own = pair.facing(found.matrix)
     shared = pair.detail.scored(own).information
-    if shared > _SURE or not pair.has_detail:
+    if not pair.has_detail or (shared > _SURE and pair.unshared(own) < _MOST_UNSHARED):
         return found
     rival = pair.nearby(own) if shared > _CLEAR else pair.best(own, search=search)
     if pair.detail.scored(rival).information > _CHANCE:
@@ -57,10 +60,10 @@ def reviewed(
     return found
 
 
-def _refuse_unlike_outlines(pair: Pair, matrix: Floats, search: bool) -> None:
+def _refuse_unlike_outlines(pair: BodyPair, matrix: Floats, search: bool) -> None:
     """Outlines are enough to go by only if they are those of the same thing."""
     stretch = math.exp(np.abs(stretches(matrix, pair.start)).max())
-    unshared = pair.large.unshared(pair.small, np.linalg.inv(matrix))
+    unshared = pair.unshared(matrix)
     if stretch > _MOST_STRETCH:
         cause = f"their outlines meet only if one is stretched {stretch:.1f} times"
     elif search and unshared > _MOST_UNSHARED:
