@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 DEMO ?= demo-output
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install
 # Or each of the tests' hundreds of processes would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -35,9 +36,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.runtime: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	touch $@
 
 $(VENV)/.%: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(INSTALL) --quiet --editable ".[$*]"
 	touch $@

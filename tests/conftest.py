@@ -9,11 +9,27 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no worker ends long after the other."""
-    slow = ("tutorials", "app", "containers", "nodes", "segmentation", "cluster", "stats")
+    """The slowest files go first, so that no worker ends long after the other.
+
+    The container's warm-up may not store what it compiles, so it follows the tests that do.
+    """
+    slow = ("nodes", "tutorials", "app", "segmentation", "cluster", "stats", "containers")
     places = {folder: place for place, folder in enumerate(slow)}
     top = Path(__file__).parent
     items.sort(key=lambda item: places.get(item.path.relative_to(top).parts[0], len(slow)))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Files that share costly fixtures go to one worker, so that these are made once."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class SharingFixtures(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            shared = (f for f in ("tests/nodes/", "tests/app/reports/") if nodeid.startswith(f))
+            return next(shared, super()._split_scope(nodeid))
+
+    return SharingFixtures(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
 def _missing(what):

@@ -21,6 +21,8 @@ from morphosphere.pipelines.simulation.beans import write_label_image as write_l
 COMMAND = Path(sys.executable).with_name("morphosphere")
 SPHERE = icosphere(3)
 WALL = fsaverage_map("thickness", "L")[: SPHERE.n_vertices] < 1
+# The steps that need a pial surface take over a third of a scan's time, however few its vertices.
+PIAL = ("*.pial",)
 
 
 def morphosphere(*arguments, status=0, **environment):

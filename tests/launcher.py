@@ -1,13 +1,15 @@
-"""Start the command in a fork of a process that has imported the large libraries already.
+"""Start the command in a fork of a process that has imported nearly all that it needs.
 
-Importing them takes longer than most tests' work. Each command still has a process of its own, and
-imports morphosphere afresh.
+Importing takes longer than most tests' work. Each command still has a process of its own. Commands
+that get variables of their own, and those of the tutorials, faults and machines, import afresh.
 """
 
 import gc
 import importlib
 import json
 import os
+import pkgutil
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,7 +19,10 @@ from pathlib import Path
 _LIBRARIES = (
     *("formulaic", "jinja2", "matplotlib.backends.backend_pdf", "matplotlib.figure"),
     *("nibabel", "nipype", "pandas", "rich.progress", "scipy.sparse.linalg", "scipy.stats"),
+    *("finufft", "llvmlite.binding", "matplotlib.backends.backend_agg", "psutil"),
 )
+# These load torch, numba or Pydra, which few commands need, or start the command.
+_LEFT_OUT = re.compile("parcellation|compiler|lane_type|pydra|__main__")
 # What the command itself sets before it loads them.
 _SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "NO_ET": "1"}
 
@@ -37,10 +42,18 @@ def _server():
     return subprocess.Popen([sys.executable, "-P", __file__], env=os.environ | _SETTINGS, **pipes)
 
 
+def _import_all(name):
+    module = importlib.import_module(name)
+    for inner in pkgutil.iter_modules(vars(module).get("__path__", []), f"{name}."):
+        if not _LEFT_OUT.search(inner.name):
+            _import_all(inner.name)
+
+
 def _serve():
     """Returns only in a child, with its request."""
     for name in _LIBRARIES:
         importlib.import_module(name)
+    _import_all("morphosphere")
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from datasets import morphosphere, write_dataset, write_subject
+from datasets import PIAL, morphosphere, write_dataset, write_subject
 from morphosphere.core.errors import InputError
 from morphosphere.io import read_map
 from morphosphere.pipelines.group.gathering import gather_cohort
@@ -31,7 +31,7 @@ def processed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cohort")
     bids = write_dataset(folder / "bids", TABLE)
     for name, thickness in THICKNESS.items():
-        write_subject(bids / f"elsewhere/recon/sub-{name}_ses-1", "R", thickness)
+        write_subject(bids / f"elsewhere/recon/sub-{name}_ses-1", "R", thickness, PIAL)
     source = ("--fs-subjects-dir", bids / "elsewhere/recon")
     morphosphere(bids, folder / "out", "participant", "--density", "10k", *source)
     morphosphere(bids, folder / "out", *MODEL, "--model-name", "m")

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from nibabel.freesurfer import io as freesurfer
 from pandas import read_csv
 
-from datasets import activities, morphosphere, write_dataset, write_subject
+from datasets import PIAL, activities, morphosphere, write_dataset, write_subject
 from morphosphere.io import fsaverage_sphere, read_map, read_table
 from morphosphere.pipelines.simulation import planted_effect, simulate_cohort
 
@@ -16,9 +16,11 @@ MODEL = ("group", "--formula", "group + age + sex", "--contrast", "group")
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The cortical part of the demo."""
+    """The cortical part of the demo, without the pial surfaces, which thickness does not need."""
     folder = tmp_path_factory.mktemp("demo")
     simulate_cohort(folder / "bids")
+    for pial in list(folder.rglob(*PIAL)):
+        pial.unlink()
     folders = (folder / "bids", folder / "morphosphere")
     printed = morphosphere(*folders, "participant", "--density", "10k")
     printed += morphosphere(*folders, *MODEL, "--model-name", "demo")
@@ -138,7 +140,7 @@ def test_differently_processed_or_altered_maps_are_refused(study):
 def test_sessions_of_one_person_count_once(tmp_path):
     bids = write_dataset(tmp_path / "bids", "participant_id\tage\na\t20\nb\t30\nc\t50\n")
     for name, thickness in {"a_ses-1": 3.0, "a_ses-2": 2.8, "b_ses-1": 2.5, "c_ses-1": 2.2}.items():
-        write_subject(bids / f"derivatives/freesurfer/sub-{name}", "R", thickness)
+        write_subject(bids / f"derivatives/freesurfer/sub-{name}", "R", thickness, PIAL)
     out, model = (
         tmp_path / "out",
         ("group", "--formula", "age", "--contrast", "age", "--permutations", 10),

@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import pytest
 
-from datasets import write_dataset, write_subject
+from datasets import PIAL, write_dataset, write_subject
 from morphosphere.pipelines.cli import main
 
 PEOPLE = ("01", "02", "03", "04", "05")
@@ -26,7 +26,7 @@ def write_table(bids, seed, people=PEOPLE):
 def reconstruct(subjects, seed, people=PEOPLE):
     rng = np.random.default_rng(seed)
     for name in people:
-        write_subject(subjects / f"sub-{name}", "L", rng.uniform(2, 3, 642))
+        write_subject(subjects / f"sub-{name}", "L", rng.uniform(2, 3, 642), PIAL)
 
 
 def rename(bids):

@@ -7,7 +7,7 @@ import pytest
 from pandas import read_csv
 from scipy import stats
 
-from datasets import morphosphere, write_dataset, write_subject
+from datasets import PIAL, morphosphere, write_dataset, write_subject
 from morphosphere.io import read_map
 from morphosphere.pipelines.cli import main
 
@@ -28,7 +28,8 @@ def study(tmp_path_factory):
         lines = ["session_id\tacq_time\tage"]
         for session, since in {"pre": 0, "post": years}.items():
             thickness = 2.5 + 0.1 * (k % 3) - rate * since
-            write_subject(bids / f"derivatives/freesurfer/sub-{k}_ses-{session}", "L", thickness)
+            scan = bids / f"derivatives/freesurfer/sub-{k}_ses-{session}"
+            write_subject(scan, "L", thickness, PIAL)
             lines.append(f"ses-{session}\t{2020 + since}-03-01T09:00:00\t{60 + k + since}")
         (bids / f"sub-{k}").mkdir()
         (bids / f"sub-{k}/sub-{k}_sessions.tsv").write_text("\n".join(lines))
