@@ -107,8 +107,8 @@ def harmonic_basis(directions: Floats, degree: int) -> Floats:
     check_degree(degree)
     theta, phi = angles(np.asarray(directions, np.float64))
     degrees, orders = degrees_and_orders(degree)
-    turns = np.abs(orders)[:, None] * phi
-    around = np.where(orders[:, None] < 0, np.sin(turns), np.cos(turns))
+    turns = np.arange(degree + 1)[:, None] * phi
+    around = np.vstack([np.cos(turns), np.sin(turns[:0:-1])])[orders]
     return (legendre_table(degree, theta)[np.abs(orders), degrees - np.abs(orders)] * around).T
 
 
