@@ -108,7 +108,7 @@ def harmonic_basis(directions: Floats, degree: int) -> Floats:
     theta, phi = angles(np.asarray(directions, np.float64))
     degrees, orders = degrees_and_orders(degree)
     turns = np.arange(degree + 1)[:, None] * phi
-    around = np.vstack([np.cos(turns), np.sin(turns[:0:-1])])[orders]
+    around: Floats = np.vstack([np.cos(turns), np.sin(turns[:0:-1])])[orders]
     return (legendre_table(degree, theta)[np.abs(orders), degrees - np.abs(orders)] * around).T
 
 
