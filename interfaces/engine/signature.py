@@ -98,7 +98,7 @@ class Field:
                 f"{self.name} must be a file's path, not a {type(value).__name__}, since a node "
                 "records the files that it reads. Save it first."
             )
-        path = Path(value).absolute()
+        path = (value if isinstance(value, Path) else Path(value)).absolute()
         if not self.folder:
             return path
         if not os.path.lexists(first := self.folder.first(path)):

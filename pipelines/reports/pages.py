@@ -103,7 +103,11 @@ def _shared_style(cells: list[str | None]) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.DictLoader(_layouts()), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.DictLoader(_layouts()),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {

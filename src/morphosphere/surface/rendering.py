@@ -7,10 +7,11 @@ import numpy as np
 
 from morphosphere.core.arrays import Floats, Integers, unit
 from morphosphere.core.connectivity import connectivity_of
+from morphosphere.core.indices import natural
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.remembering import remembered
-from morphosphere.core.vectors import Vector, dot, row
+from morphosphere.core.vectors import Vector, dot, minus, plus, row, times
 
 _AMBIENT = 0.45
 _TO_LIGHT = unit(np.array([-0.25, 0.35, 1.0]))
@@ -123,14 +124,24 @@ def _nearest_faces(points: Floats, faces: Integers, height: int, width: int) -> 
     nearest, seen = np.full((height, width), -np.inf), np.full((height, width), -1, np.int32)
     for face in range(len(faces)):
         a, b, c = _corners(points, faces, face)
+        # The shares of b and c, and the nearness, are linear in a pixel's offset from a.
+        u, v = minus(b, a), minus(c, a)
+        scale = 1 / (u[0] * v[1] - v[0] * u[1])
+        across = times(scale, (v[1], -u[1], v[1] * u[2] - u[1] * v[2]))
+        down = times(scale, (-v[0], u[0], u[0] * v[2] - v[0] * u[2]))
+        columns = _pixels_between(a[0], b[0], c[0], width)
+        first = plus((0.0, 0.0, a[2]), times(columns.start - a[0], across))
         for y in _pixels_between(a[1], b[1], c[1], height):
-            for x in _pixels_between(a[0], b[0], c[0], width):
-                on = _shares(a, b, c, x, y)
-                nearness, before = dot(on, (a[2], b[2], c[2])), nearest[y, x]
-                shows = (on[0] >= -1e-9) & (on[1] >= -1e-9) & (on[2] >= -1e-9) & (nearness > before)
+            on = plus(first, times(y - a[1], down))
+            for x in columns:
+                at = natural(y), natural(x)
+                before = nearest[at]
+                is_inside = (on[0] >= -1e-9) & (on[1] >= -1e-9) & (on[0] + on[1] <= 1 + 1e-9)
+                shows = is_inside & (on[2] > before)
                 # Storing in either case spares a branch that cannot be predicted.
-                nearest[y, x] = nearness if shows else before
-                seen[y, x] += shows * (face - seen[y, x])
+                nearest[at] = on[2] if shows else before
+                seen[at] += shows * (face - seen[at])
+                on = plus(on, across)
     return seen
 
 

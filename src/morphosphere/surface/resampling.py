@@ -68,19 +68,17 @@ class Resampler:
         it collects every source vertex around it, so that none is skipped.
         """
         skips = ((self._collected > 0) > (self._gather > 0)).sum(axis=1) > 0
-        collected = sparse.diags_array(1.0 * skips) @ self._collected
-        return (
-            collected + sparse.diags_array(np.where(skips, 1e-9, 1.0)) @ self._interpolated
-        ).tocsr()
+        interpolated = _scaled(self._interpolated, np.where(skips, 1e-9, 1.0))
+        return _scaled(self._collected, 1.0 * skips) + interpolated
 
     @cached_property
     def _collected(self) -> sparse.csr_array:
         scatter = SphereLocator(self.target).interpolation(self.source.vertices)
-        return (sparse.diags_array(positive_areas(self.source)) @ scatter).T.tocsr()
+        return _scaled(scatter, positive_areas(self.source)).T.tocsr()
 
     @cached_property
     def _interpolated(self) -> sparse.csr_array:
-        return sparse.diags_array(positive_areas(self.target)) @ self._gather
+        return _scaled(self._gather, positive_areas(self.target))
 
     @cached_property
     def _shares(self) -> sparse.csr_array:
@@ -90,7 +88,9 @@ class Resampler:
         for _ in range(_BALANCING_ROUNDS):
             rows = target / (overlap @ (columns * source))
             columns = 1 / (rows @ overlap)
-        return sparse.diags_array(rows) @ overlap @ sparse.diags_array(columns)
+        shares = _scaled(overlap, rows)
+        shares.data *= columns[shares.indices]
+        return shares
 
     def _checked(self, values: Floats | Integers) -> Floats:
         if len(values) != self.source.n_vertices:
@@ -99,3 +99,10 @@ class Resampler:
                 f"{self.source.n_vertices} vertices."
             )
         return np.asarray(values, np.float64)
+
+
+def _scaled(matrix: sparse.csr_array, by_row: Floats) -> sparse.csr_array:
+    """A product with a diagonal matrix takes several times as long."""
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(by_row, np.diff(matrix.indptr))
+    return scaled
