@@ -8,8 +8,10 @@ from scipy import ndimage
 from morphosphere.core import ConvergenceError, Volume
 from morphosphere.io import read_image
 from morphosphere.manifolds import RigidMotions
-from morphosphere.registration import register_images
+from morphosphere.registration import register_images, resample_image
+from morphosphere.registration.interior.bodies import Outlined
 from morphosphere.registration.interior.patches import PatchCorrelation
+from morphosphere.registration.pyramid import prepared, pyramid
 
 
 def head_and_brain(data, name, step=4):
@@ -54,6 +56,26 @@ def test_a_mask_is_matched_by_its_outline(person):
     mask, truth = person[1].with_values(person[1].values > 0), np.diag([1.4, 1.4, 1.4, 1])
     found = register_images(mask, Volume(mask.values, truth @ mask.affine), model="affine")
     assert gap_mm(found.matrix, truth, mask) < 0.5
+
+
+def test_a_mask_is_told_from_a_brain(person):
+    brain = person[1]
+    for image, is_mask in ((brain, False), (brain.with_values(7 * (brain.values > 0)), True)):
+        full = prepared(image, "given")
+        assert Outlined.of(pyramid(full, [4.0])[0], full).is_only_outline == is_mask
+
+
+def test_the_white_matter_of_two_people_is_matched_by_its_outline(data):
+    def white_matter(name):
+        labels = read_image(data / f"miccai2012/{name}_glm.nii.gz")
+        keys = labels.values[::2, ::2, ::2]
+        return Volume(keys * np.isin(keys, [44, 45]), labels.affine @ np.diag([2, 2, 2, 1]))
+
+    fixed, moving = white_matter(1000), white_matter(1005)
+    found = register_images(fixed, moving, model="affine").matrix
+    moved = resample_image(moving, fixed.grid, fixed.affine, found).values > 22
+    # Its few thick places share some detail by chance, at a pose that has a Dice of 0.55.
+    assert 2 * moved[fixed.values > 0].sum() / (moved.sum() + (fixed.values > 0).sum()) > 0.6
 
 
 @pytest.mark.long

@@ -12,6 +12,8 @@ from morphosphere.registration.warping.lattice import blurred_where_known
 # Air is darker than this share of the mean of all that is not air.
 _AIR = 0.3
 _DETAIL_VOXELS, _LEAST_CONTRAST = 1.5, 0.02
+# The share of a body that is clear of its background. A brain has 0.4 or more, white matter 0.1.
+_THIN = 0.25
 
 
 class Outlined(NamedTuple):
@@ -23,6 +25,7 @@ class Outlined(NamedTuple):
     image: Volume
     filled: Booleans
     known: Booleans
+    is_mask: bool
 
     @classmethod
     def of(cls, image: Volume, full: Volume) -> "Outlined":
@@ -30,8 +33,14 @@ class Outlined(NamedTuple):
         level = image.values.mean()
         for _ in range(3):
             level = _AIR * image.values[image.values >= level].mean()
-        shown = image.with_values(_shown(full, image))
-        return cls(image, _enclosed(image.values > level), _spread(shown, 0.8).values > 0.9)
+        sharp = _unblurred(full, image)
+        known = _spread(image.with_values(sharp > 0), 0.8).values > 0.9
+        return cls(image, _enclosed(image.values > level), known, not np.any(sharp % 1))
+
+    @property
+    def is_only_outline(self) -> bool:
+        """As a mask is, or a sheet too thin to have an inside."""
+        return self.is_mask or bool(self.known[self.filled].sum() < _THIN * self.filled.sum())
 
     @property
     def volume(self) -> float:
@@ -70,14 +79,14 @@ class Outlined(NamedTuple):
         return self.image.with_values((1 + np.tanh(np.nan_to_num(values) / 2)) / 2)
 
 
-def _shown(full: Volume, image: Volume) -> Booleans:
-    """Whether the full image is above its background, at the voxels of a level of its pyramid."""
+def _unblurred(full: Volume, image: Volume) -> Floats:
+    """The full image's values, at the voxels of a level of its pyramid."""
     to_full = np.linalg.solve(full.affine, image.affine)
     places = (
         np.rint(to_full[axis, axis] * np.arange(size) + to_full[axis, 3] + 0.25).astype(int)
         for axis, size in enumerate(image.grid)
     )
-    return np.asarray(full.values[np.ix_(*places)] > 0)
+    return np.asarray(full.values[np.ix_(*places)])
 
 
 def _spread(mask: Volume, voxels: float) -> Volume:

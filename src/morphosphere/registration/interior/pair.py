@@ -47,7 +47,7 @@ class BodyPair:
 
     @property
     def has_detail(self) -> bool:
-        """A mask has none."""
+        """Enough to judge by."""
         return len(self.detail.values) > _FEWEST_SAMPLES and self.detail.values.std() > _FLAT
 
     def facing(self, matrix: Floats) -> Floats:

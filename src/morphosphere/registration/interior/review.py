@@ -43,6 +43,8 @@ def reviewed(
     )
     if min(body.filled.mean() for body in bodies) > _FULL_VIEW:
         return found  # There is no outline to be misled by.
+    if all(body.is_only_outline for body in bodies):
+        return found
     pair = BodyPair(bodies, stages[middle - 1 : middle + 2], start, model)
     own = pair.facing(found.matrix)
     shared = pair.detail.scored(own).information
