@@ -125,6 +125,13 @@ def test_thickness_does_not_reach_across_a_sulcus(searched):
     np.testing.assert_allclose(found[banks], 3)
 
 
+def test_no_vertex_is_thicker_than_the_way_to_its_partner(searched, data):
+    surf = data / "freesurfer/fsaverage5/surf"
+    white, pial = read_surface(surf / "lh.white"), read_surface(surf / "lh.pial")
+    way = np.linalg.norm(pial.vertices - white.vertices, axis=1)
+    assert (mesh_thickness(white, pial) < way + 1e-6).all()
+
+
 def test_thickness_of_a_real_brain_agrees_with_libigls_distances(data):
     surf = data / "freesurfer/sub-ecog/surf"
     white, pial = read_surface(surf / "lh.white"), read_surface(surf / "lh.pial")

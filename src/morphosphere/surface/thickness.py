@@ -145,7 +145,10 @@ def _descend(
         if offsets[index] == offsets[index + 1]:
             distances[index] = np.nan
             continue
-        best = around[offsets[nearest[index]]]
+        # A search through few vertices may have passed over the partner.
+        first, to_partner = nearest[index], _squared(minus(row(vertices, index), point))
+        is_nearer = to_partner < _CLEARLY_LESS * _squared(minus(row(vertices, first), point))
+        best = around[offsets[index] if is_nearer else offsets[first]]
         while best != searched:
             searched = best
             for corner in range(3):
