@@ -24,7 +24,7 @@ def register_pairs(
     """Register every image rigidly to every other, both ways, for bronze-standard."""
     import itertools
 
-    from morphosphere.core.errors import InputError
+    from morphosphere.core.errors import ConvergenceError, InputError
     from morphosphere.io import read_image, write_affine, write_table
     from morphosphere.io.files import naming
     from morphosphere.registration import register_images
@@ -42,7 +42,11 @@ def register_pairs(
             centres.append(moments(prepared(volume, "given"))[0].tolist())
     for fixed, moving in itertools.permutations(range(len(images)), 2):
         for metric in (each for each in get_args(Metric) if not metrics or each in metrics):
-            found = register_images(volumes[fixed], volumes[moving], metric=metric)
+            try:
+                found = register_images(volumes[fixed], volumes[moving], metric=metric)
+            except (InputError, ConvergenceError) as error:
+                pair = f"{names[moving]} cannot be registered to {names[fixed]}"
+                raise type(error)(f"{pair}: {error}") from None
             path = write_affine(
                 out_dir / f"{fixed + 1}_{moving + 1}_{metric}_xfm.txt", found.matrix
             )

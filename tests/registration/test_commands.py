@@ -6,7 +6,7 @@ from nibabel.affines import apply_affine
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
-from morphosphere.core import InputError, Volume
+from morphosphere.core import ConvergenceError, InputError, Volume
 from morphosphere.interfaces.execution import execute
 from morphosphere.interfaces.nodes.bronze_standard import bronze_standard
 from morphosphere.interfaces.nodes.image_register import image_register
@@ -39,6 +39,12 @@ def test_simpleitk_resamples_with_our_transform_as_we_do(images, tmp_path):
     inner = np.s_[2:-2, 2:-2, 2:-2]
     assert_allclose(read_image(found.registered).values[inner], theirs.T[inner], atol=1e-5)
     assert np.abs(apply_affine(np.loadtxt(found.matrix) - POSES[1], [30, 30, 30])).max() < 0.1
+
+
+def test_a_pair_that_cannot_be_registered_is_named(images, tmp_path, rng):
+    speck = write_image(tmp_path / "speck.nii.gz", Volume(rng.random((4, 4, 4)), np.eye(4)))
+    with pytest.raises(ConvergenceError, match=r"speck.nii.gz cannot be registered to 0.nii.gz"):
+        execute(register_pairs, out_dir=tmp_path / "pairs", images=[images[0], speck])
 
 
 def test_from_images_to_their_bronze_standard(images, tmp_path):
