@@ -14,7 +14,7 @@ from morphosphere import __version__
 from morphosphere.core.names import in_words, raised
 from morphosphere.core.sides import SIDES
 from morphosphere.io.digests import digest_of, source_digest
-from morphosphere.io.files import read_json, write_text
+from morphosphere.io.files import read_json, visible_paths, write_text
 from morphosphere.pipelines.analyses.analysis import analysis_named
 from morphosphere.pipelines.bids.names import parse_name
 from morphosphere.pipelines.registry import ANALYSES
@@ -77,11 +77,12 @@ def _dataset_name(page: Path) -> Any:
 
 @cache
 def _layouts() -> dict[str, str]:
-    files = (path for path in _TEMPLATES.iterdir() if path.suffix in (".html", ".css", ".js"))
-    named = {path.name: path for path in sorted(files)}
+    named = {
+        p.name: p for p in visible_paths(_TEMPLATES, "*") if p.suffix in (".html", ".css", ".js")
+    }
     for name in ANALYSES:
-        own = resources.files(f"morphosphere.pipelines.analyses.{name}").iterdir()
-        named |= {f"{name}/{p.name}": Path(str(p)) for p in own if p.name.endswith(".html")}
+        own = Path(str(resources.files(f"morphosphere.pipelines.analyses.{name}")))
+        named |= {f"{name}/{path.name}": path for path in visible_paths(own, "*.html")}
     return {name: path.read_text("utf-8") for name, path in named.items()}
 
 

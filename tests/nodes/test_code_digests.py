@@ -1,7 +1,10 @@
 """What in the code makes a node run again."""
 
+import gc
 import importlib
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import pytest
@@ -55,3 +58,24 @@ def test_versions_are_those_that_the_installer_recorded():
     distributions = metadata.packages_distributions()
     assert {"numpy", "skimage", "PIL"} <= set(versions)
     assert versions == {name: metadata.version(distributions[name][0]) for name in versions}
+
+
+def test_two_threads_may_take_their_first_digests_at_once(tmp_path, monkeypatch):
+    """A collection that runs Python code lets the other thread into the middle of a parse."""
+    monkeypatch.syspath_prepend(tmp_path)
+    names = [f"twin_{number}" for number in range(6)]
+    for name in names:
+        (tmp_path / f"{name}.py").write_text(SOURCE * 100)
+        monkeypatch.setitem(sys.modules, name, importlib.import_module(name))
+
+    def from_depth(depth, name):
+        return from_depth(depth - 1, name) if depth else own_code_digest(name)
+
+    gc.callbacks.append(pause := lambda *_: time.sleep(0.001))
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            found = list(pool.map(from_depth, range(len(names)), names))
+    finally:
+        gc.callbacks.remove(pause)
+    assert len(set(found)) == len(names)
+    assert len(set(map(digests._logic_digest, names))) == 1

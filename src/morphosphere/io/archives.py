@@ -13,6 +13,7 @@ from morphosphere.core.errors import InputError
 from morphosphere.core.limits import MAX_UNPACKED_BYTES, require_size
 from morphosphere.io.files import reading
 from morphosphere.io.packs import open_file
+from morphosphere.io.parser_lock import PARSING
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def _opened(path: Path, expected: str) -> Iterator[Any]:
         if not zipfile.is_zipfile(file):
             raise ValueError(f"it is not {expected}")
         file.seek(0)
-        with np.load(file, allow_pickle=False) as stored:
+        with PARSING, np.load(file, allow_pickle=False) as stored:
             _check_sizes(stored.zip)
             yield stored
 

@@ -10,6 +10,8 @@ from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
 
+from morphosphere.io.parser_lock import PARSING
+
 _ROOT = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"sklearn": "scikit_learn", "skimage": "scikit_image", "PIL": "pillow"}
 # Each begins with fixed text, which is many times quicker to search for than the start of a line.
@@ -48,17 +50,22 @@ def own_code_digest(module: str) -> str:
 def _logic_digest(module: str) -> str:
     """Kept beside the module's bytecode, since parsing takes longer than a small node runs."""
     if not (source := _source(module)):
-        return digest_of(_logic(ast.parse("")))
+        return _parsed_digest("")
     kept = Path(cache_from_source(str(_file(module)))).with_suffix(".logic")
     key = hashlib.sha256((source + _source(__name__)).encode()).hexdigest()
     with suppress(OSError, ValueError):
         if (stored := kept.read_text("ascii")).startswith(key) and len(stored) == 2 * len(key):
             return stored[len(key) :]
-    digest = digest_of(_logic(ast.parse(source)))
+    digest = _parsed_digest(source)
     if not sys.dont_write_bytecode:
         with suppress(OSError):
             kept.write_text(key + digest)
     return digest
+
+
+def _parsed_digest(source: str) -> str:
+    with PARSING:
+        return digest_of(_logic(ast.parse(source)))
 
 
 def _logic(node: object) -> object:

@@ -12,6 +12,7 @@ from morphosphere.core.threads import threaded_map
 from morphosphere.core.volume import Volume
 from morphosphere.io.image_spaces import STUDY, common_space, header_space, reached_space
 from morphosphere.io.images import read_header
+from morphosphere.io.parser_lock import PARSING
 from morphosphere.registration.cohort import register_those_that_fit
 from morphosphere.registration.stacking import shows_anatomy, stacked
 from morphosphere.registration.warping.template import sharp_average, warp_to
@@ -143,7 +144,12 @@ def _warped(placed: Alignment, scratch: Path | None) -> Alignment:
             return lambda: warp
         np.save(path := scratch / f"warp{index}.npy", warp.steps)
         lattice = warp.lattice
-        return lambda: Warp(matrices[index], lattice, np.load(path))
+
+        def stored() -> Warp:
+            with PARSING:
+                return Warp(matrices[index], lattice, np.load(path))
+
+        return stored
 
     found = threaded_map(kept, range(len(matrices)))
     warps = {member.path: load for member, load in zip(placed.members, found, strict=True) if load}
