@@ -111,7 +111,7 @@ def test_every_subject_is_in_one_job_within_the_limits(scan):
 
 
 def test_a_real_subject_is_given_more_than_it_was_measured_to_need(data, tmp_path):
-    """Its largest process holds 600 MB, and it takes 23 s; see docs/benchmarks.md."""
+    """Its largest process holds 580 MB, and it takes 21 s; see docs/benchmarks.md."""
     bids = write_dataset(tmp_path / "bids", "participant_id\nsub-ecog\n")
     options = parsed(
         "--fs-subjects-dir", data / "freesurfer", "--remap", folders=(bids, tmp_path / "o")
