@@ -24,7 +24,12 @@ def neighbours(mesh: Mesh) -> Links:
     """The vertices that share an edge with each, in rising order. Do not change the arrays."""
     if (known := connectivity_of(mesh)).opposite is not None:
         return known.links
-    forward = _graph(*halfedge_ends(mesh.faces), mesh.n_vertices)
+    return both_ways(*halfedge_ends(mesh.faces), mesh.n_vertices)
+
+
+def both_ways(tails: Integers, heads: Integers, size: int) -> Links:
+    """The links between these pairs of nodes, once in each direction."""
+    forward = _graph(tails, heads, size)
     both = forward + forward.T
     return Links(both.indptr.astype(np.int64), both.indices.astype(np.int32))
 

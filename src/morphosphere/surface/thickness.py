@@ -11,7 +11,7 @@ from morphosphere.core.connectivity import Links
 from morphosphere.core.kernels import inlined, kernel
 from morphosphere.core.mesh import Mesh
 from morphosphere.core.threads import in_blocks
-from morphosphere.core.topology import halfedge_ends, parts_within, require_same_faces
+from morphosphere.core.topology import both_ways, halfedge_ends, parts_within, require_same_faces
 from morphosphere.core.vectors import Vector, cross, dot, minus, row, times
 from morphosphere.surface.flooding import in_runs, next_ring, padded_neighbours
 from morphosphere.surface.measures.distances import cubes_of, middlemost
@@ -62,13 +62,9 @@ def _thinned(mesh: Mesh) -> _Sites:
     side = math.sqrt(_CUBES_PER_AREA * mesh.face_areas.sum() / _SITES) or 1.0
     own = parts_within(mesh, cubes_of(mesh.vertices, side))
     tails, heads = (own.take(ends) for ends in halfedge_ends(mesh.faces))
-    crossing, count = tails != heads, own.max() + 1
-    pairs = np.ones(crossing.sum(), bool), (tails[crossing], heads[crossing])
-    joined = sparse.csr_array(pairs, shape=(count, count))
-    joined += joined.T
-    return _Sites(
-        middlemost(mesh.vertices, own), own, in_runs(Links(joined.indptr, joined.indices))[0]
-    )
+    crossing = tails != heads
+    links, _ = in_runs(both_ways(tails[crossing], heads[crossing], own.max() + 1))
+    return _Sites(middlemost(mesh.vertices, own), own, links)
 
 
 @inlined

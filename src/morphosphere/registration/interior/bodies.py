@@ -45,7 +45,7 @@ class Outlined(NamedTuple):
     @property
     def volume(self) -> float:
         """Within the outline, in cubic mm."""
-        return float(self.filled.sum() * self.image.voxel_size.prod())
+        return self.image.with_values(self.filled).enclosed
 
     def centre(self) -> Floats:
         """Of the thickest part, so that a neck or a brain stem has little say."""
